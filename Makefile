@@ -1,0 +1,50 @@
+EXTENSION = stream
+MODULE_big = stream
+OBJS = $(patsubst %.c,%.o,$(sort $(wildcard src/*.c src/*/*.c)))
+DATA = $(wildcard src/sql/stream--*.sql)
+PGFILEDESC = "stream - continuous queries"
+
+REGRESS = setup $(filter-out setup,$(sort $(basename $(notdir $(wildcard sql/*.sql)))))
+ISOLATION = $(sort $(basename $(notdir $(wildcard test/specs/*.spec))))
+ISOLATION_OPTS = --inputdir=test --load-extension=stream
+
+PG_CPPFLAGS = -Isrc
+# Calls between our own files need not go through the dynamic linker.
+SHLIB_LINK = $(if $(filter linux,$(PORTNAME)),$(BIND_LOCALLY)) -lm
+BIND_LOCALLY = -Wl,-Bsymbolic-functions
+
+PG_CONFIG ?= pg_config
+PYTHON ?= /usr/bin/python3
+export PG_CONFIG
+
+# These goals install what they need first, so they must work without PGXS.
+SELF_CONTAINED = demo psql test bench lint
+
+ifneq ($(filter-out $(SELF_CONTAINED),$(or $(MAKECMDGOALS),all)),)
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+include $(PGXS)
+$(OBJS): $(wildcard src/*.h src/*/*.h)
+endif
+
+.PHONY: $(SELF_CONTAINED)
+
+demo:
+	@tools/setup.sh run
+	@$(PYTHON) -m tools.demo
+
+psql:
+	@tools/setup.sh run
+	@$(PYTHON) -m tools.psql
+
+test:
+	@tools/setup.sh test
+	$(PYTHON) -m tools.regress
+	$(PYTHON) -m pytest -q -rs test
+
+bench:
+	@tools/setup.sh test
+	$(PYTHON) -m bench $(BENCH)
+
+lint:
+	@tools/setup.sh lint
+	tools/lint.sh

@@ -1,0 +1,105 @@
+/*
+ * accumulator.h
+ *	  The ways of keeping one aggregate's value for one group.
+ *
+ * Each kind owns a fixed number of bytes in the group, which start as zeros.
+ * What they point to is allocated in the context passed in; the current
+ * context is for garbage and results.
+ */
+#ifndef STREAM_ACCUMULATOR_H
+#define STREAM_ACCUMULATOR_H
+
+#include "nodes/primnodes.h"
+
+#include "log/event.h"
+
+/* How rows leave a relation */
+typedef enum Retraction
+{
+	RETRACT_NEVER,
+	RETRACT_OLDEST_FIRST, /* in order of Position */
+	RETRACT_ANY
+} Retraction;
+
+/* Rows for an accumulator to take in, or to give up if their weight is -1 */
+typedef struct AccumulatorInput
+{
+	int nrows;
+	char *const *groups;
+	const int32 *weights; /* 0: the row has been rejected */
+	Event *const *events;
+	Datum *const *values; /* the arguments, by column */
+	bool *const *nulls;
+	const Datum *filter; /* never NULL-valued; NULL without FILTER */
+	MemoryContext context;
+} AccumulatorInput;
+
+typedef struct Accumulator Accumulator;
+
+typedef struct AccumulatorKind
+{
+	uint8 tag; /* names it in stored state */
+	int size;
+	bool needs_filter; /* unless set, a filtered row's arguments are NULL instead */
+	bool result_can_fail;
+	void (*prepare)(Accumulator *acc);
+
+	/* Either add, which cannot fail on account of a row, or stage and commit. */
+	void (*add)(Accumulator *acc, const AccumulatorInput *input);
+	void (*stage)(Accumulator *acc, const AccumulatorInput *input, int row);
+	void (*commit)(Accumulator *acc, const AccumulatorInput *input, int row);
+
+	Datum (*result)(Accumulator *acc, void *state, MemoryContext context, bool *isnull);
+	void (*release)(Accumulator *acc, void *state);
+
+	/* These serve only where rows never leave. */
+	void (*merge)(Accumulator *acc, void *state, const void *later, MemoryContext context);
+	void (*encode)(Accumulator *acc, const void *state, StringInfo out);
+	void (*decode)(Accumulator *acc, void *state, ByteReader *in, MemoryContext context);
+} AccumulatorKind;
+
+/* What is to be computed, and how: the part that belongs to the plan */
+typedef struct AccumulatorPlan
+{
+	const AccumulatorKind *kind;
+	Aggref *aggref;
+	Retraction retraction;
+	Oid type;		 /* of the first argument */
+	bool average;	 /* avg rather than sum */
+	bool minimum;	 /* min rather than max */
+	bool mergeable;	 /* partial results can be merged */
+	bool recomputed; /* each change costs as much as the whole group */
+} AccumulatorPlan;
+
+struct Accumulator
+{
+	AccumulatorPlan plan;
+	int offset; /* of its state within a group */
+	void *private;
+};
+
+extern AccumulatorPlan accumulator_choose(Aggref *aggref, Retraction retraction);
+
+extern const AccumulatorKind count_accumulator;
+extern const AccumulatorKind integer_accumulator;
+extern const AccumulatorKind bigint_accumulator;
+extern const AccumulatorKind float_accumulator;
+extern const AccumulatorKind exact_float_accumulator;
+extern const AccumulatorKind numeric_accumulator;
+extern const AccumulatorKind extreme_accumulator;
+extern const AccumulatorKind sliding_extreme_accumulator;
+extern const AccumulatorKind running_accumulator;
+extern const AccumulatorKind tree_accumulator;
+
+/* Loop over the rows that count and whose first argument is not NULL. */
+#define foreach_argument(row, input) \
+	for (int row = 0; row < (input)->nrows; row++) \
+		if ((input)->weights[row] != 0 && !(input)->nulls[0][row])
+
+static inline void *
+accumulator_state(const Accumulator *acc, const AccumulatorInput *input, int row)
+{
+	return input->groups[row] + acc->offset;
+}
+
+#endif

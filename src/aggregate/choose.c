@@ -1,0 +1,123 @@
+/*
+ * choose.c
+ *	  Picking the cheapest accumulator that gives PostgreSQL's answer.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/transam.h"
+#include "catalog/pg_aggregate.h"
+#include "catalog/pg_type.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "aggregate/accumulator.h"
+
+static bool
+is_builtin(const Aggref *aggref, const char *name)
+{
+	return aggref->aggfnoid < FirstGenbkiObjectId &&
+		   strcmp(get_func_name(aggref->aggfnoid), name) == 0;
+}
+
+static const AccumulatorKind *
+choose_sum(const AccumulatorPlan *plan)
+{
+	switch (plan->type)
+	{
+		case INT2OID:
+		case INT4OID:
+			return &integer_accumulator;
+		case INT8OID:
+			return &bigint_accumulator;
+		case FLOAT4OID:
+		case FLOAT8OID:
+			return plan->retraction == RETRACT_NEVER ? &float_accumulator
+													 : &exact_float_accumulator;
+		case NUMERICOID:
+			return &numeric_accumulator;
+		default:
+			return NULL;
+	}
+}
+
+static const AccumulatorKind *
+choose_extreme(const AccumulatorPlan *plan)
+{
+	switch (plan->type)
+	{
+		case INT2OID:
+		case INT4OID:
+		case INT8OID:
+		case FLOAT4OID:
+		case FLOAT8OID:
+		case MONEYOID:
+		case DATEOID:
+		case TIMEOID:
+		case TIMESTAMPOID:
+		case TIMESTAMPTZOID:
+			if (plan->retraction == RETRACT_ANY)
+				return NULL;
+			return plan->retraction == RETRACT_NEVER ? &extreme_accumulator
+													 : &sliding_extreme_accumulator;
+		default:
+			return NULL;
+	}
+}
+
+static const AccumulatorKind *
+choose_specialized(AccumulatorPlan *plan)
+{
+	if (is_builtin(plan->aggref, "count"))
+		return &count_accumulator;
+	if ((plan->average = is_builtin(plan->aggref, "avg")) || is_builtin(plan->aggref, "sum"))
+		return choose_sum(plan);
+	if ((plan->minimum = is_builtin(plan->aggref, "min")) || is_builtin(plan->aggref, "max"))
+		return choose_extreme(plan);
+	return NULL;
+}
+
+static void
+choose_general(AccumulatorPlan *plan, bool needs_all_rows)
+{
+	HeapTuple tuple = SearchSysCache1(AGGFNOID, ObjectIdGetDatum(plan->aggref->aggfnoid));
+	Form_pg_aggregate form;
+	bool combines;
+	bool storable;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for aggregate %u", plan->aggref->aggfnoid);
+	form = (Form_pg_aggregate) GETSTRUCT(tuple);
+
+	/*
+	 * The states of array_agg and string_agg are as large as their input, and
+	 * where they can be serialized at all the result contains OIDs.
+	 */
+	combines = OidIsValid(form->aggcombinefn);
+	storable = !needs_all_rows && !is_builtin(plan->aggref, "array_agg") &&
+			   !is_builtin(plan->aggref, "string_agg") &&
+			   (form->aggtranstype != INTERNALOID ||
+				(combines && OidIsValid(form->aggserialfn) && OidIsValid(form->aggdeserialfn)));
+	ReleaseSysCache(tuple);
+
+	plan->kind =
+		storable && plan->retraction == RETRACT_NEVER ? &running_accumulator : &tree_accumulator;
+	plan->mergeable = storable && combines;
+	plan->recomputed = plan->kind == &tree_accumulator && !plan->mergeable;
+}
+
+AccumulatorPlan
+accumulator_choose(Aggref *aggref, Retraction retraction)
+{
+	AccumulatorPlan plan = {.aggref = aggref, .retraction = retraction, .mergeable = true};
+	bool needs_all_rows = aggref->aggdistinct != NIL || aggref->aggorder != NIL;
+
+	if (aggref->args != NIL)
+		plan.type = getBaseType(exprType((Node *) linitial_node(TargetEntry, aggref->args)->expr));
+	if (!needs_all_rows)
+		plan.kind = choose_specialized(&plan);
+	if (plan.kind == NULL)
+		choose_general(&plan, needs_all_rows);
+	return plan;
+}

@@ -1,0 +1,196 @@
+/*
+ * integer.c
+ *	  count, and sum and avg of integers.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "utils/fmgrprotos.h"
+#include "utils/numeric.h"
+
+#include "aggregate/accumulator.h"
+
+typedef struct IntegerSum
+{
+	int64 count;
+	int64 sum;
+} IntegerSum;
+
+typedef struct BigintSum
+{
+	int64 count;
+	int128 sum;
+} BigintSum;
+
+static void
+count_add(Accumulator *acc, const AccumulatorInput *input)
+{
+	/* count(*) has no argument unless it has a FILTER. */
+	if (input->values == NULL)
+		for (int row = 0; row < input->nrows; row++)
+			*(int64 *) accumulator_state(acc, input, row) += input->weights[row];
+	else
+		foreach_argument(row, input)
+			*(int64 *) accumulator_state(acc, input, row) += input->weights[row];
+}
+
+static Datum
+count_result(Accumulator *acc, void *state, MemoryContext context, bool *isnull)
+{
+	*isnull = false;
+	return Int64GetDatum(*(int64 *) state);
+}
+
+static void
+count_merge(Accumulator *acc, void *state, const void *later, MemoryContext context)
+{
+	*(int64 *) state += *(const int64 *) later;
+}
+
+static void
+count_encode(Accumulator *acc, const void *state, StringInfo out)
+{
+	bytes_put_int(out, *(const int64 *) state);
+}
+
+static void
+count_decode(Accumulator *acc, void *state, ByteReader *in, MemoryContext context)
+{
+	*(int64 *) state = bytes_get_int(in);
+}
+
+const AccumulatorKind count_accumulator = {.tag = 1,
+										   .size = sizeof(int64),
+										   .add = count_add,
+										   .result = count_result,
+										   .merge = count_merge,
+										   .encode = count_encode,
+										   .decode = count_decode};
+
+static Datum
+divide(Numeric sum, int64 count)
+{
+	return DirectFunctionCall2(numeric_div, NumericGetDatum(sum),
+							   NumericGetDatum(int64_to_numeric(count)));
+}
+
+static void
+integer_add(Accumulator *acc, const AccumulatorInput *input)
+{
+	bool small = acc->plan.type == INT2OID;
+
+	foreach_argument(row, input)
+	{
+		IntegerSum *state = accumulator_state(acc, input, row);
+		Datum value = input->values[0][row];
+
+		state->count += input->weights[row];
+		state->sum +=
+			(int64) input->weights[row] * (small ? DatumGetInt16(value) : DatumGetInt32(value));
+	}
+}
+
+static Datum
+integer_result(Accumulator *acc, void *state, MemoryContext context, bool *isnull)
+{
+	const IntegerSum *total = state;
+
+	if ((*isnull = total->count == 0))
+		return (Datum) 0;
+	return acc->plan.average ? divide(int64_to_numeric(total->sum), total->count)
+							 : Int64GetDatum(total->sum);
+}
+
+static void
+integer_merge(Accumulator *acc, void *state, const void *later, MemoryContext context)
+{
+	((IntegerSum *) state)->count += ((const IntegerSum *) later)->count;
+	((IntegerSum *) state)->sum += ((const IntegerSum *) later)->sum;
+}
+
+static void
+integer_encode(Accumulator *acc, const void *state, StringInfo out)
+{
+	bytes_put_int(out, ((const IntegerSum *) state)->count);
+	bytes_put_int(out, ((const IntegerSum *) state)->sum);
+}
+
+static void
+integer_decode(Accumulator *acc, void *state, ByteReader *in, MemoryContext context)
+{
+	((IntegerSum *) state)->count = bytes_get_int(in);
+	((IntegerSum *) state)->sum = bytes_get_int(in);
+}
+
+const AccumulatorKind integer_accumulator = {.tag = 2,
+											 .size = sizeof(IntegerSum),
+											 .add = integer_add,
+											 .result = integer_result,
+											 .merge = integer_merge,
+											 .encode = integer_encode,
+											 .decode = integer_decode};
+
+static void
+bigint_add(Accumulator *acc, const AccumulatorInput *input)
+{
+	foreach_argument(row, input)
+	{
+		BigintSum *state = accumulator_state(acc, input, row);
+
+		state->count += input->weights[row];
+		state->sum += (int128) input->weights[row] * DatumGetInt64(input->values[0][row]);
+	}
+}
+
+static Numeric
+wide_to_numeric(int128 value)
+{
+	const int64 base = INT64CONST(1000000000000000000);
+
+	if (value == (int64) value)
+		return int64_to_numeric((int64) value);
+	return numeric_add_opt_error(
+		numeric_mul_opt_error(wide_to_numeric(value / base), int64_to_numeric(base), NULL),
+		int64_to_numeric((int64) (value % base)), NULL);
+}
+
+static Datum
+bigint_result(Accumulator *acc, void *state, MemoryContext context, bool *isnull)
+{
+	const BigintSum *total = state;
+	Numeric sum;
+
+	if ((*isnull = total->count == 0))
+		return (Datum) 0;
+	sum = wide_to_numeric(total->sum);
+	return acc->plan.average ? divide(sum, total->count) : NumericGetDatum(sum);
+}
+
+static void
+bigint_merge(Accumulator *acc, void *state, const void *later, MemoryContext context)
+{
+	((BigintSum *) state)->count += ((const BigintSum *) later)->count;
+	((BigintSum *) state)->sum += ((const BigintSum *) later)->sum;
+}
+
+static void
+bigint_encode(Accumulator *acc, const void *state, StringInfo out)
+{
+	bytes_put_int(out, ((const BigintSum *) state)->count);
+	bytes_put(out, &((const BigintSum *) state)->sum, sizeof(int128));
+}
+
+static void
+bigint_decode(Accumulator *acc, void *state, ByteReader *in, MemoryContext context)
+{
+	((BigintSum *) state)->count = bytes_get_int(in);
+	bytes_get(in, &((BigintSum *) state)->sum, sizeof(int128));
+}
+
+const AccumulatorKind bigint_accumulator = {.tag = 3,
+											.size = sizeof(BigintSum),
+											.add = bigint_add,
+											.result = bigint_result,
+											.merge = bigint_merge,
+											.encode = bigint_encode,
+											.decode = bigint_decode};

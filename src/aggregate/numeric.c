@@ -1,0 +1,227 @@
+/*
+ * numeric.c
+ *	  sum and avg of numeric.
+ *
+ * Finite values subtract exactly, but NaN, the infinities and the display
+ * scale have to leave with their rows.  So the rows are counted by class: one
+ * class for each scale, and one for each of the special values.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "utils/fmgrprotos.h"
+#include "utils/numeric.h"
+
+#include "aggregate/accumulator.h"
+#include "codec/value.h"
+#include "compat.h"
+
+/* Classes other than scales, which are never negative */
+#define CLASS_NAN (-1)
+#define CLASS_PLUS_INFINITY (-2)
+#define CLASS_MINUS_INFINITY (-3)
+#define CLASS_OVERFLOW (-4) /* the sum was lost; lasts until the group is empty */
+
+typedef struct ClassCount
+{
+	int64 class;
+	int64 count;
+} ClassCount;
+
+typedef struct NumericSum
+{
+	int64 count;
+	Numeric sum; /* of the finite values; NULL for zero */
+	ClassCount *classes;
+	int nclasses;
+} NumericSum;
+
+static void
+count_class(NumericSum *state, int64 class, int64 count, MemoryContext context)
+{
+	int i = 0;
+
+	while (i < state->nclasses && state->classes[i].class != class)
+		i++;
+	if (i == state->nclasses)
+	{
+		Size size = ++state->nclasses * sizeof(ClassCount);
+
+		state->classes =
+			state->classes ? repalloc(state->classes, size) : MemoryContextAlloc(context, size);
+		state->classes[i] = (ClassCount){class, 0};
+	}
+	if ((state->classes[i].count += count) == 0)
+		state->classes[i] = state->classes[--state->nclasses];
+}
+
+static bool
+has_class(const NumericSum *state, int64 class)
+{
+	for (int i = 0; i < state->nclasses; i++)
+		if (state->classes[i].class == class)
+			return true;
+	return false;
+}
+
+static int
+scale_of(Numeric value)
+{
+	return DatumGetInt32(DirectFunctionCall1(numeric_scale, NumericGetDatum(value)));
+}
+
+static int
+class_of(Numeric value)
+{
+	if (numeric_is_nan(value))
+		return CLASS_NAN;
+	if (!numeric_is_inf(value))
+		return scale_of(value);
+	return DatumGetBool(DirectFunctionCall2(numeric_gt, NumericGetDatum(value),
+											NumericGetDatum(int64_to_numeric(0))))
+			   ? CLASS_PLUS_INFINITY
+			   : CLASS_MINUS_INFINITY;
+}
+
+static void
+add_finite(NumericSum *state, Numeric value, int weight, MemoryContext context)
+{
+	Numeric sum = state->sum != NULL ? state->sum : int64_to_numeric(0);
+	bool overflowed = false;
+
+	sum = weight > 0 ? numeric_add_opt_error(sum, value, &overflowed)
+					 : numeric_sub_opt_error(sum, value, &overflowed);
+	if (overflowed)
+	{
+		count_class(state, CLASS_OVERFLOW, 1, context);
+		return;
+	}
+	if (state->sum == NULL)
+		state->sum = MemoryContextAlloc(context, VARSIZE(sum));
+	else if (VARSIZE(sum) > VARSIZE(state->sum))
+		state->sum = repalloc(state->sum, VARSIZE(sum));
+	memcpy(state->sum, sum, VARSIZE(sum));
+	pfree(sum);
+}
+
+static void
+sum_release(Accumulator *acc, void *state)
+{
+	NumericSum *total = state;
+
+	if (total->sum != NULL)
+		pfree(total->sum);
+	if (total->classes != NULL)
+		pfree(total->classes);
+	*total = (NumericSum){0};
+}
+
+static void
+sum_add(Accumulator *acc, const AccumulatorInput *input)
+{
+	foreach_argument(row, input)
+	{
+		NumericSum *state = accumulator_state(acc, input, row);
+		Numeric value = DatumGetNumeric(input->values[0][row]);
+		int class = class_of(value);
+
+		count_class(state, class, input->weights[row], input->context);
+		if (class >= 0)
+			add_finite(state, value, input->weights[row], input->context);
+		if ((state->count += input->weights[row]) == 0)
+			sum_release(acc, state);
+	}
+}
+
+static Datum
+special_value(const char *name)
+{
+	return DirectFunctionCall3(numeric_in, CStringGetDatum(name), ObjectIdGetDatum(InvalidOid),
+							   Int32GetDatum(-1));
+}
+
+static Datum
+sum_result(Accumulator *acc, void *state, MemoryContext context, bool *isnull)
+{
+	const NumericSum *total = state;
+	bool plus = has_class(total, CLASS_PLUS_INFINITY);
+	bool minus = has_class(total, CLASS_MINUS_INFINITY);
+	Datum sum = NumericGetDatum(total->sum);
+	int64 scale = 0;
+
+	if ((*isnull = total->count == 0))
+		return (Datum) 0;
+	if (has_class(total, CLASS_NAN) || (plus && minus))
+		return special_value("NaN");
+	if (plus || minus)
+		return special_value(plus ? "Infinity" : "-Infinity");
+	if (has_class(total, CLASS_OVERFLOW))
+		ereport(ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
+				errmsg("value overflows numeric format"));
+
+	for (int i = 0; i < total->nclasses; i++)
+		scale = Max(scale, total->classes[i].class);
+	if (scale != scale_of(total->sum))
+		sum = DirectFunctionCall2(numeric_round, sum, Int32GetDatum((int32) scale));
+	if (acc->plan.average)
+		sum =
+			DirectFunctionCall2(numeric_div, sum, NumericGetDatum(int64_to_numeric(total->count)));
+	return sum;
+}
+
+static void
+sum_merge(Accumulator *acc, void *state, const void *later, MemoryContext context)
+{
+	const NumericSum *other = later;
+
+	((NumericSum *) state)->count += other->count;
+	for (int i = 0; i < other->nclasses; i++)
+		count_class(state, other->classes[i].class, other->classes[i].count, context);
+	if (other->sum != NULL)
+		add_finite(state, other->sum, 1, context);
+}
+
+static void
+sum_prepare(Accumulator *acc)
+{
+	acc->private = value_codec(NUMERICOID);
+}
+
+static void
+sum_encode(Accumulator *acc, const void *state, StringInfo out)
+{
+	const NumericSum *total = state;
+
+	bytes_put_int(out, total->count);
+	bytes_put_uint(out, total->nclasses);
+	for (int i = 0; i < total->nclasses; i++)
+	{
+		bytes_put_int(out, total->classes[i].class);
+		bytes_put_int(out, total->classes[i].count);
+	}
+	value_encode(acc->private, NumericGetDatum(total->sum ? total->sum : int64_to_numeric(0)), out);
+}
+
+static void
+sum_decode(Accumulator *acc, void *state, ByteReader *in, MemoryContext context)
+{
+	((NumericSum *) state)->count = bytes_get_int(in);
+	for (uint64 nclasses = bytes_get_uint(in); nclasses > 0; nclasses--)
+	{
+		int64 class = bytes_get_int(in);
+
+		count_class(state, class, bytes_get_int(in), context);
+	}
+	add_finite(state, DatumGetNumeric(value_decode(acc->private, in)), 1, context);
+}
+
+const AccumulatorKind numeric_accumulator = {.tag = 5,
+											 .size = sizeof(NumericSum),
+											 .result_can_fail = true,
+											 .prepare = sum_prepare,
+											 .add = sum_add,
+											 .result = sum_result,
+											 .release = sum_release,
+											 .merge = sum_merge,
+											 .encode = sum_encode,
+											 .decode = sum_decode};

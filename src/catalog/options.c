@@ -1,0 +1,232 @@
+/*
+ * options.c
+ *	  The WITH options of streams and continuous views.
+ *
+ * The same code checks options as typed and reads them back as stored.
+ */
+#include "postgres.h"
+
+#include "commands/defrem.h"
+#include "common/int.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "utils/datetime.h"
+#include "utils/fmgrprotos.h"
+#include "utils/timestamp.h"
+
+#include "catalog/options.h"
+#include "compat.h"
+#include "timeline.h"
+
+static const char *const duration_options[] = {"lateness", "max_future", "retention", "grace",
+											   NULL};
+static const char *const unbuilt_stream_options[] = {"idle", "max_lag", "overload", NULL};
+static const char *const unbuilt_view_options[] = {"every", "retention", "notify", "force", NULL};
+
+static bool
+is_among(const char *name, const char *const *names)
+{
+	for (; *names != NULL; names++)
+		if (strcmp(name, *names) == 0)
+			return true;
+	return false;
+}
+
+/* A month counts as 30 days, as in PostgreSQL's comparison of intervals. */
+int64
+duration_from_interval(const Interval *interval, const char *what)
+{
+	int64 days = interval->day + (int64) interval->month * DAYS_PER_MONTH;
+	int64 duration;
+
+	if (pg_mul_s64_overflow(days, USECS_PER_DAY, &duration) ||
+		pg_add_s64_overflow(duration, interval->time, &duration) || duration < 0 ||
+		duration > MAX_DURATION)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("%s is out of range", what),
+				errhint("A duration must lie between zero and 10000 years."));
+	return duration;
+}
+
+int64
+duration_of_window(const Interval *interval, const char *what)
+{
+	int64 duration = duration_from_interval(interval, what);
+
+	if (interval->month != 0)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("calendar windows of months or years are not supported yet"),
+				errhint("Give the %s in weeks, days or smaller units.", what));
+	if (duration == 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("%s must be greater than zero", what));
+	return duration;
+}
+
+Interval *
+duration_to_interval(int64 duration)
+{
+	Interval *interval = palloc0(sizeof(Interval));
+
+	interval->day = (int32) (duration / USECS_PER_DAY);
+	interval->time = duration % USECS_PER_DAY;
+	return interval;
+}
+
+/* The text is the same under every IntervalStyle. */
+char *
+duration_to_string(int64 duration)
+{
+	char buffer[MAXDATELEN + 1];
+	struct pg_itm parts;
+
+	interval2itm(*duration_to_interval(duration), &parts);
+	EncodeInterval(&parts, INTSTYLE_POSTGRES, buffer);
+	return pstrdup(buffer);
+}
+
+static int64
+get_duration(ParseState *pstate, DefElem *option)
+{
+	ParseCallbackState position;
+	int64 duration;
+
+	setup_parser_errposition_callback(&position, pstate, option->location);
+	duration = duration_from_interval(
+		DatumGetIntervalP(DirectFunctionCall3(interval_in, CStringGetDatum(defGetString(option)),
+											  ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1))),
+		psprintf("option \"%s\"", option->defname));
+	cancel_parser_errposition_callback(&position);
+	return duration;
+}
+
+/* Is a two-valued option set to the value that is not its default? */
+static bool
+get_choice(ParseState *pstate, DefElem *option, const char *usual, const char *other)
+{
+	const char *value = defGetString(option);
+
+	if (pg_strcasecmp(value, usual) != 0 && pg_strcasecmp(value, other) != 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("invalid value for option \"%s\": \"%s\"", option->defname, value),
+				errhint("Valid values are '%s' and '%s'.", usual, other),
+				parser_errposition(pstate, option->location));
+	return pg_strcasecmp(value, other) == 0;
+}
+
+DefElem *
+options_find(List *options, const char *name)
+{
+	ListCell *cell;
+
+	foreach(cell, options)
+		if (strcmp(lfirst_node(DefElem, cell)->defname, name) == 0)
+			return lfirst(cell);
+	return NULL;
+}
+
+static void
+check_form(ParseState *pstate, List *options, DefElem *option)
+{
+	if (options_find(options, option->defname) != option)
+		ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR),
+				errmsg("option \"%s\" is given more than once", option->defname),
+				parser_errposition(pstate, option->location));
+	if (option->defnamespace != NULL || option->arg == NULL)
+		ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR),
+				errmsg("malformed option \"%s\"", option->defname),
+				errhint("Write each option as name = value."),
+				parser_errposition(pstate, option->location));
+}
+
+static void
+refuse_option(ParseState *pstate, DefElem *option, const char *const *unbuilt, const char *valid)
+{
+	if (is_among(option->defname, unbuilt))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("option \"%s\" is not supported yet", option->defname),
+				errhint("Valid options are %s.", valid),
+				parser_errposition(pstate, option->location));
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("unrecognized option \"%s\"", option->defname),
+			errhint("Valid options are %s.", valid), parser_errposition(pstate, option->location));
+}
+
+StreamOptions
+options_for_stream(ParseState *pstate, List *options)
+{
+	StreamOptions result = {.max_future = 5 * USECS_PER_MINUTE, .retention = USECS_PER_DAY};
+	ListCell *cell;
+
+	foreach(cell, options)
+	{
+		DefElem *option = lfirst_node(DefElem, cell);
+
+		check_form(pstate, options, option);
+		if (strcmp(option->defname, "event_time") == 0)
+			result.event_time = option;
+		else if (strcmp(option->defname, "lateness") == 0)
+			result.lateness = get_duration(pstate, option);
+		else if (strcmp(option->defname, "max_future") == 0)
+			result.max_future = get_duration(pstate, option);
+		else if (strcmp(option->defname, "retention") == 0)
+			result.retention = get_duration(pstate, option);
+		else
+			refuse_option(pstate, option, unbuilt_stream_options,
+						  "event_time, lateness, max_future and retention");
+	}
+	return result;
+}
+
+ContinuousOptions
+options_for_view(ParseState *pstate, List *options)
+{
+	ContinuousOptions result = {.grace = USECS_PER_MINUTE};
+	DefElem *grace = options_find(options, "grace");
+	ListCell *cell;
+
+	foreach(cell, options)
+	{
+		DefElem *option = lfirst_node(DefElem, cell);
+
+		check_form(pstate, options, option);
+		if (strcmp(option->defname, "emit") == 0)
+			result.emit_final = get_choice(pstate, option, "updates", "final");
+		else if (strcmp(option->defname, "start") == 0)
+			result.start_now = get_choice(pstate, option, "earliest", "now");
+		else if (strcmp(option->defname, "on_error") == 0)
+			result.stop_on_error = get_choice(pstate, option, "reject", "stop");
+		else if (option == grace)
+			result.grace = get_duration(pstate, option);
+		else
+			refuse_option(pstate, option, unbuilt_view_options, "emit, grace, start and on_error");
+	}
+
+	if (result.emit_final && grace != NULL && result.grace > 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("a view with emit = 'final' has no grace"),
+				errhint("To wait for delayed events, give the stream a lateness."),
+				parser_errposition(pstate, grace->location));
+	if (result.emit_final)
+		result.grace = 0;
+	return result;
+}
+
+/* Checked options as strings whose meaning depends on no setting. */
+List *
+options_to_store(List *options)
+{
+	List *result = NIL;
+	ListCell *cell;
+
+	foreach(cell, options)
+	{
+		DefElem *option = lfirst_node(DefElem, cell);
+		char *value = is_among(option->defname, duration_options)
+						  ? duration_to_string(get_duration(NULL, option))
+						  : defGetString(option);
+
+		if (strcmp(option->defname, "event_time") != 0)
+			result = lappend(result, makeDefElem(option->defname, (Node *) makeString(value), -1));
+	}
+	return result;
+}

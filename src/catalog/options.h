@@ -1,0 +1,39 @@
+/*
+ * options.h
+ *	  The WITH options of streams and continuous views.
+ */
+#ifndef STREAM_OPTIONS_H
+#define STREAM_OPTIONS_H
+
+#include "datatype/timestamp.h"
+#include "parser/parse_node.h"
+
+/* Durations are in microseconds. */
+typedef struct StreamOptions
+{
+	DefElem *event_time; /* only as typed; it is stored on the column */
+	int64 lateness;
+	int64 max_future;
+	int64 retention;
+} StreamOptions;
+
+typedef struct ContinuousOptions
+{
+	bool emit_final;
+	bool start_now;
+	bool stop_on_error;
+	int64 grace;
+} ContinuousOptions;
+
+/* pstate is NULL for stored options, which have no place in any text. */
+extern StreamOptions options_for_stream(ParseState *pstate, List *options);
+extern ContinuousOptions options_for_view(ParseState *pstate, List *options);
+extern List *options_to_store(List *options);
+extern DefElem *options_find(List *options, const char *name);
+
+extern int64 duration_from_interval(const Interval *interval, const char *what);
+extern int64 duration_of_window(const Interval *interval, const char *what);
+extern Interval *duration_to_interval(int64 duration);
+extern char *duration_to_string(int64 duration);
+
+#endif

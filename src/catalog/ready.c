@@ -1,0 +1,81 @@
+/*
+ * ready.c
+ *	  Whether the database is whole, or still being restored.
+ *
+ * A restore loads tables in any order, and a worker that met half of them
+ * would draw wrong conclusions.  But every restore refreshes materialized
+ * views last.  So the first CREATE STREAM makes one, stream.ready, and workers
+ * wait for it to be populated.  It cannot be a member of the extension, since
+ * members are not dumped.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_extension.h"
+#include "executor/spi.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/syscache.h"
+
+#include "catalog/ready.h"
+#include "catalog/tables.h"
+
+static Oid
+find_sentinel(void)
+{
+	return tables_installed() ? get_relname_relid("ready", get_namespace_oid("stream", false))
+							  : InvalidOid;
+}
+
+/* False if the database has never had a stream. */
+bool
+ready_exists(void)
+{
+	return OidIsValid(find_sentinel());
+}
+
+bool
+ready_is_set(void)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(find_sentinel()));
+	bool populated;
+
+	if (!HeapTupleIsValid(tuple))
+		return false;
+	populated = ((Form_pg_class) GETSTRUCT(tuple))->relispopulated;
+	ReleaseSysCache(tuple);
+	return populated;
+}
+
+/* Create the sentinel if it is missing, as the owner of our tables. */
+void
+ready_create(void)
+{
+	Relation registry;
+	Oid user;
+	int security;
+
+	if (ready_exists())
+		return;
+	LockDatabaseObject(ExtensionRelationId, tables_extension(), 0, ShareUpdateExclusiveLock);
+	if (ready_exists())
+		return;
+
+	registry = tables_open(TABLE_REGISTRY, AccessShareLock);
+	GetUserIdAndSecContext(&user, &security);
+	SetUserIdAndSecContext(registry->rd_rel->relowner,
+						   security | SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION);
+	SPI_connect();
+	if (SPI_execute("CREATE MATERIALIZED VIEW stream.ready AS SELECT stream.wake();"
+					"ALTER MATERIALIZED VIEW stream.ready DEPENDS ON EXTENSION stream",
+					false, 0) != SPI_OK_UTILITY)
+		elog(ERROR, "could not create stream.ready");
+	SPI_finish();
+	SetUserIdAndSecContext(user, security);
+	table_close(registry, NoLock);
+}

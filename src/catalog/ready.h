@@ -1,0 +1,12 @@
+/*
+ * ready.h
+ *	  Whether the database is whole, or still being restored.
+ */
+#ifndef STREAM_READY_H
+#define STREAM_READY_H
+
+extern bool ready_exists(void);
+extern bool ready_is_set(void);
+extern void ready_create(void);
+
+#endif

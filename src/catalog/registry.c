@@ -1,0 +1,143 @@
+/*
+ * registry.c
+ *	  Which relations are streams and continuous views, and their ids.
+ *
+ * Definitions live in PostgreSQL's catalogs, where their owners can write.
+ * The id that gives access to stored data lives here, where they cannot.  Ids
+ * are random, so that none is reused while data under it awaits removal.
+ *
+ * An entry changes only under an exclusive lock on the object it describes.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "catalog/registry.h"
+#include "catalog/tables.h"
+#include "wakeup/wakeup.h"
+
+static void
+from_row(const Datum *values, const bool *nulls, Registration *entry)
+{
+	entry->id = DatumGetInt64(values[REGISTRY_ID]);
+	entry->relation = DatumGetObjectId(values[REGISTRY_RELATION]);
+	entry->definition =
+		nulls[REGISTRY_DEFINITION] ? InvalidOid : DatumGetObjectId(values[REGISTRY_DEFINITION]);
+	entry->paused = DatumGetBool(values[REGISTRY_PAUSED]);
+	entry->resumes = DatumGetInt32(values[REGISTRY_RESUMES]);
+}
+
+static void
+insert_entry(const Registration *entry)
+{
+	Datum values[REGISTRY_COLUMNS] = {Int64GetDatum(entry->id), ObjectIdGetDatum(entry->relation),
+									  ObjectIdGetDatum(entry->definition),
+									  BoolGetDatum(entry->paused), Int32GetDatum(entry->resumes)};
+	bool nulls[REGISTRY_COLUMNS] = {[REGISTRY_DEFINITION] = !registration_is_view(entry)};
+
+	tables_insert(TABLE_REGISTRY, values, nulls);
+	CommandCounterIncrement();
+	wakeup_at_commit(WAKEUP_DEFINITIONS);
+}
+
+int64
+registry_add(Oid relation, Oid definition)
+{
+	Registration entry = {.relation = relation, .definition = definition};
+
+	if (!pg_strong_random(&entry.id, sizeof(entry.id)))
+		elog(ERROR, "could not generate a random id");
+	entry.id = (entry.id & PG_INT64_MAX) | 1;
+	insert_entry(&entry);
+	return entry.id;
+}
+
+void
+registry_remove(int64 id)
+{
+	tables_delete(TABLE_REGISTRY, 1, &id, BTEqualStrategyNumber);
+	wakeup_at_commit(WAKEUP_DEFINITIONS);
+}
+
+void
+registry_update(const Registration *entry)
+{
+	registry_remove(entry->id);
+	insert_entry(entry);
+}
+
+/*
+ * Find the entry for a stream, a view's table or a view's query.  Like a
+ * system catalog lookup, this sees the latest state, whatever our snapshot.
+ */
+bool
+registry_find(Oid relid, Registration *entry)
+{
+	bool is_query = get_rel_relkind(relid) == RELKIND_VIEW;
+	Relation table;
+	SysScanDesc scan;
+	ScanKeyData key;
+	HeapTuple tuple;
+	Oid index;
+
+	if (!tables_installed())
+		return false;
+
+	table = tables_open(TABLE_REGISTRY, AccessShareLock);
+	index = get_relname_relid(is_query ? "registry_definition_key" : "registry_relation_key",
+							  RelationGetNamespace(table));
+	ScanKeyInit(&key, 1 + (is_query ? REGISTRY_DEFINITION : REGISTRY_RELATION),
+				BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
+	scan = systable_beginscan(table, index, OidIsValid(index), SnapshotSelf, 1, &key);
+	if ((tuple = systable_getnext(scan)) != NULL)
+	{
+		Datum values[REGISTRY_COLUMNS];
+		bool nulls[REGISTRY_COLUMNS];
+
+		heap_deform_tuple(tuple, RelationGetDescr(table), values, nulls);
+		from_row(values, nulls, entry);
+	}
+	systable_endscan(scan);
+	table_close(table, AccessShareLock);
+	return tuple != NULL;
+}
+
+static List *
+read_entries(Snapshot snapshot, int nkeys, const int64 *id)
+{
+	List *entries = NIL;
+	TableScan scan;
+
+	tables_scan_begin(&scan, TABLE_REGISTRY, snapshot);
+	tables_scan_seek(&scan, nkeys, id, BTEqualStrategyNumber, ForwardScanDirection);
+	while (tables_scan_next(&scan))
+	{
+		entries = lappend(entries, palloc(sizeof(Registration)));
+		from_row(scan.values, scan.nulls, llast(entries));
+	}
+	tables_scan_end(&scan);
+	return entries;
+}
+
+bool
+registry_find_id(int64 id, Snapshot snapshot, Registration *entry)
+{
+	List *entries = read_entries(snapshot, 1, &id);
+
+	if (entries != NIL)
+		*entry = *(Registration *) linitial(entries);
+	return entries != NIL;
+}
+
+/* Every entry, in order of id. */
+List *
+registry_list(Snapshot snapshot)
+{
+	return read_entries(snapshot, 0, NULL);
+}

@@ -1,0 +1,195 @@
+/*
+ * streamdef.c
+ *	  A stream's definition, as read from its foreign table.
+ *
+ * Options are the table's FDW options.  Stable column ids and the choice of
+ * the event-time column are column options, so they survive renames and the
+ * renumbering of a restore.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "commands/defrem.h"
+#include "foreign/foreign.h"
+#include "utils/builtins.h"
+#include "utils/date.h"
+#include "utils/hsearch.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/timestamp.h"
+
+#include "catalog/registry.h"
+#include "catalog/streamdef.h"
+#include "timeline.h"
+
+typedef struct CacheEntry
+{
+	Oid relid;
+	bool valid;
+	StreamDef *stream; /* in a memory context of its own */
+} CacheEntry;
+
+static HTAB *cache;
+
+static void
+invalidate(Datum arg, Oid relid)
+{
+	HASH_SEQ_STATUS scan;
+	CacheEntry *entry;
+
+	if (cache == NULL)
+		return;
+	if (OidIsValid(relid))
+	{
+		if ((entry = hash_search(cache, &relid, HASH_FIND, NULL)) != NULL)
+			entry->valid = false;
+		return;
+	}
+	hash_seq_init(&scan, cache);
+	while ((entry = hash_seq_search(&scan)) != NULL)
+		entry->valid = false;
+}
+
+void
+streamdef_init(void)
+{
+	CacheRegisterRelcacheCallback(invalidate, (Datum) 0);
+}
+
+bool
+streamdef_is_stream(Oid relid)
+{
+	Registration entry;
+
+	return get_rel_relkind(relid) == RELKIND_FOREIGN_TABLE && registry_find(relid, &entry);
+}
+
+static void
+read_columns(StreamDef *stream, TupleDesc table)
+{
+	int count = 0;
+
+	stream->attnums = palloc(table->natts * sizeof(AttrNumber));
+	for (int i = 0; i < table->natts; i++)
+		if (!TupleDescAttr(table, i)->attisdropped)
+			stream->attnums[count++] = (AttrNumber) (i + 1);
+
+	stream->columns = CreateTemplateTupleDesc(count);
+	stream->column_ids = palloc(count * sizeof(int));
+	stream->time_column = -1;
+	for (int i = 0; i < count; i++)
+	{
+		List *options = GetForeignColumnOptions(stream->relid, stream->attnums[i]);
+		DefElem *id = options_find(options, COLUMN_OPTION_ID);
+
+		if (id == NULL)
+			elog(ERROR, "column %d of stream %u has no id", stream->attnums[i], stream->relid);
+		TupleDescCopyEntry(stream->columns, (AttrNumber) (i + 1), table, stream->attnums[i]);
+		stream->column_ids[i] = pg_strtoint32(defGetString(id));
+		if (options_find(options, COLUMN_OPTION_EVENT_TIME) != NULL)
+			stream->time_column = i;
+	}
+}
+
+/* Build the definition in the current memory context. */
+StreamDef *
+streamdef_read(Relation rel)
+{
+	StreamDef *stream = palloc0(sizeof(StreamDef));
+	Registration entry;
+
+	if (!registry_find(RelationGetRelid(rel), &entry) || registration_is_view(&entry))
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("\"%s\" is not a stream", RelationGetRelationName(rel)),
+				errhint("Streams are made with CREATE STREAM, inside DO LANGUAGE cql."));
+
+	stream->id = entry.id;
+	stream->relid = entry.relation;
+	stream->options = options_for_stream(NULL, GetForeignTable(stream->relid)->options);
+	read_columns(stream, RelationGetDescr(rel));
+	stream->codec = row_codec_for(stream->columns);
+
+	initStringInfo(&stream->layout);
+	bytes_put_uint(&stream->layout, stream->columns->natts);
+	for (int i = 0; i < stream->columns->natts; i++)
+	{
+		bytes_put_uint(&stream->layout, stream->column_ids[i]);
+		bytes_put(&stream->layout, &stream->codec->columns[i]->tag, 1);
+	}
+	return stream;
+}
+
+/* The cached definition, which stays usable until the transaction ends. */
+const StreamDef *
+streamdef_get(Relation rel)
+{
+	Oid relid = RelationGetRelid(rel);
+	MemoryContext context;
+	MemoryContext caller;
+	StreamDef *stream;
+	CacheEntry *entry;
+	bool found;
+
+	if (cache == NULL)
+	{
+		HASHCTL sizes = {.keysize = sizeof(Oid), .entrysize = sizeof(CacheEntry)};
+
+		cache = hash_create("stream definitions", 16, &sizes, HASH_ELEM | HASH_BLOBS);
+	}
+	entry = hash_search(cache, &relid, HASH_FIND, NULL);
+	if (entry != NULL && entry->valid)
+		return entry->stream;
+
+	context =
+		AllocSetContextCreate(CurrentMemoryContext, "stream definition", ALLOCSET_SMALL_SIZES);
+	caller = MemoryContextSwitchTo(context);
+	stream = streamdef_read(rel);
+	MemoryContextSwitchTo(caller);
+
+	entry = hash_search(cache, &relid, HASH_ENTER, &found);
+	if (found)
+		MemoryContextSetParent(GetMemoryChunkContext(entry->stream), TopTransactionContext);
+	MemoryContextSetParent(context, CacheMemoryContext);
+	entry->stream = stream;
+	entry->valid = true;
+	return stream;
+}
+
+/*
+ * Decode an event as a row of the foreign table, which has natts attributes.
+ * If "wanted" is given, the columns that it leaves out are NULL.
+ */
+void
+streamdef_decode(const StreamDef *stream, ByteReader row, const bool *wanted, int natts,
+				 Datum *values, bool *nulls)
+{
+	const RowCodec *codec = stream->codec;
+	const char *bitmap = bytes_take(&row, codec->bitmap_size);
+
+	memset(nulls, true, natts);
+	for (int i = 0; i < codec->ncolumns; i++)
+	{
+		if (row_is_null(bitmap, i))
+			continue;
+		if (wanted != NULL && !wanted[i])
+		{
+			value_skip(codec->columns[i]->width, &row);
+			continue;
+		}
+		values[stream->attnums[i] - 1] = value_decode(codec->columns[i], &row);
+		nulls[stream->attnums[i] - 1] = false;
+	}
+}
+
+/* A value of the event-time column as a time.  timestamp and date are UTC. */
+TimestampTz
+streamdef_time(const StreamDef *stream, Datum value)
+{
+	int overflow;
+
+	if (stream->codec->columns[stream->time_column]->type == DATEOID)
+		return date2timestamp_opt_overflow(DatumGetDateADT(value), &overflow);
+	return DatumGetTimestampTz(value);
+}

@@ -1,0 +1,45 @@
+/*
+ * streamdef.h
+ *	  A stream's definition, as read from its foreign table.
+ */
+#ifndef STREAM_STREAMDEF_H
+#define STREAM_STREAMDEF_H
+
+#include "utils/relcache.h"
+
+#include "catalog/options.h"
+#include "codec/row.h"
+
+/* Column options of the foreign table */
+#define COLUMN_OPTION_ID "id"
+#define COLUMN_OPTION_EVENT_TIME "event_time"
+
+/* Columns are numbered from 0 here, leaving out the dropped ones. */
+typedef struct StreamDef
+{
+	int64 id;
+	Oid relid;
+	StreamOptions options;
+	TupleDesc columns;
+	AttrNumber *attnums; /* each column's number in the foreign table */
+	int *column_ids;	 /* each column's name in stored data */
+	int time_column;	 /* -1 if the stream runs on arrival time */
+	RowCodec *codec;
+	StringInfoData layout; /* the ids and type tags, as a chunk states them */
+} StreamDef;
+
+extern void streamdef_init(void);
+extern bool streamdef_is_stream(Oid relid);
+extern StreamDef *streamdef_read(Relation rel);
+extern const StreamDef *streamdef_get(Relation rel);
+extern void streamdef_decode(const StreamDef *stream, ByteReader row, const bool *wanted, int natts,
+							 Datum *values, bool *nulls);
+extern TimestampTz streamdef_time(const StreamDef *stream, Datum value);
+
+static inline bool
+streamdef_has_event_time(const StreamDef *stream)
+{
+	return stream->time_column >= 0;
+}
+
+#endif

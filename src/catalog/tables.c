@@ -1,0 +1,269 @@
+/*
+ * tables.c
+ *	  Reading and writing the extension's own tables.
+ *
+ * Access bypasses the executor and so all privilege checks: callers make
+ * their own.  Every primary key consists of bigint and timestamptz columns.
+ * Locks are held to the end of the transaction.
+ */
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "access/xact.h"
+#include "catalog/index.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_type.h"
+#include "commands/extension.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/fmgroids.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "catalog/tables.h"
+#include "compat.h"
+
+static const char *const table_names[NUM_TABLES] = {"era", "registry", "log",	   "head",
+													"cut", "state",	   "progress", "reject"};
+
+/* Looked up once, and again after any of the relations changes. */
+static struct
+{
+	bool valid;
+	Oid extension;
+	Oid tables[NUM_TABLES];
+	Oid indexes[NUM_TABLES];
+	int64 era; /* 0 until read */
+} known;
+
+static void
+forget_tables(Datum arg, Oid relid)
+{
+	for (int i = 0; i < NUM_TABLES && known.valid; i++)
+		if (!OidIsValid(relid) || relid == known.tables[i] || relid == known.indexes[i])
+			known.valid = false;
+}
+
+void
+tables_init(void)
+{
+	CacheRegisterRelcacheCallback(forget_tables, (Datum) 0);
+}
+
+/* False also while the extension is being created or dropped. */
+bool
+tables_installed(void)
+{
+	Oid schema;
+
+	if (known.valid)
+		return true;
+
+	schema = get_namespace_oid("stream_catalog", true);
+	if (!OidIsValid(schema) || !OidIsValid(known.extension = get_extension_oid("stream", true)))
+		return false;
+	for (int i = 0; i < NUM_TABLES; i++)
+	{
+		char index[NAMEDATALEN];
+
+		snprintf(index, sizeof(index), "%s_pkey", table_names[i]);
+		known.tables[i] = get_relname_relid(table_names[i], schema);
+		known.indexes[i] = get_relname_relid(index, schema);
+		if (!OidIsValid(known.tables[i]) || !OidIsValid(known.indexes[i]))
+			return false;
+	}
+	known.era = 0;
+	known.valid = true;
+	return true;
+}
+
+static void
+require_tables(void)
+{
+	if (!tables_installed())
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("extension \"stream\" is not installed in this database"));
+}
+
+Oid
+tables_extension(void)
+{
+	require_tables();
+	return known.extension;
+}
+
+Relation
+tables_open(TableId id, LOCKMODE mode)
+{
+	require_tables();
+	return table_open(known.tables[id], mode);
+}
+
+/* Taking the table's lock may have told us that the index was rebuilt. */
+static Relation
+open_primary_key(TableId id, LOCKMODE mode)
+{
+	require_tables();
+	return index_open(known.indexes[id], mode);
+}
+
+int64
+tables_era(void)
+{
+	TableScan scan;
+
+	require_tables();
+	if (known.era != 0)
+		return known.era;
+
+	tables_scan_begin(&scan, TABLE_ERA, SnapshotSelf);
+	tables_scan_seek(&scan, 0, NULL, InvalidStrategy, BackwardScanDirection);
+	if (!tables_scan_next(&scan))
+		elog(ERROR, "stream_catalog.era is empty");
+	known.era = tables_scan_int(&scan, 0);
+	tables_scan_end(&scan);
+	return known.era;
+}
+
+/* Insert a row as if the given command had. */
+void
+tables_insert_as(TableId id, Datum *values, bool *nulls, CommandId command)
+{
+	Relation table = tables_open(id, RowExclusiveLock);
+	HeapTuple tuple = heap_form_tuple(RelationGetDescr(table), values, nulls);
+	List *indexes = RelationGetIndexList(table);
+	ListCell *cell;
+
+	heap_insert(table, tuple, command, 0, NULL);
+	foreach(cell, indexes)
+	{
+		Relation index = index_open(lfirst_oid(cell), RowExclusiveLock);
+		Datum keys[INDEX_MAX_KEYS];
+		bool keynulls[INDEX_MAX_KEYS];
+		IndexInfo *info = NULL;
+
+		/* Only an index that someone else added needs the general treatment. */
+		if (!index->rd_index->indisprimary)
+		{
+			info = BuildIndexInfo(index);
+			if (info->ii_Expressions != NIL || info->ii_Predicate != NIL)
+				ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+						errmsg("cannot maintain index \"%s\"", RelationGetRelationName(index)),
+						errhint("Drop the index."));
+		}
+		for (int i = 0; i < index->rd_index->indnatts; i++)
+		{
+			keys[i] = values[index->rd_index->indkey.values[i] - 1];
+			keynulls[i] = nulls[index->rd_index->indkey.values[i] - 1];
+		}
+		if (index->rd_index->indisready)
+			index_insert(index, keys, keynulls, &tuple->t_self, table,
+						 index->rd_index->indisunique ? UNIQUE_CHECK_YES : UNIQUE_CHECK_NO, false,
+						 info);
+		index_close(index, NoLock);
+	}
+	list_free(indexes);
+	heap_freetuple(tuple);
+	table_close(table, NoLock);
+}
+
+void
+tables_insert(TableId id, Datum *values, bool *nulls)
+{
+	tables_insert_as(id, values, nulls, GetCurrentCommandId(true));
+}
+
+/* Delete the rows that tables_scan_seek would find, our own new ones included. */
+void
+tables_delete(TableId id, int nkeys, const int64 *keys, StrategyNumber last)
+{
+	TableScan scan;
+
+	CommandCounterIncrement();
+	tables_scan_begin(&scan, id, SnapshotSelf);
+	tables_scan_seek(&scan, nkeys, keys, last, ForwardScanDirection);
+	while (tables_scan_next(&scan))
+		tables_scan_delete(&scan);
+	tables_scan_end(&scan);
+}
+
+void
+tables_scan_begin(TableScan *scan, TableId id, Snapshot snapshot)
+{
+	scan->table = tables_open(id, AccessShareLock);
+	scan->index = open_primary_key(id, AccessShareLock);
+	scan->snapshot = snapshot;
+	scan->scan = NULL;
+	scan->slot = table_slot_create(scan->table, NULL);
+	scan->context = CurrentMemoryContext;
+	scan->values = scan->slot->tts_values;
+	scan->nulls = scan->slot->tts_isnull;
+}
+
+/*
+ * Restart the scan.  The leading columns of the primary key must equal the
+ * keys, except that the last of the keys is compared by the given strategy.
+ */
+void
+tables_scan_seek(TableScan *scan, int nkeys, const int64 *keys, StrategyNumber last,
+				 ScanDirection direction)
+{
+	static const RegProcedure bigint_tests[] = {InvalidOid, F_INT8LT, F_INT8LE,
+												F_INT8EQ,	F_INT8GE, F_INT8GT};
+	static const RegProcedure time_tests[] = {InvalidOid,		F_TIMESTAMPTZ_LT, F_TIMESTAMPTZ_LE,
+											  F_TIMESTAMPTZ_EQ, F_TIMESTAMPTZ_GE, F_TIMESTAMPTZ_GT};
+	MemoryContext caller = MemoryContextSwitchTo(scan->context);
+	ScanKeyData tests[TABLE_MAX_KEYS];
+
+	for (int i = 0; i < nkeys; i++)
+	{
+		StrategyNumber strategy = i == nkeys - 1 ? last : BTEqualStrategyNumber;
+
+		ScanKeyInit(&tests[i], (AttrNumber) (i + 1), strategy,
+					(scan->index->rd_opcintype[i] == INT8OID ? bigint_tests : time_tests)[strategy],
+					Int64GetDatum(keys[i]));
+	}
+	if (scan->scan != NULL && scan->scan->numberOfKeys != nkeys)
+	{
+		index_endscan(scan->scan);
+		scan->scan = NULL;
+	}
+	if (scan->scan == NULL)
+		scan->scan = compat_index_beginscan(scan->table, scan->index, scan->snapshot, nkeys);
+	index_rescan(scan->scan, tests, nkeys, NULL, 0);
+	scan->direction = direction;
+	MemoryContextSwitchTo(caller);
+}
+
+bool
+tables_scan_next(TableScan *scan)
+{
+	MemoryContext caller = MemoryContextSwitchTo(scan->context);
+	bool found;
+
+	CHECK_FOR_INTERRUPTS();
+	found = index_getnext_slot(scan->scan, scan->direction, scan->slot);
+	if (found)
+		slot_getallattrs(scan->slot);
+	MemoryContextSwitchTo(caller);
+	return found;
+}
+
+void
+tables_scan_delete(TableScan *scan)
+{
+	LockRelationOid(RelationGetRelid(scan->table), RowExclusiveLock);
+	simple_heap_delete(scan->table, &scan->slot->tts_tid);
+}
+
+void
+tables_scan_end(TableScan *scan)
+{
+	ExecDropSingleTupleTableSlot(scan->slot);
+	if (scan->scan != NULL)
+		index_endscan(scan->scan);
+	index_close(scan->index, NoLock);
+	table_close(scan->table, NoLock);
+}

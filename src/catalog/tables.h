@@ -1,0 +1,86 @@
+/*
+ * tables.h
+ *	  The extension's own tables, in schema stream_catalog.
+ *
+ * The column lists mirror src/sql/stream--*.sql.
+ */
+#ifndef STREAM_TABLES_H
+#define STREAM_TABLES_H
+
+#include "access/genam.h"
+#include "access/tableam.h"
+#include "utils/snapshot.h"
+
+typedef enum TableId
+{
+	TABLE_ERA,
+	TABLE_REGISTRY,
+	TABLE_LOG,
+	TABLE_HEAD,
+	TABLE_CUT,
+	TABLE_STATE,
+	TABLE_PROGRESS,
+	TABLE_REJECT,
+	NUM_TABLES
+} TableId;
+
+/* clang-format off */
+enum { REGISTRY_ID, REGISTRY_RELATION, REGISTRY_DEFINITION, REGISTRY_PAUSED, REGISTRY_RESUMES,
+	   REGISTRY_COLUMNS };
+enum { LOG_ERA, LOG_XID, LOG_SOURCE, LOG_CHUNK, LOG_COMMIT_ORDER, LOG_MIN_TIME, LOG_MAX_TIME,
+	   LOG_CLOCK, LOG_EVENTS, LOG_SORTED, LOG_DATA, LOG_COLUMNS };
+enum { HEAD_ARRIVAL, HEAD_ERA, HEAD_NEXT_XID, HEAD_RUNNING, HEAD_COLUMNS };
+enum { CUT_SOURCE, CUT_ARRIVAL, CUT_ERA, CUT_HIGH_TIME, CUT_CLOCK, CUT_EVENTS, CUT_BYTES, CUT_DATA,
+	   CUT_COLUMNS };
+enum { STATE_VIEW, STATE_OPERATOR, STATE_SECTION, STATE_CHUNK, STATE_DATA, STATE_COLUMNS };
+enum { PROGRESS_VIEW, PROGRESS_STEP, PROGRESS_FILLED, PROGRESS_POSITION, PROGRESS_FIRST_EVENT,
+	   PROGRESS_NEXT_EVENT, PROGRESS_CLOCK, PROGRESS_BEGUN, PROGRESS_HORIZON, PROGRESS_DUE,
+	   PROGRESS_MARKS, PROGRESS_SEQUENCE, PROGRESS_REJECTS, PROGRESS_LATE, PROGRESS_FAILED,
+	   PROGRESS_STATE_BYTES, PROGRESS_COUNTERS, PROGRESS_BEHIND, PROGRESS_STOPPED_AT_RESUME,
+	   PROGRESS_WAITING_FOR, PROGRESS_LAST_ERROR, PROGRESS_COLUMNS };
+enum { REJECT_VIEW, REJECT_NUMBER, REJECT_SOURCE, REJECT_REJECTED_AT, REJECT_REASON, REJECT_EVENT,
+	   REJECT_SQLSTATE, REJECT_MESSAGE, REJECT_COLUMNS };
+/* clang-format on */
+
+/* The most data that a row of these tables can carry and still fit one page. */
+#define TABLE_CHUNK_SIZE ((int) MaxHeapTupleSize - 112)
+
+#define TABLE_MAX_KEYS 4
+
+/* A scan along a table's primary key. */
+typedef struct TableScan
+{
+	Relation table;
+	Relation index;
+	Snapshot snapshot;
+	IndexScanDesc scan;
+	TupleTableSlot *slot;
+	ScanDirection direction;
+	MemoryContext context;
+	Datum *values; /* the current row */
+	bool *nulls;
+} TableScan;
+
+extern void tables_init(void);
+extern bool tables_installed(void);
+extern Oid tables_extension(void);
+extern int64 tables_era(void);
+extern Relation tables_open(TableId id, LOCKMODE mode);
+extern void tables_insert(TableId id, Datum *values, bool *nulls);
+extern void tables_insert_as(TableId id, Datum *values, bool *nulls, CommandId command);
+extern void tables_delete(TableId id, int nkeys, const int64 *keys, StrategyNumber last);
+
+extern void tables_scan_begin(TableScan *scan, TableId id, Snapshot snapshot);
+extern void tables_scan_seek(TableScan *scan, int nkeys, const int64 *keys, StrategyNumber last,
+							 ScanDirection direction);
+extern bool tables_scan_next(TableScan *scan);
+extern void tables_scan_delete(TableScan *scan);
+extern void tables_scan_end(TableScan *scan);
+
+static inline int64
+tables_scan_int(const TableScan *scan, int column)
+{
+	return DatumGetInt64(scan->values[column]);
+}
+
+#endif

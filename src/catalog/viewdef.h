@@ -1,0 +1,37 @@
+/*
+ * viewdef.h
+ *	  A continuous view's definition, as read from the view that stores it.
+ */
+#ifndef STREAM_VIEWDEF_H
+#define STREAM_VIEWDEF_H
+
+#include "catalog/options.h"
+
+typedef enum OutputKind
+{
+	OUTPUT_TABLE,
+	OUTPUT_ISTREAM,
+	OUTPUT_DSTREAM,
+	OUTPUT_RSTREAM,
+	OUTPUT_CHANGES,
+	NUM_OUTPUT_KINDS
+} OutputKind;
+
+extern const char *const output_kind_names[NUM_OUTPUT_KINDS];
+
+typedef struct ViewDef
+{
+	Oid table;
+	Oid owner;
+	OutputKind output;
+	ContinuousOptions options;
+	List *settings; /* DefElems: the settings at the moment of creation */
+	Query *query;
+} ViewDef;
+
+extern SelectStmt *viewdef_wrap(Node *query, Oid table, OutputKind output, List *options);
+extern ViewDef *viewdef_read(Oid definition);
+extern List *viewdef_relations(Oid definition);
+extern void viewdef_apply_settings(const ViewDef *view);
+
+#endif

@@ -1,0 +1,58 @@
+/*
+ * bytes.c
+ *	  The envelope around every stored bytea.
+ */
+#include "postgres.h"
+
+#include "fmgr.h"
+#include "mb/pg_wchar.h"
+
+#include "codec/bytes.h"
+#include "compat.h"
+
+#define FORMAT_VERSION 1
+
+void
+bytes_corrupt(void)
+{
+	ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED), errmsg("stored stream data is corrupt"));
+}
+
+/* Start a bytea in an initialized buffer, discarding what it held. */
+void
+bytes_begin(StringInfo out)
+{
+	char *header;
+
+	resetStringInfo(out);
+	header = bytes_extend(out, VARHDRSZ + BYTES_HEADER_SIZE) + VARHDRSZ;
+	header[0] = FORMAT_VERSION;
+	header[1] = (char) GetDatabaseEncoding();
+}
+
+Datum
+bytes_finish(StringInfo out)
+{
+	SET_VARSIZE(out->data, out->len);
+	return PointerGetDatum(out->data);
+}
+
+/* Read a stored bytea.  It is copied only if it has to be detoasted. */
+ByteReader
+bytes_open(Datum stored)
+{
+	bytea *data = DatumGetByteaPP(stored);
+	ByteReader in = {VARDATA_ANY(data), VARDATA_ANY(data) + VARSIZE_ANY_EXHDR(data)};
+	const uint8 *header = (const uint8 *) bytes_take(&in, BYTES_HEADER_SIZE);
+
+	if (header[0] != FORMAT_VERSION)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("stored stream data has unknown format version %d", header[0]),
+				errhint("Install the version of the extension that wrote it, or a later one."));
+	if (header[1] != GetDatabaseEncoding())
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("stored stream data has encoding \"%s\", but the database has \"%s\"",
+					   pg_encoding_to_char(header[1]), GetDatabaseEncodingName()),
+				errhint("Restore the dump into a database with the original encoding."));
+	return in;
+}

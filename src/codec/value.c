@@ -1,0 +1,208 @@
+/*
+ * value.c
+ *	  Values of any type as bytes that outlive OIDs, dumps and upgrades.
+ *
+ * Built-in types are stored as they are in a heap page, a form that pg_upgrade
+ * obliges PostgreSQL to keep.  Everything else goes through container.c and is
+ * framed like a varlena, so any value can be skipped knowing only its tag.
+ *
+ * Decoded values are allocated in the current memory context or point into
+ * the input, and so live no longer than either.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "utils/float.h"
+#include "utils/lsyscache.h"
+
+#include "codec/value.h"
+#include "compat.h"
+
+StaticAssertDecl(FLOAT8PASSBYVAL, "stream requires a 64-bit build");
+
+/* A type's stored tag is its index here: only ever append. */
+static const struct
+{
+	Oid type;
+	int width;
+} builtins[] = {
+	{BOOLOID, 1},	 {CHAROID, 1},		{INT2OID, 2},		 {INT4OID, 4},	  {INT8OID, 8},
+	{OIDOID, 4},	 {FLOAT4OID, 4},	{FLOAT8OID, 8},		 {MONEYOID, 8},	  {DATEOID, 4},
+	{TIMEOID, 8},	 {TIMESTAMPOID, 8}, {TIMESTAMPTZOID, 8}, {PG_LSNOID, 8},  {INTERVALOID, 16},
+	{TIMETZOID, 12}, {UUIDOID, 16},		{POINTOID, 16},		 {MACADDROID, 6}, {MACADDR8OID, 8},
+	{TEXTOID, 0},	 {VARCHAROID, 0},	{BPCHAROID, 0},		 {BYTEAOID, 0},	  {NUMERICOID, 0},
+	{JSONOID, 0},	 {JSONBOID, 0},		{INETOID, 0},		 {CIDROID, 0},	  {BITOID, 0},
+	{VARBITOID, 0},	 {XMLOID, 0},
+};
+
+ValueCodec *
+value_codec(Oid type)
+{
+	ValueCodec *codec = palloc0(sizeof(ValueCodec));
+	Oid element;
+
+	check_stack_depth();
+	codec->context = CurrentMemoryContext;
+	codec->type = type = getBaseType(type);
+	get_typlenbyvalalign(type, &codec->typlen, &codec->typbyval, &codec->typalign);
+
+	for (size_t i = 0; i < lengthof(builtins); i++)
+	{
+		if (builtins[i].type != type)
+			continue;
+		codec->tag = (uint8) i;
+		codec->width = builtins[i].width;
+		codec->form = codec->typbyval ? VALUE_SCALAR : codec->width ? VALUE_FIXED : VALUE_VARLENA;
+		return codec;
+	}
+
+	if (OidIsValid(element = get_element_type(type)))
+		codec->form = VALUE_ARRAY;
+	else if (OidIsValid(element = get_range_subtype(type)))
+		codec->form = VALUE_RANGE;
+	else if (type_is_rowtype(type))
+		codec->form = VALUE_RECORD;
+	else
+	{
+		Oid function;
+		bool varlena;
+
+		codec->form = VALUE_TEXT;
+		getTypeInputInfo(type, &function, &codec->ioparam);
+		fmgr_info(function, &codec->input);
+		getTypeOutputInfo(type, &function, &varlena);
+		fmgr_info(function, &codec->output);
+	}
+	if (OidIsValid(element))
+		codec->element = value_codec(element);
+	codec->tag = (uint8) codec->form;
+	return codec;
+}
+
+int
+value_tag_width(uint8 tag)
+{
+	if (tag < lengthof(builtins))
+		return builtins[tag].width;
+	if (tag < VALUE_ARRAY || tag > VALUE_TEXT)
+		bytes_corrupt();
+	return 0;
+}
+
+static void
+put_frame(StringInfo out, const char *data, int size)
+{
+	char *frame;
+
+	if (size + VARHDRSZ_SHORT <= VARATT_SHORT_MAX)
+	{
+		frame = bytes_extend(out, VARHDRSZ_SHORT + size);
+		SET_VARSIZE_SHORT(frame, VARHDRSZ_SHORT + size);
+		memcpy(frame + VARHDRSZ_SHORT, data, size);
+	}
+	else
+	{
+		varattrib_4b header;
+
+		SET_VARSIZE(&header, VARHDRSZ + size);
+		bytes_put(out, &header, VARHDRSZ);
+		bytes_put(out, data, size);
+	}
+}
+
+/* Step over a frame, and return its contents. */
+static ByteReader
+take_frame(ByteReader *in)
+{
+	const char *start = bytes_take(in, 1);
+	ByteReader contents;
+	int64 size;
+
+	if (VARATT_IS_1B(start))
+		size = (int64) VARSIZE_1B(start) - VARHDRSZ_SHORT;
+	else
+	{
+		varattrib_4b header;
+
+		bytes_take(in, VARHDRSZ - 1);
+		memcpy(&header, start, VARHDRSZ);
+		size = VARATT_IS_4B_U(&header) ? (int64) VARSIZE_4B(&header) - VARHDRSZ : -1;
+	}
+	contents.next = bytes_take(in, (uint64) size);
+	contents.end = in->next;
+	return contents;
+}
+
+void
+value_encode(ValueCodec *codec, Datum value, StringInfo out)
+{
+	struct varlena *plain;
+	StringInfoData contents;
+
+	switch (codec->form)
+	{
+		case VALUE_SCALAR:
+			/* NaNs differ in bits that no dump preserves. */
+			if (codec->type == FLOAT8OID && isnan(DatumGetFloat8(value)))
+				value = Float8GetDatum(get_float8_nan());
+			else if (codec->type == FLOAT4OID && isnan(DatumGetFloat4(value)))
+				value = Float4GetDatum(get_float4_nan());
+			memcpy(bytes_extend(out, sizeof(Datum)), &value, sizeof(Datum));
+			out->len -= (int) sizeof(Datum) - codec->width;
+			break;
+		case VALUE_FIXED:
+			bytes_put(out, DatumGetPointer(value), codec->width);
+			break;
+		case VALUE_VARLENA:
+			plain = PG_DETOAST_DATUM_PACKED(value);
+			put_frame(out, VARDATA_ANY(plain), VARSIZE_ANY_EXHDR(plain));
+			if ((Pointer) plain != DatumGetPointer(value))
+				pfree(plain);
+			break;
+		default:
+			initStringInfo(&contents);
+			container_encode(codec, value, &contents);
+			put_frame(out, contents.data, contents.len);
+			pfree(contents.data);
+			break;
+	}
+}
+
+Datum
+value_decode(ValueCodec *codec, ByteReader *in)
+{
+	const char *start = in->next;
+	ByteReader contents;
+
+	switch (codec->form)
+	{
+		case VALUE_SCALAR:
+			return value_fetch_scalar(bytes_take(in, codec->width), codec->width);
+		case VALUE_FIXED:
+			bytes_take(in, codec->width);
+			break;
+		case VALUE_VARLENA:
+			take_frame(in);
+			if (VARATT_IS_1B(start))
+				return PointerGetDatum(start);
+			break;
+		default:
+			contents = take_frame(in);
+			return container_decode(codec, &contents);
+	}
+
+	/* Copy for alignment. */
+	return PointerGetDatum(memcpy(palloc(in->next - start), start, in->next - start));
+}
+
+void
+value_skip(int width, ByteReader *in)
+{
+	if (width > 0)
+		bytes_take(in, width);
+	else
+		take_frame(in);
+}

@@ -1,0 +1,75 @@
+/*
+ * value.h
+ *	  Values of any type as bytes that outlive OIDs, dumps and upgrades.
+ */
+#ifndef STREAM_VALUE_H
+#define STREAM_VALUE_H
+
+#include "fmgr.h"
+
+#include "codec/bytes.h"
+
+typedef enum ValueForm
+{
+	VALUE_SCALAR,  /* built in, passed by value */
+	VALUE_FIXED,   /* built in, fixed width, passed by reference */
+	VALUE_VARLENA, /* built in, variable width */
+
+	/* These double as stored tags. */
+	VALUE_ARRAY = 128,
+	VALUE_RECORD = 129,
+	VALUE_RANGE = 130,
+	VALUE_TEXT = 131
+} ValueForm;
+
+typedef struct ValueCodec
+{
+	ValueForm form;
+	uint8 tag; /* how the type is named in stored data */
+	int width; /* stored size, or 0 if each value states its own */
+	Oid type;  /* with domains resolved */
+	int16 typlen;
+	bool typbyval;
+	char typalign;
+	MemoryContext context;		/* owns the codec and what it caches */
+	struct ValueCodec *element; /* of an array or range */
+	List *fields;				/* codecs met so far inside records */
+	FmgrInfo input;				/* VALUE_TEXT only */
+	FmgrInfo output;
+	Oid ioparam;
+} ValueCodec;
+
+extern ValueCodec *value_codec(Oid type);
+extern int value_tag_width(uint8 tag);
+extern void value_encode(ValueCodec *codec, Datum value, StringInfo out);
+extern Datum value_decode(ValueCodec *codec, ByteReader *in);
+extern void value_skip(int width, ByteReader *in);
+
+/* container.c: the contents of the forms that have no raw representation */
+extern void container_encode(ValueCodec *codec, Datum value, StringInfo out);
+extern Datum container_decode(ValueCodec *codec, ByteReader *in);
+
+static inline Datum
+value_fetch_scalar(const char *data, int width)
+{
+	int64 v8;
+	int32 v4;
+	int16 v2;
+
+	switch (width)
+	{
+		case 8:
+			memcpy(&v8, data, 8);
+			return Int64GetDatum(v8);
+		case 4:
+			memcpy(&v4, data, 4);
+			return Int32GetDatum(v4);
+		case 2:
+			memcpy(&v2, data, 2);
+			return Int16GetDatum(v2);
+		default:
+			return CharGetDatum(*data);
+	}
+}
+
+#endif

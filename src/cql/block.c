@@ -1,0 +1,274 @@
+/*
+ * block.c
+ *	  DO LANGUAGE cql: splitting a block into statements, and running them.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/pg_proc.h"
+#include "executor/executor.h"
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "parser/parser.h"
+#include "tcop/pquery.h"
+#include "tcop/tcopprot.h"
+#include "tcop/utility.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "compat.h"
+#include "cql/statement.h"
+
+PG_FUNCTION_INFO_V1(cql_inline_handler);
+PG_FUNCTION_INFO_V1(cql_call_handler);
+
+/* Where in its block the statement in hand is */
+typedef struct Whereabouts
+{
+	const char *block;
+	const Statement *statement; /* NULL while the block is being scanned */
+	int offset;
+} Whereabouts;
+
+/* Turn a position in a statement into one in the text that the client sent. */
+static void
+map_error_position(void *arg)
+{
+	const Whereabouts *where = arg;
+	int position = geterrposition();
+
+	if (position <= 0)
+		return;
+	if (where->statement != NULL)
+	{
+		const char *text =
+			where->statement->parsing ? where->statement->lowered : where->statement->text;
+		int bytes = 0;
+
+		while (--position > 0 && text[bytes] != '\0')
+			bytes += pg_mblen(text + bytes);
+		errposition(pg_mbstrlen_with_len(where->block, where->offset + bytes) + 1);
+	}
+	function_parse_error_transpose(where->block);
+}
+
+void
+statement_syntax_error(const Statement *statement, const Token *token, const char *hint)
+{
+	ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR),
+			token->kind == TOKEN_END
+				? errmsg("syntax error at end of input")
+				: errmsg("syntax error at or near \"%.*s\"", token->end - token->start,
+						 statement->text + token->start),
+			errhint("%s", hint), parser_errposition(statement->pstate, token->start));
+}
+
+void
+statement_unsupported(const Statement *statement, const Token *token, const char *feature)
+{
+	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("%s is not supported yet", feature),
+			errhint("The manual's page on limits lists what this version supports."),
+			parser_errposition(statement->pstate, token->start));
+}
+
+/* Replace a run of tokens with SQL that is no longer, and blanks. */
+void
+statement_overwrite(Statement *statement, const Token *first, const Token *last, const char *sql)
+{
+	Assert(strlen(sql) <= (size_t) (last->end - first->start));
+	memset(statement->lowered + first->start, ' ', last->end - first->start);
+	memcpy(statement->lowered + first->start, sql, strlen(sql));
+}
+
+static List *
+parse_lowered(Statement *statement)
+{
+	List *parsed;
+
+	statement->parsing = true;
+	parsed = raw_parser(statement->lowered, RAW_PARSE_DEFAULT);
+	statement->parsing = false;
+	return parsed;
+}
+
+Node *
+statement_parse(Statement *statement)
+{
+	return linitial_node(RawStmt, parse_lowered(statement))->stmt;
+}
+
+static void
+run_planned(const Statement *statement, PlannedStmt *planned)
+{
+	CommandCounterIncrement();
+	PushCopiedSnapshot(GetTransactionSnapshot());
+	UpdateActiveSnapshotCommandId();
+	if (planned->utilityStmt != NULL)
+		ProcessUtility(planned, statement->text, false, PROCESS_UTILITY_QUERY, NULL, NULL,
+					   None_Receiver, NULL);
+	else
+	{
+		QueryDesc *query = CreateQueryDesc(planned, statement->text, GetActiveSnapshot(),
+										   InvalidSnapshot, None_Receiver, NULL, NULL, 0);
+
+		ExecutorStart(query, 0);
+		compat_executor_run(query);
+		ExecutorFinish(query);
+		ExecutorEnd(query);
+		FreeQueryDesc(query);
+	}
+	PopActiveSnapshot();
+	CommandCounterIncrement();
+}
+
+void
+statement_run_utility(const Statement *statement, Node *utility)
+{
+	PlannedStmt *planned = makeNode(PlannedStmt);
+
+	planned->commandType = CMD_UTILITY;
+	planned->utilityStmt = utility;
+	planned->stmt_location = -1;
+	run_planned(statement, planned);
+}
+
+static void
+run_ordinary(Statement *statement)
+{
+	ListCell *parsed;
+	ListCell *cell;
+
+	foreach(parsed, parse_lowered(statement))
+	{
+		RawStmt *raw = lfirst(parsed);
+		List *plans;
+
+		if (IsA(raw->stmt, TransactionStmt) ||
+			(IsA(raw->stmt, CopyStmt) && ((CopyStmt *) raw->stmt)->filename == NULL))
+			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					errmsg("%s cannot be used in a cql block", CreateCommandName(raw->stmt)),
+					errhint("Run it outside the block, which is part of the caller's transaction."),
+					parser_errposition(statement->pstate, statement->tokens->start));
+
+		PushActiveSnapshot(GetTransactionSnapshot());
+		plans =
+			pg_plan_queries(pg_analyze_and_rewrite_fixedparams(raw, statement->text, NULL, 0, NULL),
+							statement->text, CURSOR_OPT_PARALLEL_OK, NULL);
+		PopActiveSnapshot();
+		foreach(cell, plans)
+			run_planned(statement, lfirst(cell));
+	}
+}
+
+static void
+run_statement(Statement *statement)
+{
+	static const char *const unbuilt[][2] = {
+		{"create or replace continuous", "CREATE OR REPLACE CONTINUOUS VIEW"},
+		{"create continuous trigger", "CREATE CONTINUOUS TRIGGER"},
+		{"alter continuous trigger", "ALTER CONTINUOUS TRIGGER"},
+		{"drop continuous trigger", "DROP CONTINUOUS TRIGGER"},
+		{"alter stream", "ALTER STREAM"}};
+	const Token *tokens = statement->tokens;
+
+	for (size_t i = 0; i < lengthof(unbuilt); i++)
+		if (token_starts(tokens, unbuilt[i][0]))
+			statement_unsupported(statement, tokens, unbuilt[i][1]);
+
+	if (token_starts(tokens, "create stream"))
+		cql_create_stream(statement);
+	else if (token_starts(tokens, "create continuous view"))
+		cql_create_view(statement);
+	else if (token_starts(tokens, "alter continuous view"))
+		cql_alter_view(statement);
+	else if (token_starts(tokens, "drop stream") || token_starts(tokens, "drop continuous view"))
+		cql_drop(statement, token_is(tokens + 1, "continuous"));
+	else if (token_starts(tokens, "create continuous") ||
+			 token_starts(tokens, "alter continuous") || token_starts(tokens, "drop continuous"))
+		statement_syntax_error(statement, tokens + 2, "CONTINUOUS is followed by VIEW.");
+	else
+		run_ordinary(statement);
+}
+
+/* Semicolons also occur within rules' parentheses and SQL function bodies. */
+static const Token *
+find_statement_end(const Token *token)
+{
+	int bodies = 0;
+
+	for (; token->kind != TOKEN_END && (bodies > 0 || !token_is(token, ";")); token++)
+	{
+		if (token_starts(token, "begin atomic") || (bodies > 0 && token_is(token, "case")))
+			bodies++;
+		else if (bodies > 0 && token_is(token, "end"))
+			bodies--;
+		else if (token_is(token, "(") && token_closing(token)->kind != TOKEN_END)
+			token = token_closing(token);
+	}
+	return token;
+}
+
+static Statement *
+make_statement(const char *block, const Token *first, const Token *end)
+{
+	Statement *statement = palloc0(sizeof(Statement));
+	Token *tokens = palloc((end - first + 1) * sizeof(Token));
+	int length = end->start - first->start;
+
+	for (int i = 0; i < end - first; i++)
+	{
+		tokens[i] = first[i];
+		tokens[i].start -= first->start;
+		tokens[i].end -= first->start;
+	}
+	tokens[end - first] = (Token){TOKEN_END, length, length, ""};
+
+	statement->text = pnstrdup(block + first->start, length);
+	statement->lowered = pstrdup(statement->text);
+	statement->tokens = tokens;
+	statement->pstate = make_parsestate(NULL);
+	statement->pstate->p_sourcetext = statement->text;
+	return statement;
+}
+
+Datum
+cql_inline_handler(PG_FUNCTION_ARGS)
+{
+	Whereabouts where = {.block = ((InlineCodeBlock *) PG_GETARG_POINTER(0))->source_text};
+	ErrorContextCallback callback = {error_context_stack, map_error_position, &where};
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "cql statement", ALLOCSET_DEFAULT_SIZES);
+
+	error_context_stack = &callback;
+	for (const Token *first = token_scan(where.block), *end; first->kind != TOKEN_END;
+		 first = end + (end->kind != TOKEN_END))
+	{
+		MemoryContext caller;
+		Statement *statement;
+
+		CHECK_FOR_INTERRUPTS();
+		if ((end = find_statement_end(first)) == first)
+			continue;
+		caller = MemoryContextSwitchTo(context);
+		where.statement = statement = make_statement(where.block, first, end);
+		where.offset = first->start;
+		run_statement(statement);
+		where.statement = NULL;
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(context);
+	}
+	error_context_stack = callback.previous;
+	MemoryContextDelete(context);
+	PG_RETURN_VOID();
+}
+
+/* The language's call handler, and its validator */
+Datum
+cql_call_handler(PG_FUNCTION_ARGS)
+{
+	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("functions cannot be written in language cql"),
+			errhint("Run a DO LANGUAGE cql block from a PL/pgSQL function."));
+	PG_RETURN_NULL();
+}

@@ -1,0 +1,166 @@
+/*
+ * create_stream.c
+ *	  CREATE STREAM, which is parsed as CREATE TABLE and makes a foreign table.
+ */
+#include "postgres.h"
+
+#include "catalog/namespace.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_type.h"
+#include "commands/defrem.h"
+#include "nodes/makefuncs.h"
+#include "utils/lsyscache.h"
+
+#include "catalog/ready.h"
+#include "catalog/registry.h"
+#include "catalog/streamdef.h"
+#include "cql/statement.h"
+
+#define STREAM_HINT "Write CREATE STREAM name (columns) WITH (options)."
+
+/* Settle the new object's schema, and say whether IF NOT EXISTS applies. */
+bool
+cql_skips_existing(RangeVar *name, bool if_not_exists, const Statement *statement)
+{
+	ParseCallbackState position;
+	Oid existing;
+
+	setup_parser_errposition_callback(&position, statement->pstate, name->location);
+	name->schemaname =
+		get_namespace_name(RangeVarGetAndCheckCreationNamespace(name, NoLock, &existing));
+	if (name->relpersistence != RELPERSISTENCE_PERMANENT)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("streams and continuous views cannot be temporary"),
+				errhint("Create it in an ordinary schema."));
+	if (OidIsValid(existing) && !if_not_exists)
+		ereport(ERROR, errcode(ERRCODE_DUPLICATE_TABLE),
+				errmsg("relation \"%s\" already exists", name->relname),
+				errhint("Drop it first, or use IF NOT EXISTS."));
+	cancel_parser_errposition_callback(&position);
+
+	if (OidIsValid(existing))
+		ereport(NOTICE, errcode(ERRCODE_DUPLICATE_TABLE),
+				errmsg("relation \"%s\" already exists, skipping", name->relname));
+	return OidIsValid(existing);
+}
+
+/* Nothing but WITH may follow the columns. */
+static void
+check_shape(const Statement *statement, const Token *token)
+{
+	while (token->kind != TOKEN_END && !token_is(token, "(") && !token_is(token, "as"))
+		token++;
+	for (int i = 0; i < 2 && token_is(token, "(") && token_closing(token)->kind != TOKEN_END; i++)
+	{
+		token = token_closing(token) + 1;
+		token += i == 0 && token_is(token, "with");
+	}
+	if (token_is(token, "as"))
+		statement_unsupported(statement, token, "a derived stream (CREATE STREAM ... AS)");
+	if (token->kind != TOKEN_END && !token_is(token, "("))
+		statement_syntax_error(statement, token, STREAM_HINT);
+}
+
+static void
+check_elements(const Statement *statement, const CreateStmt *create)
+{
+	ListCell *cell;
+
+	if (create->ofTypename != NULL || create->partbound != NULL)
+		statement_syntax_error(statement, statement->tokens + 2, STREAM_HINT);
+	foreach(cell, create->tableElts)
+		if (IsA(lfirst(cell), TableLikeClause))
+			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					errmsg("LIKE is not supported in CREATE STREAM"), errhint("List the columns."),
+					parser_errposition(statement->pstate,
+									   ((TableLikeClause *) lfirst(cell))->relation->location));
+}
+
+/* An unquoted name is parsed as a type, and "timestamp" gains a schema. */
+static const char *
+event_time_name(DefElem *option)
+{
+	if (option == NULL)
+		return NULL;
+	return IsA(option->arg, TypeName) ? strVal(llast(((TypeName *) option->arg)->names))
+									  : defGetString(option);
+}
+
+static void
+set_column_options(List *elements, const char *event_time)
+{
+	int id = 0;
+	ListCell *cell;
+
+	foreach(cell, elements)
+	{
+		ColumnDef *column = lfirst(cell);
+
+		if (!IsA(column, ColumnDef))
+			continue;
+		column->fdwoptions = list_make1(
+			makeDefElem(COLUMN_OPTION_ID, (Node *) makeString(psprintf("%d", ++id)), -1));
+		if (event_time != NULL && strcmp(column->colname, event_time) == 0)
+			column->fdwoptions =
+				lappend(column->fdwoptions,
+						makeDefElem(COLUMN_OPTION_EVENT_TIME, (Node *) makeString("true"), -1));
+	}
+}
+
+static void
+check_event_time(const Statement *statement, Oid relid, DefElem *option)
+{
+	const char *name = event_time_name(option);
+	AttrNumber attnum = get_attnum(relid, name);
+	Oid type = attnum > 0 ? getBaseType(get_atttype(relid, attnum)) : InvalidOid;
+
+	if (attnum <= 0)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+				errmsg("event_time column \"%s\" does not exist", name),
+				errhint("Name one of the stream's columns."),
+				parser_errposition(statement->pstate, option->location));
+	if (type != TIMESTAMPTZOID && type != TIMESTAMPOID && type != DATEOID)
+		ereport(
+			ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+			errmsg("event_time column \"%s\" must be of type timestamptz, timestamp or date", name),
+			errhint("A generated column can compute the time from other columns."),
+			parser_errposition(statement->pstate, option->location));
+}
+
+void
+cql_create_stream(Statement *statement)
+{
+	CreateForeignTableStmt *create = makeNode(CreateForeignTableStmt);
+	StreamOptions options;
+	DefElem *needs_time;
+	Oid relid;
+
+	check_shape(statement, statement->tokens + 2);
+	statement_overwrite(statement, statement->tokens + 1, statement->tokens + 1, "TABLE");
+	create->base = *castNode(CreateStmt, statement_parse(statement));
+	create->base.type = T_CreateForeignTableStmt;
+	check_elements(statement, &create->base);
+
+	options = options_for_stream(statement->pstate, create->base.options);
+	if ((needs_time = options_find(create->base.options, "lateness")) == NULL)
+		needs_time = options_find(create->base.options, "max_future");
+	if (needs_time != NULL && options.event_time == NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("option \"%s\" needs event_time", needs_time->defname),
+				errhint("Name the column that carries each event's time, as in event_time = ts."),
+				parser_errposition(statement->pstate, needs_time->location));
+	if (cql_skips_existing(create->base.relation, create->base.if_not_exists, statement))
+		return;
+
+	set_column_options(create->base.tableElts, event_time_name(options.event_time));
+	create->servername = "stream";
+	create->options = options_to_store(create->base.options);
+	create->base.options = NIL;
+	statement_run_utility(statement, (Node *) create);
+
+	relid = RangeVarGetRelid(create->base.relation, NoLock, false);
+	if (options.event_time != NULL)
+		check_event_time(statement, relid, options.event_time);
+	ready_create();
+	registry_add(relid, InvalidOid);
+}

@@ -1,0 +1,273 @@
+/*
+ * query.c
+ *	  Lowering a continuous query: its stream operator and its windows.
+ *
+ * A bracket is a window if it follows a relation in a FROM clause, where SQL
+ * allows none.  Anywhere else it is a subscript, whatever it contains.  Each
+ * window is blanked out of the text, and after parsing is joined to its
+ * relation as catalog/marker.h describes.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+
+#include "catalog/marker.h"
+#include "compat.h"
+#include "cql/statement.h"
+
+typedef struct PlacedWindow
+{
+	int relation; /* the location of the name that it follows */
+	Bracket bracket;
+	bool attached;
+} PlacedWindow;
+
+typedef struct Lowering
+{
+	Statement *statement;
+	LoweredQuery result;
+} Lowering;
+
+static const Token *
+skip_alias(const Token *token)
+{
+	const Token *name = token + token_is(token, "as");
+
+	if (!token_is_name(name))
+		return token;
+	return token_is(name + 1, "(") && token_closing(name + 1)->kind != TOKEN_END
+			   ? token_closing(name + 1) + 1
+			   : name + 1;
+}
+
+/* Take a relation with its window, if it has one.  Returns the last token used. */
+static const Token *
+lower_relation(Lowering *lowering, const Token *name)
+{
+	const Token *last = name;
+	const Token *opening;
+	PlacedWindow *window;
+
+	while (token_is(last + 1, ".") && (last[2].kind == TOKEN_WORD || last[2].kind == TOKEN_QUOTED))
+		last += 2;
+	if (!token_is(opening = skip_alias(last + 1), "["))
+		return last;
+
+	window = palloc0(sizeof(PlacedWindow));
+	window->relation = name->start;
+	window->bracket = bracket_parse(lowering->statement, opening);
+	lowering->result.windows = lappend(lowering->result.windows, window);
+	statement_overwrite(lowering->statement, opening, token_closing(opening), "");
+	return token_closing(opening);
+}
+
+static bool
+ends_from_clause(const Token *token)
+{
+	static const char *const words[] = {"where", "group", "having",	   "window",
+										"order", "limit", "offset",	   "fetch",
+										"for",	 "union", "intersect", "except"};
+
+	for (size_t i = 0; i < lengthof(words); i++)
+		if (token_is(token, words[i]))
+			return true;
+	return false;
+}
+
+static void
+refuse_unbuilt(const Lowering *lowering, const Token *token, bool in_from)
+{
+	static const struct
+	{
+		const char *words;
+		const char *feature;
+		bool in_from;
+	} unbuilt[] = {{"stream . now (", "stream.now()", false},
+				   {"stream . weight (", "stream.weight()", false},
+				   {"asof join", "ASOF JOIN", true},
+				   {"asof left", "ASOF JOIN", true},
+				   {"match_recognize ( partition", "MATCH_RECOGNIZE", true},
+				   {"match_recognize ( order", "MATCH_RECOGNIZE", true},
+				   {"match_recognize ( measures", "MATCH_RECOGNIZE", true},
+				   {"match_recognize ( pattern", "MATCH_RECOGNIZE", true}};
+
+	for (size_t i = 0; i < lengthof(unbuilt); i++)
+		if ((in_from || !unbuilt[i].in_from) && token_starts(token, unbuilt[i].words))
+			statement_unsupported(lowering->statement, token, unbuilt[i].feature);
+}
+
+/*
+ * Lower the windows up to the closing parenthesis or bracket of this level,
+ * which is returned.  "in_from" says that the level is itself a FROM item.
+ */
+static const Token *
+lower_level(Lowering *lowering, const Token *token, bool in_from)
+{
+	bool selecting = false;
+	bool item_next = in_from;
+
+	check_stack_depth();
+	for (; token->kind != TOKEN_END && !token_is(token, ")") && !token_is(token, "]"); token++)
+	{
+		bool item = item_next;
+
+		refuse_unbuilt(lowering, token, in_from);
+		item_next = false;
+		if (token_is(token, "(") || token_is(token, "["))
+			token = lower_level(lowering, token + 1, item);
+		else if (token_is(token - 1, ".") || (selecting && token_is(token - 1, "as")))
+			continue; /* any keyword is a name here */
+		else if (token_is(token, "select"))
+		{
+			selecting = true;
+			in_from = false;
+		}
+		else if (token_is(token, "from") && selecting && !token_is(token - 1, "distinct"))
+			in_from = item_next = true;
+		else if (ends_from_clause(token))
+			in_from = false;
+		else if (in_from && (token_is(token, ",") || token_is(token, "join")))
+			item_next = true;
+		else if (item && (token_is(token, "only") || token_is(token, "lateral")))
+			item_next = true;
+		else if (item && token_is_name(token))
+			token = lower_relation(lowering, token);
+
+		if (token->kind == TOKEN_END)
+			break;
+	}
+	return token;
+}
+
+static OutputKind
+operator_at(const Token *token)
+{
+	for (OutputKind kind = OUTPUT_ISTREAM; kind < NUM_OUTPUT_KINDS; kind++)
+		if (token_is(token, output_kind_names[kind]) && token_is(token + 1, "("))
+			return kind;
+	return OUTPUT_TABLE;
+}
+
+/* ISTREAM(query), or SELECT ISTREAM(columns) in the outermost query */
+static OutputKind
+lower_operator(Statement *statement, const Token *token)
+{
+	OutputKind kind = operator_at(token);
+	const Token *closing;
+
+	if (kind != OUTPUT_TABLE)
+	{
+		statement_overwrite(statement, token, token, "");
+		return kind;
+	}
+
+	while (token_is(token, "("))
+		token++;
+	for (; token->kind != TOKEN_END && !token_is(token, "select"); token++)
+		if (token_is(token, "(") && (token = token_closing(token))->kind == TOKEN_END)
+			return OUTPUT_TABLE;
+	if (token->kind == TOKEN_END || (kind = operator_at(++token)) == OUTPUT_TABLE)
+		return OUTPUT_TABLE;
+
+	closing = token_closing(token + 1);
+	if (closing->kind == TOKEN_END ||
+		(closing[1].kind != TOKEN_END && !token_is(closing + 1, "from")))
+		statement_syntax_error(
+			statement, closing + (closing->kind != TOKEN_END),
+			"A stream operator encloses the whole select list, as in SELECT ISTREAM(a, b AS c) FROM s. To call a function of the same name, quote the name.");
+	statement_overwrite(statement, token, token + 1, "");
+	statement_overwrite(statement, closing, closing, "");
+	return kind;
+}
+
+/* The query runs from the given token, which is not the first, to the end. */
+LoweredQuery
+query_lower(Statement *statement, const Token *query)
+{
+	Lowering lowering = {statement};
+
+	lowering.result.output = lower_operator(statement, query);
+	lower_level(&lowering, query, false);
+	return lowering.result;
+}
+
+static Node *
+join_window(RangeVar *relation, const Bracket *bracket)
+{
+	char *name = relation->alias != NULL ? relation->alias->aliasname : relation->relname;
+	Alias *row_alias = makeAlias(strcmp(name, "w") != 0 ? "w" : "w1", NIL);
+	JoinExpr *join = makeNode(JoinExpr);
+
+	if (bracket->has_bounds)
+	{
+		RangeFunction *bounds = makeNode(RangeFunction);
+
+		bounds->functions = list_make1(list_make2(marker_make_call(MARKER_BOUNDS, NIL, -1), NIL));
+		bounds->alias = row_alias;
+		join->rarg = (Node *) bounds;
+	}
+	else
+	{
+		RangeSubselect *row = makeNode(RangeSubselect);
+
+		row->subquery = (Node *) makeNode(SelectStmt);
+		row->alias = row_alias;
+		join->rarg = (Node *) row;
+	}
+	join->jointype = JOIN_INNER;
+	join->larg = (Node *) relation;
+	join->quals = (Node *) bracket->marker;
+	join->alias = makeAlias(name, NIL);
+	return (Node *) join;
+}
+
+static void
+attach_window(Node **item, List *windows)
+{
+	ListCell *cell;
+
+	foreach(cell, IsA(*item, RangeVar) ? windows : NIL)
+	{
+		PlacedWindow *window = lfirst(cell);
+
+		if (!window->attached && window->relation == ((RangeVar *) *item)->location)
+		{
+			window->attached = true;
+			*item = join_window((RangeVar *) *item, &window->bracket);
+			return;
+		}
+	}
+}
+
+static bool
+attach_windows(Node *node, List *windows)
+{
+	ListCell *cell;
+
+	if (node == NULL)
+		return false;
+	foreach(cell, IsA(node, SelectStmt) ? ((SelectStmt *) node)->fromClause : NIL)
+		attach_window((Node **) &lfirst(cell), windows);
+	if (IsA(node, JoinExpr))
+	{
+		attach_window(&((JoinExpr *) node)->larg, windows);
+		attach_window(&((JoinExpr *) node)->rarg, windows);
+	}
+	return raw_expression_tree_walker(node, attach_windows, windows);
+}
+
+void
+query_attach_windows(const Statement *statement, const LoweredQuery *lowered, Node *query)
+{
+	ListCell *cell;
+
+	attach_windows(query, lowered->windows);
+	foreach(cell, lowered->windows)
+		if (!((PlacedWindow *) lfirst(cell))->attached)
+			ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR), errmsg("a window cannot be applied here"),
+					errhint("A window follows the name of a stream in FROM."),
+					parser_errposition(statement->pstate,
+									   ((PlacedWindow *) lfirst(cell))->bracket.marker->location));
+}

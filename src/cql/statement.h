@@ -1,0 +1,65 @@
+/*
+ * statement.h
+ *	  One statement of a cql block.
+ *
+ * Our statements are lowered by overwriting what is ours in the text, with SQL
+ * or with blanks, and letting PostgreSQL parse the result.  Nothing moves, so
+ * every location in the parse tree is a place in what the user typed.
+ */
+#ifndef STREAM_STATEMENT_H
+#define STREAM_STATEMENT_H
+
+#include "parser/parse_node.h"
+
+#include "catalog/viewdef.h"
+#include "cql/token.h"
+
+typedef struct Statement
+{
+	const char *text;
+	char *lowered;		 /* as long as the text */
+	const Token *tokens; /* their offsets are into the text */
+	ParseState *pstate;	 /* for error positions */
+	bool parsing;		 /* error positions refer to the lowered text */
+} Statement;
+
+/* block.c */
+extern void statement_overwrite(Statement *statement, const Token *first, const Token *last,
+								const char *sql);
+extern Node *statement_parse(Statement *statement);
+extern void statement_run_utility(const Statement *statement, Node *utility);
+extern void statement_syntax_error(const Statement *statement, const Token *token, const char *hint)
+	pg_attribute_noreturn();
+extern void statement_unsupported(const Statement *statement, const Token *token,
+								  const char *feature) pg_attribute_noreturn();
+
+/* query.c */
+typedef struct LoweredQuery
+{
+	OutputKind output;
+	List *windows;
+} LoweredQuery;
+
+extern LoweredQuery query_lower(Statement *statement, const Token *query);
+extern void query_attach_windows(const Statement *statement, const LoweredQuery *lowered,
+								 Node *query);
+
+/* bracket.c */
+typedef struct Bracket
+{
+	FuncCall *marker;
+	bool has_bounds;
+} Bracket;
+
+extern Bracket bracket_parse(const Statement *statement, const Token *opening);
+
+/* The statements */
+extern void cql_create_stream(Statement *statement);
+extern void cql_create_view(Statement *statement);
+extern void cql_alter_view(Statement *statement);
+extern void cql_drop(Statement *statement, bool views);
+
+/* create_stream.c, for create_view.c too */
+extern bool cql_skips_existing(RangeVar *name, bool if_not_exists, const Statement *statement);
+
+#endif

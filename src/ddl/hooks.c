@@ -1,0 +1,190 @@
+/*
+ * hooks.c
+ *	  Following ordinary SQL commands: drops, and commands on whole databases.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/xact.h"
+#include "catalog/dependency.h"
+#include "catalog/objectaccess.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_database.h"
+#include "commands/dbcommands.h"
+#include "commands/defrem.h"
+#include "miscadmin.h"
+#include "tcop/utility.h"
+#include "utils/acl.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/syscache.h"
+
+#include "catalog/options.h"
+#include "catalog/registry.h"
+#include "catalog/tables.h"
+#include "compat.h"
+#include "ddl/ddl.h"
+#include "wakeup/wakeup.h"
+
+static ProcessUtility_hook_type next_process_utility;
+static object_access_hook_type next_object_access;
+
+/* Tables of continuous views whose queries the running command has dropped */
+static List **orphans;
+
+static void
+on_object_access(ObjectAccessType access, Oid class, Oid object, int column, void *arg)
+{
+	Registration entry;
+	char kind;
+
+	if (next_object_access != NULL)
+		next_object_access(access, class, object, column, arg);
+	if (access != OAT_DROP || class != RelationRelationId)
+		return;
+
+	kind = get_rel_relkind(object);
+	if (column != 0 && kind == RELKIND_FOREIGN_TABLE)
+		ddl_check_column_drop(object, (AttrNumber) column);
+	if (column != 0 || (kind != RELKIND_FOREIGN_TABLE && kind != RELKIND_VIEW) ||
+		!registry_find(object, &entry))
+		return;
+
+	registry_remove(entry.id);
+	if (kind == RELKIND_VIEW && orphans != NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+
+		*orphans = lappend_oid(*orphans, entry.relation);
+		MemoryContextSwitchTo(caller);
+	}
+}
+
+/*
+ * A continuous view goes with what it reads.  But DROP VIEW on its query alone
+ * leaves an ordinary table, which is what pg_restore --clean expects to find.
+ */
+static void
+drop_orphans(const Node *command, List *tables)
+{
+	ListCell *cell;
+
+	if (IsA(command, DropStmt) && ((const DropStmt *) command)->behavior == DROP_RESTRICT)
+		return;
+	foreach(cell, tables)
+	{
+		ObjectAddress table = {RelationRelationId, lfirst_oid(cell), 0};
+
+		CommandCounterIncrement();
+		if (get_rel_name(table.objectId) != NULL)
+			performDeletion(&table, DROP_CASCADE, 0);
+	}
+}
+
+static bool
+is_template(Oid database)
+{
+	HeapTuple tuple = SearchSysCache1(DATABASEOID, ObjectIdGetDatum(database));
+	bool result = HeapTupleIsValid(tuple) && ((Form_pg_database) GETSTRUCT(tuple))->datistemplate;
+
+	if (HeapTupleIsValid(tuple))
+		ReleaseSysCache(tuple);
+	return result;
+}
+
+/* The database that a command needs to itself, if any */
+static const char *
+database_needed(const Node *command)
+{
+	DefElem *option;
+
+	switch (nodeTag(command))
+	{
+		case T_DropdbStmt:
+			return ((const DropdbStmt *) command)->dbname;
+		case T_RenameStmt:
+			return ((const RenameStmt *) command)->renameType == OBJECT_DATABASE
+					   ? ((const RenameStmt *) command)->subname
+					   : NULL;
+		case T_AlterDatabaseStmt:
+			option = options_find(((const AlterDatabaseStmt *) command)->options, "tablespace");
+			return option != NULL ? ((const AlterDatabaseStmt *) command)->dbname : NULL;
+		case T_CreatedbStmt:
+			option = options_find(((const CreatedbStmt *) command)->options, "template");
+			return option != NULL && option->arg != NULL ? defGetString(option) : "template1";
+		default:
+			return NULL;
+	}
+}
+
+/* Only someone who could run the command gets to stop the worker. */
+static void
+clear_database(const Node *command)
+{
+	const char *name = database_needed(command);
+	Oid database = name != NULL ? get_database_oid(name, true) : InvalidOid;
+
+	if (OidIsValid(database) &&
+		(compat_owns_database(database) || (IsA(command, CreatedbStmt) && is_template(database))))
+		wakeup_hold_database(database);
+}
+
+static void
+notify_workers(const Node *command)
+{
+	/* A copy has its template's streams, and ALTER may allow connections. */
+	if (IsA(command, CreatedbStmt) || IsA(command, AlterDatabaseStmt))
+		wakeup_at_commit(WAKEUP_DATABASES);
+
+	/* We cannot tell what a prepared transaction did. */
+	if (IsA(command, TransactionStmt) &&
+		((const TransactionStmt *) command)->kind == TRANS_STMT_COMMIT_PREPARED &&
+		tables_installed())
+		wakeup_at_commit(WAKEUP_DEFINITIONS);
+}
+
+static void
+on_utility(PlannedStmt *statement, const char *text, bool read_only, ProcessUtilityContext context,
+		   ParamListInfo parameters, QueryEnvironment *environment, DestReceiver *destination,
+		   QueryCompletion *completion)
+{
+	ProcessUtility_hook_type run =
+		next_process_utility ? next_process_utility : standard_ProcessUtility;
+	const Node *command = statement->utilityStmt;
+	List **outer_orphans = orphans;
+	List *own_orphans = NIL;
+
+	/* These may run in a failed transaction, or end one. */
+	if (IsA(command, TransactionStmt) || IsA(command, CallStmt) || IsA(command, DoStmt))
+	{
+		run(statement, text, read_only, context, parameters, environment, destination, completion);
+		notify_workers(command);
+		return;
+	}
+
+	clear_database(command);
+	ddl_check_command(command);
+	orphans = &own_orphans;
+	PG_TRY();
+	{
+		run(statement, text, read_only, context, parameters, environment, destination, completion);
+	}
+	PG_FINALLY();
+	{
+		orphans = outer_orphans;
+	}
+	PG_END_TRY();
+
+	drop_orphans(command, own_orphans);
+	ddl_follow_command(command);
+	notify_workers(command);
+}
+
+void
+ddl_init(void)
+{
+	next_process_utility = ProcessUtility_hook;
+	ProcessUtility_hook = on_utility;
+	next_object_access = object_access_hook;
+	object_access_hook = on_object_access;
+}

@@ -1,0 +1,228 @@
+/*
+ * protect.c
+ *	  Refusing the ordinary commands that would break a stream or a view.
+ *
+ * PostgreSQL believes that a foreign table stores nothing, and so would let
+ * its types change under the stored events.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_depend.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_type.h"
+#include "commands/tablecmds.h"
+#include "foreign/foreign.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "parser/parse_type.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+
+#include "catalog/registry.h"
+#include "catalog/streamdef.h"
+#include "catalog/tables.h"
+#include "ddl/ddl.h"
+
+/* A stream that has the type anywhere within one of its columns */
+static Oid
+stream_using_type(Oid type)
+{
+	Relation depend = table_open(DependRelationId, AccessShareLock);
+	Oid stream = InvalidOid;
+	ScanKeyData keys[2];
+	SysScanDesc scan;
+	HeapTuple tuple;
+
+	check_stack_depth();
+	ScanKeyInit(&keys[0], Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(TypeRelationId));
+	ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(type));
+	scan = systable_beginscan(depend, DependReferenceIndexId, true, NULL, 2, keys);
+	while (!OidIsValid(stream) && (tuple = systable_getnext(scan)) != NULL)
+	{
+		Form_pg_depend user = (Form_pg_depend) GETSTRUCT(tuple);
+
+		if (user->classid == TypeRelationId)
+			stream = stream_using_type(user->objid);
+		else if (user->classid == RelationRelationId && streamdef_is_stream(user->objid))
+			stream = user->objid;
+		else if (user->classid == RelationRelationId && user->objsubid > 0 &&
+				 OidIsValid(get_rel_type_id(user->objid)))
+			stream = stream_using_type(get_rel_type_id(user->objid));
+	}
+	systable_endscan(scan);
+	table_close(depend, AccessShareLock);
+	return stream;
+}
+
+static void
+check_type_change(Oid type)
+{
+	Oid stream = OidIsValid(type) ? stream_using_type(type) : InvalidOid;
+
+	if (OidIsValid(stream))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot alter type %s because stream \"%s\" uses it", format_type_be(type),
+					   get_rel_name(stream)),
+				errdetail("The stream's stored events would become unreadable."),
+				errhint("Create a new stream with a new type."));
+}
+
+/* A column can also be dropped by CASCADE, with no command that names it. */
+void
+ddl_check_column_drop(Oid relid, AttrNumber attnum)
+{
+	if (streamdef_is_stream(relid) &&
+		options_find(GetForeignColumnOptions(relid, attnum), COLUMN_OPTION_EVENT_TIME) != NULL)
+		ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+				errmsg("cannot drop the event-time column of stream \"%s\"", get_rel_name(relid)),
+				errhint("Drop the stream instead."));
+}
+
+static void
+check_stream_change(Oid relid, const AlterTableCmd *change)
+{
+	if (change->subtype == AT_AlterColumnType)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot change the type of column \"%s\" of stream \"%s\"", change->name,
+					   get_rel_name(relid)),
+				errdetail("The stream's stored events would become unreadable."),
+				errhint("Create a new stream with the new type."));
+	if (change->subtype == AT_AddColumn || change->subtype == AT_GenericOptions ||
+		change->subtype == AT_AlterColumnGenericOptions)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("%s of stream \"%s\" is not supported yet",
+					   change->subtype == AT_AddColumn ? "adding to the columns"
+													   : "changing the options",
+					   get_rel_name(relid)),
+				errhint("Create a new stream."));
+}
+
+static void
+refuse_view_change(const Registration *entry, const char *what)
+{
+	ereport(
+		ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+		errmsg("cannot change %s of continuous view \"%s\"", what, get_rel_name(entry->relation)),
+		errhint("Drop the continuous view and create it again."));
+}
+
+static void
+check_view_change(const Registration *entry, const AlterTableCmd *change)
+{
+	if (change->subtype == AT_AddColumn || change->subtype == AT_DropColumn ||
+		change->subtype == AT_AlterColumnType)
+		refuse_view_change(entry, "the columns");
+	if (change->subtype == AT_SetUnLogged)
+		refuse_view_change(entry, "the durability");
+	if (change->subtype == AT_AddInherit)
+		refuse_view_change(entry, "the parent");
+}
+
+static void
+check_alter_table(const AlterTableStmt *alter)
+{
+	Oid target = RangeVarGetRelid(alter->relation, NoLock, true);
+	List *relations = OidIsValid(target) ? find_all_inheritors(target, NoLock, NULL) : NIL;
+	Registration entry;
+	ListCell *relation;
+	ListCell *cell;
+
+	foreach(relation, relations)
+	{
+		bool ours = registry_find(lfirst_oid(relation), &entry);
+
+		foreach(cell, alter->cmds)
+		{
+			const AlterTableCmd *change = lfirst(cell);
+
+			if (ours && registration_is_view(&entry))
+				check_view_change(&entry, change);
+			else if (ours)
+				check_stream_change(entry.relation, change);
+			if (change->subtype == AT_AlterColumnType || change->subtype == AT_DropColumn)
+				check_type_change(get_rel_type_id(lfirst_oid(relation)));
+		}
+	}
+}
+
+static void
+check_not_view(const RangeVar *name, const char *what)
+{
+	Oid relid = RangeVarGetRelid(name, NoLock, true);
+	Registration entry;
+
+	if (OidIsValid(relid) && registry_find(relid, &entry) && registration_is_view(&entry))
+		refuse_view_change(&entry, what);
+}
+
+static void
+check_drop_table(const DropStmt *drop)
+{
+	Registration entry;
+	ListCell *cell;
+
+	foreach(cell, drop->objects)
+	{
+		Oid relid = RangeVarGetRelid(makeRangeVarFromNameList(lfirst(cell)), NoLock, true);
+
+		if (OidIsValid(relid) && registry_find(relid, &entry) && registration_is_view(&entry) &&
+			entry.relation == relid)
+			ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+					errmsg("\"%s\" is a continuous view", get_rel_name(relid)),
+					errhint("Use DROP CONTINUOUS VIEW, inside DO LANGUAGE cql."));
+	}
+}
+
+/* Before a command runs */
+void
+ddl_check_command(const Node *command)
+{
+	if (IsA(command, AlterTableStmt) && tables_installed())
+		check_alter_table((const AlterTableStmt *) command);
+	else if (IsA(command, AlterEnumStmt) && ((const AlterEnumStmt *) command)->oldVal != NULL &&
+			 tables_installed())
+		check_type_change(typenameTypeId(
+			NULL, makeTypeNameFromNameList(((const AlterEnumStmt *) command)->typeName)));
+	else if (IsA(command, ViewStmt) && ((const ViewStmt *) command)->replace && tables_installed())
+		check_not_view(((const ViewStmt *) command)->view, "the query");
+	else if (IsA(command, RuleStmt) && tables_installed())
+		check_not_view(((const RuleStmt *) command)->relation, "the rules");
+	else if (IsA(command, DropStmt) && ((const DropStmt *) command)->removeType == OBJECT_TABLE &&
+			 ((const DropStmt *) command)->behavior == DROP_RESTRICT && tables_installed())
+		check_drop_table((const DropStmt *) command);
+}
+
+/* After a command has run: a view's query follows its table to a new owner. */
+void
+ddl_follow_command(const Node *command)
+{
+	const AlterTableStmt *alter = (const AlterTableStmt *) command;
+	Registration entry;
+	ListCell *cell;
+
+	foreach(cell, IsA(command, AlterTableStmt) ? alter->cmds : NIL)
+	{
+		const AlterTableCmd *change = lfirst(cell);
+		Oid relid = change->subtype == AT_ChangeOwner
+						? RangeVarGetRelid(alter->relation, NoLock, true)
+						: InvalidOid;
+
+		if (OidIsValid(relid) && registry_find(relid, &entry) && registration_is_view(&entry))
+		{
+			CommandCounterIncrement();
+			ATExecChangeOwner(relid == entry.relation ? entry.definition : entry.relation,
+							  get_rolespec_oid(change->newowner, false), false,
+							  AccessExclusiveLock);
+		}
+	}
+}

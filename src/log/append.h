@@ -1,0 +1,16 @@
+/*
+ * append.h
+ *	  Writing to the log.
+ */
+#ifndef STREAM_APPEND_H
+#define STREAM_APPEND_H
+
+#include "catalog/streamdef.h"
+
+extern void log_append_init(void);
+extern void log_append(const StreamDef *stream, CommandId command, const StringInfoData *row,
+					   TimestampTz time);
+extern void log_append_mark(int64 source, TimestampTz clock);
+extern void log_append_flush(void);
+
+#endif

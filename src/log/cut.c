@@ -1,0 +1,246 @@
+/*
+ * cut.c
+ *	  The recorded order of each source's transactions.
+ *
+ * A cut has a row for each source that it touches, or several if it is long.
+ * The row lists the transactions and carries the source's running totals, and
+ * is keyed by its last arrival time.
+ */
+#include "postgres.h"
+
+#include "utils/timestamp.h"
+
+#include "codec/bytes.h"
+#include "log/cut.h"
+
+static const LogTotals no_totals = {.arrival = TIME_MIN, .high_time = TIME_MIN, .clock = TIME_MIN};
+
+/* Fields are stored as differences, which may wrap around. */
+static void
+put_delta(StringInfo out, int64 value, int64 base)
+{
+	bytes_put_int(out, (int64) ((uint64) value - (uint64) base));
+}
+
+static int64
+get_delta(ByteReader *in, int64 base)
+{
+	return (int64) ((uint64) base + (uint64) bytes_get_int(in));
+}
+
+/* All of the transactions must be of one era. */
+void
+cut_write(int64 source, const Cut *cut)
+{
+	const LogTransaction *previous = &(LogTransaction){0};
+	StringInfoData out;
+	Datum values[CUT_COLUMNS] = {
+		[CUT_SOURCE] = Int64GetDatum(source),
+		[CUT_ARRIVAL] = TimestampTzGetDatum(cut->totals.arrival),
+		[CUT_ERA] = Int64GetDatum(cut->ntransactions > 0 ? cut->transactions[0].era : 0),
+		[CUT_HIGH_TIME] = TimestampTzGetDatum(cut->totals.high_time),
+		[CUT_CLOCK] = TimestampTzGetDatum(cut->totals.clock),
+		[CUT_EVENTS] = Int64GetDatum(cut->totals.events),
+		[CUT_BYTES] = Int64GetDatum(cut->totals.bytes)};
+	bool nulls[CUT_COLUMNS] = {0};
+
+	initStringInfo(&out);
+	bytes_begin(&out);
+	for (int i = 0; i < cut->ntransactions; i++)
+	{
+		const LogTransaction *transaction = &cut->transactions[i];
+
+		put_delta(&out, transaction->xid, previous->xid);
+		put_delta(&out, transaction->arrival, previous->arrival);
+		put_delta(&out, transaction->min_time, previous->max_time);
+		put_delta(&out, transaction->max_time, transaction->min_time);
+		put_delta(&out, transaction->clock, previous->clock);
+		bytes_put_uint(&out, (uint64) transaction->events << 1 | transaction->sorted);
+		bytes_put_uint(&out, transaction->bytes);
+		previous = transaction;
+	}
+	values[CUT_DATA] = bytes_finish(&out);
+	tables_insert(TABLE_CUT, values, nulls);
+	pfree(out.data);
+}
+
+static LogTotals
+row_totals(const TableScan *scan)
+{
+	return (LogTotals){.arrival = tables_scan_int(scan, CUT_ARRIVAL),
+					   .high_time = tables_scan_int(scan, CUT_HIGH_TIME),
+					   .clock = tables_scan_int(scan, CUT_CLOCK),
+					   .events = tables_scan_int(scan, CUT_EVENTS),
+					   .bytes = tables_scan_int(scan, CUT_BYTES)};
+}
+
+void
+cut_decode(const TableScan *scan, Cut *cut)
+{
+	const LogTransaction *previous = &(LogTransaction){0};
+	ByteReader in = bytes_open(scan->values[CUT_DATA]);
+	int64 next_event;
+
+	cut->totals = row_totals(scan);
+	for (cut->ntransactions = 0; !bytes_done(&in); cut->ntransactions++)
+	{
+		LogTransaction *transaction = &cut->transactions[cut->ntransactions];
+		uint64 events;
+
+		if (cut->ntransactions == CUT_MAX_TRANSACTIONS)
+			bytes_corrupt();
+		transaction->era = tables_scan_int(scan, CUT_ERA);
+		transaction->xid = get_delta(&in, previous->xid);
+		transaction->arrival = get_delta(&in, previous->arrival);
+		transaction->min_time = get_delta(&in, previous->max_time);
+		transaction->max_time = get_delta(&in, transaction->min_time);
+		transaction->clock = get_delta(&in, previous->clock);
+		events = bytes_get_uint(&in);
+		transaction->events = (int64) (events >> 1);
+		transaction->sorted = events & 1;
+		transaction->bytes = (int64) bytes_get_uint(&in);
+		previous = transaction;
+	}
+
+	next_event = cut->totals.events;
+	for (int i = cut->ntransactions - 1; i >= 0; i--)
+		cut->transactions[i].first_event = next_event -= cut->transactions[i].events;
+}
+
+static LogTotals
+last_totals(int64 source, Snapshot snapshot, TimestampTz through)
+{
+	LogTotals totals = no_totals;
+	TableScan scan;
+
+	tables_scan_begin(&scan, TABLE_CUT, snapshot);
+	tables_scan_seek(&scan, 2, (int64[]){source, through}, BTLessEqualStrategyNumber,
+					 BackwardScanDirection);
+	if (tables_scan_next(&scan))
+		totals = row_totals(&scan);
+	tables_scan_end(&scan);
+	return totals;
+}
+
+LogTotals
+cut_totals(int64 source, Snapshot snapshot)
+{
+	return last_totals(source, snapshot, TIME_MAX);
+}
+
+/* The totals of the transactions that arrived by a time */
+LogTotals
+cut_totals_at(int64 source, Snapshot snapshot, TimestampTz arrival)
+{
+	LogTotals totals = last_totals(source, snapshot, arrival);
+	CutReader *reader = cut_reader_begin(source, snapshot, totals.arrival);
+	const LogTransaction *transaction;
+
+	while ((transaction = cut_reader_next(reader)) != NULL && transaction->arrival <= arrival)
+	{
+		totals.events = transaction->first_event;
+		cut_count(&totals, transaction);
+	}
+	cut_reader_end(reader);
+	return totals;
+}
+
+/* Add the next transaction to the totals. */
+void
+cut_count(LogTotals *totals, const LogTransaction *transaction)
+{
+	if (transaction->events > 0)
+		totals->high_time = Max(totals->high_time, transaction->max_time);
+	totals->clock = Max(totals->clock, transaction->clock);
+	totals->arrival = transaction->arrival;
+	totals->events += transaction->events;
+	totals->bytes += transaction->bytes;
+}
+
+/* How many events and bytes retention has removed; other fields are unset. */
+LogTotals
+cut_trimmed(int64 source, Snapshot snapshot)
+{
+	CutReader *reader = cut_reader_begin(source, snapshot, TIME_MIN);
+	LogTotals totals = no_totals;
+
+	if (tables_scan_next(&reader->scan))
+	{
+		cut_decode(&reader->scan, &reader->cut);
+		totals = reader->cut.totals;
+		for (int i = 0; i < reader->cut.ntransactions; i++)
+		{
+			totals.events -= reader->cut.transactions[i].events;
+			totals.bytes -= reader->cut.transactions[i].bytes;
+		}
+	}
+	cut_reader_end(reader);
+	return totals;
+}
+
+/* An arrival time up to which every event is earlier than the given time */
+TimestampTz
+cut_before_time(int64 source, Snapshot snapshot, TimestampTz time)
+{
+	TimestampTz arrival = TIME_MIN;
+	TableScan scan;
+
+	if (time == TIME_MIN)
+		return TIME_MIN;
+	tables_scan_begin(&scan, TABLE_CUT, snapshot);
+	tables_scan_seek(&scan, 1, &source, BTEqualStrategyNumber, BackwardScanDirection);
+	while (arrival == TIME_MIN && tables_scan_next(&scan))
+		if (tables_scan_int(&scan, CUT_HIGH_TIME) < time)
+			arrival = tables_scan_int(&scan, CUT_ARRIVAL);
+	tables_scan_end(&scan);
+	return arrival;
+}
+
+bool
+cut_first_after(int64 source, Snapshot snapshot, TimestampTz after, LogTransaction *transaction)
+{
+	CutReader *reader = cut_reader_begin(source, snapshot, after);
+	const LogTransaction *first = cut_reader_next(reader);
+
+	if (first != NULL)
+		*transaction = *first;
+	cut_reader_end(reader);
+	return first != NULL;
+}
+
+/* Read, in order, a source's transactions that arrived after the given time. */
+CutReader *
+cut_reader_begin(int64 source, Snapshot snapshot, TimestampTz after)
+{
+	CutReader *reader = palloc(sizeof(CutReader));
+
+	tables_scan_begin(&reader->scan, TABLE_CUT, snapshot);
+	tables_scan_seek(&reader->scan, 2, (int64[]){source, after}, BTGreaterStrategyNumber,
+					 ForwardScanDirection);
+	reader->after = after;
+	reader->next = reader->cut.ntransactions = 0;
+	return reader;
+}
+
+/* The result lasts until the next call.  There must be none after a NULL. */
+const LogTransaction *
+cut_reader_next(CutReader *reader)
+{
+	for (;;)
+	{
+		while (reader->next < reader->cut.ntransactions)
+			if (reader->cut.transactions[reader->next++].arrival > reader->after)
+				return &reader->cut.transactions[reader->next - 1];
+		if (!tables_scan_next(&reader->scan))
+			return NULL;
+		cut_decode(&reader->scan, &reader->cut);
+		reader->next = 0;
+	}
+}
+
+void
+cut_reader_end(CutReader *reader)
+{
+	tables_scan_end(&reader->scan);
+	pfree(reader);
+}

@@ -1,0 +1,68 @@
+/*
+ * cut.h
+ *	  The recorded order of each source's transactions.
+ */
+#ifndef STREAM_CUT_H
+#define STREAM_CUT_H
+
+#include "catalog/tables.h"
+#include "timeline.h"
+
+/* What one committed transaction did to one source */
+typedef struct LogTransaction
+{
+	int64 era;
+	int64 xid;
+	TimestampTz arrival; /* its place in the total order: no two are equal */
+	int64 first_event;	 /* the ordinal of its first event */
+	int64 events;
+	int64 bytes;
+	TimestampTz min_time; /* of its events; the arrival if they have no time */
+	TimestampTz max_time;
+	TimestampTz clock; /* the source's, after it; TIME_MIN on arrival time */
+	bool sorted;	   /* its events are in time order */
+} LogTransaction;
+
+/* A source's totals, from its beginning through some transaction */
+typedef struct LogTotals
+{
+	TimestampTz arrival; /* TIME_MIN if there has been none */
+	TimestampTz high_time;
+	TimestampTz clock;
+	int64 events;
+	int64 bytes;
+} LogTotals;
+
+#define CUT_MAX_TRANSACTIONS 128
+
+/* One row of stream_catalog.cut */
+typedef struct Cut
+{
+	LogTotals totals; /* through the last of the transactions */
+	int ntransactions;
+	LogTransaction transactions[CUT_MAX_TRANSACTIONS];
+} Cut;
+
+typedef struct CutReader
+{
+	TableScan scan;
+	TimestampTz after;
+	int next;
+	Cut cut;
+} CutReader;
+
+extern void cut_count(LogTotals *totals, const LogTransaction *transaction);
+extern void cut_write(int64 source, const Cut *cut);
+extern void cut_decode(const TableScan *scan, Cut *cut);
+extern LogTotals cut_totals(int64 source, Snapshot snapshot);
+extern LogTotals cut_totals_at(int64 source, Snapshot snapshot, TimestampTz arrival);
+extern LogTotals cut_trimmed(int64 source, Snapshot snapshot);
+extern TimestampTz cut_before_time(int64 source, Snapshot snapshot, TimestampTz time);
+extern bool cut_first_after(int64 source, Snapshot snapshot, TimestampTz after,
+							LogTransaction *transaction);
+
+extern CutReader *cut_reader_begin(int64 source, Snapshot snapshot, TimestampTz after);
+extern const LogTransaction *cut_reader_next(CutReader *reader);
+extern void cut_reader_end(CutReader *reader);
+
+#endif

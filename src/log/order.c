@@ -1,0 +1,287 @@
+/*
+ * order.c
+ *	  Giving committed transactions their place in the total order.
+ *
+ * stream_catalog.head holds the snapshot of the last cut.  The next cut takes
+ * the transactions that are visible now and were not then, so one that commits
+ * late is not skipped and one that stays open delays nobody.  See README.
+ *
+ * Only a database's worker makes cuts.
+ */
+#include "postgres.h"
+
+#include "access/detoast.h"
+#include "access/transam.h"
+#include "utils/timestamp.h"
+
+#include "codec/bytes.h"
+#include "log/order.h"
+
+typedef struct UnorderedList
+{
+	Unordered *items;
+	int64 count;
+	int64 capacity;
+} UnorderedList;
+
+static Unordered *
+entry_for_chunk(UnorderedList *list, const TableScan *chunk)
+{
+	Unordered entry = {.source = tables_scan_int(chunk, LOG_SOURCE),
+					   .transaction = {.era = tables_scan_int(chunk, LOG_ERA),
+									   .xid = tables_scan_int(chunk, LOG_XID),
+									   .min_time = TIME_MAX,
+									   .max_time = TIME_MIN,
+									   .clock = TIME_MIN,
+									   .sorted = true}};
+	Unordered *last = list->count > 0 ? &list->items[list->count - 1] : NULL;
+
+	if (last != NULL && last->source == entry.source &&
+		last->transaction.xid == entry.transaction.xid &&
+		last->transaction.era == entry.transaction.era)
+		return last;
+
+	if (list->count == list->capacity)
+	{
+		list->capacity *= 2;
+		list->items = repalloc_huge(list->items, list->capacity * sizeof(Unordered));
+	}
+	list->items[list->count] = entry;
+	return &list->items[list->count++];
+}
+
+static void
+gather_chunks(UnorderedList *list, TableScan *scan, int nkeys, const int64 *keys,
+			  StrategyNumber last)
+{
+	tables_scan_seek(scan, nkeys, keys, last, ForwardScanDirection);
+	while (tables_scan_next(scan))
+	{
+		Unordered *entry = entry_for_chunk(list, scan);
+		LogTransaction *sum = &entry->transaction;
+
+		entry->commit_order = Max(entry->commit_order, tables_scan_int(scan, LOG_COMMIT_ORDER));
+		sum->events += DatumGetInt32(scan->values[LOG_EVENTS]);
+		sum->bytes += (int64) toast_raw_datum_size(scan->values[LOG_DATA]);
+		if (!scan->nulls[LOG_CLOCK])
+			sum->clock = Max(sum->clock, tables_scan_int(scan, LOG_CLOCK));
+		if (!scan->nulls[LOG_MIN_TIME])
+		{
+			sum->sorted &= DatumGetBool(scan->values[LOG_SORTED]) &&
+						   tables_scan_int(scan, LOG_MIN_TIME) >= sum->max_time;
+			sum->min_time = Min(sum->min_time, tables_scan_int(scan, LOG_MIN_TIME));
+			sum->max_time = Max(sum->max_time, tables_scan_int(scan, LOG_MAX_TIME));
+		}
+	}
+}
+
+static bool
+same_transaction(const Unordered *a, const Unordered *b)
+{
+	return a->transaction.xid == b->transaction.xid && a->transaction.era == b->transaction.era;
+}
+
+/* One chunk has a transaction's commit order; only our own has none yet. */
+static void
+share_commit_orders(UnorderedList *list)
+{
+	for (int64 start = 0, end; start < list->count; start = end)
+	{
+		int64 order = 0;
+
+		for (end = start;
+			 end < list->count && same_transaction(&list->items[start], &list->items[end]); end++)
+			order = Max(order, list->items[end].commit_order);
+		for (int64 i = start; i < end; i++)
+			list->items[i].commit_order = order != 0 ? order : PG_INT64_MAX;
+	}
+}
+
+#define RETURN_IF_UNEQUAL(a, b) \
+	if ((a) != (b)) \
+	return (a) < (b) ? -1 : 1
+
+static int
+by_commit_order(const void *left, const void *right)
+{
+	const Unordered *a = left;
+	const Unordered *b = right;
+
+	RETURN_IF_UNEQUAL(a->transaction.era, b->transaction.era);
+	RETURN_IF_UNEQUAL(a->commit_order, b->commit_order);
+	RETURN_IF_UNEQUAL(a->transaction.xid, b->transaction.xid);
+	return 0;
+}
+
+static int
+by_source_and_arrival(const void *left, const void *right)
+{
+	const Unordered *a = left;
+	const Unordered *b = right;
+
+	RETURN_IF_UNEQUAL(a->source, b->source);
+	RETURN_IF_UNEQUAL(a->transaction.arrival, b->transaction.arrival);
+	return 0;
+}
+
+static int64
+widen_xid(TransactionId xid, FullTransactionId next)
+{
+	return (int64) U64FromFullTransactionId(next) - (XidFromFullTransactionId(next) - xid);
+}
+
+static bool
+is_running(int64 xid, Snapshot snapshot)
+{
+	for (uint32 i = 0; i < snapshot->xcnt; i++)
+		if (snapshot->xip[i] == (TransactionId) xid)
+			return true;
+	return false;
+}
+
+static UnorderedList
+find_new(Snapshot snapshot, TimestampTz *last_arrival)
+{
+	UnorderedList list = {.items = palloc(16 * sizeof(Unordered)), .capacity = 16};
+	int64 era = 0;
+	TableScan head;
+	TableScan log;
+
+	*last_arrival = TIME_MIN;
+	tables_scan_begin(&head, TABLE_HEAD, snapshot);
+	tables_scan_begin(&log, TABLE_LOG, snapshot);
+	tables_scan_seek(&head, 0, NULL, InvalidStrategy, BackwardScanDirection);
+	if (tables_scan_next(&head))
+	{
+		ByteReader running = bytes_open(head.values[HEAD_RUNNING]);
+		int64 next_xid = tables_scan_int(&head, HEAD_NEXT_XID);
+
+		*last_arrival = tables_scan_int(&head, HEAD_ARRIVAL);
+		era = tables_scan_int(&head, HEAD_ERA);
+		if (era > tables_era())
+			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					errmsg("the restored streams were created later than this database"),
+					errhint("Correct the server's clock and restore the dump again."));
+
+		while (!bytes_done(&running))
+		{
+			int64 xid = next_xid - (int64) bytes_get_uint(&running);
+
+			/* Looking would cost as much as the open transaction has written. */
+			if (era != tables_era() || !is_running(xid, snapshot))
+				gather_chunks(&list, &log, 2, (int64[]){era, xid}, BTEqualStrategyNumber);
+		}
+		gather_chunks(&list, &log, 2, (int64[]){era, next_xid}, BTGreaterEqualStrategyNumber);
+	}
+	if (era != tables_era())
+		gather_chunks(&list, &log, 1, &era, BTGreaterStrategyNumber);
+	tables_scan_end(&log);
+	tables_scan_end(&head);
+
+	share_commit_orders(&list);
+	qsort(list.items, list.count, sizeof(Unordered), by_commit_order);
+	return list;
+}
+
+/* What the snapshot sees beyond its last cut, in the order a cut would give. */
+Unordered *
+order_find_new(Snapshot snapshot, int64 *count)
+{
+	TimestampTz last_arrival;
+	UnorderedList list = find_new(snapshot, &last_arrival);
+
+	*count = list.count;
+	return list.items;
+}
+
+static void
+write_head(Snapshot snapshot, TimestampTz arrival, TimestampTz previous)
+{
+	FullTransactionId next = ReadNextFullTransactionId();
+	int64 next_xid = widen_xid(snapshot->xmax, next);
+	StringInfoData running;
+	bool nulls[HEAD_COLUMNS] = {0};
+
+	initStringInfo(&running);
+	bytes_begin(&running);
+	for (uint32 i = 0; i < snapshot->xcnt; i++)
+		bytes_put_uint(&running, next_xid - widen_xid(snapshot->xip[i], next));
+
+	tables_delete(TABLE_HEAD, 1, &previous, BTEqualStrategyNumber);
+	tables_insert(TABLE_HEAD,
+				  (Datum[]){TimestampTzGetDatum(arrival), Int64GetDatum(tables_era()),
+							Int64GetDatum(next_xid), bytes_finish(&running)},
+				  nulls);
+}
+
+/* Record one source's entries, and return its new totals. */
+static LogTotals
+write_source(Snapshot snapshot, const Unordered *entries, int64 count)
+{
+	Cut cut;
+
+	cut.totals = cut_totals(entries->source, snapshot);
+	cut.ntransactions = 0;
+	for (int64 i = 0; i < count; i++)
+	{
+		LogTransaction *transaction = &cut.transactions[cut.ntransactions++];
+
+		*transaction = entries[i].transaction;
+		if (transaction->max_time == TIME_MIN)
+			transaction->min_time = transaction->max_time = transaction->arrival;
+		cut_count(&cut.totals, transaction);
+		transaction->clock = cut.totals.clock;
+
+		if (i + 1 == count || cut.ntransactions == CUT_MAX_TRANSACTIONS ||
+			entries[i + 1].transaction.era != transaction->era)
+		{
+			cut_write(entries->source, &cut);
+			cut.ntransactions = 0;
+		}
+	}
+	return cut.totals;
+}
+
+/*
+ * Place the transactions that have committed since the last cut.  If there
+ * are none, a cut is made only to record that the wall clock has reached "due".
+ */
+CutResult
+order_make_cut(Snapshot snapshot, TimestampTz due)
+{
+	CutResult result = {0};
+	TimestampTz previous;
+	UnorderedList list = find_new(snapshot, &previous);
+	TimestampTz now = GetCurrentTimestamp();
+
+	result.head = previous;
+	if (list.count == 0 && (due > now || due <= previous))
+		return result;
+
+	/* Arrival times are distinct and rise, whatever the system clock does. */
+	result.head = Max(previous, now - list.count);
+	for (int64 i = 0; i < list.count; i++)
+	{
+		if (i == 0 || !same_transaction(&list.items[i - 1], &list.items[i]))
+		{
+			result.head++;
+			result.transactions++;
+		}
+		list.items[i].transaction.arrival = result.head;
+	}
+	result.head = Max(result.head, now);
+	write_head(snapshot, result.head, previous);
+
+	qsort(list.items, list.count, sizeof(Unordered), by_source_and_arrival);
+	for (int64 start = 0, end = 0; start < list.count; start = end)
+	{
+		MovedSource *moved = palloc(sizeof(MovedSource));
+
+		moved->source = list.items[start].source;
+		while (end < list.count && list.items[end].source == moved->source)
+			end++;
+		moved->totals = write_source(snapshot, &list.items[start], end - start);
+		result.moved = lappend(result.moved, moved);
+	}
+	return result;
+}

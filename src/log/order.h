@@ -1,0 +1,35 @@
+/*
+ * order.h
+ *	  Giving committed transactions their place in the total order.
+ */
+#ifndef STREAM_ORDER_H
+#define STREAM_ORDER_H
+
+#include "log/cut.h"
+
+/* A transaction's part in one source, before any cut has placed it */
+typedef struct Unordered
+{
+	int64 source;
+	int64 commit_order;
+	LogTransaction transaction; /* no arrival or ordinal, and its own clock */
+} Unordered;
+
+/* A source that a cut has moved */
+typedef struct MovedSource
+{
+	int64 source;
+	LogTotals totals;
+} MovedSource;
+
+typedef struct CutResult
+{
+	TimestampTz head; /* every later transaction will arrive after this */
+	int64 transactions;
+	List *moved; /* MovedSources */
+} CutResult;
+
+extern Unordered *order_find_new(Snapshot snapshot, int64 *count);
+extern CutResult order_make_cut(Snapshot snapshot, TimestampTz due);
+
+#endif

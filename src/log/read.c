@@ -1,0 +1,217 @@
+/*
+ * read.c
+ *	  Reading a transaction's events from the log.
+ *
+ * Events come a chunk at a time, in the order of insertion, and last until
+ * the next call.  They point into the pinned buffer, unless the chunk was
+ * written before the stream's columns last changed and has to be rearranged.
+ */
+#include "postgres.h"
+
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+#include "log/read.h"
+
+struct LogReader
+{
+	const StreamDef *stream;
+	TableScan scan;
+	MemoryContext chunk_context;
+	LogTransaction transaction;
+	int64 next_event;
+	TimestampTz from;
+	TimestampTz through;
+	Event events[BATCH_ROWS];
+};
+
+/* The columns of a chunk whose layout is not the stream's present one */
+typedef struct OldLayout
+{
+	int ncolumns;
+	int *widths;
+	int *places; /* each one's column in the stream now, or -1 */
+} OldLayout;
+
+LogReader *
+log_reader_begin(const StreamDef *stream, Snapshot snapshot)
+{
+	LogReader *reader = palloc(sizeof(LogReader));
+
+	reader->stream = stream;
+	reader->chunk_context =
+		AllocSetContextCreate(CurrentMemoryContext, "stream chunk", ALLOCSET_DEFAULT_SIZES);
+	reader->next_event = reader->transaction.first_event = reader->transaction.events = 0;
+	tables_scan_begin(&reader->scan, TABLE_LOG, snapshot);
+	return reader;
+}
+
+/* Begin on those events of a transaction whose time lies within two bounds. */
+void
+log_reader_seek(LogReader *reader, const LogTransaction *transaction, TimestampTz from,
+				TimestampTz through)
+{
+	reader->transaction = *transaction;
+	reader->next_event = transaction->first_event;
+	reader->from = from;
+	reader->through = through;
+	if (transaction->events == 0 || transaction->max_time < from || transaction->min_time > through)
+		reader->transaction.events = 0;
+	else
+		tables_scan_seek(&reader->scan, 3,
+						 (int64[]){transaction->era, transaction->xid, reader->stream->id},
+						 BTEqualStrategyNumber, ForwardScanDirection);
+}
+
+/* Step over the chunk's layout, and return it unless it is the present one. */
+static OldLayout *
+read_layout(const StreamDef *stream, ByteReader *in)
+{
+	OldLayout *layout;
+	uint64 ncolumns;
+
+	if (in->end - in->next >= stream->layout.len &&
+		memcmp(in->next, stream->layout.data, stream->layout.len) == 0)
+	{
+		in->next += stream->layout.len;
+		return NULL;
+	}
+
+	if ((ncolumns = bytes_get_uint(in)) > MaxHeapAttributeNumber)
+		bytes_corrupt();
+	layout = palloc(sizeof(OldLayout));
+	layout->ncolumns = (int) ncolumns;
+	layout->widths = palloc(ncolumns * sizeof(int));
+	layout->places = palloc(ncolumns * sizeof(int));
+	for (int i = 0; i < layout->ncolumns; i++)
+	{
+		int64 id = (int64) bytes_get_uint(in);
+		uint8 tag = (uint8) *bytes_take(in, 1);
+		int place = stream->columns->natts - 1;
+
+		while (place >= 0 && stream->column_ids[place] != id)
+			place--;
+		if (place >= 0 && stream->codec->columns[place]->tag != tag)
+			ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+					errmsg("stored events of stream \"%s\" have another type in column \"%s\"",
+						   get_rel_name(stream->relid),
+						   NameStr(TupleDescAttr(stream->columns, place)->attname)));
+		layout->widths[i] = value_tag_width(tag);
+		layout->places[i] = place;
+	}
+	return layout;
+}
+
+static void
+rearrange(const StreamDef *stream, const OldLayout *layout, Event *event)
+{
+	ByteReader in = event_row(event);
+	const char *bitmap = bytes_take(&in, (layout->ncolumns + 7) / 8);
+	ByteReader *values = palloc0(stream->columns->natts * sizeof(ByteReader));
+	StringInfoData row;
+
+	for (int i = 0; i < layout->ncolumns; i++)
+	{
+		const char *start = in.next;
+
+		if (row_is_null(bitmap, i))
+			continue;
+		value_skip(layout->widths[i], &in);
+		if (layout->places[i] >= 0)
+			values[layout->places[i]] = (ByteReader){start, in.next};
+	}
+
+	initStringInfo(&row);
+	row_begin(stream->codec, &row);
+	for (int i = 0; i < stream->columns->natts; i++)
+	{
+		if (values[i].next == NULL)
+			row_set_null(row.data, i);
+		else
+			bytes_put(&row, values[i].next, (int) (values[i].end - values[i].next));
+	}
+	event->data = row.data;
+	event->size = row.len;
+}
+
+static TimestampTz
+event_time(const LogReader *reader, const Event *event)
+{
+	const StreamDef *stream = reader->stream;
+	Datum value;
+	bool isnull;
+
+	if (!streamdef_has_event_time(stream))
+		return reader->transaction.arrival;
+	value = row_decode_column(stream->codec, event_row(event), stream->time_column, &isnull);
+	if (isnull)
+		bytes_corrupt();
+	return streamdef_time(stream, value);
+}
+
+static int
+unpack_chunk(LogReader *reader, int64 first_event, int nevents)
+{
+	ByteReader in = bytes_open(reader->scan.values[LOG_DATA]);
+	OldLayout *layout = read_layout(reader->stream, &in);
+	int count = 0;
+
+	for (int i = 0; i < nevents; i++)
+	{
+		Event *event = &reader->events[count];
+		uint64 size = bytes_get_uint(&in);
+
+		event->data = bytes_take(&in, size);
+		event->size = (uint32) size;
+		event->rejected = false;
+		if (unlikely(layout != NULL))
+			rearrange(reader->stream, layout, event);
+		event->at = (Position){event_time(reader, event), first_event + i};
+		count += event->at.time >= reader->from && event->at.time <= reader->through;
+	}
+	return count;
+}
+
+/* Returns 0 at the end of the transaction. */
+int
+log_reader_next(LogReader *reader, Event **events)
+{
+	const LogTransaction *transaction = &reader->transaction;
+	TableScan *scan = &reader->scan;
+	int count = 0;
+
+	*events = reader->events;
+	while (count == 0 && reader->next_event < transaction->first_event + transaction->events)
+	{
+		MemoryContext caller;
+		int nevents;
+
+		if (!tables_scan_next(scan))
+			ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+					errmsg("events are missing from the log of stream \"%s\"",
+						   get_rel_name(reader->stream->relid)));
+		nevents = DatumGetInt32(scan->values[LOG_EVENTS]);
+		if (nevents < 0 || nevents > BATCH_ROWS)
+			bytes_corrupt();
+		reader->next_event += nevents;
+
+		if (nevents == 0 ||
+			(!scan->nulls[LOG_MIN_TIME] && (tables_scan_int(scan, LOG_MAX_TIME) < reader->from ||
+											tables_scan_int(scan, LOG_MIN_TIME) > reader->through)))
+			continue;
+
+		MemoryContextReset(reader->chunk_context);
+		caller = MemoryContextSwitchTo(reader->chunk_context);
+		count = unpack_chunk(reader, reader->next_event - nevents, nevents);
+		MemoryContextSwitchTo(caller);
+	}
+	return count;
+}
+
+void
+log_reader_end(LogReader *reader)
+{
+	tables_scan_end(&reader->scan);
+	MemoryContextDelete(reader->chunk_context);
+	pfree(reader);
+}

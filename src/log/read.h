@@ -1,0 +1,20 @@
+/*
+ * read.h
+ *	  Reading a transaction's events from the log.
+ */
+#ifndef STREAM_READ_H
+#define STREAM_READ_H
+
+#include "catalog/streamdef.h"
+#include "log/cut.h"
+#include "log/event.h"
+
+typedef struct LogReader LogReader;
+
+extern LogReader *log_reader_begin(const StreamDef *stream, Snapshot snapshot);
+extern void log_reader_seek(LogReader *reader, const LogTransaction *transaction, TimestampTz from,
+							TimestampTz through);
+extern int log_reader_next(LogReader *reader, Event **events);
+extern void log_reader_end(LogReader *reader);
+
+#endif

@@ -1,0 +1,87 @@
+/*
+ * trim.c
+ *	  Removing the oldest part of a source's log.
+ *
+ * Whole cuts go, oldest first.  The newest leaves an empty row behind, which
+ * carries the source's clock and totals.
+ */
+#include "postgres.h"
+
+#include "utils/snapmgr.h"
+
+#include "log/cut.h"
+#include "log/trim.h"
+
+/* Cuts to remove in one call, so that views are not kept waiting */
+#define TRIM_BATCH 256
+
+static void
+delete_cut(int64 source, TableScan *scan, const Cut *cut)
+{
+	for (int i = 0; i < cut->ntransactions; i++)
+		tables_delete(TABLE_LOG, 3,
+					  (int64[]){cut->transactions[i].era, cut->transactions[i].xid, source},
+					  BTEqualStrategyNumber);
+	tables_scan_delete(scan);
+}
+
+/*
+ * Returns the arrival time of the oldest cut that still has transactions, or
+ * TIME_MAX.  *more is set if that one could have been removed too.
+ */
+TimestampTz
+log_trim(int64 source, TrimLimits limits, bool *more)
+{
+	LogTotals newest = cut_totals(source, GetActiveSnapshot());
+	TimestampTz oldest = TIME_MAX;
+	int removed = 0;
+	TableScan scan;
+	Cut cut;
+
+	*more = false;
+	tables_scan_begin(&scan, TABLE_CUT, GetActiveSnapshot());
+	tables_scan_seek(&scan, 1, &source, BTEqualStrategyNumber, ForwardScanDirection);
+	while (tables_scan_next(&scan))
+	{
+		bool is_newest;
+
+		cut_decode(&scan, &cut);
+		is_newest = cut.totals.arrival == newest.arrival;
+		if (cut.ntransactions == 0 && is_newest)
+			break;
+		if (cut.ntransactions > 0 &&
+			(cut.totals.arrival > limits.arrival || cut.totals.high_time >= limits.time ||
+			 (*more = removed++ == TRIM_BATCH)))
+		{
+			oldest = cut.totals.arrival;
+			break;
+		}
+
+		delete_cut(source, &scan, &cut);
+		if (is_newest)
+		{
+			cut.ntransactions = 0;
+			cut_write(source, &cut);
+			break;
+		}
+	}
+	tables_scan_end(&scan);
+	return oldest;
+}
+
+/* Remove all that cuts have recorded of a source. */
+void
+log_drop(int64 source)
+{
+	TableScan scan;
+	Cut cut;
+
+	tables_scan_begin(&scan, TABLE_CUT, GetActiveSnapshot());
+	tables_scan_seek(&scan, 1, &source, BTEqualStrategyNumber, ForwardScanDirection);
+	while (tables_scan_next(&scan))
+	{
+		cut_decode(&scan, &cut);
+		delete_cut(source, &scan, &cut);
+	}
+	tables_scan_end(&scan);
+}

@@ -1,0 +1,344 @@
+/*
+ * aggregate.c
+ *	  GROUP BY.
+ *
+ * Input changes the groups, and a flush replaces the output row of each group
+ * that changed.  Over a window that retracts, the groups are rebuilt from the
+ * window when the view is loaded; otherwise they are durable.
+ *
+ * Over a HOP there is a table of groups for each window.  With panes, events
+ * since the last window boundary are aggregated once, in the open pane, and a
+ * window's value is its own group merged with the pane's.  The pane is merged
+ * into its windows for good when the clock leaves it.  That moment does not
+ * depend on how steps fall, and so neither does any rounding.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "operator/attempt.h"
+#include "operator/group.h"
+#include "operator/reject.h"
+
+/* Each group may emit two rows. */
+#define GROUPS_PER_BATCH (BATCH_ROWS / 2)
+
+/* What is to become of a group's output */
+typedef enum Outcome
+{
+	OUTCOME_EMPTY,
+	OUTCOME_FAILED,
+	OUTCOME_SAME,
+	OUTCOME_NEW
+} Outcome;
+
+typedef struct Aggregate
+{
+	Operator base;
+	const AggregateNode *plan;
+	const WindowNode *window;
+	GroupShape *shape;
+	State *groups;
+	State *panes; /* has one table at most; NULL without panes */
+	bool final;	  /* a window is emitted once, as it closes */
+
+	/* The groups being emitted, and their new rows */
+	StateTable *table;
+	StateTable *pane; /* if it is part of that window */
+	StateEntry *entries[GROUPS_PER_BATCH];
+	Outcome outcomes[GROUPS_PER_BATCH];
+	int ncolumns;
+	Datum *values;
+	bool *nulls;
+	Batch *output;
+} Aggregate;
+
+static StateTable *
+open_pane(const Aggregate *self)
+{
+	return self->panes != NULL ? state_oldest_table(self->panes, TIME_MAX) : NULL;
+}
+
+static Group *
+group_of(const Aggregate *self, const StateEntry *entry)
+{
+	return state_payload(self->groups, entry);
+}
+
+/* The group with its part of the open pane, if it has one */
+static Group *
+whole_group(const Aggregate *self, const StateEntry *entry)
+{
+	const StateEntry *part =
+		self->pane != NULL ? state_find(self->pane, state_keys(self->groups, entry), entry->nulls)
+						   : NULL;
+	Group *whole;
+
+	if (part == NULL)
+		return group_of(self, entry);
+	whole = palloc0(self->shape->size);
+	group_merge(self->shape, whole, group_of(self, entry), CurrentMemoryContext);
+	group_merge(self->shape, whole, group_of(self, part), CurrentMemoryContext);
+	return whole;
+}
+
+static void
+compute_row(void *arg, int index)
+{
+	Aggregate *self = arg;
+	const StateEntry *entry = self->entries[index];
+	Datum *values = self->values + index * self->ncolumns;
+	bool *nulls = self->nulls + index * self->ncolumns;
+	int nkeys = self->plan->nkeys;
+	Group *group;
+
+	for (int i = 0; i < nkeys; i++)
+	{
+		values[i] = state_keys(self->groups, entry)[i];
+		nulls[i] = entry->nulls[i];
+	}
+	if (self->table->section != NO_SECTION)
+	{
+		values[self->ncolumns - 2] = TimestampTzGetDatum(self->table->section - self->window->size);
+		values[self->ncolumns - 1] = TimestampTzGetDatum(self->table->section);
+		nulls[self->ncolumns - 2] = nulls[self->ncolumns - 1] = false;
+	}
+
+	group = whole_group(self, entry);
+	self->outcomes[index] = OUTCOME_EMPTY;
+	if (group->rows == 0 && !self->plan->global)
+		return;
+	group_compute(self->shape, group, self->table->context, values + nkeys, nulls + nkeys);
+
+	group = group_of(self, entry);
+	self->outcomes[index] =
+		group->emitted == EMITTED_ROW &&
+				group_has_results(self->shape, group, values + nkeys, nulls + nkeys)
+			? OUTCOME_SAME
+			: OUTCOME_NEW;
+}
+
+static void
+group_failed(void *arg, int index, const ErrorData *error)
+{
+	Aggregate *self = arg;
+	bool *nulls = self->nulls + index * self->ncolumns;
+
+	self->outcomes[index] = OUTCOME_FAILED;
+	memset(nulls + self->plan->nkeys, true, self->shape->count);
+	if (group_of(self, self->entries[index])->emitted != EMITTED_REJECT)
+		reject_group(self->base.runtime, self->base.node->columns,
+					 self->values + index * self->ncolumns, nulls, error);
+}
+
+static void
+add_rows(Aggregate *self, int index)
+{
+	const Group *group = group_of(self, self->entries[index]);
+	const Datum *values = self->values + index * self->ncolumns;
+	const bool *nulls = self->nulls + index * self->ncolumns;
+	Batch *output = self->output;
+	bool retracts = group->emitted == EMITTED_ROW;
+
+	if (retracts)
+	{
+		int row = output->nrows;
+
+		output->replaces[row] = false;
+		batch_append(output, self->ncolumns, values, nulls, -1);
+		for (int i = 0; i < self->shape->count; i++)
+		{
+			output->values[self->plan->nkeys + i][row] = group_results(self->shape, group)[i];
+			output->nulls[self->plan->nkeys + i][row] = group->result_nulls[i];
+		}
+	}
+	if (self->outcomes[index] == OUTCOME_NEW)
+	{
+		output->replaces[output->nrows] = retracts;
+		batch_append(output, self->ncolumns, values, nulls, 1);
+	}
+}
+
+static void
+note_outcome(Aggregate *self, int index)
+{
+	Group *group = group_of(self, self->entries[index]);
+	int first = index * self->ncolumns + self->plan->nkeys;
+
+	group_forget_results(self->shape, group);
+	if (self->outcomes[index] == OUTCOME_EMPTY)
+		state_remove(self->table, self->entries[index]);
+	else if (self->outcomes[index] == OUTCOME_FAILED)
+		group->emitted = EMITTED_REJECT;
+	else
+		group_keep_results(self->shape, group, self->values + first, self->nulls + first,
+						   self->table->context);
+}
+
+static void
+emit_entries(Aggregate *self, int count)
+{
+	if (self->shape->result_can_fail)
+		attempt_rows(self->base.runtime, count, compute_row, group_failed, self);
+	else
+		for (int i = 0; i < count; i++)
+			compute_row(self, i);
+
+	for (int i = 0; i < count; i++)
+		if (self->outcomes[i] != OUTCOME_SAME)
+			add_rows(self, i);
+	operator_emit_rest(&self->base, self->output);
+
+	for (int i = 0; i < count && !self->final; i++)
+		if (self->outcomes[i] != OUTCOME_SAME)
+			note_outcome(self, i);
+	MemoryContextReset(self->base.scratch);
+}
+
+/* Emit the groups that have changed, or for a final result all of them. */
+static void
+emit_table(Aggregate *self, StateTable *table)
+{
+	StateTable *pane = open_pane(self);
+	StateScan scan = {table};
+	int64 next = 0;
+	int count = 0;
+
+	self->table = table;
+	self->pane = pane != NULL && pane->section > table->section - self->window->size &&
+						 pane->section <= table->section
+					 ? pane
+					 : NULL;
+	self->output->section = table->section;
+	if (!self->final && self->base.runtime->plan->view->output == OUTPUT_TABLE)
+		state_order_changes(table);
+
+	for (;;)
+	{
+		StateEntry *entry = self->final					  ? state_scan_next(&scan)
+							: next < table->changed.count ? table->changed.items[next++]
+														  : NULL;
+
+		if (entry == NULL)
+			break;
+		if (entry->flags & ENTRY_LIVE)
+			self->entries[count++] = entry;
+		if (count == GROUPS_PER_BATCH)
+		{
+			emit_entries(self, count);
+			count = 0;
+		}
+	}
+	emit_entries(self, count);
+	state_clear_changes(table);
+}
+
+/* Touch, in each of the pane's windows, the groups that it has or that changed. */
+static void
+spread_pane(Aggregate *self, StateTable *pane, bool closing)
+{
+	const WindowNode *hop = self->window;
+
+	for (TimestampTz end = hop_first_end(hop, pane->section - 1);
+		 end <= hop_last_end(hop, pane->section - 1); end += hop->slide)
+	{
+		StateTable *table = state_table(self->groups, end, true);
+		StateScan scan = {pane};
+		const StateEntry *part;
+
+		for (int64 i = 0; !closing && i < pane->changed.count; i++)
+			state_touch_row(table, state_keys(self->panes, pane->changed.items[i]),
+							pane->changed.items[i]->nulls);
+		while (closing && (part = state_scan_next(&scan)) != NULL)
+			group_merge(
+				self->shape,
+				group_of(self, state_touch_row(table, state_keys(self->panes, part), part->nulls)),
+				group_of(self, part), table->context);
+		MemoryContextReset(self->base.scratch);
+	}
+	state_clear_changes(pane);
+}
+
+static void
+aggregate_push(Operator *base, const Batch *batch)
+{
+	Aggregate *self = (Aggregate *) base;
+
+	group_add(self->shape, base->runtime,
+			  state_table(batch->is_pane ? self->panes : self->groups, batch->section, true),
+			  batch);
+}
+
+static void
+aggregate_flush(Operator *base)
+{
+	Aggregate *self = (Aggregate *) base;
+	StateTable *pane = open_pane(self);
+
+	if (self->final)
+		return;
+	if (self->plan->global && self->groups->tables == NIL)
+		state_touch_row(state_table(self->groups, NO_SECTION, true), NULL, NULL);
+	if (pane != NULL && pane->changed.count > 0)
+		spread_pane(self, pane, false);
+	while (self->groups->changed_tables != NIL)
+		emit_table(self, linitial(self->groups->changed_tables));
+}
+
+static void
+aggregate_advance(Operator *base, TimestampTz clock)
+{
+	Aggregate *self = (Aggregate *) base;
+	StateTable *table = open_pane(self);
+
+	if (table != NULL && table->section <= clock)
+	{
+		spread_pane(self, table, true);
+		state_drop_tables(self->panes, clock);
+	}
+	while ((table = state_oldest_table(self->groups, runtime_expired(base->runtime, clock))) !=
+		   NULL)
+	{
+		emit_table(self, table);
+		state_drop_tables(self->groups, table->section);
+	}
+}
+
+static const OperatorMethods aggregate_methods = {
+	.push = aggregate_push, .flush = aggregate_flush, .advance = aggregate_advance};
+
+static State *
+create_groups(Aggregate *self, NodeRole role)
+{
+	TupleDesc keys =
+		key_select_columns(self->base.node->columns, bms_add_range(NULL, 0, self->plan->nkeys - 1));
+	State *state = state_create(keys, MATCH_EQUAL, self->shape->size, &group_methods, self->shape,
+								!self->final);
+
+	if (self->base.node->input->retraction == RETRACT_NEVER)
+		runtime_make_durable(self->base.runtime, state, role);
+	return state;
+}
+
+Operator *
+aggregate_create(Runtime *runtime, const PlanNode *node)
+{
+	Aggregate *self =
+		(Aggregate *) operator_create(runtime, node, &aggregate_methods, sizeof(Aggregate));
+
+	self->plan = (const AggregateNode *) node;
+	self->window = runtime->plan->window;
+	self->shape = group_shape(self->plan);
+	self->final = node->retraction == RETRACT_NEVER;
+	self->groups = create_groups(self, ROLE_AGGREGATE);
+	if (self->window->panes)
+		self->panes = create_groups(self, ROLE_PANES);
+
+	self->ncolumns = node->columns->natts;
+	self->values = palloc0(GROUPS_PER_BATCH * self->ncolumns * sizeof(Datum));
+	self->nulls = palloc0(GROUPS_PER_BATCH * self->ncolumns * sizeof(bool));
+	self->output = batch_create_full(self->ncolumns);
+	self->output->replaces = palloc(BATCH_ROWS * sizeof(bool));
+	return &self->base;
+}

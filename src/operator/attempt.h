@@ -1,0 +1,16 @@
+/*
+ * attempt.h
+ *	  Running users' expressions so that one row's error costs no other row.
+ */
+#ifndef STREAM_ATTEMPT_H
+#define STREAM_ATTEMPT_H
+
+#include "operator/operator.h"
+
+typedef void (*RowAction)(void *arg, int row);
+typedef void (*RowFailure)(void *arg, int row, const ErrorData *error);
+
+extern void attempt_rows(const Runtime *runtime, int nrows, RowAction action, RowFailure failure,
+						 void *arg);
+
+#endif

@@ -1,0 +1,100 @@
+/*
+ * difference.c
+ *	  Netting an instant's changes: R(τ) − R(τ − 1) and the reverse, as bags.
+ *
+ * The rows that were removed are emitted first.  For the stream operators,
+ * rows are the same if they are equal, as for EXCEPT ALL; a table has to be
+ * told of every difference that could be seen.  Nothing outlasts the instant.
+ */
+#include "postgres.h"
+
+#include "operator/operator.h"
+
+/* A table needs no netting to be right, so it is not worth unbounded memory. */
+#define TABLE_PENDING_LIMIT (256 * 1024)
+
+typedef struct Difference
+{
+	Operator base;
+	State *rows; /* the payload is the net weight */
+	StateTable *table;
+	bool for_table;
+	Batch *output;
+} Difference;
+
+static void
+emit_sign(Difference *self, int sign)
+{
+	const EntryList *changed = &self->table->changed;
+
+	for (int64 i = 0; i < changed->count; i++)
+	{
+		const StateEntry *entry = changed->items[i];
+		int64 weight =
+			(entry->flags & ENTRY_LIVE) ? *(int64 *) state_payload(self->rows, entry) : 0;
+
+		for (int64 left = weight * sign; left > 0; left -= PG_INT32_MAX)
+		{
+			batch_append(self->output, self->rows->nkeys, state_keys(self->rows, entry),
+						 entry->nulls, sign * (int32) Min(left, PG_INT32_MAX));
+			operator_emit_if_full(&self->base, self->output);
+		}
+	}
+	operator_emit_rest(&self->base, self->output);
+}
+
+static void
+difference_flush(Operator *base)
+{
+	Difference *self = (Difference *) base;
+	const EntryList *changed = &self->table->changed;
+
+	emit_sign(self, -1);
+	emit_sign(self, 1);
+	for (int64 i = 0; i < changed->count; i++)
+		if (changed->items[i]->flags & ENTRY_LIVE)
+			state_remove(self->table, changed->items[i]);
+	state_clear_changes(self->table);
+}
+
+static void
+difference_push(Operator *base, const Batch *batch)
+{
+	Difference *self = (Difference *) base;
+	StateEntry *entries[BATCH_ROWS];
+
+	if (base->runtime->replaying)
+	{
+		operator_emit(base, batch);
+		return;
+	}
+
+	state_touch(self->table, batch->values, batch->nulls, batch->nrows, entries);
+	for (int row = 0; row < batch->nrows; row++)
+		*(int64 *) state_payload(self->rows, entries[row]) += batch->weights[row];
+	for (int row = 0; row < batch->nrows; row++)
+		if ((entries[row]->flags & ENTRY_LIVE) &&
+			*(int64 *) state_payload(self->rows, entries[row]) == 0)
+			state_remove(self->table, entries[row]);
+
+	if (self->for_table && self->table->count > TABLE_PENDING_LIMIT)
+		difference_flush(base);
+}
+
+static const OperatorMethods difference_methods = {.push = difference_push,
+												   .flush = difference_flush};
+
+Operator *
+difference_create(Runtime *runtime, const PlanNode *node)
+{
+	Difference *self =
+		(Difference *) operator_create(runtime, node, &difference_methods, sizeof(Difference));
+
+	self->for_table = runtime->plan->view->output == OUTPUT_TABLE;
+	self->rows =
+		state_create(node->columns, self->for_table ? MATCH_IDENTICAL : MATCH_EQUAL_IF_HASHED,
+					 sizeof(int64), NULL, NULL, true);
+	self->table = state_table(self->rows, NO_SECTION, true);
+	self->output = batch_create_full(node->columns->natts);
+	return &self->base;
+}

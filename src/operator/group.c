@@ -1,0 +1,230 @@
+/*
+ * group.c
+ *	  The state of one group of an aggregate.
+ */
+#include "postgres.h"
+
+#include "operator/attempt.h"
+#include "operator/group.h"
+#include "operator/reject.h"
+
+/* A batch on its way into its groups */
+typedef struct Addition
+{
+	GroupShape *shape;
+	Runtime *runtime;
+	const Batch *batch;
+	MemoryContext context;
+	char *groups[BATCH_ROWS];
+	int32 weights[BATCH_ROWS];
+} Addition;
+
+GroupShape *
+group_shape(const AggregateNode *plan)
+{
+	GroupShape *shape = palloc0(sizeof(GroupShape));
+	int count = shape->count = list_length(plan->items);
+
+	shape->size = MAXALIGN(offsetof(Group, result_nulls) + count);
+	if (plan->node.retraction != RETRACT_NEVER)
+	{
+		shape->results_offset = shape->size;
+		shape->size += count * (int) sizeof(Datum);
+	}
+	shape->results = key_columns(plan->node.columns, MATCH_IDENTICAL) + plan->nkeys;
+	shape->accumulators = palloc0(count * sizeof(Accumulator));
+	shape->items = palloc(count * sizeof(AggregateItem *));
+	for (int i = 0; i < count; i++)
+	{
+		Accumulator *acc = &shape->accumulators[i];
+
+		shape->items[i] = list_nth(plan->items, i);
+		acc->plan = shape->items[i]->plan;
+		acc->offset = shape->size;
+		if (acc->plan.kind->prepare != NULL)
+			acc->plan.kind->prepare(acc);
+		shape->size += MAXALIGN(acc->plan.kind->size);
+		shape->add_can_fail |= acc->plan.kind->stage != NULL;
+		shape->result_can_fail |= acc->plan.kind->result_can_fail;
+	}
+	return shape;
+}
+
+static AccumulatorInput
+input_for(const Addition *addition, int index)
+{
+	const AggregateItem *item = addition->shape->items[index];
+	const Batch *batch = addition->batch;
+
+	return (AccumulatorInput){
+		.nrows = batch->nrows,
+		.groups = addition->groups,
+		.weights = addition->weights,
+		.events = batch->events,
+		.values = item->first_argument >= 0 ? batch->values + item->first_argument : NULL,
+		.nulls = item->first_argument >= 0 ? batch->nulls + item->first_argument : NULL,
+		.filter = item->filter >= 0 ? batch->values[item->filter] : NULL,
+		.context = addition->context};
+}
+
+/* No accumulator takes the row until all that can refuse it have agreed. */
+static void
+add_fallibly(void *arg, int row)
+{
+	const Addition *addition = arg;
+	const GroupShape *shape = addition->shape;
+
+	for (int commit = 0; commit <= 1; commit++)
+		for (int i = 0; i < shape->count; i++)
+		{
+			Accumulator *acc = &shape->accumulators[i];
+			AccumulatorInput input;
+
+			if (acc->plan.kind->stage == NULL)
+				continue;
+			input = input_for(addition, i);
+			(commit ? acc->plan.kind->commit : acc->plan.kind->stage)(acc, &input, row);
+		}
+}
+
+static void
+row_failed(void *arg, int row, const ErrorData *error)
+{
+	Addition *addition = arg;
+
+	addition->weights[row] = 0;
+	reject_event(addition->runtime, addition->batch->events[row], error);
+}
+
+/* Apply a batch, whose first columns are the keys, to a table of groups. */
+void
+group_add(GroupShape *shape, Runtime *runtime, StateTable *table, const Batch *batch)
+{
+	StateEntry *entries[BATCH_ROWS];
+	Addition addition;
+
+	addition.shape = shape;
+	addition.runtime = runtime;
+	addition.batch = batch;
+	addition.context = table->context;
+	state_touch(table, batch->values, batch->nulls, batch->nrows, entries);
+	for (int row = 0; row < batch->nrows; row++)
+	{
+		addition.groups[row] = state_payload(table->state, entries[row]);
+		addition.weights[row] = batch->weights[row];
+	}
+
+	if (shape->add_can_fail)
+		attempt_rows(runtime, batch->nrows, add_fallibly, row_failed, &addition);
+	for (int row = 0; row < batch->nrows; row++)
+		((Group *) addition.groups[row])->rows += addition.weights[row];
+	for (int i = 0; i < shape->count; i++)
+	{
+		Accumulator *acc = &shape->accumulators[i];
+		AccumulatorInput input = input_for(&addition, i);
+
+		if (acc->plan.kind->add != NULL)
+			acc->plan.kind->add(acc, &input);
+	}
+}
+
+void
+group_merge(GroupShape *shape, Group *group, const Group *later, MemoryContext context)
+{
+	group->rows += later->rows;
+	for (Accumulator *acc = shape->accumulators; acc < shape->accumulators + shape->count; acc++)
+		acc->plan.kind->merge(acc, (char *) group + acc->offset, (const char *) later + acc->offset,
+							  context);
+}
+
+/* May raise an error.  The results last until the group changes. */
+void
+group_compute(GroupShape *shape, Group *group, MemoryContext context, Datum *values, bool *nulls)
+{
+	for (int i = 0; i < shape->count; i++)
+	{
+		Accumulator *acc = &shape->accumulators[i];
+
+		values[i] = acc->plan.kind->result(acc, (char *) group + acc->offset, context, &nulls[i]);
+	}
+}
+
+/* Are these the results that the group last emitted? */
+bool
+group_has_results(const GroupShape *shape, const Group *group, const Datum *values,
+				  const bool *nulls)
+{
+	for (int i = 0; i < shape->count; i++)
+		if (nulls[i] != group->result_nulls[i] ||
+			(!nulls[i] &&
+			 !key_equal(&shape->results[i], values[i], group_results(shape, group)[i])))
+			return false;
+	return true;
+}
+
+void
+group_forget_results(const GroupShape *shape, Group *group)
+{
+	for (int i = 0; i < shape->count && group->emitted == EMITTED_ROW; i++)
+		if (!shape->results[i].typbyval && !group->result_nulls[i])
+			pfree(DatumGetPointer(group_results(shape, group)[i]));
+	group->emitted = EMITTED_NOTHING;
+}
+
+void
+group_keep_results(const GroupShape *shape, Group *group, const Datum *values, const bool *nulls,
+				   MemoryContext context)
+{
+	for (int i = 0; i < shape->count; i++)
+	{
+		const KeyColumn *type = &shape->results[i];
+
+		group->result_nulls[i] = nulls[i];
+		group_results(shape, group)[i] =
+			nulls[i] || type->typbyval ? values[i] : key_copy(type, values[i], context);
+	}
+	group->emitted = EMITTED_ROW;
+}
+
+static void
+release_group(void *owner, void *payload)
+{
+	const GroupShape *shape = owner;
+
+	group_forget_results(shape, payload);
+	for (Accumulator *acc = shape->accumulators; acc < shape->accumulators + shape->count; acc++)
+		if (acc->plan.kind->release != NULL)
+			acc->plan.kind->release(acc, (char *) payload + acc->offset);
+}
+
+static void
+encode_group(void *owner, const void *payload, StringInfo out)
+{
+	const GroupShape *shape = owner;
+
+	bytes_put_int(out, ((const Group *) payload)->rows);
+	bytes_put_uint(out, shape->count);
+	for (Accumulator *acc = shape->accumulators; acc < shape->accumulators + shape->count; acc++)
+	{
+		bytes_put_uint(out, acc->plan.kind->tag);
+		acc->plan.kind->encode(acc, (const char *) payload + acc->offset, out);
+	}
+}
+
+static void
+decode_group(void *owner, void *payload, ByteReader *in, MemoryContext context)
+{
+	const GroupShape *shape = owner;
+
+	((Group *) payload)->rows = bytes_get_int(in);
+	if (bytes_get_uint(in) != (uint64) shape->count)
+		bytes_corrupt();
+	for (Accumulator *acc = shape->accumulators; acc < shape->accumulators + shape->count; acc++)
+	{
+		if (bytes_get_uint(in) != acc->plan.kind->tag)
+			bytes_corrupt();
+		acc->plan.kind->decode(acc, (char *) payload + acc->offset, in, context);
+	}
+}
+
+const PayloadMethods group_methods = {release_group, encode_group, decode_group};

@@ -1,0 +1,136 @@
+/*
+ * memo.c
+ *	  Remembering what a projection made of each row, until the row leaves.
+ *
+ * A row must leave the operators above as it entered them.  Usually evaluating
+ * it again sees to that, but not if a function reads a table or is replaced.
+ *
+ * Events are known by their ordinals and groups by their whole row, so no key
+ * is ever present twice.
+ */
+#include "postgres.h"
+
+#include "operator/memo.h"
+
+typedef struct Result
+{
+	bool known;
+	int size;
+	char *row; /* encoded; NULL if the row was dropped */
+} Result;
+
+struct Memo
+{
+	State *state;
+	RowCodec *codec;
+	StateTable *table; /* of the batch in hand */
+	StateEntry *entries[BATCH_ROWS];
+};
+
+static void
+set_result(Result *result, const char *row, int size, MemoryContext context)
+{
+	result->row = memcpy(MemoryContextAlloc(context, size), row, size);
+	result->size = size;
+}
+
+static void
+release_result(void *owner, void *payload)
+{
+	if (((Result *) payload)->row != NULL)
+		pfree(((Result *) payload)->row);
+}
+
+static void
+encode_result(void *owner, const void *payload, StringInfo out)
+{
+	const Result *result = payload;
+
+	bytes_put_int(out, result->row != NULL ? result->size : -1);
+	if (result->row != NULL)
+		bytes_put(out, result->row, result->size);
+}
+
+static void
+decode_result(void *owner, void *payload, ByteReader *in, MemoryContext context)
+{
+	int64 size = bytes_get_int(in);
+
+	((Result *) payload)->known = true;
+	if (size >= 0)
+		set_result(payload, bytes_take(in, size), (int) size, context);
+}
+
+static const PayloadMethods result_methods = {release_result, encode_result, decode_result};
+
+Memo *
+memo_create(Runtime *runtime, const PlanNode *project)
+{
+	Memo *memo = palloc(sizeof(Memo));
+	TupleDesc keys =
+		project->role == ROLE_ROW_PROJECT ? state_bigint_key() : project->input->columns;
+
+	memo->codec = row_codec_for(project->columns);
+	memo->state = state_create(keys, MATCH_IDENTICAL, sizeof(Result), &result_methods, memo, false);
+	runtime_make_durable(runtime, memo->state, project->role);
+	return memo;
+}
+
+void
+memo_begin(Memo *memo, const Batch *input)
+{
+	memo->table = state_table(memo->state, input->section, true);
+	if (input->events == NULL)
+		state_touch(memo->table, input->values, input->nulls, input->nrows, memo->entries);
+	else
+		for (int row = 0; row < input->nrows; row++)
+			memo->entries[row] = state_touch_bigint(memo->table, input->events[row]->at.ordinal);
+}
+
+/* The values are in the current memory context. */
+Recall
+memo_recall(Memo *memo, int row, Datum *values, bool *nulls)
+{
+	Result *result = state_payload(memo->state, memo->entries[row]);
+	ByteReader in;
+
+	/* Unless memo_note follows, the row will count as dropped. */
+	if (!result->known)
+	{
+		result->known = true;
+		return RECALL_NOTHING;
+	}
+	if (result->row == NULL)
+		return RECALL_DROPPED;
+
+	in.next = memcpy(palloc(result->size), result->row, result->size);
+	in.end = in.next + result->size;
+	row_decode(memo->codec, &in, values, nulls);
+	return RECALL_ROW;
+}
+
+void
+memo_note(Memo *memo, int row, const Datum *values, const bool *nulls)
+{
+	StringInfoData encoded;
+
+	initStringInfo(&encoded);
+	row_encode(memo->codec, values, nulls, &encoded);
+	set_result(state_payload(memo->state, memo->entries[row]), encoded.data, encoded.len,
+			   memo->table->context);
+	pfree(encoded.data);
+}
+
+void
+memo_end(Memo *memo, const Batch *input)
+{
+	for (int row = 0; row < input->nrows; row++)
+		if (input->weights[row] < 0 && (memo->entries[row]->flags & ENTRY_LIVE))
+			state_remove(memo->table, memo->entries[row]);
+}
+
+void
+memo_expire(Memo *memo, TimestampTz through)
+{
+	state_drop_tables(memo->state, through);
+}

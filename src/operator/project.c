@@ -1,0 +1,244 @@
+/*
+ * project.c
+ *	  Filtering rows and computing columns.
+ *
+ * Columns that are merely passed on are not copied unless a row is dropped.
+ * Expressions are prepared anew in each step, as they would be for each run of
+ * an ordinary query, so that they follow changes to functions and privileges.
+ */
+#include "postgres.h"
+
+#include "executor/executor.h"
+#include "optimizer/optimizer.h"
+#include "utils/memutils.h"
+
+#include "operator/attempt.h"
+#include "operator/memo.h"
+#include "operator/reject.h"
+
+typedef struct Project
+{
+	Operator base;
+	const ProjectNode *plan;
+	int ncolumns;
+	int *sources; /* for each output column, the input column it is, or -1 */
+	bool evaluates;
+	Memo *memo;
+
+	/* In TopTransactionContext, for the step that they were prepared in */
+	uint64 step;
+	ExprContext *context;
+	ExprState *condition;
+	ExprState **targets;
+
+	const Batch *input;
+	Batch *storage; /* the rows that have passed so far */
+	int *origins;	/* the input row that each of them is */
+	Batch output;
+	Datum *values; /* one output row */
+	bool *nulls;
+} Project;
+
+static ExprState *
+prepare_expression(Expr *expression)
+{
+	return ExecInitExpr(expression_planner(copyObject(expression)), NULL);
+}
+
+static void
+prepare_expressions(Project *self)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+
+	self->context = CreateStandaloneExprContext();
+	self->context->ecxt_per_tuple_memory = self->base.scratch;
+	self->context->ecxt_scantuple = ExecStoreAllNullTuple(
+		MakeSingleTupleTableSlot(self->base.node->input->columns, &TTSOpsVirtual));
+	self->condition =
+		self->plan->condition != NULL ? prepare_expression(self->plan->condition) : NULL;
+	self->targets = palloc0(self->ncolumns * sizeof(ExprState *));
+	for (int i = 0; i < self->ncolumns; i++)
+		if (self->sources[i] < 0)
+			self->targets[i] = prepare_expression(list_nth(self->plan->targets, i));
+	self->step = self->base.runtime->step;
+	MemoryContextSwitchTo(caller);
+}
+
+/* Compute self->values, unless the row fails the condition. */
+static bool
+evaluate(Project *self, int row)
+{
+	const Batch *input = self->input;
+	TupleTableSlot *slot = self->context->ecxt_scantuple;
+	bool isnull;
+
+	for (int i = -1; (i = bms_next_member(self->plan->evaluated, i)) >= 0;)
+	{
+		slot->tts_values[i] = input->values[i][row];
+		slot->tts_isnull[i] = input->nulls[i][row];
+	}
+	if (self->condition != NULL &&
+		(!DatumGetBool(ExecEvalExpr(self->condition, self->context, &isnull)) || isnull))
+		return false;
+
+	for (int i = 0; i < self->ncolumns; i++)
+	{
+		if (self->sources[i] >= 0)
+		{
+			self->values[i] = input->values[self->sources[i]][row];
+			self->nulls[i] = input->nulls[self->sources[i]][row];
+			continue;
+		}
+		self->values[i] = ExecEvalExpr(self->targets[i], self->context, &self->nulls[i]);
+
+		/* A function may hand back a value that it read from a table. */
+		if (!self->nulls[i] && TupleDescAttr(self->base.node->columns, i)->attlen == -1)
+			self->values[i] = PointerGetDatum(PG_DETOAST_DATUM_PACKED(self->values[i]));
+	}
+	return true;
+}
+
+static void
+project_row(void *arg, int row)
+{
+	Project *self = arg;
+	Recall recall = self->memo != NULL ? memo_recall(self->memo, row, self->values, self->nulls)
+									   : RECALL_NOTHING;
+
+	if (recall == RECALL_DROPPED || (recall == RECALL_NOTHING && !evaluate(self, row)))
+		return;
+	if (recall == RECALL_NOTHING && self->memo != NULL)
+		memo_note(self->memo, row, self->values, self->nulls);
+
+	self->origins[self->storage->nrows] = row;
+	batch_append(self->storage, self->ncolumns, self->values, self->nulls,
+				 self->input->weights[row]);
+}
+
+/* A row that fails as it leaves has failed as it came, and was reported then. */
+static void
+row_failed(void *arg, int row, const ErrorData *error)
+{
+	Project *self = arg;
+	const Batch *input = self->input;
+	TupleDesc columns = self->base.node->input->columns;
+	Datum *values;
+	bool *nulls;
+
+	if (input->weights[row] < 0)
+		return;
+	if (input->events != NULL)
+	{
+		reject_event(self->base.runtime, input->events[row], error);
+		return;
+	}
+	values = palloc(columns->natts * sizeof(Datum));
+	nulls = palloc(columns->natts * sizeof(bool));
+	batch_get_row(input, row, columns->natts, values, nulls);
+	reject_group(self->base.runtime, columns, values, nulls, error);
+}
+
+static void
+emit_unevaluated(Project *self, const Batch *input)
+{
+	Batch output = *input;
+
+	output.values = self->output.values;
+	output.nulls = self->output.nulls;
+	for (int i = 0; i < self->ncolumns; i++)
+	{
+		output.values[i] = input->values[self->sources[i]];
+		output.nulls[i] = input->nulls[self->sources[i]];
+	}
+	operator_emit(&self->base, &output);
+}
+
+static void
+emit_evaluated(Project *self, const Batch *input)
+{
+	Batch output = *self->storage;
+
+	output.section = input->section;
+	output.is_pane = input->is_pane;
+	output.events = input->events != NULL ? self->output.events : NULL;
+	output.replaces = input->replaces != NULL ? self->output.replaces : NULL;
+	for (int row = 0; row < output.nrows; row++)
+	{
+		int origin = self->origins[row];
+
+		if (output.events != NULL)
+			output.events[row] = input->events[origin];
+		if (output.replaces != NULL)
+			output.replaces[row] =
+				input->replaces[origin] && row > 0 && self->origins[row - 1] == origin - 1;
+	}
+	operator_emit(&self->base, &output);
+}
+
+static void
+project_push(Operator *base, const Batch *input)
+{
+	Project *self = (Project *) base;
+
+	if (!self->evaluates)
+	{
+		emit_unevaluated(self, input);
+		return;
+	}
+	if (self->step != base->runtime->step)
+		prepare_expressions(self);
+
+	self->input = input;
+	self->storage->nrows = 0;
+	if (self->memo != NULL)
+		memo_begin(self->memo, input);
+	if (self->plan->can_fail)
+		attempt_rows(base->runtime, input->nrows, project_row, row_failed, self);
+	else
+		for (int row = 0; row < input->nrows; row++)
+			project_row(self, row);
+	if (self->memo != NULL)
+		memo_end(self->memo, input);
+	emit_evaluated(self, input);
+}
+
+static void
+project_advance(Operator *base, TimestampTz clock)
+{
+	if (((Project *) base)->memo != NULL)
+		memo_expire(((Project *) base)->memo, runtime_expired(base->runtime, clock));
+}
+
+static const OperatorMethods project_methods = {.push = project_push, .advance = project_advance};
+
+Operator *
+project_create(Runtime *runtime, const PlanNode *node)
+{
+	Project *self = (Project *) operator_create(runtime, node, &project_methods, sizeof(Project));
+	int ncolumns = node->columns->natts;
+
+	self->plan = (const ProjectNode *) node;
+	self->ncolumns = ncolumns;
+	self->sources = palloc(ncolumns * sizeof(int));
+	self->evaluates = self->plan->condition != NULL;
+	for (int i = 0; i < ncolumns; i++)
+	{
+		const Node *target = list_nth(self->plan->targets, i);
+
+		self->sources[i] = IsA(target, Var) ? ((const Var *) target)->varattno - 1 : -1;
+		self->evaluates |= self->sources[i] < 0;
+	}
+	self->output = *batch_create(ncolumns, NULL);
+	if (!self->evaluates)
+		return &self->base;
+
+	self->storage = batch_create_full(ncolumns);
+	self->origins = palloc(BATCH_ROWS * sizeof(int));
+	self->output.events = palloc(BATCH_ROWS * sizeof(Event *));
+	self->output.replaces = palloc(BATCH_ROWS * sizeof(bool));
+	self->values = palloc(ncolumns * sizeof(Datum));
+	self->nulls = palloc(ncolumns * sizeof(bool));
+	if (self->plan->remembers)
+		self->memo = memo_create(runtime, node);
+	return &self->base;
+}

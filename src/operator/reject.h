@@ -1,0 +1,16 @@
+/*
+ * reject.h
+ *	  Recording what a view could not count, in stream.rejects.
+ */
+#ifndef STREAM_REJECT_H
+#define STREAM_REJECT_H
+
+#include "operator/operator.h"
+
+extern void reject_late(Runtime *runtime, const Event *event);
+extern void reject_event(Runtime *runtime, Event *event, const ErrorData *error);
+extern void reject_group(Runtime *runtime, TupleDesc columns, Datum *values, bool *nulls,
+						 const ErrorData *error);
+extern TimestampTz reject_trim(int64 view, TimestampTz through);
+
+#endif

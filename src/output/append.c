@@ -1,0 +1,101 @@
+/*
+ * append.c
+ *	  ISTREAM, DSTREAM, RSTREAM and CHANGES: numbering rows and appending them.
+ *
+ * The input is already the instant's net change, or for RSTREAM its result.
+ * Rows wait across instants until there are enough for a multi-insert.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "output/output.h"
+#include "output/writer.h"
+
+#define MAX_WAITING_BYTES (1024 * 1024)
+
+typedef struct AppendOutput
+{
+	Operator base;
+	TupleDesc columns;
+	KeyColumn *types;
+	MemoryContext waiting_context;
+	int nwaiting;
+	TupleTableSlot *waiting[BATCH_ROWS];
+} AppendOutput;
+
+static void
+write_waiting(Operator *base)
+{
+	AppendOutput *self = (AppendOutput *) base;
+	MemoryContext caller;
+	Writer *writer;
+
+	if (self->nwaiting == 0)
+		return;
+	caller = MemoryContextSwitchTo(self->waiting_context);
+	writer = writer_begin(base->runtime->plan->view->table, self->columns->natts);
+	writer_insert(writer, self->waiting, self->nwaiting);
+	writer_end(writer);
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(self->waiting_context);
+	base->rows_out += self->nwaiting;
+	self->nwaiting = 0;
+}
+
+static void
+append_row(AppendOutput *self, const Batch *batch, int row)
+{
+	Runtime *runtime = self->base.runtime;
+	TupleTableSlot *slot =
+		output_slot(&self->base, self->columns, &self->waiting[self->nwaiting++]);
+	int column = 0;
+
+	memset(slot->tts_isnull, false, self->columns->natts);
+	for (; column < self->base.node->columns->natts; column++)
+		if (!(slot->tts_isnull[column] = batch->nulls[column][row]))
+			slot->tts_values[column] =
+				key_copy(&self->types[column], batch->values[column][row], self->waiting_context);
+
+	if (runtime->plan->view->output == OUTPUT_CHANGES)
+		slot->tts_values[column++] = Int32GetDatum(batch->weights[row] < 0 ? -1 : 1);
+	slot->tts_values[column++] = Int64GetDatum(++runtime->tally->sequence);
+	slot->tts_values[column] = TimestampTzGetDatum(runtime->instant);
+	ExecStoreVirtualTuple(slot);
+
+	if (self->nwaiting == BATCH_ROWS || self->waiting_context->mem_allocated > MAX_WAITING_BYTES)
+		write_waiting(&self->base);
+}
+
+static void
+append_push(Operator *base, const Batch *batch)
+{
+	OutputKind kind = base->runtime->plan->view->output;
+
+	if (base->runtime->replaying)
+		return;
+	for (int row = 0; row < batch->nrows; row++)
+	{
+		int32 weight = batch->weights[row];
+
+		if (kind == OUTPUT_CHANGES || (weight < 0) == (kind == OUTPUT_DSTREAM))
+			for (int32 left = abs(weight); left > 0; left--)
+				append_row((AppendOutput *) base, batch, row);
+	}
+}
+
+static const OperatorMethods append_methods = {.push = append_push, .finish = write_waiting};
+
+Operator *
+append_output_create(Runtime *runtime, const PlanNode *node, TupleDesc columns)
+{
+	AppendOutput *self =
+		(AppendOutput *) operator_create(runtime, node, &append_methods, sizeof(AppendOutput));
+
+	self->columns = columns;
+	self->types = key_columns(node->columns, MATCH_IDENTICAL);
+	self->waiting_context =
+		AllocSetContextCreate(runtime->context, "stream output", ALLOCSET_DEFAULT_SIZES);
+	return &self->base;
+}

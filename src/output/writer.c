@@ -1,0 +1,284 @@
+/*
+ * writer.c
+ *	  Writing a view's table.
+ *
+ * From writer_begin to writer_end is one command, in which no row may be
+ * written twice.  It maintains the indexes, checks the constraints and fires
+ * the triggers that users have added.
+ *
+ * A row's location is what an index would have for it: the start of its HOT
+ * chain.  Fetching by location prunes the page as an index scan would, so a
+ * table that is only updated stays small without waiting for VACUUM.
+ */
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "access/sysattr.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "commands/trigger.h"
+#include "executor/executor.h"
+#include "nodes/makefuncs.h"
+#include "storage/bufmgr.h"
+#include "utils/fmgrprotos.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "compat.h"
+#include "output/writer.h"
+
+struct Writer
+{
+	Relation table;
+	EState *estate;
+	ResultRelInfo *target;
+	IndexFetchTableData *fetch;
+	TupleTableSlot *fetched;
+	BlockNumber roots_block; /* the page whose HOT chains these start */
+	OffsetNumber roots[MaxHeapTuplesPerPage];
+
+	bool has_triggers; /* other than the guard */
+	bool begun[CMD_DELETE + 1];
+	TransitionCaptureState *captures[CMD_DELETE + 1];
+};
+
+static Oid table_being_written;
+
+/* Is the engine itself, rather than one of the table's triggers, writing? */
+bool
+writer_is_writing(Oid table)
+{
+	return table == table_being_written &&
+		   DatumGetInt32(DirectFunctionCall1(pg_trigger_depth, (Datum) 0)) == 1;
+}
+
+static bool
+has_user_triggers(Relation table)
+{
+	const TriggerDesc *triggers = table->trigdesc;
+
+	return triggers != NULL &&
+		   (triggers->numtriggers > 1 || strcmp(triggers->triggers[0].tgname, GUARD_TRIGGER) != 0);
+}
+
+/* The caller holds RowExclusiveLock on the table. */
+Writer *
+writer_begin(Oid table, int ncolumns)
+{
+	Writer *writer = palloc0(sizeof(Writer));
+	RangeTblEntry *rte = makeNode(RangeTblEntry);
+
+	/* An update sets every column, as far as UPDATE OF is concerned. */
+	Bitmapset *columns = bms_add_range(NULL, 1 - FirstLowInvalidHeapAttributeNumber,
+									   ncolumns - FirstLowInvalidHeapAttributeNumber);
+
+	PushCopiedSnapshot(GetActiveSnapshot());
+	UpdateActiveSnapshotCommandId();
+	writer->estate = CreateExecutorState();
+	writer->estate->es_output_cid = GetCurrentCommandId(true);
+	writer->estate->es_snapshot = GetActiveSnapshot();
+	writer->target = makeNode(ResultRelInfo);
+	writer->roots_block = InvalidBlockNumber;
+	rte->rtekind = RTE_RELATION;
+	rte->relid = table;
+	rte->relkind = RELKIND_RELATION;
+	rte->rellockmode = RowExclusiveLock;
+	compat_init_range_table(writer->estate, rte, columns);
+	ExecInitResultRelation(writer->estate, writer->target, 1);
+	writer->table = writer->target->ri_RelationDesc;
+	ExecOpenIndices(writer->target, false);
+
+	if ((writer->has_triggers = has_user_triggers(writer->table)))
+	{
+		/* A deferred trigger would run at commit, no longer as the owner. */
+		AfterTriggerSetState(makeNode(ConstraintsSetStmt));
+		AfterTriggerBeginQuery();
+		table_being_written = table;
+	}
+	return writer;
+}
+
+/* Statement triggers fire for the kinds of change that a command does make. */
+static TransitionCaptureState *
+begin_kind(Writer *writer, CmdType kind)
+{
+	if (!writer->begun[kind])
+	{
+		writer->begun[kind] = true;
+		writer->captures[kind] = MakeTransitionCaptureState(writer->target->ri_TrigDesc,
+															RelationGetRelid(writer->table), kind);
+		(kind == CMD_INSERT	  ? ExecBSInsertTriggers
+		 : kind == CMD_UPDATE ? ExecBSUpdateTriggers
+							  : ExecBSDeleteTriggers)(writer->estate, writer->target);
+	}
+	return writer->captures[kind];
+}
+
+/* The table must hold the query's result, so a trigger may only look. */
+static void
+fire_before_row(Writer *writer, CmdType kind, TupleTableSlot *slot)
+{
+	const TriggerDesc *triggers = writer->target->ri_TrigDesc;
+	ItemPointer old = writer->fetched != NULL ? &writer->fetched->tts_tid : NULL;
+	MinimalTuple before;
+	MinimalTuple after;
+	EPQState recheck;
+	bool proceed;
+
+	if (!(kind == CMD_INSERT   ? triggers->trig_insert_before_row
+		  : kind == CMD_UPDATE ? triggers->trig_update_before_row
+							   : triggers->trig_delete_before_row))
+		return;
+
+	before = ExecCopySlotMinimalTuple(slot);
+	EvalPlanQualInit(&recheck, writer->estate, NULL, NIL, -1 COMPAT_NO_RESULT_RELATIONS);
+	if (kind == CMD_INSERT)
+		proceed = ExecBRInsertTriggers(writer->estate, writer->target, slot);
+	else if (kind == CMD_UPDATE)
+		proceed = compat_before_update(writer->estate, &recheck, writer->target, old, slot);
+	else
+		proceed = compat_before_delete(writer->estate, &recheck, writer->target, old);
+	EvalPlanQualEnd(&recheck);
+
+	slot_getallattrs(slot);
+	after = heap_form_minimal_tuple(slot->tts_tupleDescriptor, slot->tts_values,
+									slot->tts_isnull COMPAT_NO_EXTRA);
+	if (!proceed || (kind != CMD_DELETE &&
+					 (before->t_len != after->t_len || memcmp(before, after, before->t_len) != 0)))
+		ereport(ERROR, errcode(ERRCODE_TRIGGERED_DATA_CHANGE_VIOLATION),
+				errmsg("a BEFORE trigger on continuous view \"%s\" changed or skipped a row",
+					   RelationGetRelationName(writer->table)),
+				errhint("Make the trigger return the row as it is, or use an AFTER trigger."));
+}
+
+static void
+check_row(Writer *writer, CmdType kind, TupleTableSlot *slot)
+{
+	if (writer->has_triggers)
+	{
+		begin_kind(writer, kind);
+		fire_before_row(writer, kind, slot);
+	}
+	if (kind != CMD_DELETE && RelationGetDescr(writer->table)->constr != NULL)
+		ExecConstraints(writer->target, slot, writer->estate);
+}
+
+/* Each slot's tts_tid becomes its row's location. */
+void
+writer_insert(Writer *writer, TupleTableSlot **slots, int count)
+{
+	if (count == 0)
+		return;
+	for (int i = 0; i < count; i++)
+		check_row(writer, CMD_INSERT, slots[i]);
+	table_multi_insert(writer->table, slots, count, writer->estate->es_output_cid, 0, NULL);
+
+	for (int i = 0; i < count && (writer->target->ri_NumIndices > 0 || writer->has_triggers); i++)
+	{
+		List *recheck = compat_insert_index_tuples(writer->target, slots[i], writer->estate);
+
+		if (writer->has_triggers)
+			ExecARInsertTriggers(writer->estate, writer->target, slots[i], recheck,
+								 writer->captures[CMD_INSERT]);
+		ResetPerTupleExprContext(writer->estate);
+	}
+}
+
+/* The location of the row that a scan of the table has just returned */
+ItemPointerData
+writer_locate(Writer *writer, TupleTableSlot *slot)
+{
+	const BufferHeapTupleTableSlot *heap_slot = (BufferHeapTupleTableSlot *) slot;
+	ItemPointerData location = slot->tts_tid;
+
+	if (writer->table->rd_tableam != GetHeapamTableAmRoutine() ||
+		!HeapTupleIsHeapOnly(heap_slot->base.tuple))
+		return location;
+
+	/* The scan's pin keeps the page from being pruned. */
+	if (writer->roots_block != ItemPointerGetBlockNumber(&location))
+	{
+		LockBuffer(heap_slot->buffer, BUFFER_LOCK_SHARE);
+		heap_get_root_tuples(BufferGetPage(heap_slot->buffer), writer->roots);
+		LockBuffer(heap_slot->buffer, BUFFER_LOCK_UNLOCK);
+		writer->roots_block = ItemPointerGetBlockNumber(&location);
+	}
+	ItemPointerSetOffsetNumber(&location, writer->roots[ItemPointerGetOffsetNumber(&location) - 1]);
+	return location;
+}
+
+/* The row at a location, or NULL.  An update or delete applies to this row. */
+TupleTableSlot *
+writer_fetch(Writer *writer, ItemPointerData location)
+{
+	bool again = false;
+
+	if (writer->fetch == NULL)
+	{
+		writer->fetch = table_index_fetch_begin(writer->table);
+		writer->fetched = table_slot_create(writer->table, NULL);
+	}
+	if (!table_index_fetch_tuple(writer->fetch, &location, SnapshotSelf, writer->fetched, &again,
+								 NULL))
+		return NULL;
+	slot_getallattrs(writer->fetched);
+	return writer->fetched;
+}
+
+/* *location is the fetched row's, and becomes the new row's. */
+void
+writer_update(Writer *writer, TupleTableSlot *slot, ItemPointer location)
+{
+	ItemPointerData old = writer->fetched->tts_tid;
+	CompatUpdateIndexes indexes;
+	List *recheck = NIL;
+
+	check_row(writer, CMD_UPDATE, slot);
+	simple_table_tuple_update(writer->table, &old, slot, writer->estate->es_snapshot, &indexes);
+	if (compat_update_moved(indexes))
+		*location = slot->tts_tid;
+	if (writer->target->ri_NumIndices > 0 && indexes)
+		recheck = compat_update_index_tuples(writer->target, slot, writer->estate, indexes);
+	if (writer->has_triggers)
+		ExecARUpdateTriggers(writer->estate, writer->target, NULL, NULL, &old, NULL, slot, recheck,
+							 writer->captures[CMD_UPDATE], false);
+	ResetPerTupleExprContext(writer->estate);
+}
+
+void
+writer_delete(Writer *writer)
+{
+	ItemPointerData old = writer->fetched->tts_tid;
+
+	check_row(writer, CMD_DELETE, writer->fetched);
+	simple_table_tuple_delete(writer->table, &old, writer->estate->es_snapshot);
+	if (writer->has_triggers)
+		ExecARDeleteTriggers(writer->estate, writer->target, &old, NULL,
+							 writer->captures[CMD_DELETE], false);
+}
+
+void
+writer_end(Writer *writer)
+{
+	if (writer->fetch != NULL)
+	{
+		ExecDropSingleTupleTableSlot(writer->fetched);
+		table_index_fetch_end(writer->fetch);
+	}
+	if (writer->begun[CMD_DELETE])
+		ExecASDeleteTriggers(writer->estate, writer->target, writer->captures[CMD_DELETE]);
+	if (writer->begun[CMD_UPDATE])
+		ExecASUpdateTriggers(writer->estate, writer->target, writer->captures[CMD_UPDATE]);
+	if (writer->begun[CMD_INSERT])
+		ExecASInsertTriggers(writer->estate, writer->target, writer->captures[CMD_INSERT]);
+	if (writer->has_triggers)
+		AfterTriggerEndQuery(writer->estate);
+	table_being_written = InvalidOid;
+
+	ExecResetTupleTable(writer->estate->es_tupleTable, false);
+	ExecCloseResultRelations(writer->estate);
+	ExecCloseRangeTableRelations(writer->estate);
+	FreeExecutorState(writer->estate);
+	PopActiveSnapshot();
+	CommandCounterIncrement();
+}

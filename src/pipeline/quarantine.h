@@ -1,0 +1,12 @@
+/*
+ * quarantine.h
+ *	  Finding the view whose code takes the worker down.
+ */
+#ifndef STREAM_QUARANTINE_H
+#define STREAM_QUARANTINE_H
+
+extern int64 quarantine_start(void);
+extern void quarantine_watch(int64 view);
+extern void quarantine_acquit(int64 view);
+
+#endif

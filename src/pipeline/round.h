@@ -1,0 +1,23 @@
+/*
+ * round.h
+ *	  One round of a database's work: a cut, a step of each pipeline, retention.
+ */
+#ifndef STREAM_ROUND_H
+#define STREAM_ROUND_H
+
+#include "datatype/timestamp.h"
+
+typedef struct RoundResult
+{
+	bool has_streams;
+	int nviews;
+	int64 transactions;	  /* how many the cut placed */
+	TimestampTz head;	  /* the time of the last cut */
+	TimestampTz complete; /* every active view has committed all up to here */
+	TimestampTz next;	  /* when to run again, unless woken sooner */
+} RoundResult;
+
+extern void round_init(void);
+extern RoundResult round_run(bool definitions_changed);
+
+#endif

@@ -1,0 +1,304 @@
+/*
+ * status.c
+ *	  stream.streams, stream.views and stream.explain.
+ *
+ * All comes from committed tables, so it reads the same on a standby.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "pipeline/progress.h"
+#include "pipeline/status.h"
+#include "wakeup/wakeup.h"
+
+PG_FUNCTION_INFO_V1(status_streams);
+PG_FUNCTION_INFO_V1(status_views);
+PG_FUNCTION_INFO_V1(status_explain);
+
+/* A row of a result, built from left to right */
+typedef struct Row
+{
+	int count;
+	Datum values[16];
+	bool nulls[16];
+} Row;
+
+static void
+add(Row *row, Datum value, bool isnull)
+{
+	row->values[row->count] = value;
+	row->nulls[row->count++] = isnull;
+}
+
+static void
+add_text(Row *row, const char *string)
+{
+	add(row, CStringGetTextDatum(string != NULL ? string : ""),
+		string == NULL || string[0] == '\0');
+}
+
+static void
+add_duration(Row *row, int64 duration)
+{
+	add(row, IntervalPGetDatum(duration_to_interval(duration)), false);
+}
+
+static void
+put_row(FunctionCallInfo fcinfo, Row *row)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+
+	tuplestore_putvalues(result->setResult, result->setDesc, row->values, row->nulls);
+}
+
+static bool
+may_read(Oid relid)
+{
+	bool missing = false;
+
+	return pg_class_aclcheck_ext(relid, GetUserId(), ACL_SELECT, &missing) == ACLCHECK_OK &&
+		   !missing;
+}
+
+/* The streams, or the views, that the user may read */
+static List *
+readable(bool views, Snapshot snapshot)
+{
+	List *entries = registry_list(snapshot);
+	ListCell *cell;
+
+	foreach(cell, entries)
+		if (registration_is_view(lfirst(cell)) != views ||
+			!may_read(((Registration *) lfirst(cell))->relation))
+			entries = foreach_delete_current(entries, cell);
+	return entries;
+}
+
+/* Lock a relation, and say whether it is still there. */
+static bool
+lock_if_present(Oid relid)
+{
+	LockRelationOid(relid, AccessShareLock);
+	return get_rel_name(relid) != NULL;
+}
+
+static void
+describe_stream(const Registration *entry, Row *row)
+{
+	Relation rel = table_open(entry->relation, NoLock);
+	const StreamDef *stream = streamdef_get(rel);
+	LogTotals totals = cut_totals(entry->id, GetActiveSnapshot());
+	LogTotals trimmed = cut_trimmed(entry->id, GetActiveSnapshot());
+	bool timed = streamdef_has_event_time(stream);
+
+	add(row, ObjectIdGetDatum(entry->relation), false);
+	add(row, TimestampTzGetDatum(timed ? totals.clock : GetCurrentTimestamp()),
+		timed && totals.clock == TIME_MIN);
+	add(row, Int64GetDatum(totals.events - trimmed.events), false);
+	add(row, Int64GetDatum(totals.bytes - trimmed.bytes), false);
+	add(row, Int64GetDatum(0), false); /* no stream sheds */
+	add(row, Int64GetDatum(totals.events), false);
+	add(row,
+		timed ? NameGetDatum(&TupleDescAttr(stream->columns, stream->time_column)->attname) : 0,
+		!timed);
+	add_duration(row, stream->options.lateness);
+	add_duration(row, stream->options.max_future);
+	add_duration(row, stream->options.retention);
+	table_close(rel, NoLock);
+}
+
+Datum
+status_streams(PG_FUNCTION_ARGS)
+{
+	ListCell *cell;
+
+	InitMaterializedSRF(fcinfo, 0);
+	foreach(cell, readable(false, GetActiveSnapshot()))
+	{
+		Row row = {0};
+
+		if (!lock_if_present(((Registration *) lfirst(cell))->relation))
+			continue;
+		describe_stream(lfirst(cell), &row);
+		put_row(fcinfo, &row);
+	}
+	return (Datum) 0;
+}
+
+static const char *
+status_of(const Registration *entry, const Progress *progress)
+{
+	if (progress_has_failed(progress, entry))
+		return "failed";
+	if (entry->paused)
+		return "paused";
+	return progress->behind ? "catching_up" : "running";
+}
+
+/* The plan, or NULL if that would mean waiting for a lock. */
+static const ViewPlan *
+try_plan(const Registration *entry)
+{
+	ListCell *cell;
+
+	foreach(cell, viewdef_relations(entry->definition))
+		if (lfirst_oid(cell) != entry->relation &&
+			!ConditionalLockRelationOid(lfirst_oid(cell), AccessShareLock))
+			return NULL;
+	if (!ConditionalLockRelationOid(entry->definition, AccessShareLock) ||
+		get_rel_name(entry->definition) == NULL)
+		return NULL;
+	return plan_build(viewdef_read(entry->definition), NULL);
+}
+
+/* How long the oldest transaction that the view has yet to take has waited */
+static int64
+lag_of(const Registration *entry, const Progress *progress)
+{
+	TimestampTz oldest = progress->due;
+	LogTransaction next;
+	Registration source;
+	ListCell *cell;
+
+	if (!progress->filled && cut_first_after(entry->id, GetActiveSnapshot(), TIME_MIN, &next))
+		oldest = next.arrival;
+	foreach(cell, progress->filled ? viewdef_relations(entry->definition) : NIL)
+		if (registry_find(lfirst_oid(cell), &source) && !registration_is_view(&source) &&
+			cut_first_after(source.id, GetActiveSnapshot(), progress->position, &next))
+			oldest = Min(oldest, next.arrival);
+	return oldest < GetCurrentTimestamp() ? GetCurrentTimestamp() - oldest : 0;
+}
+
+static void
+describe_view(const Registration *entry, Row *row)
+{
+	const ViewPlan *plan = try_plan(entry);
+	Progress progress;
+	bool active;
+
+	progress_read(entry->id, GetActiveSnapshot(), &progress);
+	active = !entry->paused && !progress_has_failed(&progress, entry);
+
+	add(row, ObjectIdGetDatum(entry->relation), false);
+	add_text(row, status_of(entry, &progress));
+	add(row, BoolGetDatum(true), false); /* all that can be planned is incremental */
+	add(row, TimestampTzGetDatum(progress.window.clock), progress.window.clock == TIME_MIN);
+	add_duration(row, lag_of(entry, &progress));
+	add_text(row, !active				? "ALTER CONTINUOUS VIEW ... RESUME"
+				  : wakeup_is_starved() ? STATUS_STARVED
+										: progress.waiting_for);
+	add(row, Int64GetDatum(progress.state_bytes), false);
+	add(row, Int64GetDatum(progress.tally.late), false);
+	add(row, Int64GetDatum(progress.tally.failed), false);
+	add_text(row, progress.last_error);
+	add_text(row, plan != NULL ? plan_describe_query(plan) : NULL);
+}
+
+Datum
+status_views(PG_FUNCTION_ARGS)
+{
+	ListCell *cell;
+
+	InitMaterializedSRF(fcinfo, 0);
+	foreach(cell, readable(true, GetActiveSnapshot()))
+	{
+		Row row = {0};
+
+		describe_view(lfirst(cell), &row);
+		put_row(fcinfo, &row);
+	}
+	return (Datum) 0;
+}
+
+Datum
+status_explain(PG_FUNCTION_ARGS)
+{
+	Oid relid = PG_GETARG_OID(0);
+	const ViewPlan *plan;
+	Registration entry;
+	Progress progress;
+
+	if (!registry_find(relid, &entry) || entry.relation != relid || !registration_is_view(&entry))
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("%s is not a continuous view",
+					   DatumGetCString(DirectFunctionCall1(regclassout, relid))),
+				errhint("stream.views lists the continuous views."));
+	if (!may_read(relid))
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, get_rel_name(relid));
+
+	plan = plan_build(viewdef_read(entry.definition), NULL);
+	progress_read(entry.id, GetActiveSnapshot(), &progress);
+	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
+	for (const PlanNode *node = llast(plan->nodes); node != NULL; node = node->input)
+	{
+		int depth = 0;
+		int64 rows_in = node->input != NULL
+							? progress.counters[node->input->role].rows_out
+							: progress.window.visible.next - progress.window.visible.first;
+		Row row = {0};
+
+		while (list_nth(plan->nodes, list_length(plan->nodes) - 1 - depth) != node)
+			depth++;
+		add_text(&row, psprintf("%*s%s  (in=" INT64_FORMAT " out=" INT64_FORMAT
+								" state=" INT64_FORMAT "kB)",
+								depth > 0 ? 2 * depth + 2 : 0, depth > 0 ? "-> " : "",
+								plan_describe_node(plan, node), rows_in,
+								progress.counters[node->role].rows_out,
+								progress.counters[node->role].bytes / 1024));
+		put_row(fcinfo, &row);
+	}
+	return (Datum) 0;
+}
+
+/* For stream.sync, which does not wait for paused and failed views */
+void
+status_warn_of_stopped(void)
+{
+	ListCell *cell;
+
+	foreach(cell, readable(true, SnapshotSelf))
+	{
+		const Registration *entry = lfirst(cell);
+		Progress progress;
+
+		progress_read(entry->id, SnapshotSelf, &progress);
+		if (progress_has_failed(&progress, entry))
+			ereport(WARNING, errcode(ERRCODE_WARNING),
+					errmsg("continuous view \"%s\" has failed: %s", get_rel_name(entry->relation),
+						   progress.last_error),
+					errhint("Remove the cause, then run ALTER CONTINUOUS VIEW ... RESUME."));
+		else if (entry->paused)
+			ereport(WARNING, errcode(ERRCODE_WARNING),
+					errmsg("continuous view \"%s\" is paused", get_rel_name(entry->relation)));
+	}
+}
+
+/* A sentence about some view that is being held up, or NULL */
+char *
+status_first_obstacle(void)
+{
+	ListCell *cell;
+
+	if (wakeup_is_starved())
+		return psprintf("The database is waiting for %s.", STATUS_STARVED);
+	foreach(cell, readable(true, SnapshotSelf))
+	{
+		const Registration *entry = lfirst(cell);
+		Progress progress;
+
+		progress_read(entry->id, SnapshotSelf, &progress);
+		if (!entry->paused && progress.waiting_for[0] != '\0')
+			return psprintf("Continuous view \"%s\" is waiting for %s.",
+							get_rel_name(entry->relation), progress.waiting_for);
+	}
+	return NULL;
+}

@@ -1,0 +1,195 @@
+/*
+ * check.c
+ *	  What a continuous query may not contain, and what its expressions may do.
+ */
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "catalog/pg_proc.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+
+#include "catalog/marker.h"
+#include "plan/check.h"
+
+void
+plan_refuse(ParseState *pstate, const char *construct, int location)
+{
+	ereport(
+		ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+		errmsg("%s is not supported in a continuous view yet", construct),
+		errhint(
+			"A continuous view reads one stream, with WHERE, GROUP BY and HAVING. Do the rest in an ordinary query or view over its table."),
+		parser_errposition(pstate, location));
+}
+
+/* Stable within a transaction, but not from one step of a view to the next */
+static bool
+reads_the_present(Oid function)
+{
+	switch (function)
+	{
+		case F_NOW:
+		case F_TRANSACTION_TIMESTAMP:
+		case F_STATEMENT_TIMESTAMP:
+		case F_AGE_TIMESTAMP:
+		case F_AGE_TIMESTAMPTZ:
+		case F_AGE_XID:
+		case F_TXID_CURRENT:
+		case F_TXID_CURRENT_IF_ASSIGNED:
+		case F_TXID_CURRENT_SNAPSHOT:
+		case F_PG_CURRENT_XACT_ID:
+		case F_PG_CURRENT_XACT_ID_IF_ASSIGNED:
+		case F_PG_CURRENT_SNAPSHOT:
+		case F_PG_BACKEND_PID:
+		case F_PG_POSTMASTER_START_TIME:
+		case F_PG_CONF_LOAD_TIME:
+			return true;
+		default:
+			return false;
+	}
+}
+
+static bool
+find_unrepeatable(Oid function, void *found)
+{
+	*(Oid *) found = function;
+	return func_volatile(function) == PROVOLATILE_VOLATILE || reads_the_present(function);
+}
+
+static void
+refuse_changing(ParseState *pstate, const char *what, const Node *node)
+{
+	ereport(
+		ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+		errmsg("%s cannot be used in a continuous view", what),
+		errdetail("Its result would change while the events stay the same."),
+		errhint(
+			"Use a window to follow time, or give the stream a column with this as its default. A function that always gives the same result can be marked STABLE or IMMUTABLE."),
+		parser_errposition(pstate, exprLocation(node)));
+}
+
+static bool
+check_expression(Node *node, ParseState *pstate)
+{
+	Oid function;
+
+	if (node == NULL)
+		return false;
+	if (IsA(node, SubLink))
+		plan_refuse(pstate, "a subquery", exprLocation(node));
+	if (IsA(node, WindowFunc))
+		plan_refuse(pstate, "a window function (OVER)", exprLocation(node));
+	if (IsA(node, GroupingFunc))
+		plan_refuse(pstate, "GROUPING", exprLocation(node));
+	if ((IsA(node, FuncExpr) && ((FuncExpr *) node)->funcretset) ||
+		(IsA(node, OpExpr) && ((OpExpr *) node)->opretset))
+		plan_refuse(pstate, "a set-returning function", exprLocation(node));
+	if (IsA(node, Aggref) && contain_var_clause((Node *) ((Aggref *) node)->aggdirectargs))
+		plan_refuse(pstate, "a column as the direct argument of an ordered-set aggregate",
+					exprLocation(node));
+
+	if (IsA(node, SQLValueFunction) && ((SQLValueFunction *) node)->op <= SVFOP_LOCALTIMESTAMP_N)
+		refuse_changing(pstate, "the current date or time", node);
+	if (check_functions_in_node(node, find_unrepeatable, &function))
+		refuse_changing(pstate, psprintf("function %s()", get_func_name(function)), node);
+	return expression_tree_walker(node, check_expression, pstate);
+}
+
+static int
+clause_location(List *clauses, List *targets)
+{
+	return exprLocation(get_sortgroupclause_expr(linitial(clauses), targets));
+}
+
+/* All but the FROM clause, which is checked as it is planned. */
+void
+check_query(Query *query, ParseState *pstate)
+{
+	if (query->cteList != NIL)
+		plan_refuse(pstate, "WITH", linitial_node(CommonTableExpr, query->cteList)->location);
+	if (query->setOperations != NULL)
+		plan_refuse(pstate, "UNION, INTERSECT or EXCEPT", -1);
+	if (query->distinctClause != NIL)
+		plan_refuse(pstate, "SELECT DISTINCT",
+					clause_location(query->distinctClause, query->targetList));
+	if (query->groupingSets != NIL)
+		plan_refuse(pstate, "GROUPING SETS, ROLLUP or CUBE",
+					exprLocation(linitial(query->groupingSets)));
+	if (query->limitCount != NULL || query->limitOffset != NULL)
+		plan_refuse(
+			pstate, "LIMIT or OFFSET",
+			exprLocation(query->limitCount != NULL ? query->limitCount : query->limitOffset));
+	if (query->rowMarks != NIL)
+		plan_refuse(pstate, "FOR UPDATE or FOR SHARE", -1);
+
+	check_expression((Node *) query->targetList, pstate);
+	check_expression(query->jointree->quals, pstate);
+	check_expression(query->havingQual, pstate);
+}
+
+static bool
+is_not_leakproof(Oid function, void *context)
+{
+	return !get_func_leakproof(function);
+}
+
+static bool
+can_fail(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	switch (nodeTag(node))
+	{
+		case T_List:
+		case T_Var:
+		case T_Const:
+		case T_BoolExpr:
+		case T_NullTest:
+		case T_BooleanTest:
+		case T_RelabelType:
+		case T_CaseExpr:
+		case T_CoalesceExpr:
+		case T_OpExpr:
+		case T_FuncExpr:
+			return check_functions_in_node(node, is_not_leakproof, NULL) ||
+				   expression_tree_walker(node, can_fail, NULL);
+		default:
+			return true;
+	}
+}
+
+/* Leakproof functions promise to raise no error on account of their input. */
+bool
+check_can_fail(Node *expression)
+{
+	return can_fail(expression, NULL);
+}
+
+static bool
+may_change_its_mind(Oid function, void *context)
+{
+	return function >= FirstNormalObjectId && (func_volatile(function) != PROVOLATILE_IMMUTABLE ||
+											   !function_is_written_in_c(function));
+}
+
+static bool
+is_unrepeatable(Node *node, void *context)
+{
+	return node != NULL &&
+		   (IsA(node, CoerceToDomain) || check_functions_in_node(node, may_change_its_mind, NULL) ||
+			expression_tree_walker(node, is_unrepeatable, NULL));
+}
+
+/*
+ * Will the expression give the same result when its row leaves as when it
+ * came?  A user's function may read a table or be replaced in between, and a
+ * domain may gain a constraint.
+ */
+bool
+check_is_repeatable(Node *expression)
+{
+	return !is_unrepeatable(expression, NULL);
+}

@@ -1,0 +1,16 @@
+/*
+ * check.h
+ *	  What a continuous query may not contain.
+ */
+#ifndef STREAM_CHECK_H
+#define STREAM_CHECK_H
+
+#include "parser/parse_node.h"
+
+extern void plan_refuse(ParseState *pstate, const char *construct, int location)
+	pg_attribute_noreturn();
+extern void check_query(Query *query, ParseState *pstate);
+extern bool check_can_fail(Node *expression);
+extern bool check_is_repeatable(Node *expression);
+
+#endif

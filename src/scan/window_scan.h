@@ -1,0 +1,10 @@
+/*
+ * window_scan.h
+ *	  The StreamWindow custom scan.
+ */
+#ifndef STREAM_WINDOW_SCAN_H
+#define STREAM_WINDOW_SCAN_H
+
+extern void window_scan_init(void);
+
+#endif

@@ -1,0 +1,12 @@
+/*
+ * settings.h
+ *	  The extension's configuration parameters, defined in stream.c.
+ */
+#ifndef STREAM_SETTINGS_H
+#define STREAM_SETTINGS_H
+
+extern int setting_window_memory; /* kB */
+extern int setting_state_memory;  /* kB */
+extern int setting_max_workers;
+
+#endif

@@ -1,0 +1,179 @@
+/*
+ * insert.c
+ *	  INSERT and COPY into a stream, and punctuations.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "access/xact.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "parser/parsetree.h"
+#include "utils/acl.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/timestamp.h"
+
+#include "log/append.h"
+#include "source/source.h"
+#include "timeline.h"
+
+PG_FUNCTION_INFO_V1(source_advance);
+
+typedef struct InsertState
+{
+	const StreamDef *stream;
+	bool has_checks;	/* CHECK constraints, as opposed to NOT NULL */
+	TimestampTz latest; /* an event time up to this needs no look at the clock */
+	StringInfoData row;
+} InsertState;
+
+static List *
+plan_modify(PlannerInfo *root, ModifyTable *plan, Index relation, int subplan)
+{
+	if (plan->operation != CMD_INSERT)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot change the events of stream \"%s\"",
+					   get_rel_name(planner_rt_fetch(relation, root)->relid)),
+				errhint("A stream only takes new events. Old ones go when its retention passes."));
+	return NIL;
+}
+
+static void
+begin_insert(ModifyTableState *node, ResultRelInfo *target)
+{
+	InsertState *state = palloc(sizeof(InsertState));
+	TupleConstr *constraints = RelationGetDescr(target->ri_RelationDesc)->constr;
+
+	state->stream = streamdef_get(target->ri_RelationDesc);
+	state->has_checks = constraints != NULL && constraints->num_check > 0;
+	state->latest = GetCurrentStatementStartTimestamp() + state->stream->options.max_future;
+	initStringInfo(&state->row);
+	target->ri_FdwState = state;
+}
+
+static void
+begin_modify(ModifyTableState *node, ResultRelInfo *target, List *private, int subplan, int flags)
+{
+	begin_insert(node, target);
+}
+
+static TimestampTz
+check_event_time(InsertState *state, Relation rel, const TupleTableSlot *slot)
+{
+	const StreamDef *stream = state->stream;
+	AttrNumber attnum = stream->attnums[stream->time_column];
+	TimestampTz time;
+
+	if (slot->tts_isnull[attnum - 1])
+		ereport(ERROR, errcode(ERRCODE_NOT_NULL_VIOLATION),
+				errmsg("null event time in column \"%s\" of stream \"%s\"",
+					   get_attname(stream->relid, attnum, false), RelationGetRelationName(rel)),
+				errtablecol(rel, attnum));
+
+	time = streamdef_time(stream, slot->tts_values[attnum - 1]);
+	if (TIMESTAMP_NOT_FINITE(time))
+		ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
+				errmsg("infinite event time in column \"%s\" of stream \"%s\"",
+					   get_attname(stream->relid, attnum, false), RelationGetRelationName(rel)),
+				errtablecol(rel, attnum));
+
+	if (time > state->latest)
+		state->latest = GetCurrentTimestamp() + stream->options.max_future;
+	if (time > state->latest)
+		ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
+				errmsg("event time %s is too far in the future for stream \"%s\"",
+					   timestamptz_to_str(time), RelationGetRelationName(rel)),
+				errdetail("It would move the stream's clock and make the events after it late."),
+				errhint("The stream's max_future is %s.",
+						duration_to_string(stream->options.max_future)),
+				errtablecol(rel, attnum));
+	return time;
+}
+
+static TupleTableSlot *
+insert_event(EState *estate, ResultRelInfo *target, TupleTableSlot *slot, TupleTableSlot *plan_slot)
+{
+	InsertState *state = target->ri_FdwState;
+	const StreamDef *stream = state->stream;
+	const RowCodec *codec = stream->codec;
+	Relation rel = target->ri_RelationDesc;
+	MemoryContext caller = MemoryContextSwitchTo(GetPerTupleMemoryContext(estate));
+	TimestampTz time = TIME_MIN;
+	bool has_nulls = false;
+
+	slot_getallattrs(slot);
+	state->row.len = 0;
+	row_begin(codec, &state->row);
+	for (int i = 0; i < codec->ncolumns; i++)
+	{
+		int field = stream->attnums[i] - 1;
+
+		if (slot->tts_isnull[field])
+		{
+			row_set_null(state->row.data, i);
+			has_nulls = true;
+		}
+		else
+			value_encode(codec->columns[i], slot->tts_values[field], &state->row);
+	}
+	MemoryContextSwitchTo(caller);
+
+	/* The executor leaves all constraints of a foreign table to its wrapper. */
+	if (state->has_checks || (has_nulls && RelationGetDescr(rel)->constr != NULL))
+		ExecConstraints(target, slot, estate);
+	if (rel->rd_rel->relispartition && target->ri_RootResultRelInfo == NULL)
+		ExecPartitionCheck(target, slot, estate, true);
+	if (streamdef_has_event_time(stream))
+		time = check_event_time(state, rel, slot);
+
+	log_append(stream, GetCurrentCommandId(true), &state->row, time);
+	return slot;
+}
+
+void
+source_insert_routines(FdwRoutine *routines)
+{
+	routines->PlanForeignModify = plan_modify;
+	routines->BeginForeignModify = begin_modify;
+	routines->BeginForeignInsert = begin_insert;
+	routines->ExecForeignInsert = insert_event;
+}
+
+/* stream.advance(stream regclass, to_time timestamptz) */
+Datum
+source_advance(PG_FUNCTION_ARGS)
+{
+	const StreamDef *stream;
+	TimestampTz time;
+	Relation rel;
+
+	if (PG_ARGISNULL(0) || PG_ARGISNULL(1))
+		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+				errmsg("stream and time must not be null"));
+	PreventCommandIfReadOnly("stream.advance()");
+	if (get_rel_name(PG_GETARG_OID(0)) == NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+				errmsg("stream with OID %u does not exist", PG_GETARG_OID(0)));
+	if (pg_class_aclcheck(PG_GETARG_OID(0), GetUserId(), ACL_INSERT) != ACLCHECK_OK)
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FOREIGN_TABLE, get_rel_name(PG_GETARG_OID(0)));
+
+	rel = relation_open(PG_GETARG_OID(0), RowExclusiveLock);
+	stream = streamdef_get(rel);
+	time = PG_GETARG_TIMESTAMPTZ(1);
+	if (!streamdef_has_event_time(stream))
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("cannot advance stream \"%s\", which runs on arrival time",
+				   RelationGetRelationName(rel)),
+			errhint("Its clock is the wall clock. Only a stream with event_time can be advanced."));
+	if (time == TIME_MIN || time > MAX_CLOCK)
+		ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
+				errmsg("cannot advance stream \"%s\" to %s", RelationGetRelationName(rel),
+					   timestamptz_to_str(time)),
+				errhint("Use a finite time before the year 100000."));
+
+	log_append_mark(stream->id, time);
+	relation_close(rel, NoLock);
+	PG_RETURN_VOID();
+}

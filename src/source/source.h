@@ -1,0 +1,13 @@
+/*
+ * source.h
+ *	  Streams as foreign tables.
+ */
+#ifndef STREAM_SOURCE_H
+#define STREAM_SOURCE_H
+
+#include "foreign/fdwapi.h"
+
+extern void source_insert_routines(FdwRoutine *routines);
+extern void source_select_routines(FdwRoutine *routines);
+
+#endif

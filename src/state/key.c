@@ -1,0 +1,134 @@
+/*
+ * key.c
+ *	  Hashing and comparing the keys of state entries.
+ */
+#include "postgres.h"
+
+#include "access/detoast.h"
+#include "catalog/pg_type.h"
+#include "utils/builtins.h"
+#include "utils/datum.h"
+#include "utils/lsyscache.h"
+#include "utils/typcache.h"
+
+#include "compat.h"
+#include "state/key.h"
+
+/* Is it certain that equal values of the type have the same bytes? */
+static bool
+equality_is_identity(Oid type, Oid collation)
+{
+	switch (type)
+	{
+		case BOOLOID:
+		case CHAROID:
+		case INT2OID:
+		case INT4OID:
+		case INT8OID:
+		case OIDOID:
+		case MONEYOID:
+		case DATEOID:
+		case TIMEOID:
+		case TIMESTAMPOID:
+		case TIMESTAMPTZOID:
+		case UUIDOID:
+		case BYTEAOID:
+		case BITOID:
+		case VARBITOID:
+			return true;
+		case TEXTOID:
+		case VARCHAROID:
+			return OidIsValid(collation) && get_collation_isdeterministic(collation);
+		default:
+			return type_is_enum(type);
+	}
+}
+
+static FmgrInfo *
+look_up(Oid function)
+{
+	FmgrInfo *info = NULL;
+
+	if (OidIsValid(function))
+		fmgr_info(function, info = palloc(sizeof(FmgrInfo)));
+	return info;
+}
+
+KeyColumn *
+key_columns(TupleDesc columns, KeyMatch match)
+{
+	KeyColumn *keys = palloc0(columns->natts * sizeof(KeyColumn));
+
+	for (int i = 0; i < columns->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(columns, i);
+		Oid type = getBaseType(column->atttypid);
+		KeyColumn *key = &keys[i];
+
+		key->typlen = column->attlen;
+		key->typbyval = column->attbyval;
+		key->collation = column->attcollation;
+		if (match != MATCH_IDENTICAL && !equality_is_identity(type, key->collation))
+		{
+			TypeCacheEntry *entry = lookup_type_cache(type, TYPECACHE_EQ_OPR | TYPECACHE_HASH_PROC);
+
+			if (!OidIsValid(entry->eq_opr) && match == MATCH_EQUAL)
+				ereport(ERROR, errcode(ERRCODE_UNDEFINED_FUNCTION),
+						errmsg("could not identify an equality operator for type %s",
+							   format_type_be(type)));
+			if (OidIsValid(entry->eq_opr) && (match == MATCH_EQUAL || OidIsValid(entry->hash_proc)))
+			{
+				key->equal = look_up(get_opcode(entry->eq_opr));
+				key->hash = look_up(entry->hash_proc);
+			}
+		}
+		if (key->equal == NULL && key->typbyval)
+			key->mask = ~(Datum) 0 >> (8 * (sizeof(Datum) - key->typlen));
+	}
+	return keys;
+}
+
+/* A descriptor of some of the columns, which are numbered from 0 */
+TupleDesc
+key_select_columns(TupleDesc columns, const Bitmapset *selected)
+{
+	TupleDesc result = CreateTemplateTupleDesc(bms_num_members(selected));
+	AttrNumber count = 0;
+
+	for (int i = -1; (i = bms_next_member(selected, i)) >= 0;)
+		TupleDescCopyEntry(result, ++count, columns, (AttrNumber) (i + 1));
+	return result;
+}
+
+uint32
+key_hash_general(const KeyColumn *key, Datum value)
+{
+	if (key->equal == NULL)
+		return datum_image_hash(value, key->typbyval, key->typlen);
+	return key->hash != NULL ? DatumGetUInt32(FunctionCall1Coll(key->hash, key->collation, value))
+							 : 0;
+}
+
+bool
+key_equal_general(const KeyColumn *key, Datum a, Datum b)
+{
+	if (key->equal == NULL)
+		return datum_image_eq(a, b, key->typbyval, key->typlen);
+	return DatumGetBool(FunctionCall2Coll(key->equal, key->collation, a, b));
+}
+
+/* A copy that depends on nothing else: no TOAST table, no expanded object. */
+Datum
+key_copy(const KeyColumn *key, Datum value, MemoryContext context)
+{
+	MemoryContext caller;
+
+	if (key->typbyval)
+		return value;
+	if (key->typlen == -1)
+		value = PointerGetDatum(PG_DETOAST_DATUM_PACKED(value));
+	caller = MemoryContextSwitchTo(context);
+	value = datumCopy(value, false, key->typlen);
+	MemoryContextSwitchTo(caller);
+	return value;
+}

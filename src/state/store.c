@@ -1,0 +1,249 @@
+/*
+ * store.c
+ *	  Keeping operator state in stream_catalog.state.
+ *
+ * Each table of a state is a sequence of records, packed into page-sized
+ * chunks: "this key now has this payload" or "this key is gone".  A step
+ * appends what changed, and loading applies the records in order.  When most
+ * records have been superseded, the table is written anew, so both the space
+ * and the amortized cost of a change stay within a constant factor.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "catalog/tables.h"
+#include "state/store.h"
+
+#define RECORD_PUT 1
+#define RECORD_REMOVE 2
+
+/* Superseded records that a table may have, however small it is */
+#define SLACK_RECORDS 256
+
+typedef struct ChunkWriter
+{
+	StateTable *table;
+	int64 view;
+	StringInfoData chunk;
+	int complete; /* the length of the chunk without its newest record */
+	MemoryContext garbage;
+} ChunkWriter;
+
+static void
+insert_chunk(ChunkWriter *writer)
+{
+	StateTable *table = writer->table;
+	bool nulls[STATE_COLUMNS] = {0};
+
+	if (writer->chunk.len == VARHDRSZ + BYTES_HEADER_SIZE)
+		return;
+	tables_insert(TABLE_STATE,
+				  (Datum[]){Int64GetDatum(writer->view), Int64GetDatum(table->state->id),
+							TimestampTzGetDatum(table->section), Int64GetDatum(table->next_chunk++),
+							bytes_finish(&writer->chunk)},
+				  nulls);
+	MemoryContextReset(writer->garbage);
+}
+
+/* If the newest record made the chunk too large, it opens the next one. */
+static void
+end_record(ChunkWriter *writer)
+{
+	StringInfo chunk = &writer->chunk;
+	int header = VARHDRSZ + BYTES_HEADER_SIZE;
+
+	if (chunk->len > TABLE_CHUNK_SIZE)
+	{
+		int size = chunk->len - writer->complete;
+
+		chunk->len = writer->complete;
+		insert_chunk(writer);
+		memmove(chunk->data + header, chunk->data + writer->complete, size);
+		chunk->len = header + size;
+	}
+	writer->complete = chunk->len;
+	writer->table->stored_records++;
+}
+
+static void
+put_entry(ChunkWriter *writer, StateEntry *entry)
+{
+	const State *state = writer->table->state;
+
+	*bytes_extend(&writer->chunk, 1) = RECORD_PUT;
+	row_encode(state->key_codec, state_keys(state, entry), entry->nulls, &writer->chunk);
+	state->methods->encode(state->owner, state_payload(state, entry), &writer->chunk);
+	entry->flags = (entry->flags & ~ENTRY_UNSAVED) | ENTRY_STORED;
+	end_record(writer);
+}
+
+/* Removals come first: a key may have been removed and then made again. */
+static void
+write_changes(ChunkWriter *writer)
+{
+	const StateTable *table = writer->table;
+	ByteReader removed = {table->removed.data, table->removed.data + table->removed.len};
+
+	while (!bytes_done(&removed))
+	{
+		int32 size;
+
+		bytes_get(&removed, &size, sizeof(size));
+		*bytes_extend(&writer->chunk, 1) = RECORD_REMOVE;
+		bytes_put(&writer->chunk, bytes_take(&removed, size), size);
+		end_record(writer);
+	}
+	for (int64 i = 0; i < table->unsaved.count; i++)
+	{
+		StateEntry *entry = table->unsaved.items[i];
+
+		if (i + 8 < table->unsaved.count)
+			__builtin_prefetch(table->unsaved.items[i + 8]);
+		if (entry->flags & ENTRY_LIVE)
+			put_entry(writer, entry);
+		entry->flags &= ~ENTRY_UNSAVED;
+	}
+}
+
+static void
+write_all(ChunkWriter *writer)
+{
+	StateTable *table = writer->table;
+	StateScan scan = {table};
+	StateEntry *entry;
+
+	if (table->next_chunk > 0)
+		tables_delete(TABLE_STATE, 3, (int64[]){writer->view, table->state->id, table->section},
+					  BTEqualStrategyNumber);
+	table->stored_records = 0;
+	while ((entry = state_scan_next(&scan)) != NULL)
+		put_entry(writer, entry);
+	for (int64 i = 0; i < table->vacant.count; i++)
+		table->vacant.items[i]->flags &= ~ENTRY_UNSAVED;
+}
+
+static void
+mark_saved(State *state)
+{
+	ListCell *cell;
+
+	foreach(cell, state->unsaved_tables)
+	{
+		StateTable *table = lfirst(cell);
+
+		table->is_unsaved = false;
+		table->unsaved.count = 0;
+		table->removed.len = 0;
+	}
+	list_free(state->unsaved_tables);
+	state->unsaved_tables = NIL;
+}
+
+/* Write what has changed.  If the transaction aborts, the state must go too. */
+void
+store_save(State *state, int64 view)
+{
+	ChunkWriter writer = {.view = view};
+	MemoryContext caller;
+	ListCell *cell;
+
+	if (state->dropped_through != TIME_MIN)
+		tables_delete(TABLE_STATE, 3, (int64[]){view, state->id, state->dropped_through},
+					  BTLessEqualStrategyNumber);
+	state->dropped_through = TIME_MIN;
+	if (state->unsaved_tables == NIL)
+		return;
+
+	initStringInfo(&writer.chunk);
+	writer.garbage =
+		AllocSetContextCreate(CurrentMemoryContext, "stream save", ALLOCSET_DEFAULT_SIZES);
+	caller = MemoryContextSwitchTo(writer.garbage);
+	foreach(cell, state->unsaved_tables)
+	{
+		StateTable *table = writer.table = lfirst(cell);
+
+		bytes_begin(&writer.chunk);
+		writer.complete = writer.chunk.len;
+		if (table->stored_records + table->unsaved.count > 2 * table->count + SLACK_RECORDS)
+			write_all(&writer);
+		else
+			write_changes(&writer);
+		insert_chunk(&writer);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(writer.garbage);
+	pfree(writer.chunk.data);
+	mark_saved(state);
+}
+
+static void
+apply_chunk(StateTable *table, ByteReader in)
+{
+	const State *state = table->state;
+	Datum *values = palloc(state->nkeys * sizeof(Datum));
+	bool *nulls = palloc(state->nkeys * sizeof(bool));
+
+	for (; !bytes_done(&in); table->stored_records++)
+	{
+		char kind = *bytes_take(&in, 1);
+		StateEntry *entry;
+
+		if (kind != RECORD_PUT && kind != RECORD_REMOVE)
+			bytes_corrupt();
+		row_decode(state->key_codec, &in, values, nulls);
+		entry = state_touch_row(table, values, nulls);
+		if (kind == RECORD_REMOVE)
+		{
+			state_remove(table, entry);
+			continue;
+		}
+		if (state->methods->release != NULL)
+			state->methods->release(state->owner, state_payload(state, entry));
+		memset(state_payload(state, entry), 0, state->entry_size - state->payload_offset);
+		state->methods->decode(state->owner, state_payload(state, entry), &in, table->context);
+	}
+}
+
+/*
+ * Make an empty state durable, under an id that is unique within its view, and
+ * fill it with what is stored.  The entries count as changed.
+ */
+void
+store_load(State *state, int64 view, int id)
+{
+	MemoryContext garbage =
+		AllocSetContextCreate(CurrentMemoryContext, "stream load", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(state->context);
+	TableScan scan;
+	ListCell *cell;
+
+	state->key_codec = row_codec_for(state->key_columns);
+	MemoryContextSwitchTo(CurTransactionContext);
+	tables_scan_begin(&scan, TABLE_STATE, GetActiveSnapshot());
+	tables_scan_seek(&scan, 2, (int64[]){view, id}, BTEqualStrategyNumber, ForwardScanDirection);
+	MemoryContextSwitchTo(garbage);
+	while (tables_scan_next(&scan))
+	{
+		StateTable *table = state_table(state, tables_scan_int(&scan, STATE_SECTION), true);
+
+		apply_chunk(table, bytes_open(scan.values[STATE_DATA]));
+		table->next_chunk = tables_scan_int(&scan, STATE_CHUNK) + 1;
+		MemoryContextReset(garbage);
+	}
+	MemoryContextSwitchTo(caller);
+	tables_scan_end(&scan);
+	MemoryContextDelete(garbage);
+
+	foreach(cell, state->tables)
+	{
+		StateScan entries = {lfirst(cell)};
+		StateEntry *entry;
+
+		while ((entry = state_scan_next(&entries)) != NULL)
+			entry->flags |= ENTRY_STORED;
+	}
+	state->id = id;
+}

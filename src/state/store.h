@@ -1,0 +1,13 @@
+/*
+ * store.h
+ *	  Keeping operator state in stream_catalog.state.
+ */
+#ifndef STREAM_STORE_H
+#define STREAM_STORE_H
+
+#include "state/state.h"
+
+extern void store_load(State *state, int64 view, int id);
+extern void store_save(State *state, int64 view);
+
+#endif

@@ -1,0 +1,93 @@
+/*
+ * stream.c
+ *	  Loading the library: settings, shared memory and hooks.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "storage/ipc.h"
+#include "utils/guc.h"
+
+#include "catalog/streamdef.h"
+#include "catalog/tables.h"
+#include "ddl/ddl.h"
+#include "log/append.h"
+#include "scan/window_scan.h"
+#include "settings.h"
+#include "synopsis/pool.h"
+#include "wakeup/wakeup.h"
+#include "worker/worker.h"
+
+PG_MODULE_MAGIC;
+
+PGDLLEXPORT void _PG_init(void);
+
+int setting_window_memory;
+int setting_state_memory;
+int setting_max_workers;
+
+static shmem_request_hook_type next_shmem_request;
+static shmem_startup_hook_type next_shmem_startup;
+
+static void
+request_shmem(void)
+{
+	if (next_shmem_request != NULL)
+		next_shmem_request();
+	wakeup_request_shmem();
+	pool_request_shmem();
+}
+
+static void
+attach_shmem(void)
+{
+	if (next_shmem_startup != NULL)
+		next_shmem_startup();
+	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
+	wakeup_attach_shmem();
+	pool_attach_shmem();
+	LWLockRelease(AddinShmemInitLock);
+}
+
+static void
+define_settings(void)
+{
+	DefineCustomIntVariable(
+		"stream.window_memory", "Sets the shared memory for the contents of windows.",
+		"What does not fit goes to temporary files.", &setting_window_memory, 64 * 1024, 0,
+		MAX_KILOBYTES, PGC_POSTMASTER, GUC_UNIT_KB, NULL, NULL, NULL);
+	DefineCustomIntVariable(
+		"stream.state_memory", "Sets the most memory that one continuous view may use.",
+		"A view that needs more fails, and keeps its place.", &setting_state_memory,
+		2 * 1024 * 1024, 1024, MAX_KILOBYTES, PGC_SIGHUP, GUC_UNIT_KB, NULL, NULL, NULL);
+	DefineCustomIntVariable("stream.max_workers",
+							"Sets the most databases whose views run at the same time.",
+							"Further databases take turns.", &setting_max_workers, 4, 1,
+							WAKEUP_SLOTS, PGC_SIGHUP, 0, NULL, NULL, NULL);
+	MarkGUCPrefixReserved("stream");
+}
+
+void
+_PG_init(void)
+{
+	if (!process_shared_preload_libraries_in_progress)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("extension \"stream\" must be loaded through shared_preload_libraries"),
+			errhint(
+				"Add stream to shared_preload_libraries in postgresql.conf, and restart the server."));
+
+	define_settings();
+	next_shmem_request = shmem_request_hook;
+	shmem_request_hook = request_shmem;
+	next_shmem_startup = shmem_startup_hook;
+	shmem_startup_hook = attach_shmem;
+
+	tables_init();
+	streamdef_init();
+	wakeup_init();
+	log_append_init();
+	window_scan_init();
+	ddl_init();
+	launcher_register();
+}

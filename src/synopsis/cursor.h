@@ -1,0 +1,38 @@
+/*
+ * cursor.h
+ *	  A window's edge, moving forward through a synopsis.
+ */
+#ifndef STREAM_CURSOR_H
+#define STREAM_CURSOR_H
+
+#include "synopsis/synopsis.h"
+
+/* The ordinals of the events that exist for a view: first <= ordinal < next */
+typedef struct EventRange
+{
+	int64 first;
+	int64 next;
+} EventRange;
+
+typedef struct Cursor
+{
+	const Synopsis *synopsis;
+	const EventRange *visible;
+	Position after; /* everything up to here is behind it; may be set at will */
+
+	/* A shortcut: in that page, nothing before the offset is after "passed". */
+	uint64 serial;
+	int index;
+	int offset;
+	Position passed;
+
+	uint64 buffered; /* the serial of the spilled page in the buffer */
+	StringInfoData buffer;
+} Cursor;
+
+extern void cursor_init(Cursor *cursor, const Synopsis *synopsis, const EventRange *visible,
+						Position after);
+extern int cursor_read(Cursor *cursor, Position through, int limit, Event *events);
+extern Position cursor_peek(Cursor *cursor, Position through);
+
+#endif

@@ -1,0 +1,206 @@
+/*
+ * window.c
+ *	  What all kinds of window share: decoding events, and pushing them on.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "operator/reject.h"
+#include "window/window.h"
+
+/* Nothing is pushed to a window; clock.c drives it. */
+static const OperatorMethods no_methods;
+
+static const WindowMethods *const window_kinds[] = {
+	[WINDOW_UNBOUNDED] = &range_window,		[WINDOW_NOW] = &now_window,
+	[WINDOW_RANGE] = &range_window,			[WINDOW_ROWS] = &rows_window,
+	[WINDOW_PARTITION] = &partition_window, [WINDOW_HOP] = &hop_window};
+
+Window *
+window_create(Runtime *runtime, WindowProgress *progress, const Synopsis *synopsis)
+{
+	const WindowNode *plan = runtime->plan->window;
+	const WindowMethods *methods = window_kinds[plan->kind];
+	Window *self = (Window *) operator_create(runtime, &plan->node, &no_methods,
+											  methods != NULL ? methods->size : sizeof(Window));
+	Cursor *cursors[] = {&self->head, &self->tail, &self->lead};
+
+	self->methods = methods;
+	self->plan = plan;
+	self->progress = progress;
+	self->exact = runtime->plan->view->output != OUTPUT_TABLE;
+	self->output = batch_create(plan->node.columns->natts, plan->used);
+	self->output->events = palloc(BATCH_ROWS * sizeof(Event *));
+
+	for (size_t i = 0; i < lengthof(cursors); i++)
+		cursor_init(cursors[i], synopsis, &progress->visible,
+					progress->marked
+						? (Position){progress->marks[2 * i], progress->marks[2 * i + 1]}
+						: POSITION_MIN);
+	self->note = progress->marks[2 * lengthof(cursors)];
+	if (methods != NULL && methods->prepare != NULL)
+		methods->prepare(self);
+	return self;
+}
+
+void
+window_save_marks(const Window *self)
+{
+	int64 marks[WINDOW_MARKS] = {self->head.after.time,
+								 self->head.after.ordinal,
+								 self->tail.after.time,
+								 self->tail.after.ordinal,
+								 self->lead.after.time,
+								 self->lead.after.ordinal,
+								 self->note};
+
+	memcpy(self->progress->marks, marks, sizeof(marks));
+	self->progress->marked = true;
+}
+
+static pg_attribute_always_inline void
+decode_scalars(const Event *events, ByteReader *rows, int count, int column, int width,
+			   Datum *values, bool *nulls)
+{
+	for (int row = 0; row < count; row++)
+	{
+		nulls[row] = row_is_null(events[row].data, column);
+		values[row] =
+			nulls[row] ? (Datum) 0 : value_fetch_scalar(bytes_take(&rows[row], width), width);
+	}
+}
+
+static void
+decode_column(ValueCodec *codec, const Event *events, ByteReader *rows, int count, int column,
+			  Datum *values, bool *nulls)
+{
+	if (values == NULL)
+	{
+		for (int row = 0; row < count; row++)
+			if (!row_is_null(events[row].data, column))
+				value_skip(codec->width, &rows[row]);
+	}
+	else if (codec->form == VALUE_SCALAR && codec->width == 8)
+		decode_scalars(events, rows, count, column, 8, values, nulls);
+	else if (codec->form == VALUE_SCALAR && codec->width == 4)
+		decode_scalars(events, rows, count, column, 4, values, nulls);
+	else
+	{
+		for (int row = 0; row < count; row++)
+		{
+			nulls[row] = row_is_null(events[row].data, column);
+			values[row] = nulls[row] ? (Datum) 0 : value_decode(codec, &rows[row]);
+		}
+	}
+}
+
+/* Decode the columns in use.  The batch lasts until the next is decoded. */
+Batch *
+window_decode(Window *self, Event *events, int count, int weight)
+{
+	const RowCodec *codec = self->base.runtime->plan->stream->codec;
+	int last_used = bms_prev_member(self->plan->used, -1);
+	Batch *batch = self->output;
+	ByteReader rows[BATCH_ROWS];
+	MemoryContext caller;
+
+	MemoryContextReset(self->base.scratch);
+	caller = MemoryContextSwitchTo(self->base.scratch);
+	for (int row = 0; row < count; row++)
+	{
+		rows[row] = event_row(&events[row]);
+		bytes_take(&rows[row], codec->bitmap_size);
+		batch->events[row] = &events[row];
+		batch->weights[row] = weight;
+	}
+	for (int i = 0; i <= last_used && i < codec->ncolumns; i++)
+		decode_column(codec->columns[i], events, rows, count, i, batch->values[i], batch->nulls[i]);
+	batch->nrows = count;
+	MemoryContextSwitchTo(caller);
+	return batch;
+}
+
+void
+window_emit(Window *self, const Batch *batch)
+{
+	self->base.runtime->changed |= batch->nrows > 0;
+	operator_emit(&self->base, batch);
+}
+
+void
+window_push(Window *self, Event *events, int count, int weight)
+{
+	if (count > 0)
+		window_emit(self, window_decode(self, events, count, weight));
+}
+
+/* Move a cursor over up to "limit" events, push them, and return their number. */
+int64
+window_push_through(Window *self, Cursor *cursor, Position through, int64 limit, int weight)
+{
+	Event *events = weight > 0 ? self->entering : self->leaving;
+	int64 total = 0;
+	int count;
+
+	while (total < limit &&
+		   (count = cursor_read(cursor, through, (int) Min(limit - total, BATCH_ROWS), events)) > 0)
+	{
+		window_push(self, events, count, weight);
+		total += count;
+	}
+	return total;
+}
+
+/* Push the events between the tail and the head, and return their number. */
+int64
+window_push_held(Window *self)
+{
+	Position tail = self->tail.after;
+	int64 count = window_push_through(self, &self->tail, self->head.after, PG_INT64_MAX, 1);
+
+	self->tail.after = tail;
+	return count;
+}
+
+/*
+ * Push the stragglers that fall between the tail and the head, and return
+ * their number.  Those behind the tail are late; *ahead counts the others.
+ */
+int
+window_push_stragglers(Window *self, Event *events, int count, int64 *ahead)
+{
+	int entering = 0;
+
+	for (int i = 0; i < count; i++)
+	{
+		if (!position_before(self->tail.after, events[i].at))
+			reject_late(self->base.runtime, &events[i]);
+		else if (position_before(self->head.after, events[i].at))
+			(*ahead)++;
+		else
+			events[entering++] = events[i];
+	}
+	window_push(self, events, entering, 1);
+	return entering;
+}
+
+/* The remaining functions serve as methods. */
+
+TimestampTz
+window_next_event(Window *self, TimestampTz limit)
+{
+	return cursor_peek(&self->head, position_after(limit)).time;
+}
+
+Position
+window_head(const Window *self)
+{
+	return self->head.after;
+}
+
+Position
+window_tail(const Window *self)
+{
+	return self->tail.after;
+}

@@ -1,0 +1,320 @@
+/*
+ * launcher.c
+ *	  Starting a worker for each database that has work.
+ *
+ * Whether a database has streams can be seen only from inside it, so at start
+ * the launcher sends a worker to each, and most leave at once.  After that it
+ * goes by the slots in shared memory.  When there are more busy databases than
+ * workers allowed, they take turns.
+ */
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "access/htup_details.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "catalog/pg_database.h"
+#include "miscadmin.h"
+#include "postmaster/bgworker.h"
+#include "storage/ipc.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "settings.h"
+#include "timeline.h"
+#include "wakeup/wakeup.h"
+#include "worker/worker.h"
+
+/* Nothing tells us when someone else's background worker exits. */
+#define STARVED_POLL_MICROSECONDS 250000
+
+/* A worker that keeps dying young is restarted ever more slowly. */
+#define YOUNG_MICROSECONDS (10 * USECS_PER_SEC)
+#define FIRST_DELAY_MICROSECONDS 10000
+#define MAX_DELAY_MICROSECONDS (5 * USECS_PER_SEC)
+
+/* The launcher's own notes on a slot */
+typedef struct Launch
+{
+	BackgroundWorkerHandle *handle;
+	TimestampTz started;
+	TimestampTz not_before;
+	int64 delay;
+} Launch;
+
+static Launch launches[WAKEUP_SLOTS];
+
+static BackgroundWorker
+describe_worker(const char *type, const char *function)
+{
+	BackgroundWorker worker = {.bgw_flags =
+								   BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
+							   .bgw_start_time = BgWorkerStart_RecoveryFinished,
+							   .bgw_restart_time = BGW_NEVER_RESTART};
+
+	strlcpy(worker.bgw_library_name, "stream", sizeof(worker.bgw_library_name));
+	strlcpy(worker.bgw_function_name, function, sizeof(worker.bgw_function_name));
+	strlcpy(worker.bgw_name, type, sizeof(worker.bgw_name));
+	strlcpy(worker.bgw_type, type, sizeof(worker.bgw_type));
+	return worker;
+}
+
+void
+launcher_register(void)
+{
+	BackgroundWorker worker = describe_worker("stream launcher", "stream_launcher_main");
+
+	worker.bgw_restart_time = 1;
+	if (!IsBinaryUpgrade)
+		RegisterBackgroundWorker(&worker);
+}
+
+/* The databases that can be connected to, in the caller's memory context */
+static List *
+list_databases(void)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	List *databases = NIL;
+	TableScanDesc scan;
+	HeapTuple tuple;
+	Relation rel;
+
+	StartTransactionCommand();
+	(void) GetTransactionSnapshot();
+	rel = table_open(DatabaseRelationId, AccessShareLock);
+	scan = table_beginscan_catalog(rel, 0, NULL);
+	while ((tuple = heap_getnext(scan, ForwardScanDirection)) != NULL)
+	{
+		Form_pg_database database = (Form_pg_database) GETSTRUCT(tuple);
+		MemoryContext transaction = MemoryContextSwitchTo(caller);
+
+		if (database->datallowconn && database->datconnlimit >= -1)
+			databases = lappend_oid(databases, database->oid);
+		MemoryContextSwitchTo(transaction);
+	}
+	table_endscan(scan);
+	table_close(rel, AccessShareLock);
+	CommitTransactionCommand();
+	MemoryContextSwitchTo(caller);
+	return databases;
+}
+
+static bool
+is_running(int index)
+{
+	return launches[index].handle != NULL || wakeup_control->slots[index].pid != 0;
+}
+
+/* Note the workers that have exited, and count the others. */
+static int
+reap(TimestampTz now)
+{
+	int running = 0;
+
+	for (int i = 0; i < wakeup_control->nslots; i++)
+	{
+		Launch *launch = &launches[i];
+		pid_t pid;
+
+		if (launch->handle != NULL && GetBackgroundWorkerPid(launch->handle, &pid) == BGWH_STOPPED)
+		{
+			bool died_young = wakeup_control->slots[i].due == TIME_MIN &&
+							  now < launch->started + YOUNG_MICROSECONDS;
+
+			pfree(launch->handle);
+			launch->handle = NULL;
+			launch->delay = died_young ? Min(Max(2 * launch->delay, FIRST_DELAY_MICROSECONDS),
+											 MAX_DELAY_MICROSECONDS)
+									   : 0;
+			launch->not_before = now + launch->delay;
+			wakeup_control->slots[i].yield = false;
+		}
+		running += is_running(i);
+	}
+	return running;
+}
+
+static bool
+has_requests(DatabaseSlot *slot)
+{
+	return pg_atomic_read_u64(&slot->requests) != pg_atomic_read_u64(&slot->served);
+}
+
+/* When a slot without a worker needs one.  Frees it if that is never. */
+static TimestampTz
+needs_worker(int index, List *databases)
+{
+	DatabaseSlot *slot = &wakeup_control->slots[index];
+
+	if (slot->holds > 0)
+		return TIME_MAX;
+	if (!list_member_oid(databases, slot->database) && slot->waiters == 0)
+	{
+		pg_atomic_write_u64(&slot->served, pg_atomic_read_u64(&slot->requests));
+		slot->due = TIME_MAX;
+	}
+	if (has_requests(slot))
+		return launches[index].not_before;
+	if (slot->due == TIME_MAX && slot->waiters == 0)
+	{
+		slot->database = InvalidOid;
+		launches[index] = (Launch){0};
+	}
+	return Max(slot->due, launches[index].not_before);
+}
+
+static bool
+launch(int index, TimestampTz now)
+{
+	BackgroundWorker worker = describe_worker("stream worker", "stream_worker_main");
+	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+	DatabaseSlot *slot = &wakeup_control->slots[index];
+	bool launched;
+
+	worker.bgw_main_arg = ObjectIdGetDatum(slot->database);
+	worker.bgw_notify_pid = MyProcPid;
+	if ((launched = RegisterDynamicBackgroundWorker(&worker, &launches[index].handle)))
+	{
+		launches[index].started = now;
+		slot->due = TIME_MIN;
+		slot->starved = false;
+	}
+	MemoryContextSwitchTo(caller);
+	return launched;
+}
+
+/* Ask one worker to make way: an idle one if possible, and the oldest. */
+static void
+ask_to_yield(void)
+{
+	int chosen = -1;
+
+	for (int i = 0; i < wakeup_control->nslots; i++)
+	{
+		DatabaseSlot *slot = &wakeup_control->slots[i];
+
+		if (!is_running(i))
+			continue;
+		if (slot->yield)
+			return;
+		if (chosen < 0 || (has_requests(slot) != has_requests(&wakeup_control->slots[chosen])
+							   ? !has_requests(slot)
+							   : launches[i].started < launches[chosen].started))
+			chosen = i;
+	}
+	wakeup_control->slots[chosen].yield = true;
+	if (wakeup_control->slots[chosen].latch != NULL)
+		SetLatch(wakeup_control->slots[chosen].latch);
+}
+
+/* The slot that has gone longest without the worker it needs, or -1 */
+static int
+find_neediest(List *databases, TimestampTz now, TimestampTz *next)
+{
+	int neediest = -1;
+
+	for (int i = 0; i < wakeup_control->nslots; i++)
+	{
+		TimestampTz when;
+
+		if (!OidIsValid(wakeup_control->slots[i].database) || is_running(i))
+			continue;
+		if ((when = needs_worker(i, databases)) > now)
+			*next = Min(*next, when);
+		else if (neediest < 0 || launches[i].started < launches[neediest].started)
+			neediest = i;
+	}
+	return neediest;
+}
+
+/* No worker can be had at all.  Returns whether that is news. */
+static bool
+mark_starved(void)
+{
+	bool news = false;
+
+	for (int i = 0; i < wakeup_control->nslots; i++)
+	{
+		DatabaseSlot *slot = &wakeup_control->slots[i];
+
+		news |= OidIsValid(slot->database) && !slot->starved;
+		slot->starved = true;
+		ConditionVariableBroadcast(&slot->progress);
+	}
+	return news;
+}
+
+/* Start the workers that are needed, and return when to look again. */
+static TimestampTz
+reconcile(void)
+{
+	TimestampTz next = TIME_MAX;
+	TimestampTz now;
+	List *databases;
+	ListCell *cell;
+	bool rescan;
+	bool warn = false;
+	int running;
+	int index;
+
+	LWLockAcquire(wakeup_control->lock, LW_EXCLUSIVE);
+	rescan = wakeup_control->rescan;
+	wakeup_control->rescan = false;
+	LWLockRelease(wakeup_control->lock);
+	databases = list_databases();
+
+	LWLockAcquire(wakeup_control->lock, LW_EXCLUSIVE);
+	foreach(cell, rescan ? databases : NIL)
+	{
+		DatabaseSlot *slot = wakeup_find_slot(lfirst_oid(cell), true);
+
+		if (slot != NULL)
+			pg_atomic_add_fetch_u64(&slot->requests, slot->pid == 0);
+	}
+
+	now = GetCurrentTimestamp();
+	running = reap(now);
+	while ((index = find_neediest(databases, now, &next)) >= 0 && running < setting_max_workers &&
+		   launch(index, now))
+		running++;
+	if (index >= 0 && running > 0)
+		ask_to_yield();
+	else if (index >= 0)
+		warn = mark_starved();
+	LWLockRelease(wakeup_control->lock);
+
+	if (warn)
+		ereport(WARNING, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+				errmsg("continuous views cannot run, because no background worker slot is free"),
+				errhint("Raise max_worker_processes."));
+	return index >= 0 ? Min(next, now + STARVED_POLL_MICROSECONDS) : next;
+}
+
+static void
+set_latch(int code, Datum latch)
+{
+	LWLockAcquire(wakeup_control->lock, LW_EXCLUSIVE);
+	wakeup_control->launcher = (Latch *) DatumGetPointer(latch);
+	wakeup_control->rescan = true;
+	LWLockRelease(wakeup_control->lock);
+}
+
+void
+stream_launcher_main(Datum argument)
+{
+	MemoryContext context =
+		AllocSetContextCreate(TopMemoryContext, "stream launcher", ALLOCSET_DEFAULT_SIZES);
+
+	worker_setup_signals();
+	BackgroundWorkerInitializeConnection(NULL, NULL, 0);
+	on_shmem_exit(set_latch, PointerGetDatum(NULL));
+	set_latch(0, PointerGetDatum(MyLatch));
+
+	for (;;)
+	{
+		MemoryContextSwitchTo(context);
+		worker_sleep(reconcile());
+		MemoryContextReset(context);
+	}
+}

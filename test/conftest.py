@@ -1,0 +1,44 @@
+"""Fixtures: one build, one shared cluster, and a fresh database for each test."""
+
+import itertools
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+
+from support import connect, create_database  # noqa: E402
+from tools.cluster import Cluster, installed  # noqa: E402
+
+database_numbers = itertools.count(1)
+
+
+@pytest.fixture(scope="session")
+def installation():
+    with installed() as result:
+        yield result
+
+
+@pytest.fixture(scope="session")
+def shared_cluster(installation):
+    with Cluster(installation, {"fsync": "off", "max_prepared_transactions": 4}) as result:
+        yield result
+
+
+@pytest.fixture
+def db(shared_cluster):
+    """An autocommit connection to a new database that has the extension."""
+    name = f"test_{next(database_numbers)}"
+    with create_database(shared_cluster, name) as connection:
+        yield connection
+    with connect(shared_cluster) as admin:
+        admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture
+def new_cluster(installation):
+    """Start clusters of the test's own, to configure, restart or kill."""
+    with ExitStack() as stack:
+        yield lambda settings=None: stack.enter_context(Cluster(installation, settings))

@@ -1,0 +1,44 @@
+"""What the tests share."""
+
+import time
+
+import psycopg
+from psycopg import sql
+
+
+def connect(cluster, database="postgres", **options):
+    return psycopg.connect(cluster.conninfo(database), autocommit=True, **options)
+
+
+def create_database(cluster, name):
+    """Create a database that has the extension, and connect to it."""
+    with connect(cluster) as admin:
+        admin.execute(sql.SQL("CREATE DATABASE {} TEMPLATE template0").format(sql.Identifier(name)))
+    connection = connect(cluster, name)
+    connection.execute("CREATE EXTENSION stream")
+    return connection
+
+
+def cql(connection, statements):
+    connection.execute(sql.SQL("DO LANGUAGE cql {}").format(sql.Literal(statements)))
+
+
+def sync(connection):
+    connection.execute("SELECT stream.sync()")
+
+
+def rows(connection, query, parameters=None):
+    return connection.execute(query, parameters).fetchall()
+
+
+def value(connection, query, parameters=None):
+    return connection.execute(query, parameters).fetchone()[0]
+
+
+def wait_until(condition, timeout=60):
+    """Poll for what only the wall clock or another process can bring about."""
+    deadline = time.monotonic() + timeout
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.01)
+    return result

@@ -1,0 +1,140 @@
+"""Private, throwaway PostgreSQL clusters that have the extension.
+
+Nothing is written to the system's installation.  PostgreSQL finds its files
+relative to its executable, so a copy of the executables beside links to
+everything else is an installation of our own.  Clusters listen on a socket in
+their own directory only, and never run as root.
+"""
+
+import os
+import pwd
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parent.parent
+PG_CONFIG = os.environ.get("PG_CONFIG", "pg_config")
+SUPERUSER = "postgres"
+
+
+def pg_config(option: str) -> Path:
+    return Path(subprocess.check_output([PG_CONFIG, option], text=True).strip())
+
+
+def _server_user() -> dict[str, Any]:
+    """Arguments that make subprocess drop root, if we have it."""
+    if os.geteuid() != 0:
+        return {}
+    nobody = pwd.getpwnam("nobody")
+    return {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+
+
+def _link_missing(source: Path, target: Path) -> None:
+    target.mkdir(parents=True, exist_ok=True)
+    for item in source.iterdir():
+        own = target / item.name
+        if not os.path.lexists(own):
+            own.symlink_to(item)
+        elif own.is_dir() and not own.is_symlink():
+            _link_missing(item, own)
+
+
+class Installation:
+    """A build of the extension, in a private copy of the installed PostgreSQL."""
+
+    def __init__(self, directory: Path) -> None:
+        self.directory = directory
+        self.bindir = self._private(pg_config("--bindir"))
+        subprocess.run(
+            ["make", "-s", f"-j{os.cpu_count()}", "install", "with_llvm=no",
+             f"PG_CONFIG={PG_CONFIG}", f"DESTDIR={directory / 'install'}"],
+            cwd=ROOT, check=True, umask=0o022)
+        self.bindir.mkdir(parents=True, exist_ok=True)
+        for program in ("postgres", "initdb", "pg_ctl"):
+            shutil.copy(pg_config("--bindir") / program, self.bindir)
+        for option in ("--bindir", "--sharedir", "--pkglibdir"):
+            _link_missing(pg_config(option), self._private(pg_config(option)))
+
+    def _private(self, path: Path) -> Path:
+        return self.directory / "install" / path.relative_to("/")
+
+
+class Cluster:
+    """A data directory, and the server on it."""
+
+    def __init__(self, installation: Installation,
+                 settings: Mapping[str, object] | None = None) -> None:
+        self.bindir = installation.bindir
+        self.directory = Path(tempfile.mkdtemp(dir=installation.directory))
+        self.data = self.directory / "data"
+        self.log = self.directory / "log"
+        if user := _server_user():
+            os.chown(self.directory, user["user"], user["group"])
+        self.run_as_server("initdb", "--no-sync", "--auth=trust", f"--username={SUPERUSER}",
+                           "--encoding=UTF8", "--locale=C", "-D", str(self.data))
+        self.configure({"shared_preload_libraries": "stream", "listen_addresses": "",
+                        "timezone": "UTC", **(settings or {})})
+
+    def configure(self, settings: Mapping[str, object]) -> None:
+        with open(self.data / "postgresql.conf", "a") as conf:
+            for name, value in {"unix_socket_directories": self.directory, **settings}.items():
+                conf.write(f"{name} = '{value}'\n")
+
+    def run_as_server(self, program: str, *arguments: str) -> None:
+        done = subprocess.run(
+            [self.bindir / program, *arguments], cwd=self.directory, env=self.environment(),
+            stdin=subprocess.DEVNULL, capture_output=True, text=True, start_new_session=True,
+            **_server_user())
+        if done.returncode != 0:
+            log = self.log.read_text()[-2000:] if self.log.exists() else ""
+            raise RuntimeError(f"{program} failed:\n{done.stdout}{done.stderr}{log}")
+
+    def environment(self, database: str = "postgres") -> dict[str, str]:
+        """An environment in which client programs reach this cluster and no other."""
+        inherited = {k: v for k, v in os.environ.items()
+                     if not k.startswith("PG") or k == "PG_CONFIG"}
+        return {**inherited, "PGHOST": str(self.directory), "PGPORT": "5432",
+                "PGUSER": SUPERUSER, "PGDATABASE": database}
+
+    def conninfo(self, database: str = "postgres") -> str:
+        return f"host={self.directory} port=5432 user={SUPERUSER} dbname={database}"
+
+    def start(self) -> None:
+        self.run_as_server("pg_ctl", "start", "-w", "-D", str(self.data), "-l", str(self.log))
+
+    def stop(self, mode: str = "fast") -> None:
+        self.run_as_server("pg_ctl", "stop", "-w", "-m", mode, "-D", str(self.data))
+
+    def psql(self, script: str, *options: str, database: str = "postgres") -> str:
+        return subprocess.run(
+            [self.bindir / "psql", "-Xq", "-v", "ON_ERROR_STOP=1", *options], input=script,
+            env=self.environment(database), stdout=subprocess.PIPE, text=True, check=True).stdout
+
+    def __enter__(self) -> "Cluster":
+        self.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        try:
+            if (self.data / "postmaster.pid").exists():
+                self.stop("immediate")
+        finally:
+            shutil.rmtree(self.directory)
+
+
+@contextmanager
+def installed() -> Iterator[Installation]:
+    """Build and install privately; remove it all on the way out, or on a signal."""
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda received, frame: sys.exit(128 + received))
+    os.umask(0o022)
+    # In /tmp, since the server's user must reach it and socket paths must be short.
+    with tempfile.TemporaryDirectory(prefix="stream-", dir="/tmp") as directory:
+        os.chmod(directory, 0o755)
+        yield Installation(Path(directory))

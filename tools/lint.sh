@@ -1,0 +1,17 @@
+#!/usr/bin/env bash
+# Check formatting, lint everything, and type-check the source.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+pg_config=${PG_CONFIG:-pg_config}
+mapfile -t c_files < <(find src -name '*.[ch]' | sort)
+
+clang-format --dry-run --Werror "${c_files[@]}"
+make -s -B -j"$(nproc)" with_llvm=no COPT=-Werror PG_CONFIG="$pg_config"
+cppcheck --quiet --error-exitcode=1 --enable=warning,performance,portability --inline-suppr \
+	--std=c11 -j"$(nproc)" -Isrc --include=tools/cppcheck.h src
+
+/usr/bin/python3 -m flake8 bench test tools
+/usr/bin/python3 -m mypy bench tools
+shellcheck .ci/run tools/*.sh
+echo "lint: clean"

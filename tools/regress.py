@@ -1,0 +1,26 @@
+"""Run the pg_regress and isolation tests on a throwaway cluster.
+
+Arguments are passed to make, as in REGRESS="setup windows" ISOLATION=.
+"""
+
+import subprocess
+import sys
+
+from tools.cluster import ROOT, Cluster, installed
+
+
+def main() -> int:
+    with installed() as installation, \
+            Cluster(installation, {"max_prepared_transactions": 4}) as cluster:
+        status = subprocess.run(["make", "-s", "installcheck", "with_llvm=no", *sys.argv[1:]],
+                                cwd=ROOT, env=cluster.environment()).returncode
+        if status != 0:
+            for diffs in (ROOT / "regression.diffs", ROOT / "output_iso/regression.diffs"):
+                if diffs.exists():
+                    print(diffs.read_text())
+            print("The end of the server's log:", cluster.log.read_text()[-3000:], sep="\n")
+        return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,76 @@
+#!/usr/bin/env bash
+# Install the Debian or Ubuntu packages that a make goal needs and that are missing.
+# Usage: tools/setup.sh run|test|lint
+set -euo pipefail
+
+pg_config=${PG_CONFIG:-pg_config}
+packages=()
+
+need() { # PACKAGE COMMAND...: install the package unless the command succeeds
+	local package=$1
+	shift
+	"$@" >/dev/null 2>&1 || packages+=("$package")
+}
+
+as_root() {
+	if [ "$(id -u)" -eq 0 ]; then
+		env DEBIAN_FRONTEND=noninteractive "$@"
+	else
+		sudo env DEBIAN_FRONTEND=noninteractive "$@"
+	fi
+}
+
+install_packages() {
+	[ ${#packages[@]} -gt 0 ] || return 0
+	if ! command -v apt-get >/dev/null || { [ "$(id -u)" -ne 0 ] && ! command -v sudo >/dev/null; }; then
+		echo "Please install these packages, or their equivalents: ${packages[*]}" >&2
+		exit 1
+	fi
+	echo "Installing ${packages[*]}"
+	as_root apt-get update -qq
+	as_root apt-get install -y -qq --no-install-recommends "${packages[@]}" >/dev/null
+	packages=()
+}
+
+has_server() {
+	local server
+	for server in "$("$pg_config" --bindir)"/postgres /usr/lib/postgresql/*/bin/postgres; do
+		[ ! -x "$server" ] || return 0
+	done
+	return 1
+}
+
+need gcc command -v gcc
+need libc6-dev test -e /usr/include/stdio.h
+need python3 test -x /usr/bin/python3
+need postgresql has_server
+case $1 in
+test)
+	need python3-pytest /usr/bin/python3 -c 'import pytest'
+	need python3-psycopg /usr/bin/python3 -c 'import psycopg'
+	need diffutils command -v diff
+	;;
+lint)
+	need python3-psycopg /usr/bin/python3 -c 'import psycopg'
+	need clang-format command -v clang-format
+	need cppcheck command -v cppcheck
+	need flake8 /usr/bin/python3 -c 'import flake8'
+	need mypy /usr/bin/python3 -c 'import mypy'
+	need shellcheck command -v shellcheck
+	;;
+esac
+install_packages
+
+# The headers must be those of the server, whose version is known only now.
+if [ ! -e "$("$pg_config" --includedir-server 2>/dev/null)/postgres.h" ]; then
+	version=$(find /usr/lib/postgresql -path '*/bin/postgres' | cut -d/ -f5 | sort -n | tail -n 1)
+	packages=("postgresql-server-dev-$version")
+	install_packages
+fi
+
+version=$("$pg_config" --version | sed -E 's/^PostgreSQL ([0-9]+).*/\1/')
+if [ "$version" -lt 15 ]; then
+	echo "stream needs PostgreSQL 15 or later, but $pg_config is from version $version." >&2
+	echo "Install a later one and set PG_CONFIG to its pg_config." >&2
+	exit 1
+fi
