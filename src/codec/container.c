@@ -192,7 +192,7 @@ encode_record(ValueCodec *codec, Datum value, StringInfo out)
 		if (!field->attisdropped)
 			put_element(field_codec(codec, field->atttypid), values[i], nulls[i], out);
 		else if (codec->type == RECORDOID)
-			put_element(NULL, 0, true, out);
+			*bytes_extend(out, 1) = (char) TAG_NULL;
 	}
 	ReleaseTupleDesc(shape);
 }

@@ -203,6 +203,8 @@ ask_to_yield(void)
 							   : launches[i].started < launches[chosen].started))
 			chosen = i;
 	}
+	if (chosen < 0)
+		return;
 	wakeup_control->slots[chosen].yield = true;
 	if (wakeup_control->slots[chosen].latch != NULL)
 		SetLatch(wakeup_control->slots[chosen].latch);

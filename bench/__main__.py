@@ -1,0 +1,24 @@
+"""Run the benchmarks named as arguments, or all.  doc/performance.md has the method."""
+
+import sys
+
+from bench import inserts, scaling, trades
+from bench.harness import SETTINGS, Server
+from tools.cluster import Cluster, installed
+
+BENCHMARKS = {"trades": trades.run, "inserts": inserts.run_rate, "latency": inserts.run_latency,
+              "growth": scaling.run_growth, "huge": scaling.run_huge}
+
+
+def main(names: list[str]) -> None:
+    if not set(names) <= set(BENCHMARKS):
+        raise SystemExit(f"the benchmarks are: {' '.join(BENCHMARKS)}")
+    with installed() as installation, Cluster(installation, SETTINGS) as cluster:
+        server = Server(cluster)
+        print(server.value("SELECT version()"), flush=True)
+        for name in names or BENCHMARKS:
+            BENCHMARKS[name](server)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,65 @@
+"""Single-row inserts: their rate from many clients, and how soon one is seen."""
+
+import statistics
+import time
+from functools import partial
+
+from bench import trades
+from bench.harness import Server, check, medians, report
+
+CLIENTS = 8
+INSERTS_PER_CLIENT = 15_000
+LATENCY_SAMPLES = 500
+
+
+def time_inserts(server: Server, relation: str) -> float:
+    script = server.cluster.directory / "insert.sql"
+    script.write_text(f"\\set sym random(1, 10)\n"
+                      f"INSERT INTO {relation} VALUES (now(), :sym, 41.5, 100);\n")
+    server.settle()
+    start = time.perf_counter()
+    server.client("pgbench", "--no-vacuum", "--protocol=prepared", f"--client={CLIENTS}",
+                  f"--transactions={INSERTS_PER_CLIENT}", f"--file={script}")
+    server.run("SELECT stream.sync()")
+    return time.perf_counter() - start
+
+
+def time_table(server: Server) -> float:
+    server.run(f"DROP TABLE IF EXISTS plain; CREATE TABLE plain ({trades.COLUMNS})")
+    return time_inserts(server, "plain")
+
+
+def time_stream(server: Server) -> float:
+    trades.create_stream(server)
+    trades.create_view(server, "result", "")
+    seconds = time_inserts(server, "trades")
+    check(server.value("SELECT sum(n) FROM result") == CLIENTS * INSERTS_PER_CLIENT, "inserts")
+    trades.check_view(server, "result", "", source="trades")
+    return seconds
+
+
+def run_rate(server: Server) -> None:
+    seconds = medians({"plain": partial(time_table, server),
+                       "stream": partial(time_stream, server)})
+    rate = {name: CLIENTS * INSERTS_PER_CLIENT / taken for name, taken in seconds.items()}
+    ratio = rate["stream"] / rate["plain"]
+    report(f"single rows, {CLIENTS} clients", f"{ratio:.2f}x", ">= 0.8", ratio >= 0.8,
+           f"{rate['stream']:,.0f} a second; plain table {rate['plain']:,.0f}")
+
+
+def run_latency(server: Server) -> None:
+    trades.create_stream(server)
+    trades.create_view(server, "result", "")
+    server.settle()
+    samples = []
+    for sent in range(1, LATENCY_SAMPLES + 1):
+        time.sleep(0.02)
+        start = time.perf_counter()
+        server.run("INSERT INTO trades VALUES (now(), 1, 41.5, 100)")
+        while (seen := server.value("SELECT coalesce(sum(n), 0) FROM result")) < sent:
+            check(time.perf_counter() < start + 60, "an insert never showed")
+        samples.append((time.perf_counter() - start) * 1000)
+        check(seen == sent, "latency")
+    median = statistics.median(samples)
+    report("insert to visible, median", f"{median:.2f} ms", "< 3 ms", median < 3,
+           f"99th percentile {statistics.quantiles(samples, n=100)[98]:.2f} ms")
