@@ -1,6 +1,8 @@
 /*
  * compat.h
  *	  Everything that differs between the supported major versions.
+ *
+ * The macros expand where they are used, so their headers are included there.
  */
 #ifndef STREAM_COMPAT_H
 #define STREAM_COMPAT_H
@@ -9,31 +11,80 @@
 #error "stream requires PostgreSQL 15 or later"
 #endif
 
-#define RAISE_ERRORS false
-#define compat_executor_run(query) ExecutorRun(query, ForwardScanDirection, 0, true)
-#define COMPAT_NO_RESULT_RELATIONS
-#define COMPAT_NO_EXTRA
-#define CompatUpdateIndexes bool
-#define compat_update_moved(indexes) (indexes)
+/* Arguments that a function has only from some version on */
+#if PG_VERSION_NUM >= 160000
+#define SINCE_16(...) , __VA_ARGS__
+#else
+#define SINCE_16(...)
+#endif
+
+#if PG_VERSION_NUM >= 170000
+#define SINCE_17(...) , __VA_ARGS__
+#else
+#define SINCE_17(...)
+#endif
+
+#if PG_VERSION_NUM >= 180000
+#define SINCE_18(...) , __VA_ARGS__
+#define UNTIL_17(...)
+#else
+#define SINCE_18(...)
+#define UNTIL_17(...) , __VA_ARGS__
+#endif
+
+#if PG_VERSION_NUM >= 160000
+#include "varatt.h"
+
+#define RAISE_ERRORS NULL
+#define compat_storage(rel) ((rel)->rd_locator.relNumber)
+#define compat_owns_database(database) object_ownercheck(DatabaseRelationId, database, GetUserId())
+#define compat_check_permissions(query) \
+	ExecCheckPermissions((query)->rtable, (query)->rteperminfos, true)
 #define compat_init_range_table(estate, rte, updated) \
-	((rte)->updatedCols = (updated), ExecInitRangeTable(estate, list_make1(rte)))
-#define compat_insert_index_tuples(target, slot, estate) \
-	ExecInsertIndexTuples(target, slot, estate, false, false, NULL, NIL)
-#define compat_update_index_tuples(target, slot, estate, indexes) \
-	ExecInsertIndexTuples(target, slot, estate, true, false, NULL, NIL)
-#define compat_before_update(estate, recheck, target, old, slot) \
-	ExecBRUpdateTriggers(estate, recheck, target, old, NULL, slot, NULL)
-#define compat_before_delete(estate, recheck, target, old) \
-	ExecBRDeleteTriggers(estate, recheck, target, old, NULL, NULL)
-#define compat_check_permissions(query) ExecCheckRTPerms((query)->rtable, true)
+	do \
+	{ \
+		List *permissions = NIL; \
+		addRTEPermissionInfo(&permissions, rte)->updatedCols = (updated); \
+		ExecInitRangeTable(estate, list_make1(rte), permissions SINCE_18(bms_make_singleton(1))); \
+	} while (0)
+#else
+#define RAISE_ERRORS false
 #define compat_storage(rel) ((rel)->rd_node.relNode)
 #define compat_owns_database(database) pg_database_ownercheck(database, GetUserId())
+#define compat_check_permissions(query) ExecCheckRTPerms((query)->rtable, true)
+#define compat_init_range_table(estate, rte, updated) \
+	((rte)->updatedCols = (updated), ExecInitRangeTable(estate, list_make1(rte)))
+#define TU_UpdateIndexes bool
+#define TU_None false
+#define TU_All true
+#endif
+
+#if PG_VERSION_NUM >= 180000
+#ifdef EXPLAIN_H
+#include "commands/explain_format.h"
+#include "commands/explain_state.h"
+#endif
+
+#define pg_attribute_noreturn() __attribute__((noreturn))
+
+/* Put the grouping expressions back where the parser left references to them. */
+#define compat_flatten_group_exprs(query) \
+	do \
+	{ \
+		if ((query)->hasGroupRTE) \
+		{ \
+			(query)->targetList = \
+				(List *) flatten_group_exprs(NULL, query, (Node *) (query)->targetList); \
+			(query)->havingQual = flatten_group_exprs(NULL, query, (query)->havingQual); \
+		} \
+	} while (0)
+
+/* A virtual column would be missing from the stored events. */
+#define compat_store_generated(constraint) \
+	((constraint)->generated_kind = ATTRIBUTE_GENERATED_STORED)
+#else
 #define compat_flatten_group_exprs(query) ((void) 0)
-#define compat_range_serialize(type, lower, upper, empty) range_serialize(type, lower, upper, empty)
-#define compat_index_beginscan(table, index, snapshot, nkeys) \
-	index_beginscan(table, index, snapshot, nkeys, 0)
-#define compat_foreignscan_path(root, rel, startup, total) \
-	create_foreignscan_path(root, rel, NULL, (rel)->rows, startup, total, NIL, \
-							(rel)->lateral_relids, NULL, NIL)
+#define compat_store_generated(constraint) ((void) (constraint))
+#endif
 
 #endif

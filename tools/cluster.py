@@ -83,7 +83,8 @@ class Cluster:
 
     def configure(self, settings: Mapping[str, object]) -> None:
         with open(self.data / "postgresql.conf", "a") as conf:
-            for name, value in {"unix_socket_directories": self.directory, **settings}.items():
+            conf.write(f"unix_socket_directories = '{self.directory}'\n")
+            for name, value in settings.items():
                 conf.write(f"{name} = '{value}'\n")
 
     def run_as_server(self, program: str, *arguments: str) -> None:

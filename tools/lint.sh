@@ -11,6 +11,7 @@ make -s -B -j"$(nproc)" with_llvm=no COPT=-Werror PG_CONFIG="$pg_config"
 cppcheck --quiet --error-exitcode=1 --enable=warning,performance,portability --inline-suppr \
 	--std=c11 -j"$(nproc)" -Isrc --include=tools/cppcheck.h src
 
+/usr/bin/python3 -m tools.layers
 /usr/bin/python3 -m flake8 bench test tools
 /usr/bin/python3 -m mypy bench tools
 shellcheck .ci/run tools/*.sh

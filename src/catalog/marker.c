@@ -77,6 +77,17 @@ marker_is_call(const Node *node, const char *marker)
 		   strcmp(get_func_name(function), marker) == 0;
 }
 
+bool
+marker_is_any_call(const Node *node)
+{
+	FmgrInfo function;
+
+	if (!IsA(node, FuncExpr) || !function_is_written_in_c(((const FuncExpr *) node)->funcid))
+		return false;
+	fmgr_info(((const FuncExpr *) node)->funcid, &function);
+	return function.fn_addr == marker_called;
+}
+
 Const *
 marker_argument(const FuncExpr *call, int index)
 {

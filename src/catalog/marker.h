@@ -35,6 +35,7 @@ extern FuncCall *marker_make_call(const char *marker, List *arguments, int locat
 extern Node *marker_make_literal(const char *value, const char *type, int location);
 extern bool function_is_written_in_c(Oid function);
 extern bool marker_is_call(const Node *node, const char *marker);
+extern bool marker_is_any_call(const Node *node);
 extern Const *marker_argument(const FuncExpr *call, int index);
 
 #endif

@@ -71,7 +71,7 @@ ready_create(void)
 	SetUserIdAndSecContext(registry->rd_rel->relowner,
 						   security | SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION);
 	SPI_connect();
-	if (SPI_execute("CREATE MATERIALIZED VIEW stream.ready AS SELECT stream.wake();"
+	if (SPI_execute("CREATE MATERIALIZED VIEW stream.ready AS SELECT stream.start();"
 					"ALTER MATERIALIZED VIEW stream.ready DEPENDS ON EXTENSION stream",
 					false, 0) != SPI_OK_UTILITY)
 		elog(ERROR, "could not create stream.ready");

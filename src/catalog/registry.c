@@ -6,7 +6,8 @@
  * The id that gives access to stored data lives here, where they cannot.  Ids
  * are random, so that none is reused while data under it awaits removal.
  *
- * An entry changes only under an exclusive lock on the object it describes.
+ * An entry changes only under a lock that keeps the worker off its object.
+ * Whoever changes one tells the worker, with log_append_definitions_changed.
  */
 #include "postgres.h"
 
@@ -20,7 +21,6 @@
 
 #include "catalog/registry.h"
 #include "catalog/tables.h"
-#include "wakeup/wakeup.h"
 
 static void
 from_row(const Datum *values, const bool *nulls, Registration *entry)
@@ -43,7 +43,6 @@ insert_entry(const Registration *entry)
 
 	tables_insert(TABLE_REGISTRY, values, nulls);
 	CommandCounterIncrement();
-	wakeup_at_commit(WAKEUP_DEFINITIONS);
 }
 
 int64
@@ -62,7 +61,6 @@ void
 registry_remove(int64 id)
 {
 	tables_delete(TABLE_REGISTRY, 1, &id, BTEqualStrategyNumber);
-	wakeup_at_commit(WAKEUP_DEFINITIONS);
 }
 
 void

@@ -20,6 +20,7 @@
 #include "utils/rel.h"
 #include "utils/timestamp.h"
 
+#include "catalog/ready.h"
 #include "catalog/registry.h"
 #include "catalog/streamdef.h"
 #include "timeline.h"
@@ -66,6 +67,13 @@ streamdef_is_stream(Oid relid)
 	return get_rel_relkind(relid) == RELKIND_FOREIGN_TABLE && registry_find(relid, &entry);
 }
 
+bool
+streamdef_is_time_type(Oid type)
+{
+	type = getBaseType(type);
+	return type == TIMESTAMPTZOID || type == TIMESTAMPOID || type == DATEOID;
+}
+
 static void
 read_columns(StreamDef *stream, TupleDesc table)
 {
@@ -88,7 +96,8 @@ read_columns(StreamDef *stream, TupleDesc table)
 			elog(ERROR, "column %d of stream %u has no id", stream->attnums[i], stream->relid);
 		TupleDescCopyEntry(stream->columns, (AttrNumber) (i + 1), table, stream->attnums[i]);
 		stream->column_ids[i] = pg_strtoint32(defGetString(id));
-		if (options_find(options, COLUMN_OPTION_EVENT_TIME) != NULL)
+		if (options_find(options, COLUMN_OPTION_EVENT_TIME) != NULL &&
+			streamdef_is_time_type(TupleDescAttr(stream->columns, i)->atttypid))
 			stream->time_column = i;
 	}
 }
@@ -103,7 +112,9 @@ streamdef_read(Relation rel)
 	if (!registry_find(RelationGetRelid(rel), &entry) || registration_is_view(&entry))
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("\"%s\" is not a stream", RelationGetRelationName(rel)),
-				errhint("Streams are made with CREATE STREAM, inside DO LANGUAGE cql."));
+				ready_exists() && !ready_is_set()
+					? errhint(READY_HINT)
+					: errhint("Streams are made with CREATE STREAM, inside DO LANGUAGE cql."));
 
 	stream->id = entry.id;
 	stream->relid = entry.relation;

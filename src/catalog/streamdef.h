@@ -30,6 +30,7 @@ typedef struct StreamDef
 
 extern void streamdef_init(void);
 extern bool streamdef_is_stream(Oid relid);
+extern bool streamdef_is_time_type(Oid type);
 extern StreamDef *streamdef_read(Relation rel);
 extern const StreamDef *streamdef_get(Relation rel);
 extern void streamdef_decode(const StreamDef *stream, ByteReader row, const bool *wanted, int natts,

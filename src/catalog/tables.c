@@ -136,6 +136,7 @@ tables_insert_as(TableId id, Datum *values, bool *nulls, CommandId command)
 	List *indexes = RelationGetIndexList(table);
 	ListCell *cell;
 
+	CHECK_FOR_INTERRUPTS();
 	heap_insert(table, tuple, command, 0, NULL);
 	foreach(cell, indexes)
 	{
@@ -231,7 +232,8 @@ tables_scan_seek(TableScan *scan, int nkeys, const int64 *keys, StrategyNumber l
 		scan->scan = NULL;
 	}
 	if (scan->scan == NULL)
-		scan->scan = compat_index_beginscan(scan->table, scan->index, scan->snapshot, nkeys);
+		scan->scan =
+			index_beginscan(scan->table, scan->index, scan->snapshot SINCE_18(NULL), nkeys, 0);
 	index_rescan(scan->scan, tests, nkeys, NULL, 0);
 	scan->direction = direction;
 	MemoryContextSwitchTo(caller);

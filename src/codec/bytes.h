@@ -10,6 +10,8 @@
 
 #include "lib/stringinfo.h"
 
+#include "compat.h"
+
 #ifdef WORDS_BIGENDIAN
 #error "stream's stored formats are implemented for little-endian machines only"
 #endif

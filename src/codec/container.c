@@ -246,8 +246,8 @@ decode_range(ValueCodec *codec, ByteReader *in)
 		bounds[i].inclusive = bytes_get_uint(in) != 0;
 		bounds[i].val = get_element(codec->element, in, &bounds[i].infinite);
 	}
-	return PointerGetDatum(compat_range_serialize(
-		lookup_type_cache(codec->type, TYPECACHE_RANGE_INFO), &bounds[0], &bounds[1], empty));
+	return PointerGetDatum(range_serialize(lookup_type_cache(codec->type, TYPECACHE_RANGE_INFO),
+										   &bounds[0], &bounds[1], empty SINCE_16(NULL)));
 }
 
 static void

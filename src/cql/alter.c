@@ -15,6 +15,7 @@
 
 #include "catalog/registry.h"
 #include "cql/statement.h"
+#include "log/append.h"
 
 static const char *
 noun(bool view)
@@ -126,4 +127,5 @@ cql_alter_view(Statement *statement)
 	entry.paused = token_is(action, "pause");
 	entry.resumes += !entry.paused;
 	registry_update(&entry);
+	log_append_definitions_changed();
 }

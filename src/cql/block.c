@@ -113,7 +113,7 @@ run_planned(const Statement *statement, PlannedStmt *planned)
 										   InvalidSnapshot, None_Receiver, NULL, NULL, 0);
 
 		ExecutorStart(query, 0);
-		compat_executor_run(query);
+		ExecutorRun(query, ForwardScanDirection, 0 UNTIL_17(true));
 		ExecutorFinish(query);
 		ExecutorEnd(query);
 		FreeQueryDesc(query);

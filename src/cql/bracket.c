@@ -155,14 +155,11 @@ refuse_unbuilt(const Parser *parser)
 	static const char *const unbuilt[][2] = {
 		{"session", "a SESSION window"}, {"since", "a SINCE window"},
 		{"between", "a BETWEEN window"}, {"where", "WHERE in a window"},
-		{"on arrival", "ON ARRIVAL"},	 {"at time zone", "a window AT TIME ZONE"},
-		{"] sample", "SAMPLE"}};
+		{"on arrival", "ON ARRIVAL"},	 {"at time zone", "a window AT TIME ZONE"}};
 
 	for (size_t i = 0; i < lengthof(unbuilt); i++)
-		if (token_starts(parser->next, unbuilt[i][0]) &&
-			(!token_is(parser->next, "]") || parser->next[2].kind == TOKEN_NUMBER))
-			statement_unsupported(parser->statement, parser->next + token_is(parser->next, "]"),
-								  unbuilt[i][1]);
+		if (token_starts(parser->next, unbuilt[i][0]))
+			statement_unsupported(parser->statement, parser->next, unbuilt[i][1]);
 }
 
 Bracket

@@ -5,8 +5,8 @@
 #include "postgres.h"
 
 #include "catalog/namespace.h"
+#include "catalog/pg_attribute.h"
 #include "catalog/pg_class.h"
-#include "catalog/pg_type.h"
 #include "commands/defrem.h"
 #include "nodes/makefuncs.h"
 #include "utils/lsyscache.h"
@@ -15,6 +15,7 @@
 #include "catalog/registry.h"
 #include "catalog/streamdef.h"
 #include "cql/statement.h"
+#include "log/append.h"
 
 #define STREAM_HINT "Write CREATE STREAM name (columns) WITH (options)."
 
@@ -62,6 +63,17 @@ check_shape(const Statement *statement, const Token *token)
 }
 
 static void
+check_constraint(const Statement *statement, const Constraint *constraint)
+{
+	if (constraint->contype == CONSTR_PRIMARY || constraint->contype == CONSTR_UNIQUE ||
+		constraint->contype == CONSTR_EXCLUSION || constraint->contype == CONSTR_FOREIGN)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("a stream cannot have keys or exclusion constraints"),
+				errhint("A stream can have NOT NULL and CHECK constraints."),
+				parser_errposition(statement->pstate, constraint->location));
+}
+
+static void
 check_elements(const Statement *statement, const CreateStmt *create)
 {
 	ListCell *cell;
@@ -69,11 +81,21 @@ check_elements(const Statement *statement, const CreateStmt *create)
 	if (create->ofTypename != NULL || create->partbound != NULL)
 		statement_syntax_error(statement, statement->tokens + 2, STREAM_HINT);
 	foreach(cell, create->tableElts)
-		if (IsA(lfirst(cell), TableLikeClause))
+	{
+		const Node *element = lfirst(cell);
+		ListCell *constraint;
+
+		if (IsA(element, TableLikeClause))
 			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 					errmsg("LIKE is not supported in CREATE STREAM"), errhint("List the columns."),
 					parser_errposition(statement->pstate,
-									   ((TableLikeClause *) lfirst(cell))->relation->location));
+									   ((const TableLikeClause *) element)->relation->location));
+		if (IsA(element, Constraint))
+			check_constraint(statement, (const Constraint *) element);
+		else
+			foreach(constraint, ((const ColumnDef *) element)->constraints)
+				check_constraint(statement, lfirst(constraint));
+	}
 }
 
 /* An unquoted name is parsed as a type, and "timestamp" gains a schema. */
@@ -87,10 +109,11 @@ event_time_name(DefElem *option)
 }
 
 static void
-set_column_options(List *elements, const char *event_time)
+prepare_columns(List *elements, const char *event_time)
 {
 	int id = 0;
 	ListCell *cell;
+	ListCell *constraint;
 
 	foreach(cell, elements)
 	{
@@ -98,6 +121,8 @@ set_column_options(List *elements, const char *event_time)
 
 		if (!IsA(column, ColumnDef))
 			continue;
+		foreach(constraint, column->constraints)
+			compat_store_generated(lfirst_node(Constraint, constraint));
 		column->fdwoptions = list_make1(
 			makeDefElem(COLUMN_OPTION_ID, (Node *) makeString(psprintf("%d", ++id)), -1));
 		if (event_time != NULL && strcmp(column->colname, event_time) == 0)
@@ -112,14 +137,13 @@ check_event_time(const Statement *statement, Oid relid, DefElem *option)
 {
 	const char *name = event_time_name(option);
 	AttrNumber attnum = get_attnum(relid, name);
-	Oid type = attnum > 0 ? getBaseType(get_atttype(relid, attnum)) : InvalidOid;
 
 	if (attnum <= 0)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
 				errmsg("event_time column \"%s\" does not exist", name),
 				errhint("Name one of the stream's columns."),
 				parser_errposition(statement->pstate, option->location));
-	if (type != TIMESTAMPTZOID && type != TIMESTAMPOID && type != DATEOID)
+	if (!streamdef_is_time_type(get_atttype(relid, attnum)))
 		ereport(
 			ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
 			errmsg("event_time column \"%s\" must be of type timestamptz, timestamp or date", name),
@@ -152,7 +176,7 @@ cql_create_stream(Statement *statement)
 	if (cql_skips_existing(create->base.relation, create->base.if_not_exists, statement))
 		return;
 
-	set_column_options(create->base.tableElts, event_time_name(options.event_time));
+	prepare_columns(create->base.tableElts, event_time_name(options.event_time));
 	create->servername = "stream";
 	create->options = options_to_store(create->base.options);
 	create->base.options = NIL;
@@ -161,6 +185,7 @@ cql_create_stream(Statement *statement)
 	relid = RangeVarGetRelid(create->base.relation, NoLock, false);
 	if (options.event_time != NULL)
 		check_event_time(statement, relid, options.event_time);
-	ready_create();
 	registry_add(relid, InvalidOid);
+	ready_create();
+	log_append_definitions_changed();
 }

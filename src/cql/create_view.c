@@ -72,6 +72,34 @@ rehearse(const ViewPlan *plan)
 	}
 }
 
+/* Where the errors of planning point, if they have no better place */
+typedef struct FromPosition
+{
+	ParseState *pstate;
+	int location;
+} FromPosition;
+
+static void
+point_at_from(void *arg)
+{
+	if (geterrposition() == 0)
+		parser_errposition(((FromPosition *) arg)->pstate, ((FromPosition *) arg)->location);
+}
+
+static const ViewPlan *
+plan_view(const Statement *statement, const ViewDef *view, int from_location)
+{
+	ErrorContextCallback callback = {error_context_stack, point_at_from,
+									 &(FromPosition){statement->pstate, from_location}};
+	const ViewPlan *plan;
+
+	error_context_stack = &callback;
+	plan = plan_build(view, statement->pstate);
+	error_context_stack = callback.previous;
+	rehearse(plan);
+	return plan;
+}
+
 /* The table's columns, named as the statement or else the query names them */
 static TupleDesc
 name_columns(const ViewPlan *plan, List *given)
@@ -214,6 +242,8 @@ cql_create_view(Statement *statement)
 	CreateTableAsStmt *parsed;
 	const ViewPlan *plan;
 	TupleDesc columns;
+	List *from;
+	int from_location;
 
 	if (token_is(first, "execute"))
 		statement_syntax_error(statement, first, VIEW_HINT);
@@ -227,10 +257,11 @@ cql_create_view(Statement *statement)
 	if (cql_skips_existing(parsed->into->rel, parsed->if_not_exists, statement))
 		return;
 
+	from = castNode(SelectStmt, parsed->query)->fromClause;
+	from_location = from != NIL ? exprLocation(llast(from)) : -1;
 	query_attach_windows(statement, &lowered, parsed->query);
 	view.query = analyze_query(statement, parsed->query);
-	plan = plan_build(&view, statement->pstate);
-	rehearse(plan);
+	plan = plan_view(statement, &view, from_location >= 0 ? from_location : first->start);
 
 	columns = name_columns(plan, parsed->into->colNames);
 	create_table(statement, parsed->into->rel, columns, plan);
@@ -238,6 +269,7 @@ cql_create_view(Statement *statement)
 	view.table = RangeVarGetRelid(parsed->into->rel, NoLock, false);
 	log_append_mark(registry_add(view.table, create_definition(statement, parsed, plan, columns)),
 					TIME_MIN);
+	log_append_definitions_changed();
 
 	if (wakeup_is_starved())
 		ereport(WARNING, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),

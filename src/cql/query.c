@@ -9,9 +9,11 @@
  */
 #include "postgres.h"
 
+#include "catalog/namespace.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "utils/lsyscache.h"
 
 #include "catalog/marker.h"
 #include "compat.h"
@@ -21,7 +23,7 @@ typedef struct PlacedWindow
 {
 	int relation; /* the location of the name that it follows */
 	Bracket bracket;
-	bool attached;
+	RangeVar *attached; /* the relation, once it has been found */
 } PlacedWindow;
 
 typedef struct Lowering
@@ -96,6 +98,8 @@ refuse_unbuilt(const Lowering *lowering, const Token *token, bool in_from)
 	for (size_t i = 0; i < lengthof(unbuilt); i++)
 		if ((in_from || !unbuilt[i].in_from) && token_starts(token, unbuilt[i].words))
 			statement_unsupported(lowering->statement, token, unbuilt[i].feature);
+	if (in_from && token_is(token, "sample") && token[1].kind == TOKEN_NUMBER)
+		statement_unsupported(lowering->statement, token, "SAMPLE");
 }
 
 /*
@@ -234,7 +238,7 @@ attach_window(Node **item, List *windows)
 
 		if (!window->attached && window->relation == ((RangeVar *) *item)->location)
 		{
-			window->attached = true;
+			window->attached = (RangeVar *) *item;
 			*item = join_window((RangeVar *) *item, &window->bracket);
 			return;
 		}
@@ -258,6 +262,26 @@ attach_windows(Node *node, List *windows)
 	return raw_expression_tree_walker(node, attach_windows, windows);
 }
 
+/* The join hides the stream's schema, so take that out of schema.stream.column. */
+static bool
+unqualify_columns(Node *node, RangeVar *relation)
+{
+	ColumnRef *column = (ColumnRef *) node;
+	Oid relid;
+
+	if (node == NULL)
+		return false;
+	if (!IsA(node, ColumnRef))
+		return raw_expression_tree_walker(node, unqualify_columns, relation);
+
+	if (list_length(column->fields) == 3 &&
+		strcmp(strVal(lsecond(column->fields)), relation->relname) == 0 &&
+		OidIsValid(relid = RangeVarGetRelid(relation, NoLock, true)) &&
+		get_rel_namespace(relid) == get_namespace_oid(strVal(linitial(column->fields)), true))
+		column->fields = list_delete_first(column->fields);
+	return false;
+}
+
 void
 query_attach_windows(const Statement *statement, const LoweredQuery *lowered, Node *query)
 {
@@ -265,9 +289,14 @@ query_attach_windows(const Statement *statement, const LoweredQuery *lowered, No
 
 	attach_windows(query, lowered->windows);
 	foreach(cell, lowered->windows)
-		if (!((PlacedWindow *) lfirst(cell))->attached)
+	{
+		const PlacedWindow *window = lfirst(cell);
+
+		if (window->attached == NULL)
 			ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR), errmsg("a window cannot be applied here"),
 					errhint("A window follows the name of a stream in FROM."),
-					parser_errposition(statement->pstate,
-									   ((PlacedWindow *) lfirst(cell))->bracket.marker->location));
+					parser_errposition(statement->pstate, window->bracket.marker->location));
+		if (window->attached->alias == NULL)
+			unqualify_columns(query, window->attached);
+	}
 }

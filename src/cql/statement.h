@@ -12,6 +12,7 @@
 #include "parser/parse_node.h"
 
 #include "catalog/viewdef.h"
+#include "compat.h"
 #include "cql/token.h"
 
 typedef struct Statement

@@ -15,15 +15,17 @@
 #include "miscadmin.h"
 #include "tcop/utility.h"
 #include "utils/acl.h"
+#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/syscache.h"
 
 #include "catalog/options.h"
+#include "catalog/ready.h"
 #include "catalog/registry.h"
-#include "catalog/tables.h"
 #include "compat.h"
 #include "ddl/ddl.h"
+#include "log/append.h"
 #include "wakeup/wakeup.h"
 
 static ProcessUtility_hook_type next_process_utility;
@@ -51,6 +53,7 @@ on_object_access(ObjectAccessType access, Oid class, Oid object, int column, voi
 		return;
 
 	registry_remove(entry.id);
+	log_append_definitions_changed();
 	if (kind == RELKIND_VIEW && orphans != NULL)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
@@ -138,9 +141,12 @@ notify_workers(const Node *command)
 
 	/* We cannot tell what a prepared transaction did. */
 	if (IsA(command, TransactionStmt) &&
-		((const TransactionStmt *) command)->kind == TRANS_STMT_COMMIT_PREPARED &&
-		tables_installed())
-		wakeup_at_commit(WAKEUP_DEFINITIONS);
+		((const TransactionStmt *) command)->kind == TRANS_STMT_COMMIT_PREPARED)
+	{
+		AcceptInvalidationMessages();
+		if (ready_exists())
+			wakeup_at_commit(WAKEUP_EVENTS);
+	}
 }
 
 static void

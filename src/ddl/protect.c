@@ -26,9 +26,9 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "catalog/ready.h"
 #include "catalog/registry.h"
 #include "catalog/streamdef.h"
-#include "catalog/tables.h"
 #include "ddl/ddl.h"
 
 /* A stream that has the type anywhere within one of its columns */
@@ -97,6 +97,15 @@ check_stream_change(Oid relid, const AlterTableCmd *change)
 					   get_rel_name(relid)),
 				errdetail("The stream's stored events would become unreadable."),
 				errhint("Create a new stream with the new type."));
+	if (change->subtype == AT_SetNotNull || change->subtype == AT_ValidateConstraint ||
+		(change->subtype == AT_AddConstraint &&
+		 !castNode(Constraint, change->def)->skip_validation))
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg(
+				"checking the stored events of stream \"%s\" against a constraint is not supported yet",
+				get_rel_name(relid)),
+			errhint("A CHECK constraint that is NOT VALID applies to new events only."));
 	if (change->subtype == AT_AddColumn || change->subtype == AT_GenericOptions ||
 		change->subtype == AT_AlterColumnGenericOptions)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
@@ -129,6 +138,16 @@ check_view_change(const Registration *entry, const AlterTableCmd *change)
 }
 
 static void
+check_not_view(const RangeVar *name, const char *what)
+{
+	Oid relid = RangeVarGetRelid(name, NoLock, true);
+	Registration entry;
+
+	if (OidIsValid(relid) && registry_find(relid, &entry) && registration_is_view(&entry))
+		refuse_view_change(&entry, what);
+}
+
+static void
 check_alter_table(const AlterTableStmt *alter)
 {
 	Oid target = RangeVarGetRelid(alter->relation, NoLock, true);
@@ -149,20 +168,12 @@ check_alter_table(const AlterTableStmt *alter)
 				check_view_change(&entry, change);
 			else if (ours)
 				check_stream_change(entry.relation, change);
+			if (change->subtype == AT_AttachPartition)
+				check_not_view(castNode(PartitionCmd, change->def)->name, "the parent");
 			if (change->subtype == AT_AlterColumnType || change->subtype == AT_DropColumn)
 				check_type_change(get_rel_type_id(lfirst_oid(relation)));
 		}
 	}
-}
-
-static void
-check_not_view(const RangeVar *name, const char *what)
-{
-	Oid relid = RangeVarGetRelid(name, NoLock, true);
-	Registration entry;
-
-	if (OidIsValid(relid) && registry_find(relid, &entry) && registration_is_view(&entry))
-		refuse_view_change(&entry, what);
 }
 
 static void
@@ -183,23 +194,24 @@ check_drop_table(const DropStmt *drop)
 	}
 }
 
-/* Before a command runs */
+/* Before a command runs.  A restore that is under way may do as it likes. */
 void
 ddl_check_command(const Node *command)
 {
-	if (IsA(command, AlterTableStmt) && tables_installed())
+	const DropStmt *drop = (const DropStmt *) command;
+	const AlterEnumStmt *alter_enum = (const AlterEnumStmt *) command;
+
+	if (IsA(command, AlterTableStmt) && ready_is_set())
 		check_alter_table((const AlterTableStmt *) command);
-	else if (IsA(command, AlterEnumStmt) && ((const AlterEnumStmt *) command)->oldVal != NULL &&
-			 tables_installed())
-		check_type_change(typenameTypeId(
-			NULL, makeTypeNameFromNameList(((const AlterEnumStmt *) command)->typeName)));
-	else if (IsA(command, ViewStmt) && ((const ViewStmt *) command)->replace && tables_installed())
+	else if (IsA(command, AlterEnumStmt) && alter_enum->oldVal != NULL && ready_is_set())
+		check_type_change(typenameTypeId(NULL, makeTypeNameFromNameList(alter_enum->typeName)));
+	else if (IsA(command, ViewStmt) && ((const ViewStmt *) command)->replace && ready_is_set())
 		check_not_view(((const ViewStmt *) command)->view, "the query");
-	else if (IsA(command, RuleStmt) && tables_installed())
+	else if (IsA(command, RuleStmt) && ready_is_set())
 		check_not_view(((const RuleStmt *) command)->relation, "the rules");
-	else if (IsA(command, DropStmt) && ((const DropStmt *) command)->removeType == OBJECT_TABLE &&
-			 ((const DropStmt *) command)->behavior == DROP_RESTRICT && tables_installed())
-		check_drop_table((const DropStmt *) command);
+	else if (IsA(command, DropStmt) && drop->removeType == OBJECT_TABLE &&
+			 drop->behavior == DROP_RESTRICT && ready_is_set())
+		check_drop_table(drop);
 }
 
 /* After a command has run: a view's query follows its table to a new owner. */

@@ -178,6 +178,17 @@ log_append_mark(int64 source, TimestampTz clock)
 }
 
 /*
+ * Have the worker read the registry once this transaction has committed, by
+ * whatever means.  It does so when a cut meets a source that it does not know,
+ * and no registered id is even.
+ */
+void
+log_append_definitions_changed(void)
+{
+	log_append_mark(2, TIME_MIN);
+}
+
+/*
  * The WAL insert position serves as the commit order.  It is greater for a
  * transaction that gets here after another has committed, because the other's
  * commit record lies between, and it keeps rising across restarts.

@@ -11,6 +11,7 @@ extern void log_append_init(void);
 extern void log_append(const StreamDef *stream, CommandId command, const StringInfoData *row,
 					   TimestampTz time);
 extern void log_append_mark(int64 source, TimestampTz clock);
+extern void log_append_definitions_changed(void);
 extern void log_append_flush(void);
 
 #endif

@@ -19,6 +19,7 @@
 #include "commands/trigger.h"
 #include "executor/executor.h"
 #include "nodes/makefuncs.h"
+#include "parser/parse_relation.h"
 #include "storage/bufmgr.h"
 #include "utils/fmgrprotos.h"
 #include "utils/rel.h"
@@ -131,18 +132,20 @@ fire_before_row(Writer *writer, CmdType kind, TupleTableSlot *slot)
 		return;
 
 	before = ExecCopySlotMinimalTuple(slot);
-	EvalPlanQualInit(&recheck, writer->estate, NULL, NIL, -1 COMPAT_NO_RESULT_RELATIONS);
+	EvalPlanQualInit(&recheck, writer->estate, NULL, NIL, -1 SINCE_16(NIL));
 	if (kind == CMD_INSERT)
 		proceed = ExecBRInsertTriggers(writer->estate, writer->target, slot);
 	else if (kind == CMD_UPDATE)
-		proceed = compat_before_update(writer->estate, &recheck, writer->target, old, slot);
+		proceed = ExecBRUpdateTriggers(writer->estate, &recheck, writer->target, old, NULL, slot,
+									   NULL SINCE_16(NULL) SINCE_18(false));
 	else
-		proceed = compat_before_delete(writer->estate, &recheck, writer->target, old);
+		proceed = ExecBRDeleteTriggers(writer->estate, &recheck, writer->target, old, NULL,
+									   NULL SINCE_16(NULL, NULL) SINCE_18(false));
 	EvalPlanQualEnd(&recheck);
 
 	slot_getallattrs(slot);
 	after = heap_form_minimal_tuple(slot->tts_tupleDescriptor, slot->tts_values,
-									slot->tts_isnull COMPAT_NO_EXTRA);
+									slot->tts_isnull SINCE_18(0));
 	if (!proceed || (kind != CMD_DELETE &&
 					 (before->t_len != after->t_len || memcmp(before, after, before->t_len) != 0)))
 		ereport(ERROR, errcode(ERRCODE_TRIGGERED_DATA_CHANGE_VIOLATION),
@@ -175,7 +178,8 @@ writer_insert(Writer *writer, TupleTableSlot **slots, int count)
 
 	for (int i = 0; i < count && (writer->target->ri_NumIndices > 0 || writer->has_triggers); i++)
 	{
-		List *recheck = compat_insert_index_tuples(writer->target, slots[i], writer->estate);
+		List *recheck = ExecInsertIndexTuples(writer->target, slots[i], writer->estate, false,
+											  false, NULL, NIL SINCE_16(false));
 
 		if (writer->has_triggers)
 			ExecARInsertTriggers(writer->estate, writer->target, slots[i], recheck,
@@ -230,15 +234,16 @@ void
 writer_update(Writer *writer, TupleTableSlot *slot, ItemPointer location)
 {
 	ItemPointerData old = writer->fetched->tts_tid;
-	CompatUpdateIndexes indexes;
+	TU_UpdateIndexes indexes;
 	List *recheck = NIL;
 
 	check_row(writer, CMD_UPDATE, slot);
 	simple_table_tuple_update(writer->table, &old, slot, writer->estate->es_snapshot, &indexes);
-	if (compat_update_moved(indexes))
+	if (indexes == TU_All)
 		*location = slot->tts_tid;
-	if (writer->target->ri_NumIndices > 0 && indexes)
-		recheck = compat_update_index_tuples(writer->target, slot, writer->estate, indexes);
+	if (writer->target->ri_NumIndices > 0 && indexes != TU_None)
+		recheck = ExecInsertIndexTuples(writer->target, slot, writer->estate, true, false, NULL,
+										NIL SINCE_16(indexes != TU_All));
 	if (writer->has_triggers)
 		ExecARUpdateTriggers(writer->estate, writer->target, NULL, NULL, &old, NULL, slot, recheck,
 							 writer->captures[CMD_UPDATE], false);

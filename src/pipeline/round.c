@@ -22,7 +22,8 @@
 
 static List *pipelines;
 static List *views;
-static int64 convicted; /* a view that has been crashing the worker */
+static Oid known_extension; /* whose registry the lists follow */
+static int64 convicted;		/* a view that has been crashing the worker */
 
 void
 round_init(void)
@@ -126,6 +127,7 @@ follow_registry(void)
 	List *entries = registry_list(GetActiveSnapshot());
 	ListCell *cell;
 
+	known_extension = tables_extension();
 	forget_dropped(entries);
 	foreach(cell, entries)
 		if (!registration_is_view(lfirst(cell)) &&
@@ -155,9 +157,10 @@ first_due(void)
 
 /* Returns whether the registry was read. */
 static bool
-make_cut(bool definitions_changed, RoundResult *result)
+make_cut(RoundResult *result)
 {
 	CutResult cut = order_make_cut(GetActiveSnapshot(), first_due());
+	bool definitions_changed = tables_extension() != known_extension;
 	bool step_follows = false;
 	ListCell *cell;
 
@@ -232,9 +235,10 @@ survey(RoundResult *result)
 }
 
 RoundResult
-round_run(bool definitions_changed)
+round_run(void)
 {
 	RoundResult result = {.next = TIME_MAX};
+	bool definitions_changed;
 	ListCell *cell;
 
 	if (!transaction_begin())
@@ -244,7 +248,7 @@ round_run(bool definitions_changed)
 		transaction_commit();
 		return result;
 	}
-	definitions_changed = make_cut(definitions_changed, &result);
+	definitions_changed = make_cut(&result);
 	transaction_commit();
 	if (convicted != 0)
 		quarantine_acquit(convicted);

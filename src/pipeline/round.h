@@ -18,6 +18,6 @@ typedef struct RoundResult
 } RoundResult;
 
 extern void round_init(void);
-extern RoundResult round_run(bool definitions_changed);
+extern RoundResult round_run(void);
 
 #endif

@@ -227,10 +227,12 @@ status_explain(PG_FUNCTION_ARGS)
 	Registration entry;
 	Progress progress;
 
+	if (get_rel_name(relid) == NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+				errmsg("relation with OID %u does not exist", relid));
 	if (!registry_find(relid, &entry) || entry.relation != relid || !registration_is_view(&entry))
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-				errmsg("%s is not a continuous view",
-					   DatumGetCString(DirectFunctionCall1(regclassout, relid))),
+				errmsg("\"%s\" is not a continuous view", get_rel_name(relid)),
 				errhint("stream.views lists the continuous views."));
 	if (!may_read(relid))
 		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, get_rel_name(relid));

@@ -91,6 +91,12 @@ check_expression(Node *node, ParseState *pstate)
 		plan_refuse(pstate, "a column as the direct argument of an ordered-set aggregate",
 					exprLocation(node));
 
+	if (marker_is_any_call(node))
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("function stream.%s() cannot be called",
+					   get_func_name(((FuncExpr *) node)->funcid)),
+				errhint("Write a window in brackets, after the stream's name."),
+				parser_errposition(pstate, exprLocation(node)));
 	if (IsA(node, SQLValueFunction) && ((SQLValueFunction *) node)->op <= SVFOP_LOCALTIMESTAMP_N)
 		refuse_changing(pstate, "the current date or time", node);
 	if (check_functions_in_node(node, find_unrepeatable, &function))

@@ -7,6 +7,8 @@
 
 #include "parser/parse_node.h"
 
+#include "compat.h"
+
 extern void plan_refuse(ParseState *pstate, const char *construct, int location)
 	pg_attribute_noreturn();
 extern void check_query(Query *query, ParseState *pstate);

@@ -28,15 +28,26 @@ typedef struct InsertState
 	StringInfoData row;
 } InsertState;
 
+static void
+refuse_change(Oid relid)
+{
+	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("cannot change the events of stream \"%s\"", get_rel_name(relid)),
+			errhint("A stream only takes new events. Old ones go when its retention passes."));
+}
+
 static List *
 plan_modify(PlannerInfo *root, ModifyTable *plan, Index relation, int subplan)
 {
 	if (plan->operation != CMD_INSERT)
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("cannot change the events of stream \"%s\"",
-					   get_rel_name(planner_rt_fetch(relation, root)->relid)),
-				errhint("A stream only takes new events. Old ones go when its retention passes."));
+		refuse_change(planner_rt_fetch(relation, root)->relid);
 	return NIL;
+}
+
+static void
+refuse_truncate(List *relations, DropBehavior behavior, bool restart_sequences)
+{
+	refuse_change(RelationGetRelid((Relation) linitial(relations)));
 }
 
 static void
@@ -74,7 +85,7 @@ check_event_time(InsertState *state, Relation rel, const TupleTableSlot *slot)
 	time = streamdef_time(stream, slot->tts_values[attnum - 1]);
 	if (TIMESTAMP_NOT_FINITE(time))
 		ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
-				errmsg("infinite event time in column \"%s\" of stream \"%s\"",
+				errmsg("event time in column \"%s\" of stream \"%s\" is infinite or out of range",
 					   get_attname(stream->relid, attnum, false), RelationGetRelationName(rel)),
 				errtablecol(rel, attnum));
 
@@ -138,6 +149,7 @@ source_insert_routines(FdwRoutine *routines)
 	routines->BeginForeignModify = begin_modify;
 	routines->BeginForeignInsert = begin_insert;
 	routines->ExecForeignInsert = insert_event;
+	routines->ExecForeignTruncate = refuse_truncate;
 }
 
 /* stream.advance(stream regclass, to_time timestamptz) */

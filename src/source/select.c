@@ -58,7 +58,9 @@ add_paths(PlannerInfo *root, RelOptInfo *baserel, Oid relid)
 	Cost startup = baserel->baserestrictcost.startup;
 	Cost total = startup + baserel->tuples * (cpu_tuple_cost + baserel->baserestrictcost.per_tuple);
 
-	add_path(baserel, (Path *) compat_foreignscan_path(root, baserel, startup, total));
+	add_path(baserel, (Path *) create_foreignscan_path(
+						  root, baserel, NULL, baserel->rows SINCE_18(0), startup, total, NIL,
+						  baserel->lateral_relids, NULL SINCE_17(NIL), NIL));
 }
 
 /* The plan's private list holds the numbers of the attributes in use. */

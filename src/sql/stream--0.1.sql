@@ -143,8 +143,9 @@ CREATE FUNCTION stream.guard() RETURNS trigger
 AS 'MODULE_PATHNAME', 'output_guard' LANGUAGE c;
 
 -- Called by the materialized view stream.ready; see src/catalog/ready.c.
-CREATE FUNCTION stream.wake() RETURNS boolean
-AS 'MODULE_PATHNAME', 'worker_wake' LANGUAGE c;
+CREATE FUNCTION stream.start() RETURNS boolean
+AS 'MODULE_PATHNAME', 'ddl_start' LANGUAGE c SET search_path = pg_catalog, pg_temp;
+REVOKE ALL ON FUNCTION stream.start() FROM PUBLIC;
 
 --
 -- Markers. They stand in a continuous view's stored query for what SQL has no

@@ -50,7 +50,6 @@ wakeup_attach_shmem(void)
 
 		pg_atomic_init_u64(&slot->requests, 0);
 		pg_atomic_init_u64(&slot->served, 0);
-		pg_atomic_init_u64(&slot->definitions, 0);
 		pg_atomic_init_u32(&slot->resting, 0);
 		ConditionVariableInit(&slot->progress);
 	}
@@ -132,11 +131,7 @@ announce(int reasons)
 		wakeup_launcher();
 	}
 	if (slot != NULL)
-	{
-		if (reasons & WAKEUP_DEFINITIONS)
-			pg_atomic_add_fetch_u64(&slot->definitions, 1);
-		wakeup_request(slot, reasons != WAKEUP_EVENTS);
-	}
+		wakeup_request(slot, false);
 	LWLockRelease(wakeup_control->lock);
 }
 

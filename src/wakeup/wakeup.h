@@ -29,9 +29,8 @@ typedef struct DatabaseSlot
 	/* Counters: requests are answered by storing what they were in served. */
 	pg_atomic_uint64 requests;
 	pg_atomic_uint64 served;
-	pg_atomic_uint64 definitions; /* commits that changed the registry */
-	pg_atomic_uint32 resting;	  /* the worker lets events gather; don't wake it */
-	ConditionVariable progress;	  /* broadcast when served moves */
+	pg_atomic_uint32 resting;	/* the worker lets events gather; don't wake it */
+	ConditionVariable progress; /* broadcast when served moves */
 } DatabaseSlot;
 
 typedef struct WakeupControl
@@ -47,8 +46,7 @@ extern WakeupControl *wakeup_control;
 
 /* What a transaction did that someone has to hear of */
 #define WAKEUP_EVENTS 0x01
-#define WAKEUP_DEFINITIONS 0x02
-#define WAKEUP_DATABASES 0x04
+#define WAKEUP_DATABASES 0x02
 
 /* How many of this process's commits have made a request */
 extern uint64 wakeup_own_requests;

@@ -16,7 +16,6 @@
 #include "wakeup/wakeup.h"
 
 PG_FUNCTION_INFO_V1(worker_sync);
-PG_FUNCTION_INFO_V1(worker_wake);
 
 static void
 stop_waiting(int code, Datum slot)
@@ -91,7 +90,7 @@ worker_sync(PG_FUNCTION_ARGS)
 	if (!ready_is_set())
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("continuous views do not run until the database has been restored"),
-				errhint("If the restore is complete, run REFRESH MATERIALIZED VIEW stream.ready."));
+				errhint(READY_HINT));
 
 	if (!request_and_wait(GetCurrentTimestamp() + timeout))
 	{
@@ -104,12 +103,4 @@ worker_sync(PG_FUNCTION_ARGS)
 	}
 	status_warn_of_stopped();
 	PG_RETURN_VOID();
-}
-
-/* stream.wake(), which the refresh of stream.ready calls */
-Datum
-worker_wake(PG_FUNCTION_ARGS)
-{
-	wakeup_at_commit(WAKEUP_DEFINITIONS);
-	PG_RETURN_BOOL(true);
 }

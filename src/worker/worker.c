@@ -186,7 +186,6 @@ work(void)
 	MemoryContext context =
 		AllocSetContextCreate(TopMemoryContext, "stream round", ALLOCSET_DEFAULT_SIZES);
 	TimestampTz turn_ends = GetCurrentTimestamp() + TURN_MICROSECONDS;
-	uint64 definitions = pg_atomic_read_u64(&slot->definitions) - 1;
 	Request request = {0};
 	RoundResult round;
 	uint64 ticket;
@@ -194,15 +193,13 @@ work(void)
 	do
 	{
 		uint64 own_requests = wakeup_own_requests;
-		uint64 known = definitions;
 
 		ticket = pg_atomic_read_u64(&slot->requests);
 		pg_memory_barrier();
-		definitions = pg_atomic_read_u64(&slot->definitions);
 		pgstat_report_activity(STATE_RUNNING, "running continuous views");
 
 		MemoryContextSwitchTo(context);
-		round = round_run(definitions != known);
+		round = round_run();
 		MemoryContextReset(context);
 		serve(&request, ticket, &round, wakeup_own_requests != own_requests);
 

@@ -1,0 +1,32 @@
+"""Check that the folders of src/ include only what doc/architecture.md says they use."""
+
+import re
+import sys
+
+from tools.cluster import ROOT
+
+
+def main() -> int:
+    page = (ROOT / "doc/architecture.md").read_text()
+    allowed: dict[str, set[str]] = {}
+    problems = []
+
+    for folder, uses in re.findall(r"^\| `(\w+)` \|[^|]*\|([^|]*)\|$", page, re.MULTILINE):
+        # Using only folders from earlier lines rules out cycles.
+        problems += [f"{folder} is listed before {used}, which it uses"
+                     for used in re.findall(r"\w+", uses) if used not in allowed]
+        allowed[folder] = {folder, *re.findall(r"\w+", uses)}
+
+    for path in sorted(ROOT.glob("src/*/*.[ch]")):
+        for used, header in re.findall(r'#include "(\w+)/(\w+\.h)"', path.read_text()):
+            ours = (ROOT / "src" / used / header).exists()
+            if ours and used not in allowed.get(path.parent.name, ()):
+                problems.append(f"{path.relative_to(ROOT)} includes {used}/{header}")
+
+    for problem in problems:
+        print(problem)
+    return 1 if problems else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
