@@ -67,6 +67,7 @@ typedef struct AccumulatorPlan
 	Oid type;		 /* of the first argument */
 	bool average;	 /* avg rather than sum */
 	bool minimum;	 /* min rather than max */
+	bool distinct;	 /* the operator must pass it each value only once */
 	bool mergeable;	 /* partial results can be merged */
 	bool recomputed; /* each change costs as much as the whole group */
 } AccumulatorPlan;

@@ -78,6 +78,19 @@ choose_specialized(AccumulatorPlan *plan)
 	return NULL;
 }
 
+/* These care neither for the order of their input nor which equal value they get. */
+static const AccumulatorKind *
+choose_distinct(AccumulatorPlan *plan)
+{
+	const AccumulatorKind *kind = choose_specialized(plan);
+
+	if (kind != &count_accumulator && kind != &integer_accumulator && kind != &bigint_accumulator)
+		return NULL;
+	plan->distinct = true;
+	plan->mergeable = false;
+	return kind;
+}
+
 static void
 choose_general(AccumulatorPlan *plan, bool needs_all_rows)
 {
@@ -117,6 +130,9 @@ accumulator_choose(Aggref *aggref, Retraction retraction)
 		plan.type = getBaseType(exprType((Node *) linitial_node(TargetEntry, aggref->args)->expr));
 	if (!needs_all_rows)
 		plan.kind = choose_specialized(&plan);
+	else if (aggref->aggorder == NIL &&
+			 op_hashjoinable(linitial_node(SortGroupClause, aggref->aggdistinct)->eqop, plan.type))
+		plan.kind = choose_distinct(&plan);
 	if (plan.kind == NULL)
 		choose_general(&plan, needs_all_rows);
 	return plan;

@@ -16,10 +16,14 @@
 
 PG_FUNCTION_INFO_V1(ddl_start);
 
-static const char *const find_streams = "SELECT t.ftrelid FROM pg_foreign_table t"
-										" JOIN pg_foreign_server s ON s.oid = t.ftserver"
-										" JOIN pg_class c ON c.oid = t.ftrelid"
-										" WHERE s.srvname = 'stream' AND c.relpersistence = 'p'";
+/* Only a table whose columns all have ids */
+static const char *const find_streams =
+	"SELECT c.oid FROM pg_foreign_table t"
+	" JOIN pg_foreign_server s ON s.oid = t.ftserver AND s.srvname = 'stream'"
+	" JOIN pg_class c ON c.oid = t.ftrelid AND c.relpersistence = 'p'"
+	" WHERE NOT EXISTS (SELECT FROM pg_attribute a"
+	"  WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped"
+	"  AND NOT EXISTS (SELECT FROM unnest(a.attfdwoptions) o WHERE o ~ '^id=[0-9]{1,9}$'))";
 
 /* Only a query whose owner also owns a table that has our guard */
 static const char *const find_definitions =

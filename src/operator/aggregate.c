@@ -303,13 +303,14 @@ aggregate_advance(Operator *base, TimestampTz clock)
 		emit_table(self, table);
 		state_drop_tables(self->groups, table->section);
 	}
+	group_expire(self->shape, runtime_expired(base->runtime, clock));
 }
 
 static const OperatorMethods aggregate_methods = {
 	.push = aggregate_push, .flush = aggregate_flush, .advance = aggregate_advance};
 
 static State *
-create_groups(Aggregate *self, NodeRole role)
+create_groups(Aggregate *self, int id)
 {
 	TupleDesc keys =
 		key_select_columns(self->base.node->columns, bms_add_range(NULL, 0, self->plan->nkeys - 1));
@@ -317,7 +318,7 @@ create_groups(Aggregate *self, NodeRole role)
 								!self->final);
 
 	if (self->base.node->input->retraction == RETRACT_NEVER)
-		runtime_make_durable(self->base.runtime, state, role);
+		runtime_make_durable(self->base.runtime, state, id);
 	return state;
 }
 
@@ -329,11 +330,11 @@ aggregate_create(Runtime *runtime, const PlanNode *node)
 
 	self->plan = (const AggregateNode *) node;
 	self->window = runtime->plan->window;
-	self->shape = group_shape(self->plan);
+	self->shape = group_shape(runtime, self->plan);
 	self->final = node->retraction == RETRACT_NEVER;
 	self->groups = create_groups(self, ROLE_AGGREGATE);
 	if (self->window->panes)
-		self->panes = create_groups(self, ROLE_PANES);
+		self->panes = create_groups(self, STATE_PANES);
 
 	self->ncolumns = node->columns->natts;
 	self->values = palloc0(GROUPS_PER_BATCH * self->ncolumns * sizeof(Datum));

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "operator/attempt.h"
+#include "operator/distinct.h"
 #include "operator/group.h"
 #include "operator/reject.h"
 
@@ -20,7 +21,7 @@ typedef struct Addition
 } Addition;
 
 GroupShape *
-group_shape(const AggregateNode *plan)
+group_shape(Runtime *runtime, const AggregateNode *plan)
 {
 	GroupShape *shape = palloc0(sizeof(GroupShape));
 	int count = shape->count = list_length(plan->items);
@@ -34,6 +35,7 @@ group_shape(const AggregateNode *plan)
 	shape->results = key_columns(plan->node.columns, MATCH_IDENTICAL) + plan->nkeys;
 	shape->accumulators = palloc0(count * sizeof(Accumulator));
 	shape->items = palloc(count * sizeof(AggregateItem *));
+	shape->distinct = palloc0(count * sizeof(State *));
 	for (int i = 0; i < count; i++)
 	{
 		Accumulator *acc = &shape->accumulators[i];
@@ -43,6 +45,8 @@ group_shape(const AggregateNode *plan)
 		acc->offset = shape->size;
 		if (acc->plan.kind->prepare != NULL)
 			acc->plan.kind->prepare(acc);
+		if (acc->plan.distinct)
+			shape->distinct[i] = distinct_create(runtime, plan, i);
 		shape->size += MAXALIGN(acc->plan.kind->size);
 		shape->add_can_fail |= acc->plan.kind->stage != NULL;
 		shape->result_can_fail |= acc->plan.kind->result_can_fail;
@@ -123,9 +127,26 @@ group_add(GroupShape *shape, Runtime *runtime, StateTable *table, const Batch *b
 		Accumulator *acc = &shape->accumulators[i];
 		AccumulatorInput input = input_for(&addition, i);
 
+		if (acc->plan.distinct)
+		{
+			int32 *weights = memcpy(palloc(batch->nrows * sizeof(int32)), input.weights,
+									batch->nrows * sizeof(int32));
+
+			distinct_weigh(shape->distinct[i], batch, shape->items[i], weights);
+			input.weights = weights;
+		}
 		if (acc->plan.kind->add != NULL)
 			acc->plan.kind->add(acc, &input);
 	}
+}
+
+/* Windows up to this end are gone. */
+void
+group_expire(GroupShape *shape, TimestampTz through)
+{
+	for (int i = 0; i < shape->count; i++)
+		if (shape->distinct[i] != NULL)
+			state_drop_tables(shape->distinct[i], through);
 }
 
 void

@@ -33,6 +33,7 @@ typedef struct GroupShape
 	int count;
 	Accumulator *accumulators;
 	const AggregateItem **items;
+	State **distinct;	/* for each accumulator that needs one */
 	KeyColumn *results; /* for copying and comparing them */
 	bool add_can_fail;
 	bool result_can_fail;
@@ -40,8 +41,9 @@ typedef struct GroupShape
 
 extern const PayloadMethods group_methods; /* their owner is the shape */
 
-extern GroupShape *group_shape(const AggregateNode *plan);
+extern GroupShape *group_shape(Runtime *runtime, const AggregateNode *plan);
 extern void group_add(GroupShape *shape, Runtime *runtime, StateTable *table, const Batch *batch);
+extern void group_expire(GroupShape *shape, TimestampTz through);
 extern void group_merge(GroupShape *shape, Group *group, const Group *later, MemoryContext context);
 extern void group_compute(GroupShape *shape, Group *group, MemoryContext context, Datum *values,
 						  bool *nulls);

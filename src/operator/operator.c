@@ -33,9 +33,9 @@ operator_create(Runtime *runtime, const PlanNode *node, const OperatorMethods *m
 
 /* Load an operator's state, and have it saved with every step. */
 void
-runtime_make_durable(Runtime *runtime, State *state, NodeRole role)
+runtime_make_durable(Runtime *runtime, State *state, int id)
 {
-	store_load(state, runtime->view, (int) role);
+	store_load(state, runtime->view, id);
 	runtime->durable = lappend(runtime->durable, state);
 }
 

@@ -77,7 +77,7 @@ extern void operator_emit(Operator *self, const Batch *batch);
 extern void operator_emit_if_full(Operator *self, Batch *batch);
 extern void operator_emit_rest(Operator *self, Batch *batch);
 
-extern void runtime_make_durable(Runtime *runtime, State *state, NodeRole role);
+extern void runtime_make_durable(Runtime *runtime, State *state, int id);
 extern void runtime_flush(Runtime *runtime);
 extern void runtime_advance(Runtime *runtime, TimestampTz clock);
 extern void runtime_finish(Runtime *runtime);

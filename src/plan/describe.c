@@ -135,7 +135,6 @@ plan_describe_node(const ViewPlan *plan, const PlanNode *node)
 			append_project(&out, (const ProjectNode *) node);
 			break;
 		case ROLE_AGGREGATE:
-		case ROLE_PANES:
 			append_aggregate(&out, plan, (const AggregateNode *) node);
 			break;
 		case ROLE_DIFFERENCE:

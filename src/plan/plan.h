@@ -17,12 +17,15 @@ typedef enum NodeRole
 	ROLE_WINDOW = 1,
 	ROLE_ROW_PROJECT = 2,
 	ROLE_AGGREGATE = 3,
-	ROLE_PANES = 4, /* the aggregate's second state */
 	ROLE_GROUP_PROJECT = 5,
 	ROLE_DIFFERENCE = 6,
 	ROLE_CONTENTS = 7,
 	ROLE_OUTPUT = 8
 } NodeRole;
+
+/* The state of an aggregate's further parts is named likewise. */
+#define STATE_PANES 4
+#define STATE_DISTINCT(item) (1000 + (item))
 
 typedef struct PlanNode
 {

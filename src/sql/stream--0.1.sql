@@ -135,7 +135,9 @@ INLINE stream.cql_inline_handler VALIDATOR stream.cql_validator;
 
 CREATE FUNCTION stream.fdw_handler() RETURNS fdw_handler
 AS 'MODULE_PATHNAME', 'source_fdw_handler' LANGUAGE c STRICT;
-CREATE FOREIGN DATA WRAPPER stream HANDLER stream.fdw_handler;
+CREATE FUNCTION stream.fdw_validator(text[], oid) RETURNS void
+AS 'MODULE_PATHNAME', 'source_fdw_validator' LANGUAGE c STRICT;
+CREATE FOREIGN DATA WRAPPER stream HANDLER stream.fdw_handler VALIDATOR stream.fdw_validator;
 CREATE SERVER stream FOREIGN DATA WRAPPER stream;
 GRANT USAGE ON FOREIGN SERVER stream TO PUBLIC;
 

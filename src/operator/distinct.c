@@ -1,0 +1,67 @@
+/*
+ * distinct.c
+ *	  Letting an aggregate see each value of its argument once in each group.
+ *
+ * The state counts the rows for each pair of a group and a value.
+ */
+#include "postgres.h"
+
+#include "operator/distinct.h"
+
+static void
+encode_count(void *owner, const void *payload, StringInfo out)
+{
+	bytes_put_int(out, *(const int64 *) payload);
+}
+
+static void
+decode_count(void *owner, void *payload, ByteReader *in, MemoryContext context)
+{
+	*(int64 *) payload = bytes_get_int(in);
+}
+
+static const PayloadMethods count_methods = {.encode = encode_count, .decode = decode_count};
+
+State *
+distinct_create(Runtime *runtime, const AggregateNode *aggregate, int item)
+{
+	const PlanNode *input = aggregate->node.input;
+	Bitmapset *keys =
+		bms_add_member(bms_add_range(NULL, 0, aggregate->nkeys - 1),
+					   ((AggregateItem *) list_nth(aggregate->items, item))->first_argument);
+	State *state = state_create(key_select_columns(input->columns, keys), MATCH_EQUAL,
+								sizeof(int64), &count_methods, NULL, false);
+
+	if (input->retraction == RETRACT_NEVER)
+		runtime_make_durable(runtime, state, STATE_DISTINCT(item));
+	return state;
+}
+
+/* Leave a row its weight only if it is the first or the last with its value. */
+void
+distinct_weigh(State *distinct, const Batch *batch, const AggregateItem *item, int32 *weights)
+{
+	StateTable *table = state_table(distinct, batch->section, true);
+	int nkeys = distinct->nkeys;
+	Datum **values =
+		memcpy(palloc(nkeys * sizeof(Datum *)), batch->values, (nkeys - 1) * sizeof(Datum *));
+	bool **nulls =
+		memcpy(palloc(nkeys * sizeof(bool *)), batch->nulls, (nkeys - 1) * sizeof(bool *));
+	StateEntry *entries[BATCH_ROWS];
+
+	values[nkeys - 1] = batch->values[item->first_argument];
+	nulls[nkeys - 1] = batch->nulls[item->first_argument];
+	state_touch(table, values, nulls, batch->nrows, entries);
+	for (int row = 0; row < batch->nrows; row++)
+	{
+		int64 *count = state_payload(distinct, entries[row]);
+		bool was_present = *count > 0;
+
+		*count += weights[row];
+		weights[row] = (*count > 0) - was_present;
+	}
+	for (int row = 0; row < batch->nrows; row++)
+		if ((entries[row]->flags & ENTRY_LIVE) &&
+			*(int64 *) state_payload(distinct, entries[row]) == 0)
+			state_remove(table, entries[row]);
+}

@@ -1,0 +1,14 @@
+/*
+ * distinct.h
+ *	  Letting an aggregate see each value of its argument once in each group.
+ */
+#ifndef STREAM_DISTINCT_H
+#define STREAM_DISTINCT_H
+
+#include "operator/operator.h"
+
+extern State *distinct_create(Runtime *runtime, const AggregateNode *aggregate, int item);
+extern void distinct_weigh(State *distinct, const Batch *batch, const AggregateItem *item,
+						   int32 *weights);
+
+#endif
