@@ -8,6 +8,8 @@
  */
 #include "postgres.h"
 
+#include <signal.h>
+
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "pgstat.h"
@@ -46,13 +48,24 @@ typedef struct Request
 } Request;
 
 static DatabaseSlot *slot;
+static volatile sig_atomic_t shutting_down;	  /* by the postmaster's order */
 static TimestampTz due_after_exit = TIME_MIN; /* at once, unless we exit by choice */
+
+static void
+on_terminate(int signal_number, siginfo_t *info, void *context)
+{
+	shutting_down |= info->si_pid == PostmasterPid;
+	die(signal_number);
+}
 
 void
 worker_setup_signals(void)
 {
+	struct sigaction terminate = {.sa_sigaction = on_terminate,
+								  .sa_flags = SA_SIGINFO | SA_RESTART};
+
 	pqsignal(SIGHUP, SignalHandlerForConfigReload);
-	pqsignal(SIGTERM, die);
+	sigaction(SIGTERM, &terminate, NULL);
 	BackgroundWorkerUnblockSignals();
 }
 
@@ -84,7 +97,8 @@ static void
 detach(int code, Datum argument)
 {
 	LWLockAcquire(wakeup_control->lock, LW_EXCLUSIVE);
-	if (slot->holds > 0 || !PostmasterIsAlive())
+	/* No view is to blame for these. */
+	if (slot->holds > 0 || shutting_down || !PostmasterIsAlive())
 		quarantine_watch(0);
 	slot->pid = 0;
 	slot->latch = NULL;
