@@ -161,6 +161,7 @@ invoke(AggregateCall *call, FunctionCallInfo function, bool *isnull)
 
 	CHECK_FOR_INTERRUPTS();
 	call->node->curaggcontext->ecxt_per_tuple_memory = caller;
+	call->node->curaggcontext->ecxt_per_query_memory = caller; /* for callbacks */
 	MemoryContextSwitchTo(call->node->tmpcontext->ecxt_per_tuple_memory);
 	function->isnull = false;
 	result = FunctionCallInvoke(function);
