@@ -8,6 +8,8 @@ REGRESS = setup $(filter-out setup,$(sort $(basename $(notdir $(wildcard sql/*.s
 ISOLATION = $(sort $(basename $(notdir $(wildcard test/specs/*.spec))))
 ISOLATION_OPTS = --inputdir=test --load-extension=stream
 
+EXTRA_CLEAN = src/.built-for
+
 PG_CPPFLAGS = -Isrc
 # Calls between our own files need not go through the dynamic linker.
 SHLIB_LINK = $(if $(filter linux,$(PORTNAME)),$(BIND_LOCALLY)) -lm
@@ -23,7 +25,12 @@ SELF_CONTAINED = demo psql test bench lint
 ifneq ($(filter-out $(SELF_CONTAINED),$(or $(MAKECMDGOALS),all)),)
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
-$(OBJS): $(wildcard src/*.h src/*/*.h)
+
+# Build again when a header changes, or when PG_CONFIG names another server.
+$(OBJS): $(wildcard src/*.h src/*/*.h) src/.built-for
+src/.built-for: FORCE
+	@echo '$(PGXS) $(VERSION)' | cmp -s - $@ || echo '$(PGXS) $(VERSION)' >$@
+FORCE:
 endif
 
 .PHONY: $(SELF_CONTAINED)

@@ -25,11 +25,12 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 
 #include "catalog/ready.h"
 #include "catalog/registry.h"
-#include "catalog/streamdef.h"
 #include "ddl/ddl.h"
+#include "plan/plan.h"
 
 /* A stream that has the type anywhere within one of its columns */
 static Oid
@@ -77,12 +78,40 @@ check_type_change(Oid type)
 				errhint("Create a new stream with a new type."));
 }
 
+/* PostgreSQL knows of the columns that a query names, but not of whole rows. */
+static void
+check_not_read(Oid stream, AttrNumber attnum)
+{
+	ListCell *cell;
+
+	foreach(cell, registry_list(SnapshotSelf))
+	{
+		const Registration *entry = lfirst(cell);
+		const ViewPlan *plan;
+
+		if (!registration_is_view(entry) ||
+			!list_member_oid(viewdef_relations(entry->definition), stream))
+			continue;
+		plan = plan_build(viewdef_read(entry->definition), NULL);
+		for (int i = 0; i < plan->stream->columns->natts; i++)
+			if (plan->stream->attnums[i] == attnum && bms_is_member(i, plan->window->used))
+				ereport(
+					ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+					errmsg(
+						"cannot drop a column of stream \"%s\", whose whole rows continuous view \"%s\" reads",
+						get_rel_name(stream), get_rel_name(entry->relation)),
+					errhint("Drop the continuous view first."));
+	}
+}
+
 /* A column can also be dropped by CASCADE, with no command that names it. */
 void
 ddl_check_column_drop(Oid relid, AttrNumber attnum)
 {
-	if (streamdef_is_stream(relid) &&
-		options_find(GetForeignColumnOptions(relid, attnum), COLUMN_OPTION_EVENT_TIME) != NULL)
+	if (!streamdef_is_stream(relid))
+		return;
+	check_not_read(relid, attnum);
+	if (options_find(GetForeignColumnOptions(relid, attnum), COLUMN_OPTION_EVENT_TIME) != NULL)
 		ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
 				errmsg("cannot drop the event-time column of stream \"%s\"", get_rel_name(relid)),
 				errhint("Drop the stream instead."));
