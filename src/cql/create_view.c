@@ -127,6 +127,22 @@ name_columns(const ViewPlan *plan, List *given)
 }
 
 static void
+alter_table(const Statement *statement, RangeVar *table, AlterTableType type, char *name,
+			Node *detail)
+{
+	AlterTableStmt *alter = makeNode(AlterTableStmt);
+	AlterTableCmd *command = makeNode(AlterTableCmd);
+
+	command->subtype = type;
+	command->name = name;
+	command->def = detail;
+	alter->relation = table;
+	alter->cmds = list_make1(command);
+	alter->objtype = OBJECT_TABLE;
+	statement_run_utility(statement, (Node *) alter);
+}
+
+static void
 create_table(const Statement *statement, RangeVar *name, TupleDesc columns, const ViewPlan *plan)
 {
 	CreateStmt *create = makeNode(CreateStmt);
@@ -165,17 +181,10 @@ create_table(const Statement *statement, RangeVar *name, TupleDesc columns, cons
 
 	if (!appends)
 	{
-		AlterTableStmt *alter = makeNode(AlterTableStmt);
-		AlterTableCmd *command = makeNode(AlterTableCmd);
 		ReplicaIdentityStmt *identity = makeNode(ReplicaIdentityStmt);
 
 		identity->identity_type = REPLICA_IDENTITY_FULL;
-		command->subtype = AT_ReplicaIdentity;
-		command->def = (Node *) identity;
-		alter->relation = name;
-		alter->cmds = list_make1(command);
-		alter->objtype = OBJECT_TABLE;
-		statement_run_utility(statement, (Node *) alter);
+		alter_table(statement, name, AT_ReplicaIdentity, NULL, (Node *) identity);
 	}
 }
 
@@ -191,6 +200,7 @@ create_guard(const Statement *statement, RangeVar *table)
 	trigger->events =
 		TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE | TRIGGER_TYPE_DELETE | TRIGGER_TYPE_TRUNCATE;
 	statement_run_utility(statement, (Node *) trigger);
+	alter_table(statement, table, AT_EnableAlwaysTrig, GUARD_TRIGGER, NULL);
 }
 
 /* The view is named for its table, and is in the same schema. */
