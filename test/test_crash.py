@@ -34,6 +34,9 @@ SCHEMA = """
         FROM s [RANGE 10 MINUTES] GROUP BY k;
     CREATE CONTINUOUS VIEW feed AS SELECT ISTREAM(id, v) FROM s;
     CREATE CONTINUOUS VIEW history AS SELECT CHANGES(k, count(*) AS n) FROM s GROUP BY k;
+
+    CREATE STREAM arrivals (id int, ts timestamptz, k int, v int);
+    CREATE CONTINUOUS VIEW passing AS SELECT CHANGES(id) FROM arrivals [RANGE 300 MILLISECONDS];
 """
 
 EXPECTED = {
@@ -49,6 +52,9 @@ EXPECTED = {
     "SELECT stream_seq FROM history": "SELECT row_number() OVER () FROM history",
     "SELECT k, n FROM history GROUP BY k, n HAVING sum(stream_diff) <> 0":
         "SELECT k, count(*) FROM sent GROUP BY k",
+    "SELECT id, array_agg(stream_diff ORDER BY stream_seq)::text,"
+    " max(stream_time) - min(stream_time) FROM passing GROUP BY id":
+        "SELECT id, '{1,-1}', interval '300 ms' FROM sent",
 }
 
 
@@ -61,7 +67,7 @@ class Workload:
         self.ids = itertools.count()
         self.stopping = threading.Event()
         self.acknowledged = []  # the ids of each transaction whose commit returned
-        self.polled = {"feed": [], "history": []}
+        self.polled = {"feed": [], "history": [], "passing": []}
 
     @contextmanager
     def running(self):
@@ -98,7 +104,7 @@ class Workload:
         events = [(n, EPOCH + timedelta(seconds=n), rng.choice((None, *range(9))),
                    rng.randrange(1000)) for n in ids]
         rng.shuffle(events)
-        for target in ("s", "sent"):
+        for target in ("s", "arrivals", "sent"):
             if len(events) == 1:
                 connection.execute(f"INSERT INTO {target} VALUES (%s, %s, %s, %s)", events[0])
                 continue
@@ -148,6 +154,7 @@ def test_every_committed_event_counts_once(new_cluster, seed, window_memory):
     with connect(cluster, "crash") as db:
         db.execute("SELECT stream.advance('s', max(ts)) FROM sent")
         sync(db)
+        wait_until(lambda: value(db, "SELECT sum(stream_diff) FROM passing") == 0)
         assert rows(db, "SELECT DISTINCT status, last_error FROM stream.views") == [
             ("running", None)]
         assert {n for n, in rows(db, "SELECT id FROM s")} >= set(
@@ -195,6 +202,26 @@ def test_null_group_keys_survive_a_restart(new_cluster, mode):
         db.execute("INSERT INTO sales VALUES (NULL, 8)")
         sync(db)
         assert rows(db, "SELECT * FROM tills ORDER BY shop") == [(8, None, 1), (None, 8, 3)]
+
+
+def test_clean_restarts_do_not_fail_a_slow_view(new_cluster):
+    cluster = new_cluster({"fsync": "off"})
+    db = create_database(cluster, "crash")
+    cql(db, """CREATE TABLE delay AS SELECT 600 AS seconds;
+               CREATE FUNCTION slow(v int) RETURNS int IMMUTABLE LANGUAGE plpgsql
+                   AS 'BEGIN PERFORM pg_sleep(seconds) FROM delay; RETURN v; END';
+               CREATE STREAM s (v int);
+               CREATE CONTINUOUS VIEW total AS SELECT sum(slow(v)) FROM s;
+               INSERT INTO s VALUES (1)""")
+    for seconds in [600] * 7 + [0]:
+        wait_until(lambda: view_status(db, "total") == "failed" or rows(
+            db, "SELECT pid FROM pg_stat_activity WHERE wait_event = 'PgSleep'"))
+        db.execute("UPDATE delay SET seconds = %s", (seconds,))
+        db = restart(cluster, db)
+    with db:
+        sync(db)
+        assert view_status(db, "total") == "running"
+        assert value(db, "TABLE total") == 1
 
 
 DEATHS = {

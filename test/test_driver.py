@@ -89,7 +89,8 @@ def test_prepared_statements_follow_changes(db):
             db.execute("ALTER TABLE s DROP unused")
         assert send_and_read(v) == [(v - 1,), (v,)]
     cql(db, "DROP STREAM s; CREATE STREAM s (note text, v int)")
-    assert send_and_read(1) == [(1,)]
+    db.execute("INSERT INTO s (v) VALUES (%s)", (1,), prepare=True)
+    assert rows(db, "TABLE s") == [(None, 1)]
 
 
 def insert_rows(db, target, batch):

@@ -131,6 +131,22 @@ def test_events_that_no_worker_has_seen_are_restored(new_cluster, tmp_path, copy
         assert (value(db, "TABLE total0"), value(db, "TABLE total1")) == (21, 21)
 
 
+def test_restore_over_running_views_takes_them_back(new_cluster, tmp_path):
+    cluster = new_cluster({"fsync": "off"})
+    with create_database(cluster, "app") as db:
+        cql(db, """CREATE STREAM s (v int);
+                   CREATE CONTINUOUS VIEW total AS SELECT sum(v) FROM s;
+                   INSERT INTO s VALUES (1)""")
+        sync(db)
+        run_client(cluster, "app", "pg_dump", "--format=custom", "--file", tmp_path / "dump")
+        db.execute("INSERT INTO s VALUES (10)")
+        sync(db)
+        run_client(cluster, "app", "pg_restore", "--clean", "--dbname=app", tmp_path / "dump")
+        db.execute("INSERT INTO s VALUES (100)")
+        sync(db)
+        assert value(db, "TABLE total") == 101
+
+
 def test_views_start_empty_after_a_schema_only_restore(new_cluster):
     source, target = new_cluster({"fsync": "off"}), new_target(new_cluster)
     with create_database(source, "app") as db:

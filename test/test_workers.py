@@ -245,7 +245,8 @@ def test_view_over_state_memory_fails_alone_and_resumes(new_cluster):
 
         db.execute("ALTER SYSTEM SET stream.state_memory = '256MB'")
         db.execute("SELECT pg_reload_conf()")
-        wait_until(lambda: value(db, "SHOW stream.state_memory") == "256MB")
+        # The postmaster signals every process before it accepts another connection.
+        wait_until(lambda: cluster.psql("SHOW stream.state_memory", "-At") == "256MB\n")
         cql(db, "ALTER CONTINUOUS VIEW keyed RESUME")
         sync(db)
         assert view_status(db, "keyed") == "running"
