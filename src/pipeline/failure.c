@@ -15,7 +15,7 @@
 
 /* Delays double from a millisecond, up to these powers of two. */
 #define MAX_LOCK_BACKOFF 6
-#define MAX_ERROR_BACKOFF 13
+#define MAX_ERROR_BACKOFF 12
 
 static void
 hold_up(View *view, const char *reason, int max_backoff)
@@ -78,7 +78,14 @@ pipeline_recover(Pipeline *pipeline, List *cohort, const ErrorData *error)
 
 	view_running = NULL;
 	quarantine_watch(0);
-	pipeline_unload(pipeline);
+
+	/* A view's code only reads the synopsis; anything else may have broken it. */
+	foreach(cell, cohort)
+		view_unload(lfirst(cell));
+	if (culprit != NULL)
+		pipeline_release_unused(pipeline);
+	else
+		pipeline_unload(pipeline);
 	if (!transaction_begin())
 		return;
 

@@ -23,6 +23,8 @@
 #include "pipeline/pipeline.h"
 #include "pipeline/quarantine.h"
 
+#define LOCK_PATIENCE "200ms"
+
 View *view_running;
 
 /* What view_leave restores; an abort does so by itself. */
@@ -64,6 +66,10 @@ become_owner(View *view, const ViewDef *definition)
 												  SECURITY_RESTRICTED_OPERATION);
 	outside.guc_level = NewGUCNestLevel();
 	viewdef_apply_settings(definition);
+
+	/* A row that a reader has locked must not hold up the other views. */
+	set_config_option("lock_timeout", LOCK_PATIENCE, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
+					  true, 0, false);
 }
 
 /* Until view_leave, run as the view's owner and under its settings. */
