@@ -50,7 +50,8 @@ INSERT INTO calls (list) VALUES
   ('percentile_disc(0.5) WITHIN GROUP (ORDER BY i), percentile_cont(ARRAY[0.25, 1]) WITHIN GROUP (ORDER BY id),
     mode() WITHIN GROUP (ORDER BY w), rank(3) WITHIN GROUP (ORDER BY i)'),
   ('range_agg(int4range(id, id + 1)), range_intersect_agg(int4range(id, id + 2))'),
-  ('glued(i), glued(i ORDER BY id DESC), product(n), moving(i), gather(w)'),
+  ('glued(i), product(n), moving(i), gather(w)'),
+  ('glued(i ORDER BY id DESC), gather(DISTINCT w)'),
   ('sum(i) + count(*), coalesce(max(w), ''none''), sum(i) / nullif(sum(i), 0)');
 CREATE TABLE queries AS
 SELECT format('v%s_%s', number, n) AS view, format(query, list, 's ' || win) AS continuous,
@@ -62,6 +63,9 @@ FROM calls, (VALUES
       'id IN (SELECT max(id) FROM sent GROUP BY i)'),
   (4, 'SELECT %s FROM %s GROUP BY id / 4', '', 'true')) q (n, query, win, contents);
 
+-- Hashing feeds each of the plain query's groups in the order of arrival.
+SET enable_sort = off;
+SET jit = off;
 DO $$
 DECLARE
   query queries;

@@ -3,6 +3,7 @@ CREATE SCHEMA rejects;
 SET search_path = rejects, public;
 
 \set SHOW_CONTEXT never
+SET TimeZone = 'UTC';
 CREATE FUNCTION picky(n int) RETURNS int LANGUAGE plpgsql IMMUTABLE AS $$
 BEGIN
   IF n = 3 THEN RAISE 'no threes'; END IF;

@@ -61,10 +61,11 @@ DO LANGUAGE cql $$
   CREATE CONTINUOUS VIEW alias2 AS SELECT x.v FROM s [ROWS 1] x;
   CREATE CONTINUOUS VIEW alias3 AS SELECT x.b FROM s AS x (a, b) [ROWS 1];
   CREATE CONTINUOUS VIEW alias4 AS SELECT b FROM s [ROWS 1] AS x (a, b);
-  CREATE CONTINUOUS VIEW alias5 AS SELECT s.v FROM statements.s[ROWS 1];
+  CREATE CONTINUOUS VIEW alias5 AS SELECT statements.s.v FROM statements.s[ROWS 1];
   CREATE CONTINUOUS VIEW whole_query AS ISTREAM(SELECT v FROM s [ROWS 1] WHERE v > 1);
   CREATE CONTINUOUS VIEW repeated AS SELECT sum(v), sum(v + 1), sum(v + 2), 1, 2 FROM s;
-  CREATE CONTINUOUS VIEW whole_row AS SELECT s AS event, to_jsonb(s) - 'ts' AS j FROM s [ROWS 1];
+  CREATE CONTINUOUS VIEW whole_row AS SELECT to_jsonb(s) - 'ts' AS j FROM s [ROWS 1];
+  CREATE CONTINUOUS VIEW events AS SELECT s AS event FROM s;
   CREATE CONTINUOUS VIEW star AS SELECT * FROM s [TUMBLE 1 MINUTE];
   CREATE CONTINUOUS VIEW ordered AS SELECT v FROM s [ROWS 2] ORDER BY ts DESC;
 $$;
@@ -72,7 +73,8 @@ CALL sync();
 SELECT * FROM alias1, alias2, alias3, alias4, alias5;
 SELECT v, stream_seq FROM whole_query;
 TABLE repeated;
-SELECT (event).v, j FROM whole_row;
+TABLE whole_row;
+SELECT (event).v FROM events ORDER BY 1;
 SELECT * FROM star ORDER BY v;
 SELECT * FROM ordered ORDER BY v;
 

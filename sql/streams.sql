@@ -3,6 +3,7 @@ CREATE SCHEMA streams;
 SET search_path = streams, public;
 
 \set SHOW_CONTEXT never
+SET TimeZone = 'UTC';
 DO LANGUAGE cql $$
   CREATE STREAM s (ts timestamptz DEFAULT t(0), id serial, v int NOT NULL CHECK (v > 0),
                    doubled int GENERATED ALWAYS AS (2 * v) STORED, note text DEFAULT 'none')
@@ -105,7 +106,7 @@ $$;
 INSERT INTO stamps VALUES ('2024-01-01 01:30');
 INSERT INTO days VALUES ('2024-01-02'), ('2999-01-01');
 SELECT outcome($$INSERT INTO days VALUES ('5000000-01-01')$$);
-RESET TimeZone;
+SET TimeZone = 'UTC';
 CALL sync();
 SELECT sec(s.window_start), sec(min(d.window_start)) FROM stamp_hours s, day_hours d GROUP BY 1;
 

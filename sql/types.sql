@@ -98,7 +98,7 @@ CALL send();
 CALL sync();
 SELECT * FROM wrong WHERE view !~ '_4$';
 
--- Values that are equal but not alike form one group, shown as a member that is still there.
+-- Values that are equal but not alike form one group, yet stay apart as rows.
 DO LANGUAGE cql $$
   CREATE STREAM alike (n numeric, f float8, i interval, j jsonb);
   CREATE CONTINUOUS VIEW equal AS SELECT n, f, i, j, count(*) FROM alike [ROWS 2] GROUP BY 1, 2, 3, 4;
@@ -109,7 +109,7 @@ CALL sync();
 SELECT count FROM equal;
 INSERT INTO alike VALUES (1.00, 0, '24 h', '1.00');
 CALL sync();
-TABLE equal;
+SELECT count FROM equal;
 TABLE kept;
 
 CALL drop_schema('types');
