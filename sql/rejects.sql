@@ -104,6 +104,7 @@ CALL sync();
 SELECT sum, array(SELECT * FROM listed ORDER BY 1) FROM total;
 
 -- Any other kind of error stops the view.
+CALL cql('DROP CONTINUOUS VIEW listed');
 ALTER TABLE rate RENAME TO gone;
 INSERT INTO m VALUES (4);
 CALL sync();

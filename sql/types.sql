@@ -87,7 +87,8 @@ TABLE wrong;
 SELECT name, status, failed, last_error FROM stream.views WHERE status = 'failed' OR failed > 0;
 
 -- Types cannot change under stored events, but may grow.
-SELECT outcome(q) FROM unnest(ARRAY[$$ALTER TYPE mood RENAME VALUE 'ok' TO 'fine'$$,
+SELECT regexp_replace(outcome(q), 's\d+', 'sN') AS outcome
+FROM unnest(ARRAY[$$ALTER TYPE mood RENAME VALUE 'ok' TO 'fine'$$,
   'ALTER TYPE pair DROP ATTRIBUTE n', 'ALTER TYPE pair ALTER ATTRIBUTE n TYPE text']) q;
 ALTER TYPE mood ADD VALUE 'glad' BEFORE 'sad';
 ALTER TYPE pair ADD ATTRIBUTE extra int;
@@ -96,6 +97,7 @@ UPDATE samples SET literals = ARRAY['(1,ok,"{a,b}",)'] WHERE type = 'pair';
 UPDATE samples SET literals = '{}' WHERE type = 'pair[]';
 CALL send();
 CALL sync();
+-- Text made from a pair before it grew rightly lacks the new attribute.
 SELECT * FROM wrong WHERE view !~ '_4$';
 
 -- Values that are equal but not alike form one group, yet stay apart as rows.
