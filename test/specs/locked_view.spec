@@ -23,6 +23,7 @@ teardown { DO LANGUAGE cql $$ DROP CONTINUOUS VIEW held, free; DROP STREAM s; DR
 
 session locker
 step lock_table { BEGIN; LOCK held IN SHARE MODE; }
+step lock_row { BEGIN; SELECT * FROM held FOR UPDATE; }
 step unlock { COMMIT; }
 
 session writer
@@ -36,3 +37,4 @@ step look
 }
 
 permutation lock_table send await look send unlock sync look
+permutation lock_row send await look send unlock sync look
