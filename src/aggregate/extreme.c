@@ -98,6 +98,8 @@ value_of(const Accumulator *acc, int64 rank)
 
 	rank = flip_if_negative(rank);
 	memcpy(&value, &rank, sizeof(value));
+	if (isnan(value))
+		value = get_float8_nan();
 	return acc->plan.type == FLOAT4OID ? Float4GetDatum((float4) value) : Float8GetDatum(value);
 }
 

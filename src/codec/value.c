@@ -11,11 +11,8 @@
  */
 #include "postgres.h"
 
-#include <math.h>
-
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
-#include "utils/float.h"
 #include "utils/lsyscache.h"
 
 #include "codec/value.h"
@@ -145,11 +142,6 @@ value_encode(ValueCodec *codec, Datum value, StringInfo out)
 	switch (codec->form)
 	{
 		case VALUE_SCALAR:
-			/* NaNs differ in bits that no dump preserves. */
-			if (codec->type == FLOAT8OID && isnan(DatumGetFloat8(value)))
-				value = Float8GetDatum(get_float8_nan());
-			else if (codec->type == FLOAT4OID && isnan(DatumGetFloat4(value)))
-				value = Float4GetDatum(get_float4_nan());
 			memcpy(bytes_extend(out, sizeof(Datum)), &value, sizeof(Datum));
 			out->len -= (int) sizeof(Datum) - codec->width;
 			break;

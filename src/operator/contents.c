@@ -3,7 +3,10 @@
  *	  RSTREAM: the whole result, at each instant in which the window changed.
  *
  * The result is kept as a durable bag, and emitted in the order in which its
- * rows first appeared, which no restart disturbs.
+ * rows first appeared, which no restart disturbs.  If the input replays the
+ * whole result, only that order is taken from the store: a row that is replayed
+ * may be equal to the stored one without being the same, and it is the replayed
+ * one that will be retracted.
  */
 #include "postgres.h"
 
@@ -21,6 +24,7 @@ typedef struct Contents
 	State *rows;
 	StateTable *table;
 	int64 last_rank;
+	bool recounts; /* the input replays the whole result */
 	Batch *output;
 } Contents;
 
@@ -38,6 +42,8 @@ decode_row(void *owner, void *payload, ByteReader *in, MemoryContext context)
 	Row *row = payload;
 
 	row->count = bytes_get_int(in);
+	if (self->recounts)
+		row->count = 0;
 	row->rank = bytes_get_int(in);
 	self->last_rank = Max(self->last_rank, row->rank);
 }
@@ -50,7 +56,7 @@ contents_push(Operator *base, const Batch *batch)
 	Contents *self = (Contents *) base;
 	StateEntry *entries[BATCH_ROWS];
 
-	if (base->runtime->replaying)
+	if (base->runtime->replaying && !self->recounts)
 		return;
 	state_touch(self->table, batch->values, batch->nulls, batch->nrows, entries);
 	for (int i = 0; i < batch->nrows; i++)
@@ -115,6 +121,8 @@ contents_create(Runtime *runtime, const PlanNode *node)
 	Contents *self =
 		(Contents *) operator_create(runtime, node, &contents_methods, sizeof(Contents));
 
+	self->recounts =
+		node->input->retraction != RETRACT_NEVER && runtime->plan->window->kind != WINDOW_HOP;
 	self->rows =
 		state_create(node->columns, MATCH_IDENTICAL, sizeof(Row), &row_methods, self, false);
 	runtime_make_durable(runtime, self->rows, ROLE_CONTENTS);

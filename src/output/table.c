@@ -17,6 +17,7 @@
 #include "catalog/pg_type.h"
 #include "common/pg_prng.h"
 #include "miscadmin.h"
+#include "utils/float.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
@@ -70,7 +71,21 @@ static const StringInfoData *
 make_image(const TableOutput *self, StringInfo image, const Datum *values, const bool *nulls)
 {
 	image->len = 0;
-	row_encode(self->codec, values, nulls, image);
+	row_begin(self->codec, image);
+	for (int i = 0; i < self->codec->ncolumns; i++)
+	{
+		ValueCodec *codec = self->codec->columns[i];
+
+		/* NaNs differ in bits that no dump preserves. */
+		if (nulls[i])
+			row_set_null(image->data, i);
+		else if (codec->type == FLOAT8OID && isnan(DatumGetFloat8(values[i])))
+			value_encode(codec, Float8GetDatum(get_float8_nan()), image);
+		else if (codec->type == FLOAT4OID && isnan(DatumGetFloat4(values[i])))
+			value_encode(codec, Float4GetDatum(get_float4_nan()), image);
+		else
+			value_encode(codec, values[i], image);
+	}
 	return image;
 }
 

@@ -43,7 +43,12 @@ emit_in_window(Window *self, Batch *batch, TimestampTz end)
 		}
 	batch->section = end;
 	batch->is_pane = false;
-	window_emit(self, batch);
+
+	/* Deferred events changed the window when they came. */
+	if (self->plan->deferred)
+		operator_emit(&self->base, batch);
+	else
+		window_emit(self, batch);
 }
 
 /* Emit events of one pane, in each of its windows that is not past its grace. */
