@@ -1,0 +1,105 @@
+"""Real measurements, loaded with \\copy, give the same windowed results as plain SQL.
+
+The files are read from ../shared/data, or from the folder in STREAM_TEST_DATA.
+"""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+from support import cql, rows, sync, value
+from tools.cluster import ROOT
+
+DATA = Path(os.environ.get("STREAM_TEST_DATA", ROOT.parent / "shared" / "data"))
+
+pytestmark = pytest.mark.skipif(
+    not DATA.is_dir(), reason=f"no real data in {DATA}; set STREAM_TEST_DATA to its folder")
+
+
+class Dataset(NamedTuple):
+    file: str
+    columns: str  # ts is the event time
+    key: str
+    aggregates: str
+
+
+TEMPERATURE = Dataset(
+    "machine_temperature.csv", "ts timestamp, value numeric", "value > 80",
+    """count(*) AS n, avg(value) AS mean, stddev(value) AS spread, min(value) AS low,
+       max(value::float8) AS high""")
+
+# The event time is the scheduled departure, so the file is out of order.  A cancelled flight has
+# none, and counts at the start of its day.
+FLIGHTS = Dataset(
+    "nyc_flights_2013_01.csv",
+    """year int, month int, day int, dep_time int, dep_delay int, arr_time int, arr_delay int,
+       carrier text, flight int, origin text, dest text, air_time int, distance int,
+       ts timestamp GENERATED ALWAYS AS (make_date(year, month, day) + make_interval(mins => coalesce(
+           (dep_time / 100 * 60 + dep_time % 100 - dep_delay + 1440) % 1440, 0)))
+           STORED""",
+    "origin",
+    """count(*) AS n, avg(dep_delay) AS mean, max(arr_delay) AS worst, sum(distance) AS miles,
+       count(DISTINCT dest) AS places, count(*) FILTER (WHERE dep_time IS NULL) AS cancelled""")
+
+
+@pytest.fixture(params=[TEMPERATURE, FLIGHTS], ids=["temperature", "flights"])
+def dataset(request):
+    return request.param
+
+
+@pytest.fixture
+def load(db, shared_cluster, dataset):
+    """Create the view v, then load the file into the stream s and the table plain."""
+    def run(query):
+        cql(db, f"""CREATE TABLE plain ({dataset.columns});
+                    CREATE INDEX ON plain (ts);
+                    CREATE STREAM s ({dataset.columns}) WITH (event_time = ts);
+                    CREATE CONTINUOUS VIEW v AS {query}""")
+        for table in ("plain", "s"):
+            shared_cluster.psql(f"\\copy {table} FROM '{DATA / dataset.file}' CSV HEADER",
+                                database=db.info.dbname)
+        db.execute("ANALYZE plain")
+        sync(db)
+        assert rows(db, "SELECT status, late, failed FROM stream.views") == [("running", 0, 0)]
+    return run
+
+
+def assert_same(db, actual, expected):
+    assert value(db, f"SELECT count(*) FROM ({actual}) a") > 0
+    assert rows(db, f"""WITH a AS ({actual}), e AS ({expected})
+                        (SELECT 'missing', * FROM (TABLE e EXCEPT ALL TABLE a) m LIMIT 5) UNION ALL
+                        (SELECT 'surplus', * FROM (TABLE a EXCEPT ALL TABLE e) s LIMIT 5)""") == []
+
+
+def test_hourly(db, dataset, load):
+    targets = f"{dataset.key} AS key, {dataset.aggregates}"
+    load(f"SELECT window_start, {targets} FROM s [TUMBLE 1 HOUR] GROUP BY 1, 2")
+    assert_same(db, "TABLE v", f"SELECT date_trunc('hour', ts), {targets} FROM plain GROUP BY 1, 2")
+
+
+def test_hopping(db, dataset, load):
+    targets = f"{dataset.key} AS key, {dataset.aggregates}"
+    load(f"SELECT window_start, {targets} FROM s [HOP 1 HOUR EVERY 15 MINUTES] GROUP BY 1, 2")
+    assert_same(db, "TABLE v", f"""
+        SELECT date_bin('15 min', ts, '1970-01-01') - hops * interval '15 min', {targets}
+        FROM plain, generate_series(0, 3) hops GROUP BY 1, 2""")
+
+
+def test_sliding_at_every_arrival_and_expiry(db, dataset, load):
+    load(f"SELECT RSTREAM({dataset.aggregates}) FROM s [RANGE 47 MINUTES]")
+    assert_same(db, "TABLE v", f"""
+        SELECT answer.*, row_number() OVER (ORDER BY instant), instant
+        FROM (SELECT ts FROM plain UNION SELECT ts + '47 min' FROM plain) instants (instant),
+             LATERAL (SELECT {dataset.aggregates} FROM plain
+                      WHERE ts > instant - interval '47 min' AND ts <= instant) answer
+        WHERE instant <= (SELECT max(ts) FROM plain)""")
+
+
+def test_sliding_day(db, dataset, load):
+    targets = f"{dataset.key} AS key, {dataset.aggregates}"
+    load(f"SELECT {targets} FROM s [RANGE 1 DAY] GROUP BY 1")
+    assert_same(db, "TABLE v", f"""
+        SELECT {targets} FROM plain
+        WHERE ts > (SELECT max(ts) FROM plain) - interval '1 day' GROUP BY 1""")
