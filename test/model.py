@@ -18,7 +18,7 @@ class Event(NamedTuple):
 class Instant(NamedTuple):
     time: int | None  # None in an untimed view, where it is the arrival time
     contents: tuple  # of (event id, window_start, window_end)
-    moved: bool  # rows entered or left, or a window with rows in it slid
+    moved: bool  # it is the first, rows entered or left, or a window with rows in it slid
 
 
 class Stream:
@@ -246,8 +246,8 @@ class View:
         self.window.add(events, now)
         taken, contents = self.window.taken(now), self.window.contents(now)
         moved = taken != self.taken or (not straggling and self.window.slides(now))
-        if events or moved or contents != self.contents:
-            self.instants.append(Instant(now, contents, moved))
+        if events or straggling or moved or contents != self.contents:
+            self.instants.append(Instant(now, contents, moved or not self.instants))
         self.taken = taken
         if events and isinstance(self.window, Now):
             self.step(now, [])
