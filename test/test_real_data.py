@@ -36,8 +36,8 @@ FLIGHTS = Dataset(
     "nyc_flights_2013_01.csv",
     """year int, month int, day int, dep_time int, dep_delay int, arr_time int, arr_delay int,
        carrier text, flight int, origin text, dest text, air_time int, distance int,
-       ts timestamp GENERATED ALWAYS AS (make_date(year, month, day) + make_interval(mins => coalesce(
-           (dep_time / 100 * 60 + dep_time % 100 - dep_delay + 1440) % 1440, 0)))
+       ts timestamp GENERATED ALWAYS AS (make_date(year, month, day) + make_interval(
+           mins => coalesce((dep_time / 100 * 60 + dep_time % 100 - dep_delay + 1440) % 1440, 0)))
            STORED""",
     "origin",
     """count(*) AS n, avg(dep_delay) AS mean, max(arr_delay) AS worst, sum(distance) AS miles,
