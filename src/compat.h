@@ -36,6 +36,8 @@
 #include "varatt.h"
 
 #define RAISE_ERRORS NULL
+#define compat_may_execute(function) \
+	(object_aclcheck(ProcedureRelationId, function, GetUserId(), ACL_EXECUTE) == ACLCHECK_OK)
 #define compat_storage(rel) ((rel)->rd_locator.relNumber)
 #define compat_owns_database(database) object_ownercheck(DatabaseRelationId, database, GetUserId())
 #define compat_check_permissions(query) \
@@ -49,6 +51,8 @@
 	} while (0)
 #else
 #define RAISE_ERRORS false
+#define compat_may_execute(function) \
+	(pg_proc_aclcheck(function, GetUserId(), ACL_EXECUTE) == ACLCHECK_OK)
 #define compat_storage(rel) ((rel)->rd_node.relNode)
 #define compat_owns_database(database) pg_database_ownercheck(database, GetUserId())
 #define compat_check_permissions(query) ExecCheckRTPerms((query)->rtable, true)

@@ -127,6 +127,14 @@ tables_era(void)
 	return known.era;
 }
 
+void
+tables_begin_era(int64 era)
+{
+	tables_insert(TABLE_ERA, (Datum[]){Int64GetDatum(era)}, (bool[]){false});
+	CacheInvalidateRelcacheByRelid(known.tables[TABLE_ERA]);
+	CommandCounterIncrement();
+}
+
 /* Insert a row as if the given command had. */
 void
 tables_insert_as(TableId id, Datum *values, bool *nulls, CommandId command)

@@ -65,6 +65,7 @@ extern void tables_init(void);
 extern bool tables_installed(void);
 extern Oid tables_extension(void);
 extern int64 tables_era(void);
+extern void tables_begin_era(int64 era);
 extern Relation tables_open(TableId id, LOCKMODE mode);
 extern void tables_insert(TableId id, Datum *values, bool *nulls);
 extern void tables_insert_as(TableId id, Datum *values, bool *nulls, CommandId command);

@@ -60,7 +60,7 @@ rehearse(const ViewPlan *plan)
 {
 	ListCell *cell;
 
-	compat_check_permissions(plan->view->query);
+	plan_check_privileges(plan);
 	foreach(cell, plan->nodes)
 	{
 		const ProjectNode *project = lfirst(cell);

@@ -12,6 +12,7 @@
 
 #include "catalog/registry.h"
 #include "log/append.h"
+#include "log/order.h"
 #include "timeline.h"
 
 PG_FUNCTION_INFO_V1(ddl_start);
@@ -59,6 +60,7 @@ ddl_start(PG_FUNCTION_ARGS)
 {
 	Registration entry;
 
+	order_check_era();
 	SPI_connect();
 	for (uint64 row = 0, count = run_query(find_streams); row < count; row++)
 		if (!registry_find(result_oid(row, 1), &entry))

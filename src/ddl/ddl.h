@@ -12,6 +12,9 @@ extern void ddl_init(void);
 /* protect.c */
 extern void ddl_check_command(const Node *command);
 extern void ddl_follow_command(const Node *command);
-extern void ddl_check_column_drop(Oid relid, AttrNumber attnum);
+typedef struct ColumnLoss ColumnLoss;
+
+extern ColumnLoss *ddl_note_column_loss(Oid relid, AttrNumber attnum);
+extern void ddl_check_column_loss(const ColumnLoss *loss);
 
 #endif

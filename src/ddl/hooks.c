@@ -8,6 +8,7 @@
 #include "access/xact.h"
 #include "catalog/dependency.h"
 #include "catalog/objectaccess.h"
+#include "catalog/pg_authid.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_database.h"
 #include "commands/dbcommands.h"
@@ -31,12 +32,19 @@
 static ProcessUtility_hook_type next_process_utility;
 static object_access_hook_type next_object_access;
 
-/* Tables of continuous views whose queries the running command has dropped */
-static List **orphans;
+/* What the running command has dropped */
+typedef struct Dropped
+{
+	List *orphans; /* tables of continuous views whose queries are gone */
+	List *columns; /* ColumnLosses */
+} Dropped;
+
+static Dropped *dropped;
 
 static void
 on_object_access(ObjectAccessType access, Oid class, Oid object, int column, void *arg)
 {
+	MemoryContext caller;
 	Registration entry;
 	char kind;
 
@@ -45,22 +53,20 @@ on_object_access(ObjectAccessType access, Oid class, Oid object, int column, voi
 	if (access != OAT_DROP || class != RelationRelationId)
 		return;
 
+	caller = MemoryContextSwitchTo(TopTransactionContext);
 	kind = get_rel_relkind(object);
-	if (column != 0 && kind == RELKIND_FOREIGN_TABLE)
-		ddl_check_column_drop(object, (AttrNumber) column);
-	if (column != 0 || (kind != RELKIND_FOREIGN_TABLE && kind != RELKIND_VIEW) ||
-		!registry_find(object, &entry))
-		return;
-
-	registry_remove(entry.id);
-	log_append_definitions_changed();
-	if (kind == RELKIND_VIEW && orphans != NULL)
+	if (column != 0 && dropped != NULL && ready_is_set())
+		dropped->columns =
+			lappend(dropped->columns, ddl_note_column_loss(object, (AttrNumber) column));
+	if (column == 0 && (kind == RELKIND_FOREIGN_TABLE || kind == RELKIND_VIEW) &&
+		registry_find(object, &entry))
 	{
-		MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
-
-		*orphans = lappend_oid(*orphans, entry.relation);
-		MemoryContextSwitchTo(caller);
+		registry_remove(entry.id);
+		log_append_definitions_changed();
+		if (kind == RELKIND_VIEW && dropped != NULL)
+			dropped->orphans = lappend_oid(dropped->orphans, entry.relation);
 	}
+	MemoryContextSwitchTo(caller);
 }
 
 /*
@@ -68,30 +74,35 @@ on_object_access(ObjectAccessType access, Oid class, Oid object, int column, voi
  * leaves an ordinary table, which is what pg_restore --clean expects to find.
  */
 static void
-drop_orphans(const Node *command, List *tables)
+finish_drops(const Node *command, const Dropped *gone)
 {
+	bool cascades =
+		!IsA(command, DropStmt) || ((const DropStmt *) command)->behavior == DROP_CASCADE;
 	ListCell *cell;
 
-	if (IsA(command, DropStmt) && ((const DropStmt *) command)->behavior == DROP_RESTRICT)
-		return;
-	foreach(cell, tables)
-	{
-		ObjectAddress table = {RelationRelationId, lfirst_oid(cell), 0};
-
+	if (gone->orphans != NIL || gone->columns != NIL)
 		CommandCounterIncrement();
-		if (get_rel_name(table.objectId) != NULL)
-			performDeletion(&table, DROP_CASCADE, 0);
-	}
+	foreach(cell, cascades ? gone->orphans : NIL)
+		if (get_rel_name(lfirst_oid(cell)) != NULL)
+			performDeletion(&(ObjectAddress){RelationRelationId, lfirst_oid(cell), 0}, DROP_CASCADE,
+							0);
+	foreach(cell, gone->columns)
+		ddl_check_column_loss(lfirst(cell));
 }
 
 static bool
-is_template(Oid database)
+may_copy_template(Oid database)
 {
-	HeapTuple tuple = SearchSysCache1(DATABASEOID, ObjectIdGetDatum(database));
-	bool result = HeapTupleIsValid(tuple) && ((Form_pg_database) GETSTRUCT(tuple))->datistemplate;
+	HeapTuple template = SearchSysCache1(DATABASEOID, ObjectIdGetDatum(database));
+	HeapTuple role = SearchSysCache1(AUTHOID, ObjectIdGetDatum(GetUserId()));
+	bool result = HeapTupleIsValid(template) &&
+				  ((Form_pg_database) GETSTRUCT(template))->datistemplate &&
+				  HeapTupleIsValid(role) && ((Form_pg_authid) GETSTRUCT(role))->rolcreatedb;
 
-	if (HeapTupleIsValid(tuple))
-		ReleaseSysCache(tuple);
+	if (HeapTupleIsValid(template))
+		ReleaseSysCache(template);
+	if (HeapTupleIsValid(role))
+		ReleaseSysCache(role);
 	return result;
 }
 
@@ -127,8 +138,8 @@ clear_database(const Node *command)
 	const char *name = database_needed(command);
 	Oid database = name != NULL ? get_database_oid(name, true) : InvalidOid;
 
-	if (OidIsValid(database) &&
-		(compat_owns_database(database) || (IsA(command, CreatedbStmt) && is_template(database))))
+	if (OidIsValid(database) && (compat_owns_database(database) ||
+								 (IsA(command, CreatedbStmt) && may_copy_template(database))))
 		wakeup_hold_database(database);
 }
 
@@ -157,8 +168,8 @@ on_utility(PlannedStmt *statement, const char *text, bool read_only, ProcessUtil
 	ProcessUtility_hook_type run =
 		next_process_utility ? next_process_utility : standard_ProcessUtility;
 	const Node *command = statement->utilityStmt;
-	List **outer_orphans = orphans;
-	List *own_orphans = NIL;
+	Dropped *outer = dropped;
+	Dropped own = {0};
 
 	/* These may run in a failed transaction, or end one. */
 	if (IsA(command, TransactionStmt) || IsA(command, CallStmt) || IsA(command, DoStmt))
@@ -168,20 +179,22 @@ on_utility(PlannedStmt *statement, const char *text, bool read_only, ProcessUtil
 		return;
 	}
 
-	clear_database(command);
+	/* All of these but RENAME are refused inside a transaction. */
+	if (IsA(command, RenameStmt) || (context == PROCESS_UTILITY_TOPLEVEL && !IsTransactionBlock()))
+		clear_database(command);
 	ddl_check_command(command);
-	orphans = &own_orphans;
+	dropped = &own;
 	PG_TRY();
 	{
 		run(statement, text, read_only, context, parameters, environment, destination, completion);
 	}
 	PG_FINALLY();
 	{
-		orphans = outer_orphans;
+		dropped = outer;
 	}
 	PG_END_TRY();
 
-	drop_orphans(command, own_orphans);
+	finish_drops(command, &own);
 	ddl_follow_command(command);
 	notify_workers(command);
 }

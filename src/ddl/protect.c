@@ -32,7 +32,7 @@
 #include "ddl/ddl.h"
 #include "plan/plan.h"
 
-/* A stream that has the type anywhere within one of its columns */
+/* A stream or continuous view that has the type anywhere within one of its columns */
 static Oid
 stream_using_type(Oid type)
 {
@@ -41,6 +41,7 @@ stream_using_type(Oid type)
 	ScanKeyData keys[2];
 	SysScanDesc scan;
 	HeapTuple tuple;
+	Registration entry;
 
 	check_stack_depth();
 	ScanKeyInit(&keys[0], Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ,
@@ -54,7 +55,7 @@ stream_using_type(Oid type)
 
 		if (user->classid == TypeRelationId)
 			stream = stream_using_type(user->objid);
-		else if (user->classid == RelationRelationId && streamdef_is_stream(user->objid))
+		else if (user->classid == RelationRelationId && registry_find(user->objid, &entry))
 			stream = user->objid;
 		else if (user->classid == RelationRelationId && user->objsubid > 0 &&
 				 OidIsValid(get_rel_type_id(user->objid)))
@@ -72,16 +73,26 @@ check_type_change(Oid type)
 
 	if (OidIsValid(stream))
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("cannot alter type %s because stream \"%s\" uses it", format_type_be(type),
+				errmsg("cannot alter type %s because %s \"%s\" uses it", format_type_be(type),
+					   streamdef_is_stream(stream) ? "stream" : "continuous view",
 					   get_rel_name(stream)),
 				errdetail("The stream's stored events would become unreadable."),
 				errhint("Create a new stream with a new type."));
 }
 
-/* PostgreSQL knows of the columns that a query names, but not of whole rows. */
-static void
-check_not_read(Oid stream, AttrNumber attnum)
+/* A dropped column, and who cannot do without it */
+struct ColumnLoss
 {
+	Oid relation;
+	bool was_event_time;
+	List *readers; /* tables of continuous views */
+};
+
+/* PostgreSQL knows of the columns that a query names, but not of whole rows. */
+static List *
+find_readers(Oid stream, AttrNumber attnum)
+{
+	List *readers = NIL;
 	ListCell *cell;
 
 	foreach(cell, registry_list(SnapshotSelf))
@@ -95,26 +106,51 @@ check_not_read(Oid stream, AttrNumber attnum)
 		plan = plan_build(viewdef_read(entry->definition), NULL);
 		for (int i = 0; i < plan->stream->columns->natts; i++)
 			if (plan->stream->attnums[i] == attnum && bms_is_member(i, plan->window->used))
-				ereport(
-					ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
-					errmsg(
-						"cannot drop a column of stream \"%s\", whose whole rows continuous view \"%s\" reads",
-						get_rel_name(stream), get_rel_name(entry->relation)),
-					errhint("Drop the continuous view first."));
+				readers = lappend_oid(readers, entry->relation);
 	}
+	return readers;
 }
 
-/* A column can also be dropped by CASCADE, with no command that names it. */
-void
-ddl_check_column_drop(Oid relid, AttrNumber attnum)
+/*
+ * A column can also go by CASCADE, and then its relation may be about to go as
+ * well.  So take note before it goes, and judge when the command is done.
+ */
+ColumnLoss *
+ddl_note_column_loss(Oid relid, AttrNumber attnum)
 {
-	if (!streamdef_is_stream(relid))
+	ColumnLoss *loss = palloc0(sizeof(ColumnLoss));
+
+	loss->relation = relid;
+	if (streamdef_is_stream(relid))
+	{
+		loss->was_event_time =
+			options_find(GetForeignColumnOptions(relid, attnum), COLUMN_OPTION_EVENT_TIME) != NULL;
+		loss->readers = find_readers(relid, attnum);
+	}
+	return loss;
+}
+
+void
+ddl_check_column_loss(const ColumnLoss *loss)
+{
+	const char *name = get_rel_name(loss->relation);
+	ListCell *cell;
+
+	if (name == NULL)
 		return;
-	check_not_read(relid, attnum);
-	if (options_find(GetForeignColumnOptions(relid, attnum), COLUMN_OPTION_EVENT_TIME) != NULL)
+	if (loss->was_event_time)
 		ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
-				errmsg("cannot drop the event-time column of stream \"%s\"", get_rel_name(relid)),
+				errmsg("cannot drop the event-time column of stream \"%s\"", name),
 				errhint("Drop the stream instead."));
+	foreach(cell, loss->readers)
+		if (get_rel_name(lfirst_oid(cell)) != NULL)
+			ereport(
+				ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+				errmsg(
+					"cannot drop a column of stream \"%s\", whose whole rows continuous view \"%s\" reads",
+					name, get_rel_name(lfirst_oid(cell))),
+				errhint("Drop the continuous view first."));
+	check_type_change(get_rel_type_id(loss->relation));
 }
 
 static void
@@ -199,7 +235,7 @@ check_alter_table(const AlterTableStmt *alter)
 				check_stream_change(entry.relation, change);
 			if (change->subtype == AT_AttachPartition)
 				check_not_view(castNode(PartitionCmd, change->def)->name, "the parent");
-			if (change->subtype == AT_AlterColumnType || change->subtype == AT_DropColumn)
+			if (change->subtype == AT_AlterColumnType)
 				check_type_change(get_rel_type_id(lfirst_oid(relation)));
 		}
 	}

@@ -12,8 +12,10 @@
 
 #include "access/detoast.h"
 #include "access/transam.h"
+#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "catalog/ready.h"
 #include "codec/bytes.h"
 #include "log/order.h"
 
@@ -139,6 +141,41 @@ is_running(int64 xid, Snapshot snapshot)
 	return false;
 }
 
+static bool
+is_in_the_future(int64 era, int64 xid)
+{
+	return era > tables_era() ||
+		   (era == tables_era() &&
+			(uint64) xid > U64FromFullTransactionId(ReadNextFullTransactionId()));
+}
+
+/*
+ * After a restore, see to it that new transactions follow the restored ones.
+ * They do by themselves unless the extension was here before.
+ */
+void
+order_check_era(void)
+{
+	static const struct
+	{
+		TableId table;
+		int era;
+		int xid;
+	} newest[] = {{TABLE_HEAD, HEAD_ERA, HEAD_NEXT_XID}, {TABLE_LOG, LOG_ERA, LOG_XID}};
+
+	for (size_t i = 0; i < lengthof(newest); i++)
+	{
+		TableScan scan;
+
+		tables_scan_begin(&scan, newest[i].table, SnapshotSelf);
+		tables_scan_seek(&scan, 0, NULL, InvalidStrategy, BackwardScanDirection);
+		if (tables_scan_next(&scan) && is_in_the_future(tables_scan_int(&scan, newest[i].era),
+														tables_scan_int(&scan, newest[i].xid)))
+			tables_begin_era(tables_scan_int(&scan, newest[i].era) + 1);
+		tables_scan_end(&scan);
+	}
+}
+
 static UnorderedList
 find_new(Snapshot snapshot, TimestampTz *last_arrival)
 {
@@ -158,10 +195,10 @@ find_new(Snapshot snapshot, TimestampTz *last_arrival)
 
 		*last_arrival = tables_scan_int(&head, HEAD_ARRIVAL);
 		era = tables_scan_int(&head, HEAD_ERA);
-		if (era > tables_era())
+		if (is_in_the_future(era, next_xid))
 			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-					errmsg("the restored streams were created later than this database"),
-					errhint("Correct the server's clock and restore the dump again."));
+					errmsg("the log of streams was written by another database"),
+					errhint(READY_HINT));
 
 		while (!bytes_done(&running))
 		{

@@ -29,6 +29,7 @@ typedef struct CutResult
 	List *moved; /* MovedSources */
 } CutResult;
 
+extern void order_check_era(void);
 extern Unordered *order_find_new(Snapshot snapshot, int64 *count);
 extern CutResult order_make_cut(Snapshot snapshot, TimestampTz due);
 

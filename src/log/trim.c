@@ -49,9 +49,9 @@ log_trim(int64 source, TrimLimits limits, bool *more)
 		is_newest = cut.totals.arrival == newest.arrival;
 		if (cut.ntransactions == 0 && is_newest)
 			break;
-		if (cut.ntransactions > 0 &&
-			(cut.totals.arrival > limits.arrival || cut.totals.high_time >= limits.time ||
-			 (*more = removed++ == TRIM_BATCH)))
+		if (cut.totals.arrival > limits.arrival ||
+			(cut.ntransactions > 0 && cut.totals.high_time >= limits.time) ||
+			(*more = removed++ == TRIM_BATCH))
 		{
 			oldest = cut.totals.arrival;
 			break;

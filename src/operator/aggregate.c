@@ -179,11 +179,8 @@ note_outcome(Aggregate *self, int index)
 static void
 emit_entries(Aggregate *self, int count)
 {
-	if (self->shape->result_can_fail)
-		attempt_rows(self->base.runtime, count, compute_row, group_failed, self);
-	else
-		for (int i = 0; i < count; i++)
-			compute_row(self, i);
+	attempt_rows_if(self->shape->result_can_fail, self->base.runtime, count, compute_row,
+					group_failed, self);
 
 	for (int i = 0; i < count; i++)
 		if (self->outcomes[i] != OUTCOME_SAME)
@@ -234,7 +231,45 @@ emit_table(Aggregate *self, StateTable *table)
 	state_clear_changes(table);
 }
 
-/* Touch, in each of the pane's windows, the groups that it has or that changed. */
+static Group *
+touch_in_window(const Aggregate *self, const StateEntry *part)
+{
+	return group_of(self, state_touch_row(self->table, state_keys(self->panes, part), part->nulls));
+}
+
+static void
+merge_part(void *arg, int index)
+{
+	Aggregate *self = arg;
+
+	group_merge(self->shape, touch_in_window(self, self->entries[index]),
+				group_of(self, self->entries[index]), self->table->context);
+}
+
+static void
+merge_failed(void *arg, int index, const ErrorData *error)
+{
+	touch_in_window(arg, ((Aggregate *) arg)->entries[index])->lost = true;
+}
+
+static void
+merge_pane(Aggregate *self, const StateTable *pane)
+{
+	StateScan scan = {pane};
+	int count;
+
+	do
+	{
+		for (count = 0;
+			 count < GROUPS_PER_BATCH && (self->entries[count] = state_scan_next(&scan)) != NULL;)
+			count++;
+		attempt_rows_if(self->shape->add_can_fail, self->base.runtime, count, merge_part,
+						merge_failed, self);
+		MemoryContextReset(self->base.scratch);
+	} while (count > 0);
+}
+
+/* In each of a pane's windows: merge it in, or only touch its changed groups. */
 static void
 spread_pane(Aggregate *self, StateTable *pane, bool closing)
 {
@@ -243,18 +278,11 @@ spread_pane(Aggregate *self, StateTable *pane, bool closing)
 	for (TimestampTz end = hop_first_end(hop, pane->section - 1);
 		 end <= hop_last_end(hop, pane->section - 1); end += hop->slide)
 	{
-		StateTable *table = state_table(self->groups, end, true);
-		StateScan scan = {pane};
-		const StateEntry *part;
-
+		self->table = state_table(self->groups, end, true);
+		if (closing)
+			merge_pane(self, pane);
 		for (int64 i = 0; !closing && i < pane->changed.count; i++)
-			state_touch_row(table, state_keys(self->panes, pane->changed.items[i]),
-							pane->changed.items[i]->nulls);
-		while (closing && (part = state_scan_next(&scan)) != NULL)
-			group_merge(
-				self->shape,
-				group_of(self, state_touch_row(table, state_keys(self->panes, part), part->nulls)),
-				group_of(self, part), table->context);
+			touch_in_window(self, pane->changed.items[i]);
 		MemoryContextReset(self->base.scratch);
 	}
 	state_clear_changes(pane);

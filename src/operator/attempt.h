@@ -13,4 +13,16 @@ typedef void (*RowFailure)(void *arg, int row, const ErrorData *error);
 extern void attempt_rows(const Runtime *runtime, int nrows, RowAction action, RowFailure failure,
 						 void *arg);
 
+/* The same, but without the cost of a subtransaction if no row can fail. */
+static inline void
+attempt_rows_if(bool can_fail, const Runtime *runtime, int nrows, RowAction action,
+				RowFailure failure, void *arg)
+{
+	if (can_fail)
+		attempt_rows(runtime, nrows, action, failure, arg);
+	else
+		for (int row = 0; row < nrows; row++)
+			action(arg, row);
+}
+
 #endif

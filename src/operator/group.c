@@ -26,6 +26,7 @@ group_shape(Runtime *runtime, const AggregateNode *plan)
 	GroupShape *shape = palloc0(sizeof(GroupShape));
 	int count = shape->count = list_length(plan->items);
 
+	shape->drops_empty = !plan->global && runtime->plan->view->output == OUTPUT_TABLE;
 	shape->size = MAXALIGN(offsetof(Group, result_nulls) + count);
 	if (plan->node.retraction != RETRACT_NEVER)
 	{
@@ -138,6 +139,16 @@ group_add(GroupShape *shape, Runtime *runtime, StateTable *table, const Batch *b
 		if (acc->plan.kind->add != NULL)
 			acc->plan.kind->add(acc, &input);
 	}
+
+	/* Else one long step would hold a group for every key that it passes over. */
+	for (int row = 0; row < batch->nrows && shape->drops_empty; row++)
+	{
+		const Group *group = (Group *) addition.groups[row];
+
+		if (batch->weights[row] < 0 && group->rows == 0 && group->emitted == EMITTED_NOTHING &&
+			(entries[row]->flags & ENTRY_LIVE))
+			state_remove(table, entries[row]);
+	}
 }
 
 /* Windows up to this end are gone. */
@@ -153,6 +164,7 @@ void
 group_merge(GroupShape *shape, Group *group, const Group *later, MemoryContext context)
 {
 	group->rows += later->rows;
+	group->lost |= later->lost;
 	for (Accumulator *acc = shape->accumulators; acc < shape->accumulators + shape->count; acc++)
 		acc->plan.kind->merge(acc, (char *) group + acc->offset, (const char *) later + acc->offset,
 							  context);
@@ -162,6 +174,9 @@ group_merge(GroupShape *shape, Group *group, const Group *later, MemoryContext c
 void
 group_compute(GroupShape *shape, Group *group, MemoryContext context, Datum *values, bool *nulls)
 {
+	if (group->lost)
+		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
+				errmsg("the partial aggregates of a window could not be combined"));
 	for (int i = 0; i < shape->count; i++)
 	{
 		Accumulator *acc = &shape->accumulators[i];
@@ -223,7 +238,8 @@ encode_group(void *owner, const void *payload, StringInfo out)
 {
 	const GroupShape *shape = owner;
 
-	bytes_put_int(out, ((const Group *) payload)->rows);
+	bytes_put_uint(out,
+				   (uint64) ((const Group *) payload)->rows << 1 | ((const Group *) payload)->lost);
 	bytes_put_uint(out, shape->count);
 	for (Accumulator *acc = shape->accumulators; acc < shape->accumulators + shape->count; acc++)
 	{
@@ -236,8 +252,10 @@ static void
 decode_group(void *owner, void *payload, ByteReader *in, MemoryContext context)
 {
 	const GroupShape *shape = owner;
+	uint64 rows = bytes_get_uint(in);
 
-	((Group *) payload)->rows = bytes_get_int(in);
+	((Group *) payload)->rows = (int64) (rows >> 1);
+	((Group *) payload)->lost = rows & 1;
 	if (bytes_get_uint(in) != (uint64) shape->count)
 		bytes_corrupt();
 	for (Accumulator *acc = shape->accumulators; acc < shape->accumulators + shape->count; acc++)

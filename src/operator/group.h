@@ -22,6 +22,7 @@ typedef struct Group
 {
 	int64 rows;
 	uint8 emitted;
+	bool lost; /* a merge failed, so its aggregates cannot be known */
 	bool result_nulls[FLEXIBLE_ARRAY_MEMBER];
 } Group;
 
@@ -35,6 +36,7 @@ typedef struct GroupShape
 	const AggregateItem **items;
 	State **distinct;	/* for each accumulator that needs one */
 	KeyColumn *results; /* for copying and comparing them */
+	bool drops_empty;	/* may a group that was never emitted go before the flush? */
 	bool add_can_fail;
 	bool result_can_fail;
 } GroupShape;

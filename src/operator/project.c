@@ -192,11 +192,8 @@ project_push(Operator *base, const Batch *input)
 	self->storage->nrows = 0;
 	if (self->memo != NULL)
 		memo_begin(self->memo, input);
-	if (self->plan->can_fail)
-		attempt_rows(base->runtime, input->nrows, project_row, row_failed, self);
-	else
-		for (int row = 0; row < input->nrows; row++)
-			project_row(self, row);
+	attempt_rows_if(self->plan->can_fail, base->runtime, input->nrows, project_row, row_failed,
+					self);
 	if (self->memo != NULL)
 		memo_end(self->memo, input);
 	emit_evaluated(self, input);

@@ -6,7 +6,7 @@
  * take the whole server with it.  So a small file says whose code is running.
  * A worker that finds a view named there counts a strike against it, and a
  * step that commits clears its strikes.  A fault in the process convicts at
- * once; a kill may be nobody's fault, and must happen several times running.
+ * once; a kill or a PANIC may be nobody's fault, and must happen several times running.
  *
  * The file has to outlast the process, not the machine, and is never synced.
  */
@@ -75,7 +75,6 @@ quarantine_start(void)
 	signal(SIGSEGV, on_fault);
 	signal(SIGBUS, on_fault);
 	signal(SIGILL, on_fault);
-	signal(SIGABRT, on_fault);
 	return record.strikes >= MAX_STRIKES ? record.suspect : 0;
 }
 

@@ -89,7 +89,7 @@ add_view(const Registration *entry)
 }
 
 static void
-forget_dropped(List *entries)
+follow_changes(List *entries)
 {
 	ListCell *cell;
 
@@ -102,6 +102,11 @@ forget_dropped(List *entries)
 			view->entry = *entry;
 		if (entry == NULL || entry->paused)
 			view_unload(view);
+		if (entry != NULL && entry->paused && !view->progress.behind)
+		{
+			view->progress.behind = true;
+			progress_write(entry->id, &view->progress);
+		}
 		if (entry != NULL)
 			continue;
 		view->pipeline->views = list_delete_ptr(view->pipeline->views, view);
@@ -128,7 +133,7 @@ follow_registry(void)
 	ListCell *cell;
 
 	known_extension = tables_extension();
-	forget_dropped(entries);
+	follow_changes(entries);
 	foreach(cell, entries)
 		if (!registration_is_view(lfirst(cell)) &&
 			find_by_id(pipelines, ((Registration *) lfirst(cell))->id) == NULL)

@@ -277,7 +277,7 @@ view_load(View *view)
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("continuous view \"%s\" and its query \"%s\" have different owners",
 					   get_rel_name(view->entry.relation), get_rel_name(view->entry.definition)));
-	compat_check_permissions(view->runtime->plan->view->query);
+	plan_check_privileges(view->runtime->plan);
 	if (fresh)
 		window_replay(view->window);
 	view_leave(view);

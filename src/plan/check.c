@@ -6,13 +6,19 @@
 
 #include "access/transam.h"
 #include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
+#include "parser/parse_coerce.h"
+#include "utils/acl.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
 #include "catalog/marker.h"
 #include "plan/check.h"
+#include "plan/plan.h"
 
 void
 plan_refuse(ParseState *pstate, const char *construct, int location)
@@ -99,7 +105,8 @@ check_expression(Node *node, ParseState *pstate)
 				parser_errposition(pstate, exprLocation(node)));
 	if (IsA(node, SQLValueFunction) && ((SQLValueFunction *) node)->op <= SVFOP_LOCALTIMESTAMP_N)
 		refuse_changing(pstate, "the current date or time", node);
-	if (check_functions_in_node(node, find_unrepeatable, &function))
+	/* Only at CREATE: a function may be replaced, and its results are remembered. */
+	if (pstate != NULL && check_functions_in_node(node, find_unrepeatable, &function))
 		refuse_changing(pstate, psprintf("function %s()", get_func_name(function)), node);
 	return expression_tree_walker(node, check_expression, pstate);
 }
@@ -174,11 +181,28 @@ check_can_fail(Node *expression)
 	return can_fail(expression, NULL);
 }
 
+/* Such functions are stable on account of settings, which a view keeps fixed. */
+static bool
+takes_date_or_time(Oid function)
+{
+	Oid *types;
+	int count;
+
+	get_func_signature(function, &types, &count);
+	for (int i = 0; i < count; i++)
+		if (TypeCategory(types[i]) == TYPCATEGORY_DATETIME || types[i] == INTERVALOID)
+			return true;
+	return false;
+}
+
 static bool
 may_change_its_mind(Oid function, void *context)
 {
-	return function >= FirstNormalObjectId && (func_volatile(function) != PROVOLATILE_IMMUTABLE ||
-											   !function_is_written_in_c(function));
+	bool immutable = func_volatile(function) == PROVOLATILE_IMMUTABLE;
+
+	if (function < FirstNormalObjectId)
+		return !immutable && !takes_date_or_time(function);
+	return !immutable || !function_is_written_in_c(function);
 }
 
 static bool
@@ -191,11 +215,31 @@ is_unrepeatable(Node *node, void *context)
 
 /*
  * Will the expression give the same result when its row leaves as when it
- * came?  A user's function may read a table or be replaced in between, and a
- * domain may gain a constraint.
+ * came?  A user's function may read a table or be replaced in between, a
+ * domain may gain a constraint, and the text 'today' becomes another date.
  */
 bool
 check_is_repeatable(Node *expression)
 {
 	return !is_unrepeatable(expression, NULL);
+}
+
+/* The executor checks the functions of expressions as they are prepared. */
+void
+plan_check_privileges(const ViewPlan *plan)
+{
+	ListCell *node;
+	ListCell *cell;
+
+	compat_check_permissions(plan->view->query);
+	foreach(node, plan->nodes)
+		foreach(cell, ((PlanNode *) lfirst(node))->role == ROLE_AGGREGATE
+						  ? ((AggregateNode *) lfirst(node))->items
+						  : NIL)
+		{
+			Oid aggregate = ((AggregateItem *) lfirst(cell))->plan.aggref->aggfnoid;
+
+			if (!compat_may_execute(aggregate))
+				aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_AGGREGATE, get_func_name(aggregate));
+		}
 }

@@ -220,7 +220,7 @@ read_stream(const Query *query, const Node *item, ParseState *pstate)
 		plan_refuse(pstate,
 					psprintf("reading \"%s\", which is not a stream,", get_rel_name(rte->relid)),
 					-1);
-	if (rte->inh && find_inheritance_children(rte->relid, NoLock) != NIL)
+	if (pstate != NULL && rte->inh && find_inheritance_children(rte->relid, NoLock) != NIL)
 		plan_refuse(pstate, "a stream with inheritance children", -1);
 
 	rel = table_open(rte->relid, AccessShareLock);

@@ -100,6 +100,7 @@ typedef struct ViewPlan
 #define MAX_HOP_WINDOWS 100000
 
 extern ViewPlan *plan_build(const ViewDef *view, ParseState *pstate);
+extern void plan_check_privileges(const ViewPlan *plan);
 extern char *plan_unique_name(const char *name, List *taken);
 extern char *plan_describe_node(const ViewPlan *plan, const PlanNode *node);
 extern char *plan_describe_query(const ViewPlan *plan);

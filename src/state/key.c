@@ -6,12 +6,13 @@
 
 #include "access/detoast.h"
 #include "catalog/pg_type.h"
+#include "common/hashfn.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
-#include "compat.h"
+#include "codec/value.h"
 #include "state/key.h"
 
 /* Is it certain that equal values of the type have the same bytes? */
@@ -84,6 +85,11 @@ key_columns(TupleDesc columns, KeyMatch match)
 		}
 		if (key->equal == NULL && key->typbyval)
 			key->mask = ~(Datum) 0 >> (8 * (sizeof(Datum) - key->typlen));
+
+		/* The same array may have a bitmap of NULLs, or not once it has been stored. */
+		if (key->equal == NULL &&
+			(OidIsValid(get_element_type(type)) || type_is_rowtype(type) || type_is_range(type)))
+			key->codec = value_codec(type);
 	}
 	return keys;
 }
@@ -100,9 +106,25 @@ key_select_columns(TupleDesc columns, const Bitmapset *selected)
 	return result;
 }
 
+static StringInfoData
+stored_form(const KeyColumn *key, Datum value)
+{
+	StringInfoData out;
+
+	initStringInfo(&out);
+	value_encode(key->codec, value, &out);
+	return out;
+}
+
 uint32
 key_hash_general(const KeyColumn *key, Datum value)
 {
+	if (key->codec != NULL)
+	{
+		StringInfoData stored = stored_form(key, value);
+
+		return hash_bytes((const unsigned char *) stored.data, stored.len);
+	}
 	if (key->equal == NULL)
 		return datum_image_hash(value, key->typbyval, key->typlen);
 	return key->hash != NULL ? DatumGetUInt32(FunctionCall1Coll(key->hash, key->collation, value))
@@ -112,6 +134,13 @@ key_hash_general(const KeyColumn *key, Datum value)
 bool
 key_equal_general(const KeyColumn *key, Datum a, Datum b)
 {
+	if (key->codec != NULL && !datum_image_eq(a, b, key->typbyval, key->typlen))
+	{
+		StringInfoData x = stored_form(key, a);
+		StringInfoData y = stored_form(key, b);
+
+		return x.len == y.len && memcmp(x.data, y.data, x.len) == 0;
+	}
 	if (key->equal == NULL)
 		return datum_image_eq(a, b, key->typbyval, key->typlen);
 	return DatumGetBool(FunctionCall2Coll(key->equal, key->collation, a, b));

@@ -23,8 +23,9 @@ typedef struct KeyColumn
 	int16 typlen;
 	bool typbyval;
 	Oid collation;
-	FmgrInfo *equal; /* NULL: compare bytes */
-	FmgrInfo *hash;	 /* NULL with an "equal": all values hash alike */
+	struct ValueCodec *codec; /* if set, the bytes to compare are the stored form */
+	FmgrInfo *equal;		  /* NULL: compare bytes */
+	FmgrInfo *hash;			  /* NULL with an "equal": all values hash alike */
 } KeyColumn;
 
 extern KeyColumn *key_columns(TupleDesc columns, KeyMatch match);
