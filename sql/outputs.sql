@@ -103,4 +103,22 @@ CALL sync();
 SELECT * FROM totals ORDER BY k;
 CALL cql('DROP CONTINUOUS VIEW totals');
 
+-- RSTREAM finds its rows again after they have been stored: NaNs of any sign,
+-- and arrays with or without a bitmap of NULLs.
+DO LANGUAGE cql $$
+  CREATE STREAM odd (f float8, i int);
+  CREATE CONTINUOUS VIEW odd_rows AS
+    SELECT RSTREAM(count(*), max(f) - min(f) AS nan, (array_agg(i ORDER BY i))[1:1] AS least) FROM odd;
+  CREATE CONTINUOUS VIEW odd_windows AS
+    SELECT RSTREAM(count(*), max(f) - min(f) AS nan, (array_agg(i ORDER BY i))[1:1] AS least)
+    FROM odd [TUMBLE 100000 WEEKS] GROUP BY window_start;
+$$;
+INSERT INTO odd VALUES ('Infinity', 1), ('Infinity', NULL);
+CALL sync();
+CALL reload_views();
+INSERT INTO odd VALUES ('Infinity', 2);
+CALL sync();
+SELECT count, nan, least FROM odd_rows ORDER BY stream_seq;
+SELECT count, nan, least FROM odd_windows ORDER BY stream_seq;
+
 CALL drop_schema('outputs');

@@ -87,6 +87,13 @@ INSERT INTO s VALUES (t(5), 5);
 CALL sync();
 SELECT n, status, last_error FROM tokyo, stream.views WHERE name = 'tokyo'::regclass;
 
+-- An aggregate takes EXECUTE like any function.
+CREATE AGGREGATE private_sum(int) (sfunc = int4pl, stype = int);
+REVOKE EXECUTE ON FUNCTION private_sum FROM PUBLIC;
+SET ROLE regress_producer;
+SELECT outcome('CREATE CONTINUOUS VIEW total AS SELECT private_sum(n) FROM s');
+RESET ROLE;
+
 DROP OWNED BY regress_producer, regress_analyst;
 DROP ROLE regress_producer, regress_analyst;
 SELECT count(*) FROM stream.views;

@@ -110,4 +110,41 @@ INSERT INTO m VALUES (4);
 CALL sync();
 TABLE health;
 
+-- A built-in function can change its mind too, and a user's can be replaced.
+CALL cql('DROP STREAM m CASCADE');
+CREATE FUNCTION twice(n int) RETURNS int LANGUAGE sql IMMUTABLE RETURN 2 * n;
+DO LANGUAGE cql $$
+  CREATE STREAM m (name text, n int);
+  CREATE CONTINUOUS VIEW known AS
+    SELECT to_regclass(name) IS NOT NULL AS known, count(*) FROM m [ROWS 1] GROUP BY 1;
+  CREATE CONTINUOUS VIEW doubled AS SELECT sum(twice(n)) FROM m [ROWS 1];
+$$;
+INSERT INTO m VALUES ('soon', 1);
+CALL sync();
+CREATE TABLE soon ();
+CREATE OR REPLACE FUNCTION twice(n int) RETURNS int LANGUAGE sql VOLATILE RETURN 20 * n;
+INSERT INTO m VALUES ('soon', 2);
+CALL sync();
+SELECT * FROM known, doubled;
+SELECT status FROM stream.views WHERE name = 'doubled'::regclass;
+
+-- An event fails once, however many windows it is in. Panes that cannot be
+-- combined cost their windows' rows and nothing else.
+DO LANGUAGE cql $$
+  CREATE STREAM f (ts timestamptz, x float8) WITH (event_time = ts);
+  CREATE CONTINUOUS VIEW inverses WITH (emit = 'final') AS
+    SELECT 1 / x AS y FROM f [HOP 30 SECONDS EVERY 10 SECONDS];
+  CREATE CONTINUOUS VIEW spreads AS
+    SELECT sec(window_start), count(*), var_pop(x) FROM f [HOP 20 SECONDS EVERY 10 SECONDS]
+    GROUP BY window_start;
+$$;
+INSERT INTO f VALUES (t(1), 1e200), (t(11), -1e200), (t(31), 0);
+CALL sync();
+CALL reload_views();
+INSERT INTO f VALUES (t(61), 1);
+CALL sync();
+SELECT * FROM spreads ORDER BY 1;
+SELECT name, status, failed FROM stream.views
+WHERE name IN ('inverses'::regclass, 'spreads'::regclass) ORDER BY name::text;
+
 CALL drop_schema('rejects');

@@ -131,4 +131,18 @@ INSERT INTO amounts VALUES ('new');
 COMMIT;
 TABLE amounts;
 
+-- No CASCADE takes away what stored events or a view need, unless they go too.
+CREATE DOMAIN moment AS timestamptz;
+CREATE TYPE side AS ENUM ('buy', 'sell');
+CREATE TYPE leg AS (side side, qty int);
+DO LANGUAGE cql $$
+  CREATE STREAM orders (ts moment, leg leg, note text) WITH (event_time = ts);
+  CREATE CONTINUOUS VIEW documents AS SELECT to_jsonb(o) FROM orders o [ROWS 5];
+$$;
+SET client_min_messages = warning;
+SELECT outcome('DROP DOMAIN moment CASCADE');
+SELECT outcome('DROP TYPE side CASCADE');
+SELECT outcome('ALTER TABLE orders DROP note');
+RESET client_min_messages;
+
 CALL drop_schema('streams');

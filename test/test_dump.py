@@ -197,3 +197,16 @@ def test_standby_reads_and_carries_on_after_promotion(new_cluster):
         db.execute("INSERT INTO s VALUES (11)")
         wait_until(lambda: value(db, "TABLE counted") == 11)
         assert value(db, "TABLE last3") == 30
+
+
+def test_restore_into_a_database_that_had_the_extension_first(new_cluster, tmp_path):
+    source, target = new_cluster({"fsync": "off"}), new_cluster({"fsync": "off"})
+    with create_database(target, "app") as restored, create_database(source, "app") as original:
+        cql(original, "CREATE STREAM s (v int); CREATE CONTINUOUS VIEW t AS SELECT sum(v) FROM s")
+        original.execute("INSERT INTO s VALUES (1)")
+        sync(original)
+        copy_plain(source, target, tmp_path)
+        restored.execute("INSERT INTO s VALUES (2)")
+        sync(restored)
+        assert rows(restored, "TABLE s") == [(1,), (2,)]
+        assert value(restored, "TABLE t") == 3

@@ -91,3 +91,15 @@ def test_window_that_fits_is_read_from_its_synopsis(new_cluster):
     advance_to(20_000)
     with restart(cluster, db) as db:
         advance_to(40_000)
+
+
+def test_state_follows_the_window_and_not_the_transaction(new_cluster):
+    cluster = new_cluster({"fsync": "off", "stream.state_memory": "4MB"})
+    with create_database(cluster, "keys") as db:
+        cql(db, """
+            CREATE STREAM s (ts timestamptz, id int) WITH (event_time = ts);
+            CREATE CONTINUOUS VIEW recent AS
+                SELECT id, count(*) FROM s [RANGE 3 SECONDS] GROUP BY id""")
+        db.execute("INSERT INTO s SELECT to_timestamp(id), id FROM generate_series(1, 300000) id")
+        sync(db)
+        assert rows(db, "TABLE recent ORDER BY id") == [(299998, 1), (299999, 1), (300000, 1)]

@@ -98,10 +98,10 @@ follow_changes(List *entries)
 		View *view = lfirst(cell);
 		const Registration *entry = find_by_id(entries, view->entry.id);
 
+		if (entry == NULL || entry->paused || entry->resumes != view->entry.resumes)
+			view_unload(view);
 		if (entry != NULL)
 			view->entry = *entry;
-		if (entry == NULL || entry->paused)
-			view_unload(view);
 		if (entry != NULL && entry->paused && !view->progress.behind)
 		{
 			view->progress.behind = true;
