@@ -36,6 +36,7 @@
 #include "varatt.h"
 
 #define RAISE_ERRORS NULL
+#define compat_forget_permissions(rte) ((rte)->perminfoindex = 0)
 #define compat_may_execute(function) \
 	(object_aclcheck(ProcedureRelationId, function, GetUserId(), ACL_EXECUTE) == ACLCHECK_OK)
 #define compat_storage(rel) ((rel)->rd_locator.relNumber)
@@ -51,6 +52,7 @@
 	} while (0)
 #else
 #define RAISE_ERRORS false
+#define compat_forget_permissions(rte) ((rte)->requiredPerms = 0)
 #define compat_may_execute(function) \
 	(pg_proc_aclcheck(function, GetUserId(), ACL_EXECUTE) == ACLCHECK_OK)
 #define compat_storage(rel) ((rel)->rd_node.relNode)
@@ -80,6 +82,8 @@
 			(query)->targetList = \
 				(List *) flatten_group_exprs(NULL, query, (Node *) (query)->targetList); \
 			(query)->havingQual = flatten_group_exprs(NULL, query, (query)->havingQual); \
+			(query)->rtable = list_delete_last((query)->rtable); \
+			(query)->hasGroupRTE = false; \
 		} \
 	} while (0)
 

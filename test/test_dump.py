@@ -199,13 +199,14 @@ def test_standby_reads_and_carries_on_after_promotion(new_cluster):
         assert value(db, "TABLE last3") == 30
 
 
-def test_restore_into_a_database_that_had_the_extension_first(new_cluster, tmp_path):
+def test_restore_into_a_database_that_had_the_extension_first(new_cluster):
     source, target = new_cluster({"fsync": "off"}), new_cluster({"fsync": "off"})
     with create_database(target, "app") as restored, create_database(source, "app") as original:
         cql(original, "CREATE STREAM s (v int); CREATE CONTINUOUS VIEW t AS SELECT sum(v) FROM s")
         original.execute("INSERT INTO s VALUES (1)")
         sync(original)
-        copy_plain(source, target, tmp_path)
+        dump = run_client(source, "app", "pg_dump")
+        target.psql(dump.replace("CREATE SCHEMA stream;", ""), database="app")
         restored.execute("INSERT INTO s VALUES (2)")
         sync(restored)
         assert rows(restored, "TABLE s") == [(1,), (2,)]

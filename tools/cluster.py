@@ -23,8 +23,8 @@ PG_CONFIG = os.environ.get("PG_CONFIG", "pg_config")
 SUPERUSER = "postgres"
 
 
-def pg_config(option: str) -> Path:
-    return Path(subprocess.check_output([PG_CONFIG, option], text=True).strip())
+def pg_config(option: str, program: str | Path = PG_CONFIG) -> Path:
+    return Path(subprocess.check_output([program, option], text=True).strip())
 
 
 def _server_user() -> dict[str, Any]:
@@ -51,13 +51,20 @@ class Installation:
     def __init__(self, directory: Path) -> None:
         self.directory = directory
         self.bindir = self._private(pg_config("--bindir"))
-        subprocess.run(
-            ["make", "-s", f"-j{os.cpu_count()}", "install", "with_llvm=no",
-             f"PG_CONFIG={PG_CONFIG}", f"DESTDIR={directory / 'install'}"],
-            cwd=ROOT, check=True, umask=0o022)
-        self.bindir.mkdir(parents=True, exist_ok=True)
-        for program in ("postgres", "initdb", "pg_ctl"):
+        self.bindir.mkdir(parents=True)
+        for program in ("postgres", "initdb", "pg_ctl", "pg_config"):
             shutil.copy(pg_config("--bindir") / program, self.bindir)
+        install = ["make", "-s", f"-j{os.cpu_count()}", "install", "with_llvm=no",
+                   f"PG_CONFIG={PG_CONFIG}"]
+
+        if os.environ.get("STREAM_IN_PLACE"):
+            self.bindir = pg_config("--bindir")
+            subprocess.run(install, cwd=ROOT, check=True)
+            return
+        if not pg_config("--sharedir", self.bindir / "pg_config").is_relative_to(directory):
+            sys.exit("This PostgreSQL cannot be relocated. Set STREAM_IN_PLACE=1 to install the "
+                     f"extension into it, in {pg_config('--pkglibdir')}.")
+        subprocess.run([*install, f"DESTDIR={directory / 'install'}"], cwd=ROOT, check=True)
         for option in ("--bindir", "--sharedir", "--pkglibdir"):
             _link_missing(pg_config(option), self._private(pg_config(option)))
 

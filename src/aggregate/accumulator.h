@@ -27,7 +27,7 @@ typedef struct AccumulatorInput
 	int nrows;
 	char *const *groups;
 	const int32 *weights; /* 0: the row has been rejected */
-	Event *const *events;
+	Event *const *events; /* NULL unless they can serve to tell the rows apart */
 	Datum *const *values; /* the arguments, by column */
 	bool *const *nulls;
 	const Datum *filter; /* never NULL-valued; NULL without FILTER */

@@ -7,7 +7,9 @@
  * partial state, so a row that comes or goes costs a logarithmic number of
  * calls.  Otherwise the result is computed from all the inputs.
  *
- * Priorities are hashes of ordinals.  The shape of the tree, and with it the
+ * Rows that are not events take a position made from a hash of their inputs.
+ *
+ * Priorities are hashes of positions.  The shape of the tree, and with it the
  * rounding of a floating-point result, therefore depends only on which rows
  * are there and not on how they came to be.
  */
@@ -88,7 +90,7 @@ tree_prepare(Accumulator *acc)
 static inline uint64
 priority(const TreeNode *node)
 {
-	return key_mix(key_mix(UINT64CONST(0xD6E8FEB86659FD93), node->at.ordinal), 0);
+	return key_mix(key_mix(UINT64CONST(0xD6E8FEB86659FD93), node->at.ordinal), node->at.time);
 }
 
 static inline int64
@@ -119,7 +121,7 @@ insert(const Tree *tree, TreeNode *root, TreeNode *node)
 
 	if (root == NULL)
 		return node;
-	side = position_before(root->at, node->at);
+	side = !position_before(node->at, root->at);
 	child = root->children[side] = insert(tree, root->children[side], node);
 	if (priority(child) <= priority(root))
 		return refresh(tree, root);
@@ -164,7 +166,7 @@ delete_at(const Tree *tree, TreeNode *root, Position at)
 
 	if (root == NULL)
 		elog(ERROR, "a row that leaves an aggregate is not in it");
-	if (root->at.ordinal != at.ordinal)
+	if (root->at.ordinal != at.ordinal || root->at.time != at.time)
 	{
 		int side = position_before(root->at, at);
 
@@ -195,6 +197,56 @@ set_input(const Tree *tree, TreeNode *node, int i, Datum value, bool isnull, Mem
 		(NullableDatum){isnull ? 0 : key_copy(&tree->inputs[i], value, context), isnull};
 }
 
+/* The last node before a position, or NULL */
+static const TreeNode *
+find_before(const TreeNode *node, Position at)
+{
+	const TreeNode *found = NULL;
+
+	for (; node != NULL; node = node->children[found == node])
+		if (position_before(node->at, at))
+			found = node;
+	return found;
+}
+
+static bool
+has_inputs(const Tree *tree, const TreeNode *node, const AccumulatorInput *input, int row)
+{
+	for (int i = 0; i < tree->ninputs; i++)
+		if (node->inputs[i].isnull != input->nulls[i][row] ||
+			(!node->inputs[i].isnull &&
+			 !key_equal(&tree->inputs[i], node->inputs[i].value, input->values[i][row])))
+			return false;
+	return true;
+}
+
+/* Where a row goes, or for one that leaves, where it or one just like it is */
+static Position
+position_of(const Accumulator *acc, const TreeNode *root, const AccumulatorInput *input, int row)
+{
+	const Tree *tree = acc->private;
+	const TreeNode *last;
+	uint64 hash = 1;
+	Position at;
+
+	if (input->events != NULL)
+		return input->events[row]->at;
+	if (acc->plan.retraction == RETRACT_NEVER)
+		return (Position){0, size_of(root)};
+
+	for (int i = 0; i < tree->ninputs; i++)
+		hash = key_mix(
+			hash, input->nulls[i][row] ? 0 : key_hash(&tree->inputs[i], input->values[i][row]));
+	at = position_after((TimestampTz) hash);
+	last = find_before(root, at);
+	if (input->weights[row] > 0)
+		return (Position){at.time,
+						  last != NULL && last->at.time == at.time ? last->at.ordinal + 1 : 0};
+	while (last != NULL && last->at.time == at.time && !has_inputs(tree, last, input, row))
+		last = find_before(root, last->at);
+	return last != NULL && last->at.time == at.time ? last->at : at;
+}
+
 static void
 tree_add(Accumulator *acc, const AccumulatorInput *input)
 {
@@ -210,10 +262,10 @@ tree_add(Accumulator *acc, const AccumulatorInput *input)
 			continue;
 		if (input->weights[row] < 0)
 		{
-			*root = delete_at(tree, *root, input->events[row]->at);
+			*root = delete_at(tree, *root, position_of(acc, *root, input, row));
 			continue;
 		}
-		node = make_node(tree, input->events[row]->at, input->context);
+		node = make_node(tree, position_of(acc, *root, input, row), input->context);
 		for (int i = 0; i < tree->ninputs; i++)
 			set_input(tree, node, i, input->values[i][row], input->nulls[i][row], input->context);
 		*root = insert(tree, *root, node);

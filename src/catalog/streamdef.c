@@ -79,6 +79,7 @@ read_columns(StreamDef *stream, TupleDesc table)
 {
 	int count = 0;
 
+	stream->table_natts = table->natts;
 	stream->attnums = palloc(table->natts * sizeof(AttrNumber));
 	for (int i = 0; i < table->natts; i++)
 		if (!TupleDescAttr(table, i)->attisdropped)
@@ -169,17 +170,17 @@ streamdef_get(Relation rel)
 }
 
 /*
- * Decode an event as a row of the foreign table, which has natts attributes.
+ * Decode an event as a row of the foreign table.
  * If "wanted" is given, the columns that it leaves out are NULL.
  */
 void
-streamdef_decode(const StreamDef *stream, ByteReader row, const bool *wanted, int natts,
-				 Datum *values, bool *nulls)
+streamdef_decode(const StreamDef *stream, ByteReader row, const bool *wanted, Datum *values,
+				 bool *nulls)
 {
 	const RowCodec *codec = stream->codec;
 	const char *bitmap = bytes_take(&row, codec->bitmap_size);
 
-	memset(nulls, true, natts);
+	memset(nulls, true, stream->table_natts);
 	for (int i = 0; i < codec->ncolumns; i++)
 	{
 		if (row_is_null(bitmap, i))

@@ -21,6 +21,7 @@ typedef struct StreamDef
 	Oid relid;
 	StreamOptions options;
 	TupleDesc columns;
+	int table_natts;	 /* the foreign table's, with the dropped ones */
 	AttrNumber *attnums; /* each column's number in the foreign table */
 	int *column_ids;	 /* each column's name in stored data */
 	int time_column;	 /* -1 if the stream runs on arrival time */
@@ -33,7 +34,7 @@ extern bool streamdef_is_stream(Oid relid);
 extern bool streamdef_is_time_type(Oid type);
 extern StreamDef *streamdef_read(Relation rel);
 extern const StreamDef *streamdef_get(Relation rel);
-extern void streamdef_decode(const StreamDef *stream, ByteReader row, const bool *wanted, int natts,
+extern void streamdef_decode(const StreamDef *stream, ByteReader row, const bool *wanted,
 							 Datum *values, bool *nulls);
 extern TimestampTz streamdef_time(const StreamDef *stream, Datum value);
 

@@ -26,6 +26,7 @@
 #include "compat.h"
 #include "cql/statement.h"
 #include "log/append.h"
+#include "operator/subquery.h"
 #include "output/output.h"
 #include "output/writer.h"
 #include "pipeline/status.h"
@@ -65,7 +66,9 @@ rehearse(const ViewPlan *plan)
 	{
 		const ProjectNode *project = lfirst(cell);
 
-		if (project->node.role == ROLE_ROW_PROJECT || project->node.role == ROLE_GROUP_PROJECT)
+		if (project->node.kind == NODE_LOOKUP || project->node.kind == NODE_REEVALUATE)
+			subquery_plan(lfirst(cell), 1);
+		if (project->node.kind == NODE_PROJECT)
 			ExecInitExprList((List *) expression_planner((Expr *) copyObject(
 								 lcons(project->condition, list_copy(project->targets)))),
 							 NULL);
@@ -97,6 +100,12 @@ plan_view(const Statement *statement, const ViewDef *view, int from_location)
 	plan = plan_build(view, statement->pstate);
 	error_context_stack = callback.previous;
 	rehearse(plan);
+	if (plan_reevaluated(plan) != NULL)
+		ereport(
+			NOTICE,
+			errmsg("the query will be re-evaluated at each change, because of %s",
+				   plan_reevaluated(plan)->reason),
+			errdetail("That costs time and space in proportion to all the rows that it reads."));
 	return plan;
 }
 
@@ -142,6 +151,17 @@ alter_table(const Statement *statement, RangeVar *table, AlterTableType type, ch
 	statement_run_utility(statement, (Node *) alter);
 }
 
+static bool
+updates_in_place(const ViewPlan *plan)
+{
+	const PlanNode *node = ((PlanNode *) llast(plan->nodes))->input;
+
+	while (node->kind == NODE_PROJECT)
+		node = node->input;
+	return node->kind == NODE_AGGREGATE && ((const AggregateNode *) node)->items != NIL &&
+		   !node->sectioned;
+}
+
 static void
 create_table(const Statement *statement, RangeVar *name, TupleDesc columns, const ViewPlan *plan)
 {
@@ -173,8 +193,7 @@ create_table(const Statement *statement, RangeVar *name, TupleDesc columns, cons
 	}
 
 	/* Leave room to update every row in its own page, if all stay live. */
-	if (!appends && plan->window->kind != WINDOW_HOP &&
-		((PlanNode *) llast(plan->nodes))->input->role == ROLE_GROUP_PROJECT)
+	if (!appends && updates_in_place(plan))
 		create->options = list_make1(makeDefElem("fillfactor", (Node *) makeInteger(45), -1));
 	create->relation = name;
 	statement_run_utility(statement, (Node *) create);

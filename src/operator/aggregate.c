@@ -293,8 +293,9 @@ aggregate_push(Operator *base, const Batch *batch)
 {
 	Aggregate *self = (Aggregate *) base;
 
-	group_add(self->shape, base->runtime,
-			  state_table(batch->is_pane ? self->panes : self->groups, batch->section, true),
+	group_add(self->shape,
+			  state_table(batch->is_pane ? self->panes : self->groups,
+						  base->node->sectioned ? batch->section : NO_SECTION, true),
 			  batch);
 }
 
@@ -338,7 +339,7 @@ static const OperatorMethods aggregate_methods = {
 	.push = aggregate_push, .flush = aggregate_flush, .advance = aggregate_advance};
 
 static State *
-create_groups(Aggregate *self, int id)
+create_groups(Aggregate *self, int part)
 {
 	TupleDesc keys =
 		key_select_columns(self->base.node->columns, bms_add_range(NULL, 0, self->plan->nkeys - 1));
@@ -346,7 +347,7 @@ create_groups(Aggregate *self, int id)
 								!self->final);
 
 	if (self->base.node->input->retraction == RETRACT_NEVER)
-		runtime_make_durable(self->base.runtime, state, id);
+		operator_make_durable(&self->base, state, part);
 	return state;
 }
 
@@ -358,11 +359,11 @@ aggregate_create(Runtime *runtime, const PlanNode *node)
 
 	self->plan = (const AggregateNode *) node;
 	self->window = runtime->plan->window;
-	self->shape = group_shape(runtime, self->plan);
+	self->shape = group_shape(&self->base);
 	self->final = node->retraction == RETRACT_NEVER;
-	self->groups = create_groups(self, ROLE_AGGREGATE);
-	if (self->window->panes)
-		self->panes = create_groups(self, STATE_PANES);
+	self->groups = create_groups(self, PART_GROUPS);
+	if (self->plan->panes)
+		self->panes = create_groups(self, PART_PANES);
 
 	self->ncolumns = node->columns->natts;
 	self->values = palloc0(GROUPS_PER_BATCH * self->ncolumns * sizeof(Datum));

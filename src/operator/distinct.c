@@ -7,6 +7,7 @@
 #include "postgres.h"
 
 #include "operator/distinct.h"
+#include "operator/group.h"
 
 static void
 encode_count(void *owner, const void *payload, StringInfo out)
@@ -23,8 +24,9 @@ decode_count(void *owner, void *payload, ByteReader *in, MemoryContext context)
 static const PayloadMethods count_methods = {.encode = encode_count, .decode = decode_count};
 
 State *
-distinct_create(Runtime *runtime, const AggregateNode *aggregate, int item)
+distinct_create(Operator *owner, int item)
 {
+	const AggregateNode *aggregate = (const AggregateNode *) owner->node;
 	const PlanNode *input = aggregate->node.input;
 	Bitmapset *keys =
 		bms_add_member(bms_add_range(NULL, 0, aggregate->nkeys - 1),
@@ -33,15 +35,15 @@ distinct_create(Runtime *runtime, const AggregateNode *aggregate, int item)
 								sizeof(int64), &count_methods, NULL, false);
 
 	if (input->retraction == RETRACT_NEVER)
-		runtime_make_durable(runtime, state, STATE_DISTINCT(item));
+		operator_make_durable(owner, state, PART_DISTINCT(item));
 	return state;
 }
 
 /* Leave a row its weight only if it is the first or the last with its value. */
 void
-distinct_weigh(State *distinct, const Batch *batch, const AggregateItem *item, int32 *weights)
+distinct_weigh(StateTable *table, const Batch *batch, const AggregateItem *item, int32 *weights)
 {
-	StateTable *table = state_table(distinct, batch->section, true);
+	const State *distinct = table->state;
 	int nkeys = distinct->nkeys;
 	Datum **values =
 		memcpy(palloc(nkeys * sizeof(Datum *)), batch->values, (nkeys - 1) * sizeof(Datum *));

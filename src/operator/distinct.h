@@ -7,8 +7,8 @@
 
 #include "operator/operator.h"
 
-extern State *distinct_create(Runtime *runtime, const AggregateNode *aggregate, int item);
-extern void distinct_weigh(State *distinct, const Batch *batch, const AggregateItem *item,
+extern State *distinct_create(Operator *owner, int item);
+extern void distinct_weigh(StateTable *table, const Batch *batch, const AggregateItem *item,
 						   int32 *weights);
 
 #endif

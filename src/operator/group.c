@@ -13,7 +13,6 @@
 typedef struct Addition
 {
 	GroupShape *shape;
-	Runtime *runtime;
 	const Batch *batch;
 	MemoryContext context;
 	char *groups[BATCH_ROWS];
@@ -21,12 +20,14 @@ typedef struct Addition
 } Addition;
 
 GroupShape *
-group_shape(Runtime *runtime, const AggregateNode *plan)
+group_shape(Operator *aggregate)
 {
+	const AggregateNode *plan = (const AggregateNode *) aggregate->node;
 	GroupShape *shape = palloc0(sizeof(GroupShape));
 	int count = shape->count = list_length(plan->items);
 
-	shape->drops_empty = !plan->global && runtime->plan->view->output == OUTPUT_TABLE;
+	shape->aggregate = aggregate;
+	shape->drops_empty = !plan->global && aggregate->runtime->plan->view->output == OUTPUT_TABLE;
 	shape->size = MAXALIGN(offsetof(Group, result_nulls) + count);
 	if (plan->node.retraction != RETRACT_NEVER)
 	{
@@ -47,7 +48,7 @@ group_shape(Runtime *runtime, const AggregateNode *plan)
 		if (acc->plan.kind->prepare != NULL)
 			acc->plan.kind->prepare(acc);
 		if (acc->plan.distinct)
-			shape->distinct[i] = distinct_create(runtime, plan, i);
+			shape->distinct[i] = distinct_create(aggregate, i);
 		shape->size += MAXALIGN(acc->plan.kind->size);
 		shape->add_can_fail |= acc->plan.kind->stage != NULL;
 		shape->result_can_fail |= acc->plan.kind->result_can_fail;
@@ -59,13 +60,14 @@ static AccumulatorInput
 input_for(const Addition *addition, int index)
 {
 	const AggregateItem *item = addition->shape->items[index];
+	const PlanNode *input = addition->shape->aggregate->node->input;
 	const Batch *batch = addition->batch;
 
 	return (AccumulatorInput){
 		.nrows = batch->nrows,
 		.groups = addition->groups,
 		.weights = addition->weights,
-		.events = batch->events,
+		.events = input->positioned || input->retraction == RETRACT_NEVER ? batch->events : NULL,
 		.values = item->first_argument >= 0 ? batch->values + item->first_argument : NULL,
 		.nulls = item->first_argument >= 0 ? batch->nulls + item->first_argument : NULL,
 		.filter = item->filter >= 0 ? batch->values[item->filter] : NULL,
@@ -98,18 +100,18 @@ row_failed(void *arg, int row, const ErrorData *error)
 	Addition *addition = arg;
 
 	addition->weights[row] = 0;
-	reject_event(addition->runtime, addition->batch->events[row], error);
+	reject_row(addition->shape->aggregate->runtime,
+			   addition->shape->aggregate->node->input->columns, addition->batch, row, error);
 }
 
 /* Apply a batch, whose first columns are the keys, to a table of groups. */
 void
-group_add(GroupShape *shape, Runtime *runtime, StateTable *table, const Batch *batch)
+group_add(GroupShape *shape, StateTable *table, const Batch *batch)
 {
 	StateEntry *entries[BATCH_ROWS];
 	Addition addition;
 
 	addition.shape = shape;
-	addition.runtime = runtime;
 	addition.batch = batch;
 	addition.context = table->context;
 	state_touch(table, batch->values, batch->nulls, batch->nrows, entries);
@@ -120,7 +122,7 @@ group_add(GroupShape *shape, Runtime *runtime, StateTable *table, const Batch *b
 	}
 
 	if (shape->add_can_fail)
-		attempt_rows(runtime, batch->nrows, add_fallibly, row_failed, &addition);
+		attempt_rows(shape->aggregate->runtime, batch->nrows, add_fallibly, row_failed, &addition);
 	for (int row = 0; row < batch->nrows; row++)
 		((Group *) addition.groups[row])->rows += addition.weights[row];
 	for (int i = 0; i < shape->count; i++)
@@ -133,7 +135,8 @@ group_add(GroupShape *shape, Runtime *runtime, StateTable *table, const Batch *b
 			int32 *weights = memcpy(palloc(batch->nrows * sizeof(int32)), input.weights,
 									batch->nrows * sizeof(int32));
 
-			distinct_weigh(shape->distinct[i], batch, shape->items[i], weights);
+			distinct_weigh(state_table(shape->distinct[i], table->section, true), batch,
+						   shape->items[i], weights);
 			input.weights = weights;
 		}
 		if (acc->plan.kind->add != NULL)

@@ -7,6 +7,11 @@
 
 #include "operator/operator.h"
 
+/* An aggregate's states */
+#define PART_GROUPS 0
+#define PART_PANES 1
+#define PART_DISTINCT(item) (2 + (item))
+
 typedef enum Emitted
 {
 	EMITTED_NOTHING,
@@ -29,6 +34,7 @@ typedef struct Group
 /* The layout that all of an aggregate's groups share */
 typedef struct GroupShape
 {
+	Operator *aggregate;
 	int size;
 	int results_offset; /* 0 if results are not kept */
 	int count;
@@ -43,8 +49,8 @@ typedef struct GroupShape
 
 extern const PayloadMethods group_methods; /* their owner is the shape */
 
-extern GroupShape *group_shape(Runtime *runtime, const AggregateNode *plan);
-extern void group_add(GroupShape *shape, Runtime *runtime, StateTable *table, const Batch *batch);
+extern GroupShape *group_shape(Operator *aggregate);
+extern void group_add(GroupShape *shape, StateTable *table, const Batch *batch);
 extern void group_expire(GroupShape *shape, TimestampTz through);
 extern void group_merge(GroupShape *shape, Group *group, const Group *later, MemoryContext context);
 extern void group_compute(GroupShape *shape, Group *group, MemoryContext context, Datum *values,

@@ -5,8 +5,8 @@
  * A row must leave the operators above as it entered them.  Usually evaluating
  * it again sees to that, but not if a function reads a table or is replaced.
  *
- * Events are known by their ordinals and groups by their whole row, so no key
- * is ever present twice.
+ * Events are known by their ordinals.  Other rows are known by their contents,
+ * and those that are alike share one result until the last of them has left.
  */
 #include "postgres.h"
 
@@ -15,6 +15,7 @@
 typedef struct Result
 {
 	bool known;
+	int64 count; /* not stored: loading replays the rows */
 	int size;
 	char *row; /* encoded; NULL if the row was dropped */
 } Result;
@@ -22,6 +23,7 @@ typedef struct Result
 struct Memo
 {
 	State *state;
+	bool by_event;
 	RowCodec *codec;
 	StateTable *table; /* of the batch in hand */
 	StateEntry *entries[BATCH_ROWS];
@@ -64,15 +66,16 @@ decode_result(void *owner, void *payload, ByteReader *in, MemoryContext context)
 static const PayloadMethods result_methods = {release_result, encode_result, decode_result};
 
 Memo *
-memo_create(Runtime *runtime, const PlanNode *project)
+memo_create(Operator *project)
 {
+	const PlanNode *input = project->node->input;
 	Memo *memo = palloc(sizeof(Memo));
-	TupleDesc keys =
-		project->role == ROLE_ROW_PROJECT ? state_bigint_key() : project->input->columns;
 
-	memo->codec = row_codec_for(project->columns);
-	memo->state = state_create(keys, MATCH_IDENTICAL, sizeof(Result), &result_methods, memo, false);
-	runtime_make_durable(runtime, memo->state, project->role);
+	memo->by_event = input->positioned;
+	memo->codec = row_codec_for(project->node->columns);
+	memo->state = state_create(memo->by_event ? state_bigint_key() : input->columns,
+							   MATCH_IDENTICAL, sizeof(Result), &result_methods, memo, false);
+	operator_make_durable(project, memo->state, 0);
 	return memo;
 }
 
@@ -80,11 +83,14 @@ void
 memo_begin(Memo *memo, const Batch *input)
 {
 	memo->table = state_table(memo->state, input->section, true);
-	if (input->events == NULL)
+	if (!memo->by_event)
 		state_touch(memo->table, input->values, input->nulls, input->nrows, memo->entries);
-	else
-		for (int row = 0; row < input->nrows; row++)
+	for (int row = 0; row < input->nrows; row++)
+	{
+		if (memo->by_event)
 			memo->entries[row] = state_touch_bigint(memo->table, input->events[row]->at.ordinal);
+		((Result *) state_payload(memo->state, memo->entries[row]))->count += input->weights[row];
+	}
 }
 
 /* The values are in the current memory context. */
@@ -125,7 +131,8 @@ void
 memo_end(Memo *memo, const Batch *input)
 {
 	for (int row = 0; row < input->nrows; row++)
-		if (input->weights[row] < 0 && (memo->entries[row]->flags & ENTRY_LIVE))
+		if ((memo->entries[row]->flags & ENTRY_LIVE) &&
+			((Result *) state_payload(memo->state, memo->entries[row]))->count <= 0)
 			state_remove(memo->table, memo->entries[row]);
 }
 

@@ -16,7 +16,7 @@ typedef enum Recall
 	RECALL_ROW
 } Recall;
 
-extern Memo *memo_create(Runtime *runtime, const PlanNode *project);
+extern Memo *memo_create(Operator *project);
 extern void memo_begin(Memo *memo, const Batch *input);
 extern Recall memo_recall(Memo *memo, int row, Datum *values, bool *nulls);
 extern void memo_note(Memo *memo, int row, const Datum *values, const bool *nulls);

@@ -14,6 +14,9 @@
 /* Measuring memory visits every context, so it is not done for every batch. */
 #define ROWS_BETWEEN_CHECKS 16384
 
+/* Part of the stored format: see operator_make_durable. */
+#define PARTS_PER_OPERATOR 10000
+
 Operator *
 operator_create(Runtime *runtime, const PlanNode *node, const OperatorMethods *methods, Size size)
 {
@@ -31,12 +34,12 @@ operator_create(Runtime *runtime, const PlanNode *node, const OperatorMethods *m
 	return self;
 }
 
-/* Load an operator's state, and have it saved with every step. */
+/* Load one of an operator's states, and have it saved with every step. */
 void
-runtime_make_durable(Runtime *runtime, State *state, int id)
+operator_make_durable(Operator *self, State *state, int part)
 {
-	store_load(state, runtime->view, id);
-	runtime->durable = lappend(runtime->durable, state);
+	store_load(state, self->runtime->view, (self->node->number + 1) * PARTS_PER_OPERATOR + part);
+	self->runtime->durable = lappend(self->runtime->durable, state);
 }
 
 static void

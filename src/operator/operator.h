@@ -70,14 +70,18 @@ extern Operator *operator_create(Runtime *runtime, const PlanNode *node,
 								 const OperatorMethods *methods, Size size);
 extern Operator *project_create(Runtime *runtime, const PlanNode *node);
 extern Operator *aggregate_create(Runtime *runtime, const PlanNode *node);
+extern Operator *lookup_create(Runtime *runtime, const PlanNode *node);
+extern Operator *top_create(Runtime *runtime, const PlanNode *node);
+extern Operator *reevaluate_create(Runtime *runtime, const PlanNode *node);
+extern Operator *retain_create(Runtime *runtime, const PlanNode *node);
 extern Operator *difference_create(Runtime *runtime, const PlanNode *node);
 extern Operator *contents_create(Runtime *runtime, const PlanNode *node);
 
+extern void operator_make_durable(Operator *self, State *state, int part);
 extern void operator_emit(Operator *self, const Batch *batch);
 extern void operator_emit_if_full(Operator *self, Batch *batch);
 extern void operator_emit_rest(Operator *self, Batch *batch);
 
-extern void runtime_make_durable(Runtime *runtime, State *state, int id);
 extern void runtime_flush(Runtime *runtime);
 extern void runtime_advance(Runtime *runtime, TimestampTz clock);
 extern void runtime_finish(Runtime *runtime);

@@ -115,27 +115,12 @@ project_row(void *arg, int row)
 				 self->input->weights[row]);
 }
 
-/* A row that fails as it leaves has failed as it came, and was reported then. */
 static void
 row_failed(void *arg, int row, const ErrorData *error)
 {
-	Project *self = arg;
-	const Batch *input = self->input;
-	TupleDesc columns = self->base.node->input->columns;
-	Datum *values;
-	bool *nulls;
+	const Project *self = arg;
 
-	if (input->weights[row] < 0)
-		return;
-	if (input->events != NULL)
-	{
-		reject_event(self->base.runtime, input->events[row], error);
-		return;
-	}
-	values = palloc(columns->natts * sizeof(Datum));
-	nulls = palloc(columns->natts * sizeof(bool));
-	batch_get_row(input, row, columns->natts, values, nulls);
-	reject_group(self->base.runtime, columns, values, nulls, error);
+	reject_row(self->base.runtime, self->base.node->input->columns, self->input, row, error);
 }
 
 static void
@@ -236,6 +221,6 @@ project_create(Runtime *runtime, const PlanNode *node)
 	self->values = palloc(ncolumns * sizeof(Datum));
 	self->nulls = palloc(ncolumns * sizeof(bool));
 	if (self->plan->remembers)
-		self->memo = memo_create(runtime, node);
+		self->memo = memo_create(&self->base);
 	return &self->base;
 }

@@ -102,7 +102,7 @@ reject_late(Runtime *runtime, const Event *event)
 }
 
 /* An event that fails in several windows of a HOP is reported once. */
-void
+static void
 reject_event(Runtime *runtime, Event *event, const ErrorData *error)
 {
 	if (runtime->replaying || event->rejected)
@@ -119,6 +119,26 @@ reject_group(Runtime *runtime, TupleDesc columns, Datum *values, bool *nulls,
 {
 	if (!runtime->replaying)
 		write_reject(runtime, columns, values, nulls, error);
+}
+
+/* A row that fails as it leaves has failed as it came, and was reported then. */
+void
+reject_row(Runtime *runtime, TupleDesc columns, const Batch *batch, int row, const ErrorData *error)
+{
+	Datum *values;
+	bool *nulls;
+
+	if (batch->weights[row] < 0)
+		return;
+	if (batch->events != NULL)
+	{
+		reject_event(runtime, batch->events[row], error);
+		return;
+	}
+	values = palloc(columns->natts * sizeof(Datum));
+	nulls = palloc(columns->natts * sizeof(bool));
+	batch_get_row(batch, row, columns->natts, values, nulls);
+	reject_group(runtime, columns, values, nulls, error);
 }
 
 /* Delete a view's old rejects; return the time of the oldest left, or TIME_MAX. */

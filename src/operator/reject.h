@@ -8,7 +8,8 @@
 #include "operator/operator.h"
 
 extern void reject_late(Runtime *runtime, const Event *event);
-extern void reject_event(Runtime *runtime, Event *event, const ErrorData *error);
+extern void reject_row(Runtime *runtime, TupleDesc columns, const Batch *batch, int row,
+					   const ErrorData *error);
 extern void reject_group(Runtime *runtime, TupleDesc columns, Datum *values, bool *nulls,
 						 const ErrorData *error);
 extern TimestampTz reject_trim(int64 view, TimestampTz through);

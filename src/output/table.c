@@ -242,7 +242,7 @@ expect_rows(TableOutput *self, const Batch *batch)
 static Locations *
 scan_table(TableOutput *self, Writer *writer)
 {
-	bool has_history = self->base.runtime->plan->window->kind == WINDOW_HOP;
+	bool has_history = self->base.node->sectioned;
 	MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(self->wanted));
 	Locations *found = locations_create(locations_count(self->wanted));
 	MemoryContext row_context = AllocSetContextCreate(caller, "stream row", ALLOCSET_DEFAULT_SIZES);

@@ -17,8 +17,6 @@
 #include "catalog/tables.h"
 #include "pipeline/progress.h"
 
-#define NUM_COUNTERS ((int) (2 * (ROLE_OUTPUT + 1)))
-
 void
 progress_set_text(char *field, const char *text)
 {
@@ -71,7 +69,7 @@ read_row(const TableScan *scan, Progress *progress)
 	progress->tally.late = tables_scan_int(scan, PROGRESS_LATE);
 	progress->tally.failed = tables_scan_int(scan, PROGRESS_FAILED);
 	progress->state_bytes = tables_scan_int(scan, PROGRESS_STATE_BYTES);
-	read_array(scan->values[PROGRESS_COUNTERS], progress->counters, NUM_COUNTERS);
+	read_array(scan->values[PROGRESS_COUNTERS], progress->counters, 2 * MAX_PLAN_NODES);
 	progress->behind = DatumGetBool(scan->values[PROGRESS_BEHIND]);
 	progress->stopped = !scan->nulls[PROGRESS_STOPPED_AT_RESUME];
 	progress->stopped_at_resume = DatumGetInt32(scan->values[PROGRESS_STOPPED_AT_RESUME]);
@@ -97,6 +95,16 @@ progress_read(int64 view, Snapshot snapshot, Progress *progress)
 	tables_scan_end(&scan);
 }
 
+static int
+count_operators(const Progress *progress)
+{
+	int count = 0;
+
+	while (count < MAX_PLAN_NODES && progress->counters[count].bytes > 0)
+		count++;
+	return count;
+}
+
 void
 progress_write(int64 view, Progress *progress)
 {
@@ -118,7 +126,7 @@ progress_write(int64 view, Progress *progress)
 		[PROGRESS_LATE] = Int64GetDatum(progress->tally.late),
 		[PROGRESS_FAILED] = Int64GetDatum(progress->tally.failed),
 		[PROGRESS_STATE_BYTES] = Int64GetDatum(progress->state_bytes),
-		[PROGRESS_COUNTERS] = make_array(progress->counters, NUM_COUNTERS),
+		[PROGRESS_COUNTERS] = make_array(progress->counters, 2 * count_operators(progress)),
 		[PROGRESS_BEHIND] = BoolGetDatum(progress->behind),
 		[PROGRESS_STOPPED_AT_RESUME] = Int32GetDatum(progress->stopped_at_resume),
 		[PROGRESS_WAITING_FOR] = CStringGetTextDatum(progress->waiting_for),

@@ -27,7 +27,7 @@ typedef struct Progress
 	TimestampTz due;	 /* when the wall clock will move it */
 	Tally tally;
 	int64 state_bytes;
-	OperatorCounters counters[ROLE_OUTPUT + 1];
+	OperatorCounters counters[MAX_PLAN_NODES];
 
 	bool behind; /* it commits apart from the other views of its stream */
 	bool stopped;

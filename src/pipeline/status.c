@@ -190,7 +190,7 @@ describe_view(const Registration *entry, Row *row)
 
 	add(row, ObjectIdGetDatum(entry->relation), false);
 	add_text(row, status_of(entry, &progress));
-	add(row, BoolGetDatum(true), false); /* all that can be planned is incremental */
+	add(row, BoolGetDatum(plan != NULL && plan_reevaluated(plan) == NULL), plan == NULL);
 	add(row, TimestampTzGetDatum(progress.window.clock), progress.window.clock == TIME_MIN);
 	add_duration(row, lag_of(entry, &progress));
 	add_text(row, !active				? "ALTER CONTINUOUS VIEW ... RESUME"
@@ -242,20 +242,18 @@ status_explain(PG_FUNCTION_ARGS)
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
 	for (const PlanNode *node = llast(plan->nodes); node != NULL; node = node->input)
 	{
-		int depth = 0;
+		int depth = list_length(plan->nodes) - 1 - node->number;
 		int64 rows_in = node->input != NULL
-							? progress.counters[node->input->role].rows_out
+							? progress.counters[node->input->number].rows_out
 							: progress.window.visible.next - progress.window.visible.first;
 		Row row = {0};
 
-		while (list_nth(plan->nodes, list_length(plan->nodes) - 1 - depth) != node)
-			depth++;
 		add_text(&row, psprintf("%*s%s  (in=" INT64_FORMAT " out=" INT64_FORMAT
 								" state=" INT64_FORMAT "kB)",
 								depth > 0 ? 2 * depth + 2 : 0, depth > 0 ? "-> " : "",
 								plan_describe_node(plan, node), rows_in,
-								progress.counters[node->role].rows_out,
-								progress.counters[node->role].bytes / 1024));
+								progress.counters[node->number].rows_out,
+								progress.counters[node->number].bytes / 1024));
 		put_row(fcinfo, &row);
 	}
 	return (Datum) 0;

@@ -173,26 +173,17 @@ pipeline_prepare(Pipeline *pipeline)
 static Operator *
 create_operator(View *view, const PlanNode *node)
 {
-	switch (node->role)
-	{
-		case ROLE_WINDOW:
-			view->window =
-				window_create(view->runtime, &view->progress.window, view->pipeline->synopsis);
-			return &view->window->base;
-		case ROLE_ROW_PROJECT:
-		case ROLE_GROUP_PROJECT:
-			return project_create(view->runtime, node);
-		case ROLE_AGGREGATE:
-			return aggregate_create(view->runtime, node);
-		case ROLE_DIFFERENCE:
-			return difference_create(view->runtime, node);
-		case ROLE_CONTENTS:
-			return contents_create(view->runtime, node);
-		case ROLE_OUTPUT:
-			return output_create(view->runtime, node);
-		default:
-			elog(ERROR, "unexpected plan node %d", (int) node->role);
-	}
+	static Operator *(*const constructors[])(Runtime *, const PlanNode *) = {
+		[NODE_PROJECT] = project_create,	   [NODE_LOOKUP] = lookup_create,
+		[NODE_AGGREGATE] = aggregate_create,   [NODE_TOP] = top_create,
+		[NODE_REEVALUATE] = reevaluate_create, [NODE_RETAIN] = retain_create,
+		[NODE_DIFFERENCE] = difference_create, [NODE_CONTENTS] = contents_create,
+		[NODE_OUTPUT] = output_create};
+
+	if (node->kind != NODE_WINDOW)
+		return constructors[node->kind](view->runtime, node);
+	view->window = window_create(view->runtime, &view->progress.window, view->pipeline->synopsis);
+	return &view->window->base;
 }
 
 /* The caller is the view's owner, and in its memory context. */
@@ -210,7 +201,7 @@ create_operators(View *view)
 		MemoryContextSwitchTo(
 			AllocSetContextCreate(runtime->context, "stream operator", ALLOCSET_START_SMALL_SIZES));
 		operator= create_operator(view, node);
-		operator->rows_out = view->progress.counters[node->role].rows_out;
+		operator->rows_out = view->progress.counters[node->number].rows_out;
 	}
 }
 
@@ -298,7 +289,7 @@ view_record_step(View *view)
 	foreach(cell, view->runtime->operators)
 	{
 		const Operator *operator= lfirst(cell);
-		OperatorCounters *counters = &progress->counters[operator->node->role];
+		OperatorCounters *counters = &progress->counters[operator->node->number];
 
 		counters->rows_out = operator->rows_out;
 		counters->bytes = (int64) MemoryContextMemAllocated(operator->context, true);

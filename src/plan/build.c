@@ -2,304 +2,280 @@
  * build.c
  *	  From an analyzed query to a chain of operators.
  *
- *		window -> project [-> aggregate -> project] [-> difference | contents] -> output
+ * The query reads one stream.  Levels are planned from the one that names it
+ * outwards, each in the order of SQL's evaluation.  A level that has no
+ * incremental plan is handed whole to PostgreSQL's executor.
  *
  * The same code plans a view at CREATE, to refuse what it cannot run, and in
  * the worker.  Only at CREATE is there a ParseState for errors to point into.
  */
 #include "postgres.h"
 
-#include "access/sysattr.h"
 #include "catalog/pg_type.h"
-#include "executor/executor.h"
-#include "mb/pg_wchar.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
+#include "parser/parsetree.h"
+#include "rewrite/rewriteManip.h"
 #include "utils/lsyscache.h"
 
-#include "compat.h"
-#include "plan/check.h"
-#include "plan/from.h"
+#include "plan/level.h"
 
-/* What the expressions above an aggregate can refer to */
-typedef struct Grouping
-{
-	List *keys; /* in terms of the window's columns, as are the Aggrefs */
-	List *aggrefs;
-	int first_bound; /* the window's column window_start */
-	TupleDesc columns;
-} Grouping;
-
-static PlanNode *
-add_node(ViewPlan *plan, NodeRole role, Size size)
-{
-	PlanNode *node = palloc0(size);
-
-	node->role = role;
-	node->input = llast(plan->nodes);
-	node->columns = node->input->columns;
-	node->retraction = node->input->retraction;
-	plan->nodes = lappend(plan->nodes, node);
-	return node;
-}
-
-/* The input columns that an expression reads, numbered from 0 */
-static Bitmapset *
-columns_read(Node *expression)
-{
-	Bitmapset *attnums = NULL;
-	Bitmapset *columns = NULL;
-
-	pull_varattnos(expression, 1, &attnums);
-	for (int member = -1; (member = bms_next_member(attnums, member)) >= 0;)
-		columns = bms_add_member(columns, member + FirstLowInvalidHeapAttributeNumber - 1);
-	return columns;
-}
-
-static ProjectNode *
-add_project(ViewPlan *plan, NodeRole role, Node *condition, List *targets)
-{
-	ProjectNode *project = (ProjectNode *) add_node(plan, role, sizeof(ProjectNode));
-	List *evaluated = condition != NULL ? list_make1(condition) : NIL;
-	ListCell *cell;
-
-	foreach(cell, targets)
-		if (!IsA(lfirst(cell), Var))
-			evaluated = lappend(evaluated, lfirst(cell));
-
-	project->node.columns = ExecTypeFromExprList(targets);
-	project->condition = (Expr *) condition;
-	project->targets = targets;
-	project->evaluated = columns_read((Node *) evaluated);
-	project->can_fail = check_can_fail((Node *) evaluated);
-	project->remembers =
-		project->node.retraction != RETRACT_NEVER && !check_is_repeatable((Node *) evaluated);
-	if (role == ROLE_ROW_PROJECT)
-		plan->window->used = bms_add_members(plan->window->used,
-											 columns_read((Node *) list_make2(condition, targets)));
-	return project;
-}
+static void plan_level(ViewPlan *plan, ParseState *pstate, Query *query, List *limits);
 
 static bool
-collect_aggrefs(Node *node, List **aggrefs)
+has_stream(const Level *level, const RangeTblEntry *rte)
 {
-	if (node != NULL && IsA(node, Aggref))
+	return rte->rtekind == RTE_SUBQUERY && sources_of(rte->subquery, level->pstate).streams != NIL;
+}
+
+/*
+ * Find the FROM item through which the one occurrence of the stream comes.
+ * *padded is set if an outer join may put NULLs in its place.
+ */
+static bool
+find_input(Level *level, const Occurrence *occurrence, Node *item, bool *padded)
+{
+	const JoinExpr *join = (JoinExpr *) item;
+	int rtindex;
+
+	if (IsA(item, JoinExpr) && join != occurrence->window)
 	{
-		*aggrefs = list_append_unique(*aggrefs, node);
+		bool left = find_input(level, occurrence, join->larg, padded);
+
+		if (!left && !find_input(level, occurrence, join->rarg, padded))
+			return false;
+		*padded |= join->jointype == JOIN_FULL || join->jointype == (left ? JOIN_RIGHT : JOIN_LEFT);
+		level->joins = true;
+		return true;
+	}
+
+	rtindex = ((RangeTblRef *) (IsA(item, JoinExpr) ? join->larg : item))->rtindex;
+	if (occurrence->query == level->query && occurrence->rtindex == rtindex)
+		level->occurrence = occurrence;
+	else if (rt_fetch(rtindex, level->query->rtable)->lateral ||
+			 !has_stream(level, rt_fetch(rtindex, level->query->rtable)))
 		return false;
-	}
-	return node != NULL && expression_tree_walker(node, collect_aggrefs, aggrefs);
-}
-
-static int
-position_in(List *list, const void *node)
-{
-	ListCell *cell;
-
-	foreach(cell, list)
-		if (equal(lfirst(cell), node))
-			return foreach_current_index(cell);
-	return -1;
+	level->rtindex = rtindex;
+	return true;
 }
 
 static bool
-is_bound(const Node *node, const Grouping *grouping)
+is_aggregating(const Query *query)
 {
-	return IsA(node, Var) && ((const Var *) node)->varattno > grouping->first_bound;
+	return query->hasAggs || query->groupClause != NIL || query->groupingSets != NIL ||
+		   query->havingQual != NULL;
 }
 
-/* Rewrite an expression in terms of the aggregate's output. */
-static Node *
-refer_to_groups(Node *node, Grouping *grouping)
+/* Is there something above the aggregates that a projection cannot compute? */
+static bool
+needs_executor_above_groups(Node *node, void *context)
 {
-	int nkeys = list_length(grouping->keys);
-	int column;
-
 	if (node == NULL)
-		return NULL;
+		return false;
 	if (IsA(node, Aggref))
-		column = nkeys + position_in(grouping->aggrefs, node);
-	else if (is_bound(node, grouping))
-		column = nkeys + list_length(grouping->aggrefs) + ((Var *) node)->varattno - 1 -
-				 grouping->first_bound;
-	else if (IsA(node, Const) || (column = position_in(grouping->keys, node)) < 0)
-	{
-		if (IsA(node, Var))
-			elog(ERROR, "ungrouped column above an aggregate");
-		return expression_tree_mutator(node, refer_to_groups, grouping);
-	}
-	return (Node *) from_column(grouping->columns, column);
+		return contain_var_clause((Node *) ((Aggref *) node)->aggdirectargs) ||
+			   checkExprHasSubLink((Node *) ((Aggref *) node)->aggdirectargs);
+	return IsA(node, SubLink) || IsA(node, GroupingFunc) ||
+		   expression_tree_walker(node, needs_executor_above_groups, NULL);
 }
 
-/* CASE WHEN filter THEN value END: a row that is filtered out must not fail. */
-static Expr *
-apply_filter(Expr *value, Expr *filter)
+/* The construct for which the level has no incremental plan, or NULL */
+static const char *
+find_obstacle(const Level *level, List *limits)
 {
-	CaseExpr *choice = makeNode(CaseExpr);
-	CaseWhen *branch = makeNode(CaseWhen);
+	Query *query = level->query;
 
-	if (filter == NULL)
-		return value;
-	branch->expr = filter;
-	branch->result = value;
-	choice->casetype = exprType((Node *) value);
-	choice->casecollid = exprCollation((Node *) value);
-	choice->args = list_make1(branch);
-	choice->defresult = (Expr *) makeNullConst(choice->casetype, -1, choice->casecollid);
-	choice->location = branch->location = -1;
-	return (Expr *) choice;
+	if (query->groupingSets != NIL)
+		return "GROUPING SETS, ROLLUP or CUBE";
+	if (query->hasTargetSRFs &&
+		(is_aggregating(query) || query->hasWindowFuncs || query->hasDistinctOn))
+		return "a set-returning function over groups or ranks";
+	if (is_aggregating(query) &&
+		needs_executor_above_groups((Node *) list_make2(query->targetList, query->havingQual),
+									NULL))
+		return "a subquery, GROUPING or a varying direct argument over groups";
+	return top_check(query, limits);
 }
 
-/* Plan one aggregate, adding what it reads to the inputs. */
-static AggregateItem *
-plan_item(Aggref *aggref, Retraction retraction, List **inputs)
+/* What the level reads beside its input: one of the tables, and whether all of it is repeatable */
+static Oid
+survey_rest(const Level *level, bool *repeatable)
 {
-	AggregateItem *item = palloc(sizeof(AggregateItem));
-	Expr *filter = aggref->aggfilter;
-	ListCell *cell;
+	Query *rest = copyObject(level->query);
+	RangeTblEntry *input = rt_fetch(level->rtindex, rest->rtable);
 
-	item->plan = accumulator_choose(aggref, retraction);
-	item->first_argument = aggref->args != NIL ? list_length(*inputs) : -1;
-	item->filter = -1;
-	foreach(cell, aggref->args)
-		*inputs = lappend(*inputs, apply_filter(lfirst_node(TargetEntry, cell)->expr, filter));
-
-	if (filter != NULL && item->plan.kind->needs_filter)
+	if (level->occurrence == NULL)
 	{
-		BooleanTest *test = makeNode(BooleanTest);
+		input->rtekind = RTE_RESULT;
+		input->subquery = NULL;
+	}
+	*repeatable = check_is_repeatable((Node *) rest);
+	return sources_of(rest, level->pstate).table;
+}
 
-		test->arg = filter;
-		test->booltesttype = IS_TRUE;
-		test->location = -1;
-		item->filter = list_length(*inputs);
-		*inputs = lappend(*inputs, test);
-	}
-	else if (filter != NULL && aggref->args == NIL)
-	{
-		item->first_argument = list_length(*inputs);
-		*inputs = lappend(*inputs, apply_filter((Expr *) makeBoolConst(true, false), filter));
-	}
-	return item;
+/*
+ * A lookup sees a table as it is when a row arrives, so the row must never
+ * leave, or leave within the same step.
+ */
+static bool
+can_look_up(const Level *level)
+{
+	return level->input->retraction == RETRACT_NEVER ||
+		   (level->plan->window->kind == WINDOW_NOW && level->input->has_events);
 }
 
 static void
-read_group_keys(const ViewPlan *plan, Grouping *grouping, ParseState *pstate)
+refuse_following(const Level *level, Oid table, const char *obstacle)
 {
-	const Query *query = plan->view->query;
-	List *keys = (List *) from_resolve(
-		plan, (Node *) get_sortgrouplist_exprs(query->groupClause, query->targetList), pstate);
-	ListCell *cell;
-
-	foreach(cell, keys)
-		if (!is_bound(lfirst(cell), grouping))
-			grouping->keys = lappend(grouping->keys, lfirst(cell));
-
-	if (plan->window->kind == WINDOW_HOP && list_length(grouping->keys) == list_length(keys))
-		ereport(
-			ERROR, errcode(ERRCODE_GROUPING_ERROR),
-			errmsg(
-				"an aggregate over a TUMBLE or HOP window must be grouped by window_start or window_end"),
-			errhint(
-				"Add window_start to GROUP BY. For one result over all events, leave out the window."));
+	ereport(
+		ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+		errmsg("following the changes of \"%s\" is not supported in a continuous view yet",
+			   get_rel_name(table)),
+		obstacle != NULL ? errdetail("The query would be re-evaluated because of %s.", obstacle)
+						 : 0,
+		errhint(
+			"Tables can be looked up for each event of a stream that has no window, or NOW, TUMBLE or HOP, before it is aggregated."));
 }
 
-/* The names are for people: they show in stream.rejects and stream.explain. */
-static TupleDesc
-aggregate_columns(const ViewPlan *plan, const Grouping *grouping)
+/* Add the node that applies FROM and WHERE, and computes expressions of the rows. */
+void
+level_add_rows(const Level *level, List *targets)
 {
-	TupleDesc window = plan->window->node.columns;
-	List *values = list_concat_copy(grouping->keys, grouping->aggrefs);
-	List *names = NIL;
-	TupleDesc columns;
-	ListCell *cell;
-
-	for (int column = grouping->first_bound; column < window->natts; column++)
-		values = lappend(values, from_column(window, column));
-	foreach(cell, values)
-	{
-		const Node *value = lfirst(cell);
-		char *name = "key";
-
-		if (IsA(value, Var))
-			name = NameStr(TupleDescAttr(window, ((const Var *) value)->varattno - 1)->attname);
-		else if (IsA(value, Aggref))
-			name = get_func_name(((const Aggref *) value)->aggfnoid);
-		names = lappend(names, makeString(plan_unique_name(name, names)));
-	}
-	columns = ExecTypeFromExprList(values);
-	ExecTypeSetColNames(columns, names);
-	return columns;
+	if (level->joins)
+		subquery_plan_lookup(level, targets);
+	else
+		chain_project(level->plan, from_resolve(level, level->query->jointree->quals),
+					  (List *) from_resolve(level, (Node *) targets));
 }
 
 static void
-add_aggregate(ViewPlan *plan, Node *condition, List *targets, ParseState *pstate)
+plan_incrementally(const Level *level, List *limits)
 {
-	WindowNode *window = plan->window;
-	Node *having = from_resolve(plan, plan->view->query->havingQual, pstate);
-	Grouping grouping = {.first_bound = plan->stream->columns->natts};
-	AggregateNode *aggregate;
-	bool mergeable = true;
-	List *items = NIL;
-	List *inputs;
+	Query *query = level->query;
+	bool sorts = query->hasWindowFuncs || query->hasDistinctOn || query->limitCount != NULL;
+	Bitmapset *visible = NULL;
+	List *targets = NIL;
 	ListCell *cell;
 
-	read_group_keys(plan, &grouping, pstate);
-	collect_aggrefs((Node *) list_make2(targets, having), &grouping.aggrefs);
-	inputs = list_copy(grouping.keys);
-	foreach(cell, grouping.aggrefs)
+	/* A table has no order, so ORDER BY alone means nothing. */
+	compat_flatten_group_exprs(query);
+	foreach(cell, query->targetList)
 	{
-		AggregateItem *item = plan_item(lfirst(cell), window->node.retraction, &inputs);
+		const TargetEntry *target = lfirst(cell);
 
-		items = lappend(items, item);
-		mergeable &= item->plan.mergeable;
+		if (!target->resjunk)
+			visible = bms_add_member(visible, target->resno - 1);
+		if (!target->resjunk || sorts)
+			targets = lappend(targets, IsA(target->expr, WindowFunc)
+										   ? (Expr *) makeNullConst(INT8OID, -1, InvalidOid)
+										   : target->expr);
 	}
-	add_project(plan, ROLE_ROW_PROJECT, condition, inputs);
-	window->panes = window->kind == WINDOW_HOP && window->size > window->slide && mergeable &&
-					bms_next_member(window->used, grouping.first_bound - 1) < 0;
 
-	aggregate = (AggregateNode *) add_node(plan, ROLE_AGGREGATE, sizeof(AggregateNode));
-	aggregate->node.columns = grouping.columns = aggregate_columns(plan, &grouping);
-	aggregate->node.retraction = plan->view->options.emit_final ? RETRACT_NEVER : RETRACT_ANY;
-	aggregate->nkeys = list_length(grouping.keys);
-	aggregate->global = plan->view->query->groupClause == NIL;
-	aggregate->items = items;
+	if (is_aggregating(query))
+		grouping_plan(level, targets);
+	else
+		level_add_rows(level, targets);
+	if (query->hasWindowFuncs)
+		top_plan_ranking(level, limits);
+	if (query->hasDistinctOn)
+		top_plan_distinct_on(level);
+	else if (query->distinctClause != NIL)
+		grouping_plan_distinct(level->plan);
+	if (query->limitCount != NULL)
+		top_plan_limit(level);
+	if (bms_num_members(visible) < list_length(targets))
+		chain_select(level->plan, visible);
+}
 
-	add_project(plan, ROLE_GROUP_PROJECT, refer_to_groups(having, &grouping),
-				(List *) refer_to_groups((Node *) targets, &grouping));
+/* Locate the level's input, or say why it is not one FROM item. */
+static const char *
+locate_input(Level *level, const Sources *sources, bool *padded)
+{
+	Query *query = level->query;
+	ListCell *cell;
+
+	if (query->setOperations != NULL)
+		return "UNION, INTERSECT or EXCEPT";
+	if (query->hasRecursive)
+		return "WITH RECURSIVE";
+
+	foreach(cell, query->jointree->fromlist)
+	{
+		if (!find_input(level, linitial(sources->streams), lfirst(cell), padded))
+			continue;
+
+		/* All occurrences may yet be within that item. */
+		if (list_length(sources->streams) == 1 ||
+			(level->occurrence == NULL &&
+			 list_length(sources->streams) ==
+				 list_length(
+					 sources_of(rt_fetch(level->rtindex, query->rtable)->subquery, level->pstate)
+						 .streams)))
+			return NULL;
+	}
+	return list_length(sources->streams) > 1 ? "a second use of the stream"
+											 : "a stream in a correlated or scalar subquery";
+}
+
+/* "limits" are the bounds that the level above puts on this one's columns. */
+static void
+plan_level(ViewPlan *plan, ParseState *pstate, Query *query, List *limits)
+{
+	Sources sources = sources_of(query, pstate);
+	Level *level = palloc0(sizeof(Level));
+	const char *obstacle;
+	bool padded = false;
+	bool repeatable;
+	Oid table;
+
+	*level = (Level){plan, pstate, query, .input = &plan->window->node};
+	if ((obstacle = locate_input(level, &sources, &padded)) != NULL)
+	{
+		if (OidIsValid(sources.table))
+			refuse_following(level, sources.table, obstacle);
+		subquery_plan_reevaluation(level, sources.streams, obstacle);
+		return;
+	}
+
+	table = survey_rest(level, &repeatable);
+	if (level->occurrence == NULL)
+		plan_level(plan, pstate, rt_fetch(level->rtindex, query->rtable)->subquery,
+				   top_find_limits(level));
+	level->input = chain_last(plan);
+	level->joins |=
+		list_length(query->jointree->fromlist) > 1 || query->hasSubLinks || query->hasTargetSRFs;
+
+	obstacle =
+		padded ? "a stream on the nullable side of an outer join" : find_obstacle(level, limits);
+	if (OidIsValid(table) && (obstacle != NULL || !can_look_up(level)))
+		refuse_following(level, table, obstacle);
+	if (obstacle == NULL && level->joins && !repeatable && !can_look_up(level))
+		obstacle = "a join or subquery with a function whose result may change";
+
+	if (obstacle != NULL)
+		subquery_plan_reevaluation(level, level->occurrence != NULL ? sources.streams : NIL,
+								   obstacle);
+	else
+		plan_incrementally(level, limits);
+	plan->simple = obstacle == NULL && level->occurrence != NULL && !level->joins &&
+						   query->distinctClause == NIL && query->limitCount == NULL
+					   ? level
+					   : NULL;
 }
 
 static void
 add_output(ViewPlan *plan)
 {
-	const PlanNode *result = llast(plan->nodes);
+	const PlanNode *result = chain_last(plan);
 	OutputKind output = plan->view->output;
 
-	/* An aggregate's changes need no netting to be written to a table. */
+	/* A table needs netting only of rows that come straight from the window. */
 	if (output == OUTPUT_RSTREAM)
-		add_node(plan, ROLE_CONTENTS, sizeof(PlanNode))->retraction = RETRACT_NEVER;
-	else if (result->retraction != RETRACT_NEVER &&
-			 (output != OUTPUT_TABLE || result->role == ROLE_ROW_PROJECT))
-		add_node(plan, ROLE_DIFFERENCE, sizeof(PlanNode));
-	add_node(plan, ROLE_OUTPUT, sizeof(PlanNode));
-}
-
-/* A name that is not among the given Strings: it may get a numeric suffix. */
-char *
-plan_unique_name(const char *name, List *taken)
-{
-	char *unique = pstrdup(name);
-
-	for (int number = 1; list_member(taken, makeString(unique)); number++)
-	{
-		char *suffix = psprintf("_%d", number);
-
-		unique =
-			psprintf("%.*s%s",
-					 pg_mbcliplen(name, (int) strlen(name), NAMEDATALEN - 1 - (int) strlen(suffix)),
-					 name, suffix);
-	}
-	return unique;
+		chain_add(plan, NODE_CONTENTS, sizeof(PlanNode))->retraction = RETRACT_NEVER;
+	else if (result->retraction != RETRACT_NEVER && (output != OUTPUT_TABLE || result->has_events))
+		chain_add(plan, NODE_DIFFERENCE, sizeof(PlanNode));
+	chain_add(plan, NODE_OUTPUT, sizeof(PlanNode));
 }
 
 /* Build the plan in the current memory context. */
@@ -307,36 +283,43 @@ ViewPlan *
 plan_build(const ViewDef *view, ParseState *pstate)
 {
 	ViewPlan *plan = palloc0(sizeof(ViewPlan));
-	Query *query = view->query;
-	List *targets = NIL;
-	Node *condition;
+	Query *query = copyObject(view->query);
+	Sources sources;
 	ListCell *cell;
 
 	plan->view = view;
-	compat_flatten_group_exprs(query);
-	check_query(query, pstate);
-	from_plan(plan, pstate);
-	plan->nodes = list_make1(plan->window);
+	plan->queries = sources_of(view->query, pstate).queries;
+	sources_inline_ctes(query);
+	sources = sources_of(query, pstate);
+	if (sources.streams == NIL)
+		plan_refuse(pstate,
+					OidIsValid(sources.table)
+						? psprintf("reading \"%s\" without a stream", get_rel_name(sources.table))
+						: "a query without a stream",
+					-1);
 
+	from_plan_window(plan, linitial(sources.streams), pstate);
+	for_each_from(cell, sources.streams, 1)
+		if (!from_same_window(plan, lfirst(cell), pstate))
+			plan_refuse(pstate, "reading more than one stream or window", -1);
 	if (view->options.emit_final && plan->window->kind != WINDOW_HOP)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("emit = 'final' needs a TUMBLE or HOP window"),
 				errhint("Other windows never close. Leave out the option."));
 
-	/* A table has no order, so ORDER BY and its hidden columns mean nothing. */
-	foreach(cell, query->targetList)
-		if (!lfirst_node(TargetEntry, cell)->resjunk)
-			targets = lappend(targets, lfirst_node(TargetEntry, cell)->expr);
-	targets = (List *) from_resolve(plan, (Node *) targets, pstate);
-	condition = from_resolve(plan, query->jointree->quals, pstate);
-
-	if (query->hasAggs || query->groupClause != NIL || query->havingQual != NULL)
-		add_aggregate(plan, condition, targets, pstate);
-	else
-	{
-		plan->window->deferred = view->options.emit_final;
-		add_project(plan, ROLE_ROW_PROJECT, condition, targets);
-	}
+	plan_level(plan, pstate, query, NIL);
 	add_output(plan);
 	return plan;
+}
+
+/* The first node that is re-evaluated, or NULL if the plan is incremental */
+const SubqueryNode *
+plan_reevaluated(const ViewPlan *plan)
+{
+	ListCell *cell;
+
+	foreach(cell, plan->nodes)
+		if (((const PlanNode *) lfirst(cell))->kind == NODE_REEVALUATE)
+			return lfirst(cell);
+	return NULL;
 }

@@ -27,8 +27,15 @@ plan_refuse(ParseState *pstate, const char *construct, int location)
 		ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 		errmsg("%s is not supported in a continuous view yet", construct),
 		errhint(
-			"A continuous view reads one stream, with WHERE, GROUP BY and HAVING. Do the rest in an ordinary query or view over its table."),
+			"A continuous view reads one stream, and can look tables up. Do the rest in an ordinary query or view over its table."),
 		parser_errposition(pstate, location));
+}
+
+void
+plan_too_complex(void)
+{
+	ereport(ERROR, errcode(ERRCODE_STATEMENT_TOO_COMPLEX),
+			errmsg("continuous query is too complex"), errhint("Use fewer levels of subqueries."));
 }
 
 /* Stable within a transaction, but not from one step of a view to the next */
@@ -77,25 +84,11 @@ refuse_changing(ParseState *pstate, const char *what, const Node *node)
 		parser_errposition(pstate, exprLocation(node)));
 }
 
-static bool
+/* Check one node of an expression, and not what is below it. */
+void
 check_expression(Node *node, ParseState *pstate)
 {
 	Oid function;
-
-	if (node == NULL)
-		return false;
-	if (IsA(node, SubLink))
-		plan_refuse(pstate, "a subquery", exprLocation(node));
-	if (IsA(node, WindowFunc))
-		plan_refuse(pstate, "a window function (OVER)", exprLocation(node));
-	if (IsA(node, GroupingFunc))
-		plan_refuse(pstate, "GROUPING", exprLocation(node));
-	if ((IsA(node, FuncExpr) && ((FuncExpr *) node)->funcretset) ||
-		(IsA(node, OpExpr) && ((OpExpr *) node)->opretset))
-		plan_refuse(pstate, "a set-returning function", exprLocation(node));
-	if (IsA(node, Aggref) && contain_var_clause((Node *) ((Aggref *) node)->aggdirectargs))
-		plan_refuse(pstate, "a column as the direct argument of an ordered-set aggregate",
-					exprLocation(node));
 
 	if (marker_is_any_call(node))
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
@@ -108,39 +101,23 @@ check_expression(Node *node, ParseState *pstate)
 	/* Only at CREATE: a function may be replaced, and its results are remembered. */
 	if (pstate != NULL && check_functions_in_node(node, find_unrepeatable, &function))
 		refuse_changing(pstate, psprintf("function %s()", get_func_name(function)), node);
-	return expression_tree_walker(node, check_expression, pstate);
 }
 
-static int
-clause_location(List *clauses, List *targets)
-{
-	return exprLocation(get_sortgroupclause_expr(linitial(clauses), targets));
-}
-
-/* All but the FROM clause, which is checked as it is planned. */
 void
-check_query(Query *query, ParseState *pstate)
+check_level(const Query *query, ParseState *pstate)
 {
-	if (query->cteList != NIL)
-		plan_refuse(pstate, "WITH", linitial_node(CommonTableExpr, query->cteList)->location);
-	if (query->setOperations != NULL)
-		plan_refuse(pstate, "UNION, INTERSECT or EXCEPT", -1);
-	if (query->distinctClause != NIL)
-		plan_refuse(pstate, "SELECT DISTINCT",
-					clause_location(query->distinctClause, query->targetList));
-	if (query->groupingSets != NIL)
-		plan_refuse(pstate, "GROUPING SETS, ROLLUP or CUBE",
-					exprLocation(linitial(query->groupingSets)));
-	if (query->limitCount != NULL || query->limitOffset != NULL)
-		plan_refuse(
-			pstate, "LIMIT or OFFSET",
-			exprLocation(query->limitCount != NULL ? query->limitCount : query->limitOffset));
+	ListCell *cell;
+
+	check_stack_depth();
+	if (query->commandType != CMD_SELECT || query->hasModifyingCTE)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("a continuous query cannot change tables"),
+				errhint("Put a trigger on the view's table instead."));
 	if (query->rowMarks != NIL)
 		plan_refuse(pstate, "FOR UPDATE or FOR SHARE", -1);
-
-	check_expression((Node *) query->targetList, pstate);
-	check_expression(query->jointree->quals, pstate);
-	check_expression(query->havingQual, pstate);
+	foreach(cell, query->rtable)
+		if (lfirst_node(RangeTblEntry, cell)->tablesample != NULL)
+			plan_refuse(pstate, "TABLESAMPLE", -1);
 }
 
 static bool
@@ -208,7 +185,9 @@ may_change_its_mind(Oid function, void *context)
 static bool
 is_unrepeatable(Node *node, void *context)
 {
-	return node != NULL &&
+	if (node != NULL && IsA(node, Query))
+		return query_tree_walker((Query *) node, is_unrepeatable, NULL, 0);
+	return node != NULL && !marker_is_any_call(node) &&
 		   (IsA(node, CoerceToDomain) || check_functions_in_node(node, may_change_its_mind, NULL) ||
 			expression_tree_walker(node, is_unrepeatable, NULL));
 }
@@ -231,9 +210,10 @@ plan_check_privileges(const ViewPlan *plan)
 	ListCell *node;
 	ListCell *cell;
 
-	compat_check_permissions(plan->view->query);
+	foreach(cell, plan->queries)
+		compat_check_permissions((Query *) lfirst(cell));
 	foreach(node, plan->nodes)
-		foreach(cell, ((PlanNode *) lfirst(node))->role == ROLE_AGGREGATE
+		foreach(cell, ((PlanNode *) lfirst(node))->kind == NODE_AGGREGATE
 						  ? ((AggregateNode *) lfirst(node))->items
 						  : NIL)
 		{

@@ -11,7 +11,7 @@
 #include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
 
-#include "plan/from.h"
+#include "plan/level.h"
 
 static const char *
 column_name(TupleDesc columns, int column)
@@ -94,8 +94,39 @@ append_project(StringInfo out, const ProjectNode *project)
 		appendStringInfoString(out, ", remembering results");
 }
 
+static char *
+describe_item(const AggregateItem *item, TupleDesc input)
+{
+	const Aggref *aggref = item->plan.aggref;
+	StringInfoData out;
+
+	initStringInfo(&out);
+	appendStringInfo(&out, "%s(%s", get_func_name(aggref->aggfnoid),
+					 aggref->aggdistinct != NIL ? "DISTINCT "
+					 : aggref->aggstar			? "*"
+												: "");
+	for (int i = 0; i < list_length(aggref->args); i++)
+		appendStringInfo(&out, "%s%s", i > 0 ? ", " : "",
+						 column_name(input, item->first_argument + i));
+	appendStringInfoChar(&out, ')');
+	return out.data;
+}
+
 static void
-append_aggregate(StringInfo out, const ViewPlan *plan, const AggregateNode *aggregate)
+append_top(StringInfo out, const TopNode *top)
+{
+	const char *separator = " of each";
+
+	appendStringInfo(out, "Top " INT64_FORMAT, top->last);
+	for (int i = -1; (i = bms_next_member(top->partition, i)) >= 0; separator = ",")
+		appendStringInfo(out, "%s %s", separator, column_name(top->node.columns, i));
+	for (int i = 0; i < top->nkeys; i++)
+		appendStringInfo(out, "%s %s", i == 0 ? " by" : ",",
+						 column_name(top->node.columns, top->keys[i].column));
+}
+
+static void
+append_aggregate(StringInfo out, const AggregateNode *aggregate)
 {
 	ListCell *cell;
 
@@ -105,16 +136,15 @@ append_aggregate(StringInfo out, const ViewPlan *plan, const AggregateNode *aggr
 		const AggregateItem *item = lfirst(cell);
 
 		appendStringInfo(out, "%s%s%s", foreach_current_index(cell) > 0 ? ", " : "",
-						 deparse_over(plan->window->node.columns, (Node *) item->plan.aggref),
+						 describe_item(item, aggregate->node.input->columns),
 						 item->plan.recomputed ? " recomputed for each changed group" : "");
 	}
 	appendStringInfoChar(out, ')');
 	for (int i = 0; i < aggregate->nkeys; i++)
 		appendStringInfo(out, "%s %s", i == 0 ? " by" : ",",
 						 column_name(aggregate->node.columns, i));
-	if (plan->window->kind == WINDOW_HOP)
-		appendStringInfoString(out,
-							   plan->window->panes ? ", per window from panes" : ", per window");
+	if (aggregate->node.sectioned)
+		appendStringInfoString(out, aggregate->panes ? ", per window from panes" : ", per window");
 }
 
 char *
@@ -123,32 +153,50 @@ plan_describe_node(const ViewPlan *plan, const PlanNode *node)
 	StringInfoData out;
 
 	initStringInfo(&out);
-	switch (node->role)
+	switch (node->kind)
 	{
-		case ROLE_WINDOW:
+		case NODE_WINDOW:
 			appendStringInfo(&out, "%s %s", plan_is_timed(plan) ? "Window on" : "Events of",
 							 relation_name(plan->stream->relid));
 			append_window(&out, plan->window);
 			break;
-		case ROLE_ROW_PROJECT:
-		case ROLE_GROUP_PROJECT:
+		case NODE_PROJECT:
 			append_project(&out, (const ProjectNode *) node);
 			break;
-		case ROLE_AGGREGATE:
-			append_aggregate(&out, plan, (const AggregateNode *) node);
+		case NODE_AGGREGATE:
+			append_aggregate(&out, (const AggregateNode *) node);
 			break;
-		case ROLE_DIFFERENCE:
+		case NODE_LOOKUP:
+			appendStringInfoString(&out, "Lookup");
+			break;
+		case NODE_TOP:
+			append_top(&out, (const TopNode *) node);
+			break;
+		case NODE_REEVALUATE:
+			appendStringInfo(&out, "Re-evaluate, because of %s",
+							 ((const SubqueryNode *) node)->reason);
+			break;
+		case NODE_RETAIN:
+			appendStringInfoString(&out, "Retain closed windows");
+			break;
+		case NODE_DIFFERENCE:
 			appendStringInfoString(&out, "Difference");
 			break;
-		case ROLE_CONTENTS:
+		case NODE_CONTENTS:
 			appendStringInfoString(&out, "Contents");
 			break;
-		case ROLE_OUTPUT:
+		case NODE_OUTPUT:
 			appendStringInfo(&out, "Output %s %s", output_kind_names[plan->view->output],
 							 relation_name(plan->view->table));
 			break;
 	}
 	return out.data;
+}
+
+static char *
+operator_name(OutputKind output)
+{
+	return asc_toupper(output_kind_names[output], strlen(output_kind_names[output]));
 }
 
 static void
@@ -158,11 +206,10 @@ append_list(StringInfo out, const char *keyword, TupleDesc columns, Node *expres
 		appendStringInfo(out, " %s %s", keyword, deparse_over(columns, expression));
 }
 
-/* The query as CQL, under its objects' present names */
-char *
-plan_describe_query(const ViewPlan *plan)
+static char *
+describe_simple_query(const ViewPlan *plan)
 {
-	const Query *query = plan->view->query;
+	const Query *query = plan->simple->query;
 	TupleDesc columns = plan->window->node.columns;
 	OutputKind output = plan->view->output;
 	const char *separator = "";
@@ -172,8 +219,7 @@ plan_describe_query(const ViewPlan *plan)
 	initStringInfo(&out);
 	appendStringInfoString(&out, "SELECT ");
 	if (output != OUTPUT_TABLE)
-		appendStringInfo(&out, "%s(",
-						 asc_toupper(output_kind_names[output], strlen(output_kind_names[output])));
+		appendStringInfo(&out, "%s(", operator_name(output));
 	foreach(cell, query->targetList)
 	{
 		const TargetEntry *target = lfirst(cell);
@@ -182,7 +228,7 @@ plan_describe_query(const ViewPlan *plan)
 
 		if (target->resjunk)
 			continue;
-		text = deparse_over(columns, from_resolve(plan, (Node *) target->expr, NULL));
+		text = deparse_over(columns, from_resolve(plan->simple, (Node *) target->expr));
 		name = quote_identifier(get_attname(plan->view->table, target->resno, false));
 		appendStringInfo(&out, "%s%s", separator, text);
 		if (strcmp(text, name) != 0)
@@ -192,11 +238,26 @@ plan_describe_query(const ViewPlan *plan)
 	appendStringInfo(&out, "%s FROM %s", output != OUTPUT_TABLE ? ")" : "",
 					 relation_name(plan->stream->relid));
 	append_window(&out, plan->window);
-	append_list(&out, "WHERE", columns, from_resolve(plan, query->jointree->quals, NULL));
-	append_list(
-		&out, "GROUP BY", columns,
-		from_resolve(plan, (Node *) get_sortgrouplist_exprs(query->groupClause, query->targetList),
-					 NULL));
-	append_list(&out, "HAVING", columns, from_resolve(plan, query->havingQual, NULL));
+	append_list(&out, "WHERE", columns, from_resolve(plan->simple, query->jointree->quals));
+	append_list(&out, "GROUP BY", columns,
+				from_resolve(plan->simple, (Node *) get_sortgrouplist_exprs(query->groupClause,
+																			query->targetList)));
+	append_list(&out, "HAVING", columns, from_resolve(plan->simple, query->havingQual));
 	return out.data;
+}
+
+/*
+ * The query under its objects' present names: as CQL if it is simple, and
+ * otherwise as it is stored, with windows spelled as in catalog/marker.h.
+ */
+char *
+plan_describe_query(const ViewPlan *plan)
+{
+	OutputKind output = plan->view->output;
+	char *stored;
+
+	if (plan->simple != NULL)
+		return describe_simple_query(plan);
+	stored = pg_get_querydef(copyObject(plan->view->query), false);
+	return output == OUTPUT_TABLE ? stored : psprintf("%s(%s)", operator_name(output), stored);
 }

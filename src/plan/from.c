@@ -1,8 +1,6 @@
 /*
  * from.c
- *	  The FROM clause of a continuous query: its stream and its window.
- *
- * Windows are spelled as catalog/marker.h describes.
+ *	  The window of a continuous query, and references to a level's input.
  */
 #include "postgres.h"
 
@@ -12,19 +10,11 @@
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/parsetree.h"
-#include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
 #include "catalog/marker.h"
-#include "plan/check.h"
-#include "plan/from.h"
+#include "plan/level.h"
 #include "state/key.h"
-
-typedef struct Resolver
-{
-	const ViewPlan *plan;
-	ParseState *pstate;
-} Resolver;
 
 Var *
 from_column(TupleDesc columns, int column)
@@ -35,10 +25,30 @@ from_column(TupleDesc columns, int column)
 				   attribute->attcollation, 0);
 }
 
-static Node *resolve(Node *node, Resolver *resolver);
+/* Which column of the level's input a Var is, or -1 if it is none. */
+int
+from_input_column(const Level *level, const Var *var)
+{
+	const Occurrence *occurrence = level->occurrence;
+	const StreamDef *stream = level->plan->stream;
+
+	if (var->varattno <= 0 || var->varlevelsup != 0)
+		return -1;
+	if (occurrence == NULL)
+		return var->varno == level->rtindex ? var->varattno - 1 : -1;
+	if (occurrence->window != NULL &&
+		var->varno == ((RangeTblRef *) occurrence->window->rarg)->rtindex)
+		return stream->columns->natts + var->varattno - 1;
+	for (int i = 0; var->varno == level->rtindex && i < stream->columns->natts; i++)
+		if (stream->attnums[i] == var->varattno)
+			return i;
+	return -1;
+}
+
+static Node *resolve(Node *node, Level *level);
 
 static Node *
-resolve_whole_row(const Var *var, const RangeTblEntry *rte, Resolver *resolver)
+resolve_whole_row(const Var *var, RangeTblEntry *rte, Level *level)
 {
 	RowExpr *row = makeNode(RowExpr);
 	int natts = list_length(rte->eref->colnames);
@@ -48,12 +58,12 @@ resolve_whole_row(const Var *var, const RangeTblEntry *rte, Resolver *resolver)
 	row->location = var->location;
 	for (AttrNumber attnum = 1; attnum <= natts; attnum++)
 	{
-		if (!get_rte_attribute_is_dropped(unconstify(RangeTblEntry *, rte), attnum))
+		if (!get_rte_attribute_is_dropped(rte, attnum))
 		{
 			row->args =
 				lappend(row->args,
 						resolve((Node *) makeVar(var->varno, attnum, InvalidOid, -1, InvalidOid, 0),
-								resolver));
+								level));
 			if (row->row_typeid == RECORDOID)
 				row->colnames = lappend(row->colnames, list_nth(rte->eref->colnames, attnum - 1));
 		}
@@ -64,40 +74,32 @@ resolve_whole_row(const Var *var, const RangeTblEntry *rte, Resolver *resolver)
 }
 
 static Node *
-resolve(Node *node, Resolver *resolver)
+resolve(Node *node, Level *level)
 {
-	const ViewPlan *plan = resolver->plan;
-	const RangeTblEntry *rte;
 	const Var *var = (Var *) node;
-	int column = 0;
+	RangeTblEntry *rte;
+	int column;
 
 	if (node == NULL || !IsA(node, Var))
-		return expression_tree_mutator(node, resolve, resolver);
+		return expression_tree_mutator(node, resolve, level);
 
-	rte = rt_fetch(var->varno, plan->view->query->rtable);
+	rte = rt_fetch(var->varno, level->query->rtable);
 	if (var->varattno < 0)
-		plan_refuse(resolver->pstate, "a system column", var->location);
+		plan_refuse(level->pstate, "a system column of a stream", var->location);
 	if (var->varattno == 0)
-		return resolve_whole_row(var, rte, resolver);
+		return resolve_whole_row(var, rte, level);
 	if (rte->rtekind == RTE_JOIN)
-		return resolve(list_nth(rte->joinaliasvars, var->varattno - 1), resolver);
-
-	if (rte->rtekind == RTE_FUNCTION)
-		column = plan->stream->columns->natts + var->varattno - 1;
-	else
-		while (column < plan->stream->columns->natts &&
-			   plan->stream->attnums[column] != var->varattno)
-			column++;
-	if (column >= plan->window->node.columns->natts)
-		elog(ERROR, "column %d of the query is not in its stream", var->varattno);
-	return (Node *) from_column(plan->window->node.columns, column);
+		return resolve(list_nth(rte->joinaliasvars, var->varattno - 1), level);
+	if ((column = from_input_column(level, var)) < 0 || column >= level->input->columns->natts)
+		elog(ERROR, "column %d of the query is not in its input", var->varattno);
+	return (Node *) from_column(level->input->columns, column);
 }
 
-/* Rewrite an expression of the query in terms of the window's columns. */
+/* Rewrite an expression that reads only the level's input, in terms of that. */
 Node *
-from_resolve(const ViewPlan *plan, Node *expression, ParseState *pstate)
+from_resolve(const Level *level, Node *expression)
 {
-	return resolve(expression, &(Resolver){plan, pstate});
+	return resolve(expression, unconstify(Level *, level));
 }
 
 /* An interval or bigint argument; 0 if it is NULL, as only a slide may be. */
@@ -123,66 +125,27 @@ get_extent(const FuncExpr *call, int index, ParseState *pstate)
 	return extent;
 }
 
-static WindowKind
-window_kind(const Node *marker)
-{
-	static const char *const markers[] = {
-		[WINDOW_UNBOUNDED] = MARKER_UNBOUNDED, [WINDOW_NOW] = MARKER_NOW,
-		[WINDOW_RANGE] = MARKER_RANGE,		   [WINDOW_ROWS] = MARKER_ROWS,
-		[WINDOW_PARTITION] = MARKER_PARTITION, [WINDOW_HOP] = MARKER_HOP};
-
-	for (WindowKind kind = WINDOW_UNBOUNDED; kind <= WINDOW_HOP; kind++)
-		if (marker_is_call(marker, markers[kind]))
-			return kind;
-	return WINDOW_NONE;
-}
-
 static void
-read_partition(ViewPlan *plan, const FuncExpr *call, ParseState *pstate)
+read_partition(const Level *level, WindowNode *window, const FuncExpr *call)
 {
 	ListCell *cell;
 
 	for_each_from(cell, call->args, 1)
 	{
-		Var *key = (Var *) from_resolve(plan, lfirst(cell), pstate);
+		Var *key = (Var *) from_resolve(level, lfirst(cell));
 		ParseCallbackState position;
 
 		if (!IsA(key, Var))
-			plan_refuse(pstate, "PARTITION BY anything but columns", exprLocation(lfirst(cell)));
-		plan->window->partition = bms_add_member(plan->window->partition, key->varattno - 1);
-		plan->window->used = bms_add_member(plan->window->used, key->varattno - 1);
+			plan_refuse(level->pstate, "PARTITION BY anything but columns",
+						exprLocation(lfirst(cell)));
+		window->partition = bms_add_member(window->partition, key->varattno - 1);
+		window->used = bms_add_member(window->used, key->varattno - 1);
 
 		/* This raises an error if the type has no equality. */
-		setup_parser_errposition_callback(&position, pstate, exprLocation(lfirst(cell)));
-		key_columns(key_select_columns(plan->window->node.columns, plan->window->partition),
-					MATCH_EQUAL);
+		setup_parser_errposition_callback(&position, level->pstate, exprLocation(lfirst(cell)));
+		key_columns(key_select_columns(window->node.columns, window->partition), MATCH_EQUAL);
 		cancel_parser_errposition_callback(&position);
 	}
-}
-
-static void
-read_window(ViewPlan *plan, const FuncExpr *call, ParseState *pstate)
-{
-	WindowNode *window = plan->window;
-
-	if (window->kind >= WINDOW_RANGE)
-		window->size = get_extent(call, 0, pstate);
-	if (window->kind == WINDOW_PARTITION)
-		read_partition(plan, call, pstate);
-	else if (window->kind >= WINDOW_RANGE)
-		window->slide = get_extent(call, 1, pstate);
-
-	if (window->kind == WINDOW_HOP &&
-		(window->slide == 0 || window->size / window->slide > MAX_HOP_WINDOWS))
-		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-				errmsg("each event would fall in more than %d windows", MAX_HOP_WINDOWS),
-				errhint("Lengthen the hop, or use a RANGE window."),
-				parser_errposition(pstate, call->location));
-
-	if (window->kind == WINDOW_RANGE || window->kind == WINDOW_ROWS)
-		window->node.retraction = RETRACT_OLDEST_FIRST;
-	else if (window->kind == WINDOW_NOW || window->kind == WINDOW_PARTITION)
-		window->node.retraction = RETRACT_ANY;
 }
 
 static TupleDesc
@@ -201,70 +164,75 @@ window_columns(const StreamDef *stream, bool bounds)
 	return columns;
 }
 
-static const StreamDef *
-read_stream(const Query *query, const Node *item, ParseState *pstate)
+static WindowNode *
+read_window(ViewPlan *plan, const Occurrence *occurrence, ParseState *pstate)
 {
-	const RangeTblEntry *rte;
-	const StreamDef *stream;
-	Relation rel;
+	const FuncExpr *call =
+		occurrence->window != NULL ? (FuncExpr *) occurrence->window->quals : NULL;
+	WindowNode *window = palloc0(sizeof(WindowNode));
+	PlanNode *node = &window->node;
 
-	if (!IsA(item, RangeTblRef))
-		plan_refuse(pstate, "a join", -1);
-	rte = rt_fetch(((const RangeTblRef *) item)->rtindex, query->rtable);
-	if (rte->rtekind != RTE_RELATION)
-		plan_refuse(pstate,
-					rte->rtekind == RTE_SUBQUERY ? "a subquery in FROM"
-												 : "a function or VALUES in FROM",
-					-1);
-	if (!streamdef_is_stream(rte->relid))
-		plan_refuse(pstate,
-					psprintf("reading \"%s\", which is not a stream,", get_rel_name(rte->relid)),
-					-1);
+	window->kind = sources_window_kind((const Node *) call);
+	node->kind = NODE_WINDOW;
+	node->has_events = node->positioned = true;
+	node->sectioned = window->kind == WINDOW_HOP;
+	node->columns = window_columns(plan->stream, node->sectioned);
+	node->bounds = palloc0(node->columns->natts * sizeof(Bound));
+	if (call == NULL)
+		return window;
+
+	if (window->kind >= WINDOW_RANGE)
+		window->size = get_extent(call, 0, pstate);
+	if (window->kind == WINDOW_PARTITION)
+		read_partition(
+			&(Level){plan, pstate, occurrence->query, occurrence->rtindex, occurrence, node},
+			window, call);
+	else if (window->kind >= WINDOW_RANGE)
+		window->slide = get_extent(call, 1, pstate);
+
+	if (window->kind == WINDOW_RANGE || window->kind == WINDOW_ROWS)
+		node->retraction = RETRACT_OLDEST_FIRST;
+	else if (window->kind == WINDOW_NOW || window->kind == WINDOW_PARTITION)
+		node->retraction = RETRACT_ANY;
+	else if (window->kind == WINDOW_HOP)
+	{
+		if (window->slide == 0 || window->size / window->slide > MAX_HOP_WINDOWS)
+			ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+					errmsg("each event would fall in more than %d windows", MAX_HOP_WINDOWS),
+					errhint("Lengthen the hop, or use a RANGE window."),
+					parser_errposition(pstate, call->location));
+		node->bounds[node->columns->natts - 2] = BOUND_START;
+		node->bounds[node->columns->natts - 1] = BOUND_END;
+		window->deferred = plan->view->options.emit_final;
+	}
+	return window;
+}
+
+/* Begin the plan: set its stream and its window. */
+void
+from_plan_window(ViewPlan *plan, const Occurrence *occurrence, ParseState *pstate)
+{
+	const RangeTblEntry *rte = rt_fetch(occurrence->rtindex, occurrence->query->rtable);
+	Relation rel = table_open(rte->relid, AccessShareLock);
+
 	if (pstate != NULL && rte->inh && find_inheritance_children(rte->relid, NoLock) != NIL)
 		plan_refuse(pstate, "a stream with inheritance children", -1);
-
-	rel = table_open(rte->relid, AccessShareLock);
-	stream = streamdef_read(rel);
+	plan->stream = streamdef_read(rel);
 	table_close(rel, NoLock);
-	return stream;
+	plan->window = read_window(plan, occurrence, pstate);
+	plan->nodes = list_make1(plan->window);
 }
 
-/* Is this the right side of the join that spells a window? */
-static bool
-is_window_row(const Query *query, const Node *item, WindowKind kind)
+/* Does a further occurrence read just what the plan's window holds? */
+bool
+from_same_window(const ViewPlan *plan, const Occurrence *occurrence, ParseState *pstate)
 {
-	const RangeTblEntry *rte;
+	const WindowNode *other;
 
-	if (!IsA(item, RangeTblRef))
+	if (rt_fetch(occurrence->rtindex, occurrence->query->rtable)->relid != plan->stream->relid)
 		return false;
-	rte = rt_fetch(((const RangeTblRef *) item)->rtindex, query->rtable);
-	if (kind != WINDOW_HOP)
-		return rte->rtekind == RTE_SUBQUERY && rte->eref->colnames == NIL;
-	return rte->rtekind == RTE_FUNCTION && list_length(rte->eref->colnames) == 2 &&
-		   marker_is_call(linitial_node(RangeTblFunction, rte->functions)->funcexpr, MARKER_BOUNDS);
-}
-
-/* Set plan->stream and plan->window. */
-void
-from_plan(ViewPlan *plan, ParseState *pstate)
-{
-	const Query *query = plan->view->query;
-	List *from = query->jointree->fromlist;
-	WindowNode *window = plan->window = palloc0(sizeof(WindowNode));
-	const JoinExpr *join;
-	const Node *item;
-
-	if (list_length(from) != 1)
-		plan_refuse(pstate, from == NIL ? "a query without FROM" : "a join", -1);
-	item = linitial(from);
-	join = (const JoinExpr *) item;
-	if (IsA(item, JoinExpr) && (window->kind = window_kind(join->quals)) != WINDOW_NONE &&
-		is_window_row(query, join->rarg, window->kind))
-		item = join->larg;
-
-	plan->stream = read_stream(query, item, pstate);
-	window->node.role = ROLE_WINDOW;
-	window->node.columns = window_columns(plan->stream, window->kind == WINDOW_HOP);
-	if (window->kind != WINDOW_NONE)
-		read_window(plan, (const FuncExpr *) join->quals, pstate);
+	other = read_window(unconstify(ViewPlan *, plan), occurrence, pstate);
+	return other->kind == plan->window->kind && other->size == plan->window->size &&
+		   other->slide == plan->window->slide &&
+		   bms_equal(other->partition, plan->window->partition);
 }

@@ -11,28 +11,44 @@
 #include "catalog/streamdef.h"
 #include "catalog/viewdef.h"
 
-/* These name the nodes in stored state, so they are part of its format. */
-typedef enum NodeRole
+typedef enum NodeKind
 {
-	ROLE_WINDOW = 1,
-	ROLE_ROW_PROJECT = 2,
-	ROLE_AGGREGATE = 3,
-	ROLE_GROUP_PROJECT = 5,
-	ROLE_DIFFERENCE = 6,
-	ROLE_CONTENTS = 7,
-	ROLE_OUTPUT = 8
-} NodeRole;
+	NODE_WINDOW,
+	NODE_PROJECT,
+	NODE_LOOKUP,
+	NODE_AGGREGATE,
+	NODE_TOP,
+	NODE_REEVALUATE,
+	NODE_RETAIN,
+	NODE_DIFFERENCE,
+	NODE_CONTENTS,
+	NODE_OUTPUT
+} NodeKind;
 
-/* The state of an aggregate's further parts is named likewise. */
-#define STATE_PANES 4
-#define STATE_DISTINCT(item) (1000 + (item))
+#define MAX_PLAN_NODES 64
 
+typedef enum Bound
+{
+	BOUND_NONE,
+	BOUND_START,
+	BOUND_END
+} Bound;
+
+/*
+ * What is said of rows here is said of those that the node emits.  A node whose
+ * rows can leave emits those that still can when its view is loaded.
+ */
 typedef struct PlanNode
 {
-	NodeRole role;
+	NodeKind kind;
+	int number; /* from 0; it names the node in stored state */
 	const struct PlanNode *input;
 	TupleDesc columns;
-	Retraction retraction; /* of the rows that it emits */
+	Retraction retraction;
+	bool has_events; /* each row comes from an event */
+	bool positioned; /* and no two from the same one */
+	bool sectioned;	 /* each belongs to a window of a HOP, and is final once that is */
+	Bound *bounds;	 /* by column: is it a bound of that window? */
 } PlanNode;
 
 typedef enum WindowKind
@@ -69,6 +85,49 @@ typedef struct ProjectNode
 	bool remembers; /* keep each result, since evaluating again may give another */
 } ProjectNode;
 
+/*
+ * A query for PostgreSQL's executor, which reads the node's input as the named
+ * tuplestore SUBQUERY_INPUT.  A lookup runs it for each batch, with the row's
+ * number as the last column of both; otherwise it runs over the whole input.
+ */
+typedef struct SubqueryNode
+{
+	PlanNode node;
+	Query *query;
+	TupleDesc relation; /* the tuplestore's columns */
+	int *places;		/* where among them each input column goes */
+	const char *reason; /* why it is re-evaluated */
+} SubqueryNode;
+
+#define SUBQUERY_INPUT "input"
+
+typedef enum Ranking
+{
+	RANK_ROW_NUMBER,
+	RANK_RANK,
+	RANK_DENSE
+} Ranking;
+
+typedef struct SortKey
+{
+	int column;
+	Oid operator;
+	bool nulls_first;
+} SortKey;
+
+/* The rows of each partition whose rank is above "skip" and at most "last" */
+typedef struct TopNode
+{
+	PlanNode node;
+	Bitmapset *partition;
+	int nkeys;
+	SortKey *keys;
+	Ranking ranking;
+	int64 skip;
+	int64 last;
+	int rank_column; /* is overwritten with the rank; -1 if none is */
+} TopNode;
+
 typedef struct AggregateItem
 {
 	AccumulatorPlan plan;
@@ -78,13 +137,14 @@ typedef struct AggregateItem
 
 /*
  * The input starts with the keys.  The output is the keys, the aggregates and,
- * over a HOP, the window's bounds.  Bounds are never among the keys.
+ * if it is sectioned, the window's bounds.  Bounds are never among the keys.
  */
 typedef struct AggregateNode
 {
 	PlanNode node;
 	int nkeys;
 	bool global; /* no GROUP BY: there is one row even without input */
+	bool panes;	 /* the window emits panes, for this node to spread */
 	List *items;
 } AggregateNode;
 
@@ -93,7 +153,9 @@ typedef struct ViewPlan
 	const ViewDef *view;
 	const StreamDef *stream;
 	WindowNode *window;
-	List *nodes; /* from the window to the output */
+	List *nodes;				/* from the window to the output */
+	List *queries;				/* each level of the query, for its privileges */
+	const struct Level *simple; /* set if the query has no more than one, and one FROM item */
 } ViewPlan;
 
 /* The most windows that one event of a HOP may fall in */
@@ -101,6 +163,7 @@ typedef struct ViewPlan
 
 extern ViewPlan *plan_build(const ViewDef *view, ParseState *pstate);
 extern void plan_check_privileges(const ViewPlan *plan);
+extern const SubqueryNode *plan_reevaluated(const ViewPlan *plan);
 extern char *plan_unique_name(const char *name, List *taken);
 extern char *plan_describe_node(const ViewPlan *plan, const PlanNode *node);
 extern char *plan_describe_query(const ViewPlan *plan);

@@ -32,7 +32,6 @@ struct WindowRead
 {
 	MemoryContext context;
 	const StreamDef *stream;
-	int natts;
 	WindowRequest request;
 	int64 surplus; /* events to pass over, being too old for a row window */
 
@@ -157,7 +156,6 @@ oneoff_begin(Oid relid, Oid size_type, NullableDatum size, Snapshot snapshot)
 	rel = relation_open(relid, AccessShareLock);
 	read->context = context;
 	read->stream = streamdef_get(rel);
-	read->natts = RelationGetNumberOfAttributes(rel);
 	relation_close(rel, NoLock);
 
 	read->request = make_request(read->stream, size_type, size, snapshot);
@@ -215,7 +213,7 @@ oneoff_next(WindowRead *read, Datum *values, bool *nulls)
 			return false;
 	} while (!window_request_covers(&read->request, &event) || read->surplus-- > 0);
 
-	streamdef_decode(read->stream, event_row(&event), NULL, read->natts, values, nulls);
+	streamdef_decode(read->stream, event_row(&event), NULL, values, nulls);
 	return true;
 }
 
@@ -235,8 +233,8 @@ scan_window_function(PG_FUNCTION_ARGS)
 	Oid relid = oneoff_stream_of(get_fn_expr_argtype(fcinfo->flinfo, 0));
 	WindowRead *read = oneoff_begin(relid, get_fn_expr_argtype(fcinfo->flinfo, 1), fcinfo->args[1],
 									GetActiveSnapshot());
-	Datum *values = palloc(read->natts * sizeof(Datum));
-	bool *nulls = palloc(read->natts * sizeof(bool));
+	Datum *values = palloc(read->stream->table_natts * sizeof(Datum));
+	bool *nulls = palloc(read->stream->table_natts * sizeof(bool));
 	MemoryContext row_context =
 		AllocSetContextCreate(read->context, "stream window row", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller;

@@ -157,8 +157,8 @@ iterate_scan(ForeignScanState *node)
 
 	if (event == NULL)
 		return slot;
-	streamdef_decode(state->stream, event_row(event), state->wanted,
-					 slot->tts_tupleDescriptor->natts, slot->tts_values, slot->tts_isnull);
+	streamdef_decode(state->stream, event_row(event), state->wanted, slot->tts_values,
+					 slot->tts_isnull);
 	return ExecStoreVirtualTuple(slot);
 }
 

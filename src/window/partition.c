@@ -112,7 +112,7 @@ partition_prepare(Window *base)
 									sizeof(Partition), NULL, NULL, true);
 	self->rows = state_create(state_bigint_key(), MATCH_IDENTICAL, sizeof(HeldRow), &row_methods,
 							  self, false);
-	runtime_make_durable(base->base.runtime, self->rows, ROLE_WINDOW);
+	operator_make_durable(&base->base, self->rows, 0);
 }
 
 /* The partition of each row of the output batch */

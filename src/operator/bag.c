@@ -1,0 +1,149 @@
+/*
+ * bag.c
+ *	  All the rows of an operator's input, in the order in which they came.
+ *
+ * A bag is durable, so no restart disturbs that order.  If the input replays
+ * all its rows, only the order is taken from the store: a row that is replayed
+ * may be equal to the stored one without being the same, and it is the replayed
+ * one that will be retracted.
+ *
+ * A row that leaves and comes back between two visits keeps its place.
+ */
+#include "postgres.h"
+
+#include "operator/bag.h"
+
+typedef struct Row
+{
+	int64 count;
+	int64 rank; /* in order of appearance, from 1 */
+} Row;
+
+struct Bag
+{
+	Operator *owner;
+	State *rows;
+	StateTable *table;
+	int64 last_rank;
+	bool recounts; /* the input replays all its rows */
+	Batch *output; /* for bag_emit */
+};
+
+static void
+encode_row(void *owner, const void *payload, StringInfo out)
+{
+	bytes_put_int(out, ((const Row *) payload)->count);
+	bytes_put_int(out, ((const Row *) payload)->rank);
+}
+
+static void
+decode_row(void *owner, void *payload, ByteReader *in, MemoryContext context)
+{
+	Bag *bag = owner;
+	Row *row = payload;
+
+	row->count = bytes_get_int(in);
+	if (bag->recounts)
+		row->count = 0;
+	row->rank = bytes_get_int(in);
+	bag->last_rank = Max(bag->last_rank, row->rank);
+}
+
+static const PayloadMethods row_methods = {.encode = encode_row, .decode = decode_row};
+
+Bag *
+bag_create(Operator *owner)
+{
+	const PlanNode *input = owner->node->input;
+	Bag *bag = palloc0(sizeof(Bag));
+
+	bag->owner = owner;
+	bag->recounts = input->retraction != RETRACT_NEVER && !input->sectioned;
+	bag->rows = state_create(input->columns, MATCH_IDENTICAL, sizeof(Row), &row_methods, bag, true);
+	operator_make_durable(owner, bag->rows, 0);
+	bag->table = state_table(bag->rows, NO_SECTION, true);
+	return bag;
+}
+
+/* Returns false if the batch only replays rows that the bag has stored. */
+bool
+bag_apply(Bag *bag, const Batch *batch)
+{
+	StateEntry *entries[BATCH_ROWS];
+
+	if (bag->owner->runtime->replaying && !bag->recounts)
+		return false;
+	state_touch(bag->table, batch->values, batch->nulls, batch->nrows, entries);
+	for (int i = 0; i < batch->nrows; i++)
+	{
+		Row *row = state_payload(bag->rows, entries[i]);
+
+		row->count += batch->weights[i];
+		if (row->rank == 0)
+			row->rank = ++bag->last_rank;
+	}
+	return true;
+}
+
+/* Forget the rows that have left. */
+void
+bag_prune(Bag *bag)
+{
+	for (int64 i = 0; i < bag->table->changed.count; i++)
+	{
+		StateEntry *entry = bag->table->changed.items[i];
+
+		if ((entry->flags & ENTRY_LIVE) &&
+			((const Row *) state_payload(bag->rows, entry))->count == 0)
+			state_remove(bag->table, entry);
+	}
+	state_clear_changes(bag->table);
+}
+
+static int
+by_rank(const void *left, const void *right, void *state)
+{
+	int64 a = ((const Row *) state_payload(state, *(StateEntry *const *) left))->rank;
+	int64 b = ((const Row *) state_payload(state, *(StateEntry *const *) right))->rank;
+
+	return (a > b) - (a < b);
+}
+
+/* Visit each copy of each row. */
+void
+bag_visit(Bag *bag, BagVisitor visitor, void *arg)
+{
+	StateScan scan = {bag->table};
+	StateEntry **entries;
+	int64 count;
+
+	bag_prune(bag);
+	count = bag->table->count;
+	entries = MemoryContextAllocHuge(CurrentMemoryContext, count * sizeof(StateEntry *));
+	for (int64 i = 0; i < count; i++)
+		entries[i] = state_scan_next(&scan);
+	qsort_interruptible(entries, count, sizeof(StateEntry *), by_rank, bag->rows);
+
+	for (int64 i = 0; i < count; i++)
+		for (int64 left = ((const Row *) state_payload(bag->rows, entries[i]))->count; left > 0;
+			 left--)
+			visitor(arg, state_keys(bag->rows, entries[i]), entries[i]->nulls);
+}
+
+static void
+emit_row(void *arg, const Datum *values, const bool *nulls)
+{
+	Bag *bag = arg;
+
+	batch_append(bag->output, bag->rows->nkeys, values, nulls, 1);
+	operator_emit_if_full(bag->owner, bag->output);
+}
+
+/* Have the bag's owner emit all of it, through an empty batch. */
+void
+bag_emit(Bag *bag, Batch *output)
+{
+	bag->output = output;
+	bag_visit(bag, emit_row, bag);
+	operator_emit_rest(bag->owner, output);
+}

@@ -1,0 +1,128 @@
+/*
+ * lookup.c
+ *	  Joining each row with tables, functions and subqueries, as they are now.
+ *
+ * The executor does the join for a whole batch, with the tables' own indexes.
+ * Each result takes its weight and its event from the row that it came from.
+ * If the batch fails it is halved, until the rows at fault are alone.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "operator/attempt.h"
+#include "operator/reject.h"
+#include "operator/subquery.h"
+
+typedef struct Lookup
+{
+	Operator base;
+	Subquery subquery;
+	KeyColumn *types; /* of the results */
+	Batch *output;
+} Lookup;
+
+/* Part of a batch */
+typedef struct Attempt
+{
+	SubqueryRun run; /* first, so that an Attempt can be run */
+	Lookup *lookup;
+	const Batch *batch;
+	int first;
+	int count;
+	bool failed;
+} Attempt;
+
+static void
+attempt_failed(void *arg, int unused, const ErrorData *error)
+{
+	Attempt *attempt = arg;
+	const Operator *base = &attempt->lookup->base;
+
+	attempt->failed = true;
+	if (attempt->count == 1)
+		reject_row(base->runtime, base->node->input->columns, attempt->batch, attempt->first,
+				   error);
+}
+
+static void
+emit_results(Lookup *self, const Batch *batch, SubqueryRun *run)
+{
+	MemoryContext copies =
+		AllocSetContextCreate(CurrentMemoryContext, "stream lookup", ALLOCSET_DEFAULT_SIZES);
+	int ncolumns = self->base.node->columns->natts;
+	TupleTableSlot *result = run->result;
+	Batch *output = self->output;
+
+	output->section = batch->section;
+	output->is_pane = batch->is_pane;
+	while (subquery_next(run))
+	{
+		int origin = DatumGetInt32(result->tts_values[ncolumns]);
+
+		for (int i = 0; i < ncolumns; i++)
+			if (!result->tts_isnull[i])
+				result->tts_values[i] = key_copy(&self->types[i], result->tts_values[i], copies);
+		if (output->events != NULL)
+			output->events[output->nrows] = batch->events[origin];
+		batch_append(output, ncolumns, result->tts_values, result->tts_isnull,
+					 batch->weights[origin]);
+		if (output->nrows == BATCH_ROWS)
+		{
+			operator_emit_rest(&self->base, output);
+			MemoryContextReset(copies);
+		}
+	}
+	operator_emit_rest(&self->base, output);
+	MemoryContextDelete(copies);
+}
+
+static void
+look_up(Lookup *self, const Batch *batch, int first, int count)
+{
+	Attempt attempt = {subquery_begin(&self->subquery), self, batch, first, count};
+	int ncolumns = self->base.node->input->columns->natts;
+	int number = self->subquery.node->relation->natts - 1;
+	Datum *values = palloc(ncolumns * sizeof(Datum));
+	bool *nulls = palloc(ncolumns * sizeof(bool));
+
+	attempt.run.nulls[number] = false;
+	for (int row = first; row < first + count; row++)
+	{
+		attempt.run.values[number] = Int32GetDatum(row);
+		batch_get_row(batch, row, ncolumns, values, nulls);
+		subquery_put(&attempt.run, values, nulls);
+	}
+	subquery_prepare(&attempt.run, self->base.runtime);
+	attempt_rows(self->base.runtime, 1, subquery_execute, attempt_failed, &attempt);
+	if (!attempt.failed)
+		emit_results(self, batch, &attempt.run);
+	subquery_end(&attempt.run);
+
+	if (attempt.failed && count > 1)
+	{
+		look_up(self, batch, first, count / 2);
+		look_up(self, batch, first + count / 2, count - count / 2);
+	}
+}
+
+static void
+lookup_push(Operator *base, const Batch *batch)
+{
+	look_up((Lookup *) base, batch, 0, batch->nrows);
+}
+
+static const OperatorMethods lookup_methods = {.push = lookup_push};
+
+Operator *
+lookup_create(Runtime *runtime, const PlanNode *node)
+{
+	Lookup *self = (Lookup *) operator_create(runtime, node, &lookup_methods, sizeof(Lookup));
+
+	self->subquery.node = (const SubqueryNode *) node;
+	self->types = key_columns(node->columns, MATCH_IDENTICAL);
+	self->output = batch_create_full(node->columns->natts);
+	if (node->has_events)
+		self->output->events = palloc(BATCH_ROWS * sizeof(Event *));
+	return &self->base;
+}

@@ -1,0 +1,133 @@
+/*
+ * reevaluate.c
+ *	  Any query at all: run it again over its whole input, and emit what differs.
+ *
+ * While the query fails on its input, it has no result.
+ */
+#include "postgres.h"
+
+#include "operator/attempt.h"
+#include "operator/bag.h"
+#include "operator/reject.h"
+#include "operator/subquery.h"
+
+/* How often a row is in the last result and in the new one */
+typedef struct Counts
+{
+	int64 before;
+	int64 after;
+} Counts;
+
+typedef struct Reevaluate
+{
+	Operator base;
+	Subquery subquery;
+	Bag *input;
+	bool current; /* the result is that of the present input */
+	bool failing;
+	State *result;
+	StateTable *table;
+	Batch *output;
+} Reevaluate;
+
+typedef struct Attempt
+{
+	SubqueryRun run; /* first, so that an Attempt can be run */
+	Reevaluate *self;
+	bool failed;
+} Attempt;
+
+static void
+attempt_failed(void *arg, int unused, const ErrorData *error)
+{
+	Attempt *attempt = arg;
+
+	attempt->failed = true;
+	if (!attempt->self->failing)
+		reject_group(attempt->self->base.runtime, CreateTemplateTupleDesc(0), NULL, NULL, error);
+}
+
+static void
+emit_difference(Reevaluate *self, const StateEntry *entry, int sign)
+{
+	const Counts *counts = state_payload(self->result, entry);
+
+	for (int64 left = sign * (counts->after - counts->before); left > 0; left--)
+	{
+		batch_append(self->output, self->result->nkeys, state_keys(self->result, entry),
+					 entry->nulls, sign);
+		operator_emit_if_full(&self->base, self->output);
+	}
+}
+
+/* The rows of the new result are the changed entries, in its order. */
+static void
+emit_differences(Reevaluate *self)
+{
+	StateScan scan = {self->table};
+	StateEntry *entry;
+
+	while ((entry = state_scan_next(&scan)) != NULL)
+		emit_difference(self, entry, -1);
+	for (int64 i = 0; i < self->table->changed.count; i++)
+		emit_difference(self, self->table->changed.items[i], 1);
+	operator_emit_rest(&self->base, self->output);
+	state_clear_changes(self->table);
+
+	for (scan = (StateScan){self->table}; (entry = state_scan_next(&scan)) != NULL;)
+	{
+		Counts *counts = state_payload(self->result, entry);
+
+		*counts = (Counts){counts->after, 0};
+		if (counts->before == 0)
+			state_remove(self->table, entry);
+	}
+}
+
+static void
+reevaluate_flush(Operator *base)
+{
+	Reevaluate *self = (Reevaluate *) base;
+	Attempt attempt = {.self = self};
+
+	if (self->current)
+		return;
+	attempt.run = subquery_begin(&self->subquery);
+	bag_visit(self->input, subquery_put, &attempt.run);
+	subquery_prepare(&attempt.run, base->runtime);
+	attempt_rows(base->runtime, 1, subquery_execute, attempt_failed, &attempt);
+	while (!attempt.failed && subquery_next(&attempt.run))
+		((Counts *) state_payload(self->result,
+								  state_touch_row(self->table, attempt.run.result->tts_values,
+												  attempt.run.result->tts_isnull)))
+			->after++;
+	subquery_end(&attempt.run);
+
+	self->current = true;
+	self->failing = attempt.failed;
+	emit_differences(self);
+}
+
+static void
+reevaluate_push(Operator *base, const Batch *batch)
+{
+	bag_apply(((Reevaluate *) base)->input, batch);
+	((Reevaluate *) base)->current = false;
+}
+
+static const OperatorMethods reevaluate_methods = {.push = reevaluate_push,
+												   .flush = reevaluate_flush};
+
+Operator *
+reevaluate_create(Runtime *runtime, const PlanNode *node)
+{
+	Reevaluate *self =
+		(Reevaluate *) operator_create(runtime, node, &reevaluate_methods, sizeof(Reevaluate));
+
+	self->subquery.node = (const SubqueryNode *) node;
+	self->input = bag_create(&self->base);
+	self->result = state_create(node->columns, MATCH_IDENTICAL, sizeof(Counts), NULL, NULL, true);
+	self->table = state_table(self->result, NO_SECTION, true);
+	self->output = batch_create_full(node->columns->natts);
+	return &self->base;
+}

@@ -1,0 +1,42 @@
+/*
+ * subquery.h
+ *	  Running a SubqueryNode's query in PostgreSQL's executor.
+ */
+#ifndef STREAM_SUBQUERY_H
+#define STREAM_SUBQUERY_H
+
+#include "nodes/plannodes.h"
+#include "utils/tuplestore.h"
+
+#include "operator/operator.h"
+
+typedef struct Subquery
+{
+	const SubqueryNode *node;
+
+	/* In TopTransactionContext, for the step in which it was planned */
+	uint64 step;
+	PlannedStmt *plan;
+	double planned_rows;
+} Subquery;
+
+/* One run: in the memory context that is current when it begins */
+typedef struct SubqueryRun
+{
+	Subquery *subquery;
+	Tuplestorestate *input;
+	Tuplestorestate *output;
+	TupleTableSlot *result;
+	Datum *values; /* a row of the input tuplestore */
+	bool *nulls;
+} SubqueryRun;
+
+extern PlannedStmt *subquery_plan(const SubqueryNode *node, double rows);
+extern SubqueryRun subquery_begin(Subquery *subquery);
+extern void subquery_put(void *run, const Datum *values, const bool *nulls);
+extern void subquery_prepare(SubqueryRun *run, const Runtime *runtime);
+extern void subquery_execute(void *run, int unused);
+extern bool subquery_next(SubqueryRun *run);
+extern void subquery_end(SubqueryRun *run);
+
+#endif

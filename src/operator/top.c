@@ -1,0 +1,444 @@
+/*
+ * top.c
+ *	  The first rows of each partition: LIMIT, DISTINCT ON and bounded rankings.
+ *
+ * A partition is a red-black tree of its distinct rows.  Rows that tie are
+ * ordered by their stored form, so which of them make the cut depends only on
+ * which are there.  A flush walks the front of each tree that has changed.
+ *
+ * If rows never leave, those behind the cut can never return and are dropped,
+ * and the rest is durable.  Otherwise all are kept, and replayed on loading.
+ */
+#include "postgres.h"
+
+#include "lib/rbtree.h"
+#include "utils/memutils.h"
+#include "utils/sortsupport.h"
+
+#include "operator/operator.h"
+
+/* A partition that only grows is cut back when it has this many rows to spare. */
+#define SLACK_ROWS 64
+
+typedef struct Row
+{
+	int64 count;
+	int64 shown;	  /* copies that have been emitted */
+	int64 shown_rank; /* of the first of them */
+	int size;
+	char *data; /* the stored form */
+	Datum *values;
+	bool *nulls;
+} Row;
+
+/* The tree moves its nodes' contents about, so they only point to the rows. */
+typedef struct RowNode
+{
+	RBTNode node;
+	Row *row;
+} RowNode;
+
+typedef struct Partition
+{
+	RBTree *tree;
+	int64 nrows;  /* distinct ones, with those that have left but are still shown */
+	int64 nshown; /* likewise */
+	int64 nkept;  /* after it was last cut back */
+} Partition;
+
+typedef struct Top
+{
+	Operator base;
+	const TopNode *plan;
+	int ncolumns;
+	RowCodec *codec;
+	KeyColumn *types;
+	SortSupportData *sorts;
+	State *partitions;
+	MemoryContext context; /* of the table that is being changed */
+	List *gone;			   /* in a flush: pairs of a partition and a row to remove */
+	Batch *output;
+} Top;
+
+/* A row at the front of a partition, and what is to be shown of it */
+typedef struct Place
+{
+	Row *row;
+	int64 show;
+	int64 rank;
+} Place;
+
+static int
+compare_keys(const Top *self, const Row *a, const Row *b)
+{
+	int order = 0;
+
+	for (int i = 0; i < self->plan->nkeys && order == 0; i++)
+	{
+		int column = self->plan->keys[i].column;
+
+		order = ApplySortComparator(a->values[column], a->nulls[column], b->values[column],
+									b->nulls[column], &self->sorts[i]);
+	}
+	return order;
+}
+
+static int
+compare_nodes(const RBTNode *left, const RBTNode *right, void *self)
+{
+	const Row *a = ((const RowNode *) left)->row;
+	const Row *b = ((const RowNode *) right)->row;
+	int order = compare_keys(self, a, b);
+
+	if (order == 0)
+		order = memcmp(a->data, b->data, Min(a->size, b->size));
+	return order != 0 ? order : a->size - b->size;
+}
+
+static void
+keep_node(RBTNode *existing, const RBTNode *new, void *self)
+{
+}
+
+static RBTNode *
+allocate_node(void *self)
+{
+	return MemoryContextAlloc(((Top *) self)->context, sizeof(RowNode));
+}
+
+static void
+free_node(RBTNode *node, void *self)
+{
+	pfree(node);
+}
+
+static Row *
+copy_row(const Top *self, const Row *source)
+{
+	Size arrays = self->ncolumns * (sizeof(Datum) + sizeof(bool));
+	Row *row = MemoryContextAllocZero(self->context, sizeof(Row) + arrays + source->size);
+
+	row->values = (Datum *) (row + 1);
+	row->nulls = memcpy(row->values + self->ncolumns, source->nulls, self->ncolumns);
+	row->data = memcpy(row->nulls + self->ncolumns, source->data, row->size = source->size);
+	for (int i = 0; i < self->ncolumns; i++)
+		if (!row->nulls[i])
+			row->values[i] = key_copy(&self->types[i], source->values[i], self->context);
+	return row;
+}
+
+static void
+remove_row(const Top *self, Partition *partition, Row *row)
+{
+	rbt_delete(partition->tree, rbt_find(partition->tree, &(RowNode){.row = row}.node));
+	for (int i = 0; i < self->ncolumns; i++)
+		if (!row->nulls[i] && !self->types[i].typbyval)
+			pfree(DatumGetPointer(row->values[i]));
+	pfree(row);
+	partition->nrows--;
+}
+
+static void
+add_row(Top *self, Partition *partition, Row *probe, int64 weight)
+{
+	RowNode *node;
+	bool is_new;
+
+	if (partition->tree == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(self->context);
+
+		partition->tree =
+			rbt_create(sizeof(RowNode), compare_nodes, keep_node, allocate_node, free_node, self);
+		MemoryContextSwitchTo(caller);
+	}
+	node = (RowNode *) rbt_insert(partition->tree, &(RowNode){.row = probe}.node, &is_new);
+	if (is_new)
+	{
+		node->row = copy_row(self, probe);
+		partition->nrows++;
+	}
+	if ((node->row->count += weight) < 0)
+		elog(ERROR, "a row that leaves a ranking is not in it");
+	if (node->row->count == 0 && node->row->shown == 0)
+		remove_row(self, partition, node->row);
+}
+
+/* The rows that are shown or should be, or else all of them; in order. */
+static Place *
+walk(const Top *self, const Partition *partition, bool all, int64 *count)
+{
+	const TopNode *plan = self->plan;
+	int64 capacity = 16;
+	Place *places = palloc(capacity * sizeof(Place));
+	const Row *previous = NULL;
+	int64 shown = 0;
+	int64 before = 0;
+	int64 rank = 0;
+	RBTreeIterator iterator;
+	const RowNode *node;
+
+	*count = 0;
+	rbt_begin_iterate(partition->tree, LeftRightWalk, &iterator);
+	while ((node = (RowNode *) rbt_iterate(&iterator)) != NULL)
+	{
+		Place place = {node->row};
+
+		if (place.row->count > 0)
+		{
+			if (plan->ranking == RANK_ROW_NUMBER || previous == NULL ||
+				compare_keys(self, previous, place.row) != 0)
+				rank = plan->ranking == RANK_DENSE ? rank + 1 : before + 1;
+			place.rank = rank;
+			place.show =
+				plan->ranking != RANK_ROW_NUMBER
+					? (rank <= plan->last ? place.row->count : 0)
+					: Max(Min(before + place.row->count, plan->last) - Max(before, plan->skip), 0);
+			before += place.row->count;
+			previous = place.row;
+		}
+		if (!all && rank > plan->last && shown == partition->nshown)
+			break;
+		shown += place.row->shown > 0;
+		if (*count == capacity)
+			places = repalloc_huge(places, (capacity *= 2) * sizeof(Place));
+		places[(*count)++] = place;
+	}
+	return places;
+}
+
+static bool
+only_grows(const Top *self)
+{
+	return self->base.node->input->retraction == RETRACT_NEVER;
+}
+
+/* Drop the rows behind the cut; those that are still shown go at the flush. */
+static void
+cut_back(const Top *self, Partition *partition)
+{
+	int64 count;
+	Place *places = walk(self, partition, true, &count);
+
+	for (int64 i = 0; i < count; i++)
+		if (places[i].rank > self->plan->last && places[i].row->shown == 0)
+			remove_row(self, partition, places[i].row);
+	partition->nkept = partition->nrows;
+	pfree(places);
+}
+
+static void
+top_push(Operator *base, const Batch *batch)
+{
+	Top *self = (Top *) base;
+	StateTable *table =
+		state_table(self->partitions, base->node->sectioned ? batch->section : NO_SECTION, true);
+	Datum **keys = palloc(self->partitions->nkeys * sizeof(Datum *));
+	bool **key_nulls = palloc(self->partitions->nkeys * sizeof(bool *));
+	Row probe = {.values = palloc(self->ncolumns * sizeof(Datum)), .nulls = palloc(self->ncolumns)};
+	StateEntry *entries[BATCH_ROWS];
+	StringInfoData stored;
+
+	for (int i = -1, key = 0; (i = bms_next_member(self->plan->partition, i)) >= 0; key++)
+	{
+		keys[key] = batch->values[i];
+		key_nulls[key] = batch->nulls[i];
+	}
+	state_touch(table, keys, key_nulls, batch->nrows, entries);
+
+	self->context = table->context;
+	initStringInfo(&stored);
+	for (int row = 0; row < batch->nrows; row++)
+	{
+		Partition *partition = state_payload(self->partitions, entries[row]);
+
+		batch_get_row(batch, row, self->ncolumns, probe.values, probe.nulls);
+		stored.len = 0;
+		row_encode(self->codec, probe.values, probe.nulls, &stored);
+		probe.data = stored.data;
+		probe.size = stored.len;
+		add_row(self, partition, &probe, batch->weights[row]);
+		if (only_grows(self) && partition->nrows > 2 * partition->nkept + SLACK_ROWS)
+			cut_back(self, partition);
+	}
+
+	/* Else one long step would hold a partition for every key that it passes over. */
+	for (int row = 0; row < batch->nrows && base->runtime->plan->view->output == OUTPUT_TABLE;
+		 row++)
+		if ((entries[row]->flags & ENTRY_LIVE) &&
+			((Partition *) state_payload(self->partitions, entries[row]))->nrows == 0)
+			state_remove(table, entries[row]);
+}
+
+/* Emit the copies of a row from one number up to another, counting from 0. */
+static void
+emit_copies(Top *self, const Row *row, int64 from, int64 to, int64 rank, int weight)
+{
+	int column = self->plan->rank_column;
+	Batch *output = self->output;
+
+	for (int64 copy = from; copy < to; copy++)
+	{
+		batch_append(output, self->ncolumns, row->values, row->nulls, weight);
+		if (column >= 0)
+		{
+			output->values[column][output->nrows - 1] =
+				Int64GetDatum(rank + (self->plan->ranking == RANK_ROW_NUMBER ? copy : 0));
+			output->nulls[column][output->nrows - 1] = false;
+		}
+		operator_emit_if_full(&self->base, output);
+	}
+}
+
+/* How many copies of a row stay as they were emitted */
+static int64
+unchanged(const Top *self, const Place *place)
+{
+	return self->plan->rank_column >= 0 && place->rank != place->row->shown_rank
+			   ? 0
+			   : Min(place->show, place->row->shown);
+}
+
+static void
+emit_partition(Top *self, Partition *partition)
+{
+	int64 count;
+	Place *places = walk(self, partition, false, &count);
+
+	for (Place *place = places; place < places + count; place++)
+		emit_copies(self, place->row, unchanged(self, place), place->row->shown,
+					place->row->shown_rank, -1);
+	for (Place *place = places; place < places + count; place++)
+	{
+		emit_copies(self, place->row, unchanged(self, place), place->show, place->rank, 1);
+		partition->nshown += (place->show > 0) - (place->row->shown > 0);
+		place->row->shown = place->show;
+		place->row->shown_rank = place->rank;
+		if (place->row->count == 0)
+			self->gone = lappend(lappend(self->gone, partition), place->row);
+	}
+	pfree(places);
+}
+
+static void
+emit_table(Top *self, StateTable *table)
+{
+	const EntryList *changed = &table->changed;
+
+	self->output->section = table->section;
+	self->gone = NIL;
+	for (int64 i = 0; i < changed->count; i++)
+		if (changed->items[i]->flags & ENTRY_LIVE)
+			emit_partition(self, state_payload(self->partitions, changed->items[i]));
+	operator_emit_rest(&self->base, self->output);
+
+	/* Only now that the output no longer points to them */
+	for (int i = 0; i < list_length(self->gone); i += 2)
+		remove_row(self, list_nth(self->gone, i), list_nth(self->gone, i + 1));
+	for (int64 i = 0; i < changed->count; i++)
+	{
+		Partition *partition = state_payload(self->partitions, changed->items[i]);
+
+		if ((changed->items[i]->flags & ENTRY_LIVE) && only_grows(self))
+			cut_back(self, partition);
+		if ((changed->items[i]->flags & ENTRY_LIVE) && partition->nrows == 0)
+			state_remove(table, changed->items[i]);
+	}
+	state_clear_changes(table);
+}
+
+static void
+top_flush(Operator *base)
+{
+	Top *self = (Top *) base;
+
+	while (self->partitions->changed_tables != NIL)
+		emit_table(self, linitial(self->partitions->changed_tables));
+}
+
+static void
+top_advance(Operator *base, TimestampTz clock)
+{
+	Top *self = (Top *) base;
+	StateTable *table;
+
+	while ((table = state_oldest_table(self->partitions, runtime_expired(base->runtime, clock))) !=
+		   NULL)
+	{
+		emit_table(self, table);
+		state_drop_tables(self->partitions, table->section);
+	}
+}
+
+static void
+release_partition(void *owner, void *payload)
+{
+	Partition *partition = payload;
+
+	while (partition->nrows > 0)
+		remove_row(owner, partition, ((RowNode *) rbt_leftmost(partition->tree))->row);
+	if (partition->tree != NULL)
+		pfree(partition->tree);
+}
+
+static void
+encode_partition(void *owner, const void *payload, StringInfo out)
+{
+	int64 count;
+	const Place *places = walk(owner, payload, true, &count);
+
+	bytes_put_uint(out, count);
+	for (int64 i = 0; i < count; i++)
+	{
+		bytes_put_int(out, places[i].row->count);
+		bytes_put(out, places[i].row->data, places[i].row->size);
+	}
+}
+
+static void
+decode_partition(void *owner, void *payload, ByteReader *in, MemoryContext context)
+{
+	Top *self = owner;
+	Row probe = {.values = palloc(self->ncolumns * sizeof(Datum)), .nulls = palloc(self->ncolumns)};
+
+	self->context = context;
+	for (uint64 nrows = bytes_get_uint(in); nrows > 0; nrows--)
+	{
+		int64 count = bytes_get_int(in);
+
+		probe.data = unconstify(char *, in->next);
+		row_decode(self->codec, in, probe.values, probe.nulls);
+		probe.size = (int) (in->next - probe.data);
+		add_row(self, payload, &probe, count);
+	}
+}
+
+static const PayloadMethods partition_methods = {release_partition, encode_partition,
+												 decode_partition};
+static const OperatorMethods top_methods = {
+	.push = top_push, .flush = top_flush, .advance = top_advance};
+
+Operator *
+top_create(Runtime *runtime, const PlanNode *node)
+{
+	Top *self = (Top *) operator_create(runtime, node, &top_methods, sizeof(Top));
+	const TopNode *plan = self->plan = (const TopNode *) node;
+
+	self->ncolumns = node->columns->natts;
+	self->codec = row_codec_for(node->columns);
+	self->types = key_columns(node->columns, MATCH_IDENTICAL);
+	self->sorts = palloc0(plan->nkeys * sizeof(SortSupportData));
+	for (int i = 0; i < plan->nkeys; i++)
+	{
+		self->sorts[i].ssup_cxt = CurrentMemoryContext;
+		self->sorts[i].ssup_collation = self->types[plan->keys[i].column].collation;
+		self->sorts[i].ssup_nulls_first = plan->keys[i].nulls_first;
+		PrepareSortSupportFromOrderingOp(plan->keys[i].operator, & self->sorts[i]);
+	}
+	self->output = batch_create_full(self->ncolumns);
+	self->partitions = state_create(key_select_columns(node->columns, plan->partition), MATCH_EQUAL,
+									sizeof(Partition), &partition_methods, self, true);
+	if (only_grows(self))
+		operator_make_durable(&self->base, self->partitions, 0);
+	return &self->base;
+}

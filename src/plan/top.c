@@ -1,0 +1,189 @@
+/*
+ * top.c
+ *	  Planning LIMIT, DISTINCT ON and the top rows of each group.
+ *
+ * The last is a subquery with row_number, rank or dense_rank, on which the
+ * query around it puts a constant upper bound.  Each of them follows a node
+ * whose columns are the level's target list, hidden entries included.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "common/int.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+#include "optimizer/optimizer.h"
+#include "rewrite/rewriteManip.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+
+#include "plan/level.h"
+
+/* The value of an integer expression, if it is constant and not negative; else -1 */
+static int64
+constant_count(Node *expression)
+{
+	const Const *value = (Const *) eval_const_expressions(NULL, expression);
+
+	if (!IsA(value, Const) || value->constisnull)
+		return -1;
+	if (value->consttype == INT8OID)
+		return Max(DatumGetInt64(value->constvalue), -1);
+	return value->consttype == INT4OID ? Max(DatumGetInt32(value->constvalue), -1) : -1;
+}
+
+/* The constant upper bounds that a level's WHERE puts on its input's columns */
+List *
+top_find_limits(const Level *level)
+{
+	List *limits = NIL;
+	ListCell *cell;
+
+	foreach(cell, make_ands_implicit((Expr *) level->query->jointree->quals))
+	{
+		const OpExpr *test = lfirst(cell);
+		bool reversed;
+		const Var *var;
+		const char *name;
+		RankLimit limit;
+
+		if (!IsA(test, OpExpr) || list_length(test->args) != 2 ||
+			test->opno >= FirstGenbkiObjectId || checkExprHasSubLink((Node *) test->args))
+			continue;
+		reversed = !IsA(linitial(test->args), Var);
+		var = list_nth(test->args, reversed);
+		if (!IsA(var, Var) || var->varno != level->rtindex ||
+			(limit.last = constant_count(list_nth(test->args, !reversed))) < 0)
+			continue;
+
+		name = get_opname(test->opno);
+		if (strcmp(name, reversed ? ">" : "<") == 0)
+			limit.last = Max(limit.last - 1, 0);
+		else if (strcmp(name, reversed ? ">=" : "<=") != 0 && strcmp(name, "=") != 0)
+			continue;
+		limit.column = var->varattno;
+		limits = lappend(limits, memcpy(palloc(sizeof(limit)), &limit, sizeof(limit)));
+	}
+	return limits;
+}
+
+/* The bound on the level's ranking, if that is its only window function */
+static const RankLimit *
+ranking_limit(const Query *query, List *limits)
+{
+	const RankLimit *found = NULL;
+	int count = 0;
+	ListCell *cell;
+
+	foreach(cell, query->targetList)
+		count += contain_window_function((Node *) lfirst_node(TargetEntry, cell)->expr);
+	foreach(cell, count == 1 ? limits : NIL)
+	{
+		const RankLimit *limit = lfirst(cell);
+		const WindowFunc *call =
+			limit->column > 0
+				? (WindowFunc *) list_nth_node(TargetEntry, query->targetList, limit->column - 1)
+					  ->expr
+				: NULL;
+
+		if (call != NULL && IsA(call, WindowFunc) && (found == NULL || limit->last < found->last) &&
+			(call->winfnoid == F_ROW_NUMBER || call->winfnoid == F_RANK_ ||
+			 call->winfnoid == F_DENSE_RANK_))
+			found = limit;
+	}
+	return found;
+}
+
+/* The construct among these that has no incremental plan, or NULL */
+const char *
+top_check(Query *query, List *limits)
+{
+	if (query->hasWindowFuncs && (ranking_limit(query, limits) == NULL ||
+								  query->distinctClause != NIL || query->limitCount != NULL))
+		return "a window function (OVER)";
+	if (query->limitCount == NULL && query->limitOffset == NULL)
+		return NULL;
+	if (query->limitCount == NULL ||
+		checkExprHasSubLink((Node *) list_make2(query->limitCount, query->limitOffset)) ||
+		constant_count(query->limitCount) < 0 ||
+		(query->limitOffset != NULL &&
+		 (constant_count(query->limitOffset) < 0 || query->limitOption == LIMIT_OPTION_WITH_TIES)))
+		return "an OFFSET or LIMIT that gives no constant number of rows";
+	return NULL;
+}
+
+static int
+column_of(const Level *level, SortGroupClause *clause)
+{
+	return get_sortgroupclause_tle(clause, level->query->targetList)->resno - 1;
+}
+
+static TopNode *
+add_top(const Level *level, List *partition, List *order, int64 last)
+{
+	const PlanNode *input = chain_last(level->plan);
+	Bitmapset *columns = NULL;
+	bool aligned = false;
+	TopNode *top;
+	ListCell *cell;
+
+	foreach(cell, partition)
+	{
+		columns = bms_add_member(columns, column_of(level, lfirst(cell)));
+		aligned |= input->sectioned && input->bounds[column_of(level, lfirst(cell))] != BOUND_NONE;
+	}
+	chain_align(level->plan, aligned);
+
+	top = (TopNode *) chain_add(level->plan, NODE_TOP, sizeof(TopNode));
+	top->node.retraction = RETRACT_ANY;
+	top->node.sectioned = aligned;
+	top->node.has_events = top->node.positioned = false;
+	top->partition = columns;
+	top->last = last;
+	top->rank_column = -1;
+	top->keys = palloc(list_length(order) * sizeof(SortKey));
+	foreach(cell, order)
+	{
+		SortGroupClause *clause = lfirst(cell);
+
+		top->keys[top->nkeys++] =
+			(SortKey){column_of(level, clause), clause->sortop, clause->nulls_first};
+	}
+	return top;
+}
+
+void
+top_plan_ranking(const Level *level, List *limits)
+{
+	const RankLimit *limit = ranking_limit(level->query, limits);
+	const WindowFunc *call =
+		(WindowFunc *) list_nth_node(TargetEntry, level->query->targetList, limit->column - 1)
+			->expr;
+	const WindowClause *window = list_nth(level->query->windowClause, (int) call->winref - 1);
+	TopNode *top = add_top(level, window->partitionClause, window->orderClause, limit->last);
+
+	top->rank_column = limit->column - 1;
+	top->ranking = call->winfnoid == F_ROW_NUMBER ? RANK_ROW_NUMBER
+				   : call->winfnoid == F_RANK_	  ? RANK_RANK
+												  : RANK_DENSE;
+}
+
+void
+top_plan_distinct_on(const Level *level)
+{
+	add_top(level, level->query->distinctClause, level->query->sortClause, 1);
+}
+
+void
+top_plan_limit(const Level *level)
+{
+	const Query *query = level->query;
+	TopNode *top = add_top(level, NIL, query->sortClause, constant_count(query->limitCount));
+
+	if (query->limitOffset != NULL &&
+		pg_add_s64_overflow(top->last, top->skip = constant_count(query->limitOffset), &top->last))
+		top->last = PG_INT64_MAX;
+	if (query->limitOption == LIMIT_OPTION_WITH_TIES)
+		top->ranking = RANK_RANK;
+}
