@@ -42,15 +42,17 @@ class CheckedView:
         options = {**window.options, **({"start": start} if start != "earliest" else {})}
         listed = ", ".join(f"{option} = '{setting}'" for option, setting in options.items())
         targets = f"{output}({query.targets})" if output else query.targets
+        source = query.source.format(f"s {window.clause}")
         self.definition = (f"CREATE CONTINUOUS VIEW {name} {f'WITH ({listed}) ' * bool(listed)}"
-                           f"AS SELECT {targets} FROM s {window.clause} {query.clauses}")
+                           f"AS SELECT {targets} FROM {source} {query.clauses}")
 
     def answer(self, db, contents):
         if contents not in self.answers:
             arrays = tuple(",".join("NULL" if row[n] is None else str(row[n]) for row in contents)
                            for n in range(3))
+            source = self.query.source.format(CONTENTS % arrays)
             self.answers[contents] = comparable(rows(
-                db, f"SELECT {self.query.targets} FROM {CONTENTS % arrays} {self.query.clauses}"))
+                db, f"SELECT {self.query.targets} FROM {source} {self.query.clauses}"))
         return self.answers[contents]
 
     def expected_runs(self, db):

@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import NamedTuple
 
 import model
+from model_nesting import nested_query
 
 COLUMNS = """id int, ts timestamptz NOT NULL, k text, g int, i int, b bigint, f float8,
              n numeric, t text, flag bool, pad text"""
@@ -58,6 +59,7 @@ class Transaction(NamedTuple):
 class Query(NamedTuple):
     targets: str
     clauses: str
+    source: str = "{}"  # the FROM clause, with {} for the stream and its window
 
 
 class Workload:
@@ -156,3 +158,10 @@ class Workload:
                 clauses.append(f"HAVING {random.choice(HAVINGS)}")
         return Query(", ".join(f"{target} AS c{n}" for n, target in enumerate(targets)),
                      " ".join(clauses))
+
+    def nested_query(self, window):
+        closes = isinstance(window, model.Hop)
+        bound = self.random.choice(["window_start", "window_end"]) if closes else "to_timestamp(0)"
+        looks_up = closes or isinstance(window, (model.NoWindow, model.Now))
+        return Query("w AS c0, g AS c1, k AS c2, i AS c3", "",
+                     f"({nested_query(self.random, bound, looks_up)}) result")

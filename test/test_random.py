@@ -14,6 +14,7 @@ import psycopg
 import pytest
 
 import model
+from model_nesting import TABLES
 from model_output import CheckedView, assert_same_bags
 from model_workload import COLUMNS, FUNCTIONS, OUTPUTS, Workload, timestamp
 from support import connect, cql, create_database, rows, sync, value, wait_until
@@ -27,8 +28,9 @@ def seeds(default):
 class Scenario:
     """A stream and its views, fed in step with their models."""
 
-    def __init__(self, db, seed, wide=False):
+    def __init__(self, db, seed, wide=False, nested=False):
         self.db = db
+        self.nested = nested
         self.random = Random(seed)
         self.chance = Random(f"batching {seed}")
         self.workload = Workload(self.random, wide)
@@ -37,6 +39,7 @@ class Scenario:
         self.paused = set()
         self.length = 30 if wide else 50
         db.execute(FUNCTIONS)
+        db.execute(TABLES)
         db.execute(f"CREATE TABLE plain ({COLUMNS}, PRIMARY KEY (id))")
         cql(db, f"""CREATE STREAM s ({COLUMNS})
                     WITH (event_time = ts, lateness = '{self.stream.lateness} s')""")
@@ -59,7 +62,11 @@ class Scenario:
         self.check(self.views)
 
     def create_view(self, window, output):
-        view = CheckedView(f"v{len(self.views)}", window, self.workload.query(window, output),
+        if self.nested and window.final and output == "RSTREAM":
+            output = "CHANGES"  # the model cannot tell a closing that leaves the result as it was
+        query = (self.workload.nested_query(window) if self.nested
+                 else self.workload.query(window, output))
+        view = CheckedView(f"v{len(self.views)}", window, query,
                            output, self.random.choice(["earliest", "earliest", "now"]), self.stream)
         cql(self.db, view.definition)
         self.views.append(view)
@@ -210,3 +217,9 @@ def test_windows_larger_than_their_memory(new_cluster, seed, memory, batching):
     cluster = new_cluster({"fsync": "off", "stream.window_memory": memory})
     with create_database(cluster, "spills") as db:
         Scenario(db, seed, wide=True).run(batching)
+
+
+@pytest.mark.parametrize("batching", [unsynced, pausing])
+@pytest.mark.parametrize("seed", seeds(2))
+def test_queries_of_several_levels(db, seed, batching):
+    Scenario(db, seed, nested=True).run(batching)
