@@ -2,7 +2,7 @@
 CREATE SCHEMA collations;
 SET search_path = collations, public;
 
-SELECT NOT EXISTS (SELECT FROM pg_collation WHERE collprovider = 'i')
+SELECT NOT EXISTS (SELECT FROM pg_collation WHERE collname = 'und-x-icu')
        OR getdatabaseencoding() <> 'UTF8' AS skip \gset
 \if :skip
 DROP SCHEMA collations;

@@ -116,13 +116,16 @@ survey_rest(const Level *level, bool *repeatable)
 
 /*
  * A lookup sees a table as it is when a row arrives, so the row must never
- * leave, or leave within the same step.
+ * leave, or leave within the same step.  UNBOUNDED is defined to follow tables.
  */
 static bool
 can_look_up(const Level *level)
 {
-	return level->input->retraction == RETRACT_NEVER ||
-		   (level->plan->window->kind == WINDOW_NOW && level->input->has_events);
+	WindowKind window = level->plan->window->kind;
+
+	if (window == WINDOW_NOW)
+		return level->input->has_events;
+	return level->input->retraction == RETRACT_NEVER && (window == WINDOW_NONE || window == WINDOW_HOP);
 }
 
 static void
