@@ -29,6 +29,10 @@ INCREMENTAL = [
     f"SELECT {ALL} FROM (SELECT *, dense_rank() OVER"
     " (PARTITION BY k ORDER BY g) AS n FROM ({}) q) r WHERE n = 2",
     "SELECT w, g, max(k) AS k, sum(i)::int AS i FROM ({}) q GROUP BY w, g",
+    "SELECT w, count(*)::int AS g, min(k) AS k, 0 AS i FROM ({}) q GROUP BY w, i / 2.0",
+    "SELECT DISTINCT w, 0 AS g, '' AS k, count(*)::int AS i FROM ({}) q GROUP BY w, g"
+    " ORDER BY 4, 1 LIMIT 3",
+    "SELECT w, g, left(md5(to_jsonb(q)::text), x) AS k, i FROM ({}) q, generate_series(1, 2) x",
     "SELECT w, count(DISTINCT g)::int AS g, left(string_agg(k, '' ORDER BY k), 3) AS k,"
     " min(i) AS i FROM ({}) q GROUP BY w",
     "SELECT w, g, k, i + x AS i FROM ({}) q, LATERAL generate_series(1, g) x",

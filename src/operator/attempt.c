@@ -21,6 +21,7 @@ is_row_error(const ErrorData *error)
 	{
 		case ERRCODE_DATA_EXCEPTION:
 		case ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION: /* of a domain */
+		case ERRCODE_CARDINALITY_VIOLATION:			 /* of a scalar subquery */
 		case ERRCODE_PLPGSQL_ERROR:
 			return true;
 		default:

@@ -6,8 +6,6 @@
  * all its rows, only the order is taken from the store: a row that is replayed
  * may be equal to the stored one without being the same, and it is the replayed
  * one that will be retracted.
- *
- * A row that leaves and comes back between two visits keeps its place.
  */
 #include "postgres.h"
 
@@ -59,10 +57,17 @@ bag_create(Operator *owner)
 
 	bag->owner = owner;
 	bag->recounts = input->retraction != RETRACT_NEVER && !input->sectioned;
-	bag->rows = state_create(input->columns, MATCH_IDENTICAL, sizeof(Row), &row_methods, bag, true);
+	bag->rows =
+		state_create(input->columns, MATCH_IDENTICAL, sizeof(Row), &row_methods, bag, false);
 	operator_make_durable(owner, bag->rows, 0);
 	bag->table = state_table(bag->rows, NO_SECTION, true);
 	return bag;
+}
+
+static bool
+is_gone(const Bag *bag, const StateEntry *entry)
+{
+	return ((const Row *) state_payload(bag->rows, entry))->count == 0;
 }
 
 /* Returns false if the batch only replays rows that the bag has stored. */
@@ -79,25 +84,15 @@ bag_apply(Bag *bag, const Batch *batch)
 		Row *row = state_payload(bag->rows, entries[i]);
 
 		row->count += batch->weights[i];
-		if (row->rank == 0)
+		if (row->count == 0)
+			row->rank = 0;
+		else if (row->rank == 0)
 			row->rank = ++bag->last_rank;
 	}
+	for (int i = 0; i < batch->nrows; i++)
+		if ((entries[i]->flags & ENTRY_LIVE) && is_gone(bag, entries[i]))
+			state_remove(bag->table, entries[i]);
 	return true;
-}
-
-/* Forget the rows that have left. */
-void
-bag_prune(Bag *bag)
-{
-	for (int64 i = 0; i < bag->table->changed.count; i++)
-	{
-		StateEntry *entry = bag->table->changed.items[i];
-
-		if ((entry->flags & ENTRY_LIVE) &&
-			((const Row *) state_payload(bag->rows, entry))->count == 0)
-			state_remove(bag->table, entry);
-	}
-	state_clear_changes(bag->table);
 }
 
 static int
@@ -115,13 +110,19 @@ bag_visit(Bag *bag, BagVisitor visitor, void *arg)
 {
 	StateScan scan = {bag->table};
 	StateEntry **entries;
-	int64 count;
+	StateEntry *entry;
+	int64 count = 0;
 
-	bag_prune(bag);
-	count = bag->table->count;
-	entries = MemoryContextAllocHuge(CurrentMemoryContext, count * sizeof(StateEntry *));
-	for (int64 i = 0; i < count; i++)
-		entries[i] = state_scan_next(&scan);
+	entries =
+		MemoryContextAllocHuge(CurrentMemoryContext, bag->table->count * sizeof(StateEntry *));
+	while ((entry = state_scan_next(&scan)) != NULL)
+	{
+		/* It was stored, and has not been replayed. */
+		if (is_gone(bag, entry))
+			state_remove(bag->table, entry);
+		else
+			entries[count++] = entry;
+	}
 	qsort_interruptible(entries, count, sizeof(StateEntry *), by_rank, bag->rows);
 
 	for (int64 i = 0; i < count; i++)

@@ -12,7 +12,6 @@ typedef void (*BagVisitor)(void *arg, const Datum *values, const bool *nulls);
 
 extern Bag *bag_create(Operator *owner);
 extern bool bag_apply(Bag *bag, const Batch *batch);
-extern void bag_prune(Bag *bag);
 extern void bag_visit(Bag *bag, BagVisitor visitor, void *arg);
 extern void bag_emit(Bag *bag, Batch *output);
 

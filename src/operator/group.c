@@ -67,7 +67,7 @@ input_for(const Addition *addition, int index)
 		.nrows = batch->nrows,
 		.groups = addition->groups,
 		.weights = addition->weights,
-		.events = input->positioned || input->retraction == RETRACT_NEVER ? batch->events : NULL,
+		.events = input->positioned ? batch->events : NULL,
 		.values = item->first_argument >= 0 ? batch->values + item->first_argument : NULL,
 		.nulls = item->first_argument >= 0 ? batch->nulls + item->first_argument : NULL,
 		.filter = item->filter >= 0 ? batch->values[item->filter] : NULL,

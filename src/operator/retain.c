@@ -31,7 +31,6 @@ retain_flush(Operator *base)
 {
 	if (base->runtime->replaying)
 		bag_emit(((Retain *) base)->rows, batch_create_full(base->node->columns->natts));
-	bag_prune(((Retain *) base)->rows);
 }
 
 static const OperatorMethods retain_methods = {.push = retain_push, .flush = retain_flush};

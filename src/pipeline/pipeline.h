@@ -24,6 +24,7 @@ typedef struct View
 {
 	Registration entry;
 	Pipeline *pipeline;
+	List *relations;   /* its table, its query and what that names */
 	Progress progress; /* outside a step, as committed */
 	TimestampTz start; /* until it has filled: when its CREATE arrived */
 

@@ -52,6 +52,16 @@ remember(List **list, void *item)
 	MemoryContextSwitchTo(caller);
 }
 
+static List *
+copy_for_good(const List *list)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+	List *copy = list_copy(list);
+
+	MemoryContextSwitchTo(caller);
+	return copy;
+}
+
 static void
 add_pipeline(const Registration *entry)
 {
@@ -79,6 +89,7 @@ add_view(const Registration *entry)
 		view = MemoryContextAllocZero(TopMemoryContext, sizeof(View));
 		view->entry = *entry;
 		view->pipeline = pipeline;
+		view->relations = copy_for_good(list_append_unique_oid(relations, entry->definition));
 		view->start = cut_totals(entry->id, SnapshotSelf).arrival;
 		view->retry_at = TIME_MIN;
 		progress_read(entry->id, GetActiveSnapshot(), &view->progress);
@@ -111,6 +122,7 @@ follow_changes(List *entries)
 			continue;
 		view->pipeline->views = list_delete_ptr(view->pipeline->views, view);
 		views = foreach_delete_current(views, cell);
+		list_free(view->relations);
 		pfree(view);
 	}
 	foreach(cell, pipelines)

@@ -13,6 +13,7 @@
 
 #include "access/xact.h"
 #include "miscadmin.h"
+#include "utils/guc.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
@@ -26,6 +27,8 @@
 
 /* With a backlog, a step takes no new slice after this long. */
 #define STEP_MICROSECONDS (2 * USECS_PER_SEC)
+
+#define LOCK_PATIENCE "200ms"
 
 typedef struct Step
 {
@@ -178,6 +181,10 @@ run_step(Step *step)
 
 	if (!transaction_begin())
 		return;
+
+	/* Some locks cannot be tried beforehand, such as those on the table's rows. */
+	set_config_option("lock_timeout", LOCK_PATIENCE, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL,
+					  true, 0, false);
 	lock_views(step);
 	if (step->views != NIL)
 	{

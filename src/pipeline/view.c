@@ -23,8 +23,6 @@
 #include "pipeline/pipeline.h"
 #include "pipeline/quarantine.h"
 
-#define LOCK_PATIENCE "200ms"
-
 View *view_running;
 
 /* What view_leave restores; an abort does so by itself. */
@@ -39,14 +37,14 @@ static struct
 const char *
 view_lock(const View *view)
 {
-	Oid relations[] = {view->pipeline->entry.relation, view->entry.definition,
-					   view->entry.relation};
+	ListCell *cell;
 
-	for (size_t i = 0; i < lengthof(relations); i++)
+	foreach(cell, view->relations)
 	{
-		LOCKMODE mode = relations[i] == view->entry.relation ? RowExclusiveLock : AccessShareLock;
-		bool locked = ConditionalLockRelationOid(relations[i], mode);
-		const char *name = get_rel_name(relations[i]);
+		Oid relid = lfirst_oid(cell);
+		bool locked = ConditionalLockRelationOid(
+			relid, relid == view->entry.relation ? RowExclusiveLock : AccessShareLock);
+		const char *name = get_rel_name(relid);
 
 		if (name == NULL)
 			return "its removal";
@@ -66,10 +64,6 @@ become_owner(View *view, const ViewDef *definition)
 												  SECURITY_RESTRICTED_OPERATION);
 	outside.guc_level = NewGUCNestLevel();
 	viewdef_apply_settings(definition);
-
-	/* A row that a reader has locked must not hold up the other views. */
-	set_config_option("lock_timeout", LOCK_PATIENCE, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
-					  true, 0, false);
 }
 
 /* Until view_leave, run as the view's owner and under its settings. */

@@ -69,15 +69,15 @@ is_aggregating(const Query *query)
 
 /* Is there something above the aggregates that a projection cannot compute? */
 static bool
-needs_executor_above_groups(Node *node, void *context)
+needs_executor_above_groups(Node *node, List *keys)
 {
-	if (node == NULL)
+	if (node == NULL || list_member(keys, node))
 		return false;
 	if (IsA(node, Aggref))
 		return contain_var_clause((Node *) ((Aggref *) node)->aggdirectargs) ||
 			   checkExprHasSubLink((Node *) ((Aggref *) node)->aggdirectargs);
 	return IsA(node, SubLink) || IsA(node, GroupingFunc) ||
-		   expression_tree_walker(node, needs_executor_above_groups, NULL);
+		   expression_tree_walker(node, needs_executor_above_groups, keys);
 }
 
 /* The construct for which the level has no incremental plan, or NULL */
@@ -93,7 +93,7 @@ find_obstacle(const Level *level, List *limits)
 		return "a set-returning function over groups or ranks";
 	if (is_aggregating(query) &&
 		needs_executor_above_groups((Node *) list_make2(query->targetList, query->havingQual),
-									NULL))
+									get_sortgrouplist_exprs(query->groupClause, query->targetList)))
 		return "a subquery, GROUPING or a varying direct argument over groups";
 	return top_check(query, limits);
 }
@@ -125,7 +125,8 @@ can_look_up(const Level *level)
 
 	if (window == WINDOW_NOW)
 		return level->input->has_events;
-	return level->input->retraction == RETRACT_NEVER && (window == WINDOW_NONE || window == WINDOW_HOP);
+	return level->input->retraction == RETRACT_NEVER &&
+		   (window == WINDOW_NONE || window == WINDOW_HOP);
 }
 
 static void
@@ -156,7 +157,8 @@ static void
 plan_incrementally(const Level *level, List *limits)
 {
 	Query *query = level->query;
-	bool sorts = query->hasWindowFuncs || query->hasDistinctOn || query->limitCount != NULL;
+	bool sorts = query->hasWindowFuncs || query->hasDistinctOn ||
+				 (query->limitCount != NULL && query->distinctClause == NIL);
 	Bitmapset *visible = NULL;
 	List *targets = NIL;
 	ListCell *cell;
@@ -191,7 +193,51 @@ plan_incrementally(const Level *level, List *limits)
 		chain_select(level->plan, visible);
 }
 
-/* Locate the level's input, or say why it is not one FROM item. */
+/* Would PostgreSQL return the rows of a FROM item in an order that the query gives? */
+static bool
+is_ordered(const RangeTblEntry *rte)
+{
+	ListCell *cell;
+
+	if (rte->rtekind != RTE_SUBQUERY)
+		return false;
+	foreach(cell, is_aggregating(rte->subquery) ? NIL : rte->subquery->rtable)
+		if (is_ordered(lfirst(cell)))
+			return true;
+	return rte->subquery->sortClause != NIL;
+}
+
+static bool
+has_order_sensitive_aggregate(Node *node, void *context)
+{
+	const Aggref *aggref = (Aggref *) node;
+
+	if (node == NULL || !IsA(node, Aggref))
+		return expression_tree_walker(node, has_order_sensitive_aggregate, NULL);
+
+	/* The built-in ones that care are array_agg, xmlagg and so on. */
+	return aggref->aggorder == NIL && aggref->aggdistinct == NIL &&
+		   (aggref->aggfnoid >= FirstGenbkiObjectId ||
+			strstr(get_func_name(aggref->aggfnoid), "agg") != NULL);
+}
+
+/* Operators pass on no order, but a level may rely on that of its input. */
+static bool
+takes_order_from_input(const Query *query)
+{
+	ListCell *cell;
+
+	foreach(cell, query->windowClause)
+		if (lfirst_node(WindowClause, cell)->orderClause == NIL)
+			return true;
+	return (query->limitCount != NULL && query->sortClause == NIL) ||
+		   (query->hasDistinctOn &&
+			list_length(query->sortClause) <= list_length(query->distinctClause)) ||
+		   has_order_sensitive_aggregate((Node *) list_make2(query->targetList, query->havingQual),
+										 NULL);
+}
+
+/* Locate the level's input, or say why it cannot be planned apart. */
 static const char *
 locate_input(Level *level, const Sources *sources, bool *padded)
 {
@@ -207,6 +253,9 @@ locate_input(Level *level, const Sources *sources, bool *padded)
 	{
 		if (!find_input(level, linitial(sources->streams), lfirst(cell), padded))
 			continue;
+
+		if (is_ordered(rt_fetch(level->rtindex, query->rtable)) && takes_order_from_input(query))
+			return "reliance on the ORDER BY of a subquery";
 
 		/* All occurrences may yet be within that item. */
 		if (list_length(sources->streams) == 1 ||

@@ -90,6 +90,14 @@ columns_read(Node *expression)
 	return columns;
 }
 
+/* Expressions are evaluated on these columns of a node. */
+void
+chain_note_evaluation(ViewPlan *plan, const PlanNode *node, const Bitmapset *columns)
+{
+	for (int i = -1; node->has_events && (i = bms_next_member(columns, i)) >= 0;)
+		plan->window->fails_alike &= node->bounds[i] == BOUND_NONE;
+}
+
 void
 chain_project(ViewPlan *plan, Node *condition, List *targets)
 {
@@ -108,6 +116,7 @@ chain_project(ViewPlan *plan, Node *condition, List *targets)
 	project->can_fail = check_can_fail((Node *) evaluated);
 	project->remembers =
 		project->node.retraction != RETRACT_NEVER && !check_is_repeatable((Node *) evaluated);
+	chain_note_evaluation(plan, project->node.input, project->evaluated);
 	if (project->node.input->kind == NODE_WINDOW)
 		plan->window->used = bms_add_members(plan->window->used,
 											 columns_read((Node *) list_make2(condition, targets)));

@@ -121,8 +121,9 @@ append_top(StringInfo out, const TopNode *top)
 	for (int i = -1; (i = bms_next_member(top->partition, i)) >= 0; separator = ",")
 		appendStringInfo(out, "%s %s", separator, column_name(top->node.columns, i));
 	for (int i = 0; i < top->nkeys; i++)
-		appendStringInfo(out, "%s %s", i == 0 ? " by" : ",",
-						 column_name(top->node.columns, top->keys[i].column));
+		appendStringInfo(out, "%s %s%s", i == 0 ? " by" : ",",
+						 column_name(top->node.columns, top->keys[i].column),
+						 strcmp(get_opname(top->keys[i].operator), ">") == 0 ? " DESC" : "");
 }
 
 static void

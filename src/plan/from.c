@@ -203,6 +203,7 @@ read_window(ViewPlan *plan, const Occurrence *occurrence, ParseState *pstate)
 					parser_errposition(pstate, call->location));
 		node->bounds[node->columns->natts - 2] = BOUND_START;
 		node->bounds[node->columns->natts - 1] = BOUND_END;
+		window->fails_alike = true;
 		window->deferred = plan->view->options.emit_final;
 	}
 	return window;

@@ -8,11 +8,13 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "executor/executor.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 
 #include "plan/level.h"
+#include "state/key.h"
 
 /* What the expressions above an aggregate can refer to, in the query's terms */
 typedef struct Grouping
@@ -20,7 +22,8 @@ typedef struct Grouping
 	const Level *level;
 	List *keys;
 	List *aggrefs;
-	bool aligned; /* it is also grouped by a bound of the window */
+	bool by_window; /* are its groups kept by window, if it is grouped by a bound? */
+	bool aligned;	/* it is also grouped by a bound of the window */
 	TupleDesc columns;
 } Grouping;
 
@@ -35,12 +38,29 @@ position_in(List *list, const void *node)
 	return -1;
 }
 
-static Bound
-bound_of(const Node *node, const Level *level)
+/*
+ * Groups that are rebuilt on loading may get another of several equal keys,
+ * while the rows of a sectioned node must come back just as they were.
+ */
+static bool
+can_keep_by_window(const PlanNode *input, TupleDesc keys)
 {
-	int column = IsA(node, Var) ? from_input_column(level, (const Var *) node) : -1;
+	const KeyColumn *types = key_columns(keys, MATCH_EQUAL);
 
-	return column >= 0 && level->input->sectioned ? level->input->bounds[column] : BOUND_NONE;
+	for (int i = 0; i < keys->natts && input->retraction != RETRACT_NEVER; i++)
+		if (types[i].equal != NULL)
+			return false;
+	return input->sectioned;
+}
+
+static Bound
+bound_of(const Node *node, const Grouping *grouping)
+{
+	int column = IsA(node, Var) && grouping->by_window
+					 ? from_input_column(grouping->level, (const Var *) node)
+					 : -1;
+
+	return column >= 0 ? grouping->level->input->bounds[column] : BOUND_NONE;
 }
 
 /* Collect the aggregates, and as keys the columns that depend on a primary key. */
@@ -53,7 +73,7 @@ collect(Node *node, Grouping *grouping)
 		grouping->aggrefs = list_append_unique(grouping->aggrefs, node);
 	else if (!IsA(node, Var))
 		return expression_tree_walker(node, collect, grouping);
-	else if (bound_of(node, grouping->level) == BOUND_NONE)
+	else if (bound_of(node, grouping) == BOUND_NONE)
 		grouping->keys = lappend(grouping->keys, node);
 	return false;
 }
@@ -68,9 +88,8 @@ refer_to_groups(Node *node, Grouping *grouping)
 		return NULL;
 	if (IsA(node, Aggref))
 		column = list_length(grouping->keys) + position_in(grouping->aggrefs, node);
-	else if (bound_of(node, grouping->level) != BOUND_NONE)
-		column =
-			grouping->columns->natts - (bound_of(node, grouping->level) == BOUND_START ? 2 : 1);
+	else if (bound_of(node, grouping) != BOUND_NONE)
+		column = grouping->columns->natts - (bound_of(node, grouping) == BOUND_START ? 2 : 1);
 	else if (IsA(node, Const) || (column = position_in(grouping->keys, node)) < 0)
 		return expression_tree_mutator(node, refer_to_groups, grouping);
 	return (Node *) from_column(grouping->columns, column);
@@ -162,11 +181,13 @@ static void
 read_keys(Grouping *grouping)
 {
 	const Level *level = grouping->level;
+	List *keys = get_sortgrouplist_exprs(level->query->groupClause, level->query->targetList);
 	ListCell *cell;
 
-	foreach(cell, get_sortgrouplist_exprs(level->query->groupClause, level->query->targetList))
+	grouping->by_window = can_keep_by_window(level->input, ExecTypeFromExprList(keys));
+	foreach(cell, keys)
 	{
-		if (bound_of(lfirst(cell), level) != BOUND_NONE)
+		if (bound_of(lfirst(cell), grouping) != BOUND_NONE)
 			grouping->aligned = true;
 		else
 			grouping->keys = lappend(grouping->keys, lfirst(cell));
@@ -229,12 +250,13 @@ void
 grouping_plan_distinct(ViewPlan *plan)
 {
 	const PlanNode *input = chain_last(plan);
+	bool by_window = can_keep_by_window(input, input->columns);
 	Bitmapset *keys = NULL;
 	List *targets = NIL;
 	TupleDesc groups;
 
 	for (int i = 0; i < input->columns->natts; i++)
-		if (!input->sectioned || input->bounds[i] == BOUND_NONE)
+		if (!by_window || input->bounds[i] == BOUND_NONE)
 			keys = bms_add_member(keys, i);
 	chain_select(plan, keys);
 	groups = add_aggregate(plan, bms_num_members(keys), NIL,

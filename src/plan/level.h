@@ -54,6 +54,7 @@ extern Var *from_column(TupleDesc columns, int column);
 /* chain.c */
 extern PlanNode *chain_add(ViewPlan *plan, NodeKind kind, Size size);
 extern void chain_set_columns(PlanNode *node, List *expressions);
+extern void chain_note_evaluation(ViewPlan *plan, const PlanNode *node, const Bitmapset *columns);
 extern void chain_project(ViewPlan *plan, Node *condition, List *targets);
 extern void chain_select(ViewPlan *plan, const Bitmapset *columns);
 extern void chain_align(ViewPlan *plan, bool aligned);

@@ -72,6 +72,7 @@ typedef struct WindowNode
 	Bitmapset *partition; /* columns are numbered from 0 */
 	Bitmapset *used;	  /* the columns that anything reads */
 	bool panes;			  /* HOP: emit each event once, for the aggregate to spread */
+	bool fails_alike;	  /* HOP: no expression on its events reads the bounds */
 	bool deferred;		  /* HOP: emit a window's events when it closes */
 } WindowNode;
 

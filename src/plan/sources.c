@@ -163,7 +163,8 @@ survey_item(Survey *survey, int rtindex, JoinExpr *window)
 	if (rte->rtekind != RTE_RELATION)
 		return;
 
-	if (!ours && rte->relkind == RELKIND_VIEW)
+	/* Only at CREATE: if it is replaced, it is looked up as it then is. */
+	if (!ours && rte->relkind == RELKIND_VIEW && survey->pstate != NULL)
 		survey_view(survey, rte->relid);
 	if (!ours)
 	{

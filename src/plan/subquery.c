@@ -13,6 +13,7 @@
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/parse_oper.h"
+#include "parser/parse_relation.h"
 #include "parser/parsetree.h"
 #include "utils/builtins.h"
 
@@ -56,13 +57,41 @@ find_usage(Node *node, Usage *usage)
 				   usage);
 		usage->depth = depth;
 	}
-	else if (var.varno == level->rtindex && var.varattno <= 0)
-		plan_refuse(level->pstate,
-					"a whole row or system column of the stream, beside a join or subquery,",
-					var.location);
+	else if (var.varno == level->rtindex && var.varattno < 0)
+		plan_refuse(level->pstate, "a system column of a stream", var.location);
+	else if (var.varno == level->rtindex && var.varattno == 0)
+		usage->columns = bms_add_range(usage->columns, 0, level->input->columns->natts - 1);
 	else if (from_input_column(level, &var) >= 0)
 		usage->columns = bms_add_member(usage->columns, from_input_column(level, &var));
 	return false;
+}
+
+/* A lookup's input has a further column, which a whole row must not include. */
+static Node *
+spell_out_whole_rows(Node *node, Usage *usage)
+{
+	const Var *var = (Var *) node;
+	RowExpr *row;
+
+	if (node != NULL && IsA(node, Query))
+	{
+		usage->depth++;
+		node = (Node *) query_tree_mutator((Query *) node, spell_out_whole_rows, usage, 0);
+		usage->depth--;
+		return node;
+	}
+	if (node == NULL || !IsA(node, Var) || var->varattno != 0 ||
+		var->varno != usage->level->rtindex || (int) var->varlevelsup != usage->depth)
+		return expression_tree_mutator(node, spell_out_whole_rows, usage);
+
+	row = makeNode(RowExpr);
+	row->row_typeid = var->vartype;
+	row->row_format = COERCE_IMPLICIT_CAST;
+	row->location = var->location;
+	expandRTE(rt_fetch(var->varno, usage->level->query->rtable), var->varno,
+			  usage->depth SINCE_18(VAR_RETURNING_DEFAULT), -1, var->vartype != RECORDOID,
+			  var->vartype == RECORDOID ? &row->colnames : NULL, &row->args);
+	return (Node *) row;
 }
 
 static Bitmapset *
@@ -95,6 +124,7 @@ add_node(const Level *level, NodeKind kind, const Bitmapset *used)
 	SubqueryNode *node;
 	int count = 0;
 
+	chain_note_evaluation(level->plan, level->input, used);
 	chain_select(level->plan, used);
 	node = (SubqueryNode *) chain_add(level->plan, kind, sizeof(SubqueryNode));
 	node->node.positioned = false;
@@ -122,12 +152,14 @@ read_from_tuplestore(RangeTblEntry *rte, TupleDesc relation)
 	rte->inh = false;
 	rte->subquery = NULL;
 	compat_forget_permissions(rte);
-	rte->eref->colnames = rte->coltypes = rte->coltypmods = rte->colcollations = NIL;
+	rte->coltypes = rte->coltypmods = rte->colcollations = NIL;
 	for (int i = 0; i < relation->natts; i++)
 	{
 		Form_pg_attribute column = TupleDescAttr(relation, i);
 
-		rte->eref->colnames = lappend(rte->eref->colnames, makeString(NameStr(column->attname)));
+		if (i >= list_length(rte->eref->colnames))
+			rte->eref->colnames =
+				lappend(rte->eref->colnames, makeString(NameStr(column->attname)));
 		rte->coltypes = lappend_oid(rte->coltypes, column->atttypid);
 		rte->coltypmods = lappend_int(rte->coltypmods, column->atttypmod);
 		rte->colcollations = lappend_oid(rte->colcollations, column->attcollation);
@@ -234,6 +266,7 @@ subquery_plan_lookup(const Level *level, List *targets)
 	/* The level's own query is still needed for what comes after. */
 	copy.query = copyObject(level->query);
 	keep_only_rows(copy.query, targets);
+	copy.query = (Query *) spell_out_whole_rows((Node *) copy.query, &(Usage){level, -1});
 	if (level->occurrence != NULL)
 		copy.occurrence = linitial(sources_of(copy.query, level->pstate).streams);
 

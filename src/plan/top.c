@@ -20,11 +20,16 @@
 
 #include "plan/level.h"
 
-/* The value of an integer expression, if it is constant and not negative; else -1 */
+/*
+ * The value of an integer literal, if it is not negative; else -1.  Nothing is
+ * evaluated: whoever reads stream.views also builds the plan.
+ */
 static int64
-constant_count(Node *expression)
+constant_count(const Node *expression)
 {
-	const Const *value = (Const *) eval_const_expressions(NULL, expression);
+	const FuncExpr *cast = (const FuncExpr *) expression;
+	const Const *value =
+		IsA(cast, FuncExpr) && cast->funcid == F_INT8_INT4 ? linitial(cast->args) : expression;
 
 	if (!IsA(value, Const) || value->constisnull)
 		return -1;
@@ -48,8 +53,7 @@ top_find_limits(const Level *level)
 		const char *name;
 		RankLimit limit;
 
-		if (!IsA(test, OpExpr) || list_length(test->args) != 2 ||
-			test->opno >= FirstGenbkiObjectId || checkExprHasSubLink((Node *) test->args))
+		if (!IsA(test, OpExpr) || list_length(test->args) != 2 || test->opno >= FirstGenbkiObjectId)
 			continue;
 		reversed = !IsA(linitial(test->args), Var);
 		var = list_nth(test->args, reversed);
@@ -104,12 +108,10 @@ top_check(Query *query, List *limits)
 		return "a window function (OVER)";
 	if (query->limitCount == NULL && query->limitOffset == NULL)
 		return NULL;
-	if (query->limitCount == NULL ||
-		checkExprHasSubLink((Node *) list_make2(query->limitCount, query->limitOffset)) ||
-		constant_count(query->limitCount) < 0 ||
+	if (query->limitCount == NULL || constant_count(query->limitCount) < 0 ||
 		(query->limitOffset != NULL &&
 		 (constant_count(query->limitOffset) < 0 || query->limitOption == LIMIT_OPTION_WITH_TIES)))
-		return "an OFFSET or LIMIT that gives no constant number of rows";
+		return "an OFFSET or LIMIT that is not a plain number";
 	return NULL;
 }
 

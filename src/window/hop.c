@@ -128,9 +128,6 @@ next_end(const Window *self, TimestampTz after)
 static void
 emit_closed_window(Window *self, TimestampTz end)
 {
-	const ProjectNode *project = (const ProjectNode *) self->base.next->node;
-	bool fails_alike =
-		bms_prev_member(project->evaluated, -1) < self->plan->node.columns->natts - 2;
 	int count;
 
 	self->tail.after = position_after(end - self->plan->size - 1);
@@ -138,7 +135,7 @@ emit_closed_window(Window *self, TimestampTz end)
 		   0)
 	{
 		/* If it fails in all its windows alike, let the last one report it. */
-		for (int i = 0; i < count && fails_alike; i++)
+		for (int i = 0; i < count && self->plan->fails_alike; i++)
 			self->leaving[i].rejected = hop_last_end(self->plan, self->leaving[i].at.time) != end;
 		emit_in_window(self, window_decode(self, self->leaving, count, 1), end);
 	}
