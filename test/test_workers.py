@@ -126,7 +126,8 @@ def test_workers_do_not_block_commands_on_databases(new_cluster):
 def worker_slot_taken(cluster):
     """Hold a background worker slot with a parallel query."""
     with connect(cluster) as holder, connect(cluster) as admin, ThreadPoolExecutor(1) as pool:
-        holder.execute("SET force_parallel_mode = on")
+        renamed = holder.info.server_version >= 160000
+        holder.execute(f"SET {'debug_parallel_query' if renamed else 'force_parallel_mode'} = on")
 
         def sleeper():
             return rows(admin, "SELECT backend_type FROM pg_stat_activity"
