@@ -25,6 +25,7 @@ DO LANGUAGE cql $$ CREATE CONTINUOUS VIEW x WITH (emit = 'x') AS SELECT k FROM s
 DO LANGUAGE cql $$ CREATE STREAM x (v int) WITH (event_time = v) $$;
 DO LANGUAGE cql $$ CREATE STREAM x (v int) WITH (colour = 'red') $$;
 DO LANGUAGE cql $$ CREATE STREAM x (v nope) $$;
+DO LANGUAGE cql $$ CREATE STREAM x (v int,) $$;
 DO LANGUAGE cql $$ CREATE CONTINUOUS TABLE x $$;
 DO LANGUAGE cql $$ COMMIT $$;
 

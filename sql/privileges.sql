@@ -94,6 +94,17 @@ SET ROLE regress_producer;
 SELECT outcome('CREATE CONTINUOUS VIEW total AS SELECT private_sum(n) FROM s');
 RESET ROLE;
 
+-- Whoever reads a view's status runs none of its owner's code.
+SET ROLE regress_producer;
+CREATE FUNCTION noisy() RETURNS int LANGUAGE plpgsql IMMUTABLE AS $$
+BEGIN RAISE NOTICE 'run by %', current_user; RETURN 2; END $$;
+SET client_min_messages = warning;
+CALL cql('CREATE CONTINUOUS VIEW few AS SELECT n FROM s ORDER BY n LIMIT noisy()');
+RESET client_min_messages;
+RESET ROLE;
+SELECT incremental FROM stream.views WHERE name = 'few'::regclass;
+SELECT count(*) > 0 AS explained FROM stream.explain('few');
+
 DROP OWNED BY regress_producer, regress_analyst;
 DROP ROLE regress_producer, regress_analyst;
 SELECT count(*) FROM stream.views;

@@ -131,6 +131,20 @@ INSERT INTO amounts VALUES ('new');
 COMMIT;
 TABLE amounts;
 
+-- A time far ahead is refused, and so makes none of the events after it late.
+DO LANGUAGE cql $$
+  CREATE STREAM ticks (ts timestamptz) WITH (event_time = ts);
+  CREATE CONTINUOUS VIEW hour AS SELECT count(*) FROM ticks [RANGE 1 HOUR];
+$$;
+INSERT INTO ticks VALUES (now()), (now());
+\set VERBOSITY sqlstate
+INSERT INTO ticks VALUES (now() + '1 year');
+INSERT INTO ticks VALUES ('infinity');
+\set VERBOSITY default
+INSERT INTO ticks SELECT now() FROM generate_series(1, 4);
+CALL sync();
+TABLE hour;
+
 -- No CASCADE takes away what stored events or a view need, unless they go too.
 CREATE DOMAIN moment AS timestamptz;
 CREATE TYPE side AS ENUM ('buy', 'sell');

@@ -99,7 +99,9 @@ def test_state_follows_the_window_and_not_the_transaction(new_cluster):
         cql(db, """
             CREATE STREAM s (ts timestamptz, id int) WITH (event_time = ts);
             CREATE CONTINUOUS VIEW recent AS
-                SELECT id, count(*) FROM s [RANGE 3 SECONDS] GROUP BY id""")
+                SELECT id, count(*) FROM s [RANGE 3 SECONDS] GROUP BY id;
+            CREATE CONTINUOUS VIEW steps AS SELECT lag(id) OVER (ORDER BY id) FROM s [ROWS 2]""")
         db.execute("INSERT INTO s SELECT to_timestamp(id), id FROM generate_series(1, 300000) id")
         sync(db)
         assert rows(db, "TABLE recent ORDER BY id") == [(299998, 1), (299999, 1), (300000, 1)]
+        assert rows(db, "TABLE steps ORDER BY lag") == [(299999,), (None,)]

@@ -270,3 +270,18 @@ def test_sync_times_out_and_names_the_obstacle(db, shared_cluster):
     sync(db)
     assert value(db, "TABLE counted") == 3
     assert view_status(db, "counted") == "running"
+
+
+def test_lock_on_a_looked_up_table_holds_up_only_its_view(db, shared_cluster):
+    cql(db, COUNTER)
+    cql(db, """CREATE TABLE pair AS VALUES (1), (2);
+               CREATE CONTINUOUS VIEW doubled AS SELECT count(*) FROM s, pair""")
+    sync(db)
+    with connect(shared_cluster, db.info.dbname) as blocker, blocker.transaction():
+        blocker.execute("LOCK pair")
+        for total in 1, 2:
+            send(db)
+            wait_for_count(db, total)
+        assert view_status(db, "doubled", "waiting_for") == 'a lock on "pair"'
+    sync(db)
+    assert value(db, "TABLE doubled") == 4

@@ -58,7 +58,8 @@ duration_of_window(const Interval *interval, const char *what)
 				errhint("Give the %s in weeks, days or smaller units.", what));
 	if (duration == 0)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("%s must be greater than zero", what));
+				errmsg("%s must be greater than zero", what),
+				errhint("The shortest is 1 MICROSECOND."));
 	return duration;
 }
 
@@ -130,7 +131,7 @@ check_form(ParseState *pstate, List *options, DefElem *option)
 	if (options_find(options, option->defname) != option)
 		ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR),
 				errmsg("option \"%s\" is given more than once", option->defname),
-				parser_errposition(pstate, option->location));
+				errhint("Remove one of them."), parser_errposition(pstate, option->location));
 	if (option->defnamespace != NULL || option->arg == NULL)
 		ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR),
 				errmsg("malformed option \"%s\"", option->defname),

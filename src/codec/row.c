@@ -6,28 +6,18 @@
 
 #include "codec/row.h"
 
-RowCodec *
-row_codec(int ncolumns, const Oid *types)
-{
-	RowCodec *codec = palloc(sizeof(RowCodec));
-
-	codec->ncolumns = ncolumns;
-	codec->bitmap_size = (ncolumns + 7) / 8;
-	codec->columns = palloc(ncolumns * sizeof(ValueCodec *));
-	for (int i = 0; i < ncolumns; i++)
-		codec->columns[i] = value_codec(types[i]);
-	return codec;
-}
-
 /* The descriptor must have no dropped columns. */
 RowCodec *
 row_codec_for(TupleDesc columns)
 {
-	Oid *types = palloc(columns->natts * sizeof(Oid));
+	RowCodec *codec = palloc(sizeof(RowCodec));
 
+	codec->ncolumns = columns->natts;
+	codec->bitmap_size = (columns->natts + 7) / 8;
+	codec->columns = palloc(columns->natts * sizeof(ValueCodec *));
 	for (int i = 0; i < columns->natts; i++)
-		types[i] = TupleDescAttr(columns, i)->atttypid;
-	return row_codec(columns->natts, types);
+		codec->columns[i] = value_codec(TupleDescAttr(columns, i)->atttypid);
+	return codec;
 }
 
 void

@@ -16,7 +16,6 @@ typedef struct RowCodec
 	ValueCodec **columns;
 } RowCodec;
 
-extern RowCodec *row_codec(int ncolumns, const Oid *types);
 extern RowCodec *row_codec_for(TupleDesc columns);
 extern void row_encode(const RowCodec *codec, const Datum *values, const bool *nulls,
 					   StringInfo out);

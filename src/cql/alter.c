@@ -17,6 +17,9 @@
 #include "cql/statement.h"
 #include "log/append.h"
 
+#define DROP_HINT "Write DROP STREAM or DROP CONTINUOUS VIEW, then names, then CASCADE if need be."
+#define ALTER_HINT "Write ALTER CONTINUOUS VIEW name PAUSE, or RESUME."
+
 static const char *
 noun(bool view)
 {
@@ -81,7 +84,7 @@ cql_drop(Statement *statement, bool views)
 	PreventCommandIfReadOnly(views ? "DROP CONTINUOUS VIEW" : "DROP STREAM");
 	statement_overwrite(statement, statement->tokens + 1, statement->tokens + (views ? 2 : 1),
 						"TABLE");
-	parsed = castNode(DropStmt, statement_parse(statement));
+	parsed = castNode(DropStmt, statement_parse(statement, DROP_HINT));
 	foreach(cell, parsed->objects)
 	{
 		Registration entry;
@@ -116,13 +119,13 @@ cql_alter_view(Statement *statement)
 	if ((!token_is(action, "pause") && !token_is(action, "resume")) || action[1].kind != TOKEN_END)
 		statement_syntax_error(statement,
 							   action + (token_is(action, "pause") || token_is(action, "resume")),
-							   "Write ALTER CONTINUOUS VIEW name PAUSE, or RESUME.");
+							   ALTER_HINT);
 
 	statement_overwrite(statement, statement->tokens, statement->tokens + 2, "DROP TABLE");
 	statement_overwrite(statement, action, action, "");
 
 	/* The lock waits for a step that is under way, and lets readers be. */
-	find_owned(linitial(castNode(DropStmt, statement_parse(statement))->objects), true,
+	find_owned(linitial(castNode(DropStmt, statement_parse(statement, ALTER_HINT))->objects), true,
 			   ShareRowExclusiveLock, false, &entry);
 	entry.paused = token_is(action, "pause");
 	entry.resumes += !entry.paused;

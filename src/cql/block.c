@@ -45,6 +45,8 @@ map_error_position(void *arg)
 			where->statement->parsing ? where->statement->lowered : where->statement->text;
 		int bytes = 0;
 
+		if (where->statement->parsing && where->statement->hint != NULL)
+			errhint("%s", where->statement->hint);
 		while (--position > 0 && text[bytes] != '\0')
 			bytes += pg_mblen(text + bytes);
 		errposition(pg_mbstrlen_with_len(where->block, where->offset + bytes) + 1);
@@ -93,8 +95,9 @@ parse_lowered(Statement *statement)
 }
 
 Node *
-statement_parse(Statement *statement)
+statement_parse(Statement *statement, const char *hint)
 {
+	statement->hint = hint;
 	return linitial_node(RawStmt, parse_lowered(statement))->stmt;
 }
 

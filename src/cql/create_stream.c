@@ -161,7 +161,7 @@ cql_create_stream(Statement *statement)
 
 	check_shape(statement, statement->tokens + 2);
 	statement_overwrite(statement, statement->tokens + 1, statement->tokens + 1, "TABLE");
-	create->base = *castNode(CreateStmt, statement_parse(statement));
+	create->base = *castNode(CreateStmt, statement_parse(statement, STREAM_HINT));
 	create->base.type = T_CreateForeignTableStmt;
 	check_elements(statement, &create->base);
 

@@ -277,7 +277,7 @@ cql_create_view(Statement *statement)
 	if (token_is(first, "execute"))
 		statement_syntax_error(statement, first, VIEW_HINT);
 	statement_overwrite(statement, statement->tokens + 1, statement->tokens + 2, "TABLE");
-	parsed = castNode(CreateTableAsStmt, statement_parse(statement));
+	parsed = castNode(CreateTableAsStmt, statement_parse(statement, VIEW_HINT));
 	if (parsed->into->skipData)
 		ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR),
 				errmsg("WITH NO DATA does not apply to a continuous view"),

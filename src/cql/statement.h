@@ -21,13 +21,14 @@ typedef struct Statement
 	char *lowered;		 /* as long as the text */
 	const Token *tokens; /* their offsets are into the text */
 	ParseState *pstate;	 /* for error positions */
+	const char *hint;	 /* for a syntax error, if the statement is one of ours */
 	bool parsing;		 /* error positions refer to the lowered text */
 } Statement;
 
 /* block.c */
 extern void statement_overwrite(Statement *statement, const Token *first, const Token *last,
 								const char *sql);
-extern Node *statement_parse(Statement *statement);
+extern Node *statement_parse(Statement *statement, const char *hint);
 extern void statement_run_utility(const Statement *statement, Node *utility);
 extern void statement_syntax_error(const Statement *statement, const Token *token, const char *hint)
 	pg_attribute_noreturn();

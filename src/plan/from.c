@@ -120,7 +120,7 @@ get_extent(const FuncExpr *call, int index, ParseState *pstate)
 					 : DatumGetInt64(argument->constvalue);
 	if (extent <= 0)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("%s must be greater than zero", what));
+				errmsg("%s must be greater than zero", what), errhint("The least is 1."));
 	cancel_parser_errposition_callback(&position);
 	return extent;
 }

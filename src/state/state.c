@@ -471,10 +471,3 @@ state_clear_changes(StateTable *table)
 	table->changed.count = 0;
 	table->state->changed_tables = list_delete_ptr(table->state->changed_tables, table);
 }
-
-void
-state_clear_all_changes(State *state)
-{
-	while (state->changed_tables != NIL)
-		state_clear_changes(linitial(state->changed_tables));
-}

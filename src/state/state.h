@@ -109,7 +109,6 @@ extern StateEntry *state_find(StateTable *table, const Datum *values, const bool
 extern void state_remove(StateTable *table, StateEntry *entry);
 extern void state_order_changes(StateTable *table);
 extern void state_clear_changes(StateTable *table);
-extern void state_clear_all_changes(State *state);
 extern StateEntry *state_scan_next(StateScan *scan);
 
 static inline Datum *
