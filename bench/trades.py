@@ -1,10 +1,10 @@
 """The trades workload, and its throughput against plain COPY."""
 
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
+from statistics import median
 
-from bench.harness import Server, check, medians, report
+from bench.harness import Server, check, report
 
 FILES = 100
 ROWS_PER_FILE = 50_000
@@ -12,6 +12,7 @@ COLUMNS = "ts timestamptz, sym int, price float8, qty int"
 AGGREGATES = "count(*) AS n, sum(qty) AS qty, avg(price) AS mean, max(price) AS high"
 WINDOWS = {"A": "", "B": "[TUMBLE 10 SECONDS]", "C": "[RANGE 60 SECONDS]"}
 TARGETS = {1_000: 1.0, 1_000_000: 0.35}
+ROUNDS = {1_000: 5, 1_000_000: 3}
 
 
 def generate(first: int, count: int, keys: int) -> str:
@@ -94,11 +95,20 @@ def run(server: Server) -> None:
     for keys, target in TARGETS.items():
         paths = files(server, keys)
         checked: set[str] = set()
-        seconds = medians({
-            "plain": partial(time_table, server, paths),
-            **{name: partial(time_view, server, paths, window, checked)
-               for name, window in WINDOWS.items()}})
-        for name in WINDOWS:
-            ratio = seconds["plain"] / seconds[name]
+        pairs: dict[str, list[tuple[float, float]]] = {name: [] for name in WINDOWS}
+
+        # A machine's speed drifts, so each run is set against the baselines on either side.
+        before = time_table(server, paths)
+        for _ in range(ROUNDS[keys]):
+            for name, window in WINDOWS.items():
+                seconds = time_view(server, paths, window, checked)
+                after = time_table(server, paths)
+                pairs[name].append(((before + after) / 2, seconds))
+                before = after
+
+        for name, runs in pairs.items():
+            ratios = [plain / seconds for plain, seconds in runs]
+            ratio = median(ratios)
             report(f"trades {name}, {keys:,} keys", f"{ratio:.2f}x", f">= {target}",
-                   ratio >= target, f"{seconds[name]:.2f} s; plain COPY {seconds['plain']:.2f} s")
+                   ratio >= target, f"{min(ratios):.2f} to {max(ratios):.2f} over {len(runs)} runs;"
+                   f" plain COPY {median(plain for plain, _ in runs):.1f} s")

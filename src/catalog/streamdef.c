@@ -12,7 +12,6 @@
 #include "commands/defrem.h"
 #include "foreign/foreign.h"
 #include "utils/builtins.h"
-#include "utils/date.h"
 #include "utils/hsearch.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
@@ -193,15 +192,4 @@ streamdef_decode(const StreamDef *stream, ByteReader row, const bool *wanted, Da
 		values[stream->attnums[i] - 1] = value_decode(codec->columns[i], &row);
 		nulls[stream->attnums[i] - 1] = false;
 	}
-}
-
-/* A value of the event-time column as a time.  timestamp and date are UTC. */
-TimestampTz
-streamdef_time(const StreamDef *stream, Datum value)
-{
-	int overflow;
-
-	if (stream->codec->columns[stream->time_column]->type == DATEOID)
-		return date2timestamp_opt_overflow(DatumGetDateADT(value), &overflow);
-	return DatumGetTimestampTz(value);
 }

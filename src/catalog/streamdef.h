@@ -5,6 +5,8 @@
 #ifndef STREAM_STREAMDEF_H
 #define STREAM_STREAMDEF_H
 
+#include "catalog/pg_type.h"
+#include "utils/date.h"
 #include "utils/relcache.h"
 
 #include "catalog/options.h"
@@ -36,12 +38,22 @@ extern StreamDef *streamdef_read(Relation rel);
 extern const StreamDef *streamdef_get(Relation rel);
 extern void streamdef_decode(const StreamDef *stream, ByteReader row, const bool *wanted,
 							 Datum *values, bool *nulls);
-extern TimestampTz streamdef_time(const StreamDef *stream, Datum value);
 
 static inline bool
 streamdef_has_event_time(const StreamDef *stream)
 {
 	return stream->time_column >= 0;
+}
+
+/* A value of the event-time column as a time.  timestamp and date are UTC. */
+static inline TimestampTz
+streamdef_time(const StreamDef *stream, Datum value)
+{
+	int overflow;
+
+	if (unlikely(stream->codec->columns[stream->time_column]->type == DATEOID))
+		return date2timestamp_opt_overflow(DatumGetDateADT(value), &overflow);
+	return DatumGetInt64(value);
 }
 
 #endif

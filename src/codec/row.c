@@ -17,6 +17,12 @@ row_codec_for(TupleDesc columns)
 	codec->columns = palloc(columns->natts * sizeof(ValueCodec *));
 	for (int i = 0; i < columns->natts; i++)
 		codec->columns[i] = value_codec(TupleDescAttr(columns, i)->atttypid);
+
+	codec->offsets = palloc((columns->natts + 1) * sizeof(int));
+	codec->offsets[0] = codec->bitmap_size;
+	codec->nscalars = 0;
+	for (int i = 0; i < columns->natts && codec->columns[i]->form == VALUE_SCALAR; i++)
+		codec->offsets[++codec->nscalars] = codec->offsets[i] + codec->columns[i]->width;
 	return codec;
 }
 

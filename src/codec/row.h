@@ -14,6 +14,10 @@ typedef struct RowCodec
 	int ncolumns;
 	int bitmap_size;
 	ValueCodec **columns;
+
+	/* The leading columns that are scalars, and where they are if no column is NULL */
+	int nscalars;
+	int *offsets; /* and after the last, where they end */
 } RowCodec;
 
 extern RowCodec *row_codec_for(TupleDesc columns);
@@ -26,6 +30,19 @@ static inline bool
 row_is_null(const char *bitmap, int column)
 {
 	return (bitmap[column >> 3] >> (column & 7)) & 1;
+}
+
+/* Are the leading scalars at their offsets? */
+static inline bool
+row_is_regular(const RowCodec *codec, ByteReader row)
+{
+	char nulls = 0;
+
+	if (row.end - row.next < codec->offsets[codec->nscalars])
+		return false;
+	for (int i = 0; i < codec->bitmap_size; i++)
+		nulls |= row.next[i];
+	return nulls == 0;
 }
 
 static inline void

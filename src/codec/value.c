@@ -133,18 +133,15 @@ take_frame(ByteReader *in)
 	return contents;
 }
 
+/* value_encode, for all but scalars */
 void
-value_encode(ValueCodec *codec, Datum value, StringInfo out)
+value_encode_general(ValueCodec *codec, Datum value, StringInfo out)
 {
 	struct varlena *plain;
 	StringInfoData contents;
 
 	switch (codec->form)
 	{
-		case VALUE_SCALAR:
-			memcpy(bytes_extend(out, sizeof(Datum)), &value, sizeof(Datum));
-			out->len -= (int) sizeof(Datum) - codec->width;
-			break;
 		case VALUE_FIXED:
 			bytes_put(out, DatumGetPointer(value), codec->width);
 			break;

@@ -41,13 +41,25 @@ typedef struct ValueCodec
 
 extern ValueCodec *value_codec(Oid type);
 extern int value_tag_width(uint8 tag);
-extern void value_encode(ValueCodec *codec, Datum value, StringInfo out);
+extern void value_encode_general(ValueCodec *codec, Datum value, StringInfo out);
 extern Datum value_decode(ValueCodec *codec, ByteReader *in);
 extern void value_skip(int width, ByteReader *in);
 
 /* container.c: the contents of the forms that have no raw representation */
 extern void container_encode(ValueCodec *codec, Datum value, StringInfo out);
 extern Datum container_decode(ValueCodec *codec, ByteReader *in);
+
+static inline void
+value_encode(ValueCodec *codec, Datum value, StringInfo out)
+{
+	if (codec->form != VALUE_SCALAR)
+	{
+		value_encode_general(codec, value, out);
+		return;
+	}
+	memcpy(bytes_extend(out, sizeof(Datum)), &value, sizeof(Datum));
+	out->len -= (int) sizeof(Datum) - codec->width;
+}
 
 static inline Datum
 value_fetch_scalar(const char *data, int width)

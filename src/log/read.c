@@ -138,12 +138,17 @@ static TimestampTz
 event_time(const LogReader *reader, const Event *event)
 {
 	const StreamDef *stream = reader->stream;
+	const RowCodec *codec = stream->codec;
+	int column = stream->time_column;
 	Datum value;
 	bool isnull;
 
 	if (!streamdef_has_event_time(stream))
 		return reader->transaction.arrival;
-	value = row_decode_column(stream->codec, event_row(event), stream->time_column, &isnull);
+	if (column < codec->nscalars && row_is_regular(codec, event_row(event)))
+		return streamdef_time(stream, value_fetch_scalar(event->data + codec->offsets[column],
+														 codec->columns[column]->width));
+	value = row_decode_column(codec, event_row(event), column, &isnull);
 	if (isnull)
 		bytes_corrupt();
 	return streamdef_time(stream, value);

@@ -23,6 +23,7 @@ PG_FUNCTION_INFO_V1(source_advance);
 typedef struct InsertState
 {
 	const StreamDef *stream;
+	CommandId command;
 	bool has_checks;	/* CHECK constraints, as opposed to NOT NULL */
 	TimestampTz latest; /* an event time up to this needs no look at the clock */
 	StringInfoData row;
@@ -57,6 +58,7 @@ begin_insert(ModifyTableState *node, ResultRelInfo *target)
 	TupleConstr *constraints = RelationGetDescr(target->ri_RelationDesc)->constr;
 
 	state->stream = streamdef_get(target->ri_RelationDesc);
+	state->command = GetCurrentCommandId(true);
 	state->has_checks = constraints != NULL && constraints->num_check > 0;
 	state->latest = GetCurrentStatementStartTimestamp() + state->stream->options.max_future;
 	initStringInfo(&state->row);
@@ -66,7 +68,8 @@ begin_insert(ModifyTableState *node, ResultRelInfo *target)
 static void
 begin_modify(ModifyTableState *node, ResultRelInfo *target, List *private, int subplan, int flags)
 {
-	begin_insert(node, target);
+	if (!(flags & EXEC_FLAG_EXPLAIN_ONLY))
+		begin_insert(node, target);
 }
 
 static TimestampTz
@@ -138,7 +141,7 @@ insert_event(EState *estate, ResultRelInfo *target, TupleTableSlot *slot, TupleT
 	if (streamdef_has_event_time(stream))
 		time = check_event_time(state, rel, slot);
 
-	log_append(stream, GetCurrentCommandId(true), &state->row, time);
+	log_append(stream, state->command, &state->row, time);
 	return slot;
 }
 

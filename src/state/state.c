@@ -14,6 +14,7 @@
 #include "log/event.h"
 #include "state/state.h"
 
+#define HASH_SEED UINT64CONST(0x2545F4914F6CDD1D)
 #define FIRST_BLOCK_ENTRIES 8
 #define MAX_BLOCK_BYTES (1024 * 1024)
 
@@ -74,17 +75,23 @@ probe_matches(const Probe *probe, const StateEntry *entry)
 }
 
 static inline uint32
+finish_hash(uint64 hash)
+{
+	return (uint32) key_mix(hash, 0);
+}
+
+static inline uint32
 probe_hash(const Probe *probe)
 {
 	const State *state = probe->state;
-	uint64 hash = UINT64CONST(0x2545F4914F6CDD1D);
+	uint64 hash = HASH_SEED;
 
 	if (probe->entry != NULL)
 		return probe->entry->hash;
 	for (int i = 0; i < state->nkeys; i++)
 		hash = key_mix(
 			hash, probe_is_null(probe, i) ? 1 : key_hash(&state->keys[i], probe_value(probe, i)));
-	return (uint32) key_mix(hash, 0);
+	return finish_hash(hash);
 }
 
 /* The key that simplehash is given is a dummy; the probe is its private data. */
@@ -320,6 +327,25 @@ touch(StateTable *table, Probe *probe, uint32 hash)
 	return bucket->entry;
 }
 
+/* The common case, made quick: one by-value key, not NULL, that is present. */
+static inline StateEntry *
+find_scalar(const StateTable *table, Datum key, uint32 hash)
+{
+	const entries_hash *buckets = table->hash;
+	const State *state = table->state;
+
+	for (uint32 i = hash & buckets->sizemask; buckets->data[i].status != entries_SH_EMPTY;
+		 i = (i + 1) & buckets->sizemask)
+	{
+		StateEntry *entry = buckets->data[i].entry;
+
+		if (buckets->data[i].hash == hash && !entry->nulls[0] &&
+			key_equal(state->keys, state_keys(state, entry)[0], key))
+			return entry;
+	}
+	return NULL;
+}
+
 /* Find or create the entry for each row, and note that it is about to change. */
 void
 state_touch(StateTable *table, Datum *const *values, bool *const *nulls, int nrows,
@@ -328,14 +354,19 @@ state_touch(StateTable *table, Datum *const *values, bool *const *nulls, int nro
 	Probe probe = {.state = table->state, .columns = values, .column_nulls = nulls};
 	const entries_hash *hash = table->hash;
 	bool prefetch = table->count > PREFETCH_THRESHOLD;
+	bool scalar = table->state->nkeys == 1 && table->state->keys->mask != 0;
 	uint32 hashes[BATCH_ROWS];
 
 	Assert(nrows <= BATCH_ROWS);
-	for (probe.row = 0; probe.row < nrows; probe.row++)
+	for (int row = 0; row < nrows; row++)
 	{
-		hashes[probe.row] = probe_hash(&probe);
+		probe.row = row;
+		hashes[row] =
+			scalar && !nulls[0][row]
+				? finish_hash(key_mix(HASH_SEED, values[0][row] & table->state->keys->mask))
+				: probe_hash(&probe);
 		if (prefetch)
-			__builtin_prefetch(&hash->data[hashes[probe.row] & hash->sizemask]);
+			__builtin_prefetch(&hash->data[hashes[row] & hash->sizemask]);
 	}
 	for (int i = 0; prefetch && i < nrows; i++)
 	{
@@ -350,8 +381,15 @@ state_touch(StateTable *table, Datum *const *values, bool *const *nulls, int nro
 			__builtin_prefetch((char *) bucket->entry + table->state->entry_size - 1);
 		}
 	}
-	for (probe.row = 0; probe.row < nrows; probe.row++)
-		entries[probe.row] = touch(table, &probe, hashes[probe.row]);
+	for (int row = 0; row < nrows; row++)
+	{
+		probe.row = row;
+		if (scalar && !nulls[0][row] &&
+			(entries[row] = find_scalar(table, values[0][row], hashes[row])) != NULL)
+			note_change(table, entries[row]);
+		else
+			entries[row] = touch(table, &probe, hashes[row]);
+	}
 }
 
 StateEntry *

@@ -60,15 +60,26 @@ window_save_marks(const Window *self)
 }
 
 static pg_attribute_always_inline void
-decode_scalars(const Event *events, ByteReader *rows, int count, int column, int width,
-			   Datum *values, bool *nulls)
+fetch_scalars(const Event *events, int count, int offset, int width, Datum *values)
 {
 	for (int row = 0; row < count; row++)
-	{
-		nulls[row] = row_is_null(events[row].data, column);
-		values[row] =
-			nulls[row] ? (Datum) 0 : value_fetch_scalar(bytes_take(&rows[row], width), width);
-	}
+		values[row] = value_fetch_scalar(events[row].data + offset, width);
+}
+
+/* Decode one of the leading scalars of regular rows. */
+static void
+decode_regular(const RowCodec *codec, const Event *events, int count, int column, Datum *values,
+			   bool *nulls)
+{
+	int width = codec->columns[column]->width;
+
+	if (width == 8)
+		fetch_scalars(events, count, codec->offsets[column], 8, values);
+	else if (width == 4)
+		fetch_scalars(events, count, codec->offsets[column], 4, values);
+	else
+		fetch_scalars(events, count, codec->offsets[column], width, values);
+	memset(nulls, false, count);
 }
 
 static void
@@ -81,10 +92,6 @@ decode_column(ValueCodec *codec, const Event *events, ByteReader *rows, int coun
 			if (!row_is_null(events[row].data, column))
 				value_skip(codec->width, &rows[row]);
 	}
-	else if (codec->form == VALUE_SCALAR && codec->width == 8)
-		decode_scalars(events, rows, count, column, 8, values, nulls);
-	else if (codec->form == VALUE_SCALAR && codec->width == 4)
-		decode_scalars(events, rows, count, column, 4, values, nulls);
 	else
 	{
 		for (int row = 0; row < count; row++)
@@ -104,18 +111,30 @@ window_decode(Window *self, Event *events, int count, int weight)
 	Batch *batch = self->output;
 	ByteReader rows[BATCH_ROWS];
 	MemoryContext caller;
+	bool regular = true;
+	int column = 0;
 
 	MemoryContextReset(self->base.scratch);
 	caller = MemoryContextSwitchTo(self->base.scratch);
 	for (int row = 0; row < count; row++)
 	{
-		rows[row] = event_row(&events[row]);
-		bytes_take(&rows[row], codec->bitmap_size);
+		regular &= row_is_regular(codec, event_row(&events[row]));
 		batch->events[row] = &events[row];
 		batch->weights[row] = weight;
 	}
-	for (int i = 0; i <= last_used && i < codec->ncolumns; i++)
-		decode_column(codec->columns[i], events, rows, count, i, batch->values[i], batch->nulls[i]);
+	for (; regular && column < codec->nscalars; column++)
+		if (batch->values[column] != NULL)
+			decode_regular(codec, events, count, column, batch->values[column],
+						   batch->nulls[column]);
+
+	for (int row = 0; row < count && column <= last_used; row++)
+	{
+		rows[row] = event_row(&events[row]);
+		bytes_take(&rows[row], codec->offsets[column]);
+	}
+	for (; column <= last_used && column < codec->ncolumns; column++)
+		decode_column(codec->columns[column], events, rows, count, column, batch->values[column],
+					  batch->nulls[column]);
 	batch->nrows = count;
 	MemoryContextSwitchTo(caller);
 	return batch;
