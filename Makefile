@@ -1,7 +1,7 @@
 EXTENSION = stream
 MODULE_big = stream
 OBJS = $(patsubst %.c,%.o,$(sort $(wildcard src/*.c src/*/*.c)))
-DATA = $(wildcard src/sql/stream--*.sql)
+DATA_built = src/sql/stream--0.1.sql
 PGFILEDESC = "stream - continuous queries"
 
 REGRESS = setup $(filter-out setup,$(sort $(basename $(notdir $(wildcard sql/*.sql)))))
@@ -31,6 +31,9 @@ $(OBJS): $(wildcard src/*.h src/*/*.h) src/.built-for
 src/.built-for: FORCE
 	@echo '$(PGXS) $(VERSION)' | cmp -s - $@ || echo '$(PGXS) $(VERSION)' >$@
 FORCE:
+
+$(DATA_built): $(sort $(wildcard src/sql/install/*.sql))
+	cat $^ >$@
 endif
 
 .PHONY: $(SELF_CONTAINED)

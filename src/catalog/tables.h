@@ -2,7 +2,7 @@
  * tables.h
  *	  The extension's own tables, in schema stream_catalog.
  *
- * The column lists mirror src/sql/stream--*.sql.
+ * The column lists mirror src/sql/install/10-storage.sql.
  */
 #ifndef STREAM_TABLES_H
 #define STREAM_TABLES_H

@@ -1,0 +1,121 @@
+\echo Use "CREATE EXTENSION stream" to load this file. \quit
+
+-- Loading the library refuses, with the fix, unless it was preloaded.
+LOAD 'MODULE_PATHNAME';
+
+GRANT USAGE ON SCHEMA stream TO PUBLIC;
+
+--
+-- Storage. src/catalog/tables.h mirrors these columns, and doc/storage.md
+-- describes what is inside the bytea ones. Nothing here is granted to anyone.
+--
+
+CREATE SCHEMA stream_catalog;
+
+-- Transaction ids are comparable within one era only. This table is not
+-- dumped, so a restore begins a new one.
+CREATE TABLE stream_catalog.era (
+    era bigint PRIMARY KEY
+);
+INSERT INTO stream_catalog.era
+VALUES (extract(epoch FROM pg_catalog.clock_timestamp()) * 1000000);
+
+CREATE TABLE stream_catalog.registry (
+    id bigint PRIMARY KEY,
+    relation regclass NOT NULL UNIQUE,      -- a stream, or a view's table
+    definition regclass UNIQUE,             -- a view's query
+    paused boolean NOT NULL,
+    resumes integer NOT NULL
+);
+
+CREATE TABLE stream_catalog.log (
+    era bigint,
+    xid bigint,
+    source bigint,
+    chunk bigint,
+    commit_order bigint NOT NULL,           -- 0 except in a transaction's last chunk
+    min_time timestamptz,
+    max_time timestamptz,
+    clock timestamptz,
+    events integer NOT NULL,
+    sorted boolean NOT NULL,
+    data bytea NOT NULL,
+    PRIMARY KEY (era, xid, source, chunk)
+) WITH (toast_tuple_target = 8160, autovacuum_analyze_scale_factor = 100);
+
+CREATE TABLE stream_catalog.head (
+    arrival timestamptz PRIMARY KEY,
+    era bigint NOT NULL,
+    next_xid bigint NOT NULL,
+    running bytea NOT NULL
+);
+
+CREATE TABLE stream_catalog.cut (
+    source bigint,
+    arrival timestamptz,
+    era bigint NOT NULL,
+    high_time timestamptz NOT NULL,
+    clock timestamptz NOT NULL,
+    events bigint NOT NULL,
+    bytes bigint NOT NULL,
+    data bytea NOT NULL,
+    PRIMARY KEY (source, arrival)
+) WITH (toast_tuple_target = 8160);
+
+CREATE TABLE stream_catalog.state (
+    view bigint,
+    operator bigint,
+    section timestamptz,
+    chunk bigint,
+    data bytea NOT NULL,
+    PRIMARY KEY (view, operator, section, chunk)
+) WITH (toast_tuple_target = 8160, autovacuum_analyze_scale_factor = 100);
+
+CREATE TABLE stream_catalog.progress (
+    view bigint,
+    step bigint,
+    filled boolean NOT NULL,
+    "position" timestamptz NOT NULL,
+    first_event bigint NOT NULL,
+    next_event bigint NOT NULL,
+    clock timestamptz NOT NULL,
+    begun boolean NOT NULL,
+    horizon timestamptz NOT NULL,
+    due timestamptz NOT NULL,
+    marks bigint[] NOT NULL,
+    sequence bigint NOT NULL,
+    rejects bigint NOT NULL,
+    late bigint NOT NULL,
+    failed bigint NOT NULL,
+    state_bytes bigint NOT NULL,
+    counters bigint[] NOT NULL,
+    behind boolean NOT NULL,
+    stopped_at_resume integer,              -- failed, until registry.resumes differs
+    waiting_for text,
+    last_error text,
+    PRIMARY KEY (view, step)
+);
+
+CREATE TABLE stream_catalog.reject (
+    view bigint,
+    number bigint,
+    source bigint NOT NULL,
+    rejected_at timestamptz NOT NULL,
+    reason text NOT NULL,
+    event jsonb,
+    sqlstate text,
+    message text NOT NULL,
+    PRIMARY KEY (view, number)
+);
+
+ALTER TABLE stream_catalog.log ALTER data SET STORAGE EXTERNAL;
+ALTER TABLE stream_catalog.cut ALTER data SET STORAGE EXTERNAL;
+ALTER TABLE stream_catalog.state ALTER data SET STORAGE EXTERNAL;
+
+SELECT pg_catalog.pg_extension_config_dump('stream_catalog.registry', '');
+SELECT pg_catalog.pg_extension_config_dump('stream_catalog.log', '');
+SELECT pg_catalog.pg_extension_config_dump('stream_catalog.head', '');
+SELECT pg_catalog.pg_extension_config_dump('stream_catalog.cut', '');
+SELECT pg_catalog.pg_extension_config_dump('stream_catalog.state', '');
+SELECT pg_catalog.pg_extension_config_dump('stream_catalog.progress', '');
+SELECT pg_catalog.pg_extension_config_dump('stream_catalog.reject', '');

@@ -1,0 +1,29 @@
+--
+-- Status
+--
+
+CREATE FUNCTION stream.stream_status(
+    OUT name regclass, OUT clock timestamptz, OUT events bigint, OUT bytes bigint,
+    OUT shed bigint, OUT total_events bigint, OUT event_time name, OUT lateness interval,
+    OUT max_future interval, OUT retention interval)
+RETURNS SETOF record AS 'MODULE_PATHNAME', 'status_streams' LANGUAGE c STABLE;
+
+CREATE FUNCTION stream.view_status(
+    OUT name regclass, OUT status text, OUT incremental boolean, OUT clock timestamptz,
+    OUT lag interval, OUT waiting_for text, OUT state_bytes bigint, OUT late bigint,
+    OUT failed bigint, OUT last_error text, OUT definition text)
+RETURNS SETOF record AS 'MODULE_PATHNAME', 'status_views' LANGUAGE c STABLE;
+
+CREATE VIEW stream.streams AS SELECT * FROM stream.stream_status();
+CREATE VIEW stream.views AS SELECT * FROM stream.view_status();
+
+-- A reject shows a whole event, so reading it takes the right to read its stream.
+CREATE VIEW stream.rejects WITH (security_barrier) AS
+SELECT v.relation AS name, r.reason, r.event, r.sqlstate, r.message, r.rejected_at
+FROM stream_catalog.reject r
+JOIN stream_catalog.registry v ON v.id = r.view
+JOIN stream_catalog.registry s ON s.id = r.source
+WHERE pg_catalog.has_table_privilege(v.relation::oid, 'SELECT')
+  AND pg_catalog.has_table_privilege(s.relation::oid, 'SELECT');
+
+GRANT SELECT ON stream.streams, stream.views, stream.rejects TO PUBLIC;
