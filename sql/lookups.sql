@@ -168,12 +168,14 @@ CALL sync();
 SELECT * FROM each_event WHERE n > 8 ORDER BY 1;
 SELECT definition ~ 'prices.price.*JOIN prices USING' AS renamed FROM stream.views WHERE name = 'each_event'::regclass;
 
--- Tables that would have to be followed
+-- Tables that have to be followed, which an unlogged one cannot be
+ALTER TABLE prices SET UNLOGGED;
 SELECT q, outcome('CREATE CONTINUOUS VIEW x AS ' || q) FROM string_to_table($$SELECT n FROM s [ROWS 2] JOIN prices USING (k)
 SELECT n FROM s [RANGE 1 HOUR] WHERE k IN (SELECT k FROM tag_counts)
 SELECT n FROM s [UNBOUNDED] JOIN prices USING (k)
 SELECT * FROM (SELECT k, count(*) FROM s GROUP BY k) q JOIN prices USING (k)
 SELECT k FROM s GROUP BY k HAVING count(*) > (SELECT max(price) FROM prices)$$, E'\n') q;
+ALTER TABLE prices SET LOGGED;
 
 -- A view looks up with its owner's privileges, and under row security.
 CREATE ROLE regress_looker;

@@ -1,4 +1,4 @@
--- Queries without an incremental plan are re-evaluated, and say so.
+-- Shapes at the edge of what is incremental. Those beyond it are re-evaluated, and say so.
 CREATE SCHEMA reevaluation;
 SET search_path = reevaluation, public;
 
@@ -108,9 +108,9 @@ BEGIN
   END LOOP;
 END $$;
 RESET client_min_messages;
--- The shapes that are incremental: none
-SELECT query, array_agg(view ORDER BY view) FROM cases JOIN stream.views v ON v.name::text = view
-WHERE incremental GROUP BY query ORDER BY query COLLATE "C";
+-- The shapes that are re-evaluated
+SELECT query, count(*) FROM cases JOIN stream.views v ON v.name::text = view
+WHERE NOT incremental GROUP BY query ORDER BY query COLLATE "C";
 SET client_min_messages = warning;
 DO LANGUAGE cql $$ DROP STREAM s CASCADE $$;
 RESET client_min_messages;
@@ -118,10 +118,9 @@ RESET client_min_messages;
 -- The notice, appended output, and a result that cannot be computed
 DO LANGUAGE cql $$
   CREATE STREAM s (ts timestamptz, n int) WITH (event_time = ts);
-  CREATE STREAM other (ts timestamptz, n int) WITH (event_time = ts);
   CREATE CONTINUOUS VIEW totals AS SELECT CHANGES(n, sum(n) OVER () AS total) FROM s [ROWS 2];
   CREATE CONTINUOUS VIEW pairs AS SELECT ISTREAM(a.n, b.n) FROM s [NOW] a JOIN s [NOW] b ON a.n < b.n;
-  CREATE CONTINUOUS VIEW inverses AS SELECT 6 / n AS n FROM s [ROWS 2] UNION SELECT 100;
+  CREATE CONTINUOUS VIEW inverses AS SELECT 6 / min(n) OVER () AS n FROM s [ROWS 2];
   CREATE CONTINUOUS VIEW rolled WITH (emit = 'final') AS
     SELECT ISTREAM(sec(window_end) AS until, n, count(*)) FROM s [TUMBLE 3 SECONDS] GROUP BY window_end, ROLLUP (n);
 $$;
@@ -141,12 +140,7 @@ SELECT regexp_replace(line, '  \(in=.*', '') AS plan FROM stream.explain('totals
 SELECT regexp_replace(line, '  \(in=.*', '') AS plan FROM stream.explain('inverses') line;
 
 CREATE TABLE plain (n int);
-SELECT q, outcome('CREATE CONTINUOUS VIEW x AS ' || q) FROM string_to_table($$SELECT n FROM s UNION SELECT n FROM other
-SELECT n FROM s [ROWS 1] UNION SELECT n FROM s [ROWS 2]
-SELECT n FROM s UNION SELECT n FROM plain
-SELECT n FROM plain LEFT JOIN s USING (n)
-SELECT n FROM s JOIN inverses USING (n)
-SELECT n FROM s UNION SELECT random()::int
+SELECT q, outcome('CREATE CONTINUOUS VIEW x AS ' || q) FROM string_to_table($$SELECT n FROM s UNION SELECT random()::int
 WITH d AS (DELETE FROM plain RETURNING n) SELECT n FROM s
 WITH unused AS (TABLE s) SELECT 1$$, E'\n') q;
 

@@ -20,8 +20,10 @@
 
 #if PG_VERSION_NUM >= 170000
 #define SINCE_17(...) , __VA_ARGS__
+#define compat_sets_expression(change) ((change)->subtype == AT_SetExpression)
 #else
 #define SINCE_17(...)
+#define compat_sets_expression(change) false
 #endif
 
 #if PG_VERSION_NUM >= 180000
@@ -36,7 +38,13 @@
 #include "varatt.h"
 
 #define RAISE_ERRORS NULL
-#define compat_forget_permissions(rte) ((rte)->perminfoindex = 0)
+#define compat_enable_trigger_always(rel, name) \
+	EnableDisableTrigger(rel, name, InvalidOid, TRIGGER_FIRES_ALWAYS, false, false, \
+						 ShareRowExclusiveLock)
+#define compat_share_permissions(query, other) ((query)->rteperminfos = (other)->rteperminfos)
+#define compat_flatten_aliases(query, node) flatten_join_alias_vars(NULL, query, node)
+#define compat_limit_nulling(var, joins) \
+	((var)->varnullingrels = bms_intersect((var)->varnullingrels, joins))
 #define compat_may_execute(function) \
 	(object_aclcheck(ProcedureRelationId, function, GetUserId(), ACL_EXECUTE) == ACLCHECK_OK)
 #define compat_storage(rel) ((rel)->rd_locator.relNumber)
@@ -52,7 +60,11 @@
 	} while (0)
 #else
 #define RAISE_ERRORS false
-#define compat_forget_permissions(rte) ((rte)->requiredPerms = 0)
+#define compat_enable_trigger_always(rel, name) \
+	EnableDisableTrigger(rel, name, TRIGGER_FIRES_ALWAYS, false, ShareRowExclusiveLock)
+#define compat_share_permissions(query, other) ((void) 0)
+#define compat_flatten_aliases(query, node) flatten_join_alias_vars(query, node)
+#define compat_limit_nulling(var, joins) ((void) 0)
 #define compat_may_execute(function) \
 	(pg_proc_aclcheck(function, GetUserId(), ACL_EXECUTE) == ACLCHECK_OK)
 #define compat_storage(rel) ((rel)->rd_node.relNode)

@@ -65,16 +65,18 @@ function_is_written_in_c(Oid function)
 
 /* Only a superuser could have written a look-alike in C. */
 bool
-marker_is_call(const Node *node, const char *marker)
+marker_is_function(Oid function, const char *name)
 {
-	Oid function;
-
-	if (node == NULL || !IsA(node, FuncExpr))
-		return false;
-	function = ((const FuncExpr *) node)->funcid;
 	return function_is_written_in_c(function) &&
 		   get_func_namespace(function) == get_namespace_oid("stream", true) &&
-		   strcmp(get_func_name(function), marker) == 0;
+		   strcmp(get_func_name(function), name) == 0;
+}
+
+bool
+marker_is_call(const Node *node, const char *marker)
+{
+	return node != NULL && IsA(node, FuncExpr) &&
+		   marker_is_function(((const FuncExpr *) node)->funcid, marker);
 }
 
 bool

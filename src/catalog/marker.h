@@ -34,6 +34,7 @@
 extern FuncCall *marker_make_call(const char *marker, List *arguments, int location);
 extern Node *marker_make_literal(const char *value, const char *type, int location);
 extern bool function_is_written_in_c(Oid function);
+extern bool marker_is_function(Oid function, const char *name);
 extern bool marker_is_call(const Node *node, const char *marker);
 extern bool marker_is_any_call(const Node *node);
 extern Const *marker_argument(const FuncExpr *call, int index);

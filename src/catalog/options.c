@@ -18,10 +18,15 @@
 #include "compat.h"
 #include "timeline.h"
 
+/* Stored for a derived stream whose event_time is named; never typed */
+#define OPTION_OWN_CLOCK "own_clock"
+
+static const char *const stream_options[] = {"event_time", "lateness", "max_future", "retention",
+											 NULL};
 static const char *const duration_options[] = {"lateness", "max_future", "retention", "grace",
 											   NULL};
 static const char *const unbuilt_stream_options[] = {"idle", "max_lag", "overload", NULL};
-static const char *const unbuilt_view_options[] = {"every", "retention", "notify", "force", NULL};
+static const char *const unbuilt_view_options[] = {"every", "notify", "force", NULL};
 
 static bool
 is_among(const char *name, const char *const *names)
@@ -181,7 +186,7 @@ options_for_stream(ParseState *pstate, List *options)
 ContinuousOptions
 options_for_view(ParseState *pstate, List *options)
 {
-	ContinuousOptions result = {.grace = USECS_PER_MINUTE};
+	ContinuousOptions result = {.grace = USECS_PER_MINUTE, .retention = -1};
 	DefElem *grace = options_find(options, "grace");
 	ListCell *cell;
 
@@ -198,8 +203,13 @@ options_for_view(ParseState *pstate, List *options)
 			result.stop_on_error = get_choice(pstate, option, "reject", "stop");
 		else if (option == grace)
 			result.grace = get_duration(pstate, option);
+		else if (strcmp(option->defname, "retention") == 0)
+			result.retention = get_duration(pstate, option);
+		else if (strcmp(option->defname, OPTION_OWN_CLOCK) == 0 && option->location < 0)
+			result.own_clock = true;
 		else
-			refuse_option(pstate, option, unbuilt_view_options, "emit, grace, start and on_error");
+			refuse_option(pstate, option, unbuilt_view_options,
+						  "emit, grace, start, retention and on_error");
 	}
 
 	if (result.emit_final && grace != NULL && result.grace > 0)
@@ -210,6 +220,27 @@ options_for_view(ParseState *pstate, List *options)
 	if (result.emit_final)
 		result.grace = 0;
 	return result;
+}
+
+/* A derived stream takes both kinds of option. */
+void
+options_divide(List *options, List **for_stream, List **for_view)
+{
+	ListCell *cell;
+
+	*for_stream = *for_view = NIL;
+	foreach(cell, options)
+	{
+		const char *name = lfirst_node(DefElem, cell)->defname;
+		List **list = is_among(name, stream_options) || is_among(name, unbuilt_stream_options)
+						  ? for_stream
+						  : for_view;
+
+		*list = lappend(*list, lfirst(cell));
+	}
+	if (options_find(options, "event_time") != NULL)
+		*for_view =
+			lappend(*for_view, makeDefElem(OPTION_OWN_CLOCK, (Node *) makeString("on"), -1));
 }
 
 /* Checked options as strings whose meaning depends on no setting. */

@@ -1,6 +1,6 @@
 /*
  * registry.c
- *	  Which relations are streams and continuous views, and their ids.
+ *	  Which relations are streams, continuous views and captured tables, and their ids.
  *
  * Definitions live in PostgreSQL's catalogs, where their owners can write.
  * The id that gives access to stored data lives here, where they cannot.  Ids
@@ -26,9 +26,11 @@ static void
 from_row(const Datum *values, const bool *nulls, Registration *entry)
 {
 	entry->id = DatumGetInt64(values[REGISTRY_ID]);
+	entry->kind = DatumGetChar(values[REGISTRY_KIND]);
 	entry->relation = DatumGetObjectId(values[REGISTRY_RELATION]);
 	entry->definition =
 		nulls[REGISTRY_DEFINITION] ? InvalidOid : DatumGetObjectId(values[REGISTRY_DEFINITION]);
+	entry->appends = DatumGetBool(values[REGISTRY_APPENDS]);
 	entry->paused = DatumGetBool(values[REGISTRY_PAUSED]);
 	entry->resumes = DatumGetInt32(values[REGISTRY_RESUMES]);
 }
@@ -36,20 +38,21 @@ from_row(const Datum *values, const bool *nulls, Registration *entry)
 static void
 insert_entry(const Registration *entry)
 {
-	Datum values[REGISTRY_COLUMNS] = {Int64GetDatum(entry->id), ObjectIdGetDatum(entry->relation),
-									  ObjectIdGetDatum(entry->definition),
-									  BoolGetDatum(entry->paused), Int32GetDatum(entry->resumes)};
+	Datum values[REGISTRY_COLUMNS] = {
+		Int64GetDatum(entry->id),		   CharGetDatum((char) entry->kind),
+		ObjectIdGetDatum(entry->relation), ObjectIdGetDatum(entry->definition),
+		BoolGetDatum(entry->appends),	   BoolGetDatum(entry->paused),
+		Int32GetDatum(entry->resumes)};
 	bool nulls[REGISTRY_COLUMNS] = {[REGISTRY_DEFINITION] = !registration_is_view(entry)};
 
 	tables_insert(TABLE_REGISTRY, values, nulls);
 	CommandCounterIncrement();
 }
 
+/* Give an entry its id, and return that. */
 int64
-registry_add(Oid relation, Oid definition)
+registry_add(Registration entry)
 {
-	Registration entry = {.relation = relation, .definition = definition};
-
 	if (!pg_strong_random(&entry.id, sizeof(entry.id)))
 		elog(ERROR, "could not generate a random id");
 	entry.id = (entry.id & PG_INT64_MAX) | 1;
@@ -71,7 +74,7 @@ registry_update(const Registration *entry)
 }
 
 /*
- * Find the entry for a stream, a view's table or a view's query.  Like a
+ * Find the entry for a stream, a table or a view's query.  Like a
  * system catalog lookup, this sees the latest state, whatever our snapshot.
  */
 bool

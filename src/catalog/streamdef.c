@@ -102,6 +102,31 @@ read_columns(StreamDef *stream, TupleDesc table)
 	}
 }
 
+static void
+prepare_layout(StreamDef *stream)
+{
+	stream->codec = row_codec_for(stream->columns);
+	initStringInfo(&stream->layout);
+	bytes_put_uint(&stream->layout, stream->columns->natts);
+	for (int i = 0; i < stream->columns->natts; i++)
+	{
+		bytes_put_uint(&stream->layout, stream->column_ids[i]);
+		bytes_put(&stream->layout, &stream->codec->columns[i]->tag, 1);
+	}
+}
+
+/* Enough of a definition to write and read the log of a source that is not a stream */
+StreamDef *
+streamdef_make(int64 id, Oid relid, TupleDesc columns, int *column_ids)
+{
+	StreamDef *stream = palloc(sizeof(StreamDef));
+
+	*stream = (StreamDef){
+		.id = id, .relid = relid, .columns = columns, .column_ids = column_ids, .time_column = -1};
+	prepare_layout(stream);
+	return stream;
+}
+
 /* Build the definition in the current memory context. */
 StreamDef *
 streamdef_read(Relation rel)
@@ -109,7 +134,7 @@ streamdef_read(Relation rel)
 	StreamDef *stream = palloc0(sizeof(StreamDef));
 	Registration entry;
 
-	if (!registry_find(RelationGetRelid(rel), &entry) || registration_is_view(&entry))
+	if (!registry_find(RelationGetRelid(rel), &entry) || entry.kind != KIND_STREAM)
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("\"%s\" is not a stream", RelationGetRelationName(rel)),
 				ready_exists() && !ready_is_set()
@@ -120,15 +145,8 @@ streamdef_read(Relation rel)
 	stream->relid = entry.relation;
 	stream->options = options_for_stream(NULL, GetForeignTable(stream->relid)->options);
 	read_columns(stream, RelationGetDescr(rel));
-	stream->codec = row_codec_for(stream->columns);
-
-	initStringInfo(&stream->layout);
-	bytes_put_uint(&stream->layout, stream->columns->natts);
-	for (int i = 0; i < stream->columns->natts; i++)
-	{
-		bytes_put_uint(&stream->layout, stream->column_ids[i]);
-		bytes_put(&stream->layout, &stream->codec->columns[i]->tag, 1);
-	}
+	stream->derived = registration_is_view(&entry);
+	prepare_layout(stream);
 	return stream;
 }
 

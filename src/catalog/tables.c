@@ -25,7 +25,7 @@
 #include "catalog/tables.h"
 #include "compat.h"
 
-static const char *const table_names[NUM_TABLES] = {"era", "registry", "log",	   "head",
+static const char *const table_names[NUM_TABLES] = {"era", "registry", "input",	   "log",	"head",
 													"cut", "state",	   "progress", "reject"};
 
 /* Looked up once, and again after any of the relations changes. */

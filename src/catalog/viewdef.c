@@ -21,6 +21,7 @@
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/guc.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
 
 #include "catalog/marker.h"
@@ -148,6 +149,7 @@ viewdef_read(Oid definition)
 	view->query = rt_fetch(linitial_node(RangeTblRef, from)->rtindex, wrapper->rtable)->subquery;
 	view->owner = rel->rd_rel->relowner;
 	view->table = DatumGetObjectId(get_argument(rel, call, 0));
+	view->makes_stream = get_rel_relkind(view->table) == RELKIND_FOREIGN_TABLE;
 	output = TextDatumGetCString(get_argument(rel, call, 1));
 	while (view->output < NUM_OUTPUT_KINDS && strcmp(output, output_kind_names[view->output]) != 0)
 		view->output++;
@@ -161,9 +163,8 @@ viewdef_read(Oid definition)
 	return view;
 }
 
-/* The relations that a definition refers to.  This waits for no lock on them. */
-List *
-viewdef_relations(Oid definition)
+static List *
+relations_named(Oid definition)
 {
 	Relation depend = table_open(DependRelationId, AccessShareLock);
 	List *relations = NIL;
@@ -182,5 +183,18 @@ viewdef_relations(Oid definition)
 				list_append_unique_oid(relations, ((Form_pg_depend) GETSTRUCT(tuple))->refobjid);
 	systable_endscan(scan);
 	table_close(depend, AccessShareLock);
+	return relations;
+}
+
+/* The relations that a definition refers to.  This waits for no lock on them. */
+List *
+viewdef_relations(Oid definition, bool through_views)
+{
+	List *relations = relations_named(definition);
+	ListCell *cell;
+
+	foreach(cell, relations)
+		if (through_views && get_rel_relkind(lfirst_oid(cell)) == RELKIND_VIEW)
+			relations = list_concat_unique_oid(relations, relations_named(lfirst_oid(cell)));
 	return relations;
 }

@@ -23,6 +23,7 @@ typedef struct ViewDef
 {
 	Oid table;
 	Oid owner;
+	bool makes_stream; /* the table is a derived stream */
 	OutputKind output;
 	ContinuousOptions options;
 	List *settings; /* DefElems: the settings at the moment of creation */
@@ -31,7 +32,13 @@ typedef struct ViewDef
 
 extern SelectStmt *viewdef_wrap(Node *query, Oid table, OutputKind output, List *options);
 extern ViewDef *viewdef_read(Oid definition);
-extern List *viewdef_relations(Oid definition);
+extern List *viewdef_relations(Oid definition, bool through_views);
 extern void viewdef_apply_settings(const ViewDef *view);
+
+static inline bool
+viewdef_appends(const ViewDef *view)
+{
+	return view->output != OUTPUT_TABLE || view->makes_stream;
+}
 
 #endif

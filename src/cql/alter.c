@@ -26,9 +26,10 @@ noun(bool view)
 	return view ? "continuous view" : "stream";
 }
 
-/* Find and lock an object of ours that the user owns. */
+/* Find and lock an object of ours that the user owns.  A derived stream may pass for a view. */
 static bool
-find_owned(List *names, bool view, LOCKMODE mode, bool missing_ok, Registration *entry)
+find_owned(List *names, bool view, bool derived_too, LOCKMODE mode, bool missing_ok,
+		   Registration *entry)
 {
 	RangeVar *name = makeRangeVarFromNameList(names);
 	Oid relid =
@@ -45,8 +46,9 @@ find_owned(List *names, bool view, LOCKMODE mode, bool missing_ok, Registration 
 				errmsg("%s \"%s\" does not exist", noun(view), name->relname),
 				errhint("%s lists those that do.", view ? "stream.views" : "stream.streams"));
 
-	ours = registry_find(relid, entry) && entry->relation == relid;
-	if (!ours || registration_is_view(entry) != view)
+	ours = registry_find(relid, entry) && entry->relation == relid && entry->kind != KIND_TABLE;
+	if (!ours ||
+		((entry->kind == KIND_VIEW) != view && !(derived_too && registration_is_view(entry))))
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("\"%s\" is not a %s", name->relname, noun(view)),
 				ours ? errhint("It is a %s.", noun(!view))
@@ -89,10 +91,11 @@ cql_drop(Statement *statement, bool views)
 	{
 		Registration entry;
 
-		if (!find_owned(lfirst(cell), views, AccessExclusiveLock, parsed->missing_ok, &entry))
+		if (!find_owned(lfirst(cell), views, false, AccessExclusiveLock, parsed->missing_ok,
+						&entry))
 			continue;
 		relations = lappend(relations, qualified_name(entry.relation));
-		if (views)
+		if (registration_is_view(&entry))
 			definitions = lappend(definitions, qualified_name(entry.definition));
 	}
 
@@ -126,7 +129,7 @@ cql_alter_view(Statement *statement)
 
 	/* The lock waits for a step that is under way, and lets readers be. */
 	find_owned(linitial(castNode(DropStmt, statement_parse(statement, ALTER_HINT))->objects), true,
-			   ShareRowExclusiveLock, false, &entry);
+			   true, ShareRowExclusiveLock, false, &entry);
 	entry.paused = token_is(action, "pause");
 	entry.resumes += !entry.paused;
 	registry_update(&entry);

@@ -182,7 +182,7 @@ run_statement(Statement *statement)
 	if (token_starts(tokens, "create stream"))
 		cql_create_stream(statement);
 	else if (token_starts(tokens, "create continuous view"))
-		cql_create_view(statement);
+		cql_create_view(statement, false);
 	else if (token_starts(tokens, "alter continuous view"))
 		cql_alter_view(statement);
 	else if (token_starts(tokens, "drop stream") || token_starts(tokens, "drop continuous view"))

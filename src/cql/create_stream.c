@@ -17,7 +17,7 @@
 #include "cql/statement.h"
 #include "log/append.h"
 
-#define STREAM_HINT "Write CREATE STREAM name (columns) WITH (options)."
+#define STREAM_HINT "Write CREATE STREAM name (columns) WITH (options), or AS a query."
 
 /* Settle the new object's schema, and say whether IF NOT EXISTS applies. */
 bool
@@ -45,9 +45,9 @@ cql_skips_existing(RangeVar *name, bool if_not_exists, const Statement *statemen
 	return OidIsValid(existing);
 }
 
-/* Nothing but WITH may follow the columns. */
-static void
-check_shape(const Statement *statement, const Token *token)
+/* Does AS follow?  Otherwise nothing but WITH may follow the columns. */
+static bool
+is_derived(const Statement *statement, const Token *token)
 {
 	while (token->kind != TOKEN_END && !token_is(token, "(") && !token_is(token, "as"))
 		token++;
@@ -57,9 +57,10 @@ check_shape(const Statement *statement, const Token *token)
 		token += i == 0 && token_is(token, "with");
 	}
 	if (token_is(token, "as"))
-		statement_unsupported(statement, token, "a derived stream (CREATE STREAM ... AS)");
+		return true;
 	if (token->kind != TOKEN_END && !token_is(token, "("))
 		statement_syntax_error(statement, token, STREAM_HINT);
+	return false;
 }
 
 static void
@@ -151,41 +152,61 @@ check_event_time(const Statement *statement, Oid relid, DefElem *option)
 			parser_errposition(statement->pstate, option->location));
 }
 
-void
-cql_create_stream(Statement *statement)
+/* The statement has the stream's columns and options, and its name is settled. */
+Oid
+cql_create_foreign_table(const Statement *statement, const CreateStmt *table)
 {
 	CreateForeignTableStmt *create = makeNode(CreateForeignTableStmt);
-	StreamOptions options;
-	DefElem *needs_time;
+	DefElem *event_time = options_for_stream(statement->pstate, table->options).event_time;
 	Oid relid;
 
-	check_shape(statement, statement->tokens + 2);
-	statement_overwrite(statement, statement->tokens + 1, statement->tokens + 1, "TABLE");
-	create->base = *castNode(CreateStmt, statement_parse(statement, STREAM_HINT));
+	create->base = *table;
 	create->base.type = T_CreateForeignTableStmt;
-	check_elements(statement, &create->base);
+	prepare_columns(create->base.tableElts, event_time_name(event_time));
+	create->servername = "stream";
+	create->options = options_to_store(table->options);
+	create->base.options = NIL;
+	statement_run_utility(statement, (Node *) create);
 
-	options = options_for_stream(statement->pstate, create->base.options);
-	if ((needs_time = options_find(create->base.options, "lateness")) == NULL)
-		needs_time = options_find(create->base.options, "max_future");
-	if (needs_time != NULL && options.event_time == NULL)
+	relid = RangeVarGetRelid(table->relation, NoLock, false);
+	if (event_time != NULL)
+		check_event_time(statement, relid, event_time);
+	return relid;
+}
+
+void
+cql_check_stream_options(const Statement *statement, List *options)
+{
+	DefElem *needs_time = options_find(options, "lateness");
+
+	if (needs_time == NULL)
+		needs_time = options_find(options, "max_future");
+	if (options_for_stream(statement->pstate, options).event_time == NULL && needs_time != NULL)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("option \"%s\" needs event_time", needs_time->defname),
 				errhint("Name the column that carries each event's time, as in event_time = ts."),
 				parser_errposition(statement->pstate, needs_time->location));
-	if (cql_skips_existing(create->base.relation, create->base.if_not_exists, statement))
+}
+
+void
+cql_create_stream(Statement *statement)
+{
+	const CreateStmt *create;
+
+	if (is_derived(statement, statement->tokens + 2))
+	{
+		cql_create_view(statement, true);
+		return;
+	}
+	statement_overwrite(statement, statement->tokens + 1, statement->tokens + 1, "TABLE");
+	create = castNode(CreateStmt, statement_parse(statement, STREAM_HINT));
+	check_elements(statement, create);
+	cql_check_stream_options(statement, create->options);
+	if (cql_skips_existing(create->relation, create->if_not_exists, statement))
 		return;
 
-	prepare_columns(create->base.tableElts, event_time_name(options.event_time));
-	create->servername = "stream";
-	create->options = options_to_store(create->base.options);
-	create->base.options = NIL;
-	statement_run_utility(statement, (Node *) create);
-
-	relid = RangeVarGetRelid(create->base.relation, NoLock, false);
-	if (options.event_time != NULL)
-		check_event_time(statement, relid, options.event_time);
-	registry_add(relid, InvalidOid);
+	registry_add((Registration){.kind = KIND_STREAM,
+								.relation = cql_create_foreign_table(statement, create)});
 	ready_create();
 	log_append_definitions_changed();
 }

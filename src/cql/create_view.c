@@ -1,17 +1,11 @@
 /*
  * create_view.c
- *	  CREATE CONTINUOUS VIEW, which is parsed as CREATE TABLE AS.
- *
- * It makes the table, the view that stores the query, and a mark in the log
- * that tells the worker where in the order the view begins.
+ *	  CREATE CONTINUOUS VIEW and CREATE STREAM AS, which are parsed as CREATE TABLE AS.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
 #include "catalog/namespace.h"
-#include "catalog/pg_class.h"
-#include "catalog/pg_trigger.h"
-#include "commands/defrem.h"
 #include "executor/executor.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
@@ -19,26 +13,22 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "parser/analyze.h"
-#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
-#include "catalog/registry.h"
-#include "compat.h"
+#include "capture/capture.h"
+#include "catalog/ready.h"
 #include "cql/statement.h"
+#include "ddl/ddl.h"
 #include "log/append.h"
 #include "operator/subquery.h"
-#include "output/output.h"
-#include "output/writer.h"
 #include "pipeline/status.h"
 #include "wakeup/wakeup.h"
 
 #define VIEW_HINT "Write CREATE CONTINUOUS VIEW name WITH (options) AS SELECT ..."
 
 static const Token *
-find_query(const Statement *statement)
+find_query(const Statement *statement, const Token *token)
 {
-	const Token *token = statement->tokens + 3;
-
 	token += token_starts(token, "if not exists") ? 3 : 0;
 	if (!token_is_name(token))
 		statement_syntax_error(statement, token, VIEW_HINT);
@@ -67,7 +57,9 @@ rehearse(const ViewPlan *plan)
 		const ProjectNode *project = lfirst(cell);
 
 		if (project->node.kind == NODE_LOOKUP || project->node.kind == NODE_REEVALUATE)
-			subquery_plan(lfirst(cell), 1);
+			subquery_plan(lfirst(cell), NULL);
+		if (project->node.kind == NODE_TABLE)
+			capture_check(((const TableNode *) project)->relid);
 		if (project->node.kind == NODE_PROJECT)
 			ExecInitExprList((List *) expression_planner((Expr *) copyObject(
 								 lcons(project->condition, list_copy(project->targets)))),
@@ -109,123 +101,10 @@ plan_view(const Statement *statement, const ViewDef *view, int from_location)
 	return plan;
 }
 
-/* The table's columns, named as the statement or else the query names them */
-static TupleDesc
-name_columns(const ViewPlan *plan, List *given)
-{
-	TupleDesc query = ExecCleanTypeFromTL(plan->view->query->targetList);
-	TupleDesc columns = output_columns(query, plan->view->output);
-	List *taken = NIL;
-
-	if (list_length(given) > query->natts)
-		ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR),
-				errmsg("too many column names were specified"),
-				errhint("The query has %d columns.", query->natts));
-	for (int i = query->natts; i < columns->natts; i++)
-		taken = lappend(taken, makeString(NameStr(TupleDescAttr(columns, i)->attname)));
-	for (int i = 0; i < query->natts; i++)
-	{
-		Name name = &TupleDescAttr(columns, i)->attname;
-
-		namestrcpy(name, plan_unique_name(i < list_length(given) ? strVal(list_nth(given, i))
-																 : NameStr(*name),
-										  taken));
-		taken = lappend(taken, makeString(NameStr(*name)));
-	}
-	return columns;
-}
-
-static void
-alter_table(const Statement *statement, RangeVar *table, AlterTableType type, char *name,
-			Node *detail)
-{
-	AlterTableStmt *alter = makeNode(AlterTableStmt);
-	AlterTableCmd *command = makeNode(AlterTableCmd);
-
-	command->subtype = type;
-	command->name = name;
-	command->def = detail;
-	alter->relation = table;
-	alter->cmds = list_make1(command);
-	alter->objtype = OBJECT_TABLE;
-	statement_run_utility(statement, (Node *) alter);
-}
-
-static bool
-updates_in_place(const ViewPlan *plan)
-{
-	const PlanNode *node = ((PlanNode *) llast(plan->nodes))->input;
-
-	while (node->kind == NODE_PROJECT)
-		node = node->input;
-	return node->kind == NODE_AGGREGATE && ((const AggregateNode *) node)->items != NIL &&
-		   !node->sectioned;
-}
-
-static void
-create_table(const Statement *statement, RangeVar *name, TupleDesc columns, const ViewPlan *plan)
-{
-	CreateStmt *create = makeNode(CreateStmt);
-	bool appends = plan->view->output != OUTPUT_TABLE;
-
-	for (int i = 0; i < columns->natts; i++)
-	{
-		Form_pg_attribute column = TupleDescAttr(columns, i);
-
-		if (type_is_collatable(column->atttypid) && !OidIsValid(column->attcollation))
-			ereport(ERROR, errcode(ERRCODE_INDETERMINATE_COLLATION),
-					errmsg("no collation was derived for column \"%s\"", NameStr(column->attname)),
-					errhint("Use the COLLATE clause to set the collation explicitly."));
-		create->tableElts =
-			lappend(create->tableElts, makeColumnDef(NameStr(column->attname), column->atttypid,
-													 column->atttypmod, column->attcollation));
-	}
-
-	/* Either gives the table a replica identity, which a publication needs. */
-	if (appends)
-	{
-		Constraint *key = makeNode(Constraint);
-
-		key->contype = CONSTR_PRIMARY;
-		key->keys = list_make1(makeString("stream_seq"));
-		key->location = -1;
-		create->tableElts = lappend(create->tableElts, key);
-	}
-
-	/* Leave room to update every row in its own page, if all stay live. */
-	if (!appends && updates_in_place(plan))
-		create->options = list_make1(makeDefElem("fillfactor", (Node *) makeInteger(45), -1));
-	create->relation = name;
-	statement_run_utility(statement, (Node *) create);
-
-	if (!appends)
-	{
-		ReplicaIdentityStmt *identity = makeNode(ReplicaIdentityStmt);
-
-		identity->identity_type = REPLICA_IDENTITY_FULL;
-		alter_table(statement, name, AT_ReplicaIdentity, NULL, (Node *) identity);
-	}
-}
-
-static void
-create_guard(const Statement *statement, RangeVar *table)
-{
-	CreateTrigStmt *trigger = makeNode(CreateTrigStmt);
-
-	trigger->trigname = GUARD_TRIGGER;
-	trigger->relation = table;
-	trigger->funcname = list_make2(makeString("stream"), makeString("guard"));
-	trigger->timing = TRIGGER_TYPE_BEFORE;
-	trigger->events =
-		TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE | TRIGGER_TYPE_DELETE | TRIGGER_TYPE_TRUNCATE;
-	statement_run_utility(statement, (Node *) trigger);
-	alter_table(statement, table, AT_EnableAlwaysTrig, GUARD_TRIGGER, NULL);
-}
-
 /* The view is named for its table, and is in the same schema. */
 static Oid
 create_definition(const Statement *statement, const CreateTableAsStmt *parsed, const ViewPlan *plan,
-				  TupleDesc columns)
+				  List *options)
 {
 	const RangeVar *table = parsed->into->rel;
 	char *name = psprintf(
@@ -238,11 +117,11 @@ create_definition(const Statement *statement, const CreateTableAsStmt *parsed, c
 	while (OidIsValid(get_relname_relid(plan_unique_name(name, taken), schema)))
 		taken = lappend(taken, makeString(plan_unique_name(name, taken)));
 	view->view = makeRangeVar(table->schemaname, plan_unique_name(name, taken), -1);
-	view->query = (Node *) viewdef_wrap(parsed->query, plan->view->table, plan->view->output,
-										parsed->into->options);
-	for (int i = 0; i < ((PlanNode *) llast(plan->nodes))->columns->natts; i++)
-		view->aliases =
-			lappend(view->aliases, makeString(NameStr(TupleDescAttr(columns, i)->attname)));
+	view->query =
+		(Node *) viewdef_wrap(parsed->query, plan->view->table, plan->view->output, options);
+	for (int i = 0; i < plan_result(plan)->columns->natts; i++)
+		view->aliases = lappend(
+			view->aliases, makeString(get_attname(plan->view->table, (AttrNumber) (i + 1), false)));
 	statement_run_utility(statement, (Node *) view);
 	return RangeVarGetRelid(view->view, NoLock, false);
 }
@@ -263,26 +142,32 @@ analyze_query(const Statement *statement, Node *query)
 }
 
 void
-cql_create_view(Statement *statement)
+cql_create_view(Statement *statement, bool as_stream)
 {
-	const Token *first = find_query(statement);
+	const Token *name = statement->tokens + (as_stream ? 2 : 3);
+	const Token *first = find_query(statement, name);
 	LoweredQuery lowered = query_lower(statement, first);
-	ViewDef view = {.owner = GetUserId(), .output = lowered.output};
+	ViewDef view = {.owner = GetUserId(), .makes_stream = as_stream, .output = lowered.output};
 	CreateTableAsStmt *parsed;
 	const ViewPlan *plan;
-	TupleDesc columns;
+	List *stream_options = NIL;
+	List *options;
 	List *from;
 	int from_location;
 
 	if (token_is(first, "execute"))
 		statement_syntax_error(statement, first, VIEW_HINT);
-	statement_overwrite(statement, statement->tokens + 1, statement->tokens + 2, "TABLE");
+	statement_overwrite(statement, statement->tokens + 1, name - 1, "TABLE");
 	parsed = castNode(CreateTableAsStmt, statement_parse(statement, VIEW_HINT));
 	if (parsed->into->skipData)
 		ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR),
 				errmsg("WITH NO DATA does not apply to a continuous view"),
 				errhint("To skip the events that the stream retains, use WITH (start = 'now')."));
-	view.options = options_for_view(statement->pstate, parsed->into->options);
+	options = parsed->into->options;
+	if (as_stream)
+		options_divide(parsed->into->options, &stream_options, &options);
+	cql_check_stream_options(statement, stream_options);
+	view.options = options_for_view(statement->pstate, options);
 	if (cql_skips_existing(parsed->into->rel, parsed->if_not_exists, statement))
 		return;
 
@@ -292,12 +177,10 @@ cql_create_view(Statement *statement)
 	view.query = analyze_query(statement, parsed->query);
 	plan = plan_view(statement, &view, from_location >= 0 ? from_location : first->start);
 
-	columns = name_columns(plan, parsed->into->colNames);
-	create_table(statement, parsed->into->rel, columns, plan);
-	create_guard(statement, parsed->into->rel);
-	view.table = RangeVarGetRelid(parsed->into->rel, NoLock, false);
-	log_append_mark(registry_add(view.table, create_definition(statement, parsed, plan, columns)),
-					TIME_MIN);
+	view.table = cql_create_output(statement, parsed->into, plan, stream_options);
+	ready_create();
+	ddl_register_inputs(ddl_register_view(create_definition(statement, parsed, plan, options)),
+						plan);
 	log_append_definitions_changed();
 
 	if (wakeup_is_starved())

@@ -14,6 +14,7 @@
 #include "catalog/viewdef.h"
 #include "compat.h"
 #include "cql/token.h"
+#include "plan/plan.h"
 
 typedef struct Statement
 {
@@ -57,11 +58,17 @@ extern Bracket bracket_parse(const Statement *statement, const Token *opening);
 
 /* The statements */
 extern void cql_create_stream(Statement *statement);
-extern void cql_create_view(Statement *statement);
+extern void cql_create_view(Statement *statement, bool as_stream);
 extern void cql_alter_view(Statement *statement);
 extern void cql_drop(Statement *statement, bool views);
 
-/* create_stream.c, for create_view.c too */
+/* create_output.c */
+extern Oid cql_create_output(const Statement *statement, const IntoClause *into,
+							 const ViewPlan *plan, List *stream_options);
+
+/* create_stream.c, for derived streams and views too */
+extern void cql_check_stream_options(const Statement *statement, List *options);
+extern Oid cql_create_foreign_table(const Statement *statement, const CreateStmt *table);
 extern bool cql_skips_existing(RangeVar *name, bool if_not_exists, const Statement *statement);
 
 #endif

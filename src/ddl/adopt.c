@@ -7,13 +7,15 @@
  */
 #include "postgres.h"
 
+#include "access/relation.h"
 #include "executor/spi.h"
 #include "fmgr.h"
+#include "utils/rel.h"
 
 #include "catalog/registry.h"
+#include "ddl/ddl.h"
 #include "log/append.h"
 #include "log/order.h"
-#include "timeline.h"
 
 PG_FUNCTION_INFO_V1(ddl_start);
 
@@ -26,49 +28,76 @@ static const char *const find_streams =
 	"  WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped"
 	"  AND NOT EXISTS (SELECT FROM unnest(a.attfdwoptions) o WHERE o ~ '^id=[0-9]{1,9}$'))";
 
-/* Only a query whose owner also owns a table that has our guard */
 static const char *const find_definitions =
-	"SELECT v.oid, t.oid FROM pg_depend marker"
+	"SELECT v.oid FROM pg_depend marker"
 	" JOIN pg_rewrite r ON (marker.classid, marker.objid) = (r.tableoid, r.oid)"
 	" JOIN pg_class v ON v.oid = r.ev_class AND v.relkind = 'v' AND v.relpersistence = 'p'"
-	" JOIN pg_depend output ON (output.classid, output.objid) = (r.tableoid, r.oid)"
-	" JOIN pg_class t ON (output.refclassid, output.refobjid) = (t.tableoid, t.oid)"
-	" JOIN pg_trigger g ON g.tgrelid = t.oid AND g.tgfoid = 'stream.guard'::regproc"
 	" WHERE marker.refclassid = 'pg_proc'::regclass"
-	" AND marker.refobjid = 'stream.continuous'::regproc AND t.relowner = v.relowner";
+	" AND marker.refobjid = 'stream.continuous'::regproc";
 
-static uint64
-run_query(const char *query)
+static const char *const find_guarded =
+	"SELECT g.tgrelid FROM pg_trigger g WHERE g.tgfoid = 'stream.guard'::regproc";
+
+static List *
+find_unregistered(const char *query)
 {
+	List *found = NIL;
+	Registration entry;
+
 	if (SPI_execute(query, false, 0) != SPI_OK_SELECT)
 		elog(ERROR, "could not look for streams and continuous views");
-	return SPI_processed;
+	for (uint64 row = 0; row < SPI_processed; row++)
+	{
+		Oid relid = DatumGetObjectId(
+			SPI_getbinval(SPI_tuptable->vals[row], SPI_tuptable->tupdesc, 1, &(bool){false}));
+
+		if (!registry_find(relid, &entry))
+			found = lappend_oid(found, relid);
+	}
+	return found;
 }
 
 static Oid
-result_oid(uint64 row, int column)
+owner_of(Oid relid)
 {
-	bool isnull;
+	Relation rel = relation_open(relid, AccessShareLock);
+	Oid owner = rel->rd_rel->relowner;
 
-	return DatumGetObjectId(
-		SPI_getbinval(SPI_tuptable->vals[row], SPI_tuptable->tupdesc, column, &isnull));
+	relation_close(rel, NoLock);
+	return owner;
 }
 
 /* stream.start(), which the refresh of stream.ready calls */
 Datum
 ddl_start(PG_FUNCTION_ARGS)
 {
+	List *definitions;
+	List *streams;
+	List *outputs;
 	Registration entry;
+	ListCell *cell;
 
 	order_check_era();
 	SPI_connect();
-	for (uint64 row = 0, count = run_query(find_streams); row < count; row++)
-		if (!registry_find(result_oid(row, 1), &entry))
-			registry_add(result_oid(row, 1), InvalidOid);
-	for (uint64 row = 0, count = run_query(find_definitions); row < count; row++)
-		if (!registry_find(result_oid(row, 1), &entry) &&
-			!registry_find(result_oid(row, 2), &entry))
-			log_append_mark(registry_add(result_oid(row, 2), result_oid(row, 1)), TIME_MIN);
+	streams = find_unregistered(find_streams);
+	outputs = list_concat(find_unregistered(find_guarded), streams);
+	definitions = find_unregistered(find_definitions);
+	foreach(cell, definitions)
+	{
+		const ViewDef *view = viewdef_read(lfirst_oid(cell));
+
+		if (list_member_oid(outputs, view->table) && !registry_find(view->table, &entry) &&
+			owner_of(view->table) == view->owner)
+			ddl_register_view(lfirst_oid(cell));
+	}
+	foreach(cell, streams)
+		if (!registry_find(lfirst_oid(cell), &entry))
+			registry_add((Registration){.kind = KIND_STREAM, .relation = lfirst_oid(cell)});
+
+	/* Only now can a plan tell what kind each of its sources is. */
+	foreach(cell, definitions)
+		if (registry_find(lfirst_oid(cell), &entry))
+			ddl_register_inputs(entry.id, plan_build(viewdef_read(entry.definition), NULL));
 	SPI_finish();
 
 	log_append_definitions_changed();

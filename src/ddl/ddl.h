@@ -5,13 +5,24 @@
 #ifndef STREAM_DDL_H
 #define STREAM_DDL_H
 
-#include "nodes/parsenodes.h"
+#include "plan/plan.h"
 
 extern void ddl_init(void);
+
+/* register.c */
+extern int64 ddl_register_view(Oid definition);
+extern void ddl_register_inputs(int64 view, const ViewPlan *plan);
+extern List *ddl_plans_reading(Oid relid);
+
+/* follow.c */
+extern void ddl_before_member_drop(Oid class, Oid object, List **done);
+extern void ddl_follow_tables(const Node *command);
+extern void ddl_follow_rename(Oid relid, AttrNumber attnum);
 
 /* protect.c */
 extern void ddl_check_command(const Node *command);
 extern void ddl_follow_command(const Node *command);
+
 typedef struct ColumnLoss ColumnLoss;
 
 extern ColumnLoss *ddl_note_column_loss(Oid relid, AttrNumber attnum);

@@ -11,6 +11,7 @@
 #include "catalog/pg_authid.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_database.h"
+#include "catalog/pg_trigger.h"
 #include "commands/dbcommands.h"
 #include "commands/defrem.h"
 #include "miscadmin.h"
@@ -19,11 +20,15 @@
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
+#include "capture/capture.h"
+#include "catalog/inputs.h"
 #include "catalog/options.h"
 #include "catalog/ready.h"
 #include "catalog/registry.h"
+#include "catalog/tables.h"
 #include "compat.h"
 #include "ddl/ddl.h"
 #include "log/append.h"
@@ -35,37 +40,65 @@ static object_access_hook_type next_object_access;
 /* What the running command has dropped */
 typedef struct Dropped
 {
-	List *orphans; /* tables of continuous views whose queries are gone */
+	const Node *command;
+	List *orphans; /* tables and streams whose queries are gone */
+	List *inputs;  /* of those queries */
 	List *columns; /* ColumnLosses */
+	List *members; /* of captured tables; their rows have been logged as removed */
 } Dropped;
 
 static Dropped *dropped;
 
 static void
+forget_relation(Oid relid)
+{
+	Registration entry;
+
+	if (!registry_find(relid, &entry))
+		return;
+	registry_remove(entry.id);
+	log_append_definitions_changed();
+	if (registration_is_view(&entry) && dropped != NULL)
+	{
+		dropped->orphans = lappend_oid(dropped->orphans, entry.relation);
+		dropped->inputs = list_concat(dropped->inputs, inputs_of_view(entry.id, SnapshotSelf));
+	}
+	inputs_remove(entry.id);
+}
+
+/* Does a command drop whole tables, if it drops any of their parts? */
+static bool
+drops_tables(const Node *command)
+{
+	const DropStmt *drop = (const DropStmt *) command;
+
+	if (!IsA(command, DropStmt))
+		return IsA(command, DropOwnedStmt);
+	return drop->removeType != OBJECT_INDEX && drop->removeType != OBJECT_TRIGGER &&
+		   (drop->removeType != OBJECT_EXTENSION ||
+			!list_member(drop->objects, makeString("stream")));
+}
+
+static void
 on_object_access(ObjectAccessType access, Oid class, Oid object, int column, void *arg)
 {
 	MemoryContext caller;
-	Registration entry;
-	char kind;
 
 	if (next_object_access != NULL)
 		next_object_access(access, class, object, column, arg);
-	if (access != OAT_DROP || class != RelationRelationId)
+	if (access == OAT_POST_ALTER && class == RelationRelationId && column > 0)
+		ddl_follow_rename(object, (AttrNumber) column);
+	if (access != OAT_DROP || (class != RelationRelationId && class != TriggerRelationId))
 		return;
 
 	caller = MemoryContextSwitchTo(TopTransactionContext);
-	kind = get_rel_relkind(object);
+	if (column == 0 && dropped != NULL && drops_tables(dropped->command) && tables_installed())
+		ddl_before_member_drop(class, object, &dropped->members);
 	if (column != 0 && dropped != NULL && ready_is_set())
 		dropped->columns =
 			lappend(dropped->columns, ddl_note_column_loss(object, (AttrNumber) column));
-	if (column == 0 && (kind == RELKIND_FOREIGN_TABLE || kind == RELKIND_VIEW) &&
-		registry_find(object, &entry))
-	{
-		registry_remove(entry.id);
-		log_append_definitions_changed();
-		if (kind == RELKIND_VIEW && dropped != NULL)
-			dropped->orphans = lappend_oid(dropped->orphans, entry.relation);
-	}
+	if (column == 0 && class == RelationRelationId && object >= FirstNormalObjectId)
+		forget_relation(object);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -74,18 +107,34 @@ on_object_access(ObjectAccessType access, Oid class, Oid object, int column, voi
  * leaves an ordinary table, which is what pg_restore --clean expects to find.
  */
 static void
-finish_drops(const Node *command, const Dropped *gone)
+finish_drops(Dropped *gone)
 {
+	const Node *command = gone->command;
+	Dropped *outer = dropped;
 	bool cascades =
 		!IsA(command, DropStmt) || ((const DropStmt *) command)->behavior == DROP_CASCADE;
 	ListCell *cell;
 
 	if (gone->orphans != NIL || gone->columns != NIL)
 		CommandCounterIncrement();
-	foreach(cell, cascades ? gone->orphans : NIL)
-		if (get_rel_name(lfirst_oid(cell)) != NULL)
-			performDeletion(&(ObjectAddress){RelationRelationId, lfirst_oid(cell), 0}, DROP_CASCADE,
-							0);
+	/* The lists grow as views on these views go. */
+	dropped = gone;
+	PG_TRY();
+	{
+		foreach(cell, cascades ? gone->orphans : NIL)
+			if (get_rel_name(lfirst_oid(cell)) != NULL)
+				performDeletion(&(ObjectAddress){RelationRelationId, lfirst_oid(cell), 0},
+								DROP_CASCADE, 0);
+	}
+	PG_FINALLY();
+	{
+		dropped = outer;
+	}
+	PG_END_TRY();
+
+	foreach(cell, tables_installed() ? gone->inputs : NIL)
+		if (((const Input *) lfirst(cell))->column_id == 0)
+			capture_release(((const Input *) lfirst(cell))->source);
 	foreach(cell, gone->columns)
 		ddl_check_column_loss(lfirst(cell));
 }
@@ -169,7 +218,7 @@ on_utility(PlannedStmt *statement, const char *text, bool read_only, ProcessUtil
 		next_process_utility ? next_process_utility : standard_ProcessUtility;
 	const Node *command = statement->utilityStmt;
 	Dropped *outer = dropped;
-	Dropped own = {0};
+	Dropped own = {command};
 
 	/* These may run in a failed transaction, or end one. */
 	if (IsA(command, TransactionStmt) || IsA(command, CallStmt) || IsA(command, DoStmt))
@@ -194,8 +243,9 @@ on_utility(PlannedStmt *statement, const char *text, bool read_only, ProcessUtil
 	}
 	PG_END_TRY();
 
-	finish_drops(command, &own);
+	finish_drops(&own);
 	ddl_follow_command(command);
+	ddl_follow_tables(command);
 	notify_workers(command);
 }
 

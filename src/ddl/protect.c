@@ -27,12 +27,23 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "catalog/inputs.h"
 #include "catalog/ready.h"
 #include "catalog/registry.h"
 #include "ddl/ddl.h"
-#include "plan/plan.h"
 
-/* A stream or continuous view that has the type anywhere within one of its columns */
+static bool
+stores_column(Oid relid, int attnum)
+{
+	Registration entry;
+
+	return registry_find(relid, &entry) &&
+		   (entry.kind != KIND_TABLE ||
+			(attnum > 0 && inputs_find(inputs_of_source(entry.id), entry.id,
+									   get_attname(relid, (AttrNumber) attnum, false)) != NULL));
+}
+
+/* A stream, a continuous view or a followed table that has the type anywhere within a column */
 static Oid
 stream_using_type(Oid type)
 {
@@ -41,7 +52,6 @@ stream_using_type(Oid type)
 	ScanKeyData keys[2];
 	SysScanDesc scan;
 	HeapTuple tuple;
-	Registration entry;
 
 	check_stack_depth();
 	ScanKeyInit(&keys[0], Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ,
@@ -55,7 +65,7 @@ stream_using_type(Oid type)
 
 		if (user->classid == TypeRelationId)
 			stream = stream_using_type(user->objid);
-		else if (user->classid == RelationRelationId && registry_find(user->objid, &entry))
+		else if (user->classid == RelationRelationId && stores_column(user->objid, user->objsubid))
 			stream = user->objid;
 		else if (user->classid == RelationRelationId && user->objsubid > 0 &&
 				 OidIsValid(get_rel_type_id(user->objid)))
@@ -70,11 +80,14 @@ static void
 check_type_change(Oid type)
 {
 	Oid stream = OidIsValid(type) ? stream_using_type(type) : InvalidOid;
+	Registration entry;
 
-	if (OidIsValid(stream))
+	if (OidIsValid(stream) && registry_find(stream, &entry))
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("cannot alter type %s because %s \"%s\" uses it", format_type_be(type),
-					   streamdef_is_stream(stream) ? "stream" : "continuous view",
+					   entry.kind == KIND_STREAM ? "stream"
+					   : entry.kind == KIND_VIEW ? "continuous view"
+												 : "followed table",
 					   get_rel_name(stream)),
 				errdetail("The stream's stored events would become unreadable."),
 				errhint("Create a new stream with a new type."));
@@ -89,26 +102,45 @@ struct ColumnLoss
 };
 
 /* PostgreSQL knows of the columns that a query names, but not of whole rows. */
-static List *
-find_readers(Oid stream, AttrNumber attnum)
+static bool
+reads_column(const ViewPlan *plan, Oid relid, AttrNumber attnum)
 {
-	List *readers = NIL;
 	ListCell *cell;
 
-	foreach(cell, registry_list(SnapshotSelf))
+	foreach(cell, plan->windows)
 	{
-		const Registration *entry = lfirst(cell);
-		const ViewPlan *plan;
+		const WindowNode *window = lfirst(cell);
 
-		if (!registration_is_view(entry) ||
-			!list_member_oid(viewdef_relations(entry->definition), stream))
-			continue;
-		plan = plan_build(viewdef_read(entry->definition), NULL);
-		for (int i = 0; i < plan->stream->columns->natts; i++)
-			if (plan->stream->attnums[i] == attnum && bms_is_member(i, plan->window->used))
-				readers = lappend_oid(readers, entry->relation);
+		for (int i = 0; window->stream->relid == relid && i < window->stream->columns->natts; i++)
+			if (window->stream->attnums[i] == attnum && bms_is_member(i, window->used))
+				return true;
 	}
-	return readers;
+	return false;
+}
+
+static List *
+find_readers(const Registration *source, AttrNumber attnum)
+{
+	const char *name = get_attname(source->relation, attnum, false);
+	List *readers = NIL;
+	Registration reader;
+	ListCell *cell;
+
+	foreach(cell, inputs_of_source(source->id))
+	{
+		const Input *input = lfirst(cell);
+
+		if (!registry_find_id(input->view, SnapshotSelf, &reader))
+			continue;
+		if (source->kind == KIND_STREAM
+				? reads_column(plan_build(viewdef_read(reader.definition), NULL), source->relation,
+							   attnum)
+				: strcmp(NameStr(input->column_name), name) == 0)
+			readers = lappend_oid(readers, reader.relation);
+	}
+
+	/* A query's output has no other tie to its columns. */
+	return registration_is_view(source) ? lappend_oid(readers, source->relation) : readers;
 }
 
 /*
@@ -119,14 +151,15 @@ ColumnLoss *
 ddl_note_column_loss(Oid relid, AttrNumber attnum)
 {
 	ColumnLoss *loss = palloc0(sizeof(ColumnLoss));
+	Registration entry;
 
 	loss->relation = relid;
-	if (streamdef_is_stream(relid))
-	{
-		loss->was_event_time =
-			options_find(GetForeignColumnOptions(relid, attnum), COLUMN_OPTION_EVENT_TIME) != NULL;
-		loss->readers = find_readers(relid, attnum);
-	}
+	if (!registry_find(relid, &entry) || entry.relation != relid)
+		return loss;
+	loss->was_event_time =
+		entry.kind == KIND_STREAM &&
+		options_find(GetForeignColumnOptions(relid, attnum), COLUMN_OPTION_EVENT_TIME) != NULL;
+	loss->readers = find_readers(&entry, attnum);
 	return loss;
 }
 
@@ -147,7 +180,7 @@ ddl_check_column_loss(const ColumnLoss *loss)
 			ereport(
 				ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
 				errmsg(
-					"cannot drop a column of stream \"%s\", whose whole rows continuous view \"%s\" reads",
+					"cannot drop a column of \"%s\", whose whole rows continuous view \"%s\" needs",
 					name, get_rel_name(lfirst_oid(cell))),
 				errhint("Drop the continuous view first."));
 	check_type_change(get_rel_type_id(loss->relation));
@@ -231,10 +264,12 @@ check_alter_table(const AlterTableStmt *alter)
 
 			if (ours && registration_is_view(&entry))
 				check_view_change(&entry, change);
-			else if (ours)
+			if (ours && entry.kind == KIND_STREAM)
 				check_stream_change(entry.relation, change);
 			if (change->subtype == AT_AttachPartition)
 				check_not_view(castNode(PartitionCmd, change->def)->name, "the parent");
+			if (change->subtype == AT_AddInherit)
+				check_not_view((const RangeVar *) change->def, "the children");
 			if (change->subtype == AT_AlterColumnType)
 				check_type_change(get_rel_type_id(lfirst_oid(relation)));
 		}
@@ -251,11 +286,32 @@ check_drop_table(const DropStmt *drop)
 	{
 		Oid relid = RangeVarGetRelid(makeRangeVarFromNameList(lfirst(cell)), NoLock, true);
 
-		if (OidIsValid(relid) && registry_find(relid, &entry) && registration_is_view(&entry) &&
+		if (OidIsValid(relid) && registry_find(relid, &entry) && entry.kind == KIND_VIEW &&
 			entry.relation == relid)
 			ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 					errmsg("\"%s\" is a continuous view", get_rel_name(relid)),
 					errhint("Use DROP CONTINUOUS VIEW, inside DO LANGUAGE cql."));
+	}
+}
+
+/* A plan that has taken in a plain view's query could not carry its state over to another. */
+static void
+check_not_expanded(const RangeVar *name)
+{
+	Oid relid = RangeVarGetRelid(name, NoLock, true);
+	ListCell *cell;
+
+	foreach(cell, OidIsValid(relid) && get_rel_relkind(relid) == RELKIND_VIEW
+					  ? ddl_plans_reading(relid)
+					  : NIL)
+	{
+		const ViewPlan *plan = lfirst(cell);
+
+		if (list_member_oid(plan->views, relid))
+			ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+					errmsg("cannot replace view \"%s\", which continuous view \"%s\" follows",
+						   get_rel_name(relid), get_rel_name(plan->view->table)),
+					errhint("Drop the continuous view first, and create it again afterwards."));
 	}
 }
 
@@ -265,15 +321,26 @@ ddl_check_command(const Node *command)
 {
 	const DropStmt *drop = (const DropStmt *) command;
 	const AlterEnumStmt *alter_enum = (const AlterEnumStmt *) command;
+	ListCell *cell;
 
 	if (IsA(command, AlterTableStmt) && ready_is_set())
 		check_alter_table((const AlterTableStmt *) command);
 	else if (IsA(command, AlterEnumStmt) && alter_enum->oldVal != NULL && ready_is_set())
 		check_type_change(typenameTypeId(NULL, makeTypeNameFromNameList(alter_enum->typeName)));
 	else if (IsA(command, ViewStmt) && ((const ViewStmt *) command)->replace && ready_is_set())
+	{
 		check_not_view(((const ViewStmt *) command)->view, "the query");
+		check_not_expanded(((const ViewStmt *) command)->view);
+	}
 	else if (IsA(command, RuleStmt) && ready_is_set())
+	{
 		check_not_view(((const RuleStmt *) command)->relation, "the rules");
+		if (((const RuleStmt *) command)->event == CMD_SELECT)
+			check_not_expanded(((const RuleStmt *) command)->relation);
+	}
+	else if (IsA(command, CreateStmt) && ready_is_set())
+		foreach(cell, ((const CreateStmt *) command)->inhRelations)
+			check_not_view(lfirst(cell), "the children");
 	else if (IsA(command, DropStmt) && drop->removeType == OBJECT_TABLE &&
 			 drop->behavior == DROP_RESTRICT && ready_is_set())
 		check_drop_table(drop);
@@ -287,6 +354,12 @@ ddl_follow_command(const Node *command)
 	Registration entry;
 	ListCell *cell;
 
+	/* The new query of a view that was looked up may read what has to be followed. */
+	if (IsA(command, ViewStmt) && ((const ViewStmt *) command)->replace && ready_is_set())
+	{
+		CommandCounterIncrement();
+		check_not_expanded(((const ViewStmt *) command)->view);
+	}
 	foreach(cell, IsA(command, AlterTableStmt) ? alter->cmds : NIL)
 	{
 		const AlterTableCmd *change = lfirst(cell);

@@ -2,10 +2,10 @@
  * append.c
  *	  Writing to the log.
  *
- * Rows gather in a chunk, which is written when it is full, when the next row
- * belongs to another stream, command or subtransaction, or when this backend
- * is about to read a stream.  The last chunk waits for pre-commit, where it
- * takes the number that orders the transaction; so a one-row transaction
+ * Each source's rows gather in a chunk, which is written when it is full, when
+ * the next row belongs to another command or subtransaction, or when this
+ * backend is about to read a stream.  The last chunk waits for pre-commit, where
+ * it takes the number that orders the transaction; so a one-row transaction
  * writes one tuple.
  *
  * A subtransaction may have to write a chunk that one of its parents filled.
@@ -26,78 +26,59 @@
 
 #include "catalog/tables.h"
 #include "log/append.h"
+#include "log/chunk.h"
 #include "log/event.h"
 #include "wakeup/wakeup.h"
 
-typedef struct Chunk
+/* Past this many, all the chunks in memory are written. */
+#define MAX_CHUNKS 32
+
+typedef struct Pending
 {
-	int64 source;
-	int64 number;
+	Chunk chunk;
 	CommandId command;
 	int owner_level;   /* the nesting level whose abort undoes the events */
 	int written_level; /* the level whose abort undoes the tuple; 0 if none */
-	int events;
-	bool sorted;
-	TimestampTz min_time; /* TIME_MIN where there is none */
-	TimestampTz max_time;
-	TimestampTz clock;
-	StringInfoData data;
-} Chunk;
+	bool open;		   /* it takes more rows */
+} Pending;
 
 static List *chunks;	  /* those that are not yet safely written */
-static Chunk *filling;	  /* the one among them that takes more rows */
 static int64 next_number; /* nonzero once the transaction has appended */
 static int64 last_source;
 
 static ExecutorStart_hook_type next_executor_start;
 
 static void
-write_chunk(Chunk *chunk, int64 commit_order)
+free_chunk(Pending *pending)
 {
-	Datum values[LOG_COLUMNS] = {
-		[LOG_ERA] = Int64GetDatum(tables_era()),
-		[LOG_XID] = Int64GetDatum((int64) U64FromFullTransactionId(GetTopFullTransactionId())),
-		[LOG_SOURCE] = Int64GetDatum(chunk->source),
-		[LOG_CHUNK] = Int64GetDatum(chunk->number),
-		[LOG_COMMIT_ORDER] = Int64GetDatum(commit_order),
-		[LOG_MIN_TIME] = TimestampTzGetDatum(chunk->min_time),
-		[LOG_MAX_TIME] = TimestampTzGetDatum(chunk->max_time),
-		[LOG_CLOCK] = TimestampTzGetDatum(chunk->clock),
-		[LOG_EVENTS] = Int32GetDatum(chunk->events),
-		[LOG_SORTED] = BoolGetDatum(chunk->sorted),
-		[LOG_DATA] = bytes_finish(&chunk->data)};
-	bool nulls[LOG_COLUMNS] = {[LOG_MIN_TIME] = chunk->min_time == TIME_MIN,
-							   [LOG_MAX_TIME] = chunk->max_time == TIME_MIN,
-							   [LOG_CLOCK] = chunk->clock == TIME_MIN};
-
-	tables_insert_as(TABLE_LOG, values, nulls, chunk->command);
-	chunk->written_level = GetCurrentTransactionNestLevel();
+	pfree(pending->chunk.data.data);
+	pfree(pending);
 }
 
+/* Write what is unwritten, of one source or else of all.  The last gets the commit order. */
 static void
-free_chunk(Chunk *chunk)
-{
-	pfree(chunk->data.data);
-	pfree(chunk);
-}
-
-/* Write what is unwritten, giving the last chunk the commit order. */
-static void
-write_chunks(int64 commit_order)
+write_chunks(int64 source, int64 commit_order)
 {
 	ListCell *cell;
 
-	filling = NULL;
 	foreach(cell, chunks)
 	{
-		Chunk *chunk = lfirst(cell);
+		Pending *pending = lfirst(cell);
 
-		if (chunk->written_level == 0)
-			write_chunk(chunk, chunk == llast(chunks) ? commit_order : 0);
-		if (chunk->written_level == chunk->owner_level)
+		if (source != 0 && pending->chunk.source != source)
+			continue;
+		pending->open = false;
+		if (pending->written_level == 0)
+		{
+			chunk_write(&pending->chunk, tables_era(),
+						(int64) U64FromFullTransactionId(GetTopFullTransactionId()),
+						pending == llast(chunks) ? commit_order : 0, pending->command);
+			pending->written_level = GetCurrentTransactionNestLevel();
+		}
+		if (pending->written_level == pending->owner_level)
 		{
 			chunks = foreach_delete_current(chunks, cell);
-			free_chunk(chunk);
+			free_chunk(pending);
 		}
 	}
 }
@@ -106,65 +87,66 @@ write_chunks(int64 commit_order)
 void
 log_append_flush(void)
 {
-	write_chunks(0);
+	write_chunks(0, 0);
 }
 
-static Chunk *
+static Pending *
 begin_chunk(int64 source, CommandId command)
 {
 	MemoryContext caller;
-	Chunk *chunk;
+	Pending *pending;
 
-	write_chunks(0);
+	write_chunks(list_length(chunks) < MAX_CHUNKS ? source : 0, 0);
 
 	caller = MemoryContextSwitchTo(TopTransactionContext);
-	chunk = palloc(sizeof(Chunk));
-	*chunk = (Chunk){.source = source,
-					 .number = next_number++,
-					 .command = command,
-					 .owner_level = GetCurrentTransactionNestLevel(),
-					 .sorted = true,
-					 .min_time = TIME_MIN,
-					 .max_time = TIME_MIN,
-					 .clock = TIME_MIN};
-	initStringInfo(&chunk->data);
-	bytes_begin(&chunk->data);
-	chunks = lappend(chunks, chunk);
+	pending = palloc0(sizeof(Pending));
+	pending->command = command;
+	pending->owner_level = GetCurrentTransactionNestLevel();
+	initStringInfo(&pending->chunk.data);
+	chunk_begin(&pending->chunk, source, next_number++);
+	chunks = lappend(chunks, pending);
 	MemoryContextSwitchTo(caller);
 
 	last_source = source;
 	wakeup_at_commit(WAKEUP_EVENTS);
-	return chunk;
+	return pending;
+}
+
+static inline Chunk *
+chunk_for(const StreamDef *stream, CommandId command, const StringInfoData *row)
+{
+	Pending *pending;
+
+	for (int i = list_length(chunks) - 1; i >= 0; i--)
+	{
+		pending = list_nth(chunks, i);
+		if (pending->chunk.source == stream->id && pending->open && pending->command == command &&
+			chunk_takes(&pending->chunk, row))
+			return &pending->chunk;
+	}
+	pending = begin_chunk(stream->id, command);
+	pending->open = true;
+	return &pending->chunk;
 }
 
 /* Append an encoded row.  On an arrival-time stream its time is TIME_MIN. */
 void
 log_append(const StreamDef *stream, CommandId command, const StringInfoData *row, TimestampTz time)
 {
-	Chunk *chunk = filling;
+	chunk_add(chunk_for(stream, command, row), stream, row, time);
+}
 
-	if (chunk == NULL || chunk->source != stream->id || chunk->command != command ||
-		chunk->events == BATCH_ROWS || chunk->data.len + row->len > TABLE_CHUNK_SIZE)
-	{
-		chunk = begin_chunk(stream->id, command);
-		bytes_put(&chunk->data, stream->layout.data, stream->layout.len);
-		chunk->min_time = time;
-		filling = chunk;
-	}
+/*
+ * Append a change to a table.  No query reads those, so commands can share a chunk:
+ * whoever changes which columns are captured must call log_append_flush.
+ */
+void
+log_append_change(const StreamDef *table, const StringInfoData *row, bool in_order)
+{
+	Chunk *chunk = chunk_for(table, FirstCommandId, row);
 
-	bytes_put_uint(&chunk->data, row->len);
-	bytes_put(&chunk->data, row->data, row->len);
-	chunk->events++;
-	if (time >= chunk->max_time)
-	{
-		chunk->max_time = time;
-		chunk->clock = time_add(time, -stream->options.lateness);
-	}
-	else
-	{
-		chunk->sorted = false;
-		chunk->min_time = Min(chunk->min_time, time);
-	}
+	chunk_add(chunk, table, row, TIME_MIN);
+	chunk->sorted &= in_order;
 }
 
 /*
@@ -174,7 +156,7 @@ log_append(const StreamDef *stream, CommandId command, const StringInfoData *row
 void
 log_append_mark(int64 source, TimestampTz clock)
 {
-	begin_chunk(source, GetCurrentCommandId(true))->clock = clock;
+	begin_chunk(source, GetCurrentCommandId(true))->chunk.clock = clock;
 }
 
 /*
@@ -201,14 +183,14 @@ seal_transaction(void)
 
 	if (!tables_installed())
 		return;
-	if (chunks == NIL)
+	if (chunks == NIL || ((Pending *) llast(chunks))->written_level != 0)
 		log_append_mark(last_source, TIME_MIN);
 
 	foreach(cell, chunks)
-		toasts |= ((Chunk *) lfirst(cell))->data.len > TOAST_TUPLE_THRESHOLD / 2;
+		toasts |= ((Pending *) lfirst(cell))->chunk.data.len > TOAST_TUPLE_THRESHOLD / 2;
 	if (toasts)
 		PushActiveSnapshot(GetTransactionSnapshot());
-	write_chunks((int64) GetXLogInsertRecPtr());
+	write_chunks(0, (int64) GetXLogInsertRecPtr());
 	if (toasts)
 		PopActiveSnapshot();
 }
@@ -223,7 +205,6 @@ on_transaction(XactEvent event, void *arg)
 	else
 	{
 		chunks = NIL;
-		filling = NULL;
 		next_number = 0;
 	}
 }
@@ -235,14 +216,13 @@ on_subtransaction(SubXactEvent event, SubTransactionId self, SubTransactionId pa
 	bool commits = event == SUBXACT_EVENT_COMMIT_SUB;
 	ListCell *cell;
 
-	filling = NULL;
-	if (!commits && event != SUBXACT_EVENT_ABORT_SUB)
-		return;
-
 	foreach(cell, chunks)
 	{
-		Chunk *chunk = lfirst(cell);
+		Pending *chunk = lfirst(cell);
 
+		chunk->open = false;
+		if (!commits && event != SUBXACT_EVENT_ABORT_SUB)
+			continue;
 		if (chunk->written_level == level)
 			chunk->written_level = commits ? level - 1 : 0;
 		if (chunk->owner_level == level && commits)

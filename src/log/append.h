@@ -10,6 +10,7 @@
 extern void log_append_init(void);
 extern void log_append(const StreamDef *stream, CommandId command, const StringInfoData *row,
 					   TimestampTz time);
+extern void log_append_change(const StreamDef *table, const StringInfoData *row, bool in_order);
 extern void log_append_mark(int64 source, TimestampTz clock);
 extern void log_append_definitions_changed(void);
 extern void log_append_flush(void);

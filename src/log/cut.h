@@ -20,7 +20,7 @@ typedef struct LogTransaction
 	TimestampTz min_time; /* of its events; the arrival if they have no time */
 	TimestampTz max_time;
 	TimestampTz clock; /* the source's, after it; TIME_MIN on arrival time */
-	bool sorted;	   /* its events are in time order */
+	bool sorted;	   /* its events are in time order; a table's, in the order of the changes */
 } LogTransaction;
 
 /* A source's totals, from its beginning through some transaction */

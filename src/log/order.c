@@ -67,10 +67,10 @@ gather_chunks(UnorderedList *list, TableScan *scan, int nkeys, const int64 *keys
 		sum->bytes += (int64) toast_raw_datum_size(scan->values[LOG_DATA]);
 		if (!scan->nulls[LOG_CLOCK])
 			sum->clock = Max(sum->clock, tables_scan_int(scan, LOG_CLOCK));
+		sum->sorted &= DatumGetBool(scan->values[LOG_SORTED]);
 		if (!scan->nulls[LOG_MIN_TIME])
 		{
-			sum->sorted &= DatumGetBool(scan->values[LOG_SORTED]) &&
-						   tables_scan_int(scan, LOG_MIN_TIME) >= sum->max_time;
+			sum->sorted &= tables_scan_int(scan, LOG_MIN_TIME) >= sum->max_time;
 			sum->min_time = Min(sum->min_time, tables_scan_int(scan, LOG_MIN_TIME));
 			sum->max_time = Max(sum->max_time, tables_scan_int(scan, LOG_MAX_TIME));
 		}

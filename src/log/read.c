@@ -193,7 +193,7 @@ log_reader_next(LogReader *reader, Event **events)
 
 		if (!tables_scan_next(scan))
 			ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
-					errmsg("events are missing from the log of stream \"%s\"",
+					errmsg("events are missing from the log of \"%s\"",
 						   get_rel_name(reader->stream->relid)));
 		nevents = DatumGetInt32(scan->values[LOG_EVENTS]);
 		if (nevents < 0 || nevents > BATCH_ROWS)

@@ -42,6 +42,7 @@ typedef struct Aggregate
 	State *groups;
 	State *panes; /* has one table at most; NULL without panes */
 	bool final;	  /* a window is emitted once, as it closes */
+	bool flushed;
 
 	/* The groups being emitted, and their new rows */
 	StateTable *table;
@@ -83,6 +84,14 @@ whole_group(const Aggregate *self, const StateEntry *entry)
 	return whole;
 }
 
+static bool
+is_permanent(const Aggregate *self, const StateEntry *entry)
+{
+	return self->plan->permanent != NIL &&
+		   (self->plan->nkeys == 0 ||
+			DatumGetInt32(state_keys(self->groups, entry)[0]) < list_length(self->plan->permanent));
+}
+
 static void
 compute_row(void *arg, int index)
 {
@@ -107,7 +116,7 @@ compute_row(void *arg, int index)
 
 	group = whole_group(self, entry);
 	self->outcomes[index] = OUTCOME_EMPTY;
-	if (group->rows == 0 && !self->plan->global)
+	if (group->rows == 0 && !is_permanent(self, entry))
 		return;
 	group_compute(self->shape, group, self->table->context, values + nkeys, nulls + nkeys);
 
@@ -179,8 +188,7 @@ note_outcome(Aggregate *self, int index)
 static void
 emit_entries(Aggregate *self, int count)
 {
-	attempt_rows_if(self->shape->result_can_fail, self->base.runtime, count, compute_row,
-					group_failed, self);
+	attempt_rows_if(self->shape->result_can_fail, count, compute_row, group_failed, self);
 
 	for (int i = 0; i < count; i++)
 		if (self->outcomes[i] != OUTCOME_SAME)
@@ -208,7 +216,7 @@ emit_table(Aggregate *self, StateTable *table)
 					 ? pane
 					 : NULL;
 	self->output->section = table->section;
-	if (!self->final && self->base.runtime->plan->view->output == OUTPUT_TABLE)
+	if (!self->final && !viewdef_appends(self->base.runtime->plan->view))
 		state_order_changes(table);
 
 	for (;;)
@@ -263,8 +271,7 @@ merge_pane(Aggregate *self, const StateTable *pane)
 		for (count = 0;
 			 count < GROUPS_PER_BATCH && (self->entries[count] = state_scan_next(&scan)) != NULL;)
 			count++;
-		attempt_rows_if(self->shape->add_can_fail, self->base.runtime, count, merge_part,
-						merge_failed, self);
+		attempt_rows_if(self->shape->add_can_fail, count, merge_part, merge_failed, self);
 		MemoryContextReset(self->base.scratch);
 	} while (count > 0);
 }
@@ -300,6 +307,23 @@ aggregate_push(Operator *base, const Batch *batch)
 }
 
 static void
+create_permanent(Aggregate *self)
+{
+	ListCell *group;
+	ListCell *key;
+
+	foreach(group, self->plan->permanent)
+	{
+		foreach(key, (List *) lfirst(group))
+		{
+			self->values[foreach_current_index(key)] = lfirst_node(Const, key)->constvalue;
+			self->nulls[foreach_current_index(key)] = lfirst_node(Const, key)->constisnull;
+		}
+		state_touch_row(state_table(self->groups, NO_SECTION, true), self->values, self->nulls);
+	}
+}
+
+static void
 aggregate_flush(Operator *base)
 {
 	Aggregate *self = (Aggregate *) base;
@@ -307,8 +331,9 @@ aggregate_flush(Operator *base)
 
 	if (self->final)
 		return;
-	if (self->plan->global && self->groups->tables == NIL)
-		state_touch_row(state_table(self->groups, NO_SECTION, true), NULL, NULL);
+	if (!self->flushed)
+		create_permanent(self);
+	self->flushed = true;
 	if (pane != NULL && pane->changed.count > 0)
 		spread_pane(self, pane, false);
 	while (self->groups->changed_tables != NIL)
@@ -358,7 +383,7 @@ aggregate_create(Runtime *runtime, const PlanNode *node)
 		(Aggregate *) operator_create(runtime, node, &aggregate_methods, sizeof(Aggregate));
 
 	self->plan = (const AggregateNode *) node;
-	self->window = runtime->plan->window;
+	self->window = node->window;
 	self->shape = group_shape(&self->base);
 	self->final = node->retraction == RETRACT_NEVER;
 	self->groups = create_groups(self, PART_GROUPS);

@@ -60,12 +60,11 @@ run_until_error(int nrows, volatile int *next, RowAction action, void *arg)
 }
 
 /*
- * Call the action for each row.  Where that raises an error that the view
- * tolerates, call "failure", which may write to the database.  A NULL runtime
- * tolerates every error about a row.
+ * Call the action for each row.  Where that raises an error about the row, call
+ * "failure", which may write to the database.
  */
 void
-attempt_rows(const Runtime *runtime, int nrows, RowAction action, RowFailure failure, void *arg)
+attempt_rows(int nrows, RowAction action, RowFailure failure, void *arg)
 {
 	for (volatile int next = 0; next < nrows; next++)
 	{
@@ -73,7 +72,7 @@ attempt_rows(const Runtime *runtime, int nrows, RowAction action, RowFailure fai
 
 		if (error == NULL)
 			break;
-		if (!is_row_error(error) || (runtime != NULL && runtime->plan->view->options.stop_on_error))
+		if (!is_row_error(error))
 			ReThrowError(error);
 		failure(arg, next, error);
 		FreeErrorData(error);

@@ -23,8 +23,8 @@ struct Bag
 	State *rows;
 	StateTable *table;
 	int64 last_rank;
-	bool recounts; /* the input replays all its rows */
-	Batch *output; /* for bag_emit */
+	bool recounts;		 /* the input replays all its rows */
+	StateEntry **listed; /* by bag_rows */
 };
 
 static void
@@ -50,16 +50,16 @@ decode_row(void *owner, void *payload, ByteReader *in, MemoryContext context)
 static const PayloadMethods row_methods = {.encode = encode_row, .decode = decode_row};
 
 Bag *
-bag_create(Operator *owner)
+bag_create(Operator *owner, int number)
 {
-	const PlanNode *input = owner->node->input;
+	const PlanNode *input = plan_input(owner->node, number);
 	Bag *bag = palloc0(sizeof(Bag));
 
 	bag->owner = owner;
 	bag->recounts = input->retraction != RETRACT_NEVER && !input->sectioned;
 	bag->rows =
 		state_create(input->columns, MATCH_IDENTICAL, sizeof(Row), &row_methods, bag, false);
-	operator_make_durable(owner, bag->rows, 0);
+	operator_make_durable(owner, bag->rows, number);
 	bag->table = state_table(bag->rows, NO_SECTION, true);
 	return bag;
 }
@@ -104,47 +104,49 @@ by_rank(const void *left, const void *right, void *state)
 	return (a > b) - (a < b);
 }
 
-/* Visit each copy of each row. */
-void
-bag_visit(Bag *bag, BagVisitor visitor, void *arg)
+static void
+fetch_row(void *arg, int64 index, Datum *values, bool *nulls)
+{
+	const Bag *bag = arg;
+
+	memcpy(values, state_keys(bag->rows, bag->listed[index]), bag->rows->nkeys * sizeof(Datum));
+	memcpy(nulls, bag->listed[index]->nulls, bag->rows->nkeys * sizeof(bool));
+}
+
+/* Each copy of each row, for as long as the bag and the current memory context stay as they are */
+InputRows
+bag_rows(Bag *bag)
 {
 	StateScan scan = {bag->table};
-	StateEntry **entries;
 	StateEntry *entry;
 	int64 count = 0;
 
-	entries =
-		MemoryContextAllocHuge(CurrentMemoryContext, bag->table->count * sizeof(StateEntry *));
 	while ((entry = state_scan_next(&scan)) != NULL)
 	{
+		count += ((const Row *) state_payload(bag->rows, entry))->count;
+
 		/* It was stored, and has not been replayed. */
 		if (is_gone(bag, entry))
 			state_remove(bag->table, entry);
-		else
-			entries[count++] = entry;
 	}
-	qsort_interruptible(entries, count, sizeof(StateEntry *), by_rank, bag->rows);
 
-	for (int64 i = 0; i < count; i++)
-		for (int64 left = ((const Row *) state_payload(bag->rows, entries[i]))->count; left > 0;
-			 left--)
-			visitor(arg, state_keys(bag->rows, entries[i]), entries[i]->nulls);
-}
-
-static void
-emit_row(void *arg, const Datum *values, const bool *nulls)
-{
-	Bag *bag = arg;
-
-	batch_append(bag->output, bag->rows->nkeys, values, nulls, 1);
-	operator_emit_if_full(bag->owner, bag->output);
+	bag->listed = MemoryContextAllocHuge(CurrentMemoryContext, count * sizeof(StateEntry *));
+	count = 0;
+	for (scan = (StateScan){bag->table}; (entry = state_scan_next(&scan)) != NULL;)
+		for (int64 left = ((const Row *) state_payload(bag->rows, entry))->count; left > 0; left--)
+			bag->listed[count++] = entry;
+	qsort_interruptible(bag->listed, count, sizeof(StateEntry *), by_rank, bag->rows);
+	return (InputRows){count, fetch_row, bag};
 }
 
 /* Have the bag's owner emit all of it, through an empty batch. */
 void
 bag_emit(Bag *bag, Batch *output)
 {
-	bag->output = output;
-	bag_visit(bag, emit_row, bag);
+	int64 count = bag_rows(bag).count;
+
+	for (int64 i = 0; i < count; i++)
+		operator_emit_copies(bag->owner, output, state_keys(bag->rows, bag->listed[i]),
+							 bag->listed[i]->nulls, 1);
 	operator_emit_rest(bag->owner, output);
 }

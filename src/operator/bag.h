@@ -6,13 +6,13 @@
 #define STREAM_BAG_H
 
 #include "operator/operator.h"
+#include "scan/input_scan.h"
 
 typedef struct Bag Bag;
-typedef void (*BagVisitor)(void *arg, const Datum *values, const bool *nulls);
 
-extern Bag *bag_create(Operator *owner);
+extern Bag *bag_create(Operator *owner, int input);
 extern bool bag_apply(Bag *bag, const Batch *batch);
-extern void bag_visit(Bag *bag, BagVisitor visitor, void *arg);
+extern InputRows bag_rows(Bag *bag);
 extern void bag_emit(Bag *bag, Batch *output);
 
 #endif

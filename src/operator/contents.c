@@ -1,6 +1,6 @@
 /*
  * contents.c
- *	  RSTREAM: the whole result, at each instant in which the window changed.
+ *	  RSTREAM: the whole result, at each instant in which a source changed.
  */
 #include "postgres.h"
 
@@ -34,7 +34,7 @@ contents_create(Runtime *runtime, const PlanNode *node)
 	Contents *self =
 		(Contents *) operator_create(runtime, node, &contents_methods, sizeof(Contents));
 
-	self->rows = bag_create(&self->base);
+	self->rows = bag_create(&self->base, 0);
 	self->output = batch_create_full(node->columns->natts);
 	return &self->base;
 }

@@ -17,15 +17,14 @@ typedef struct Difference
 {
 	Operator base;
 	State *rows; /* the payload is the net weight */
-	StateTable *table;
 	bool for_table;
 	Batch *output;
 } Difference;
 
 static void
-emit_sign(Difference *self, int sign)
+emit_sign(Difference *self, const StateTable *table, int sign)
 {
-	const EntryList *changed = &self->table->changed;
+	const EntryList *changed = &table->changed;
 
 	for (int64 i = 0; i < changed->count; i++)
 	{
@@ -44,17 +43,39 @@ emit_sign(Difference *self, int sign)
 }
 
 static void
+emit_table(Difference *self, StateTable *table)
+{
+	const EntryList *changed = &table->changed;
+
+	self->output->section = table->section;
+	emit_sign(self, table, -1);
+	emit_sign(self, table, 1);
+	for (int64 i = 0; i < changed->count; i++)
+		if (changed->items[i]->flags & ENTRY_LIVE)
+			state_remove(table, changed->items[i]);
+	state_clear_changes(table);
+}
+
+static void
 difference_flush(Operator *base)
 {
 	Difference *self = (Difference *) base;
-	const EntryList *changed = &self->table->changed;
 
-	emit_sign(self, -1);
-	emit_sign(self, 1);
-	for (int64 i = 0; i < changed->count; i++)
-		if (changed->items[i]->flags & ENTRY_LIVE)
-			state_remove(self->table, changed->items[i]);
-	state_clear_changes(self->table);
+	while (self->rows->changed_tables != NIL)
+		emit_table(self, linitial(self->rows->changed_tables));
+}
+
+static void
+difference_advance(Operator *base, TimestampTz clock)
+{
+	Difference *self = (Difference *) base;
+	StateTable *table;
+
+	while ((table = state_oldest_table(self->rows, runtime_expired(base->runtime, clock))) != NULL)
+	{
+		emit_table(self, table);
+		state_drop_tables(self->rows, table->section);
+	}
 }
 
 static void
@@ -62,6 +83,7 @@ difference_push(Operator *base, const Batch *batch)
 {
 	Difference *self = (Difference *) base;
 	StateEntry *entries[BATCH_ROWS];
+	StateTable *table;
 
 	if (base->runtime->replaying)
 	{
@@ -69,20 +91,22 @@ difference_push(Operator *base, const Batch *batch)
 		return;
 	}
 
-	state_touch(self->table, batch->values, batch->nulls, batch->nrows, entries);
+	/* Only a table keeps track of its rows by window. */
+	table = state_table(self->rows, self->for_table ? batch->section : NO_SECTION, true);
+	state_touch(table, batch->values, batch->nulls, batch->nrows, entries);
 	for (int row = 0; row < batch->nrows; row++)
 		*(int64 *) state_payload(self->rows, entries[row]) += batch->weights[row];
 	for (int row = 0; row < batch->nrows; row++)
 		if ((entries[row]->flags & ENTRY_LIVE) &&
 			*(int64 *) state_payload(self->rows, entries[row]) == 0)
-			state_remove(self->table, entries[row]);
+			state_remove(table, entries[row]);
 
-	if (self->for_table && self->table->count > TABLE_PENDING_LIMIT)
-		difference_flush(base);
+	if (self->for_table && table->count > TABLE_PENDING_LIMIT)
+		emit_table(self, table);
 }
 
-static const OperatorMethods difference_methods = {.push = difference_push,
-												   .flush = difference_flush};
+static const OperatorMethods difference_methods = {
+	.push = difference_push, .flush = difference_flush, .advance = difference_advance};
 
 Operator *
 difference_create(Runtime *runtime, const PlanNode *node)
@@ -90,11 +114,10 @@ difference_create(Runtime *runtime, const PlanNode *node)
 	Difference *self =
 		(Difference *) operator_create(runtime, node, &difference_methods, sizeof(Difference));
 
-	self->for_table = runtime->plan->view->output == OUTPUT_TABLE;
+	self->for_table = !viewdef_appends(runtime->plan->view);
 	self->rows =
 		state_create(node->columns, self->for_table ? MATCH_IDENTICAL : MATCH_EQUAL_IF_HASHED,
 					 sizeof(int64), NULL, NULL, true);
-	self->table = state_table(self->rows, NO_SECTION, true);
 	self->output = batch_create_full(node->columns->natts);
 	return &self->base;
 }

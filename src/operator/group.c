@@ -27,7 +27,7 @@ group_shape(Operator *aggregate)
 	int count = shape->count = list_length(plan->items);
 
 	shape->aggregate = aggregate;
-	shape->drops_empty = !plan->global && aggregate->runtime->plan->view->output == OUTPUT_TABLE;
+	shape->drops_empty = plan->permanent == NIL && !viewdef_appends(aggregate->runtime->plan->view);
 	shape->size = MAXALIGN(offsetof(Group, result_nulls) + count);
 	if (plan->node.retraction != RETRACT_NEVER)
 	{
@@ -99,9 +99,8 @@ row_failed(void *arg, int row, const ErrorData *error)
 {
 	Addition *addition = arg;
 
+	reject_row(addition->shape->aggregate, addition->batch, row, error);
 	addition->weights[row] = 0;
-	reject_row(addition->shape->aggregate->runtime,
-			   addition->shape->aggregate->node->input->columns, addition->batch, row, error);
 }
 
 /* Apply a batch, whose first columns are the keys, to a table of groups. */
@@ -122,7 +121,7 @@ group_add(GroupShape *shape, StateTable *table, const Batch *batch)
 	}
 
 	if (shape->add_can_fail)
-		attempt_rows(shape->aggregate->runtime, batch->nrows, add_fallibly, row_failed, &addition);
+		attempt_rows(batch->nrows, add_fallibly, row_failed, &addition);
 	for (int row = 0; row < batch->nrows; row++)
 		((Group *) addition.groups[row])->rows += addition.weights[row];
 	for (int i = 0; i < shape->count; i++)

@@ -37,12 +37,10 @@ static void
 attempt_failed(void *arg, int unused, const ErrorData *error)
 {
 	Attempt *attempt = arg;
-	const Operator *base = &attempt->lookup->base;
 
 	attempt->failed = true;
 	if (attempt->count == 1)
-		reject_row(base->runtime, base->node->input->columns, attempt->batch, attempt->first,
-				   error);
+		reject_row(&attempt->lookup->base, attempt->batch, attempt->first, error);
 }
 
 static void
@@ -78,23 +76,25 @@ emit_results(Lookup *self, const Batch *batch, SubqueryRun *run)
 }
 
 static void
+fetch_row(void *arg, int64 index, Datum *values, bool *nulls)
+{
+	const Attempt *attempt = arg;
+	int ncolumns = attempt->lookup->base.node->input->columns->natts;
+	int row = attempt->first + (int) index;
+
+	batch_get_row(attempt->batch, row, ncolumns, values, nulls);
+	values[ncolumns] = Int32GetDatum(row);
+	nulls[ncolumns] = false;
+}
+
+static void
 look_up(Lookup *self, const Batch *batch, int first, int count)
 {
-	Attempt attempt = {subquery_begin(&self->subquery), self, batch, first, count};
-	int ncolumns = self->base.node->input->columns->natts;
-	int number = self->subquery.node->relation->natts - 1;
-	Datum *values = palloc(ncolumns * sizeof(Datum));
-	bool *nulls = palloc(ncolumns * sizeof(bool));
+	Attempt attempt = {.lookup = self, .batch = batch, .first = first, .count = count};
+	InputRows input = {count, fetch_row, &attempt};
 
-	attempt.run.nulls[number] = false;
-	for (int row = first; row < first + count; row++)
-	{
-		attempt.run.values[number] = Int32GetDatum(row);
-		batch_get_row(batch, row, ncolumns, values, nulls);
-		subquery_put(&attempt.run, values, nulls);
-	}
-	subquery_prepare(&attempt.run, self->base.runtime);
-	attempt_rows(self->base.runtime, 1, subquery_execute, attempt_failed, &attempt);
+	attempt.run = subquery_begin(&self->subquery, self->base.runtime, &input);
+	attempt_rows(1, subquery_execute, attempt_failed, &attempt);
 	if (!attempt.failed)
 		emit_results(self, batch, &attempt.run);
 	subquery_end(&attempt.run);

@@ -1,26 +1,29 @@
 /*
  * operator.c
- *	  Running a view's chain of operators.
+ *	  Running a view's operators.
  */
 #include "postgres.h"
 
+#include "executor/executor.h"
 #include "miscadmin.h"
+#include "optimizer/optimizer.h"
 #include "utils/memutils.h"
 
-#include "operator/operator.h"
+#include "operator/reject.h"
 #include "settings.h"
 #include "state/store.h"
 
 /* Measuring memory visits every context, so it is not done for every batch. */
 #define ROWS_BETWEEN_CHECKS 16384
 
-/* Part of the stored format: see operator_make_durable. */
+/* Part of the stored format: see operator_state_id. */
 #define PARTS_PER_OPERATOR 10000
 
 Operator *
 operator_create(Runtime *runtime, const PlanNode *node, const OperatorMethods *methods, Size size)
 {
 	Operator *self = palloc0(size);
+	ListCell *cell;
 
 	self->methods = methods;
 	self->node = node;
@@ -28,22 +31,35 @@ operator_create(Runtime *runtime, const PlanNode *node, const OperatorMethods *m
 	self->context = CurrentMemoryContext;
 	self->scratch =
 		AllocSetContextCreate(runtime->context, "stream scratch", ALLOCSET_DEFAULT_SIZES);
-	if (runtime->operators != NIL)
-		((Operator *) llast(runtime->operators))->next = self;
+	self->clocks[LEFT] = self->clocks[RIGHT] = TIME_MIN;
+	foreach(cell, node->inputs)
+	{
+		Operator *input = list_nth(runtime->operators, ((const PlanNode *) lfirst(cell))->number);
+
+		input->next = self;
+		input->place = foreach_current_index(cell);
+	}
 	runtime->operators = lappend(runtime->operators, self);
 	return self;
+}
+
+/* What names one of an operator's states among those stored for its view */
+int
+operator_state_id(const Operator *self, int part)
+{
+	return (self->node->number + 1) * PARTS_PER_OPERATOR + part;
 }
 
 /* Load one of an operator's states, and have it saved with every step. */
 void
 operator_make_durable(Operator *self, State *state, int part)
 {
-	store_load(state, self->runtime->view, (self->node->number + 1) * PARTS_PER_OPERATOR + part);
+	store_load(state, self->runtime->view, operator_state_id(self, part));
 	self->runtime->durable = lappend(self->runtime->durable, state);
 }
 
-static void
-check_memory(Runtime *runtime)
+void
+runtime_check_memory(Runtime *runtime)
 {
 	runtime->rows_unchecked = 0;
 	if (MemoryContextMemAllocated(runtime->context, true) / 1024 > (Size) setting_state_memory)
@@ -69,15 +85,17 @@ operator_emit(Operator *self, const Batch *batch)
 	if (batch->nrows == 0)
 		return;
 	CHECK_FOR_INTERRUPTS();
+	check_stack_depth();
 	if (!self->runtime->replaying)
 		self->rows_out += batch->nrows;
 
 	caller = MemoryContextSwitchTo(next->scratch);
+	next->sender = self->place;
 	next->methods->push(next, batch);
 	leave_operator(next, caller);
 
 	if ((self->runtime->rows_unchecked += batch->nrows) >= ROWS_BETWEEN_CHECKS)
-		check_memory(self->runtime);
+		runtime_check_memory(self->runtime);
 }
 
 /* For operators that fill a batch row by row */
@@ -95,38 +113,115 @@ operator_emit_if_full(Operator *self, Batch *batch)
 		operator_emit_rest(self, batch);
 }
 
-/* Call one method of every operator that has it, in order. */
-#define CALL_EACH(runtime, method, ...) \
-	for (Operator *each = linitial((runtime)->operators); each != NULL; each = each->next) \
-		if (each->methods->method != NULL) \
+/* Add a row so many times, or remove it if that is negative. */
+void
+operator_emit_copies(Operator *self, Batch *batch, const Datum *values, const bool *nulls,
+					 int64 copies)
+{
+	int32 weight = copies < 0 ? -1 : 1;
+
+	for (int64 left = copies * weight; left > 0; left--)
+	{
+		batch_append(batch, self->node->columns->natts, values, nulls, weight);
+		operator_emit_if_full(self, batch);
+	}
+}
+
+#define CALL(operator, method, ...) \
+	do \
+	{ \
+		if ((operator)->methods->method != NULL) \
 		{ \
-			MemoryContext caller = MemoryContextSwitchTo(each->scratch); \
-			each->methods->method(__VA_ARGS__); \
-			leave_operator(each, caller); \
+			MemoryContext caller = MemoryContextSwitchTo((operator)->scratch); \
+			(operator)->methods->method(__VA_ARGS__); \
+			leave_operator(operator, caller); \
+		} \
+	} while (0)
+
+/* Tell the operators above a window of its clock.  Where two meet, the lesser goes on. */
+void
+operator_advance(Operator *self, TimestampTz clock)
+{
+	for (Operator *next; (next = self->next) != NULL; self = next)
+	{
+		if (list_length(next->node->inputs) > 1)
+		{
+			if (!next->node->sectioned)
+				return;
+			next->clocks[self->place] = clock;
+			if ((clock = Min(next->clocks[LEFT], next->clocks[RIGHT])) == TIME_MIN)
+				return;
 		}
+		CALL(next, advance, next, clock);
+	}
+}
+
+/*
+ * Expressions are prepared anew in each step, as they would be for each run of
+ * an ordinary query, so that they follow changes to functions and privileges.
+ */
+ExprState *
+operator_prepare(Expr *expression)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+	ExprState *state = ExecInitExpr(expression_planner(copyObject(expression)), NULL);
+
+	MemoryContextSwitchTo(caller);
+	return state;
+}
+
+/* For the same step.  Vars are read from its scan tuple. */
+ExprContext *
+operator_expression_context(const Operator *self, TupleDesc columns)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+	ExprContext *context = CreateStandaloneExprContext();
+
+	context->ecxt_per_tuple_memory = self->scratch;
+	context->ecxt_scantuple =
+		ExecStoreAllNullTuple(MakeSingleTupleTableSlot(columns, &TTSOpsVirtual));
+	MemoryContextSwitchTo(caller);
+	return context;
+}
 
 /* End an instant. */
 void
 runtime_flush(Runtime *runtime)
 {
-	CALL_EACH(runtime, flush, each);
+	ListCell *cell;
+
+	foreach(cell, runtime->operators)
+	{
+		Operator *each = lfirst(cell);
+
+		CALL(each, flush, each);
+		if (each->suspects != NULL)
+			reject_suspects(each);
+	}
 	runtime->changed = false;
 }
 
-void
-runtime_advance(Runtime *runtime, TimestampTz clock)
-{
-	CALL_EACH(runtime, advance, each, clock);
-}
-
-/* End a step: write what output is left, and the state. */
+/* Write what output and rows are held back. */
 void
 runtime_finish(Runtime *runtime)
 {
 	ListCell *cell;
 
-	CALL_EACH(runtime, finish, each);
-	check_memory(runtime);
+	foreach(cell, runtime->operators)
+	{
+		Operator *each = lfirst(cell);
+
+		CALL(each, finish, each);
+	}
+}
+
+/* End a step. */
+void
+runtime_save(Runtime *runtime)
+{
+	ListCell *cell;
+
+	runtime_check_memory(runtime);
 	foreach(cell, runtime->durable)
 		store_save(lfirst(cell), runtime->view);
 }

@@ -2,21 +2,25 @@
  * operator.h
  *	  The interface of operators, and what those of one view share.
  *
- * Operators form a chain.  Within an instant each is pushed the changes to its
- * input, in any number of batches; then each is flushed, in order.  A view
+ * Operators form a tree.  Within an instant each is pushed the changes to its
+ * inputs, in any number of batches and in any order in which no row leaves
+ * before it has come; then each is flushed, after its inputs.  A view
  * whose output is a plain table makes one instant of a whole step, since only
  * the net result can be seen.
  *
- * Loading a view is an instant too, with "replaying" set.  A window that holds
- * rows pushes them all.  An operator with durable state ignores what it is
+ * Loading a view is an instant too, with "replaying" set.  A window or a table
+ * pushes all the rows that it holds.  An operator with durable state ignores what it is
  * pushed and emits what it has loaded.  So every operator ends up knowing what
  * it has emitted, and the output learns what its table should hold.
  */
 #ifndef STREAM_OPERATOR_H
 #define STREAM_OPERATOR_H
 
+#include "log/feed.h"
 #include "operator/batch.h"
 #include "plan/plan.h"
+
+struct ExprContext;
 
 typedef struct Operator Operator;
 
@@ -34,14 +38,16 @@ typedef struct Runtime
 	int64 view;
 	const ViewPlan *plan;
 	MemoryContext context; /* lasts while the view is loaded */
-	List *operators;
-	List *durable; /* States to save at the end of each step */
+	List *operators;	   /* by the number of their node */
+	List *durable;		   /* States to save at the end of each step */
 	Tally *tally;
 
 	uint64 step; /* differs in every transaction */
+	Feed *feed;	 /* for the step, if others read the view's output */
+	bool exact;	 /* the output shows every instant */
 	bool replaying;
 	TimestampTz instant;
-	bool changed;		  /* has the window changed or slid in this instant? */
+	bool changed;		  /* has a source changed, or a window slid, in this instant? */
 	int64 rows_unchecked; /* since memory was last measured */
 } Runtime;
 
@@ -51,7 +57,7 @@ typedef struct OperatorMethods
 	void (*push)(Operator *self, const Batch *batch);
 	void (*flush)(Operator *self);
 	void (*advance)(Operator *self, TimestampTz clock); /* windows may close */
-	void (*finish)(Operator *self);						/* the step is ending */
+	void (*finish)(Operator *self);						/* all that is held back must be written */
 } OperatorMethods;
 
 struct Operator
@@ -60,6 +66,10 @@ struct Operator
 	const PlanNode *node;
 	Runtime *runtime;
 	Operator *next;
+	int place;			   /* among the inputs of the next */
+	int sender;			   /* the input that is pushing */
+	TimestampTz clocks[2]; /* of two inputs in the same windows */
+	State *suspects;	   /* see reject.c */
 	MemoryContext context; /* holds the operator and its state */
 	MemoryContext scratch;
 	int64 rows_out;
@@ -71,20 +81,33 @@ extern Operator *operator_create(Runtime *runtime, const PlanNode *node,
 extern Operator *project_create(Runtime *runtime, const PlanNode *node);
 extern Operator *aggregate_create(Runtime *runtime, const PlanNode *node);
 extern Operator *lookup_create(Runtime *runtime, const PlanNode *node);
+extern Operator *join_create(Runtime *runtime, const PlanNode *node);
+extern Operator *semijoin_create(Runtime *runtime, const PlanNode *node);
+extern Operator *union_create(Runtime *runtime, const PlanNode *node);
+extern Operator *setop_create(Runtime *runtime, const PlanNode *node);
+extern Operator *expand_create(Runtime *runtime, const PlanNode *node);
+extern Operator *journal_create(Runtime *runtime, const PlanNode *node);
 extern Operator *top_create(Runtime *runtime, const PlanNode *node);
 extern Operator *reevaluate_create(Runtime *runtime, const PlanNode *node);
 extern Operator *retain_create(Runtime *runtime, const PlanNode *node);
 extern Operator *difference_create(Runtime *runtime, const PlanNode *node);
 extern Operator *contents_create(Runtime *runtime, const PlanNode *node);
 
+extern int operator_state_id(const Operator *self, int part);
 extern void operator_make_durable(Operator *self, State *state, int part);
 extern void operator_emit(Operator *self, const Batch *batch);
 extern void operator_emit_if_full(Operator *self, Batch *batch);
 extern void operator_emit_rest(Operator *self, Batch *batch);
+extern void operator_emit_copies(Operator *self, Batch *batch, const Datum *values,
+								 const bool *nulls, int64 copies);
+extern void operator_advance(Operator *self, TimestampTz clock);
+extern struct ExprState *operator_prepare(Expr *expression);
+extern struct ExprContext *operator_expression_context(const Operator *self, TupleDesc columns);
 
 extern void runtime_flush(Runtime *runtime);
-extern void runtime_advance(Runtime *runtime, TimestampTz clock);
+extern void runtime_check_memory(Runtime *runtime);
 extern void runtime_finish(Runtime *runtime);
+extern void runtime_save(Runtime *runtime);
 
 /* Windows that end at or before this are past their grace. */
 static inline TimestampTz

@@ -3,13 +3,10 @@
  *	  Filtering rows and computing columns.
  *
  * Columns that are merely passed on are not copied unless a row is dropped.
- * Expressions are prepared anew in each step, as they would be for each run of
- * an ordinary query, so that they follow changes to functions and privileges.
  */
 #include "postgres.h"
 
 #include "executor/executor.h"
-#include "optimizer/optimizer.h"
 #include "utils/memutils.h"
 
 #include "operator/attempt.h"
@@ -39,29 +36,18 @@ typedef struct Project
 	bool *nulls;
 } Project;
 
-static ExprState *
-prepare_expression(Expr *expression)
-{
-	return ExecInitExpr(expression_planner(copyObject(expression)), NULL);
-}
-
 static void
 prepare_expressions(Project *self)
 {
-	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
-
-	self->context = CreateStandaloneExprContext();
-	self->context->ecxt_per_tuple_memory = self->base.scratch;
-	self->context->ecxt_scantuple = ExecStoreAllNullTuple(
-		MakeSingleTupleTableSlot(self->base.node->input->columns, &TTSOpsVirtual));
+	self->context = operator_expression_context(&self->base, self->base.node->input->columns);
 	self->condition =
-		self->plan->condition != NULL ? prepare_expression(self->plan->condition) : NULL;
-	self->targets = palloc0(self->ncolumns * sizeof(ExprState *));
+		self->plan->condition != NULL ? operator_prepare(self->plan->condition) : NULL;
+	self->targets =
+		MemoryContextAllocZero(TopTransactionContext, self->ncolumns * sizeof(ExprState *));
 	for (int i = 0; i < self->ncolumns; i++)
 		if (self->sources[i] < 0)
-			self->targets[i] = prepare_expression(list_nth(self->plan->targets, i));
+			self->targets[i] = operator_prepare(list_nth(self->plan->targets, i));
 	self->step = self->base.runtime->step;
-	MemoryContextSwitchTo(caller);
 }
 
 /* Compute self->values, unless the row fails the condition. */
@@ -118,9 +104,9 @@ project_row(void *arg, int row)
 static void
 row_failed(void *arg, int row, const ErrorData *error)
 {
-	const Project *self = arg;
+	Project *self = arg;
 
-	reject_row(self->base.runtime, self->base.node->input->columns, self->input, row, error);
+	reject_row(&self->base, self->input, row, error);
 }
 
 static void
@@ -177,8 +163,7 @@ project_push(Operator *base, const Batch *input)
 	self->storage->nrows = 0;
 	if (self->memo != NULL)
 		memo_begin(self->memo, input);
-	attempt_rows_if(self->plan->can_fail, base->runtime, input->nrows, project_row, row_failed,
-					self);
+	attempt_rows_if(self->plan->can_fail, input->nrows, project_row, row_failed, self);
 	if (self->memo != NULL)
 		memo_end(self->memo, input);
 	emit_evaluated(self, input);

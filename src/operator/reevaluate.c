@@ -1,6 +1,6 @@
 /*
  * reevaluate.c
- *	  Any query at all: run it again over its whole input, and emit what differs.
+ *	  Any query at all: run it again over the whole of its inputs, and emit what differs.
  *
  * While the query fails on its input, it has no result.
  */
@@ -22,7 +22,7 @@ typedef struct Reevaluate
 {
 	Operator base;
 	Subquery subquery;
-	Bag *input;
+	Bag **inputs;
 	bool current; /* the result is that of the present input */
 	bool failing;
 	State *result;
@@ -52,12 +52,9 @@ emit_difference(Reevaluate *self, const StateEntry *entry, int sign)
 {
 	const Counts *counts = state_payload(self->result, entry);
 
-	for (int64 left = sign * (counts->after - counts->before); left > 0; left--)
-	{
-		batch_append(self->output, self->result->nkeys, state_keys(self->result, entry),
-					 entry->nulls, sign);
-		operator_emit_if_full(&self->base, self->output);
-	}
+	if (sign * (counts->after - counts->before) > 0)
+		operator_emit_copies(&self->base, self->output, state_keys(self->result, entry),
+							 entry->nulls, counts->after - counts->before);
 }
 
 /* The rows of the new result are the changed entries, in its order. */
@@ -89,13 +86,15 @@ reevaluate_flush(Operator *base)
 {
 	Reevaluate *self = (Reevaluate *) base;
 	Attempt attempt = {.self = self};
+	InputRows *inputs;
 
 	if (self->current)
 		return;
-	attempt.run = subquery_begin(&self->subquery);
-	bag_visit(self->input, subquery_put, &attempt.run);
-	subquery_prepare(&attempt.run, base->runtime);
-	attempt_rows(base->runtime, 1, subquery_execute, attempt_failed, &attempt);
+	inputs = palloc(list_length(base->node->inputs) * sizeof(InputRows));
+	for (int i = 0; i < list_length(base->node->inputs); i++)
+		inputs[i] = bag_rows(self->inputs[i]);
+	attempt.run = subquery_begin(&self->subquery, base->runtime, inputs);
+	attempt_rows(1, subquery_execute, attempt_failed, &attempt);
 	while (!attempt.failed && subquery_next(&attempt.run))
 		((Counts *) state_payload(self->result,
 								  state_touch_row(self->table, attempt.run.result->tts_values,
@@ -111,7 +110,7 @@ reevaluate_flush(Operator *base)
 static void
 reevaluate_push(Operator *base, const Batch *batch)
 {
-	bag_apply(((Reevaluate *) base)->input, batch);
+	bag_apply(((Reevaluate *) base)->inputs[base->sender], batch);
 	((Reevaluate *) base)->current = false;
 }
 
@@ -125,7 +124,9 @@ reevaluate_create(Runtime *runtime, const PlanNode *node)
 		(Reevaluate *) operator_create(runtime, node, &reevaluate_methods, sizeof(Reevaluate));
 
 	self->subquery.node = (const SubqueryNode *) node;
-	self->input = bag_create(&self->base);
+	self->inputs = palloc(list_length(node->inputs) * sizeof(Bag *));
+	for (int i = 0; i < list_length(node->inputs); i++)
+		self->inputs[i] = bag_create(&self->base, i);
 	self->result = state_create(node->columns, MATCH_IDENTICAL, sizeof(Counts), NULL, NULL, true);
 	self->table = state_table(self->result, NO_SECTION, true);
 	self->output = batch_create_full(node->columns->natts);

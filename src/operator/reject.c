@@ -1,6 +1,9 @@
 /*
  * reject.c
  *	  Recording what a view could not count, in stream.rejects.
+ *
+ * Within an instant a table or a join may emit a row and take it back.  So one
+ * of theirs that fails is only a suspect, until the instant ends.
  */
 #include "postgres.h"
 
@@ -17,6 +20,12 @@
 #include "catalog/tables.h"
 #include "operator/attempt.h"
 #include "operator/reject.h"
+
+typedef struct Suspect
+{
+	int64 weight;
+	ErrorData *error;
+} Suspect;
 
 typedef struct Conversion
 {
@@ -59,12 +68,13 @@ write_reject(Runtime *runtime, TupleDesc columns, Datum *row, bool *row_nulls,
 	Datum values[REJECT_COLUMNS];
 	bool nulls[REJECT_COLUMNS] = {[REJECT_SQLSTATE] = error == NULL};
 
+	if (error != NULL && runtime->plan->view->options.stop_on_error)
+		ReThrowError(unconstify(ErrorData *, error));
 	event.value = HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(columns), row, row_nulls));
-	attempt_rows(NULL, 1, convert, convert_as_text, &event);
+	attempt_rows(1, convert, convert_as_text, &event);
 
 	values[REJECT_VIEW] = Int64GetDatum(runtime->view);
 	values[REJECT_NUMBER] = Int64GetDatum(++runtime->tally->rejects);
-	values[REJECT_SOURCE] = Int64GetDatum(runtime->plan->stream->id);
 	values[REJECT_REJECTED_AT] = TimestampTzGetDatum(GetCurrentTimestamp());
 	values[REJECT_REASON] = CStringGetTextDatum(error != NULL ? "error" : "late");
 	values[REJECT_EVENT] = event.json;
@@ -78,9 +88,8 @@ write_reject(Runtime *runtime, TupleDesc columns, Datum *row, bool *row_nulls,
 }
 
 static void
-write_event(Runtime *runtime, const Event *event, const ErrorData *error)
+write_event(Runtime *runtime, const StreamDef *stream, const Event *event, const ErrorData *error)
 {
-	const StreamDef *stream = runtime->plan->stream;
 	MemoryContext context =
 		AllocSetContextCreate(CurrentMemoryContext, "stream reject", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
@@ -95,21 +104,21 @@ write_event(Runtime *runtime, const Event *event, const ErrorData *error)
 }
 
 void
-reject_late(Runtime *runtime, const Event *event)
+reject_late(Runtime *runtime, const StreamDef *stream, const Event *event)
 {
 	runtime->tally->late++;
-	write_event(runtime, event, NULL);
+	write_event(runtime, stream, event, NULL);
 }
 
 /* An event that fails in several windows of a HOP is reported once. */
 static void
-reject_event(Runtime *runtime, Event *event, const ErrorData *error)
+reject_event(Runtime *runtime, const StreamDef *stream, Event *event, const ErrorData *error)
 {
 	if (runtime->replaying || event->rejected)
 		return;
 	event->rejected = true;
 	runtime->tally->failed++;
-	write_event(runtime, event, error);
+	write_event(runtime, stream, event, error);
 }
 
 /* A group has no output row.  Its events have counted, so none has failed. */
@@ -121,24 +130,101 @@ reject_group(Runtime *runtime, TupleDesc columns, Datum *values, bool *nulls,
 		write_reject(runtime, columns, values, nulls, error);
 }
 
-/* A row that fails as it leaves has failed as it came, and was reported then. */
-void
-reject_row(Runtime *runtime, TupleDesc columns, const Batch *batch, int row, const ErrorData *error)
+static void
+release_suspect(void *owner, void *payload)
 {
+	FreeErrorData(((Suspect *) payload)->error);
+}
+
+static ErrorData *
+copy_error(const ErrorData *error, MemoryContext context)
+{
+	ErrorData *copy = MemoryContextAllocZero(context, sizeof(ErrorData));
+
+	copy->elevel = ERROR;
+	copy->output_to_server = true;
+	copy->sqlerrcode = error->sqlerrcode;
+	copy->message = MemoryContextStrdup(context, error->message);
+	return copy;
+}
+
+/* All of an operator's suspects have the same columns. */
+void
+reject_suspect(Operator *self, TupleDesc columns, const Datum *values, const bool *nulls,
+			   int64 weight, const ErrorData *error)
+{
+	static const PayloadMethods methods = {.release = release_suspect};
+	StateTable *table;
+	Suspect *suspect;
+
+	if (self->runtime->replaying)
+		return;
+	if (self->suspects == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(self->context);
+
+		self->suspects =
+			state_create(columns, MATCH_IDENTICAL, sizeof(Suspect), &methods, NULL, true);
+		MemoryContextSwitchTo(caller);
+	}
+	table = state_table(self->suspects, NO_SECTION, true);
+	suspect = state_payload(self->suspects, state_touch_row(table, values, nulls));
+	suspect->weight += weight;
+	if (suspect->error == NULL)
+		suspect->error = copy_error(error, table->context);
+}
+
+/* The instant has ended: report the suspects that have stayed. */
+void
+reject_suspects(Operator *self)
+{
+	State *suspects = self->suspects;
+	StateTable *table = state_table(suspects, NO_SECTION, true);
+	MemoryContext caller = MemoryContextSwitchTo(self->scratch);
+
+	for (int64 i = 0; i < table->changed.count; i++)
+	{
+		StateEntry *entry = table->changed.items[i];
+		const Suspect *suspect = state_payload(suspects, entry);
+
+		for (int64 left = suspect->weight; left > 0; left--)
+		{
+			self->runtime->tally->failed++;
+			write_reject(self->runtime, suspects->key_columns, state_keys(suspects, entry),
+						 entry->nulls, suspect->error);
+			MemoryContextReset(self->scratch);
+		}
+		state_remove(table, entry);
+	}
+	state_clear_changes(table);
+	MemoryContextSwitchTo(caller);
+}
+
+/*
+ * A row of an operator's only input has failed.  One that fails as it leaves
+ * has failed as it came, and was reported then.
+ */
+void
+reject_row(Operator *self, const Batch *batch, int row, const ErrorData *error)
+{
+	const PlanNode *input = self->node->input;
+	int ncolumns = input->columns->natts;
 	Datum *values;
 	bool *nulls;
 
-	if (batch->weights[row] < 0)
-		return;
 	if (batch->events != NULL)
 	{
-		reject_event(runtime, batch->events[row], error);
+		if (batch->weights[row] > 0)
+			reject_event(self->runtime, input->window->stream, batch->events[row], error);
 		return;
 	}
-	values = palloc(columns->natts * sizeof(Datum));
-	nulls = palloc(columns->natts * sizeof(bool));
-	batch_get_row(batch, row, columns->natts, values, nulls);
-	reject_group(runtime, columns, values, nulls, error);
+	values = palloc(ncolumns * sizeof(Datum));
+	nulls = palloc(ncolumns * sizeof(bool));
+	batch_get_row(batch, row, ncolumns, values, nulls);
+	if (!input->settled)
+		reject_suspect(self, input->columns, values, nulls, batch->weights[row], error);
+	else if (batch->weights[row] > 0)
+		reject_group(self->runtime, input->columns, values, nulls, error);
 }
 
 /* Delete a view's old rejects; return the time of the oldest left, or TIME_MAX. */

@@ -7,9 +7,11 @@
 
 #include "operator/operator.h"
 
-extern void reject_late(Runtime *runtime, const Event *event);
-extern void reject_row(Runtime *runtime, TupleDesc columns, const Batch *batch, int row,
-					   const ErrorData *error);
+extern void reject_late(Runtime *runtime, const StreamDef *stream, const Event *event);
+extern void reject_row(Operator *self, const Batch *batch, int row, const ErrorData *error);
+extern void reject_suspect(Operator *self, TupleDesc columns, const Datum *values,
+						   const bool *nulls, int64 weight, const ErrorData *error);
+extern void reject_suspects(Operator *self);
 extern void reject_group(Runtime *runtime, TupleDesc columns, Datum *values, bool *nulls,
 						 const ErrorData *error);
 extern TimestampTz reject_trim(int64 view, TimestampTz through);

@@ -40,6 +40,6 @@ retain_create(Runtime *runtime, const PlanNode *node)
 {
 	Retain *self = (Retain *) operator_create(runtime, node, &retain_methods, sizeof(Retain));
 
-	self->rows = bag_create(&self->base);
+	self->rows = bag_create(&self->base, 0);
 	return &self->base;
 }

@@ -9,6 +9,7 @@
 #include "utils/tuplestore.h"
 
 #include "operator/operator.h"
+#include "scan/input_scan.h"
 
 typedef struct Subquery
 {
@@ -24,17 +25,13 @@ typedef struct Subquery
 typedef struct SubqueryRun
 {
 	Subquery *subquery;
-	Tuplestorestate *input;
+	InputRows *inputs;
 	Tuplestorestate *output;
 	TupleTableSlot *result;
-	Datum *values; /* a row of the input tuplestore */
-	bool *nulls;
 } SubqueryRun;
 
-extern PlannedStmt *subquery_plan(const SubqueryNode *node, double rows);
-extern SubqueryRun subquery_begin(Subquery *subquery);
-extern void subquery_put(void *run, const Datum *values, const bool *nulls);
-extern void subquery_prepare(SubqueryRun *run, const Runtime *runtime);
+extern PlannedStmt *subquery_plan(const SubqueryNode *node, const InputRows *inputs);
+extern SubqueryRun subquery_begin(Subquery *subquery, const Runtime *runtime, InputRows *inputs);
 extern void subquery_execute(void *run, int unused);
 extern bool subquery_next(SubqueryRun *run);
 extern void subquery_end(SubqueryRun *run);

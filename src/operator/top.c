@@ -263,8 +263,7 @@ top_push(Operator *base, const Batch *batch)
 	}
 
 	/* Else one long step would hold a partition for every key that it passes over. */
-	for (int row = 0; row < batch->nrows && base->runtime->plan->view->output == OUTPUT_TABLE;
-		 row++)
+	for (int row = 0; row < batch->nrows && !viewdef_appends(base->runtime->plan->view); row++)
 		if ((entries[row]->flags & ENTRY_LIVE) &&
 			((Partition *) state_payload(self->partitions, entries[row]))->nrows == 0)
 			state_remove(table, entries[row]);

@@ -8,7 +8,6 @@
 #include "postgres.h"
 
 #include "utils/memutils.h"
-#include "utils/timestamp.h"
 
 #include "output/output.h"
 #include "output/writer.h"
@@ -52,17 +51,15 @@ append_row(AppendOutput *self, const Batch *batch, int row)
 		output_slot(&self->base, self->columns, &self->waiting[self->nwaiting++]);
 	int column = 0;
 
-	memset(slot->tts_isnull, false, self->columns->natts);
 	for (; column < self->base.node->columns->natts; column++)
 		if (!(slot->tts_isnull[column] = batch->nulls[column][row]))
 			slot->tts_values[column] =
 				key_copy(&self->types[column], batch->values[column][row], self->waiting_context);
 
-	if (runtime->plan->view->output == OUTPUT_CHANGES)
-		slot->tts_values[column++] = Int32GetDatum(batch->weights[row] < 0 ? -1 : 1);
-	slot->tts_values[column++] = Int64GetDatum(++runtime->tally->sequence);
-	slot->tts_values[column] = TimestampTzGetDatum(runtime->instant);
+	output_add_columns(runtime, batch->weights[row], slot->tts_values + column,
+					   slot->tts_isnull + column);
 	ExecStoreVirtualTuple(slot);
+	output_feed(runtime, slot->tts_values, slot->tts_isnull, 0);
 
 	if (self->nwaiting == BATCH_ROWS || self->waiting_context->mem_allocated > MAX_WAITING_BYTES)
 		write_waiting(&self->base);
@@ -71,18 +68,10 @@ append_row(AppendOutput *self, const Batch *batch, int row)
 static void
 append_push(Operator *base, const Batch *batch)
 {
-	OutputKind kind = base->runtime->plan->view->output;
-
-	if (base->runtime->replaying)
-		return;
 	for (int row = 0; row < batch->nrows; row++)
-	{
-		int32 weight = batch->weights[row];
-
-		if (kind == OUTPUT_CHANGES || (weight < 0) == (kind == OUTPUT_DSTREAM))
-			for (int32 left = abs(weight); left > 0; left--)
+		if (output_appends_row(base->runtime, batch->weights[row]))
+			for (int32 left = abs(batch->weights[row]); left > 0; left--)
 				append_row((AppendOutput *) base, batch, row);
-	}
 }
 
 static const OperatorMethods append_methods = {.push = append_push, .finish = write_waiting};

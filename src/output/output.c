@@ -8,6 +8,7 @@
 #include "catalog/pg_type.h"
 #include "commands/trigger.h"
 #include "utils/rel.h"
+#include "utils/timestamp.h"
 
 #include "catalog/registry.h"
 #include "output/output.h"
@@ -53,8 +54,11 @@ output_create(Runtime *runtime, const PlanNode *node)
 {
 	const ViewDef *view = runtime->plan->view;
 	TupleDesc columns = output_columns(node->columns, view->output);
-	Relation table = table_open(view->table, NoLock);
+	Relation table;
 
+	if (view->makes_stream)
+		return stream_output_create(runtime, node);
+	table = table_open(view->table, NoLock);
 	if (!has_columns(table, columns))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("table \"%s\" no longer has the columns of its continuous query",
@@ -63,6 +67,48 @@ output_create(Runtime *runtime, const PlanNode *node)
 	table_close(table, NoLock);
 	return (view->output == OUTPUT_TABLE ? table_output_create
 										 : append_output_create)(runtime, node, columns);
+}
+
+/* Tell the views that read the table, if any do, of a row that it has gained or lost. */
+void
+output_feed(const Runtime *runtime, const Datum *values, const bool *nulls, int flags)
+{
+	StringInfoData row;
+
+	if (runtime->feed == NULL)
+		return;
+	initStringInfo(&row);
+	capture_encode_row(runtime->feed->stream, values, nulls, flags, &row);
+	feed_put(runtime->feed, &row, TIME_MIN);
+	pfree(row.data);
+}
+
+/* Does an appending output take a row of this weight? */
+bool
+output_appends_row(const Runtime *runtime, int32 weight)
+{
+	OutputKind kind = runtime->plan->view->output;
+
+	return !runtime->replaying &&
+		   (kind == OUTPUT_CHANGES || (weight < 0) == (kind == OUTPUT_DSTREAM));
+}
+
+/* Fill in the columns that output_columns adds, for the next row, and return their number. */
+int
+output_add_columns(Runtime *runtime, int32 weight, Datum *values, bool *nulls)
+{
+	OutputKind kind = runtime->plan->view->output;
+	int count = 0;
+
+	if (kind == OUTPUT_CHANGES)
+		values[count++] = Int32GetDatum(weight < 0 ? -1 : 1);
+	if (kind != OUTPUT_TABLE)
+	{
+		values[count++] = Int64GetDatum(++runtime->tally->sequence);
+		values[count++] = TimestampTzGetDatum(runtime->instant);
+	}
+	memset(nulls, false, count);
+	return count;
 }
 
 /* An empty slot, made on first use. */
@@ -94,9 +140,9 @@ output_guard(PG_FUNCTION_ARGS)
 				errmsg("stream.guard() must be called as a trigger"));
 	table = ((TriggerData *) fcinfo->context)->tg_relation;
 	if (!writer_is_writing(RelationGetRelid(table)) &&
-		registry_find(RelationGetRelid(table), &entry))
+		registry_find(RelationGetRelid(table), &entry) && entry.kind == KIND_VIEW)
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("cannot change continuous view \"%s\"", RelationGetRelationName(table)),
-				errhint("It holds the result of its query. Insert into its stream instead."));
+				errhint("It holds the result of its query. Change its sources instead."));
 	return PointerGetDatum(NULL);
 }

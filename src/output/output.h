@@ -7,14 +7,23 @@
 
 #include "executor/tuptable.h"
 
+#include "capture/capture.h"
 #include "operator/operator.h"
 
 extern TupleDesc output_columns(TupleDesc query, OutputKind kind);
+extern int output_expiry_column(const ViewPlan *plan);
 extern Operator *output_create(Runtime *runtime, const PlanNode *node);
 
-/* For the two kinds of output */
+/* expire.c */
+extern TimestampTz output_expire(Runtime *runtime, TimestampTz clock);
+
+/* For the three kinds of output */
+extern Operator *stream_output_create(Runtime *runtime, const PlanNode *node);
 extern Operator *append_output_create(Runtime *runtime, const PlanNode *node, TupleDesc columns);
 extern Operator *table_output_create(Runtime *runtime, const PlanNode *node, TupleDesc columns);
+extern void output_feed(const Runtime *runtime, const Datum *values, const bool *nulls, int flags);
+extern bool output_appends_row(const Runtime *runtime, int32 weight);
+extern int output_add_columns(Runtime *runtime, int32 weight, Datum *values, bool *nulls);
 extern TupleTableSlot *output_slot(const Operator *self, TupleDesc columns, TupleTableSlot **slot);
 
 #endif

@@ -218,6 +218,7 @@ begin_expecting(TableOutput *self)
 	MemoryContextSwitchTo(caller);
 }
 
+/* A row that is taken back stays among the expected ones, but is no longer wanted. */
 static void
 expect_rows(TableOutput *self, const Batch *batch)
 {
@@ -228,10 +229,17 @@ expect_rows(TableOutput *self, const Batch *batch)
 	self->values[ncolumns] = TimestampTzGetDatum(batch->section);
 	for (int row = 0; row < batch->nrows; row++)
 	{
+		uint64 hash;
+
 		batch_get_row(batch, row, ncolumns, self->values, self->nulls);
-		tuplestore_putvalues(self->expected, self->expected_columns, self->values, self->nulls);
-		locations_put(self->wanted, hash_row(self, self->values, self->nulls),
-					  (ItemPointerData){0});
+		hash = hash_row(self, self->values, self->nulls);
+		if (batch->weights[row] < 0)
+			locations_take(self->wanted, hash, &(ItemPointerData){0});
+		else
+		{
+			tuplestore_putvalues(self->expected, self->expected_columns, self->values, self->nulls);
+			locations_put(self->wanted, hash, (ItemPointerData){0});
+		}
 	}
 }
 
@@ -264,7 +272,10 @@ scan_table(TableOutput *self, Writer *writer)
 		if (locations_take(self->wanted, hash, &location))
 			locations_put(found, hash, writer_locate(writer, slot));
 		else if (!has_history && writer_fetch(writer, writer_locate(writer, slot)) != NULL)
+		{
+			output_feed(self->base.runtime, slot->tts_values, slot->tts_isnull, CHANGE_REMOVES);
 			writer_delete(writer);
+		}
 	}
 	table_endscan(scan);
 	ExecDropSingleTupleTableSlot(slot);
@@ -293,6 +304,9 @@ reconcile(TableOutput *self)
 		{
 			TupleTableSlot *slot = output_slot(&self->base, self->columns, &self->slots[0]);
 
+			if (!locations_take(self->wanted, hash, &location))
+				continue;
+			output_feed(self->base.runtime, row->tts_values, row->tts_isnull, 0);
 			memcpy(slot->tts_values, row->tts_values, ncolumns * sizeof(Datum));
 			memcpy(slot->tts_isnull, row->tts_isnull, ncolumns * sizeof(bool));
 			ExecStoreVirtualTuple(slot);
@@ -312,6 +326,18 @@ static bool
 retracts(const TableOutput *self)
 {
 	return self->base.node->retraction != RETRACT_NEVER;
+}
+
+static void
+feed_rows(TableOutput *self, const Batch *batch)
+{
+	for (int row = 0; row < batch->nrows; row++)
+	{
+		batch_get_row(batch, row, self->columns->natts, self->values, self->nulls);
+		for (int32 left = abs(batch->weights[row]); left > 0; left--)
+			output_feed(self->base.runtime, self->values, self->nulls,
+						batch->weights[row] < 0 ? CHANGE_REMOVES : 0);
+	}
 }
 
 static void
@@ -342,6 +368,8 @@ table_push(Operator *base, const Batch *batch)
 	}
 	add_rows(self, writer, batch, retracts(self) ? hashes : NULL);
 	writer_end(writer);
+	if (base->runtime->feed != NULL)
+		feed_rows(self, batch);
 	base->rows_out += batch->nrows;
 }
 

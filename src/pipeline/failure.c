@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
@@ -18,12 +19,11 @@
 #define MAX_ERROR_BACKOFF 12
 
 static void
-hold_up(View *view, const char *reason, int max_backoff)
+record_waiting(View *view, const char *reason)
 {
 	Progress *progress = &view->progress;
 
-	view->retry_at = GetCurrentTimestamp() + (INT64CONST(1000) << Min(view->retries, max_backoff));
-	view->retries = Min(view->retries + 1, MAX_ERROR_BACKOFF);
+	view->awaited = 0;
 	if (progress->behind && strcmp(progress->waiting_for, reason) == 0)
 		return;
 	progress->behind = true;
@@ -31,11 +31,28 @@ hold_up(View *view, const char *reason, int max_backoff)
 	progress_write(view->entry.id, progress);
 }
 
-/* These two record the news in the caller's transaction. */
+static void
+hold_up(View *view, const char *reason, int max_backoff)
+{
+	view->retry_at = GetCurrentTimestamp() + (INT64CONST(1000) << Min(view->retries, max_backoff));
+	view->retries = Min(view->retries + 1, MAX_ERROR_BACKOFF);
+	record_waiting(view, reason);
+}
+
+/* These three record the news in the caller's transaction. */
 void
 view_hold_up(View *view, const char *reason)
 {
 	hold_up(view, reason, MAX_LOCK_BACKOFF);
+}
+
+void
+view_wait_for(View *view, const View *other)
+{
+	const char *name = get_rel_name(other->entry.relation);
+
+	record_waiting(view, name != NULL ? psprintf("\"%s\", which it reads", name) : "its removal");
+	view->awaited = other->entry.id;
 }
 
 void
@@ -66,35 +83,49 @@ may_pass(const ErrorData *error)
 	}
 }
 
+/* A view's code only reads synopses; anything else may have broken them. */
+static void
+forget_step(List *views, bool blamed)
+{
+	ListCell *view;
+	ListCell *cell;
+
+	foreach(view, views)
+		if (((View *) lfirst(view))->stepping)
+		{
+			view_unload(lfirst(view));
+			source_unload(((View *) lfirst(view))->output);
+			((View *) lfirst(view))->stepping = false;
+		}
+	foreach(view, views)
+		foreach(cell, ((View *) lfirst(view))->sources)
+			(blamed ? source_release_unused : source_unload)(lfirst(cell));
+}
+
 /*
  * A step has been rolled back.  If the error is one view's, the others run
  * again at once; if it is nobody's, they all wait.
  */
 void
-pipeline_recover(Pipeline *pipeline, List *cohort, const ErrorData *error)
+step_recover(List *views, const ErrorData *error)
 {
 	const View *culprit = view_running;
 	ListCell *cell;
 
 	view_running = NULL;
 	quarantine_watch(0);
-
-	/* A view's code only reads the synopsis; anything else may have broken it. */
-	foreach(cell, cohort)
-		view_unload(lfirst(cell));
-	if (culprit != NULL)
-		pipeline_release_unused(pipeline);
-	else
-		pipeline_unload(pipeline);
+	forget_step(views, culprit != NULL);
 	if (!transaction_begin())
 		return;
 
-	foreach(cell, pipeline->views)
+	foreach(cell, views)
 	{
 		View *view = lfirst(cell);
 
 		progress_read(view->entry.id, GetActiveSnapshot(), &view->progress);
-		if (culprit != NULL ? view != culprit : !list_member_ptr(cohort, view))
+		view->output->totals = cut_totals(view->entry.id, GetActiveSnapshot());
+		view->awaited = 0;
+		if (culprit != NULL && view != culprit)
 			continue;
 		if (culprit != NULL && !may_pass(error))
 			view_stop(view, error->message);

@@ -1,31 +1,46 @@
 /*
  * pipeline.h
- *	  A stream and its views, as the worker holds them in memory.
+ *	  Sources and their views, as the worker holds them in memory.
+ *
+ * A pipeline is a list of the views that are connected by their sources, each
+ * after those that it reads.
  */
 #ifndef STREAM_PIPELINE_H
 #define STREAM_PIPELINE_H
 
 #include "pipeline/progress.h"
+#include "window/clock.h"
 
-typedef struct Pipeline
+/* A stream, a captured table, or the output of a view */
+typedef struct Source
 {
-	Registration entry; /* the stream's */
-	LogTotals totals;	/* as of the last cut */
-	List *views;
+	Registration entry;
+	LogTotals totals; /* as of the last cut, or its producer's last turn */
+	struct View *producer;
+	List *readers;
 	TimestampTz trim_at; /* when to apply retention next */
 
-	/* While any view is loaded */
+	/* For a stream, while any reader is loaded */
 	MemoryContext context;
 	const StreamDef *stream;
 	Synopsis *synopsis;
-} Pipeline;
+
+	/* During a step */
+	TimestampTz taken; /* the step's views have all that arrived by then */
+	TimestampTz sliced;
+	Slice slice; /* the transactions after "taken" and up to "sliced" */
+} Source;
 
 typedef struct View
 {
 	Registration entry;
-	Pipeline *pipeline;
-	List *relations;   /* its table, its query and what that names */
+	Source *output;
+	List *sources;	   /* in order of id */
+	List *relations;   /* its table, its query, what that names, and its sources */
+	int depth;		   /* more than that of any view that it reads */
+	bool watched;	   /* an appending view reads it, directly or not */
 	Progress progress; /* outside a step, as committed */
+	int64 awaited;	   /* the view that it was last recorded as waiting for, or 0 */
 	TimestampTz start; /* until it has filled: when its CREATE arrived */
 
 	/* After a lock or a passing error has held it up */
@@ -34,9 +49,28 @@ typedef struct View
 
 	/* While it is loaded */
 	Runtime *runtime;
-	Window *window;
-	Oid storage; /* of its table, when the rows were located */
+	Clock *clock;
+	Oid storage;		/* of its table, when the rows were located */
+	TimestampTz expiry; /* when the wall clock will make a row too old */
+	bool stepping;		/* it has had a turn in the step under way */
 } View;
+
+typedef struct Graph
+{
+	List *sources;
+	List *views;
+	List *pipelines;
+} Graph;
+
+/* graph.c */
+extern void graph_follow_registry(Graph *graph);
+extern void *graph_find(List *list, int64 id);
+
+/* source.c */
+extern void source_prepare(Source *source);
+extern Slice source_slice(Source *source, TimestampTz until);
+extern void source_release_unused(Source *source);
+extern void source_unload(Source *source);
 
 /* view.c */
 extern View *view_running; /* whose code is running, to blame for an error */
@@ -45,22 +79,26 @@ extern void view_load(View *view);
 extern void view_unload(View *view);
 extern void view_enter(View *view);
 extern void view_leave(View *view);
+extern void view_require_events(const View *view, TimestampTz arrival);
 extern void view_record_step(View *view);
-extern void pipeline_prepare(Pipeline *pipeline);
-extern void pipeline_release_unused(Pipeline *pipeline);
-extern void pipeline_unload(Pipeline *pipeline);
 
 /* step.c */
-extern void pipeline_run(Pipeline *pipeline, TimestampTz head);
+extern bool step_run(List *views, TimestampTz *limit);
+
+/* schedule.c */
+extern void pipeline_run(List *pipeline, TimestampTz head);
 extern bool view_has_work(const View *view, TimestampTz head);
+extern const View *view_waits_for(const View *view, List *companions);
+extern bool view_can_run(const View *view);
 
 /* failure.c */
 extern void view_hold_up(View *view, const char *reason);
+extern void view_wait_for(View *view, const View *other);
 extern void view_stop(View *view, const char *message);
-extern void pipeline_recover(Pipeline *pipeline, List *cohort, const ErrorData *error);
+extern void step_recover(List *views, const ErrorData *error);
 
 /* retention.c */
-extern void retention_apply(Pipeline *pipeline);
+extern void retention_apply(Source *source);
 extern void retention_remove_orphans(void);
 
 /* transaction.c */
@@ -71,6 +109,13 @@ static inline bool
 view_is_active(const View *view)
 {
 	return !view->entry.paused && !progress_has_failed(&view->progress, &view->entry);
+}
+
+/* It has taken, or is to start from, all that arrived by this time. */
+static inline TimestampTz
+view_position(const View *view)
+{
+	return view->progress.filled ? view->progress.position : view->start;
 }
 
 #endif

@@ -23,24 +23,46 @@ progress_set_text(char *field, const char *text)
 	strlcpy(field, text, pg_mbcliplen(text, (int) strlen(text), PROGRESS_TEXT_SIZE - 1) + 1);
 }
 
-static Datum
-make_array(const void *numbers, int count)
+/* Returns the items, whose values are then undefined. */
+int64 *
+progress_resize(Progress *progress, Numbers *numbers, int count)
 {
-	return PointerGetDatum(construct_array((Datum *) unconstify(void *, numbers), count, INT8OID,
+	if (count == numbers->count)
+		return numbers->items;
+	if (numbers->items != NULL)
+		pfree(numbers->items);
+	*numbers = (Numbers){0};
+	if (count > 0)
+		*numbers = (Numbers){count, MemoryContextAlloc(progress->context, count * sizeof(int64))};
+	return numbers->items;
+}
+
+void
+progress_free(Progress *progress)
+{
+	progress_resize(progress, &progress->marks, 0);
+	progress_resize(progress, &progress->horizons, 0);
+	progress_resize(progress, &progress->counters, 0);
+}
+
+static Datum
+make_array(const Numbers *numbers)
+{
+	return PointerGetDatum(construct_array((Datum *) numbers->items, numbers->count, INT8OID,
 										   sizeof(int64), true, TYPALIGN_DOUBLE));
 }
 
-/* Returns whether the array had any elements. */
-static bool
-read_array(Datum stored, void *numbers, int limit)
+static void
+read_array(Datum stored, Progress *progress, Numbers *numbers)
 {
 	ArrayType *array = DatumGetArrayTypeP(stored);
 	int count = ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array));
 
 	if (ARR_HASNULL(array))
 		bytes_corrupt();
-	memcpy(numbers, ARR_DATA_PTR(array), Min(count, limit) * sizeof(int64));
-	return count > 0;
+	if (count > 0)
+		memcpy(progress_resize(progress, numbers, count), ARR_DATA_PTR(array),
+			   count * sizeof(int64));
 }
 
 static void
@@ -56,20 +78,17 @@ read_row(const TableScan *scan, Progress *progress)
 	progress->step = tables_scan_int(scan, PROGRESS_STEP);
 	progress->filled = DatumGetBool(scan->values[PROGRESS_FILLED]);
 	progress->position = tables_scan_int(scan, PROGRESS_POSITION);
-	progress->window.visible.first = tables_scan_int(scan, PROGRESS_FIRST_EVENT);
-	progress->window.visible.next = tables_scan_int(scan, PROGRESS_NEXT_EVENT);
-	progress->window.clock = tables_scan_int(scan, PROGRESS_CLOCK);
-	progress->window.begun = DatumGetBool(scan->values[PROGRESS_BEGUN]);
-	progress->window.marked =
-		read_array(scan->values[PROGRESS_MARKS], progress->window.marks, WINDOW_MARKS);
-	progress->horizon = tables_scan_int(scan, PROGRESS_HORIZON);
+	progress->clock = tables_scan_int(scan, PROGRESS_CLOCK);
+	progress->begun = DatumGetBool(scan->values[PROGRESS_BEGUN]);
+	read_array(scan->values[PROGRESS_MARKS], progress, &progress->marks);
+	read_array(scan->values[PROGRESS_HORIZONS], progress, &progress->horizons);
 	progress->due = tables_scan_int(scan, PROGRESS_DUE);
 	progress->tally.sequence = tables_scan_int(scan, PROGRESS_SEQUENCE);
 	progress->tally.rejects = tables_scan_int(scan, PROGRESS_REJECTS);
 	progress->tally.late = tables_scan_int(scan, PROGRESS_LATE);
 	progress->tally.failed = tables_scan_int(scan, PROGRESS_FAILED);
 	progress->state_bytes = tables_scan_int(scan, PROGRESS_STATE_BYTES);
-	read_array(scan->values[PROGRESS_COUNTERS], progress->counters, 2 * MAX_PLAN_NODES);
+	read_array(scan->values[PROGRESS_COUNTERS], progress, &progress->counters);
 	progress->behind = DatumGetBool(scan->values[PROGRESS_BEHIND]);
 	progress->stopped = !scan->nulls[PROGRESS_STOPPED_AT_RESUME];
 	progress->stopped_at_resume = DatumGetInt32(scan->values[PROGRESS_STOPPED_AT_RESUME]);
@@ -83,9 +102,10 @@ progress_read(int64 view, Snapshot snapshot, Progress *progress)
 {
 	TableScan scan;
 
-	*progress = (Progress){.position = TIME_MIN,
-						   .window.clock = TIME_MIN,
-						   .horizon = TIME_MIN,
+	progress_free(progress);
+	*progress = (Progress){.context = progress->context,
+						   .position = TIME_MIN,
+						   .clock = TIME_MIN,
 						   .due = TIME_MAX,
 						   .behind = true};
 	tables_scan_begin(&scan, TABLE_PROGRESS, snapshot);
@@ -95,38 +115,25 @@ progress_read(int64 view, Snapshot snapshot, Progress *progress)
 	tables_scan_end(&scan);
 }
 
-static int
-count_operators(const Progress *progress)
-{
-	int count = 0;
-
-	while (count < MAX_PLAN_NODES && progress->counters[count].bytes > 0)
-		count++;
-	return count;
-}
-
 void
 progress_write(int64 view, Progress *progress)
 {
-	const WindowProgress *window = &progress->window;
 	Datum values[PROGRESS_COLUMNS] = {
 		[PROGRESS_VIEW] = Int64GetDatum(view),
 		[PROGRESS_STEP] = Int64GetDatum(progress->step + 1),
 		[PROGRESS_FILLED] = BoolGetDatum(progress->filled),
 		[PROGRESS_POSITION] = TimestampTzGetDatum(progress->position),
-		[PROGRESS_FIRST_EVENT] = Int64GetDatum(window->visible.first),
-		[PROGRESS_NEXT_EVENT] = Int64GetDatum(window->visible.next),
-		[PROGRESS_CLOCK] = TimestampTzGetDatum(window->clock),
-		[PROGRESS_BEGUN] = BoolGetDatum(window->begun),
-		[PROGRESS_HORIZON] = TimestampTzGetDatum(progress->horizon),
+		[PROGRESS_CLOCK] = TimestampTzGetDatum(progress->clock),
+		[PROGRESS_BEGUN] = BoolGetDatum(progress->begun),
+		[PROGRESS_HORIZONS] = make_array(&progress->horizons),
 		[PROGRESS_DUE] = TimestampTzGetDatum(progress->due),
-		[PROGRESS_MARKS] = make_array(window->marks, window->marked ? WINDOW_MARKS : 0),
+		[PROGRESS_MARKS] = make_array(&progress->marks),
 		[PROGRESS_SEQUENCE] = Int64GetDatum(progress->tally.sequence),
 		[PROGRESS_REJECTS] = Int64GetDatum(progress->tally.rejects),
 		[PROGRESS_LATE] = Int64GetDatum(progress->tally.late),
 		[PROGRESS_FAILED] = Int64GetDatum(progress->tally.failed),
 		[PROGRESS_STATE_BYTES] = Int64GetDatum(progress->state_bytes),
-		[PROGRESS_COUNTERS] = make_array(progress->counters, 2 * count_operators(progress)),
+		[PROGRESS_COUNTERS] = make_array(&progress->counters),
 		[PROGRESS_BEHIND] = BoolGetDatum(progress->behind),
 		[PROGRESS_STOPPED_AT_RESUME] = Int32GetDatum(progress->stopped_at_resume),
 		[PROGRESS_WAITING_FOR] = CStringGetTextDatum(progress->waiting_for),
@@ -137,4 +144,13 @@ progress_write(int64 view, Progress *progress)
 
 	tables_delete(TABLE_PROGRESS, 2, (int64[]){view, progress->step++}, BTEqualStrategyNumber);
 	tables_insert(TABLE_PROGRESS, values, nulls);
+}
+
+/* Write it as that of a view which nothing holds up. */
+void
+progress_record_success(int64 view, Progress *progress)
+{
+	progress->stopped = false;
+	progress->waiting_for[0] = progress->last_error[0] = '\0';
+	progress_write(view, progress);
 }

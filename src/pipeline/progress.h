@@ -6,30 +6,32 @@
 #define STREAM_PROGRESS_H
 
 #include "catalog/registry.h"
-#include "window/window.h"
+#include "operator/operator.h"
 
 #define PROGRESS_TEXT_SIZE 1024
 
-/* For stream.explain */
-typedef struct OperatorCounters
+typedef struct Numbers
 {
-	int64 rows_out;
-	int64 bytes;
-} OperatorCounters;
+	int count;
+	int64 *items;
+} Numbers;
 
 typedef struct Progress
 {
-	int64 step;			  /* 0 if nothing has been recorded */
-	bool filled;		  /* has it taken the events from before its creation? */
-	TimestampTz position; /* the arrival of the last transaction taken */
-	WindowProgress window;
-	TimestampTz horizon; /* it still needs the events from this time on */
-	TimestampTz due;	 /* when the wall clock will move it */
+	MemoryContext context; /* for the Numbers; the caller sets it, and zeroes the rest */
+	int64 step;			   /* 0 if nothing has been recorded */
+	bool filled;		   /* has it taken what came before its creation? */
+	TimestampTz position;  /* it has taken all that arrived by then */
+	TimestampTz clock;
+	bool begun;		  /* has there been an instant? */
+	Numbers marks;	  /* where each of its windows stands */
+	Numbers horizons; /* for each source, the time from which it still needs the events */
+	TimestampTz due;  /* when the wall clock will move it */
 	Tally tally;
 	int64 state_bytes;
-	OperatorCounters counters[MAX_PLAN_NODES];
+	Numbers counters; /* for each operator, its rows out and its bytes */
 
-	bool behind; /* it commits apart from the other views of its stream */
+	bool behind; /* it commits apart from the other views of its pipeline */
 	bool stopped;
 	int32 stopped_at_resume;
 	char waiting_for[PROGRESS_TEXT_SIZE];
@@ -38,7 +40,16 @@ typedef struct Progress
 
 extern void progress_read(int64 view, Snapshot snapshot, Progress *progress);
 extern void progress_write(int64 view, Progress *progress);
+extern void progress_record_success(int64 view, Progress *progress);
+extern void progress_free(Progress *progress);
+extern int64 *progress_resize(Progress *progress, Numbers *numbers, int count);
 extern void progress_set_text(char *field, const char *text);
+
+static inline int64
+progress_number(const Numbers *numbers, int index, int64 otherwise)
+{
+	return index < numbers->count ? numbers->items[index] : otherwise;
+}
 
 static inline bool
 progress_has_failed(const Progress *progress, const Registration *entry)

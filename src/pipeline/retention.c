@@ -15,36 +15,42 @@
 #include "pipeline/pipeline.h"
 
 /*
- * Trim a stream and its views' rejects, in the caller's transaction, and say
- * when to do so again.  If a view is what holds events, that is after its next
- * step.  Paused and failed views hold them too.
+ * Trim a source's log, and the rejects of the views whose first source it is,
+ * in the caller's transaction, and say when to do so again.  If a view is what
+ * holds events, that is after its next step.  Paused and failed views hold them
+ * too.  Only a stream keeps anything that no view needs.
  */
 void
-retention_apply(Pipeline *pipeline)
+retention_apply(Source *source)
 {
 	TimestampTz now = GetCurrentTimestamp();
+	bool is_stream = source->entry.kind == KIND_STREAM;
+	int64 retention = options_for_stream(NULL, NIL).retention;
 	TimestampTz oldest = TIME_MAX;
 	TimestampTz oldest_cut;
 	TrimLimits limits;
-	int64 retention;
 	ListCell *cell;
 	bool more;
 
-	pipeline->trim_at = now + USECS_PER_SEC;
-	if (!ConditionalLockRelationOid(pipeline->entry.relation, AccessShareLock) ||
-		get_rel_name(pipeline->entry.relation) == NULL)
+	source->trim_at = now + USECS_PER_SEC;
+	if (is_stream && (!ConditionalLockRelationOid(source->entry.relation, AccessShareLock) ||
+					  get_rel_name(source->entry.relation) == NULL))
 		return;
-	retention =
-		options_for_stream(NULL, GetForeignTable(pipeline->entry.relation)->options).retention;
+	if (is_stream)
+		retention =
+			options_for_stream(NULL, GetForeignTable(source->entry.relation)->options).retention;
 
-	limits = (TrimLimits){.arrival = now - retention, .time = TIME_MAX};
-	foreach(cell, pipeline->views)
+	limits = (TrimLimits){.arrival = is_stream ? now - retention : TIME_MAX, .time = TIME_MAX};
+	foreach(cell, source->readers)
 	{
 		const View *view = lfirst(cell);
+		int place = 0;
 
+		while (list_nth(view->sources, place) != source)
+			place++;
 		limits.arrival = Min(limits.arrival, view->progress.position);
-		limits.time = Min(limits.time, view->progress.horizon);
-		if (view->progress.tally.rejects > 0)
+		limits.time = Min(limits.time, progress_number(&view->progress.horizons, place, TIME_MIN));
+		if (place == 0 && view->progress.tally.rejects > 0)
 		{
 			TimestampTz oldest_reject = reject_trim(view->entry.id, now - retention);
 
@@ -52,10 +58,10 @@ retention_apply(Pipeline *pipeline)
 		}
 	}
 
-	oldest_cut = log_trim(pipeline->entry.id, limits, &more);
-	if (oldest_cut > now - retention)
+	oldest_cut = log_trim(source->entry.id, limits, &more);
+	if (is_stream && oldest_cut > now - retention)
 		oldest = Min(oldest, oldest_cut);
-	pipeline->trim_at = more ? now : Max(pipeline->trim_at, time_add(oldest, retention));
+	source->trim_at = more ? now : Max(source->trim_at, time_add(oldest, retention));
 }
 
 /* The first id after the given one that leads a table's key; 0 if none does. */
@@ -82,10 +88,11 @@ retention_remove_orphans(void)
 	static const TableId tables[] = {TABLE_CUT, TABLE_STATE, TABLE_PROGRESS, TABLE_REJECT};
 	Registration entry;
 
+	/* A view's start mark has the even id below its own. */
 	for (size_t i = 0; i < lengthof(tables); i++)
 		for (int64 id = 0; (id = next_id(tables[i], id)) != 0;)
 		{
-			if (registry_find_id(id, GetActiveSnapshot(), &entry))
+			if (registry_find_id(id | 1, GetActiveSnapshot(), &entry))
 				continue;
 			if (tables[i] == TABLE_CUT)
 				log_drop(id);

@@ -16,9 +16,12 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "catalog/inputs.h"
+#include "log/cut.h"
 #include "pipeline/progress.h"
 #include "pipeline/status.h"
 #include "wakeup/wakeup.h"
+#include "window/window.h"
 
 PG_FUNCTION_INFO_V1(status_streams);
 PG_FUNCTION_INFO_V1(status_views);
@@ -69,7 +72,7 @@ may_read(Oid relid)
 		   !missing;
 }
 
-/* The streams, or the views, that the user may read */
+/* The streams, or the views, that the user may read.  A derived stream is both. */
 static List *
 readable(bool views, Snapshot snapshot)
 {
@@ -77,7 +80,8 @@ readable(bool views, Snapshot snapshot)
 	ListCell *cell;
 
 	foreach(cell, entries)
-		if (registration_is_view(lfirst(cell)) != views ||
+		if ((views ? !registration_is_view(lfirst(cell))
+				   : ((Registration *) lfirst(cell))->kind != KIND_STREAM) ||
 			!may_read(((Registration *) lfirst(cell))->relation))
 			entries = foreach_delete_current(entries, cell);
 	return entries;
@@ -150,7 +154,7 @@ try_plan(const Registration *entry)
 {
 	ListCell *cell;
 
-	foreach(cell, viewdef_relations(entry->definition))
+	foreach(cell, viewdef_relations(entry->definition, true))
 		if (lfirst_oid(cell) != entry->relation &&
 			!ConditionalLockRelationOid(lfirst_oid(cell), AccessShareLock))
 			return NULL;
@@ -166,14 +170,15 @@ lag_of(const Registration *entry, const Progress *progress)
 {
 	TimestampTz oldest = progress->due;
 	LogTransaction next;
-	Registration source;
 	ListCell *cell;
 
-	if (!progress->filled && cut_first_after(entry->id, GetActiveSnapshot(), TIME_MIN, &next))
+	if (!progress->filled &&
+		cut_first_after(registration_start_mark(entry->id), GetActiveSnapshot(), TIME_MIN, &next))
 		oldest = next.arrival;
-	foreach(cell, progress->filled ? viewdef_relations(entry->definition) : NIL)
-		if (registry_find(lfirst_oid(cell), &source) && !registration_is_view(&source) &&
-			cut_first_after(source.id, GetActiveSnapshot(), progress->position, &next))
+	foreach(cell, progress->filled ? inputs_of_view(entry->id, GetActiveSnapshot()) : NIL)
+		if (((const Input *) lfirst(cell))->column_id == 0 &&
+			cut_first_after(((const Input *) lfirst(cell))->source, GetActiveSnapshot(),
+							progress->position, &next))
 			oldest = Min(oldest, next.arrival);
 	return oldest < GetCurrentTimestamp() ? GetCurrentTimestamp() - oldest : 0;
 }
@@ -182,7 +187,7 @@ static void
 describe_view(const Registration *entry, Row *row)
 {
 	const ViewPlan *plan = try_plan(entry);
-	Progress progress;
+	Progress progress = {CurrentMemoryContext};
 	bool active;
 
 	progress_read(entry->id, GetActiveSnapshot(), &progress);
@@ -191,7 +196,7 @@ describe_view(const Registration *entry, Row *row)
 	add(row, ObjectIdGetDatum(entry->relation), false);
 	add_text(row, status_of(entry, &progress));
 	add(row, BoolGetDatum(plan != NULL && plan_reevaluated(plan) == NULL), plan == NULL);
-	add(row, TimestampTzGetDatum(progress.window.clock), progress.window.clock == TIME_MIN);
+	add(row, TimestampTzGetDatum(progress.clock), progress.clock == TIME_MIN);
 	add_duration(row, lag_of(entry, &progress));
 	add_text(row, !active				? "ALTER CONTINUOUS VIEW ... RESUME"
 				  : wakeup_is_starved() ? STATUS_STARVED
@@ -219,13 +224,49 @@ status_views(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
+static int64
+count_rows_in(const ViewPlan *plan, const PlanNode *node, const Progress *progress)
+{
+	int64 rows = 0;
+	ListCell *cell;
+
+	foreach(cell, node->inputs)
+		rows +=
+			progress_number(&progress->counters, 2 * ((const PlanNode *) lfirst(cell))->number, 0);
+	foreach(cell, plan->windows)
+		if (lfirst(cell) == node)
+			rows = progress_number(&progress->marks, foreach_current_index(cell) * WINDOW_MARKS + 1,
+								   0) -
+				   progress_number(&progress->marks, foreach_current_index(cell) * WINDOW_MARKS, 0);
+	return node->kind == NODE_TABLE ? progress_number(&progress->counters, 2 * node->number, 0)
+									: rows;
+}
+
+static void
+explain_node(FunctionCallInfo fcinfo, const ViewPlan *plan, const PlanNode *node,
+			 const Progress *progress, int depth)
+{
+	Row row = {0};
+	ListCell *cell;
+
+	add_text(&row,
+			 psprintf("%*s%s  (in=" INT64_FORMAT " out=" INT64_FORMAT " state=" INT64_FORMAT "kB)",
+					  depth > 0 ? 2 * depth + 2 : 0, depth > 0 ? "-> " : "",
+					  plan_describe_node(plan, node), count_rows_in(plan, node, progress),
+					  progress_number(&progress->counters, 2 * node->number, 0),
+					  progress_number(&progress->counters, 2 * node->number + 1, 0) / 1024));
+	put_row(fcinfo, &row);
+	foreach(cell, node->inputs)
+		explain_node(fcinfo, plan, lfirst(cell), progress, depth + 1);
+}
+
 Datum
 status_explain(PG_FUNCTION_ARGS)
 {
 	Oid relid = PG_GETARG_OID(0);
 	const ViewPlan *plan;
 	Registration entry;
-	Progress progress;
+	Progress progress = {CurrentMemoryContext};
 
 	if (get_rel_name(relid) == NULL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
@@ -240,22 +281,7 @@ status_explain(PG_FUNCTION_ARGS)
 	plan = plan_build(viewdef_read(entry.definition), NULL);
 	progress_read(entry.id, GetActiveSnapshot(), &progress);
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
-	for (const PlanNode *node = llast(plan->nodes); node != NULL; node = node->input)
-	{
-		int depth = list_length(plan->nodes) - 1 - node->number;
-		int64 rows_in = node->input != NULL
-							? progress.counters[node->input->number].rows_out
-							: progress.window.visible.next - progress.window.visible.first;
-		Row row = {0};
-
-		add_text(&row, psprintf("%*s%s  (in=" INT64_FORMAT " out=" INT64_FORMAT
-								" state=" INT64_FORMAT "kB)",
-								depth > 0 ? 2 * depth + 2 : 0, depth > 0 ? "-> " : "",
-								plan_describe_node(plan, node), rows_in,
-								progress.counters[node->number].rows_out,
-								progress.counters[node->number].bytes / 1024));
-		put_row(fcinfo, &row);
-	}
+	explain_node(fcinfo, plan, llast(plan->nodes), &progress, 0);
 	return (Datum) 0;
 }
 
@@ -268,7 +294,7 @@ status_warn_of_stopped(void)
 	foreach(cell, readable(true, SnapshotSelf))
 	{
 		const Registration *entry = lfirst(cell);
-		Progress progress;
+		Progress progress = {CurrentMemoryContext};
 
 		progress_read(entry->id, SnapshotSelf, &progress);
 		if (progress_has_failed(&progress, entry))
@@ -293,7 +319,7 @@ status_first_obstacle(void)
 	foreach(cell, readable(true, SnapshotSelf))
 	{
 		const Registration *entry = lfirst(cell);
-		Progress progress;
+		Progress progress = {CurrentMemoryContext};
 
 		progress_read(entry->id, SnapshotSelf, &progress);
 		if (!entry->paused && progress.waiting_for[0] != '\0')

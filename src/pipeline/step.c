@@ -1,27 +1,27 @@
 /*
  * step.c
- *	  Moving a stream's views forward, in one transaction for each cohort.
- *
- * A cohort is the views that stand at the same place in the stream's order.
- * The foremost takes what is new.  Any other, of views that are new or were
- * held up, goes no further than that one, and so becomes part of it.
+ *	  Moving some views forward together, in one transaction.
  *
  * A step takes all that is waiting, so steps grow under load and the cost of
- * writing a changed row is shared among more events.
+ * writing a changed row is shared among more events.  It does so in slices of
+ * the order.  In each, the views take turns, those that others read first.  A
+ * view that no slice has anything for is neither loaded nor written.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "utils/guc.h"
+#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "log/trim.h"
+#include "output/output.h"
 #include "pipeline/pipeline.h"
 #include "pipeline/quarantine.h"
 
-/* The views take turns over slices, between which the synopsis is trimmed. */
+/* How much of any one source a slice has.  Between slices, synopses are trimmed. */
 #define SLICE_EVENTS 32768
 #define SLICE_TRANSACTIONS 1024
 
@@ -32,22 +32,11 @@
 
 typedef struct Step
 {
-	Pipeline *pipeline;
 	List *views;
+	List *sources;
 	TimestampTz limit; /* the last arrival to take */
-	TimestampTz head;
-	TimestampTz position;
-	LogReader *reader;
+	TimestampTz until; /* and the last of the slice in hand */
 } Step;
-
-bool
-view_has_work(const View *view, TimestampTz head)
-{
-	const Progress *progress = &view->progress;
-
-	return progress->position < view->pipeline->totals.arrival || progress->due <= head ||
-		   progress->behind;
-}
 
 /* Leave out the views that cannot be had. */
 static void
@@ -58,120 +47,202 @@ lock_views(Step *step)
 	foreach(cell, step->views)
 	{
 		View *view = lfirst(cell);
-		const char *obstacle = view_lock(view);
+		const View *other = view_waits_for(view, step->views);
+		const char *obstacle = other == NULL ? view_lock(view) : NULL;
 		Registration now;
 
-		/* A PAUSE may have committed since we last read the registry. */
-		if (obstacle == NULL && registry_find_id(view->entry.id, SnapshotSelf, &now) && now.paused)
-			view->entry.paused = true;
+		if (other != NULL)
+			view_wait_for(view, other);
 		else if (obstacle != NULL)
 			view_hold_up(view, obstacle);
+
+		/* A PAUSE may have committed since we last read the registry. */
+		else if (registry_find_id(view->entry.id, SnapshotSelf, &now) && now.paused)
+			view->entry.paused = true;
 		else
+		{
+			view->awaited = 0;
 			continue;
+		}
 		step->views = foreach_delete_current(step->views, cell);
 	}
 }
 
 static void
-fill_views(Step *step)
+gather_sources(Step *step)
 {
-	Pipeline *pipeline = step->pipeline;
-	TimestampTz start = ((View *) linitial(step->views))->start;
-	LogTotals totals = cut_totals_at(pipeline->entry.id, GetActiveSnapshot(), start);
+	ListCell *view;
 	ListCell *cell;
 
-	step->position = totals.arrival;
-	foreach(cell, step->views)
-	{
-		View *view = lfirst(cell);
-
-		if (!view->runtime->plan->view->options.start_now)
-			synopsis_require(pipeline->synopsis, window_horizon(view->window), step->position);
-		view_enter(view);
-		window_fill(view->window, step->reader, start, &totals);
-		view_leave(view);
-		synopsis_require(pipeline->synopsis, window_horizon(view->window), step->position);
-
-		view->progress.filled = true;
-		log_drop(view->entry.id);
-	}
-}
-
-static void
-take_slice(Step *step, const LogTransaction *slice, int count)
-{
-	Synopsis *synopsis = step->pipeline->synopsis;
-	ListCell *cell;
-
-	if (synopsis->floor.time != TIME_MAX)
-	{
-		synopsis_require(synopsis, synopsis->floor, step->position);
-		for (int i = 0; i < count; i++)
-			synopsis_add(synopsis, step->reader, &slice[i]);
-	}
-	foreach(cell, step->views)
-	{
-		View *view = lfirst(cell);
-
-		view_enter(view);
-		for (int i = 0; i < count; i++)
-			window_take(view->window, step->reader, &slice[i]);
-		view_leave(view);
-	}
-	step->position = slice[count - 1].arrival;
-	pipeline_release_unused(step->pipeline);
-}
-
-static void
-take_transactions(Step *step)
-{
-	CutReader *cuts =
-		cut_reader_begin(step->pipeline->entry.id, GetActiveSnapshot(), step->position);
-	LogTransaction *slice = palloc(SLICE_TRANSACTIONS * sizeof(LogTransaction));
-	TimestampTz deadline = GetCurrentTimestamp() + STEP_MICROSECONDS;
-	bool more = true;
-
-	while (more)
-	{
-		int64 events = 0;
-		int count = 0;
-
-		while (more && count < SLICE_TRANSACTIONS && events < SLICE_EVENTS)
+	foreach(view, step->views)
+		foreach(cell, ((View *) lfirst(view))->sources)
 		{
-			const LogTransaction *transaction = cut_reader_next(cuts);
+			Source *source = lfirst(cell);
 
-			if ((more = transaction != NULL && transaction->arrival <= step->limit))
-				events += (slice[count++] = *transaction).events;
+			if (!list_member_ptr(step->sources, source))
+			{
+				step->sources = lappend(step->sources, source);
+				source->taken = TIME_MAX;
+				source->sliced = TIME_MIN;
+			}
+			source->taken = Min(source->taken, view_position(lfirst(view)));
 		}
-		if (count > 0)
-			take_slice(step, slice, count);
-		more &= GetCurrentTimestamp() < deadline;
+}
+
+static TimestampTz
+choose_slice(const Step *step)
+{
+	TimestampTz until = step->limit;
+	ListCell *cell;
+
+	foreach(cell, step->sources)
+	{
+		const Source *source = lfirst(cell);
+		const LogTransaction *transaction;
+		CutReader *cuts;
+		int64 events = 0;
+
+		if (source->totals.arrival <= source->taken)
+			continue;
+		cuts = cut_reader_begin(source->entry.id, GetActiveSnapshot(), source->taken);
+		for (int count = 1;
+			 (transaction = cut_reader_next(cuts)) != NULL && transaction->arrival < until; count++)
+			if ((count == SLICE_TRANSACTIONS || (events += transaction->events) >= SLICE_EVENTS) &&
+				transaction->arrival < source->totals.arrival)
+				until = transaction->arrival;
+		cut_reader_end(cuts);
 	}
-	cut_reader_end(cuts);
+	return until;
+}
+
+static bool
+has_turn(const Step *step, const View *view)
+{
+	ListCell *cell;
+
+	if (!view->progress.filled)
+		return true;
+	if (view->progress.position >= step->until)
+		return false;
+	foreach(cell, view->sources)
+	{
+		Slice slice = source_slice(lfirst(cell), step->until);
+
+		if (slice.count > 0 &&
+			slice.transactions[slice.count - 1].arrival > view->progress.position)
+			return true;
+	}
+	return view->stepping || view->progress.behind || view->progress.due <= step->until;
 }
 
 static void
-finish_views(const Step *step)
+fill(View *view)
 {
-	const Pipeline *pipeline = step->pipeline;
-	bool current = step->position >= pipeline->totals.arrival;
+	if (!view->runtime->plan->view->options.start_now)
+		view_require_events(view, view->start);
+	view_enter(view);
+	clock_fill(view->clock, view->start);
+	view_leave(view);
+	view_require_events(view, view->start);
+	view->progress.filled = true;
+	log_drop(registration_start_mark(view->entry.id));
+}
+
+/* The caller has entered the view. */
+static void
+settle(View *view)
+{
+	const Clock *clock = view->clock;
+	bool by_wall = clock->on_arrival || clock->windows == NIL;
+	const ViewDef *definition = view->runtime->plan->view;
+	TimestampTz expiry;
+
+	clock_settle(view->clock);
+	if (definition->options.retention < 0)
+		return;
+	expiry = output_expire(view->runtime, by_wall ? clock->arrival : clock->time);
+	view->expiry = by_wall ? time_add(time_floor(expiry, USECS_PER_SEC), USECS_PER_SEC) : TIME_MAX;
+}
+
+static void
+take_turn(const Step *step, View *view)
+{
+	Feed *feed;
 	ListCell *cell;
 
-	foreach(cell, step->views)
+	if (!view->stepping)
+		view_load(view);
+	if (!view->progress.filled)
+		fill(view);
+	foreach(cell, view->sources)
 	{
-		View *view = lfirst(cell);
+		Source *source = lfirst(cell);
+		Slice slice = source_slice(source, step->until);
 
-		view_enter(view);
-		if (current && !streamdef_has_event_time(pipeline->stream))
-			window_advance(view->window, step->head);
-		window_end_step(view->window);
-		view_leave(view);
-
-		view->progress.position = step->position;
-		view->progress.behind &= !current && step->position < step->limit;
-		view_record_step(view);
+		if (source->synopsis != NULL && slice.count > 0)
+			synopsis_require(source->synopsis, source->synopsis->floor,
+							 slice.transactions[slice.count - 1].arrival);
+		clock_offer(view->clock, source->entry.id, slice);
 	}
-	pipeline_release_unused(step->pipeline);
+
+	view_enter(view);
+	clock_take(view->clock, step->until);
+	if ((feed = view->runtime->feed) != NULL)
+	{
+		settle(view);
+		view->output->totals = feed_flush(feed);
+		CommandCounterIncrement();
+		UpdateActiveSnapshotCommandId();
+	}
+	view_leave(view);
+	view->progress.position = step->until;
+}
+
+static void
+take_slices(Step *step)
+{
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "stream slice", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	TimestampTz deadline = GetCurrentTimestamp() + STEP_MICROSECONDS;
+	ListCell *cell;
+
+	do
+	{
+		step->until = choose_slice(step);
+		foreach(cell, step->views)
+			if (has_turn(step, lfirst(cell)))
+				take_turn(step, lfirst(cell));
+		foreach(cell, step->sources)
+		{
+			Source *source = lfirst(cell);
+
+			source->taken = Max(source->taken, step->until);
+			source_release_unused(source);
+		}
+		MemoryContextReset(context);
+	} while (step->until < step->limit && GetCurrentTimestamp() < deadline);
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+finish_view(const Step *step, View *view)
+{
+	bool caught_up = view->progress.behind && step->until >= step->limit;
+
+	view->progress.behind &= !caught_up;
+	if (!view->stepping)
+	{
+		if (caught_up)
+			progress_record_success(view->entry.id, &view->progress);
+		return;
+	}
+	view_enter(view);
+	if (view->runtime->feed == NULL)
+		settle(view);
+	runtime_save(view->runtime);
+	view_leave(view);
+	view_record_step(view);
 }
 
 static void
@@ -186,44 +257,46 @@ run_step(Step *step)
 	set_config_option("lock_timeout", LOCK_PATIENCE, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL,
 					  true, 0, false);
 	lock_views(step);
-	if (step->views != NIL)
-	{
-		pipeline_prepare(step->pipeline);
-		foreach(cell, step->views)
-			view_load(lfirst(cell));
+	gather_sources(step);
 
-		step->reader = log_reader_begin(step->pipeline->stream, GetActiveSnapshot());
-		step->position = ((View *) linitial(step->views))->progress.position;
-		if (!((View *) linitial(step->views))->progress.filled)
-			fill_views(step);
-		take_transactions(step);
-		log_reader_end(step->reader);
-		finish_views(step);
-	}
+	/* Tables are read under a snapshot that is younger than their locks. */
+	PopActiveSnapshot();
+	PushCopiedSnapshot(GetTransactionSnapshot());
+	take_slices(step);
+	foreach(cell, step->views)
+		finish_view(step, lfirst(cell));
 	transaction_commit();
 
 	foreach(cell, step->views)
 	{
-		((View *) lfirst(cell))->retries = 0;
-		quarantine_acquit(((View *) lfirst(cell))->entry.id);
+		View *view = lfirst(cell);
+
+		view->retries = 0;
+		if (view->stepping)
+		{
+			quarantine_acquit(view->entry.id);
+			view->output->trim_at =
+				Min(view->output->trim_at, GetCurrentTimestamp() + USECS_PER_SEC);
+		}
+		view->stepping = false;
 	}
+	foreach(cell, step->sources)
+		((Source *) lfirst(cell))->trim_at =
+			Min(((Source *) lfirst(cell))->trim_at, GetCurrentTimestamp() + USECS_PER_SEC);
 }
 
-static void
-try_step(Pipeline *pipeline, List *cohort, TimestampTz limit, TimestampTz head)
+/*
+ * Take views, each listed after those that it reads, towards an arrival time.
+ * Set *limit to the one that they have reached, or return false on an error.
+ */
+bool
+step_run(List *views, TimestampTz *limit)
 {
 	MemoryContext context = CurrentMemoryContext;
 	Step *step = palloc(sizeof(Step));
 	ErrorData *volatile error = NULL;
-	ListCell *cell;
 
-	*step = (Step){.pipeline = pipeline, .limit = limit, .head = head};
-	foreach(cell, cohort)
-		if (view_has_work(lfirst(cell), head))
-			step->views = lappend(step->views, lfirst(cell));
-	if (step->views == NIL)
-		return;
-
+	*step = (Step){.views = list_copy(views), .limit = *limit, .until = *limit};
 	PG_TRY();
 	{
 		run_step(step);
@@ -242,67 +315,7 @@ try_step(Pipeline *pipeline, List *cohort, TimestampTz limit, TimestampTz head)
 	PG_END_TRY();
 
 	if (error != NULL)
-		pipeline_recover(pipeline, step->views, error);
-	pipeline->trim_at = Min(pipeline->trim_at, GetCurrentTimestamp() + USECS_PER_SEC);
-}
-
-/* Does one view stand further on than another?  New views stand last. */
-static bool
-is_ahead(const View *a, const View *b)
-{
-	if (a->progress.filled != b->progress.filled)
-		return a->progress.filled;
-	return a->progress.filled ? a->progress.position > b->progress.position : a->start < b->start;
-}
-
-/* Remove the foremost cohort from a list of views, and return it. */
-static List *
-take_cohort(List **views)
-{
-	const View *first = linitial(*views);
-	List *cohort = NIL;
-	ListCell *cell;
-
-	foreach(cell, *views)
-		if (is_ahead(lfirst(cell), first))
-			first = lfirst(cell);
-	foreach(cell, *views)
-		if (!is_ahead(first, lfirst(cell)))
-		{
-			cohort = lappend(cohort, lfirst(cell));
-			*views = foreach_delete_current(*views, cell);
-		}
-	return cohort;
-}
-
-/* Give each view that can run one step.  "head" is the time of the last cut. */
-void
-pipeline_run(Pipeline *pipeline, TimestampTz head)
-{
-	TimestampTz now = GetCurrentTimestamp();
-	TimestampTz limit = TIME_MAX;
-	List *views = NIL;
-	ListCell *cell;
-
-	foreach(cell, pipeline->views)
-		if (view_is_active(lfirst(cell)) && ((View *) lfirst(cell))->retry_at <= now)
-			views = lappend(views, lfirst(cell));
-
-	while (views != NIL)
-	{
-		List *cohort = take_cohort(&views);
-		const View *view = linitial(cohort);
-		TimestampTz before = view->progress.position;
-		TimestampTz reached = TIME_MIN;
-
-		/* Filling would carry a new view past the others. */
-		if (!view->progress.filled && limit < Min(view->start, pipeline->totals.arrival))
-			continue;
-		try_step(pipeline, cohort, limit, head);
-
-		foreach(cell, cohort)
-			reached = Max(reached, ((View *) lfirst(cell))->progress.position);
-		if (limit == TIME_MAX && reached > before)
-			limit = reached;
-	}
+		step_recover(views, error);
+	*limit = step->until;
+	return error == NULL;
 }

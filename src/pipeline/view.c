@@ -33,13 +33,31 @@ static struct
 	int guc_level;
 } outside;
 
+/* Its sources' partitions are needed only to read their rows. */
+static List *
+relations_needed(const View *view)
+{
+	List *relations = view->relations;
+	ListCell *cell;
+
+	foreach(cell, view->clock == NULL || !view->clock->primed ? view->sources : NIL)
+	{
+		const Registration *source = &((const Source *) lfirst(cell))->entry;
+
+		if (source->kind == KIND_TABLE)
+			relations =
+				list_concat_copy(relations, capture_members(source->relation, NULL, NoLock));
+	}
+	return relations;
+}
+
 /* Lock what a step touches, or say what is in the way.  We never wait. */
 const char *
 view_lock(const View *view)
 {
 	ListCell *cell;
 
-	foreach(cell, view->relations)
+	foreach(cell, relations_needed(view))
 	{
 		Oid relid = lfirst_oid(cell);
 		bool locked = ConditionalLockRelationOid(
@@ -88,122 +106,103 @@ view_unload(View *view)
 	if (view->runtime != NULL)
 		MemoryContextDelete(view->runtime->context);
 	view->runtime = NULL;
-	view->window = NULL;
+	view->clock = NULL;
 }
 
+static Synopsis *
+synopsis_of(const View *view, const WindowNode *window)
+{
+	const Source *source = graph_find(view->sources, window->stream->id);
+
+	if (source == NULL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("the query did not read stream \"%s\" when the view was created",
+					   get_rel_name(window->stream->relid)),
+				errhint("Drop the continuous view and create it again."));
+	return source->synopsis;
+}
+
+/* Have the synopses hold what the view's windows will read, of all that arrived by a time. */
 void
-pipeline_unload(Pipeline *pipeline)
+view_require_events(const View *view, TimestampTz arrival)
 {
 	ListCell *cell;
 
-	foreach(cell, pipeline->views)
-		view_unload(lfirst(cell));
-	if (pipeline->synopsis != NULL)
-		synopsis_destroy(pipeline->synopsis);
-	if (pipeline->context != NULL)
-		MemoryContextDelete(pipeline->context);
-	pipeline->context = NULL;
-	pipeline->stream = NULL;
-	pipeline->synopsis = NULL;
-}
-
-/* Give up the memory that no loaded view needs. */
-void
-pipeline_release_unused(Pipeline *pipeline)
-{
-	Position least = POSITION_MAX;
-	bool in_use = false;
-	ListCell *cell;
-
-	foreach(cell, pipeline->views)
-	{
-		const Window *window = ((View *) lfirst(cell))->window;
-
-		in_use |= window != NULL;
-		if (window != NULL && position_before(window_horizon(window), least))
-			least = window_horizon(window);
-	}
-	if (in_use)
-		synopsis_trim(pipeline->synopsis, least);
-	else
-		pipeline_unload(pipeline);
-}
-
-static bool
-same_columns(const StreamDef *a, const StreamDef *b)
-{
-	if (a->layout.len != b->layout.len ||
-		memcmp(a->layout.data, b->layout.data, a->layout.len) != 0)
-		return false;
-	for (int i = 0; i < a->columns->natts; i++)
-		if (strcmp(NameStr(TupleDescAttr(a->columns, i)->attname),
-				   NameStr(TupleDescAttr(b->columns, i)->attname)) != 0)
-			return false;
-	return true;
-}
-
-/* Make the pipeline's own memory ready for a step.  The stream is locked. */
-void
-pipeline_prepare(Pipeline *pipeline)
-{
-	Relation rel = table_open(pipeline->entry.relation, NoLock);
-
-	if (pipeline->stream != NULL && !same_columns(pipeline->stream, streamdef_get(rel)))
-		pipeline_unload(pipeline);
-	if (pipeline->context == NULL)
-	{
-		MemoryContext caller;
-
-		pipeline->context =
-			AllocSetContextCreate(TopMemoryContext, "stream pipeline", ALLOCSET_DEFAULT_SIZES);
-		caller = MemoryContextSwitchTo(pipeline->context);
-		pipeline->stream = streamdef_read(rel);
-		pipeline->synopsis = synopsis_create(pipeline->stream);
-		MemoryContextSwitchTo(caller);
-	}
-	table_close(rel, NoLock);
+	foreach(cell, view->clock->windows)
+		synopsis_require(synopsis_of(view, ((Window *) lfirst(cell))->plan),
+						 window_horizon(lfirst(cell)), arrival);
 }
 
 static Operator *
 create_operator(View *view, const PlanNode *node)
 {
 	static Operator *(*const constructors[])(Runtime *, const PlanNode *) = {
-		[NODE_PROJECT] = project_create,	   [NODE_LOOKUP] = lookup_create,
-		[NODE_AGGREGATE] = aggregate_create,   [NODE_TOP] = top_create,
-		[NODE_REEVALUATE] = reevaluate_create, [NODE_RETAIN] = retain_create,
-		[NODE_DIFFERENCE] = difference_create, [NODE_CONTENTS] = contents_create,
+		[NODE_PROJECT] = project_create,
+		[NODE_LOOKUP] = lookup_create,
+		[NODE_JOIN] = join_create,
+		[NODE_SEMIJOIN] = semijoin_create,
+		[NODE_UNION] = union_create,
+		[NODE_SETOP] = setop_create,
+		[NODE_EXPAND] = expand_create,
+		[NODE_AGGREGATE] = aggregate_create,
+		[NODE_TOP] = top_create,
+		[NODE_REEVALUATE] = reevaluate_create,
+		[NODE_RETAIN] = retain_create,
+		[NODE_JOURNAL] = journal_create,
+		[NODE_DIFFERENCE] = difference_create,
+		[NODE_CONTENTS] = contents_create,
 		[NODE_OUTPUT] = output_create};
 
-	if (node->kind != NODE_WINDOW)
-		return constructors[node->kind](view->runtime, node);
-	view->window = window_create(view->runtime, &view->progress.window, view->pipeline->synopsis);
-	return &view->window->base;
+	if (node->kind == NODE_WINDOW)
+		return &window_create(view->runtime, node, synopsis_of(view, node->window))->base;
+	if (node->kind == NODE_TABLE)
+		return &table_input_create(view->runtime, node)->base;
+	return constructors[node->kind](view->runtime, node);
 }
 
-/* The caller is the view's owner, and in its memory context. */
+static Window *
+nth_window(const View *view, int index)
+{
+	const PlanNode *node = list_nth(view->runtime->plan->windows, index);
+
+	return list_nth(view->runtime->operators, node->number);
+}
+
+/* The caller is the view's owner. */
 static void
 create_operators(View *view)
 {
+	const Progress *progress = &view->progress;
 	Runtime *runtime = view->runtime;
+	int nwindows = list_length(runtime->plan->windows);
 	ListCell *cell;
 
 	foreach(cell, runtime->plan->nodes)
 	{
 		const PlanNode *node = lfirst(cell);
-		Operator *operator;
 
 		MemoryContextSwitchTo(
 			AllocSetContextCreate(runtime->context, "stream operator", ALLOCSET_START_SMALL_SIZES));
-		operator= create_operator(view, node);
-		operator->rows_out = view->progress.counters[node->number].rows_out;
+		create_operator(view, node)->rows_out =
+			progress_number(&progress->counters, 2 * node->number, 0);
 	}
+	MemoryContextSwitchTo(runtime->context);
+	view->clock = clock_create(runtime);
+	if (!progress->filled)
+		return;
+
+	if (progress->marks.count != nwindows * WINDOW_MARKS)
+		bytes_corrupt();
+	for (int i = 0; i < nwindows; i++)
+		window_restore_marks(nth_window(view, i), progress->marks.items + i * WINDOW_MARKS);
+	clock_resume(view->clock, progress->clock, progress->position, progress->begun);
 }
 
 static void
-build(View *view)
+build(View *view, Feed *feed)
 {
 	MemoryContext context =
-		AllocSetContextCreate(view->pipeline->context, "stream view", ALLOCSET_DEFAULT_SIZES);
+		AllocSetContextCreate(TopMemoryContext, "stream view", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	Runtime *runtime = view->runtime = palloc0(sizeof(Runtime));
 	const ViewDef *definition;
@@ -211,17 +210,38 @@ build(View *view)
 	runtime->context = context;
 	runtime->view = view->entry.id;
 	runtime->tally = &view->progress.tally;
+	runtime->feed = feed;
+	view->expiry = TIME_MAX;
 	view_running = view;
 	definition = viewdef_read(view->entry.definition);
 
 	become_owner(view, definition);
 	runtime->plan = plan_build(definition, NULL);
-	if (definition->table != view->entry.relation ||
-		runtime->plan->stream->id != view->pipeline->entry.id)
+	if (definition->table != view->entry.relation)
 		elog(ERROR, "the definition of continuous view %u has been replaced", view->entry.relation);
 	create_operators(view);
 	MemoryContextSwitchTo(caller);
 	view_leave(view);
+}
+
+/* A derived stream always logs its output, and a table only for its readers. */
+static Feed *
+begin_feed(const View *view)
+{
+	MemoryContext caller;
+	Relation rel;
+	Feed *feed;
+
+	if (view->entry.kind != KIND_STREAM && view->output->readers == NIL)
+		return NULL;
+	caller = MemoryContextSwitchTo(TopTransactionContext);
+	rel = table_open(view->entry.relation, NoLock);
+	feed = feed_begin(view->entry.kind == KIND_STREAM ? streamdef_get(rel)
+													  : capture_layout_of_view(view->entry.id, rel),
+					  view->output->totals);
+	table_close(rel, NoLock);
+	MemoryContextSwitchTo(caller);
+	return feed;
 }
 
 static Oid
@@ -235,27 +255,46 @@ owner_of(Oid relid, Oid *storage)
 	return owner;
 }
 
-/* Make a locked view ready for a step, loading it if need be. */
+/* What a view that reads this one appends must not depend on how steps fall. */
+static void
+begin_step(View *view, Feed *feed)
+{
+	static uint64 steps;
+	Runtime *runtime = view->runtime;
+
+	runtime->step = ++steps;
+	runtime->exact =
+		viewdef_appends(runtime->plan->view) || (view->watched && view->clock->on_arrival);
+	view->clock->by_transaction = view->watched;
+	if ((runtime->feed = feed) != NULL)
+		feed->own_clock = runtime->plan->view->options.own_clock;
+}
+
+/* Make a locked view ready for its first turn in a step, loading it if need be. */
 void
 view_load(View *view)
 {
-	static uint64 steps;
 	Oid storage;
 	Oid owner = owner_of(view->entry.definition, &storage);
 	bool same_owner = owner_of(view->entry.relation, &storage) == owner;
+	Feed *feed = begin_feed(view);
+	ListCell *cell;
 	bool fresh;
+
+	view->stepping = true;
+	foreach(cell, view->sources)
+		source_prepare(lfirst(cell));
 
 	/* VACUUM FULL and CLUSTER move every row. */
 	if (view->runtime != NULL &&
 		(view->storage != storage || view->runtime->plan->view->owner != owner))
 		view_unload(view);
 	if ((fresh = view->runtime == NULL))
-		build(view);
+		build(view, feed);
 	view->storage = storage;
-	view->runtime->step = ++steps;
-	if (view->progress.filled)
-		synopsis_require(view->pipeline->synopsis, window_horizon(view->window),
-						 view->progress.position);
+	begin_step(view, feed);
+	if (fresh && view->progress.filled)
+		view_require_events(view, view->progress.position);
 
 	view_enter(view);
 	if (!same_owner)
@@ -264,7 +303,7 @@ view_load(View *view)
 					   get_rel_name(view->entry.relation), get_rel_name(view->entry.definition)));
 	plan_check_privileges(view->runtime->plan);
 	if (fresh)
-		window_replay(view->window);
+		clock_replay(view->clock);
 	view_leave(view);
 }
 
@@ -273,23 +312,31 @@ void
 view_record_step(View *view)
 {
 	Progress *progress = &view->progress;
-	Position horizon = window_horizon(view->window);
+	const Runtime *runtime = view->runtime;
+	int nwindows = list_length(runtime->plan->windows);
+	int64 *marks = progress_resize(progress, &progress->marks, nwindows * WINDOW_MARKS);
+	int64 *horizons = progress_resize(progress, &progress->horizons, list_length(view->sources));
+	int64 *counters =
+		progress_resize(progress, &progress->counters, 2 * list_length(runtime->operators));
 	ListCell *cell;
 
-	progress->horizon = time_add(horizon.time, horizon.ordinal == PG_INT64_MAX ? 1 : 0);
-	progress->due =
-		streamdef_has_event_time(view->pipeline->stream) ? TIME_MAX : window_due(view->window);
-	progress->state_bytes = 0;
-	foreach(cell, view->runtime->operators)
-	{
-		const Operator *operator= lfirst(cell);
-		OperatorCounters *counters = &progress->counters[operator->node->number];
+	progress->clock = view->clock->time;
+	progress->begun = view->clock->begun;
+	progress->due = clock_due(view->clock);
+	progress->due = Min(progress->due, view->expiry);
+	for (int i = 0; i < nwindows; i++)
+		window_save_marks(nth_window(view, i), marks + i * WINDOW_MARKS);
+	foreach(cell, view->sources)
+		*horizons++ = clock_horizon(view->clock, ((const Source *) lfirst(cell))->entry.id);
 
-		counters->rows_out = operator->rows_out;
-		counters->bytes = (int64) MemoryContextMemAllocated(operator->context, true);
-		progress->state_bytes += counters->bytes;
+	progress->state_bytes = 0;
+	foreach(cell, runtime->operators)
+	{
+		const Operator *each = lfirst(cell);
+
+		*counters++ = each->rows_out;
+		progress->state_bytes += *counters++ =
+			(int64) MemoryContextMemAllocated(each->context, true);
 	}
-	progress->stopped = false;
-	progress->waiting_for[0] = progress->last_error[0] = '\0';
-	progress_write(view->entry.id, progress);
+	progress_record_success(view->entry.id, progress);
 }

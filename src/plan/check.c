@@ -23,19 +23,18 @@
 void
 plan_refuse(ParseState *pstate, const char *construct, int location)
 {
-	ereport(
-		ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-		errmsg("%s is not supported in a continuous view yet", construct),
-		errhint(
-			"A continuous view reads one stream, and can look tables up. Do the rest in an ordinary query or view over its table."),
-		parser_errposition(pstate, location));
+	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("%s is not supported in a continuous view", construct),
+			errhint("Leave it out, or do that part in an ordinary query over the view's table."),
+			parser_errposition(pstate, location));
 }
 
 void
 plan_too_complex(void)
 {
 	ereport(ERROR, errcode(ERRCODE_STATEMENT_TOO_COMPLEX),
-			errmsg("continuous query is too complex"), errhint("Use fewer levels of subqueries."));
+			errmsg("continuous query is too complex"),
+			errhint("Split it into several continuous views."));
 }
 
 /* Stable within a transaction, but not from one step of a view to the next */
@@ -118,6 +117,28 @@ check_level(const Query *query, ParseState *pstate)
 	foreach(cell, query->rtable)
 		if (lfirst_node(RangeTblEntry, cell)->tablesample != NULL)
 			plan_refuse(pstate, "TABLESAMPLE", -1);
+}
+
+static bool
+reads_outside(Node *node, int *depth)
+{
+	bool found;
+
+	if (node != NULL && IsA(node, Var))
+		return (int) ((Var *) node)->varlevelsup > *depth;
+	if (node == NULL || !IsA(node, Query))
+		return expression_tree_walker(node, reads_outside, depth);
+	(*depth)++;
+	found = query_tree_walker((Query *) node, reads_outside, depth, 0);
+	(*depth)--;
+	return found;
+}
+
+/* Does a subquery refer to any query around it? */
+bool
+check_is_correlated(Query *query)
+{
+	return reads_outside((Node *) query, &(int){-1});
 }
 
 static bool

@@ -127,6 +127,34 @@ append_top(StringInfo out, const TopNode *top)
 }
 
 static void
+append_join(StringInfo out, const JoinNode *join)
+{
+	static const char *const names[] = {"Join",		 "Left join", "Full join",	"Semi join",
+										"Anti join", "Mark join", "Scalar join"};
+	int nleft = join->node.input->columns->natts;
+
+	appendStringInfoString(out, names[join->kind]);
+	for (int i = 0; i < join->nkeys; i++)
+		appendStringInfo(out, " %s %s = %s", i == 0 ? "on" : "and",
+						 column_name(join->pair, join->keys[i].columns[LEFT]),
+						 column_name(join->pair, nleft + join->keys[i].columns[RIGHT]));
+	if (join->condition != NULL)
+		appendStringInfo(out, " where %s", deparse_over(join->pair, (Node *) join->condition));
+	if (join->node.sectioned)
+		appendStringInfoString(out, ", per window");
+}
+
+static void
+append_table(StringInfo out, const TableNode *table)
+{
+	appendStringInfo(out, "Changes of %s%s (", table->inherited ? "" : "ONLY ",
+					 relation_name(table->relid));
+	for (int i = 0; i < table->node.columns->natts; i++)
+		appendStringInfo(out, "%s%s", i > 0 ? ", " : "", column_name(table->node.columns, i));
+	appendStringInfoChar(out, ')');
+}
+
+static void
 append_aggregate(StringInfo out, const AggregateNode *aggregate)
 {
 	ListCell *cell;
@@ -157,9 +185,32 @@ plan_describe_node(const ViewPlan *plan, const PlanNode *node)
 	switch (node->kind)
 	{
 		case NODE_WINDOW:
-			appendStringInfo(&out, "%s %s", plan_is_timed(plan) ? "Window on" : "Events of",
-							 relation_name(plan->stream->relid));
-			append_window(&out, plan->window);
+			appendStringInfo(&out, "%s %s",
+							 node->window->kind != WINDOW_NONE ? "Window on" : "Events of",
+							 relation_name(node->window->stream->relid));
+			append_window(&out, node->window);
+			break;
+		case NODE_TABLE:
+			append_table(&out, (const TableNode *) node);
+			break;
+		case NODE_JOIN:
+		case NODE_SEMIJOIN:
+			append_join(&out, (const JoinNode *) node);
+			break;
+		case NODE_UNION:
+			appendStringInfoString(&out, "Union all");
+			break;
+		case NODE_SETOP:
+			appendStringInfo(&out, "%s%s",
+							 ((const SetOpNode *) node)->intersect ? "Intersect" : "Except",
+							 ((const SetOpNode *) node)->all ? " all" : "");
+			break;
+		case NODE_EXPAND:
+			appendStringInfo(&out, "Expand into %d grouping sets",
+							 list_length(((const ExpandNode *) node)->variants));
+			break;
+		case NODE_JOURNAL:
+			appendStringInfoString(&out, "Store rows");
 			break;
 		case NODE_PROJECT:
 			append_project(&out, (const ProjectNode *) node);
@@ -174,8 +225,11 @@ plan_describe_node(const ViewPlan *plan, const PlanNode *node)
 			append_top(&out, (const TopNode *) node);
 			break;
 		case NODE_REEVALUATE:
-			appendStringInfo(&out, "Re-evaluate, because of %s",
-							 ((const SubqueryNode *) node)->reason);
+			if (((const SubqueryNode *) node)->reason == NULL)
+				appendStringInfoString(&out, "Constant");
+			else
+				appendStringInfo(&out, "Re-evaluate, because of %s",
+								 ((const SubqueryNode *) node)->reason);
 			break;
 		case NODE_RETAIN:
 			appendStringInfoString(&out, "Retain closed windows");
@@ -200,27 +254,49 @@ operator_name(OutputKind output)
 	return asc_toupper(output_kind_names[output], strlen(output_kind_names[output]));
 }
 
-static void
-append_list(StringInfo out, const char *keyword, TupleDesc columns, Node *expression)
+/* Has the query one level, and in FROM nothing but a stream? */
+static bool
+is_simple(const ViewPlan *plan, Query *query)
 {
-	if (expression != NULL)
-		appendStringInfo(out, " %s %s", keyword, deparse_over(columns, expression));
+	List *from = query->jointree->fromlist;
+	ListCell *cell;
+
+	foreach(cell, vars_in((Node *) query))
+		if (lfirst_node(Var, cell)->varattno == 0)
+			return false;
+	return plan->views == NIL && list_length(from) == 1 && plan->windows != NIL &&
+		   plan_reevaluated(plan) == NULL &&
+		   (sources_is_window(query, linitial(from)) ||
+			(IsA(linitial(from), RangeTblRef) && list_length(plan->queries) == 1)) &&
+		   !query->hasSubLinks && query->cteList == NIL && query->distinctClause == NIL &&
+		   query->limitCount == NULL && query->groupingSets == NIL && !query->hasTargetSRFs;
 }
 
 static char *
-describe_simple_query(const ViewPlan *plan)
+deparse_in(const Level *level, const Rel *rel, Node *expression)
 {
-	const Query *query = plan->simple->query;
-	TupleDesc columns = plan->window->node.columns;
-	OutputKind output = plan->view->output;
+	return deparse_over(rel->node->columns,
+						rel_resolve(level, rel->vars, rel->node->columns, expression));
+}
+
+static char *
+describe_simple_query(const Level *level)
+{
+	const Query *query = level->query;
+	const ViewDef *view = level->plan->view;
+	const Rel *rel = window_plan(level, linitial(query->jointree->fromlist));
+	const char *const keywords[] = {"WHERE", "GROUP BY", "HAVING"};
+	Node *clauses[] = {query->jointree->quals,
+					   (Node *) get_sortgrouplist_exprs(query->groupClause, query->targetList),
+					   query->havingQual};
 	const char *separator = "";
 	StringInfoData out;
 	ListCell *cell;
 
 	initStringInfo(&out);
 	appendStringInfoString(&out, "SELECT ");
-	if (output != OUTPUT_TABLE)
-		appendStringInfo(&out, "%s(", operator_name(output));
+	if (view->output != OUTPUT_TABLE)
+		appendStringInfo(&out, "%s(", operator_name(view->output));
 	foreach(cell, query->targetList)
 	{
 		const TargetEntry *target = lfirst(cell);
@@ -229,21 +305,19 @@ describe_simple_query(const ViewPlan *plan)
 
 		if (target->resjunk)
 			continue;
-		text = deparse_over(columns, from_resolve(plan->simple, (Node *) target->expr));
-		name = quote_identifier(get_attname(plan->view->table, target->resno, false));
+		text = deparse_in(level, rel, (Node *) target->expr);
+		name = quote_identifier(get_attname(view->table, target->resno, false));
 		appendStringInfo(&out, "%s%s", separator, text);
 		if (strcmp(text, name) != 0)
 			appendStringInfo(&out, " AS %s", name);
 		separator = ", ";
 	}
-	appendStringInfo(&out, "%s FROM %s", output != OUTPUT_TABLE ? ")" : "",
-					 relation_name(plan->stream->relid));
-	append_window(&out, plan->window);
-	append_list(&out, "WHERE", columns, from_resolve(plan->simple, query->jointree->quals));
-	append_list(&out, "GROUP BY", columns,
-				from_resolve(plan->simple, (Node *) get_sortgrouplist_exprs(query->groupClause,
-																			query->targetList)));
-	append_list(&out, "HAVING", columns, from_resolve(plan->simple, query->havingQual));
+	appendStringInfo(&out, "%s FROM %s", view->output != OUTPUT_TABLE ? ")" : "",
+					 relation_name(rel->node->window->stream->relid));
+	append_window(&out, rel->node->window);
+	for (size_t i = 0; i < lengthof(clauses); i++)
+		if (clauses[i] != NULL)
+			appendStringInfo(&out, " %s %s", keywords[i], deparse_in(level, rel, clauses[i]));
 	return out.data;
 }
 
@@ -254,11 +328,13 @@ describe_simple_query(const ViewPlan *plan)
 char *
 plan_describe_query(const ViewPlan *plan)
 {
+	Level level = {unconstify(ViewPlan *, plan), NULL, copyObject(plan->view->query)};
 	OutputKind output = plan->view->output;
 	char *stored;
 
-	if (plan->simple != NULL)
-		return describe_simple_query(plan);
+	level_normalize(level.query);
+	if (is_simple(plan, level.query))
+		return describe_simple_query(&level);
 	stored = pg_get_querydef(copyObject(plan->view->query), false);
 	return output == OUTPUT_TABLE ? stored : psprintf("%s(%s)", operator_name(output), stored);
 }

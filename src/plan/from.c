@@ -1,239 +1,349 @@
 /*
  * from.c
- *	  The window of a continuous query, and references to a level's input.
+ *	  Planning FROM and WHERE: the order of joins, and what is looked up.
+ *
+ * Inner joins begin with the first item that reads a stream or a continuous
+ * view.  Each further one is the first that a condition ties to those before,
+ * so there is no cross product where the conditions avoid one.  What can be
+ * looked up goes first, and is left for PostgreSQL's planner to order.
  */
 #include "postgres.h"
 
-#include "access/table.h"
-#include "catalog/pg_inherits.h"
-#include "catalog/pg_type.h"
+#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
-#include "utils/timestamp.h"
+#include "rewrite/rewriteManip.h"
 
-#include "catalog/marker.h"
 #include "plan/level.h"
-#include "state/key.h"
 
-Var *
-from_column(TupleDesc columns, int column)
+typedef struct FromItem
 {
-	Form_pg_attribute attribute = TupleDescAttr(columns, column);
+	Node *node;
+	Bitmapset *relids;
+	List *lateral; /* the Vars of other items that it reads */
+	int reads;
+} FromItem;
 
-	return makeVar(1, (AttrNumber) (column + 1), attribute->atttypid, attribute->atttypmod,
-				   attribute->attcollation, 0);
-}
-
-/* Which column of the level's input a Var is, or -1 if it is none. */
-int
-from_input_column(const Level *level, const Var *var)
+/* What remains to be joined and applied, of a run of inner joins */
+typedef struct Joining
 {
-	const Occurrence *occurrence = level->occurrence;
-	const StreamDef *stream = level->plan->stream;
-
-	if (var->varattno <= 0 || var->varlevelsup != 0)
-		return -1;
-	if (occurrence == NULL)
-		return var->varno == level->rtindex ? var->varattno - 1 : -1;
-	if (occurrence->window != NULL &&
-		var->varno == ((RangeTblRef *) occurrence->window->rarg)->rtindex)
-		return stream->columns->natts + var->varattno - 1;
-	for (int i = 0; var->varno == level->rtindex && i < stream->columns->natts; i++)
-		if (stream->attnums[i] == var->varattno)
-			return i;
-	return -1;
-}
-
-static Node *resolve(Node *node, Level *level);
-
-static Node *
-resolve_whole_row(const Var *var, RangeTblEntry *rte, Level *level)
-{
-	RowExpr *row = makeNode(RowExpr);
-	int natts = list_length(rte->eref->colnames);
-
-	row->row_typeid = var->vartype;
-	row->row_format = COERCE_IMPLICIT_CAST;
-	row->location = var->location;
-	for (AttrNumber attnum = 1; attnum <= natts; attnum++)
-	{
-		if (!get_rte_attribute_is_dropped(rte, attnum))
-		{
-			row->args =
-				lappend(row->args,
-						resolve((Node *) makeVar(var->varno, attnum, InvalidOid, -1, InvalidOid, 0),
-								level));
-			if (row->row_typeid == RECORDOID)
-				row->colnames = lappend(row->colnames, list_nth(rte->eref->colnames, attnum - 1));
-		}
-		else if (row->row_typeid != RECORDOID)
-			row->args = lappend(row->args, makeNullConst(INT4OID, -1, InvalidOid));
-	}
-	return (Node *) row;
-}
-
-static Node *
-resolve(Node *node, Level *level)
-{
-	const Var *var = (Var *) node;
-	RangeTblEntry *rte;
-	int column;
-
-	if (node == NULL || !IsA(node, Var))
-		return expression_tree_mutator(node, resolve, level);
-
-	rte = rt_fetch(var->varno, level->query->rtable);
-	if (var->varattno < 0)
-		plan_refuse(level->pstate, "a system column of a stream", var->location);
-	if (var->varattno == 0)
-		return resolve_whole_row(var, rte, level);
-	if (rte->rtekind == RTE_JOIN)
-		return resolve(list_nth(rte->joinaliasvars, var->varattno - 1), level);
-	if ((column = from_input_column(level, var)) < 0 || column >= level->input->columns->natts)
-		elog(ERROR, "column %d of the query is not in its input", var->varattno);
-	return (Node *) from_column(level->input->columns, column);
-}
-
-/* Rewrite an expression that reads only the level's input, in terms of that. */
-Node *
-from_resolve(const Level *level, Node *expression)
-{
-	return resolve(expression, unconstify(Level *, level));
-}
-
-/* An interval or bigint argument; 0 if it is NULL, as only a slide may be. */
-static int64
-get_extent(const FuncExpr *call, int index, ParseState *pstate)
-{
-	const Const *argument = marker_argument(call, index);
-	const char *what = index == 0 ? "window size" : "window slide";
-	ParseCallbackState position;
-	int64 extent = 0;
-
-	if (argument->constisnull && index > 0)
-		return 0;
-	setup_parser_errposition_callback(&position, pstate, argument->location);
-	if (!argument->constisnull)
-		extent = argument->consttype == INTERVALOID
-					 ? duration_of_window(DatumGetIntervalP(argument->constvalue), what)
-					 : DatumGetInt64(argument->constvalue);
-	if (extent <= 0)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("%s must be greater than zero", what), errhint("The least is 1."));
-	cancel_parser_errposition_callback(&position);
-	return extent;
-}
+	Level *level;
+	List *items;
+	List *quals;
+	List *needed;
+} Joining;
 
 static void
-read_partition(const Level *level, WindowNode *window, const FuncExpr *call)
+collect_relids(Node *node, Bitmapset **relids)
 {
 	ListCell *cell;
 
-	for_each_from(cell, call->args, 1)
+	check_stack_depth();
+	if (IsA(node, RangeTblRef))
+		*relids = bms_add_member(*relids, ((RangeTblRef *) node)->rtindex);
+	else if (IsA(node, FromExpr))
+		foreach(cell, ((FromExpr *) node)->fromlist)
+			collect_relids(lfirst(cell), relids);
+	else
 	{
-		Var *key = (Var *) from_resolve(level, lfirst(cell));
-		ParseCallbackState position;
-
-		if (!IsA(key, Var))
-			plan_refuse(level->pstate, "PARTITION BY anything but columns",
-						exprLocation(lfirst(cell)));
-		window->partition = bms_add_member(window->partition, key->varattno - 1);
-		window->used = bms_add_member(window->used, key->varattno - 1);
-
-		/* This raises an error if the type has no equality. */
-		setup_parser_errposition_callback(&position, level->pstate, exprLocation(lfirst(cell)));
-		key_columns(key_select_columns(window->node.columns, window->partition), MATCH_EQUAL);
-		cancel_parser_errposition_callback(&position);
+		*relids = bms_add_member(*relids, castNode(JoinExpr, node)->rtindex);
+		collect_relids(((JoinExpr *) node)->larg, relids);
+		collect_relids(((JoinExpr *) node)->rarg, relids);
 	}
 }
 
-static TupleDesc
-window_columns(const StreamDef *stream, bool bounds)
+/* The range table entries in a part of the join tree, those of joins included */
+Bitmapset *
+from_relids(Node *item)
 {
-	AttrNumber natts = (AttrNumber) stream->columns->natts;
-	TupleDesc columns = CreateTemplateTupleDesc(natts + (bounds ? 2 : 0));
+	Bitmapset *relids = NULL;
 
-	for (AttrNumber attnum = 1; attnum <= natts; attnum++)
-		TupleDescCopyEntry(columns, attnum, stream->columns, attnum);
-	if (bounds)
+	collect_relids(item, &relids);
+	return relids;
+}
+
+static bool
+collect_expressions(Node *node, List **expressions)
+{
+	*expressions = lappend(*expressions, node);
+	return false;
+}
+
+static FromItem *
+describe_item(const Level *level, Node *node)
+{
+	FromItem *item = palloc0(sizeof(FromItem));
+	List *expressions = NIL;
+
+	item->node = node;
+	item->relids = from_relids(node);
+	item->reads = sources_of_item(level->query, node);
+	for (int i = -1; (i = bms_next_member(item->relids, i)) >= 0;)
+		range_table_entry_walker(rt_fetch(i, level->query->rtable), collect_expressions,
+								 &expressions, 0);
+	item->lateral =
+		vars_among(expressions, bms_difference(vars_relids((Node *) expressions), item->relids));
+	return item;
+}
+
+static void
+flatten(Joining *joining, Node *node)
+{
+	const JoinExpr *join = (JoinExpr *) node;
+	ListCell *cell;
+
+	if (IsA(node, FromExpr))
 	{
-		TupleDescInitEntry(columns, natts + 1, "window_start", TIMESTAMPTZOID, -1, 0);
-		TupleDescInitEntry(columns, natts + 2, "window_end", TIMESTAMPTZOID, -1, 0);
+		foreach(cell, ((FromExpr *) node)->fromlist)
+			flatten(joining, lfirst(cell));
+		joining->quals = list_concat(joining->quals, expr_conjuncts(((FromExpr *) node)->quals));
 	}
-	return columns;
-}
-
-static WindowNode *
-read_window(ViewPlan *plan, const Occurrence *occurrence, ParseState *pstate)
-{
-	const FuncExpr *call =
-		occurrence->window != NULL ? (FuncExpr *) occurrence->window->quals : NULL;
-	WindowNode *window = palloc0(sizeof(WindowNode));
-	PlanNode *node = &window->node;
-
-	window->kind = sources_window_kind((const Node *) call);
-	node->kind = NODE_WINDOW;
-	node->has_events = node->positioned = true;
-	node->sectioned = window->kind == WINDOW_HOP;
-	node->columns = window_columns(plan->stream, node->sectioned);
-	node->bounds = palloc0(node->columns->natts * sizeof(Bound));
-	if (call == NULL)
-		return window;
-
-	if (window->kind >= WINDOW_RANGE)
-		window->size = get_extent(call, 0, pstate);
-	if (window->kind == WINDOW_PARTITION)
-		read_partition(
-			&(Level){plan, pstate, occurrence->query, occurrence->rtindex, occurrence, node},
-			window, call);
-	else if (window->kind >= WINDOW_RANGE)
-		window->slide = get_extent(call, 1, pstate);
-
-	if (window->kind == WINDOW_RANGE || window->kind == WINDOW_ROWS)
-		node->retraction = RETRACT_OLDEST_FIRST;
-	else if (window->kind == WINDOW_NOW || window->kind == WINDOW_PARTITION)
-		node->retraction = RETRACT_ANY;
-	else if (window->kind == WINDOW_HOP)
+	else if (IsA(node, JoinExpr) && join->jointype == JOIN_INNER &&
+			 !sources_is_window(joining->level->query, node))
 	{
-		if (window->slide == 0 || window->size / window->slide > MAX_HOP_WINDOWS)
-			ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-					errmsg("each event would fall in more than %d windows", MAX_HOP_WINDOWS),
-					errhint("Lengthen the hop, or use a RANGE window."),
-					parser_errposition(pstate, call->location));
-		node->bounds[node->columns->natts - 2] = BOUND_START;
-		node->bounds[node->columns->natts - 1] = BOUND_END;
-		window->fails_alike = true;
-		window->deferred = plan->view->options.emit_final;
+		flatten(joining, join->larg);
+		flatten(joining, join->rarg);
+		joining->quals = list_concat(joining->quals, expr_conjuncts(join->quals));
 	}
-	return window;
+	else
+		joining->items = lappend(joining->items, describe_item(joining->level, node));
 }
 
-/* Begin the plan: set its stream and its window. */
-void
-from_plan_window(ViewPlan *plan, const Occurrence *occurrence, ParseState *pstate)
+/* Remove from a list, and return, the conditions that read only the given items. */
+static List *
+take_quals(List **quals, const Bitmapset *relids, bool with_subqueries)
 {
-	const RangeTblEntry *rte = rt_fetch(occurrence->rtindex, occurrence->query->rtable);
-	Relation rel = table_open(rte->relid, AccessShareLock);
+	List *taken = NIL;
+	ListCell *cell;
 
-	if (pstate != NULL && rte->inh && find_inheritance_children(rte->relid, NoLock) != NIL)
-		plan_refuse(pstate, "a stream with inheritance children", -1);
-	plan->stream = streamdef_read(rel);
-	table_close(rel, NoLock);
-	plan->window = read_window(plan, occurrence, pstate);
-	plan->nodes = list_make1(plan->window);
+	foreach(cell, *quals)
+		if (bms_is_subset(vars_relids(lfirst(cell)), relids) &&
+			(with_subqueries || !checkExprHasSubLink(lfirst(cell))))
+		{
+			taken = lappend(taken, lfirst(cell));
+			*quals = foreach_delete_current(*quals, cell);
+		}
+	return taken;
 }
 
-/* Does a further occurrence read just what the plan's window holds? */
-bool
-from_same_window(const ViewPlan *plan, const Occurrence *occurrence, ParseState *pstate)
+/* Leave it to the executor to join an item: as the outer join does, or else by an inner join. */
+static Rel *
+look_up(Level *level, const Rel *rel, Node *item, const JoinExpr *outer)
 {
-	const WindowNode *other;
+	Rel *result = rel_filter(rel, NIL);
+	Node *before = rel->lookups;
 
-	if (rt_fetch(occurrence->rtindex, occurrence->query->rtable)->relid != plan->stream->relid)
-		return false;
-	other = read_window(unconstify(ViewPlan *, plan), occurrence, pstate);
-	return other->kind == plan->window->kind && other->size == plan->window->size &&
-		   other->slide == plan->window->slide &&
-		   bms_equal(other->partition, plan->window->partition);
+	if (before == NULL)
+		before = expr_reference(result->place = level_add_entry(level, NULL));
+	result->relids = bms_union(rel->relids, from_relids(item));
+	if (outer == NULL)
+		result->lookups = (Node *) makeFromExpr(list_make2(before, item), NULL);
+	else
+	{
+		JoinExpr *join = copyObject(unconstify(JoinExpr *, outer));
+
+		*(item == outer->rarg ? &join->larg : &join->rarg) = before;
+		result->lookups = (Node *) join;
+	}
+	return result;
+}
+
+/* A LATERAL subquery is joined like one in a condition. */
+static Rel *
+join_lateral(Level *level, const Rel *left, const FromItem *item, JoinKind kind, List *quals,
+			 List *needed)
+{
+	int rtindex = IsA(item->node, RangeTblRef) ? ((RangeTblRef *) item->node)->rtindex : 0;
+	List *vars = vars_in((Node *) list_make2(needed, quals));
+	Decorrelated subquery;
+	List *columns;
+	Rel *rel;
+	ListCell *cell;
+
+	if (rtindex == 0 || kind == JOINS_FULL ||
+		rt_fetch(rtindex, level->query->rtable)->rtekind != RTE_SUBQUERY ||
+		vars_position(vars, makeVar(rtindex, 0, InvalidOid, -1, InvalidOid, 0)) >= 0 ||
+		!bms_is_subset(vars_relids((Node *) item->lateral), left->relids) ||
+		!correlate_remove(level, rtindex, USE_ROWS, &subquery) ||
+		(subquery.padded && kind != JOINS_INNER && quals != NIL))
+	{
+		level_give_up(level, "a LATERAL item that is not tied by plain conditions");
+		return rel_filter(left, NIL);
+	}
+	if (!subquery.padded)
+		return from_join(level, left, item->node, kind, list_concat(subquery.quals, quals), needed);
+
+	rel = from_join(level, left, item->node, JOINS_LEFT, subquery.quals,
+					list_make2(vars, subquery.outputs));
+	columns = list_copy(vars = vars_among(vars, rel->relids));
+	foreach(cell, columns)
+		if (lfirst_node(Var, cell)->varno == rtindex)
+			lfirst(cell) = list_nth(subquery.outputs, lfirst_node(Var, cell)->varattno - 1);
+	return rel_filter(rel_create(rel_compute(level, rel, columns), vars, rel->relids), quals);
+}
+
+/* Join an item incrementally.  "needed" are expressions whose columns must be kept. */
+Rel *
+from_join(Level *level, const Rel *left, Node *node, JoinKind kind, List *quals, List *needed)
+{
+	const FromItem *item = describe_item(level, node);
+	List *own;
+
+	if (item->lateral != NIL)
+		return join_lateral(level, left, item, kind, quals, needed);
+	quals = list_copy(quals);
+	own = kind != JOINS_FULL ? take_quals(&quals, item->relids, true) : NIL;
+	return join_plan(level, left, from_plan(level, node, own, list_make2(needed, quals)), kind,
+					 quals, needed);
+}
+
+static Rel *
+plan_outer_join(Level *level, const JoinExpr *join, List *quals, List *needed)
+{
+	Node *kept = join->jointype == JOIN_RIGHT ? join->rarg : join->larg;
+	const FromItem *padded = describe_item(level, kept == join->larg ? join->rarg : join->larg);
+	bool full = join->jointype == JOIN_FULL;
+	List *own = full ? NIL : take_quals(&quals, from_relids(kept), false);
+	Rel *rel;
+
+	needed = list_make2(needed, quals);
+	rel = from_plan(level, kept, own, list_make3(needed, join->quals, padded->lateral));
+	if (!full && can_look_up(rel->node, padded->reads | sources_read_by(join->quals)))
+		rel = look_up(level, rel, padded->node, join);
+	else
+		rel = from_join(level, rel, padded->node, full ? JOINS_FULL : JOINS_LEFT,
+						expr_conjuncts(join->quals), needed);
+	return rel_filter(rel, quals);
+}
+
+/* What is still to be read once the present step is done */
+static List *
+still_needed(const Joining *joining)
+{
+	List *needed = list_make2(joining->needed, list_copy(joining->quals));
+	ListCell *cell;
+
+	foreach(cell, joining->items)
+		needed = lappend(needed, ((const FromItem *) lfirst(cell))->lateral);
+	return needed;
+}
+
+/* How good a start an item makes: the higher the better, and 0 if it cannot */
+static int
+rank_as_first(const FromItem *item)
+{
+	if (item->lateral != NIL)
+		return 0;
+	return item->reads & READS_STREAM  ? 4
+		   : item->reads & READS_VIEW  ? 3
+		   : item->reads & READS_TABLE ? 2
+									   : 1;
+}
+
+/* The same for an item to be joined next */
+static int
+rank_as_next(const Joining *joining, const Rel *rel, const FromItem *item)
+{
+	Bitmapset *both = bms_union(rel->relids, item->relids);
+	int tie = item->lateral != NIL ? 2 : 0;
+	bool all_looked_up = true;
+	ListCell *cell;
+
+	if (!bms_is_subset(vars_relids((Node *) item->lateral), rel->relids))
+		return 0;
+	foreach(cell, joining->quals)
+	{
+		Bitmapset *relids = vars_relids(lfirst(cell));
+
+		if (bms_is_subset(relids, both) && bms_overlap(relids, rel->relids) &&
+			bms_overlap(relids, item->relids) && !checkExprHasSubLink(lfirst(cell)))
+			tie = Max(tie, join_is_key(lfirst(cell), rel->relids, item->relids) ? 2 : 1);
+	}
+	foreach(cell, joining->items)
+		all_looked_up &= can_look_up(rel->node, ((const FromItem *) lfirst(cell))->reads);
+	return all_looked_up ? 4 : tie == 2 && can_look_up(rel->node, item->reads) ? 3 : tie;
+}
+
+/* Remove and return the best item to join next, or to start with if there is no "rel". */
+static const FromItem *
+take_item(Joining *joining, const Rel *rel)
+{
+	FromItem *best = NULL;
+	int best_rank = 0;
+	ListCell *cell;
+
+	foreach(cell, joining->items)
+	{
+		int rank =
+			rel != NULL ? rank_as_next(joining, rel, lfirst(cell)) : rank_as_first(lfirst(cell));
+
+		if (rank > best_rank)
+		{
+			best = lfirst(cell);
+			best_rank = rank;
+		}
+	}
+	joining->items = list_delete_ptr(joining->items, best);
+	return best;
+}
+
+static Rel *
+join_tied_items(Joining *joining, Rel *rel)
+{
+	const FromItem *item;
+
+	while ((item = take_item(joining, rel)) != NULL)
+	{
+		List *quals = take_quals(&joining->quals, bms_union(rel->relids, item->relids), false);
+
+		if (can_look_up(rel->node, item->reads))
+			rel = rel_filter(look_up(joining->level, rel, item->node, NULL), quals);
+		else
+			rel = from_join(joining->level, rel, item->node, JOINS_INNER, quals,
+							still_needed(joining));
+	}
+	return rel;
+}
+
+/* Join the best first item with all that is tied to it.  Returns NULL if none can be first. */
+static Rel *
+plan_component(Joining *joining)
+{
+	Level *level = joining->level;
+	const FromItem *first = take_item(joining, NULL);
+	List *quals;
+
+	if (first == NULL)
+		return NULL;
+	quals = take_quals(&joining->quals, first->relids, false);
+	return join_tied_items(
+		joining,
+		IsA(first->node, JoinExpr) && !sources_is_window(level->query, first->node)
+			? plan_outer_join(level, (JoinExpr *) first->node, quals, still_needed(joining))
+			: leaf_plan(level, first->node, quals, still_needed(joining)));
+}
+
+/* Plan a part of the join tree, and apply further conditions to it. */
+Rel *
+from_plan(Level *level, Node *item, List *quals, List *needed)
+{
+	Joining joining = {level, NIL, list_copy(quals), needed};
+	Rel *rel;
+	Rel *other;
+
+	check_stack_depth();
+	flatten(&joining, item);
+	if ((rel = plan_component(&joining)) == NULL)
+		rel = rel_create(subquery_plan_constant(level, NULL, NIL), NIL, NULL);
+	while (joining.items != NIL && (other = plan_component(&joining)) != NULL)
+	{
+		quals = take_quals(&joining.quals, bms_union(rel->relids, other->relids), false);
+		rel = join_tied_items(
+			&joining, join_plan(level, rel, other, JOINS_INNER, quals, still_needed(&joining)));
+	}
+	if (joining.items != NIL)
+		level_give_up(level, "a LATERAL reference from within an outer join");
+	return sublink_filter(level, rel, joining.quals, needed);
 }

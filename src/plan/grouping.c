@@ -1,9 +1,11 @@
 /*
  * grouping.c
- *	  Planning GROUP BY, HAVING, aggregates and DISTINCT.
+ *	  Planning GROUP BY, GROUPING SETS, HAVING, aggregates and DISTINCT.
  *
- * One node computes the keys and the arguments, the next aggregates them, and
- * a third computes what the query makes of the groups.
+ * One node computes the keys and the arguments, and the next aggregates them.
+ * With grouping sets, one between them repeats each row for each set, with NULL
+ * for the keys that are not in the set.  The set's number and the values of
+ * GROUPING() are further keys.
  */
 #include "postgres.h"
 
@@ -12,6 +14,8 @@
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
+#include "parser/parse_agg.h"
+#include "rewrite/rewriteManip.h"
 
 #include "plan/level.h"
 #include "state/key.h"
@@ -19,12 +23,15 @@
 /* What the expressions above an aggregate can refer to, in the query's terms */
 typedef struct Grouping
 {
-	const Level *level;
+	Level *level;
+	List *sets; /* lists of sortgrouprefs, shortest first; NIL without GROUPING SETS */
 	List *keys;
+	List *references; /* for each key its sortgroupref, or 0 if it depends on others */
+	List *functions;  /* GroupingFuncs */
 	List *aggrefs;
-	bool by_window; /* are its groups kept by window, if it is grouped by a bound? */
-	bool aligned;	/* it is also grouped by a bound of the window */
-	TupleDesc columns;
+	const Rel *windows; /* the input, if the groups are kept by window */
+	Rel *output;
+	int depth; /* in subqueries */
 } Grouping;
 
 static int
@@ -53,28 +60,51 @@ can_keep_by_window(const PlanNode *input, TupleDesc keys)
 	return input->sectioned;
 }
 
-static Bound
-bound_of(const Node *node, const Grouping *grouping)
+static int
+key_position(const Grouping *grouping, const Node *node)
 {
-	int column = IsA(node, Var) && grouping->by_window
-					 ? from_input_column(grouping->level, (const Var *) node)
-					 : -1;
+	ListCell *cell;
 
-	return column >= 0 ? grouping->level->input->bounds[column] : BOUND_NONE;
+	foreach(cell, IsA(node, Var) ? grouping->keys : NIL)
+		if (IsA(lfirst(cell), Var) && vars_position(list_make1(lfirst(cell)), (Var *) node) == 0)
+			return foreach_current_index(cell);
+	return IsA(node, Const) ? -1 : position_in(grouping->keys, node);
+}
+
+static void
+add_key(Grouping *grouping, Node *key, Index reference)
+{
+	grouping->keys = lappend(grouping->keys, key);
+	grouping->references = lappend_int(grouping->references, (int) reference);
 }
 
 /* Collect the aggregates, and as keys the columns that depend on a primary key. */
 static bool
 collect(Node *node, Grouping *grouping)
 {
-	if (node == NULL || list_member(grouping->keys, node))
+	ListCell *cell;
+
+	if (node == NULL || key_position(grouping, node) >= 0)
 		return false;
 	if (IsA(node, Aggref))
+	{
+		Node *direct = (Node *) ((Aggref *) node)->aggdirectargs;
+
+		if (contain_var_clause(direct) || checkExprHasSubLink(direct))
+			level_give_up(grouping->level, "a varying direct argument of an aggregate");
 		grouping->aggrefs = list_append_unique(grouping->aggrefs, node);
-	else if (!IsA(node, Var))
+	}
+	else if (IsA(node, GroupingFunc))
+		grouping->functions = list_append_unique(grouping->functions, node);
+	else if (IsA(node, Var))
+		add_key(grouping, node, 0);
+	else if (!IsA(node, Query))
 		return expression_tree_walker(node, collect, grouping);
-	else if (bound_of(node, grouping) == BOUND_NONE)
-		grouping->keys = lappend(grouping->keys, node);
+	else if (contain_aggs_of_level(node, 1))
+		level_give_up(grouping->level, "an aggregate of the outer query within a subquery");
+	else
+		foreach(cell, vars_in((Node *) list_make1(node)))
+			collect(lfirst(cell), grouping);
 	return false;
 }
 
@@ -82,51 +112,55 @@ collect(Node *node, Grouping *grouping)
 static Node *
 refer_to_groups(Node *node, Grouping *grouping)
 {
-	int column;
+	int first = grouping->sets != NIL;
+	List *columns = grouping->output->vars;
+	int column = -1;
+	Var *result;
 
 	if (node == NULL)
 		return NULL;
-	if (IsA(node, Aggref))
-		column = list_length(grouping->keys) + position_in(grouping->aggrefs, node);
-	else if (bound_of(node, grouping) != BOUND_NONE)
-		column = grouping->columns->natts - (bound_of(node, grouping) == BOUND_START ? 2 : 1);
-	else if (IsA(node, Const) || (column = position_in(grouping->keys, node)) < 0)
+	if (IsA(node, Query))
+	{
+		grouping->depth++;
+		node = (Node *) query_tree_mutator((Query *) node, refer_to_groups, grouping, 0);
+		grouping->depth--;
+		return node;
+	}
+
+	if (IsA(node, Var) ? (int) ((Var *) node)->varlevelsup != grouping->depth : grouping->depth > 0)
+		column = -1;
+	else if (IsA(node, Aggref))
+		column = first + list_length(grouping->keys) + list_length(grouping->functions) +
+				 position_in(grouping->aggrefs, node);
+	else if (IsA(node, GroupingFunc))
+		column = first + list_length(grouping->keys) + position_in(grouping->functions, node);
+	else if (grouping->windows != NULL && rel_bound(grouping->windows, node) != BOUND_NONE)
+		column = list_length(columns) - (rel_bound(grouping->windows, node) == BOUND_START ? 2 : 1);
+	else if ((column = key_position(grouping, node)) >= 0)
+		column += first;
+
+	if (column < 0)
 		return expression_tree_mutator(node, refer_to_groups, grouping);
-	return (Node *) from_column(grouping->columns, column);
+	result = copyObject(list_nth_node(Var, columns, column));
+	result->varlevelsup = grouping->depth;
+	return (Node *) result;
 }
 
-/* CASE WHEN filter THEN value END: a row that is filtered out must not fail. */
-static Expr *
-apply_filter(Expr *value, Expr *filter)
-{
-	CaseExpr *choice = makeNode(CaseExpr);
-	CaseWhen *branch = makeNode(CaseWhen);
-
-	if (filter == NULL)
-		return value;
-	branch->expr = filter;
-	branch->result = value;
-	choice->casetype = exprType((Node *) value);
-	choice->casecollid = exprCollation((Node *) value);
-	choice->args = list_make1(branch);
-	choice->defresult = (Expr *) makeNullConst(choice->casetype, -1, choice->casecollid);
-	choice->location = branch->location = -1;
-	return (Expr *) choice;
-}
-
-/* Plan one aggregate, adding what it reads to the inputs. */
+/* Plan one aggregate, adding what it reads to the inputs, which follow "offset" others. */
 static AggregateItem *
-plan_item(Aggref *aggref, Retraction retraction, List **inputs)
+plan_item(Aggref *aggref, Retraction retraction, List **inputs, int offset)
 {
 	AggregateItem *item = palloc(sizeof(AggregateItem));
 	Expr *filter = aggref->aggfilter;
 	ListCell *cell;
 
 	item->plan = accumulator_choose(aggref, retraction);
-	item->first_argument = aggref->args != NIL ? list_length(*inputs) : -1;
+	item->first_argument = aggref->args != NIL ? offset + list_length(*inputs) : -1;
 	item->filter = -1;
+
+	/* A row that is filtered out must not fail. */
 	foreach(cell, aggref->args)
-		*inputs = lappend(*inputs, apply_filter(lfirst_node(TargetEntry, cell)->expr, filter));
+		*inputs = lappend(*inputs, expr_case(filter, lfirst_node(TargetEntry, cell)->expr, NULL));
 
 	if (filter != NULL && item->plan.kind->needs_filter)
 	{
@@ -135,139 +169,274 @@ plan_item(Aggref *aggref, Retraction retraction, List **inputs)
 		test->arg = filter;
 		test->booltesttype = IS_TRUE;
 		test->location = -1;
-		item->filter = list_length(*inputs);
+		item->filter = offset + list_length(*inputs);
 		*inputs = lappend(*inputs, test);
 	}
 	else if (filter != NULL && aggref->args == NIL)
 	{
-		item->first_argument = list_length(*inputs);
-		*inputs = lappend(*inputs, apply_filter((Expr *) makeBoolConst(true, false), filter));
+		item->first_argument = offset + list_length(*inputs);
+		*inputs = lappend(*inputs, expr_case(filter, (Expr *) makeBoolConst(true, false), NULL));
 	}
 	return item;
 }
 
-/* The last node's first columns are the keys. */
+/* The input's first columns are the keys. */
 static AggregateNode *
-add_aggregate(ViewPlan *plan, int nkeys, List *aggrefs, bool aligned)
+add_aggregate(const Level *level, const PlanNode *input, int nkeys, List *aggrefs, bool aligned)
 {
-	TupleDesc window = plan->window->node.columns;
-	AggregateNode *aggregate;
+	PlanNode *node = node_above(node_align(input, aligned), NODE_AGGREGATE, sizeof(AggregateNode));
+	bool final = aligned && level->plan->view->options.emit_final;
 	List *columns = NIL;
-	PlanNode *node;
 
-	chain_align(plan, aligned);
-	aggregate = (AggregateNode *) (node = chain_add(plan, NODE_AGGREGATE, sizeof(AggregateNode)));
-	aggregate->nkeys = nkeys;
 	for (int i = 0; i < nkeys; i++)
-		columns = lappend(columns, from_column(node->input->columns, i));
+		columns = lappend(columns, node_column(input->columns, i));
 	columns = list_concat(columns, aggrefs);
 	for (int i = 0; aligned && i < 2; i++)
 		columns = lappend(columns, makeNullConst(TIMESTAMPTZOID, -1, InvalidOid));
-	chain_set_columns(node, columns);
+	node_set_columns(node, columns);
 	for (int i = 1; aligned && i <= 2; i++)
 	{
+		TupleDesc window = input->window->node.columns;
+
 		TupleDescAttr(node->columns, node->columns->natts - i)->attname =
 			TupleDescAttr(window, window->natts - i)->attname;
 		node->bounds[node->columns->natts - i] = i == 1 ? BOUND_END : BOUND_START;
 	}
 
 	node->sectioned = aligned;
+	node->settled = true;
+	node->grows = aggrefs == NIL && (input->grows || input->retraction == RETRACT_NEVER);
+	node->looks_up = final;
 	node->has_events = node->positioned = false;
-	node->retraction = aligned && plan->view->options.emit_final ? RETRACT_NEVER : RETRACT_ANY;
-	return aggregate;
+	node->retraction = final ? RETRACT_NEVER : RETRACT_ANY;
+	((AggregateNode *) node)->nkeys = nkeys;
+	return (AggregateNode *) node;
 }
 
-static void
-read_keys(Grouping *grouping)
+static bool
+is_in_every_set(const Grouping *grouping, int reference)
 {
-	const Level *level = grouping->level;
-	List *keys = get_sortgrouplist_exprs(level->query->groupClause, level->query->targetList);
 	ListCell *cell;
 
-	grouping->by_window = can_keep_by_window(level->input, ExecTypeFromExprList(keys));
-	foreach(cell, keys)
-	{
-		if (bound_of(lfirst(cell), grouping) != BOUND_NONE)
-			grouping->aligned = true;
-		else
-			grouping->keys = lappend(grouping->keys, lfirst(cell));
-	}
-	if (level->input->sectioned && level->input->has_events && !grouping->aligned)
+	foreach(cell, grouping->sets)
+		if (!list_member_int(lfirst(cell), reference))
+			return false;
+	return true;
+}
+
+/* If the groups can be kept by window, take the bounds out of the keys and of their copies. */
+static void
+align(Grouping *grouping, const Rel *rel, List **copies)
+{
+	int nkeys = list_length(grouping->keys);
+	bool by_bound = false;
+	bool aligned = can_keep_by_window(rel->node, ExecTypeFromExprList(grouping->keys));
+
+	for (int i = 0; i < nkeys; i++)
+		if (rel_bound(rel, list_nth(grouping->keys, i)) != BOUND_NONE)
+		{
+			by_bound = true;
+			aligned &= is_in_every_set(grouping, list_nth_int(grouping->references, i));
+		}
+	if (rel->node->sectioned && !rel->node->settled && !by_bound)
 		ereport(
 			ERROR, errcode(ERRCODE_GROUPING_ERROR),
 			errmsg(
 				"an aggregate over a TUMBLE or HOP window must be grouped by window_start or window_end"),
 			errhint(
 				"Add window_start to GROUP BY. For one result over all events, leave out the window."));
+	if (!by_bound || !aligned)
+		return;
+
+	grouping->windows = rel;
+	for (int i = nkeys - 1; i >= 0; i--)
+		if (rel_bound(rel, list_nth(grouping->keys, i)) != BOUND_NONE)
+		{
+			grouping->keys = list_delete_nth_cell(grouping->keys, i);
+			grouping->references = list_delete_nth_cell(grouping->references, i);
+			*copies = list_delete_nth_cell(*copies, i);
+		}
 }
 
-/* Plan an aggregating level, up to the computation of the targets. */
-void
-grouping_plan(const Level *level, List *targets)
+static Const *
+make_integer(int value)
 {
-	ViewPlan *plan = level->plan;
-	WindowNode *window = plan->window;
-	Node *having = level->query->havingQual;
-	Retraction retraction = level->input->retraction;
-	Grouping grouping = {level};
-	AggregateNode *aggregate;
-	bool mergeable = true;
-	List *items = NIL;
-	List *inputs;
+	return makeConst(INT4OID, -1, InvalidOid, sizeof(int32), Int32GetDatum(value), false, true);
+}
+
+/* The keys that the input's rows have in one grouping set */
+static List *
+keys_in_set(const Grouping *grouping, TupleDesc input, int number)
+{
+	List *set = list_nth(grouping->sets, number);
+	List *keys = list_make1(make_integer(number));
+	ListCell *cell;
+	ListCell *argument;
+
+	foreach(cell, grouping->references)
+	{
+		Var *key = node_column(input, foreach_current_index(cell));
+
+		keys = lappend(keys, lfirst_int(cell) == 0 || list_member_int(set, lfirst_int(cell))
+								 ? (Expr *) key
+								 : expr_null_like((Node *) key));
+	}
+	foreach(cell, grouping->functions)
+	{
+		uint32 bits = 0;
+
+		foreach(argument, lfirst_node(GroupingFunc, cell)->refs)
+			bits = bits << 1 | !list_member_int(set, lfirst_int(argument));
+		keys = lappend(keys, make_integer((int) bits));
+	}
+	return keys;
+}
+
+static const PlanNode *
+expand(const Grouping *grouping, const PlanNode *input, List **permanent)
+{
+	ExpandNode *node = (ExpandNode *) node_above(input, NODE_EXPAND, sizeof(ExpandNode));
+
+	for (int number = 0; number < list_length(grouping->sets); number++)
+	{
+		List *variant = keys_in_set(grouping, input->columns, number);
+
+		if (list_nth(grouping->sets, number) == NIL)
+			*permanent = lappend(*permanent, list_copy(variant));
+		for (int i = list_length(grouping->keys); i < input->columns->natts; i++)
+			variant = lappend(variant, node_column(input->columns, i));
+		node->variants = lappend(node->variants, variant);
+	}
+	node_set_columns(&node->node, llast(node->variants));
+	memset(node->node.bounds, 0, node->node.columns->natts * sizeof(Bound));
+	node->node.positioned = false;
+	if (input->retraction != RETRACT_NEVER)
+		node->node.retraction = RETRACT_ANY;
+	return &node->node;
+}
+
+static void
+read_clauses(Grouping *grouping)
+{
+	Query *query = grouping->level->query;
+	List *references = NIL;
 	ListCell *cell;
 
-	read_keys(&grouping);
-	collect((Node *) list_make2(targets, having), &grouping);
-	if (level->joins && retraction != RETRACT_NEVER)
-		retraction = RETRACT_ANY;
-	inputs = list_copy(grouping.keys);
-	foreach(cell, grouping.aggrefs)
+	foreach(cell, query->groupClause)
 	{
-		items = lappend(items, plan_item(lfirst(cell), retraction, &inputs));
-		mergeable &= ((AggregateItem *) llast(items))->plan.mergeable;
-	}
-	level_add_rows(level, inputs);
+		Node *key = get_sortgroupclause_expr(lfirst(cell), query->targetList);
 
-	aggregate = add_aggregate(plan, list_length(grouping.keys), grouping.aggrefs, grouping.aligned);
-	aggregate->global = level->query->groupClause == NIL;
-	aggregate->items = items;
-	if (level->input->has_events && grouping.aligned)
-	{
-		/* The aggregate holds the results back, so the window need not. */
-		window->deferred = false;
-		aggregate->panes = window->panes =
-			level->occurrence != NULL && mergeable && window->size > window->slide &&
-			bms_next_member(window->used, plan->stream->columns->natts - 1) < 0;
+		if (query->groupingSets != NIL && (IsA(key, Const) || key_position(grouping, key) >= 0))
+			level_give_up(grouping->level, "a constant or repeated key in grouping sets");
+		add_key(grouping, key, lfirst_node(SortGroupClause, cell)->tleSortGroupRef);
+		references = lappend_int(references, llast_int(grouping->references));
 	}
-
-	grouping.columns = aggregate->node.columns;
-	chain_project(plan, refer_to_groups(having, &grouping),
-				  (List *) refer_to_groups((Node *) targets, &grouping));
+	collect((Node *) list_make2(query->targetList, query->havingQual), grouping);
+	if (query->groupingSets != NIL)
+		grouping->sets = expand_grouping_sets(query->groupingSets, query->groupDistinct, -1);
+	else if (grouping->functions != NIL)
+		grouping->sets = list_make1(references);
 }
 
-/* SELECT DISTINCT groups by every column of the last node. */
-void
-grouping_plan_distinct(ViewPlan *plan)
+/* Do the events come straight from their window, with no expression on its bounds? */
+static bool
+can_use_panes(const PlanNode *input)
 {
-	const PlanNode *input = chain_last(plan);
+	const WindowNode *window = input->window;
+
+	return window->size > window->slide &&
+		   bms_next_member(window->used, window->stream->columns->natts - 1) < 0;
+}
+
+static const PlanNode *
+plan_groups(Grouping *grouping, const Rel *rel)
+{
+	Level *level = grouping->level;
+	List *copies = sublink_lift(level, &rel, list_concat_copy(grouping->keys, grouping->aggrefs));
+	int added = grouping->sets != NIL ? 1 + list_length(grouping->functions) : 0;
+	Retraction retraction = rel->node->retraction;
+	List *permanent = NIL;
+	bool mergeable = true;
+	List *items = NIL;
+	AggregateNode *aggregate;
+	const PlanNode *input;
+	List *inputs;
+	ListCell *cell;
+	int nkeys;
+
+	align(grouping, rel, &copies);
+	nkeys = list_length(grouping->keys);
+	inputs = list_truncate(list_copy(copies), nkeys);
+	if (retraction != RETRACT_NEVER && (added > 0 || rel_needs_executor(rel, copies)))
+		retraction = RETRACT_ANY;
+	for_each_from(cell, copies, nkeys)
+	{
+		items = lappend(items, plan_item(lfirst(cell), retraction, &inputs, added));
+		mergeable &= ((AggregateItem *) llast(items))->plan.mergeable;
+	}
+
+	input = rel_compute(level, rel, inputs);
+	if (added > 0)
+		input = expand(grouping, input, &permanent);
+	else if (level->query->groupClause == NIL)
+		permanent = list_make1(NIL);
+	aggregate =
+		add_aggregate(level, input, added + nkeys, grouping->aggrefs, grouping->windows != NULL);
+	aggregate->items = items;
+	aggregate->permanent = permanent;
+	if (input->has_events && grouping->windows != NULL)
+	{
+		/* The aggregate holds the results back, so the window need not. */
+		input->window->deferred = false;
+		aggregate->panes = input->window->panes =
+			rel->node->kind == NODE_WINDOW && mergeable && can_use_panes(input);
+	}
+	return &aggregate->node;
+}
+
+/* Plan the groups and HAVING.  What is left of the level reads the result, and does not group. */
+Rel *
+grouping_plan(Level *level, const Rel *rel)
+{
+	Query *query = level->query;
+	Grouping grouping = {level};
+	Node *having;
+
+	read_clauses(&grouping);
+	if (level->obstacle != NULL)
+		return NULL;
+	grouping.output = rel_of_entry(plan_groups(&grouping, rel), level_add_entry(level, NULL));
+
+	having = refer_to_groups(query->havingQual, &grouping);
+	query->targetList = (List *) refer_to_groups((Node *) query->targetList, &grouping);
+	query->groupClause = query->groupingSets = NIL;
+	query->havingQual = NULL;
+	query->hasAggs = query->groupDistinct = false;
+	return sublink_filter(level, grouping.output, expr_conjuncts(having), query->targetList);
+}
+
+/* DISTINCT groups by every column. */
+const PlanNode *
+grouping_plan_distinct(const Level *level, const PlanNode *input)
+{
 	bool by_window = can_keep_by_window(input, input->columns);
 	Bitmapset *keys = NULL;
 	List *targets = NIL;
-	TupleDesc groups;
+	const PlanNode *groups;
 
 	for (int i = 0; i < input->columns->natts; i++)
 		if (!by_window || input->bounds[i] == BOUND_NONE)
 			keys = bms_add_member(keys, i);
-	chain_select(plan, keys);
-	groups = add_aggregate(plan, bms_num_members(keys), NIL,
-						   bms_num_members(keys) < input->columns->natts)
-				 ->node.columns;
+	groups = &add_aggregate(level, node_select(input, keys), bms_num_members(keys), NIL,
+							bms_num_members(keys) < input->columns->natts)
+				  ->node;
 
 	for (int i = 0; i < input->columns->natts; i++)
-		targets = lappend(
-			targets,
-			from_column(groups, bms_is_member(i, keys)
-									? bms_member_index(keys, i)
-									: groups->natts - (input->bounds[i] == BOUND_START ? 2 : 1)));
-	chain_project(plan, NULL, targets);
+		targets =
+			lappend(targets, node_column(groups->columns,
+										 bms_is_member(i, keys)
+											 ? bms_member_index(keys, i)
+											 : groups->columns->natts -
+												   (input->bounds[i] == BOUND_START ? 2 : 1)));
+	return node_project(groups, NULL, targets);
 }

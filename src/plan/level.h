@@ -1,92 +1,169 @@
 /*
  * level.h
  *	  One level of a query being planned, and what the planner's files share.
+ *
+ * Expressions stay in the query's own terms until a node takes them.  Nothing
+ * in a plan depends on statistics, since stored state has to fit it for good.
  */
 #ifndef STREAM_LEVEL_H
 #define STREAM_LEVEL_H
 
 #include "plan/check.h"
+#include "plan/expr.h"
 #include "plan/plan.h"
 
-/* A place where a query reads a stream */
-typedef struct Occurrence
-{
-	Query *query;
-	int rtindex;
-	JoinExpr *window; /* the join that spells its window, or NULL */
-} Occurrence;
-
-/* What a query reads, at any depth */
-typedef struct Sources
-{
-	List *streams; /* Occurrences */
-	Oid table;	   /* one of the tables, if there are any */
-	List *queries; /* all of its levels, but not those of plain views */
-} Sources;
-
-/* Expressions stay in the query's own terms until a node takes them. */
+/*
+ * On meeting something that has no incremental plan, the planner notes it as
+ * the obstacle and carries on as best it can.  The result is thrown away.
+ */
 typedef struct Level
 {
 	ViewPlan *plan;
 	ParseState *pstate; /* only at CREATE */
-	Query *query;
-
-	/* The FROM item through which the stream comes, and the node that has it */
-	int rtindex;
-	const Occurrence *occurrence; /* if the item is the stream itself */
-	const PlanNode *input;
-	bool joins; /* there is more to FROM and WHERE than that item and a condition */
+	Query *query;		/* a copy, with no references to joins' columns */
+	const char *obstacle;
 } Level;
 
-/* sources.c */
-extern void sources_inline_ctes(Query *query);
-extern Sources sources_of(Query *query, ParseState *pstate);
-extern WindowKind sources_window_kind(const Node *marker);
+/*
+ * Some FROM items, joined.  Conditions and lookups gather here until columns
+ * are asked for, so that one node can apply them all.
+ */
+typedef struct Rel
+{
+	const PlanNode *node;
+	List *vars; /* what each of the node's columns is; NULL if it has no name */
+	Bitmapset *relids;
+	List *quals;
+	Node *lookups; /* a join tree for the executor, or NULL */
+	int place;	   /* the range table entry that stands for the node in that */
+} Rel;
 
-/* from.c */
-extern void from_plan_window(ViewPlan *plan, const Occurrence *occurrence, ParseState *pstate);
-extern bool from_same_window(const ViewPlan *plan, const Occurrence *occurrence,
-							 ParseState *pstate);
-extern int from_input_column(const Level *level, const Var *var);
-extern Node *from_resolve(const Level *level, Node *expression);
-extern Var *from_column(TupleDesc columns, int column);
+/* What a part of a query reads, at any depth and through plain views */
+#define READS_STREAM 0x01
+#define READS_VIEW 0x02 /* a continuous one */
+#define READS_TABLE 0x04
+#define READS_OUTER_CTE 0x08
+#define READS_ANY (READS_STREAM | READS_VIEW | READS_TABLE)
 
-/* chain.c */
-extern PlanNode *chain_add(ViewPlan *plan, NodeKind kind, Size size);
-extern void chain_set_columns(PlanNode *node, List *expressions);
-extern void chain_note_evaluation(ViewPlan *plan, const PlanNode *node, const Bitmapset *columns);
-extern void chain_project(ViewPlan *plan, Node *condition, List *targets);
-extern void chain_select(ViewPlan *plan, const Bitmapset *columns);
-extern void chain_align(ViewPlan *plan, bool aligned);
-
-/* grouping.c */
-extern void grouping_plan(const Level *level, List *targets);
-extern void grouping_plan_distinct(ViewPlan *plan);
-
-/* subquery.c */
-extern void subquery_plan_lookup(const Level *level, List *targets);
-extern void subquery_plan_reevaluation(const Level *level, List *occurrences, const char *reason);
-
-/* top.c */
+/* level.c */
 typedef struct RankLimit
 {
 	AttrNumber column; /* of the subquery */
 	int64 last;
 } RankLimit;
 
-extern List *top_find_limits(const Level *level);
-extern const char *top_check(Query *query, List *limits);
-extern void top_plan_ranking(const Level *level, List *limits);
-extern void top_plan_distinct_on(const Level *level);
-extern void top_plan_limit(const Level *level);
+extern const PlanNode *level_plan(ViewPlan *plan, ParseState *pstate, Query *query, List *limits);
+extern void level_normalize(Query *query);
+extern void level_give_up(Level *level, const char *obstacle);
+extern int level_add_entry(Level *level, Query *subquery);
+extern bool level_is_aggregating(const Query *query);
+extern bool level_is_ordered(const RangeTblEntry *rte);
+extern bool level_takes_order(const Query *query);
 
-/* build.c */
-extern void level_add_rows(const Level *level, List *targets);
+/* sources.c */
+extern void sources_inline_ctes(Query *query);
+extern List *sources_check(Query *query, ParseState *pstate);
+extern Query *sources_view_query(Oid relid, List *within);
+extern int sources_read_by(Node *node);
+extern int sources_of_item(const Query *query, Node *item);
+extern WindowKind sources_window_kind(const Node *marker);
+extern bool sources_is_window(const Query *query, const Node *item);
 
-static inline const PlanNode *
-chain_last(const ViewPlan *plan)
+/* node.c */
+extern PlanNode *node_create(NodeKind kind, Size size, TupleDesc columns);
+extern PlanNode *node_above(const PlanNode *input, NodeKind kind, Size size);
+extern void node_set_inputs(PlanNode *node, const PlanNode *left, const PlanNode *right);
+extern void node_set_columns(PlanNode *node, List *expressions);
+extern Var *node_column(TupleDesc columns, int column);
+extern void node_note_evaluation(const PlanNode *node, const Bitmapset *columns);
+extern const PlanNode *node_project(const PlanNode *input, Node *condition, List *targets);
+extern const PlanNode *node_select(const PlanNode *input, const Bitmapset *columns);
+extern const PlanNode *node_align(const PlanNode *input, bool aligned);
+extern const PlanNode *node_replayed(const PlanNode *input, bool aligned);
+extern bool node_same_sections(const PlanNode *a, const PlanNode *b);
+
+/* rel.c */
+extern List *vars_in(Node *node);
+extern List *vars_among(List *expressions, const Bitmapset *relids);
+extern Bitmapset *vars_relids(Node *node);
+extern int vars_position(List *vars, const Var *var);
+extern Rel *rel_create(const PlanNode *node, List *vars, const Bitmapset *relids);
+extern Rel *rel_of_entry(const PlanNode *node, int rtindex);
+extern Rel *rel_filter(const Rel *rel, List *quals);
+extern Node *rel_resolve(const Level *level, List *vars, TupleDesc columns, Node *expression);
+extern Bound rel_bound(const Rel *rel, const Node *expression);
+extern bool rel_needs_executor(const Rel *rel, List *expressions);
+extern const PlanNode *rel_compute(Level *level, const Rel *rel, List *expressions);
+extern Rel *rel_keep(Level *level, const Rel *rel, List *needed);
+
+/* window.c */
+extern Rel *window_plan(const Level *level, Node *item);
+extern bool window_same(const WindowNode *a, const WindowNode *b);
+
+/* leaf.c */
+extern Rel *leaf_plan(Level *level, Node *item, List *quals, List *needed);
+
+/* from.c */
+extern Bitmapset *from_relids(Node *item);
+extern Rel *from_plan(Level *level, Node *item, List *quals, List *needed);
+extern Rel *from_join(Level *level, const Rel *left, Node *item, JoinKind kind, List *quals,
+					  List *needed);
+
+/* join.c */
+extern bool join_is_key(Node *qual, const Bitmapset *left, const Bitmapset *right);
+extern Rel *join_plan(Level *level, const Rel *left, const Rel *right, JoinKind kind, List *quals,
+					  List *needed);
+
+/* correlate.c */
+typedef enum Use
 {
-	return llast(plan->nodes);
+	USE_EXISTS,
+	USE_SET, /* duplicates do not matter */
+	USE_VALUE,
+	USE_ROWS
+} Use;
+
+/* A subquery that has been turned into a FROM item and a join condition */
+typedef struct Decorrelated
+{
+	Node *item;
+	List *quals;
+	List *outputs; /* the subquery's columns, in the terms of the level */
+	bool single;   /* no row has more than one match */
+	bool padded;   /* "outputs" are right for a row without a match, too */
+} Decorrelated;
+
+extern bool correlate_remove(Level *level, int rtindex, Use use, Decorrelated *result);
+
+/* sublink.c */
+extern Rel *sublink_filter(Level *level, const Rel *rel, List *quals, List *needed);
+extern List *sublink_lift(Level *level, const Rel **rel, List *expressions);
+
+/* setop.c */
+extern Rel *setop_plan(Level *level);
+
+/* grouping.c */
+extern Rel *grouping_plan(Level *level, const Rel *rel);
+extern const PlanNode *grouping_plan_distinct(const Level *level, const PlanNode *input);
+
+/* subquery.c */
+extern const PlanNode *subquery_plan_lookup(Level *level, const Rel *rel, List *targets);
+extern const PlanNode *subquery_plan_constant(const Level *level, Node *item, List *targets);
+extern const PlanNode *subquery_plan_reevaluation(Level *level, const Rel *rel, const char *reason);
+
+/* top.c */
+extern int64 top_constant(const Node *expression);
+extern List *top_find_limits(List *quals, int rtindex);
+extern const char *top_check(Query *query, List *limits);
+extern const PlanNode *top_plan_ranking(const Query *query, const PlanNode *input, List *limits);
+extern const PlanNode *top_plan_distinct_on(const Query *query, const PlanNode *input);
+extern const PlanNode *top_plan_limit(const Query *query, const PlanNode *input);
+
+/* Can the executor join what has these sources to a node's rows, one by one? */
+static inline bool
+can_look_up(const PlanNode *node, int reads)
+{
+	return !(reads & (READS_STREAM | READS_VIEW)) && (!(reads & READS_TABLE) || node->looks_up);
 }
 
 #endif

@@ -1,8 +1,8 @@
 /*
  * plan.h
- *	  A continuous query as a chain of operators.  Plans never change.
+ *	  A continuous query as a tree of operators.  Plans never change.
  *
- * In a node's expressions a Var's number is a column of the node before it.
+ * In a node's expressions a Var's number is a column of its input.
  */
 #ifndef STREAM_PLAN_H
 #define STREAM_PLAN_H
@@ -14,18 +14,25 @@
 typedef enum NodeKind
 {
 	NODE_WINDOW,
+	NODE_TABLE,
 	NODE_PROJECT,
 	NODE_LOOKUP,
+	NODE_JOIN,
+	NODE_SEMIJOIN,
+	NODE_UNION,
+	NODE_SETOP,
+	NODE_EXPAND,
 	NODE_AGGREGATE,
 	NODE_TOP,
 	NODE_REEVALUATE,
 	NODE_RETAIN,
+	NODE_JOURNAL,
 	NODE_DIFFERENCE,
 	NODE_CONTENTS,
 	NODE_OUTPUT
 } NodeKind;
 
-#define MAX_PLAN_NODES 64
+#define MAX_PLAN_NODES 1000
 
 typedef enum Bound
 {
@@ -41,14 +48,20 @@ typedef enum Bound
 typedef struct PlanNode
 {
 	NodeKind kind;
-	int number; /* from 0; it names the node in stored state */
-	const struct PlanNode *input;
+	int number; /* from 0, inputs first; it names the node in stored state */
+	List *inputs;
+	const struct PlanNode *input; /* the first of them */
 	TupleDesc columns;
 	Retraction retraction;
+	bool grows;		 /* no row does leave, though all are emitted on loading */
+	bool settled;	 /* an instant's changes come at its end, and are net */
+	bool looks_up;	 /* tables beside these rows are looked up, not followed */
 	bool has_events; /* each row comes from an event */
 	bool positioned; /* and no two from the same one */
 	bool sectioned;	 /* each belongs to a window of a HOP, and is final once that is */
 	Bound *bounds;	 /* by column: is it a bound of that window? */
+
+	struct WindowNode *window; /* whose events or sections they are */
 } PlanNode;
 
 typedef enum WindowKind
@@ -66,6 +79,7 @@ typedef enum WindowKind
 typedef struct WindowNode
 {
 	PlanNode node;
+	const StreamDef *stream;
 	WindowKind kind;
 	int64 size;			  /* microseconds or rows */
 	int64 slide;		  /* likewise; 0 if there is none */
@@ -74,7 +88,16 @@ typedef struct WindowNode
 	bool panes;			  /* HOP: emit each event once, for the aggregate to spread */
 	bool fails_alike;	  /* HOP: no expression on its events reads the bounds */
 	bool deferred;		  /* HOP: emit a window's events when it closes */
+	bool repeated;		  /* an earlier node has the same window, and reports late events */
 } WindowNode;
+
+/* The rows of a table or of a continuous view, as they change */
+typedef struct TableNode
+{
+	PlanNode node;
+	Oid relid;
+	bool inherited; /* with those of its children */
+} TableNode;
 
 typedef struct ProjectNode
 {
@@ -87,20 +110,69 @@ typedef struct ProjectNode
 } ProjectNode;
 
 /*
- * A query for PostgreSQL's executor, which reads the node's input as the named
- * tuplestore SUBQUERY_INPUT.  A lookup runs it for each batch, with the row's
- * number as the last column of both; otherwise it runs over the whole input.
+ * A query for PostgreSQL's executor, which reads the node's inputs through
+ * scan/input_scan.h.  A lookup runs it for each batch, with the row's number as
+ * a last column of the input and of the result.  Otherwise it runs over all of
+ * its inputs.
  */
 typedef struct SubqueryNode
 {
 	PlanNode node;
 	Query *query;
-	TupleDesc relation; /* the tuplestore's columns */
-	int *places;		/* where among them each input column goes */
-	const char *reason; /* why it is re-evaluated */
+	const char *reason; /* why it is re-evaluated; NULL if it is a constant */
 } SubqueryNode;
 
-#define SUBQUERY_INPUT "input"
+#define LEFT 0
+#define RIGHT 1
+
+typedef enum JoinKind
+{
+	/* NODE_JOIN: the columns of both inputs */
+	JOINS_INNER,
+	JOINS_LEFT,
+	JOINS_FULL,
+
+	/* NODE_SEMIJOIN: the left input's columns, and then */
+	JOINS_SEMI,	 /* nothing */
+	JOINS_ANTI,	 /* nothing */
+	JOINS_MARK,	 /* whether the row has a match */
+	JOINS_SINGLE /* the columns of its only match, and whether it has several */
+} JoinKind;
+
+/* Columns of the two inputs that a strict and hashable operator must find equal */
+typedef struct JoinKey
+{
+	int columns[2];
+	Oid operator;
+	Oid collation;
+} JoinKey;
+
+/* Both inputs emit all their rows on loading. */
+typedef struct JoinNode
+{
+	PlanNode node;
+	JoinKind kind;
+	int nkeys;
+	JoinKey *keys;
+	TupleDesc pair;	 /* the columns of both inputs */
+	Expr *condition; /* on a pair; may be NULL */
+	bool can_fail;
+} JoinNode;
+
+/* INTERSECT or EXCEPT */
+typedef struct SetOpNode
+{
+	PlanNode node;
+	bool intersect;
+	bool all;
+} SetOpNode;
+
+/* Emits each row once for each variant, a list of Vars and Consts. */
+typedef struct ExpandNode
+{
+	PlanNode node;
+	List *variants;
+} ExpandNode;
 
 typedef enum Ranking
 {
@@ -144,19 +216,25 @@ typedef struct AggregateNode
 {
 	PlanNode node;
 	int nkeys;
-	bool global; /* no GROUP BY: there is one row even without input */
-	bool panes;	 /* the window emits panes, for this node to spread */
+	bool panes; /* the window emits panes, for this node to spread */
 	List *items;
+
+	/*
+	 * The groups that have a row even without input, each as a list of Consts.
+	 * If there are keys, the first is the group's place in this list.
+	 */
+	List *permanent;
 } AggregateNode;
 
 typedef struct ViewPlan
 {
 	const ViewDef *view;
-	const StreamDef *stream;
-	WindowNode *window;
-	List *nodes;				/* from the window to the output */
-	List *queries;				/* each level of the query, for its privileges */
-	const struct Level *simple; /* set if the query has no more than one, and one FROM item */
+	List *nodes;   /* by number; the last is the output */
+	List *windows; /* those among them that read a stream */
+	List *tables;  /* and those that follow a table */
+	List *queries; /* each level of the query, for its privileges */
+	List *views;   /* the plain views whose queries have become part of the plan */
+	int effort;	   /* levels that have been planned, some of them twice */
 } ViewPlan;
 
 /* The most windows that one event of a HOP may fall in */
@@ -165,14 +243,25 @@ typedef struct ViewPlan
 extern ViewPlan *plan_build(const ViewDef *view, ParseState *pstate);
 extern void plan_check_privileges(const ViewPlan *plan);
 extern const SubqueryNode *plan_reevaluated(const ViewPlan *plan);
+extern const WindowNode *plan_timed_window(const ViewPlan *plan);
+extern int plan_event_time_column(const ViewPlan *plan);
 extern char *plan_unique_name(const char *name, List *taken);
 extern char *plan_describe_node(const ViewPlan *plan, const PlanNode *node);
 extern char *plan_describe_query(const ViewPlan *plan);
 
-static inline bool
-plan_is_timed(const ViewPlan *plan)
+static inline const PlanNode *
+plan_input(const PlanNode *node, int index)
 {
-	return plan->window->kind != WINDOW_NONE;
+	return list_nth(node->inputs, index);
+}
+
+/* The node whose rows are the query's result */
+static inline const PlanNode *
+plan_result(const ViewPlan *plan)
+{
+	const PlanNode *node = ((const PlanNode *) llast(plan->nodes))->input;
+
+	return node->kind == NODE_DIFFERENCE || node->kind == NODE_CONTENTS ? node->input : node;
 }
 
 /* The ends of the first and last windows of a HOP that a time falls in */

@@ -15,6 +15,7 @@
 #include "rewrite/rewriteHandler.h"
 #include "rewrite/rewriteManip.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 
 #include "catalog/marker.h"
 #include "catalog/registry.h"
@@ -22,11 +23,18 @@
 
 typedef struct Survey
 {
-	Sources sources;
 	ParseState *pstate;
 	Query *query;
-	Oid view; /* the plain view that we are inside */
+	List *queries;
+	List *views; /* the plain views that we are inside */
 } Survey;
+
+typedef struct Reading
+{
+	int reads;
+	int depth;
+	List *views;
+} Reading;
 
 typedef struct Inlining
 {
@@ -109,10 +117,12 @@ sources_window_kind(const Node *marker)
 	return WINDOW_NONE;
 }
 
-static bool
-is_window(const Query *query, const JoinExpr *join)
+/* Is a FROM item the join that spells a window? */
+bool
+sources_is_window(const Query *query, const Node *item)
 {
-	WindowKind kind = sources_window_kind(join->quals);
+	const JoinExpr *join = (const JoinExpr *) item;
+	WindowKind kind = IsA(item, JoinExpr) ? sources_window_kind(join->quals) : WINDOW_NONE;
 	const RangeTblEntry *row;
 
 	if (kind == WINDOW_NONE || join->jointype != JOIN_INNER || !IsA(join->larg, RangeTblRef) ||
@@ -126,54 +136,42 @@ is_window(const Query *query, const JoinExpr *join)
 		   marker_is_call(linitial_node(RangeTblFunction, row->functions)->funcexpr, MARKER_BOUNDS);
 }
 
+/* A copy of a plain view's query.  "within" lists the views that it is read from. */
+Query *
+sources_view_query(Oid relid, List *within)
+{
+	Relation rel = table_open(relid, AccessShareLock);
+	Query *query = copyObject(get_view_query(rel));
+
+	if (list_member_oid(within, relid))
+		ereport(ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
+				errmsg("view \"%s\" reads itself", RelationGetRelationName(rel)));
+	table_close(rel, NoLock);
+	return query;
+}
+
 static bool survey_node(Node *node, Survey *survey);
 
 static void
-survey_view(Survey *survey, Oid relid)
+survey_item(Survey *survey, const RangeTblRef *item, const JoinExpr *window)
 {
-	Relation rel = table_open(relid, AccessShareLock);
-	Oid outer = survey->view;
+	const RangeTblEntry *rte = rt_fetch(item->rtindex, survey->query->rtable);
 
-	survey->view = relid;
-	survey_node((Node *) copyObject(get_view_query(rel)), survey);
-	survey->view = outer;
-	table_close(rel, NoLock);
-}
-
-static void
-survey_item(Survey *survey, int rtindex, JoinExpr *window)
-{
-	const RangeTblEntry *rte = rt_fetch(rtindex, survey->query->rtable);
-	Registration entry;
-	bool ours = rte->rtekind == RTE_RELATION && registry_find(rte->relid, &entry);
-	Occurrence *occurrence;
-
-	if (ours && registration_is_view(&entry))
-		plan_refuse(survey->pstate,
-					psprintf("reading continuous view \"%s\"", get_rel_name(entry.relation)), -1);
-	if (ours && OidIsValid(survey->view))
-		plan_refuse(survey->pstate,
-					psprintf("reading a stream through view \"%s\"", get_rel_name(survey->view)),
-					-1);
-	if (!ours && window != NULL)
+	if (window != NULL && (rte->rtekind != RTE_RELATION || !streamdef_is_stream(rte->relid)))
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("\"%s\" is not a stream, so it cannot have a window", rte->eref->aliasname),
 				errhint("Put the window directly after the name of the stream."),
 				parser_errposition(survey->pstate, exprLocation(window->quals)));
-	if (rte->rtekind != RTE_RELATION)
-		return;
 
-	/* Only at CREATE: if it is replaced, it is looked up as it then is. */
-	if (!ours && rte->relkind == RELKIND_VIEW && survey->pstate != NULL)
-		survey_view(survey, rte->relid);
-	if (!ours)
+	/* Only at CREATE: one that is looked up may be replaced, and is then taken as it is. */
+	if (rte->rtekind == RTE_RELATION && rte->relkind == RELKIND_VIEW && survey->pstate != NULL)
 	{
-		survey->sources.table = rte->relid;
-		return;
+		Query *query = sources_view_query(rte->relid, survey->views);
+
+		survey->views = lappend_oid(survey->views, rte->relid);
+		survey_node((Node *) query, survey);
+		survey->views = list_delete_last(survey->views);
 	}
-	occurrence = palloc(sizeof(Occurrence));
-	*occurrence = (Occurrence){survey->query, rtindex, window};
-	survey->sources.streams = lappend(survey->sources.streams, occurrence);
 }
 
 static void
@@ -183,8 +181,8 @@ survey_query(Survey *survey, Query *query)
 	ListCell *cell;
 
 	check_level(query, survey->pstate);
-	if (!OidIsValid(survey->view))
-		survey->sources.queries = lappend(survey->sources.queries, query);
+	if (survey->views == NIL)
+		survey->queries = lappend(survey->queries, query);
 	survey->query = query;
 	query_tree_walker(query, survey_node, survey, QTW_IGNORE_RANGE_TABLE);
 
@@ -208,11 +206,10 @@ survey_node(Node *node, Survey *survey)
 		return false;
 	if (IsA(node, Query))
 		survey_query(survey, (Query *) node);
-	else if (IsA(node, JoinExpr) && is_window(survey->query, (JoinExpr *) node))
-		survey_item(survey, ((RangeTblRef *) ((JoinExpr *) node)->larg)->rtindex,
-					(JoinExpr *) node);
+	else if (sources_is_window(survey->query, node))
+		survey_item(survey, (RangeTblRef *) ((JoinExpr *) node)->larg, (JoinExpr *) node);
 	else if (IsA(node, RangeTblRef))
-		survey_item(survey, ((RangeTblRef *) node)->rtindex, NULL);
+		survey_item(survey, (RangeTblRef *) node, NULL);
 	else
 	{
 		check_expression(node, survey->pstate);
@@ -221,12 +218,82 @@ survey_node(Node *node, Survey *survey)
 	return false;
 }
 
-/* This also refuses what no continuous query may contain. */
-Sources
-sources_of(Query *query, ParseState *pstate)
+/* Refuse what no continuous query may contain, and return the query's levels. */
+List *
+sources_check(Query *query, ParseState *pstate)
 {
 	Survey survey = {.pstate = pstate};
 
 	survey_query(&survey, query);
-	return survey.sources;
+	return survey.queries;
+}
+
+static bool note_reads(Node *node, Reading *reading);
+
+static void
+note_relation(const RangeTblEntry *rte, Reading *reading)
+{
+	Registration entry;
+
+	if (rte->relkind == RELKIND_VIEW)
+	{
+		Query *query = sources_view_query(rte->relid, reading->views);
+
+		reading->views = lappend_oid(reading->views, rte->relid);
+		note_reads((Node *) query, reading);
+		reading->views = list_delete_last(reading->views);
+	}
+	else if (!registry_find(rte->relid, &entry) || entry.kind == KIND_TABLE)
+		reading->reads |= READS_TABLE;
+	else
+		reading->reads |= entry.kind == KIND_STREAM ? READS_STREAM : READS_VIEW;
+}
+
+static bool
+note_reads(Node *node, Reading *reading)
+{
+	const RangeTblEntry *rte = (RangeTblEntry *) node;
+
+	if (node == NULL)
+		return false;
+	CHECK_FOR_INTERRUPTS();
+	if (IsA(node, Query))
+	{
+		reading->depth++;
+		query_tree_walker((Query *) node, note_reads, reading, QTW_EXAMINE_RTES_BEFORE);
+		reading->depth--;
+	}
+	else if (!IsA(node, RangeTblEntry))
+		return expression_tree_walker(node, note_reads, reading);
+	else if (rte->rtekind == RTE_CTE && (int) rte->ctelevelsup >= reading->depth)
+		reading->reads |= READS_OUTER_CTE;
+
+	/* Before version 16 a view's query lists the view itself, though not in FROM. */
+	else if (rte->rtekind == RTE_RELATION && rte->inFromCl)
+		note_relation(rte, reading);
+	return false;
+}
+
+/* What an expression or a query reads, as READS flags */
+int
+sources_read_by(Node *node)
+{
+	Reading reading = {0};
+
+	note_reads(node, &reading);
+	return reading.reads;
+}
+
+/* The same for a part of a query's join tree */
+int
+sources_of_item(const Query *query, Node *item)
+{
+	const Bitmapset *relids = from_relids(item);
+	Reading reading = {0};
+
+	note_reads(item, &reading);
+	for (int i = -1; (i = bms_next_member(relids, i)) >= 0;)
+		range_table_entry_walker(rt_fetch(i, query->rtable), note_reads, &reading,
+								 QTW_EXAMINE_RTES_BEFORE);
+	return reading.reads;
 }

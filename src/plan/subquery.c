@@ -1,228 +1,122 @@
 /*
  * subquery.c
- *	  Handing a level of a query to PostgreSQL's executor.
+ *	  Handing part of a query to PostgreSQL's executor.
  *
- * The level's input becomes a named tuplestore with the same column numbers,
- * so no reference to it has to change.  A window's join stays, with nothing
- * left of it but a row that passes on the bounds from further columns.
+ * Each input takes the place of the FROM items that it was planned from, as a
+ * range table entry that scan/input_scan.h reads.
  */
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
 #include "executor/executor.h"
+#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
 #include "parser/parse_oper.h"
-#include "parser/parse_relation.h"
 #include "parser/parsetree.h"
 #include "utils/builtins.h"
 
 #include "plan/level.h"
+#include "scan/input_scan.h"
 
-typedef struct Usage
+typedef struct Substitution
+{
+	List *vars;
+	int place;
+	Bitmapset *present; /* what is in the join tree */
+	int depth;
+} Substitution;
+
+/* A query that is being made to read inputs */
+typedef struct Replacing
 {
 	const Level *level;
-	int depth;
-	Bitmapset *columns; /* of the level's input */
-} Usage;
+	List *inputs;
+	bool keeps_order; /* a query around this one may rely on the order of its rows */
+} Replacing;
 
-static bool
-find_usage(Node *node, Usage *usage)
-{
-	const Level *level = usage->level;
-	const RangeTblEntry *rte;
-	int depth = usage->depth;
-	Var var;
-
-	if (node != NULL && IsA(node, Query))
-	{
-		usage->depth++;
-		query_tree_walker((Query *) node, find_usage, usage, QTW_IGNORE_JOINALIASES);
-		usage->depth--;
-		return false;
-	}
-	if (node == NULL || !IsA(node, Var))
-		return expression_tree_walker(node, find_usage, usage);
-
-	var = *(Var *) node;
-	if ((int) var.varlevelsup != depth)
-		return false;
-	var.varlevelsup = 0;
-	rte = rt_fetch(var.varno, level->query->rtable);
-	if (rte->rtekind == RTE_JOIN)
-	{
-		usage->depth = 0;
-		find_usage(var.varattno > 0 ? list_nth(rte->joinaliasvars, var.varattno - 1)
-									: (Node *) rte->joinaliasvars,
-				   usage);
-		usage->depth = depth;
-	}
-	else if (var.varno == level->rtindex && var.varattno < 0)
-		plan_refuse(level->pstate, "a system column of a stream", var.location);
-	else if (var.varno == level->rtindex && var.varattno == 0)
-		usage->columns = bms_add_range(usage->columns, 0, level->input->columns->natts - 1);
-	else if (from_input_column(level, &var) >= 0)
-		usage->columns = bms_add_member(usage->columns, from_input_column(level, &var));
-	return false;
-}
-
-/* A lookup's input has a further column, which a whole row must not include. */
 static Node *
-spell_out_whole_rows(Node *node, Usage *usage)
+substitute_vars(Node *node, Substitution *substitution)
 {
-	const Var *var = (Var *) node;
-	RowExpr *row;
+	Var *var = (Var *) node;
+	int column;
 
 	if (node != NULL && IsA(node, Query))
 	{
-		usage->depth++;
-		node = (Node *) query_tree_mutator((Query *) node, spell_out_whole_rows, usage, 0);
-		usage->depth--;
+		substitution->depth++;
+		node = (Node *) query_tree_mutator((Query *) node, substitute_vars, substitution, 0);
+		substitution->depth--;
 		return node;
 	}
-	if (node == NULL || !IsA(node, Var) || var->varattno != 0 ||
-		var->varno != usage->level->rtindex || (int) var->varlevelsup != usage->depth)
-		return expression_tree_mutator(node, spell_out_whole_rows, usage);
+	if (node == NULL || !IsA(node, Var) || (int) var->varlevelsup != substitution->depth)
+		return expression_tree_mutator(node, substitute_vars, substitution);
 
-	row = makeNode(RowExpr);
-	row->row_typeid = var->vartype;
-	row->row_format = COERCE_IMPLICIT_CAST;
-	row->location = var->location;
-	expandRTE(rt_fetch(var->varno, usage->level->query->rtable), var->varno,
-			  usage->depth SINCE_18(VAR_RETURNING_DEFAULT), -1, var->vartype != RECORDOID,
-			  var->vartype == RECORDOID ? &row->colnames : NULL, &row->args);
-	return (Node *) row;
-}
-
-static Bitmapset *
-columns_used(const Level *level)
-{
-	Usage usage = {level, -1};
-
-	find_usage((Node *) level->query, &usage);
-	return usage.columns;
-}
-
-/* Where a column of the input goes in the tuplestore, from 0 */
-static int
-place_of(const Level *level, int column)
-{
-	const StreamDef *stream = level->plan->stream;
-	int natts = stream->columns->natts;
-
-	if (level->input->kind != NODE_WINDOW)
-		return column;
-	return column < natts ? stream->attnums[column] - 1 : stream->table_natts + column - natts;
-}
-
-/* Add the node, after one that selects the columns in use. */
-static SubqueryNode *
-add_node(const Level *level, NodeKind kind, const Bitmapset *used)
-{
-	TupleDesc input = level->input->columns;
-	int natts = place_of(level, input->natts) + (kind == NODE_LOOKUP);
-	SubqueryNode *node;
-	int count = 0;
-
-	chain_note_evaluation(level->plan, level->input, used);
-	chain_select(level->plan, used);
-	node = (SubqueryNode *) chain_add(level->plan, kind, sizeof(SubqueryNode));
-	node->node.positioned = false;
-	node->relation = CreateTemplateTupleDesc(natts);
-	for (int i = 0; i < natts; i++)
-		TupleDescInitEntry(node->relation, (AttrNumber) (i + 1), "column", INT4OID, -1, 0);
-	for (int i = 0; i < input->natts; i++)
-		TupleDescCopyEntry(node->relation, (AttrNumber) (place_of(level, i) + 1), input,
-						   (AttrNumber) (i + 1));
-
-	node->places = palloc(bms_num_members(used) * sizeof(int));
-	for (int i = -1; (i = bms_next_member(used, i)) >= 0;)
-		node->places[count++] = place_of(level, i);
-	return node;
-}
-
-static void
-read_from_tuplestore(RangeTblEntry *rte, TupleDesc relation)
-{
-	rte->rtekind = RTE_NAMEDTUPLESTORE;
-	rte->enrname = SUBQUERY_INPUT;
-	rte->relid = InvalidOid;
-	rte->relkind = 0;
-	rte->rellockmode = NoLock;
-	rte->inh = false;
-	rte->subquery = NULL;
-	compat_forget_permissions(rte);
-	rte->coltypes = rte->coltypmods = rte->colcollations = NIL;
-	for (int i = 0; i < relation->natts; i++)
+	var = copyObject(var);
+	compat_limit_nulling(var, substitution->present);
+	if ((column = vars_position(substitution->vars, var)) >= 0)
 	{
-		Form_pg_attribute column = TupleDescAttr(relation, i);
-
-		if (i >= list_length(rte->eref->colnames))
-			rte->eref->colnames =
-				lappend(rte->eref->colnames, makeString(NameStr(column->attname)));
-		rte->coltypes = lappend_oid(rte->coltypes, column->atttypid);
-		rte->coltypmods = lappend_int(rte->coltypmods, column->atttypmod);
-		rte->colcollations = lappend_oid(rte->colcollations, column->attcollation);
+		var->varnosyn = var->varno = substitution->place;
+		var->varattnosyn = var->varattno = (AttrNumber) (column + 1);
 	}
+	return (Node *) var;
 }
 
+/* Have Vars refer to an input, and blank the entries that have left the join tree. */
 static void
-substitute(const Level *level, TupleDesc relation)
+substitute(Query *query, List *vars, int place)
 {
-	JoinExpr *window = level->occurrence != NULL ? level->occurrence->window : NULL;
-	RangeTblEntry *bounds;
-	Query *row;
-
-	read_from_tuplestore(rt_fetch(level->rtindex, level->query->rtable), relation);
-	if (window == NULL)
-		return;
-	window->quals = NULL;
-	if (level->plan->window->kind != WINDOW_HOP)
-		return;
-
-	row = makeNode(Query);
-	row->commandType = CMD_SELECT;
-	row->jointree = makeFromExpr(NIL, NULL);
-	for (AttrNumber i = 1; i <= 2; i++)
-		row->targetList = lappend(
-			row->targetList,
-			makeTargetEntry((Expr *) makeVar(level->rtindex,
-											 (AttrNumber) (level->plan->stream->table_natts + i),
-											 TIMESTAMPTZOID, -1, InvalidOid, 1),
-							i, "bound", false));
-	bounds = rt_fetch(((RangeTblRef *) window->rarg)->rtindex, level->query->rtable);
-	bounds->rtekind = RTE_SUBQUERY;
-	bounds->subquery = row;
-	bounds->functions = NIL;
-	bounds->lateral = true;
-}
-
-/* Leave of a level only its FROM and WHERE, and have it compute expressions. */
-static void
-keep_only_rows(Query *query, List *targets)
-{
+	Substitution substitution = {vars, place, from_relids((Node *) query->jointree)};
 	ListCell *cell;
 
-	query->targetList = query->groupClause = query->windowClause = query->distinctClause =
-		query->sortClause = NIL;
-	query->havingQual = query->limitCount = query->limitOffset = NULL;
-	query->hasAggs = query->hasWindowFuncs = query->hasDistinctOn = false;
-	query->limitOption = LIMIT_OPTION_COUNT;
+	foreach(cell, query->rtable)
+		if (!bms_is_member(foreach_current_index(cell) + 1, substitution.present))
+		{
+			RangeTblEntry *blank = lfirst(cell) = makeNode(RangeTblEntry);
+
+			blank->rtekind = RTE_RESULT;
+			blank->eref = makeAlias("unused", NIL);
+		}
+	*query = *query_tree_mutator(query, substitute_vars, &substitution, 0);
+}
+
+static void
+put_input(Query *query, int place, int number, const Rel *rel, bool numbered)
+{
+	lfirst(list_nth_cell(query->rtable, place - 1)) =
+		input_scan_entry(number, rel->node->columns, numbered);
+	substitute(query, rel->vars, place);
+}
+
+/* A query over some of a level's FROM items */
+static Query *
+make_query(const Level *level, Node *from, List *quals, List *targets)
+{
+	Query *query = makeNode(Query);
+	ListCell *cell;
+
+	query->commandType = CMD_SELECT;
+	query->rtable = level->query->rtable;
+	compat_share_permissions(query, level->query);
+	query->jointree = makeFromExpr(from != NULL ? list_make1(from) : NIL,
+								   quals != NIL ? (Node *) make_ands_explicit(quals) : NULL);
+	query->hasSubLinks = true;
 	query->hasTargetSRFs = expression_returns_set((Node *) targets);
 	foreach(cell, targets)
-		query->targetList = lappend(query->targetList,
-									makeTargetEntry(copyObject(lfirst(cell)),
-													(AttrNumber) (foreach_current_index(cell) + 1),
-													"column", false));
+		query->targetList =
+			lappend(query->targetList,
+					makeTargetEntry(lfirst(cell), (AttrNumber) (foreach_current_index(cell) + 1),
+									"column", false));
+	return copyObject(query);
 }
 
 /* Have the results come in the order of the input, with its row number. */
 static void
-number_results(Query *query, int rtindex, TupleDesc relation)
+number_results(Query *query, int place, int column)
 {
 	SortGroupClause *order = makeNode(SortGroupClause);
 	TargetEntry *number = makeTargetEntry(
-		(Expr *) makeVar(rtindex, (AttrNumber) relation->natts, INT4OID, -1, InvalidOid, 0),
+		(Expr *) makeVar(place, (AttrNumber) (column + 1), INT4OID, -1, InvalidOid, 0),
 		(AttrNumber) (list_length(query->targetList) + 1), "number", false);
 
 	order->tleSortGroupRef = number->ressortgroupref = 1;
@@ -232,84 +126,184 @@ number_results(Query *query, int rtindex, TupleDesc relation)
 	query->sortClause = list_make1(order);
 }
 
-/* The results' columns are named as the query names them where it can. */
-static void
-describe_results(PlanNode *node, const Level *level, List *expressions)
+/* The columns are named as the query names them, where it does. */
+static TupleDesc
+describe_results(const Level *level, const Rel *rel, List *expressions)
 {
+	TupleDesc columns = ExecTypeFromExprList(expressions);
 	ListCell *cell;
 
-	node->columns = ExecTypeFromExprList(expressions);
-	node->bounds = palloc0(list_length(expressions) * sizeof(Bound));
 	foreach(cell, expressions)
 	{
 		const Var *var = lfirst(cell);
 		int i = foreach_current_index(cell);
-		int column = IsA(var, Var) && node->sectioned ? from_input_column(level, var) : -1;
+		int column = IsA(var, Var) && rel != NULL ? vars_position(rel->vars, var) : -1;
+		List *names =
+			IsA(var, Var) ? rt_fetch(var->varno, level->query->rtable)->eref->colnames : NIL;
 
-		namestrcpy(
-			&TupleDescAttr(node->columns, i)->attname,
-			IsA(var, Var) && var->varattno != 0
-				? get_rte_attribute_name(rt_fetch(var->varno, level->query->rtable), var->varattno)
-				: psprintf("expr_%d", i + 1));
-		if (column >= 0)
-			node->bounds[i] = level->input->bounds[column];
+		namestrcpy(&TupleDescAttr(columns, i)->attname,
+				   column >= 0 ? NameStr(TupleDescAttr(rel->node->columns, column)->attname)
+				   : names != NIL && var->varattno > 0 && var->varattno <= list_length(names)
+					   ? strVal(list_nth(names, var->varattno - 1))
+					   : psprintf("expr_%d", i + 1));
 	}
+	return columns;
 }
 
-/* Each input row joins with the rest of the level by itself. */
-void
-subquery_plan_lookup(const Level *level, List *targets)
+/* Each input row joins with the lookups by itself. */
+const PlanNode *
+subquery_plan_lookup(Level *level, const Rel *rel, List *targets)
 {
-	Level copy = *level;
-	SubqueryNode *lookup;
-
-	/* The level's own query is still needed for what comes after. */
-	copy.query = copyObject(level->query);
-	keep_only_rows(copy.query, targets);
-	copy.query = (Query *) spell_out_whole_rows((Node *) copy.query, &(Usage){level, -1});
-	if (level->occurrence != NULL)
-		copy.occurrence = linitial(sources_of(copy.query, level->pstate).streams);
-
-	lookup = add_node(&copy, NODE_LOOKUP, columns_used(&copy));
-	if (lookup->node.retraction != RETRACT_NEVER)
-		lookup->node.retraction = RETRACT_ANY;
-	describe_results(&lookup->node, level, targets);
-	substitute(&copy, lookup->relation);
-	number_results(copy.query, copy.rtindex, lookup->relation);
-	lookup->query = copy.query;
-}
-
-/*
- * The level is run over all of its input: the window, in each of the places
- * where the stream occurs, or if none is given the level's input item.
- */
-void
-subquery_plan_reevaluation(const Level *level, List *occurrences, const char *reason)
-{
-	List *places = occurrences == NIL ? list_make1(unconstify(Level *, level)) : NIL;
+	int place = rel->lookups != NULL ? rel->place : level_add_entry(level, NULL);
+	Query *query = make_query(level, rel->lookups != NULL ? rel->lookups : expr_reference(place),
+							  rel->quals, targets);
+	Rel *input = rel_create(NULL, NIL, NULL);
 	Bitmapset *used = NULL;
-	SubqueryNode *reevaluate;
+	SubqueryNode *lookup;
 	ListCell *cell;
 
-	foreach(cell, occurrences)
+	substitute(query, NIL, place);
+	foreach(cell, vars_in((Node *) query))
+		if (vars_position(rel->vars, lfirst(cell)) >= 0)
+			used = bms_add_member(used, vars_position(rel->vars, lfirst(cell)));
+	for (int i = -1; (i = bms_next_member(used, i)) >= 0;)
+		input->vars = lappend(input->vars, list_nth(rel->vars, i));
+	input->node = node_select(rel->node, used);
+	node_note_evaluation(rel->node, used);
+	if (!rel->node->looks_up && !check_is_repeatable((Node *) query))
+		level_give_up(level, "a join or subquery with a function whose result may change");
+
+	lookup = (SubqueryNode *) node_above(input->node, NODE_LOOKUP, sizeof(SubqueryNode));
+	lookup->node.positioned = false;
+	if (lookup->node.retraction != RETRACT_NEVER)
+		lookup->node.retraction = RETRACT_ANY;
+	lookup->node.columns = describe_results(level, rel, targets);
+	lookup->node.bounds = palloc(list_length(targets) * sizeof(Bound));
+	foreach(cell, targets)
+		lookup->node.bounds[foreach_current_index(cell)] = rel_bound(rel, lfirst(cell));
+
+	put_input(query, place, 0, input, true);
+	number_results(query, place, list_length(input->vars));
+	lookup->query = query;
+	return &lookup->node;
+}
+
+static const PlanNode *
+create_reevaluation(Query *query, TupleDesc columns, List *inputs, const char *reason)
+{
+	SubqueryNode *node =
+		(SubqueryNode *) node_create(NODE_REEVALUATE, sizeof(SubqueryNode), columns);
+
+	node->node.inputs = inputs;
+	node->node.input = inputs != NIL ? linitial(inputs) : NULL;
+	node->node.settled = true;
+	node->node.grows = inputs == NIL;
+	node->query = query;
+	node->reason = reason;
+	return &node->node;
+}
+
+/* A FROM item that reads nothing, or no item at all, is evaluated once. */
+const PlanNode *
+subquery_plan_constant(const Level *level, Node *item, List *targets)
+{
+	Query *query = make_query(level, item, NIL, targets);
+
+	substitute(query, NIL, 0);
+	return create_reevaluation(query, describe_results(level, NULL, targets), NIL, NULL);
+}
+
+static void
+add_input(Replacing *replacing, Level *level, Node **item, const Rel *rel)
+{
+	int place = level_add_entry(level, NULL);
+
+	*item = expr_reference(place);
+	put_input(level->query, place, list_length(replacing->inputs), rel, false);
+	replacing->inputs = lappend(replacing->inputs, unconstify(PlanNode *, rel->node));
+}
+
+/* Can a FROM item be planned apart from the query around it? */
+static bool
+is_input(const Replacing *replacing, const Query *query, Node *item)
+{
+	const RangeTblEntry *rte;
+	int reads;
+
+	if (!IsA(item, RangeTblRef))
+		return sources_is_window(query, item);
+	rte = rt_fetch(((RangeTblRef *) item)->rtindex, query->rtable);
+	reads = sources_of_item(query, item);
+	if (rte->rtekind != RTE_SUBQUERY)
+		return rte->rtekind == RTE_RELATION && (reads & READS_ANY);
+	return (reads & READS_ANY) && !(reads & READS_OUTER_CTE) &&
+		   !check_is_correlated(rte->subquery) &&
+		   !(replacing->keeps_order && level_is_ordered(rte));
+}
+
+static Node **
+find_input(const Replacing *replacing, const Query *query, Node **item)
+{
+	Node **found = NULL;
+	ListCell *cell;
+
+	check_stack_depth();
+	if (is_input(replacing, query, *item))
+		return item;
+	if (IsA(*item, JoinExpr) &&
+		(found = find_input(replacing, query, &((JoinExpr *) *item)->larg)) == NULL)
+		found = find_input(replacing, query, &((JoinExpr *) *item)->rarg);
+	foreach(cell, IsA(*item, FromExpr) ? ((FromExpr *) *item)->fromlist : NIL)
+		if (found == NULL)
+			found = find_input(replacing, query, (Node **) &lfirst(cell));
+	return found;
+}
+
+/* Make an input of everything that changes, at any depth.  Queries are changed in place. */
+static bool
+replace_sources(Node *node, Replacing *replacing)
+{
+	Level level = {replacing->level->plan, replacing->level->pstate, (Query *) node};
+	bool kept_order = replacing->keeps_order;
+	Node **item;
+
+	if (node != NULL && IsA(node, SubLink) && ((SubLink *) node)->subLinkType == ARRAY_SUBLINK)
+		replacing->keeps_order = true;
+	if (node == NULL || !IsA(node, Query))
+		expression_tree_walker(node, replace_sources, replacing);
+	else
 	{
-		const Occurrence *occurrence = lfirst(cell);
-		Level *place = palloc(sizeof(Level));
+		level_normalize(level.query);
+		replacing->keeps_order |= level_takes_order(level.query);
+		while ((item = find_input(replacing, level.query, (Node **) &level.query->jointree)) !=
+			   NULL)
+		{
+			List *needed = vars_in(node);
 
-		*place = (Level){level->plan,		  level->pstate, occurrence->query,
-						 occurrence->rtindex, occurrence,	 level->input};
-		places = lappend(places, place);
+			add_input(replacing, &level, item,
+					  rel_keep(&level, leaf_plan(&level, *item, NIL, needed), needed));
+		}
+		query_tree_walker(level.query, replace_sources, replacing, 0);
 	}
-	foreach(cell, places)
-		used = bms_add_members(used, columns_used(lfirst(cell)));
+	replacing->keeps_order = kept_order;
+	return false;
+}
 
-	reevaluate = add_node(level, NODE_REEVALUATE, used);
-	reevaluate->node.retraction = RETRACT_ANY;
-	reevaluate->node.sectioned = reevaluate->node.has_events = false;
-	reevaluate->node.columns = ExecCleanTypeFromTL(level->query->targetList);
-	reevaluate->node.bounds = palloc0(reevaluate->node.columns->natts * sizeof(Bound));
-	reevaluate->reason = reason;
-	reevaluate->query = level->query;
-	foreach(cell, places)
-		substitute(lfirst(cell), reevaluate->relation);
+/* The level is run over all of its input.  If "rel" is given, that is its FROM and WHERE. */
+const PlanNode *
+subquery_plan_reevaluation(Level *level, const Rel *rel, const char *reason)
+{
+	Query *query = level->query;
+	Replacing replacing = {level};
+
+	if (rel != NULL)
+	{
+		rel = rel_keep(level, rel, list_make2(query->targetList, query->havingQual));
+		query->setOperations = NULL;
+		query->jointree = makeFromExpr(list_make1(NULL), NULL);
+		add_input(&replacing, level, (Node **) &linitial(query->jointree->fromlist), rel);
+	}
+	replace_sources((Node *) query, &replacing);
+	return create_reevaluation(query, ExecCleanTypeFromTL(query->targetList), replacing.inputs,
+							   reason);
 }

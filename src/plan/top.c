@@ -24,8 +24,8 @@
  * The value of an integer literal, if it is not negative; else -1.  Nothing is
  * evaluated: whoever reads stream.views also builds the plan.
  */
-static int64
-constant_count(const Node *expression)
+int64
+top_constant(const Node *expression)
 {
 	const FuncExpr *cast = (const FuncExpr *) expression;
 	const Const *value =
@@ -38,14 +38,14 @@ constant_count(const Node *expression)
 	return value->consttype == INT4OID ? Max(DatumGetInt32(value->constvalue), -1) : -1;
 }
 
-/* The constant upper bounds that a level's WHERE puts on its input's columns */
+/* The constant upper bounds that conditions put on a subquery's columns */
 List *
-top_find_limits(const Level *level)
+top_find_limits(List *quals, int rtindex)
 {
 	List *limits = NIL;
 	ListCell *cell;
 
-	foreach(cell, make_ands_implicit((Expr *) level->query->jointree->quals))
+	foreach(cell, quals)
 	{
 		const OpExpr *test = lfirst(cell);
 		bool reversed;
@@ -57,8 +57,8 @@ top_find_limits(const Level *level)
 			continue;
 		reversed = !IsA(linitial(test->args), Var);
 		var = list_nth(test->args, reversed);
-		if (!IsA(var, Var) || var->varno != level->rtindex ||
-			(limit.last = constant_count(list_nth(test->args, !reversed))) < 0)
+		if (!IsA(var, Var) || var->varno != rtindex ||
+			(limit.last = top_constant(list_nth(test->args, !reversed))) < 0)
 			continue;
 
 		name = get_opname(test->opno);
@@ -108,23 +108,22 @@ top_check(Query *query, List *limits)
 		return "a window function (OVER)";
 	if (query->limitCount == NULL && query->limitOffset == NULL)
 		return NULL;
-	if (query->limitCount == NULL || constant_count(query->limitCount) < 0 ||
+	if (query->limitCount == NULL || top_constant(query->limitCount) < 0 ||
 		(query->limitOffset != NULL &&
-		 (constant_count(query->limitOffset) < 0 || query->limitOption == LIMIT_OPTION_WITH_TIES)))
+		 (top_constant(query->limitOffset) < 0 || query->limitOption == LIMIT_OPTION_WITH_TIES)))
 		return "an OFFSET or LIMIT that is not a plain number";
 	return NULL;
 }
 
 static int
-column_of(const Level *level, SortGroupClause *clause)
+column_of(const Query *query, SortGroupClause *clause)
 {
-	return get_sortgroupclause_tle(clause, level->query->targetList)->resno - 1;
+	return get_sortgroupclause_tle(clause, query->targetList)->resno - 1;
 }
 
 static TopNode *
-add_top(const Level *level, List *partition, List *order, int64 last)
+add_top(const Query *query, const PlanNode *input, List *partition, List *order, int64 last)
 {
-	const PlanNode *input = chain_last(level->plan);
 	Bitmapset *columns = NULL;
 	bool aligned = false;
 	TopNode *top;
@@ -132,15 +131,15 @@ add_top(const Level *level, List *partition, List *order, int64 last)
 
 	foreach(cell, partition)
 	{
-		columns = bms_add_member(columns, column_of(level, lfirst(cell)));
-		aligned |= input->sectioned && input->bounds[column_of(level, lfirst(cell))] != BOUND_NONE;
+		columns = bms_add_member(columns, column_of(query, lfirst(cell)));
+		aligned |= input->sectioned && input->bounds[column_of(query, lfirst(cell))] != BOUND_NONE;
 	}
-	chain_align(level->plan, aligned);
 
-	top = (TopNode *) chain_add(level->plan, NODE_TOP, sizeof(TopNode));
+	top = (TopNode *) node_above(node_align(input, aligned), NODE_TOP, sizeof(TopNode));
 	top->node.retraction = RETRACT_ANY;
 	top->node.sectioned = aligned;
-	top->node.has_events = top->node.positioned = false;
+	top->node.settled = true;
+	top->node.has_events = top->node.positioned = top->node.looks_up = top->node.grows = false;
 	top->partition = columns;
 	top->last = last;
 	top->rank_column = -1;
@@ -150,42 +149,42 @@ add_top(const Level *level, List *partition, List *order, int64 last)
 		SortGroupClause *clause = lfirst(cell);
 
 		top->keys[top->nkeys++] =
-			(SortKey){column_of(level, clause), clause->sortop, clause->nulls_first};
+			(SortKey){column_of(query, clause), clause->sortop, clause->nulls_first};
 	}
 	return top;
 }
 
-void
-top_plan_ranking(const Level *level, List *limits)
+const PlanNode *
+top_plan_ranking(const Query *query, const PlanNode *input, List *limits)
 {
-	const RankLimit *limit = ranking_limit(level->query, limits);
+	const RankLimit *limit = ranking_limit(query, limits);
 	const WindowFunc *call =
-		(WindowFunc *) list_nth_node(TargetEntry, level->query->targetList, limit->column - 1)
-			->expr;
-	const WindowClause *window = list_nth(level->query->windowClause, (int) call->winref - 1);
-	TopNode *top = add_top(level, window->partitionClause, window->orderClause, limit->last);
+		(WindowFunc *) list_nth_node(TargetEntry, query->targetList, limit->column - 1)->expr;
+	const WindowClause *window = list_nth(query->windowClause, (int) call->winref - 1);
+	TopNode *top = add_top(query, input, window->partitionClause, window->orderClause, limit->last);
 
 	top->rank_column = limit->column - 1;
 	top->ranking = call->winfnoid == F_ROW_NUMBER ? RANK_ROW_NUMBER
 				   : call->winfnoid == F_RANK_	  ? RANK_RANK
 												  : RANK_DENSE;
+	return &top->node;
 }
 
-void
-top_plan_distinct_on(const Level *level)
+const PlanNode *
+top_plan_distinct_on(const Query *query, const PlanNode *input)
 {
-	add_top(level, level->query->distinctClause, level->query->sortClause, 1);
+	return &add_top(query, input, query->distinctClause, query->sortClause, 1)->node;
 }
 
-void
-top_plan_limit(const Level *level)
+const PlanNode *
+top_plan_limit(const Query *query, const PlanNode *input)
 {
-	const Query *query = level->query;
-	TopNode *top = add_top(level, NIL, query->sortClause, constant_count(query->limitCount));
+	TopNode *top = add_top(query, input, NIL, query->sortClause, top_constant(query->limitCount));
 
 	if (query->limitOffset != NULL &&
-		pg_add_s64_overflow(top->last, top->skip = constant_count(query->limitOffset), &top->last))
+		pg_add_s64_overflow(top->last, top->skip = top_constant(query->limitOffset), &top->last))
 		top->last = PG_INT64_MAX;
 	if (query->limitOption == LIMIT_OPTION_WITH_TIES)
 		top->ranking = RANK_RANK;
+	return &top->node;
 }

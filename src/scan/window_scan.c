@@ -24,7 +24,9 @@
 
 #include "catalog/marker.h"
 #include "compat.h"
+#include "scan/input_scan.h"
 #include "scan/oneoff.h"
+#include "scan/replace.h"
 #include "scan/window_scan.h"
 
 #define SCAN_NAME "StreamWindow"
@@ -80,16 +82,10 @@ next_row(ScanState *node)
 	return slot;
 }
 
-static bool
-recheck_row(ScanState *node, TupleTableSlot *slot)
-{
-	return true;
-}
-
 static TupleTableSlot *
 exec_scan(CustomScanState *node)
 {
-	return ExecScan(&node->ss, next_row, recheck_row);
+	return ExecScan(&node->ss, next_row, replace_recheck);
 }
 
 static void
@@ -173,11 +169,8 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, Lis
 {
 	FuncExpr *call = window_call(planner_rt_fetch(rel->relid, root));
 	Oid stream = oneoff_stream_of(call->funcresulttype);
-	CustomScan *plan = makeNode(CustomScan);
+	CustomScan *plan = replace_make_plan(&scan_methods, tlist, clauses);
 
-	plan->methods = &scan_methods;
-	plan->scan.plan.targetlist = tlist;
-	plan->scan.plan.qual = extract_actual_clauses(clauses, false);
 	plan->custom_scan_tlist = make_scan_columns(rel->relid, call->funcresulttype);
 	plan->custom_exprs = list_make1(lsecond(call->args));
 	plan->custom_private = list_make1_oid(stream);
@@ -198,27 +191,17 @@ can_replace(const PlannerInfo *root, RelOptInfo *rel)
 	pull_varattnos((Node *) extract_actual_clauses(rel->baserestrictinfo, false), rel->relid,
 				   &used);
 	return !bms_is_member(-FirstLowInvalidHeapAttributeNumber, used) && root->rowMarks == NIL &&
-		   bms_is_empty(rel->lateral_relids) && !IS_DUMMY_REL(rel);
+		   bms_is_empty(rel->lateral_relids);
 }
 
 static void
 set_rel_pathlist(PlannerInfo *root, RelOptInfo *rel, Index relid, RangeTblEntry *rte)
 {
-	CustomPath *path;
-
 	if (next_set_rel_pathlist != NULL)
 		next_set_rel_pathlist(root, rel, relid, rte);
-	if (window_call(rte) == NULL || !can_replace(root, rel))
-		return;
-
-	path = makeNode(CustomPath);
-	path->path = *(Path *) linitial(rel->pathlist);
-	path->path.type = T_CustomPath;
-	path->path.pathtype = T_CustomScan;
-	path->flags = CUSTOMPATH_SUPPORT_PROJECTION;
-	path->methods = &path_methods;
-	rel->pathlist = NIL;
-	add_path(rel, &path->path);
+	if (window_call(rte) != NULL && can_replace(root, rel))
+		replace_paths(rel, &path_methods);
+	input_scan_offer(rel, rte);
 }
 
 void

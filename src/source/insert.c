@@ -52,12 +52,23 @@ refuse_truncate(List *relations, DropBehavior behavior, bool restart_sequences)
 }
 
 static void
+check_not_derived(const StreamDef *stream)
+{
+	if (stream->derived)
+		ereport(
+			ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+			errmsg("cannot write to derived stream \"%s\"", get_rel_name(stream->relid)),
+			errhint("Its events and its clock come from its query. Write to a source of that."));
+}
+
+static void
 begin_insert(ModifyTableState *node, ResultRelInfo *target)
 {
 	InsertState *state = palloc(sizeof(InsertState));
 	TupleConstr *constraints = RelationGetDescr(target->ri_RelationDesc)->constr;
 
 	state->stream = streamdef_get(target->ri_RelationDesc);
+	check_not_derived(state->stream);
 	state->command = GetCurrentCommandId(true);
 	state->has_checks = constraints != NULL && constraints->num_check > 0;
 	state->latest = GetCurrentStatementStartTimestamp() + state->stream->options.max_future;
@@ -175,6 +186,7 @@ source_advance(PG_FUNCTION_ARGS)
 
 	rel = relation_open(PG_GETARG_OID(0), RowExclusiveLock);
 	stream = streamdef_get(rel);
+	check_not_derived(stream);
 	time = PG_GETARG_TIMESTAMPTZ(1);
 	if (!streamdef_has_event_time(stream))
 		ereport(

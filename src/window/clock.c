@@ -2,68 +2,119 @@
  * clock.c
  *	  Stepping a view through its instants.
  *
- * An untimed view makes one instant of each transaction.  A timed view first
- * makes one of the transaction's stragglers, which it reads from the log, and
- * then follows the stream's clock through the synopsis.
+ * The view takes its sources' transactions in the order of arrival.  If it is
+ * untimed, each is one instant.  If it is timed, it first makes one of the
+ * transaction's stragglers and of its changes to whatever has no window, and
+ * then moves all its windows together to the least of their streams' clocks.
  *
- * Where the output is a plain table, instants are run together and flushed at
- * the end of the step.
+ * Where the output is a plain table, instants are run together, and flushed
+ * only when someone could see the result.
  */
 #include "postgres.h"
 
 #include "utils/snapmgr.h"
 
-#include "window/window.h"
+#include "window/clock.h"
 
-static void
-end_instant(Window *self)
+static bool
+is_timed(const Clock *self)
 {
-	if (!self->exact)
-		return;
-	self->progress->begun = true;
-	runtime_flush(self->base.runtime);
-	if (self->methods != NULL && self->methods->follow != NULL && self->methods->follow(self))
-		runtime_flush(self->base.runtime);
+	return self->windows != NIL;
 }
 
-static void
-move_to(Window *self, TimestampTz time)
+/* The view's operators have been created. */
+Clock *
+clock_create(Runtime *runtime)
 {
-	self->base.runtime->instant = time;
-	self->methods->move(self, time);
-	self->progress->clock = time;
-}
+	Clock *self = palloc0(sizeof(Clock));
+	ListCell *cell;
 
-/* The first event makes an instant even if it leaves the window as it is. */
-static TimestampTz
-next_instant(Window *self, TimestampTz limit)
-{
-	TimestampTz next = self->methods->next(self, limit);
-
-	return self->progress->begun
-			   ? next
-			   : Min(next, Max(window_next_event(self, limit), self->progress->clock));
-}
-
-/* Run the instants up to a clock. */
-void
-window_advance(Window *self, TimestampTz clock)
-{
-	TimestampTz instant;
-
-	if (self->methods == NULL || clock <= self->progress->clock)
-		return;
-	while (self->exact && (instant = next_instant(self, clock)) <= clock)
+	self->runtime = runtime;
+	self->time = self->arrival = TIME_MIN;
+	foreach(cell, runtime->operators)
 	{
-		move_to(self, instant);
-		end_instant(self);
+		NodeKind kind = ((Operator *) lfirst(cell))->node->kind;
+		Window *window = lfirst(cell);
+
+		if (kind == NODE_TABLE)
+		{
+			self->tables = lappend(self->tables, lfirst(cell));
+			self->inlets = lappend(self->inlets, &((TableInput *) lfirst(cell))->inlet);
+		}
+		if (kind != NODE_WINDOW)
+			continue;
+		self->inlets = lappend(self->inlets, &window->inlet);
+		if (window->methods == NULL)
+			self->streams = lappend(self->streams, window);
+		else
+		{
+			self->windows = lappend(self->windows, window);
+			self->on_arrival = !streamdef_has_event_time(window->plan->stream);
+		}
 	}
-	move_to(self, clock);
+	return self;
+}
+
+static LogReader *
+reader_of(Inlet *inlet)
+{
+	if (inlet->reader == NULL)
+		inlet->reader = log_reader_begin(inlet->layout, GetActiveSnapshot());
+	return inlet->reader;
+}
+
+static bool
+has_events(const Inlet *inlet)
+{
+	return inlet->current != NULL && inlet->current->events > 0;
+}
+
+/* What the view now emits has its place in the order at this arrival. */
+static void
+set_arrival(const Clock *self, TimestampTz arrival)
+{
+	if (self->runtime->feed != NULL)
+		feed_set_arrival(self->runtime->feed, arrival);
 }
 
 static void
-take_untimed(Window *self, LogReader *reader, const LogTransaction *transaction)
+begin_instant(const Clock *self, TimestampTz time)
 {
+	self->runtime->instant = time;
+	if (self->on_arrival)
+		set_arrival(self, time);
+}
+
+static void
+flush(Clock *self)
+{
+	self->begun = true;
+	runtime_flush(self->runtime);
+}
+
+static void
+end_instant(Clock *self)
+{
+	bool follows = false;
+	ListCell *cell;
+
+	if (!self->runtime->exact)
+		return;
+	flush(self);
+	foreach(cell, self->windows)
+	{
+		Window *window = lfirst(cell);
+
+		follows |= window->methods->follow != NULL && window->methods->follow(window);
+	}
+	if (follows)
+		flush(self);
+}
+
+static void
+push_events(Window *stream, const LogTransaction *transaction)
+{
+	LogReader *reader = reader_of(&stream->inlet);
 	Event *events;
 	int count;
 
@@ -73,115 +124,402 @@ take_untimed(Window *self, LogReader *reader, const LogTransaction *transaction)
 		/* Here the only order is that of arrival. */
 		for (int i = 0; i < count; i++)
 			events[i].at.time = transaction->arrival;
-		window_push(self, events, count, 1);
+		window_push(stream, events, count, 1);
 	}
 }
 
 static void
-take_stragglers(Window *self, LogReader *reader, const LogTransaction *transaction)
+push_tables(const Clock *self)
 {
-	TimestampTz clock = self->progress->clock;
-	Event *events;
-	int count;
+	ListCell *cell;
 
-	self->base.runtime->instant = clock;
-	log_reader_seek(reader, transaction, TIME_MIN, clock);
-	while ((count = log_reader_next(reader, &events)) > 0)
-		self->methods->straggle(self, events, count);
-	move_to(self, clock);
+	foreach(cell, self->tables)
+		table_input_push_rows(lfirst(cell), self->arrival);
+}
+
+/* Push all that the streams without a window, and the tables, have had so far. */
+static void
+prime(Clock *self)
+{
+	ListCell *cell;
+
+	self->primed = true;
+	push_tables(self);
+	foreach(cell, self->streams)
+	{
+		Window *stream = lfirst(cell);
+		const LogTransaction *transaction;
+		CutReader *cuts;
+
+		if (stream->visible.first == stream->visible.next)
+			continue;
+		cuts = cut_reader_begin(stream->plan->stream->id, GetActiveSnapshot(), TIME_MIN);
+		while ((transaction = cut_reader_next(cuts)) != NULL &&
+			   transaction->arrival <= self->arrival)
+			if (transaction->first_event >= stream->visible.first)
+				push_events(stream, transaction);
+		cut_reader_end(cuts);
+	}
+}
+
+static void
+move_windows(Clock *self, TimestampTz time)
+{
+	ListCell *cell;
+
+	foreach(cell, self->windows)
+	{
+		Window *window = lfirst(cell);
+
+		window->methods->move(window, time);
+		window->clock = time;
+	}
+	self->time = time;
+}
+
+static void
+run_instant(Clock *self, TimestampTz time)
+{
+	begin_instant(self, time);
+	if (!self->primed)
+		prime(self);
+	move_windows(self, time);
 	end_instant(self);
 }
 
-/* Take the next transaction, which a timed view's synopsis must have. */
-void
-window_take(Window *self, LogReader *reader, const LogTransaction *transaction)
+/* The first event makes an instant even if it leaves the window as it is. */
+static TimestampTz
+next_instant(const Clock *self, TimestampTz limit)
 {
-	const StreamDef *stream = self->base.runtime->plan->stream;
+	TimestampTz next = TIME_MAX;
+	ListCell *cell;
 
-	self->progress->visible.next = transaction->first_event + transaction->events;
-	if (self->methods != NULL)
+	foreach(cell, self->windows)
 	{
-		if (transaction->events > 0 && transaction->min_time <= self->progress->clock)
-			take_stragglers(self, reader, transaction);
-		window_advance(self, streamdef_has_event_time(stream) ? transaction->clock
-															  : transaction->arrival);
+		Window *window = lfirst(cell);
+		TimestampTz change = window->methods->next(window, limit);
+
+		if (!self->begun)
+			change = Min(change, Max(window_next_event(window, limit), self->time));
+		next = Min(next, change);
 	}
-	else if (transaction->events > 0)
+	return next;
+}
+
+/* Run the instants up to a time.  Tables and other streams wait no longer than for a clock. */
+static void
+advance(Clock *self, TimestampTz time)
+{
+	TimestampTz instant;
+
+	if (time <= self->time)
+		return;
+	while (self->runtime->exact && (instant = next_instant(self, time)) <= time)
+		run_instant(self, instant);
+	if (!self->primed && list_length(self->inlets) > list_length(self->windows))
+		run_instant(self, time);
+	self->runtime->instant = time;
+	move_windows(self, time);
+}
+
+/* The least clock among some Windows' streams that have event time; TIME_MAX if none has */
+static TimestampTz
+least_clock(List *windows)
+{
+	TimestampTz least = TIME_MAX;
+	ListCell *cell;
+
+	foreach(cell, windows)
+		if (streamdef_has_event_time(((Window *) lfirst(cell))->plan->stream))
+			least = Min(least, ((Window *) lfirst(cell))->stream_clock);
+	return least;
+}
+
+static void
+end_transaction(Clock *self)
+{
+	Feed *feed = self->runtime->feed;
+	TimestampTz clock;
+
+	if (is_timed(self))
+		advance(self, self->on_arrival ? self->arrival : least_clock(self->windows));
+	set_arrival(self, self->arrival);
+	if (self->by_transaction && !self->runtime->exact)
+		flush(self);
+	if (feed == NULL)
+		return;
+	clock = least_clock(is_timed(self) && !self->on_arrival ? self->windows : self->streams);
+	if (clock != TIME_MAX)
+		feed_raise_clock(feed, clock);
+}
+
+/* Note the current transaction's events and clock; say whether any event is at or below a time. */
+static bool
+note_arrivals(List *windows, TimestampTz time)
+{
+	bool found = false;
+	ListCell *cell;
+
+	foreach(cell, windows)
 	{
-		self->base.runtime->instant = self->progress->clock = transaction->arrival;
-		take_untimed(self, reader, transaction);
+		Window *window = lfirst(cell);
+		const LogTransaction *transaction = window->inlet.current;
+
+		if (transaction == NULL)
+			continue;
+		window->visible.next = transaction->first_event + transaction->events;
+		window->stream_clock = transaction->clock;
+		found |= transaction->events > 0 && transaction->min_time <= time;
+	}
+	return found;
+}
+
+static void
+push_changes(const Clock *self)
+{
+	ListCell *cell;
+
+	foreach(cell, self->tables)
+	{
+		TableInput *table = lfirst(cell);
+
+		if (has_events(&table->inlet))
+			table_input_push_changes(table, reader_of(&table->inlet));
+	}
+	foreach(cell, self->streams)
+		if (has_events(&((Window *) lfirst(cell))->inlet))
+			push_events(lfirst(cell), ((Window *) lfirst(cell))->inlet.current);
+}
+
+static void
+push_stragglers(Clock *self)
+{
+	ListCell *cell;
+
+	foreach(cell, self->windows)
+	{
+		Window *window = lfirst(cell);
+		Event *events;
+		int count;
+
+		if (!has_events(&window->inlet))
+			continue;
+		log_reader_seek(reader_of(&window->inlet), window->inlet.current, TIME_MIN, self->time);
+		while ((count = log_reader_next(window->inlet.reader, &events)) > 0)
+			window->methods->straggle(window, events, count);
+	}
+	move_windows(self, self->time);
+}
+
+/* Take the inlets' current transaction, which the windows' synopses must have. */
+static void
+take_transaction(Clock *self, TimestampTz arrival)
+{
+	bool changes = false;
+	bool stragglers;
+	ListCell *cell;
+
+	if (self->on_arrival && list_length(self->inlets) > list_length(self->windows))
+		advance(self, arrival - 1);
+	self->arrival = arrival;
+	if (!self->on_arrival)
+		set_arrival(self, arrival);
+	foreach(cell, self->tables)
+		changes |= has_events(&((TableInput *) lfirst(cell))->inlet);
+	changes |= note_arrivals(self->streams, TIME_MAX);
+	stragglers = note_arrivals(self->windows, self->time);
+
+	if (stragglers || (changes && self->primed))
+	{
+		if (!is_timed(self))
+			self->time = arrival;
+		begin_instant(self, self->on_arrival ? arrival : self->time);
+		if (self->primed)
+			push_changes(self);
+		else
+			prime(self);
+		if (stragglers)
+			push_stragglers(self);
 		end_instant(self);
+	}
+	end_transaction(self);
+}
+
+/* Before clock_take: the transactions of one of the view's sources */
+void
+clock_offer(Clock *self, int64 source, Slice slice)
+{
+	ListCell *cell;
+
+	foreach(cell, self->inlets)
+	{
+		Inlet *inlet = lfirst(cell);
+
+		if (inlet->layout->id != source)
+			continue;
+		inlet->next = slice.transactions;
+		inlet->end = slice.transactions + slice.count;
+		while (inlet->next < inlet->end && inlet->next->arrival <= self->arrival)
+			inlet->next++;
+	}
+}
+
+/* Make the earliest of the offered transactions current, and return its arrival or TIME_MAX. */
+static TimestampTz
+next_transaction(const Clock *self)
+{
+	TimestampTz arrival = TIME_MAX;
+	ListCell *cell;
+
+	foreach(cell, self->inlets)
+	{
+		const Inlet *inlet = lfirst(cell);
+
+		if (inlet->next < inlet->end)
+			arrival = Min(arrival, inlet->next->arrival);
+	}
+	foreach(cell, self->inlets)
+	{
+		Inlet *inlet = lfirst(cell);
+
+		inlet->current =
+			inlet->next < inlet->end && inlet->next->arrival == arrival ? inlet->next++ : NULL;
+	}
+	return arrival;
+}
+
+/* Take what has been offered, which is all that has arrived by a time. */
+void
+clock_take(Clock *self, TimestampTz until)
+{
+	TimestampTz arrival;
+	ListCell *cell;
+
+	while ((arrival = next_transaction(self)) != TIME_MAX)
+		take_transaction(self, arrival);
+	self->arrival = until;
+	if (self->on_arrival)
+		advance(self, until);
+	set_arrival(self, until);
+
+	foreach(cell, self->inlets)
+	{
+		Inlet *inlet = lfirst(cell);
+
+		if (inlet->reader != NULL)
+			log_reader_end(inlet->reader);
+		inlet->reader = NULL;
+	}
+}
+
+/* Bring the output up to date with what has been taken. */
+void
+clock_settle(Clock *self)
+{
+	if (!self->runtime->exact || (!self->begun && !viewdef_appends(self->runtime->plan->view)))
+		flush(self);
+	runtime_finish(self->runtime);
+}
+
+static void
+show_retained(List *windows, TimestampTz start, bool skip)
+{
+	ListCell *cell;
+
+	foreach(cell, windows)
+	{
+		Window *window = lfirst(cell);
+		LogTotals totals = cut_totals_at(window->plan->stream->id, GetActiveSnapshot(), start);
+
+		window->visible = (EventRange){skip ? totals.events : 0, totals.events};
+		window->stream_clock = totals.clock;
 	}
 }
 
 /*
- * Start a new view, which was created at an arrival time when the stream had
- * these totals.  The events until then are taken as one transaction, or with
- * start = 'now' as none.  If a timed view takes them, its synopsis has them.
+ * Start a new view, which was created at an arrival time.  The tables' rows and
+ * the events until then are taken as one transaction, or with start = 'now' the
+ * rows alone.  If a window takes events, its synopsis has them.  clock_take must
+ * follow.
  */
 void
-window_fill(Window *self, LogReader *reader, TimestampTz start, const LogTotals *totals)
+clock_fill(Clock *self, TimestampTz start)
 {
-	Runtime *runtime = self->base.runtime;
-	const StreamDef *stream = runtime->plan->stream;
-	bool skip = runtime->plan->view->options.start_now;
-	const LogTransaction *transaction;
-	CutReader *cuts;
+	const ViewDef *view = self->runtime->plan->view;
 
-	self->progress->visible = (EventRange){skip ? totals->events : 0, totals->events};
-	if (self->methods != NULL)
+	show_retained(self->windows, start, view->options.start_now);
+	show_retained(self->streams, start, view->options.start_now);
+	self->arrival = start;
+	if (!self->on_arrival)
+		set_arrival(self, start);
+
+	/* An appended row needs an instant, and in a timed view there is none without a clock. */
+	if (!is_timed(self))
 	{
-		window_advance(self, streamdef_has_event_time(stream) ? totals->clock : start);
-		return;
+		self->runtime->instant = self->time = start;
+		prime(self);
+		if (self->runtime->changed || self->streams == NIL)
+			end_instant(self);
 	}
-
-	runtime->instant = self->progress->clock = start;
-	if (skip)
-		return;
-	cuts = cut_reader_begin(stream->id, GetActiveSnapshot(), TIME_MIN);
-	while ((transaction = cut_reader_next(cuts)) != NULL && transaction->arrival <= start)
-		take_untimed(self, reader, transaction);
-	cut_reader_end(cuts);
-	if (runtime->changed)
-		end_instant(self);
+	else if (!viewdef_appends(view))
+		prime(self);
+	end_transaction(self);
 }
 
+/* Carry on from a view's recorded progress.  Its windows have been restored. */
 void
-window_end_step(Window *self)
+clock_resume(Clock *self, TimestampTz time, TimestampTz arrival, bool begun)
 {
-	if (!self->exact)
-	{
-		self->progress->begun = true;
-		runtime_flush(self->base.runtime);
-	}
-	runtime_finish(self->base.runtime);
-	window_save_marks(self);
+	ListCell *cell;
+
+	self->time = time;
+	self->arrival = arrival;
+	self->begun = begun;
+	self->primed = begun || !is_timed(self);
+	foreach(cell, self->windows)
+		((Window *) lfirst(cell))->clock = time;
 }
 
-/* Bring freshly created operators to where the view's progress says it is. */
+/* Then bring freshly created operators to that point. */
 void
-window_replay(Window *self)
+clock_replay(Clock *self)
 {
-	Runtime *runtime = self->base.runtime;
+	ListCell *cell;
 
-	if (!self->progress->begun)
+	if (!self->begun)
 		return;
-	runtime->replaying = true;
-	if (self->methods != NULL && self->methods->replay != NULL)
-		self->methods->replay(self);
-	runtime_flush(runtime);
-	runtime->replaying = false;
+	self->runtime->replaying = true;
+	push_tables(self);
+	foreach(cell, self->windows)
+		if (((Window *) lfirst(cell))->methods->replay != NULL)
+			((Window *) lfirst(cell))->methods->replay(lfirst(cell));
+	runtime_flush(self->runtime);
+	self->runtime->replaying = false;
 }
 
-/* When the clock alone will next give the view something to do */
+/* When the wall clock alone will next give the view something to do */
 TimestampTz
-window_due(Window *self)
+clock_due(Clock *self)
 {
-	return self->methods != NULL ? self->methods->next(self, TIME_MAX) : TIME_MAX;
+	return self->on_arrival ? next_instant(self, TIME_MAX) : TIME_MAX;
 }
 
-Position
-window_horizon(const Window *self)
+/* The view still needs a source's events from this time on. */
+TimestampTz
+clock_horizon(const Clock *self, int64 source)
 {
-	return self->methods != NULL ? self->methods->horizon(self) : POSITION_MAX;
+	TimestampTz least = TIME_MAX;
+	ListCell *cell;
+
+	foreach(cell, self->streams)
+		if (!self->primed && ((Window *) lfirst(cell))->plan->stream->id == source)
+			return TIME_MIN;
+	foreach(cell, self->windows)
+	{
+		Position horizon = window_horizon(lfirst(cell));
+
+		if (((Window *) lfirst(cell))->plan->stream->id == source)
+			least = Min(least, time_add(horizon.time, horizon.ordinal == PG_INT64_MAX ? 1 : 0));
+	}
+	return least;
 }

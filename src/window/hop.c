@@ -13,15 +13,7 @@
 
 #include "utils/timestamp.h"
 
-#include "operator/reject.h"
 #include "window/window.h"
-
-static void
-hop_prepare(Window *self)
-{
-	if (!self->progress->marked)
-		self->note = TIME_MIN;
-}
 
 static TimestampTz
 pane_end(const WindowNode *hop, TimestampTz time)
@@ -57,7 +49,7 @@ enter(Window *self, Event *events, int count)
 {
 	const WindowNode *hop = self->plan;
 	TimestampTz time = events[0].at.time;
-	TimestampTz clock = self->progress->clock;
+	TimestampTz clock = self->clock;
 	TimestampTz first = hop_first_end(hop, Max(time, runtime_expired(self->base.runtime, clock)));
 	TimestampTz last = hop_last_end(hop, time);
 	Batch *batch;
@@ -68,7 +60,7 @@ enter(Window *self, Event *events, int count)
 	for (int i = 0; i < count; i++)
 	{
 		if (first > last)
-			reject_late(self->base.runtime, &events[i]);
+			window_reject_late(self, &events[i]);
 		else
 			self->note = Max(self->note, events[i].at.time);
 	}
@@ -144,13 +136,13 @@ emit_closed_window(Window *self, TimestampTz end)
 static void
 pass_time(Window *self, TimestampTz time)
 {
-	TimestampTz *clock = &self->progress->clock;
+	TimestampTz *clock = &self->clock;
 
 	if (time == *clock)
 		return;
 	while (self->plan->deferred && next_end(self, *clock) <= time)
 		emit_closed_window(self, *clock = next_end(self, *clock));
-	runtime_advance(self->base.runtime, *clock = time);
+	operator_advance(&self->base, *clock = time);
 }
 
 static void
@@ -173,7 +165,7 @@ static TimestampTz
 hop_next(Window *self, TimestampTz limit)
 {
 	const Runtime *runtime = self->base.runtime;
-	TimestampTz end = next_end(self, runtime_expired(runtime, self->progress->clock));
+	TimestampTz end = next_end(self, runtime_expired(runtime, self->clock));
 
 	return Min(window_next_event(self, limit), time_add(end, runtime->plan->view->options.grace));
 }
@@ -181,7 +173,7 @@ hop_next(Window *self, TimestampTz limit)
 static Position
 hop_horizon(const Window *self)
 {
-	TimestampTz clock = self->progress->clock;
+	TimestampTz clock = self->clock;
 
 	if (!self->plan->deferred || clock == TIME_MIN)
 		return window_head(self);
@@ -189,7 +181,7 @@ hop_horizon(const Window *self)
 }
 
 const WindowMethods hop_window = {.size = sizeof(Window),
-								  .prepare = hop_prepare,
+								  .first_note = TIME_MIN,
 								  .straggle = hop_straggle,
 								  .next = hop_next,
 								  .move = hop_move,

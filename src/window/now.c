@@ -22,7 +22,7 @@ enter(Window *base, Event *events, int count)
 	MemoryContext caller;
 
 	window_push(base, events, count, 1);
-	if (!base->exact)
+	if (!base->base.runtime->exact)
 	{
 		window_push(base, events, count, -1);
 		return;

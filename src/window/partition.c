@@ -10,7 +10,6 @@
 
 #include "utils/memutils.h"
 
-#include "operator/reject.h"
 #include "window/window.h"
 
 /* The payload of "rows", whose key is the event's ordinal */
@@ -275,7 +274,7 @@ partition_straggle(Window *base, Event *events, int count)
 
 		if (partition->full &&
 			position_before(events[i].at, position_of(self, partition->rows[partition->start])))
-			reject_late(base->base.runtime, &events[i]);
+			window_reject_late(base, &events[i]);
 		else
 			events[entering++] = events[i];
 	}

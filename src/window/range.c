@@ -58,7 +58,7 @@ range_next(Window *self, TimestampTz limit)
 	/* RSTREAM also shows each slide of a window that is not empty. */
 	if (self->plan->slide != 0 && self->base.runtime->plan->view->output == OUTPUT_RSTREAM &&
 		oldest_time(self, TIME_MAX) != TIME_MAX)
-		return boundary_after(self, self->progress->clock);
+		return boundary_after(self, self->clock);
 	return next_change(self, limit);
 }
 
@@ -76,7 +76,8 @@ slide_to(Window *self, TimestampTz boundary)
 
 	if (!position_before(self->head.after, upper))
 		return;
-	self->base.runtime->changed |= self->exact && oldest_time(self, TIME_MAX) != TIME_MAX;
+	self->base.runtime->changed |=
+		self->base.runtime->exact && oldest_time(self, TIME_MAX) != TIME_MAX;
 
 	/* If the slide exceeds the range, some events are never in the window. */
 	leave_through(self, position_before(lower, self->head.after) ? lower : self->head.after);

@@ -18,45 +18,70 @@ static const WindowMethods *const window_kinds[] = {
 	[WINDOW_PARTITION] = &partition_window, [WINDOW_HOP] = &hop_window};
 
 Window *
-window_create(Runtime *runtime, WindowProgress *progress, const Synopsis *synopsis)
+window_create(Runtime *runtime, const PlanNode *node, const Synopsis *synopsis)
 {
-	const WindowNode *plan = runtime->plan->window;
+	const WindowNode *plan = (const WindowNode *) node;
 	const WindowMethods *methods = window_kinds[plan->kind];
-	Window *self = (Window *) operator_create(runtime, &plan->node, &no_methods,
+	Window *self = (Window *) operator_create(runtime, node, &no_methods,
 											  methods != NULL ? methods->size : sizeof(Window));
-	Cursor *cursors[] = {&self->head, &self->tail, &self->lead};
 
+	self->inlet.layout = plan->stream;
 	self->methods = methods;
 	self->plan = plan;
-	self->progress = progress;
-	self->exact = runtime->plan->view->output != OUTPUT_TABLE;
-	self->output = batch_create(plan->node.columns->natts, plan->used);
+	self->clock = self->stream_clock = TIME_MIN;
+	self->output = batch_create(node->columns->natts, plan->used);
 	self->output->events = palloc(BATCH_ROWS * sizeof(Event *));
+	if (methods == NULL)
+		return self;
 
-	for (size_t i = 0; i < lengthof(cursors); i++)
-		cursor_init(cursors[i], synopsis, &progress->visible,
-					progress->marked
-						? (Position){progress->marks[2 * i], progress->marks[2 * i + 1]}
-						: POSITION_MIN);
-	self->note = progress->marks[2 * lengthof(cursors)];
-	if (methods != NULL && methods->prepare != NULL)
+	cursor_init(&self->head, synopsis, &self->visible, POSITION_MIN);
+	cursor_init(&self->tail, synopsis, &self->visible, POSITION_MIN);
+	cursor_init(&self->lead, synopsis, &self->visible, POSITION_MIN);
+	self->note = methods->first_note;
+	if (methods->prepare != NULL)
 		methods->prepare(self);
 	return self;
 }
 
-void
-window_save_marks(const Window *self)
-{
-	int64 marks[WINDOW_MARKS] = {self->head.after.time,
-								 self->head.after.ordinal,
-								 self->tail.after.time,
-								 self->tail.after.ordinal,
-								 self->lead.after.time,
-								 self->lead.after.ordinal,
-								 self->note};
+/* In their stored order */
+#define MARKS_OF(self) \
+	{ \
+		&(self)->visible.first, &(self)->visible.next, &(self)->stream_clock, \
+			&(self)->head.after.time, &(self)->head.after.ordinal, &(self)->tail.after.time, \
+			&(self)->tail.after.ordinal, &(self)->lead.after.time, &(self)->lead.after.ordinal, \
+			&(self)->note \
+	}
 
-	memcpy(self->progress->marks, marks, sizeof(marks));
-	self->progress->marked = true;
+void
+window_save_marks(const Window *self, int64 *marks)
+{
+	const int64 *fields[WINDOW_MARKS] = MARKS_OF(self);
+
+	for (int i = 0; i < WINDOW_MARKS; i++)
+		marks[i] = *fields[i];
+}
+
+void
+window_restore_marks(Window *self, const int64 *marks)
+{
+	int64 *fields[WINDOW_MARKS] = MARKS_OF(self);
+
+	for (int i = 0; i < WINDOW_MARKS; i++)
+		*fields[i] = marks[i];
+}
+
+/* It will not read the synopsis up to here again. */
+Position
+window_horizon(const Window *self)
+{
+	return self->methods != NULL ? self->methods->horizon(self) : POSITION_MAX;
+}
+
+void
+window_reject_late(Window *self, const Event *event)
+{
+	if (!self->plan->repeated)
+		reject_late(self->base.runtime, self->plan->stream, event);
 }
 
 static pg_attribute_always_inline void
@@ -106,7 +131,7 @@ decode_column(ValueCodec *codec, const Event *events, ByteReader *rows, int coun
 Batch *
 window_decode(Window *self, Event *events, int count, int weight)
 {
-	const RowCodec *codec = self->base.runtime->plan->stream->codec;
+	const RowCodec *codec = self->plan->stream->codec;
 	int last_used = bms_prev_member(self->plan->used, -1);
 	Batch *batch = self->output;
 	ByteReader rows[BATCH_ROWS];
@@ -194,7 +219,7 @@ window_push_stragglers(Window *self, Event *events, int count, int64 *ahead)
 	for (int i = 0; i < count; i++)
 	{
 		if (!position_before(self->tail.after, events[i].at))
-			reject_late(self->base.runtime, &events[i]);
+			window_reject_late(self, &events[i]);
 		else if (position_before(self->head.after, events[i].at))
 			(*ahead)++;
 		else

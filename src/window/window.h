@@ -1,6 +1,6 @@
 /*
  * window.h
- *	  Windows: the first operator of a view, which turns events into changes.
+ *	  Windows: the operators that turn a stream's events into changes.
  *
  * clock.c steps a window through time.  Each kind of window says when it next
  * changes, and makes the change.
@@ -8,26 +8,18 @@
 #ifndef STREAM_WINDOW_H
 #define STREAM_WINDOW_H
 
-#include "operator/operator.h"
 #include "synopsis/cursor.h"
+#include "window/inlet.h"
 
-#define WINDOW_MARKS 7
-
-/* The part of a view's progress that its window moves */
-typedef struct WindowProgress
-{
-	EventRange visible;
-	TimestampTz clock;
-	bool begun; /* has there been an instant? */
-	bool marked;
-	int64 marks[WINDOW_MARKS]; /* the cursors, and one number of the kind's own */
-} WindowProgress;
+/* How many numbers say where a window stands */
+#define WINDOW_MARKS 10
 
 typedef struct Window Window;
 
 typedef struct WindowMethods
 {
 	Size size;
+	int64 first_note;
 	void (*prepare)(Window *self); /* optional */
 
 	/* Take events at or below the clock.  A move to the clock follows them. */
@@ -52,15 +44,17 @@ typedef struct WindowMethods
 struct Window
 {
 	Operator base;
-	const WindowMethods *methods; /* NULL if the view is untimed */
+	Inlet inlet;
+	const WindowMethods *methods; /* NULL for a stream without a window */
 	const WindowNode *plan;
-	WindowProgress *progress;
-	bool exact; /* the output shows every instant */
+	EventRange visible;
+	TimestampTz clock;		  /* how far it has been moved */
+	TimestampTz stream_clock; /* after the last transaction taken */
 
 	Cursor head; /* events up to here have entered */
 	Cursor tail; /* events up to here have left */
 	Cursor lead; /* ROWS with SLIDE: events up to here are at or below the clock */
-	int64 note;	 /* for the kind to use; starts as 0 */
+	int64 note;	 /* for the kind to use */
 
 	Event entering[BATCH_ROWS];
 	Event leaving[BATCH_ROWS];
@@ -74,8 +68,11 @@ extern const WindowMethods partition_window;
 extern const WindowMethods hop_window;
 
 /* window.c */
-extern Window *window_create(Runtime *runtime, WindowProgress *progress, const Synopsis *synopsis);
-extern void window_save_marks(const Window *self);
+extern Window *window_create(Runtime *runtime, const PlanNode *node, const Synopsis *synopsis);
+extern void window_save_marks(const Window *self, int64 *marks);
+extern void window_restore_marks(Window *self, const int64 *marks);
+extern Position window_horizon(const Window *self);
+extern void window_reject_late(Window *self, const Event *event);
 extern Batch *window_decode(Window *self, Event *events, int count, int weight);
 extern void window_emit(Window *self, const Batch *batch);
 extern void window_push(Window *self, Event *events, int count, int weight);
@@ -86,15 +83,5 @@ extern int window_push_stragglers(Window *self, Event *events, int count, int64 
 extern TimestampTz window_next_event(Window *self, TimestampTz limit);
 extern Position window_head(const Window *self);
 extern Position window_tail(const Window *self);
-
-/* clock.c */
-extern void window_replay(Window *self);
-extern void window_take(Window *self, LogReader *reader, const LogTransaction *transaction);
-extern void window_fill(Window *self, LogReader *reader, TimestampTz start,
-						const LogTotals *totals);
-extern void window_advance(Window *self, TimestampTz clock);
-extern void window_end_step(Window *self);
-extern TimestampTz window_due(Window *self);
-extern Position window_horizon(const Window *self);
 
 #endif

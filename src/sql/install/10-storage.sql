@@ -22,10 +22,21 @@ VALUES (extract(epoch FROM pg_catalog.clock_timestamp()) * 1000000);
 
 CREATE TABLE stream_catalog.registry (
     id bigint PRIMARY KEY,
-    relation regclass NOT NULL UNIQUE,      -- a stream, or a view's table
-    definition regclass UNIQUE,             -- a view's query
+    kind "char" NOT NULL,                   -- stream, view, or captured table
+    relation regclass NOT NULL UNIQUE,
+    definition regclass UNIQUE,             -- the query of a view or a derived stream
+    appends boolean NOT NULL,
     paused boolean NOT NULL,
     resumes integer NOT NULL
+);
+
+-- What each view reads: a row for the source itself, and one for each column of a table
+CREATE TABLE stream_catalog.input (
+    view bigint,
+    source bigint,
+    column_id bigint,                       -- 0 for the source itself
+    column_name name,
+    PRIMARY KEY (view, source, column_id)
 );
 
 CREATE TABLE stream_catalog.log (
@@ -76,11 +87,9 @@ CREATE TABLE stream_catalog.progress (
     step bigint,
     filled boolean NOT NULL,
     "position" timestamptz NOT NULL,
-    first_event bigint NOT NULL,
-    next_event bigint NOT NULL,
     clock timestamptz NOT NULL,
     begun boolean NOT NULL,
-    horizon timestamptz NOT NULL,
+    horizons bigint[] NOT NULL,             -- one for each source, in order of id
     due timestamptz NOT NULL,
     marks bigint[] NOT NULL,
     sequence bigint NOT NULL,
@@ -99,7 +108,6 @@ CREATE TABLE stream_catalog.progress (
 CREATE TABLE stream_catalog.reject (
     view bigint,
     number bigint,
-    source bigint NOT NULL,
     rejected_at timestamptz NOT NULL,
     reason text NOT NULL,
     event jsonb,
@@ -113,6 +121,7 @@ ALTER TABLE stream_catalog.cut ALTER data SET STORAGE EXTERNAL;
 ALTER TABLE stream_catalog.state ALTER data SET STORAGE EXTERNAL;
 
 SELECT pg_catalog.pg_extension_config_dump('stream_catalog.registry', '');
+SELECT pg_catalog.pg_extension_config_dump('stream_catalog.input', '');
 SELECT pg_catalog.pg_extension_config_dump('stream_catalog.log', '');
 SELECT pg_catalog.pg_extension_config_dump('stream_catalog.head', '');
 SELECT pg_catalog.pg_extension_config_dump('stream_catalog.cut', '');

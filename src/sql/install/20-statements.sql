@@ -22,6 +22,13 @@ GRANT USAGE ON FOREIGN SERVER stream TO PUBLIC;
 CREATE FUNCTION stream.guard() RETURNS trigger
 AS 'MODULE_PATHNAME', 'output_guard' LANGUAGE c;
 
+CREATE FUNCTION stream.capture() RETURNS trigger
+AS 'MODULE_PATHNAME', 'capture_trigger' LANGUAGE c;
+
+-- The planner guards the value of a scalar subquery with this.
+CREATE FUNCTION stream.single_row(several boolean) RETURNS boolean
+AS 'MODULE_PATHNAME', 'plan_single_row' LANGUAGE c STRICT IMMUTABLE;
+
 -- Called by the materialized view stream.ready; see src/catalog/ready.c.
 CREATE FUNCTION stream.start() RETURNS boolean
 AS 'MODULE_PATHNAME', 'ddl_start' LANGUAGE c SET search_path = pg_catalog, pg_temp;

@@ -17,13 +17,15 @@ RETURNS SETOF record AS 'MODULE_PATHNAME', 'status_views' LANGUAGE c STABLE;
 CREATE VIEW stream.streams AS SELECT * FROM stream.stream_status();
 CREATE VIEW stream.views AS SELECT * FROM stream.view_status();
 
--- A reject shows a whole event, so reading it takes the right to read its stream.
+-- A reject shows rows of the view's sources, so it takes the right to read them all.
 CREATE VIEW stream.rejects WITH (security_barrier) AS
 SELECT v.relation AS name, r.reason, r.event, r.sqlstate, r.message, r.rejected_at
 FROM stream_catalog.reject r
 JOIN stream_catalog.registry v ON v.id = r.view
-JOIN stream_catalog.registry s ON s.id = r.source
 WHERE pg_catalog.has_table_privilege(v.relation::oid, 'SELECT')
-  AND pg_catalog.has_table_privilege(s.relation::oid, 'SELECT');
+  AND NOT EXISTS (SELECT FROM stream_catalog.input i
+                  JOIN stream_catalog.registry s ON s.id = i.source
+                  WHERE i.view = r.view
+                    AND NOT pg_catalog.has_table_privilege(s.relation::oid, 'SELECT'));
 
 GRANT SELECT ON stream.streams, stream.views, stream.rejects TO PUBLIC;

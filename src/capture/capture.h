@@ -1,0 +1,72 @@
+/*
+ * capture.h
+ *	  Following a table: its changes in the log, and its rows at any point of the order.
+ *
+ * A table is captured together with its members: itself, and its partitions or
+ * inheritance children at any depth.  A change is an event that has the columns
+ * in use, and after them a byte of flags.  An update is a removal and then an
+ * addition.  The table of a continuous view is logged in the same form, though
+ * by the worker, and with all its columns.
+ */
+#ifndef STREAM_CAPTURE_H
+#define STREAM_CAPTURE_H
+
+#include "executor/tuptable.h"
+
+#include "catalog/registry.h"
+#include "log/read.h"
+
+#define CHANGE_REMOVES 0x01
+#define CHANGE_INHERITED 0x02 /* the row is a descendant's */
+
+#define CAPTURE_ROW_TRIGGER "stream_capture"
+#define CAPTURE_TRUNCATE_TRIGGER "stream_capture_truncate"
+
+/* How the rows of one member become changes of a source */
+typedef struct Mapping
+{
+	const StreamDef *layout;
+	int flags;
+	int ncolumns;
+	AttrNumber *attnums;
+	AttrNumber last;
+} Mapping;
+
+/* layout.c */
+extern StreamDef *capture_layout(const Registration *source, Relation member, List *inputs);
+extern StreamDef *capture_layout_of_view(int64 view, Relation table);
+extern Mapping *capture_map(const StreamDef *layout, Relation member);
+extern void capture_encode(const Mapping *mapping, TupleTableSlot *slot, int flags, StringInfo out);
+extern void capture_encode_row(const StreamDef *layout, const Datum *values, const bool *nulls,
+							   int flags, StringInfo out);
+
+/* family.c */
+extern List *capture_members(Oid table, Snapshot snapshot, LOCKMODE mode);
+extern List *capture_sources_of(Oid member, Oid cut_child, Oid cut_parent);
+
+/* trigger.c */
+extern void capture_log_rows(Oid member, List *sources, int flags);
+
+/* install.c */
+extern void capture_check(Oid table);
+extern bool capture_has_triggers(Oid member);
+extern void capture_update_triggers(Oid member);
+extern void capture_add_reader(int64 view, Oid table, List *column_names);
+extern void capture_release(int64 source);
+
+/* read.c */
+typedef void (*ChangeSink)(void *arg, ByteReader row, int weight);
+
+typedef struct ChangeReader
+{
+	const StreamDef *layout;
+	bool inherited; /* take descendants' rows too */
+	ChangeSink sink;
+	void *arg;
+} ChangeReader;
+
+extern void capture_read_changes(const ChangeReader *reader, LogReader *log,
+								 const LogTransaction *transaction);
+extern void capture_read_rows(const ChangeReader *reader, TimestampTz arrival);
+
+#endif

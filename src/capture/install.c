@@ -1,0 +1,237 @@
+/*
+ * install.c
+ *	  Beginning and ending the capture of a table.
+ *
+ * The triggers are ordinary ones, so that they are dumped, and restored after
+ * the rows.  They have no arguments, and serve every source that their table is
+ * a member of.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "access/xact.h"
+#include "catalog/catalog.h"
+#include "catalog/dependency.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_trigger.h"
+#include "commands/trigger.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "storage/lmgr.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "capture/capture.h"
+#include "catalog/inputs.h"
+#include "catalog/marker.h"
+#include "compat.h"
+#include "log/append.h"
+
+static const struct
+{
+	const char *name;
+	int16 type;
+} triggers[] = {{CAPTURE_ROW_TRIGGER, TRIGGER_TYPE_ROW | TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE |
+										  TRIGGER_TYPE_DELETE},
+				{CAPTURE_TRUNCATE_TRIGGER, TRIGGER_TYPE_BEFORE | TRIGGER_TYPE_TRUNCATE}};
+
+static const char *
+find_fault(Relation member, bool is_root)
+{
+	char kind = member->rd_rel->relkind;
+
+	if (kind == RELKIND_MATVIEW)
+		return "is a materialized view";
+	if (kind == RELKIND_FOREIGN_TABLE)
+		return "is a foreign table or a stream";
+	if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE)
+		return "is not a table";
+	if (IsSystemRelation(member) ||
+		RelationGetNamespace(member) == get_namespace_oid("stream_catalog", false))
+		return "is a catalog";
+	if (member->rd_rel->relpersistence == RELPERSISTENCE_TEMP)
+		return "is temporary";
+	if (member->rd_rel->relpersistence == RELPERSISTENCE_UNLOGGED)
+		return "is unlogged, so a crash would empty it unseen";
+	if (is_root && member->rd_rel->relrowsecurity)
+		return "has row security enabled";
+	return NULL;
+}
+
+/* Refuse a table that could change unseen, or whose rows depend on who looks. */
+void
+capture_check(Oid table)
+{
+	ListCell *cell;
+
+	foreach(cell, capture_members(table, NULL, AccessShareLock))
+	{
+		Relation member = relation_open(lfirst_oid(cell), NoLock);
+		const char *fault = find_fault(member, lfirst_oid(cell) == table);
+
+		if (fault != NULL)
+			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					errmsg("a continuous view cannot follow the changes of \"%s\"",
+						   get_rel_name(table)),
+					errdetail("Relation \"%s\" %s.", RelationGetRelationName(member), fault),
+					errhint("Only permanent tables without row security can be followed. A stream "
+							"with no window, or NOW, TUMBLE or HOP, can look any relation up."));
+		relation_close(member, NoLock);
+	}
+}
+
+static const Trigger *
+find_trigger(Relation member, int index)
+{
+	for (int i = 0; member->trigdesc != NULL && i < member->trigdesc->numtriggers; i++)
+	{
+		const Trigger *trigger = &member->trigdesc->triggers[i];
+
+		if (strcmp(trigger->tgname, triggers[index].name) == 0 &&
+			trigger->tgtype == triggers[index].type && trigger->tgnattr == 0 &&
+			trigger->tgqual == NULL && !trigger->tgdeferrable &&
+			marker_is_function(trigger->tgfoid, "capture"))
+			return trigger;
+	}
+	return NULL;
+}
+
+/* Has a member the triggers that it should, and are they enabled? */
+bool
+capture_has_triggers(Oid relid)
+{
+	Relation member = relation_open(relid, AccessShareLock);
+	bool result = true;
+
+	for (int i = 0; i < (int) lengthof(triggers) && member->rd_rel->relkind == RELKIND_RELATION;
+		 i++)
+		result &= find_trigger(member, i) != NULL &&
+				  find_trigger(member, i)->tgenabled == TRIGGER_FIRES_ALWAYS;
+	relation_close(member, NoLock);
+	return result;
+}
+
+/* To follow a table takes only the right to read it, so its owner does this. */
+static void
+create_trigger(Relation member, int index)
+{
+	CreateTrigStmt *statement = makeNode(CreateTrigStmt);
+	int16 type = triggers[index].type;
+	Oid user;
+	int security;
+
+	statement->trigname = pstrdup(triggers[index].name);
+	statement->funcname = list_make2(makeString("stream"), makeString("capture"));
+	statement->row = (type & TRIGGER_TYPE_ROW) != 0;
+	statement->timing = type & TRIGGER_TYPE_TIMING_MASK;
+	statement->events = type & TRIGGER_TYPE_EVENT_MASK;
+
+	GetUserIdAndSecContext(&user, &security);
+	SetUserIdAndSecContext(member->rd_rel->relowner, security | SECURITY_LOCAL_USERID_CHANGE);
+	CreateTriggerFiringOn(statement, NULL, RelationGetRelid(member), InvalidOid, InvalidOid,
+						  InvalidOid, InvalidOid, InvalidOid, NULL, false, false,
+						  TRIGGER_FIRES_ALWAYS);
+	SetUserIdAndSecContext(user, security);
+}
+
+/* Give a relation its triggers if it is a member of a source, and else take them away. */
+void
+capture_update_triggers(Oid relid)
+{
+	bool wanted = capture_sources_of(relid, InvalidOid, InvalidOid) != NIL;
+	Relation member = relation_open(relid, ShareRowExclusiveLock);
+
+	for (int i = 0; i < (int) lengthof(triggers) && member->rd_rel->relkind == RELKIND_RELATION;
+		 i++)
+	{
+		const Trigger *trigger = find_trigger(member, i);
+
+		if (wanted && trigger == NULL)
+			create_trigger(member, i);
+		else if (wanted && trigger->tgenabled != TRIGGER_FIRES_ALWAYS)
+			compat_enable_trigger_always(member, triggers[i].name);
+		else if (!wanted && trigger != NULL)
+			performDeletion(&(ObjectAddress){TriggerRelationId, trigger->tgoid, 0}, DROP_RESTRICT,
+							PERFORM_DELETION_INTERNAL);
+		CommandCounterIncrement();
+	}
+	CacheInvalidateRelcache(member);
+	relation_close(member, NoLock);
+}
+
+static void
+update_members(List *members)
+{
+	ListCell *cell;
+
+	log_append_flush();
+	foreach(cell, members)
+		capture_update_triggers(lfirst_oid(cell));
+	CommandCounterIncrement();
+}
+
+static int
+choose_column_id(const Registration *source, const char *name)
+{
+	List *inputs = inputs_of_source(source->id);
+	const Input *known = inputs_find(inputs, source->id, name);
+	int last = 0;
+	ListCell *cell;
+
+	if (source->kind == KIND_VIEW)
+		return get_attnum(source->relation, name);
+	foreach(cell, inputs)
+		last = Max(last, ((const Input *) lfirst(cell))->column_id);
+	return known != NULL ? known->column_id : last + 1;
+}
+
+/*
+ * Record that a view follows some columns of a table or of a continuous view.
+ * This waits for the table's writers, so all later ones log those columns.
+ */
+void
+capture_add_reader(int64 view, Oid table, List *column_names)
+{
+	List *members = NIL;
+	Registration source;
+	ListCell *cell;
+
+	if (!registry_find(table, &source) || source.kind != KIND_VIEW)
+		members = capture_members(table, NULL, ShareRowExclusiveLock);
+	capture_check(table);
+	if (!registry_find(table, &source))
+	{
+		registry_add((Registration){.kind = KIND_TABLE, .relation = table});
+		registry_find(table, &source);
+	}
+
+	inputs_add(view, source.id, 0, NULL);
+	foreach(cell, column_names)
+	{
+		const char *name = strVal(lfirst(cell));
+
+		if (get_attgenerated(table, get_attnum(table, name)) == 'v')
+			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					errmsg("a continuous view cannot follow virtual generated column \"%s\"", name),
+					errhint("Put its expression in the query, or make the column STORED."));
+		inputs_add(view, source.id, choose_column_id(&source, name), name);
+	}
+	update_members(members);
+}
+
+/* A view of the source has gone: capture less, or nothing. */
+void
+capture_release(int64 id)
+{
+	Registration source;
+	List *members;
+
+	if (!registry_find_id(id, SnapshotSelf, &source) || source.kind != KIND_TABLE)
+		return;
+	members = capture_members(source.relation, NULL, ShareRowExclusiveLock);
+	if (inputs_of_source(id) == NIL)
+		registry_remove(id);
+	update_members(members);
+}

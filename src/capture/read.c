@@ -1,0 +1,247 @@
+/*
+ * read.c
+ *	  Reading a table's changes, and its rows as they were at a point of the order.
+ *
+ * Those rows are the ones that a scan finds, less the changes that the same
+ * snapshot sees logged since.  So nothing of a table has to be stored for a
+ * view, which can be filled or loaded while writers run.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "capture/capture.h"
+#include "compat.h"
+#include "log/append.h"
+#include "log/order.h"
+#include "state/state.h"
+
+/* Past this many changes, rows are emitted and taken back, rather than netted in memory. */
+#define MAX_NETTED_CHANGES 1000000
+
+#define ADDITIONS 0x01
+#define REMOVALS 0x02
+
+/* Changes to take out of a scan: for each row, how many more times it was added than removed */
+typedef struct Netting
+{
+	const ChangeReader *reader;
+	StateTable *table;
+	StringInfoData key;
+} Netting;
+
+/* Pass on some of a transaction's changes, with their weights multiplied by a sign. */
+static void
+read_pass(const ChangeReader *reader, LogReader *log, const LogTransaction *transaction, int which,
+		  int sign)
+{
+	Event *events;
+	int count;
+
+	log_reader_seek(log, transaction, TIME_MIN, TIME_MAX);
+	while ((count = log_reader_next(log, &events)) > 0)
+		for (int i = 0; i < count; i++)
+		{
+			ByteReader row = event_row(&events[i]);
+			int flags;
+
+			if (bytes_done(&row))
+				bytes_corrupt();
+			flags = *--row.end;
+			if ((which & (flags & CHANGE_REMOVES ? REMOVALS : ADDITIONS)) &&
+				(reader->inherited || !(flags & CHANGE_INHERITED)))
+				reader->sink(reader->arg, row, flags & CHANGE_REMOVES ? -sign : sign);
+		}
+}
+
+/* The sink is given rows without their flags, and none leaves before it has come. */
+void
+capture_read_changes(const ChangeReader *reader, LogReader *log, const LogTransaction *transaction)
+{
+	read_pass(reader, log, transaction, transaction->sorted ? ADDITIONS | REMOVALS : ADDITIONS, 1);
+	if (!transaction->sorted)
+		read_pass(reader, log, transaction, REMOVALS, 1);
+}
+
+/* Pass on some of all the changes after an arrival, and return how many there are. */
+static int64
+read_later(const ChangeReader *reader, TimestampTz arrival, int which, int sign)
+{
+	Snapshot snapshot = GetActiveSnapshot();
+	CutReader *cuts = cut_reader_begin(reader->layout->id, snapshot, arrival);
+	LogReader *log = log_reader_begin(reader->layout, snapshot);
+	int64 nunordered;
+	Unordered *unordered = order_find_new(snapshot, &nunordered);
+	const LogTransaction *transaction;
+	int64 events = 0;
+
+	while ((transaction = cut_reader_next(cuts)) != NULL)
+	{
+		events += transaction->events;
+		if (which != 0)
+			read_pass(reader, log, transaction, which, sign);
+	}
+	for (int64 i = 0; i < nunordered; i++)
+	{
+		if (unordered[i].source != reader->layout->id)
+			continue;
+		events += unordered[i].transaction.events;
+		if (which != 0)
+			read_pass(reader, log, &unordered[i].transaction, which, sign);
+	}
+	pfree(unordered);
+	log_reader_end(log);
+	cut_reader_end(cuts);
+	return events;
+}
+
+static void
+scan_member(const ChangeReader *reader, Relation member)
+{
+	const Mapping *mapping = capture_map(reader->layout, member);
+	MemoryContext garbage =
+		AllocSetContextCreate(CurrentMemoryContext, "stream row", ALLOCSET_DEFAULT_SIZES);
+	TupleTableSlot *slot = table_slot_create(member, NULL);
+	TableScanDesc scan = table_beginscan_strat(member, GetActiveSnapshot(), 0, NULL, true, false);
+	StringInfoData row;
+
+	initStringInfo(&row);
+	while (table_scan_getnextslot(scan, ForwardScanDirection, slot))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(garbage);
+
+		CHECK_FOR_INTERRUPTS();
+		capture_encode(mapping, slot, 0, &row);
+		reader->sink(reader->arg, (ByteReader){row.data, row.data + row.len - 1}, 1);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(garbage);
+	}
+	table_endscan(scan);
+	ExecDropSingleTupleTableSlot(slot);
+	MemoryContextDelete(garbage);
+}
+
+/* TRUNCATE and rewrites hide rows from older snapshots, so the locks must be older still. */
+static void
+scan_members(const ChangeReader *reader)
+{
+	Oid table = reader->layout->relid;
+	ListCell *cell;
+
+	foreach(cell, reader->inherited ? capture_members(table, GetActiveSnapshot(), NoLock)
+									: list_make1_oid(table))
+	{
+		Relation member;
+		LOCKTAG tag;
+
+		SET_LOCKTAG_RELATION(tag, MyDatabaseId, lfirst_oid(cell));
+		if (!LockHeldByMe(&tag, AccessShareLock SINCE_17(false)))
+			ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+					errmsg("the partitions of a followed table have changed"));
+		member = table_open(lfirst_oid(cell), NoLock);
+		if (member->rd_rel->relkind == RELKIND_RELATION)
+			scan_member(reader, member);
+		table_close(member, NoLock);
+	}
+}
+
+static int64 *
+find_surplus(Netting *netting, ByteReader row, bool create)
+{
+	StringInfo key = &netting->key;
+	StateEntry *entry;
+
+	key->len = VARHDRSZ;
+	bytes_put(key, row.next, (int) (row.end - row.next));
+	entry = (create ? state_touch_row : state_find)(netting->table, (Datum[]){bytes_finish(key)},
+													(bool[]){false});
+	return entry != NULL ? state_payload(netting->table->state, entry) : NULL;
+}
+
+static void
+count_change(void *arg, ByteReader row, int weight)
+{
+	*find_surplus(arg, row, true) += weight;
+}
+
+static void
+take_scanned(void *arg, ByteReader row, int weight)
+{
+	const ChangeReader *reader = ((Netting *) arg)->reader;
+	int64 *surplus = find_surplus(arg, row, false);
+
+	if (surplus != NULL && *surplus > 0)
+		(*surplus)--;
+	else
+		reader->sink(reader->arg, row, 1);
+}
+
+static void
+scan_and_net(const ChangeReader *reader, TimestampTz arrival)
+{
+	TupleDesc key = CreateTemplateTupleDesc(1);
+	Netting netting = {reader};
+	StateScan scan;
+	StateEntry *entry;
+	State *state;
+
+	TupleDescInitEntry(key, 1, "row", BYTEAOID, -1, 0);
+	state = state_create(key, MATCH_IDENTICAL, sizeof(int64), NULL, NULL, false);
+	netting.table = state_table(state, NO_SECTION, true);
+	initStringInfo(&netting.key);
+	read_later(&(ChangeReader){reader->layout, reader->inherited, count_change, &netting}, arrival,
+			   ADDITIONS | REMOVALS, 1);
+	scan_members(&(ChangeReader){reader->layout, reader->inherited, take_scanned, &netting});
+
+	for (scan = (StateScan){netting.table}; (entry = state_scan_next(&scan)) != NULL;)
+	{
+		const bytea *row = (bytea *) DatumGetPointer(state_keys(state, entry)[0]);
+		int64 surplus = *(int64 *) state_payload(state, entry);
+
+		if (surplus > 0)
+			ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+					errmsg("a followed table has changed in a way that its triggers did not see"));
+		for (; surplus < 0; surplus++)
+			reader->sink(reader->arg,
+						 (ByteReader){VARDATA(row), VARDATA(row) + VARSIZE(row) - VARHDRSZ}, 1);
+	}
+}
+
+/* The caller took AccessShareLock on each member before it took the active snapshot. */
+void
+capture_read_rows(const ChangeReader *reader, TimestampTz arrival)
+{
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "stream table rows", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	int64 changes;
+
+	/* A trigger on the table of a view may have written to this one. */
+	log_append_flush();
+	CommandCounterIncrement();
+	PushCopiedSnapshot(GetActiveSnapshot());
+	UpdateActiveSnapshotCommandId();
+
+	changes = read_later(reader, arrival, 0, 0);
+	if (changes > 0 && changes <= MAX_NETTED_CHANGES)
+		scan_and_net(reader, arrival);
+	else
+		scan_members(reader);
+	if (changes > MAX_NETTED_CHANGES)
+	{
+		read_later(reader, arrival, REMOVALS, -1);
+		read_later(reader, arrival, ADDITIONS, -1);
+	}
+
+	PopActiveSnapshot();
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
+}

@@ -1,0 +1,84 @@
+/*
+ * register.c
+ *	  Telling the worker of a new view, and of what it reads.
+ */
+#include "postgres.h"
+
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+
+#include "capture/capture.h"
+#include "catalog/inputs.h"
+#include "ddl/ddl.h"
+#include "log/append.h"
+
+/* A mark in the log says where in the order the view begins.  Returns its id. */
+int64
+ddl_register_view(Oid definition)
+{
+	const ViewDef *view = viewdef_read(definition);
+	int64 id = registry_add((Registration){.kind = view->makes_stream ? KIND_STREAM : KIND_VIEW,
+										   .relation = view->table,
+										   .definition = definition,
+										   .appends = viewdef_appends(view)});
+
+	log_append_mark(registration_start_mark(id), TIME_MIN);
+	return id;
+}
+
+static List *
+columns_followed(const ViewPlan *plan, Oid table)
+{
+	List *names = NIL;
+	ListCell *cell;
+
+	foreach(cell, plan->tables)
+	{
+		const TableNode *node = lfirst(cell);
+
+		for (int i = 0; node->relid == table && i < node->node.columns->natts; i++)
+			names = list_append_unique(
+				names, makeString(NameStr(TupleDescAttr(node->node.columns, i)->attname)));
+	}
+	return names;
+}
+
+void
+ddl_register_inputs(int64 view, const ViewPlan *plan)
+{
+	List *tables = NIL;
+	ListCell *cell;
+
+	foreach(cell, plan->windows)
+	{
+		int64 source = ((const WindowNode *) lfirst(cell))->stream->id;
+
+		if (inputs_find(inputs_of_view(view, SnapshotSelf), source, NULL) == NULL)
+			inputs_add(view, source, 0, NULL);
+	}
+
+	/* In one order, so that two commands cannot deadlock on the tables. */
+	foreach(cell, plan->tables)
+		tables = list_append_unique_oid(tables, ((const TableNode *) lfirst(cell))->relid);
+	list_sort(tables, list_oid_cmp);
+	foreach(cell, tables)
+		capture_add_reader(view, lfirst_oid(cell), columns_followed(plan, lfirst_oid(cell)));
+}
+
+/* The plans of the views that read a relation, directly or through plain views */
+List *
+ddl_plans_reading(Oid relid)
+{
+	List *plans = NIL;
+	ListCell *cell;
+
+	foreach(cell, registry_list(SnapshotSelf))
+	{
+		const Registration *entry = lfirst(cell);
+
+		if (registration_is_view(entry) &&
+			list_member_oid(viewdef_relations(entry->definition, true), relid))
+			plans = lappend(plans, plan_build(viewdef_read(entry->definition), NULL));
+	}
+	return plans;
+}

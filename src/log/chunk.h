@@ -1,0 +1,56 @@
+/*
+ * chunk.h
+ *	  Packing events into a row of stream_catalog.log.
+ */
+#ifndef STREAM_CHUNK_H
+#define STREAM_CHUNK_H
+
+#include "catalog/streamdef.h"
+#include "catalog/tables.h"
+#include "log/event.h"
+
+typedef struct Chunk
+{
+	int64 source;
+	int64 number;
+	int events;
+	bool sorted;
+	TimestampTz min_time; /* TIME_MIN where there is none */
+	TimestampTz max_time;
+	TimestampTz clock;
+	StringInfoData data; /* the caller initializes it */
+} Chunk;
+
+extern void chunk_begin(Chunk *chunk, int64 source, int64 number);
+extern void chunk_write(Chunk *chunk, int64 era, int64 xid, int64 commit_order, CommandId command);
+
+static inline bool
+chunk_takes(const Chunk *chunk, const StringInfoData *row)
+{
+	return chunk->events == 0 ||
+		   (chunk->events < BATCH_ROWS && chunk->data.len + row->len <= TABLE_CHUNK_SIZE);
+}
+
+static inline void
+chunk_add(Chunk *chunk, const StreamDef *stream, const StringInfoData *row, TimestampTz time)
+{
+	if (chunk->events++ == 0)
+	{
+		bytes_put(&chunk->data, stream->layout.data, stream->layout.len);
+		chunk->min_time = time;
+	}
+	bytes_put_uint(&chunk->data, row->len);
+	bytes_put(&chunk->data, row->data, row->len);
+	if (time >= chunk->max_time)
+	{
+		chunk->max_time = time;
+		chunk->clock = time_add(time, -stream->options.lateness);
+	}
+	else
+	{
+		chunk->sorted = false;
+		chunk->min_time = Min(chunk->min_time, time);
+	}
+}
+
+#endif

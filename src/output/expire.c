@@ -1,0 +1,97 @@
+/*
+ * expire.c
+ *	  A view's retention: deleting appended rows and closed windows.
+ *
+ * The oldest rows are found through an index: the primary key of an appending
+ * view, or the one on a bound of the windows that CREATE makes.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/table.h"
+#include "access/tableam.h"
+#include "catalog/pg_am.h"
+#include "miscadmin.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "compat.h"
+#include "output/output.h"
+#include "output/writer.h"
+
+/* The column, from 0, by which a view's rows grow old; -1 if it has none */
+int
+output_expiry_column(const ViewPlan *plan)
+{
+	const PlanNode *result = plan_result(plan);
+
+	if (plan->view->output != OUTPUT_TABLE)
+		return output_columns(result->columns, plan->view->output)->natts - 1;
+	for (int i = 0; result->sectioned && i < result->columns->natts; i++)
+		if (result->bounds[i] != BOUND_NONE)
+			return i;
+	return -1;
+}
+
+static Relation
+open_index(Relation table, AttrNumber attnum)
+{
+	ListCell *cell;
+
+	foreach(cell, RelationGetIndexList(table))
+	{
+		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+
+		if (index->rd_rel->relam == BTREE_AM_OID && index->rd_index->indisvalid &&
+			index->rd_index->indkey.values[0] == attnum && index->rd_indoption[0] == 0 &&
+			RelationGetIndexPredicate(index) == NIL)
+			return index;
+		index_close(index, AccessShareLock);
+	}
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("the retention of continuous view \"%s\" needs an index on column \"%s\"",
+				   RelationGetRelationName(table),
+				   NameStr(TupleDescAttr(RelationGetDescr(table), attnum - 1)->attname)),
+			errhint("Create the index, then run ALTER CONTINUOUS VIEW ... RESUME."));
+}
+
+/* Delete what is too old at a clock, and return the clock at which more will be. */
+TimestampTz
+output_expire(Runtime *runtime, TimestampTz clock)
+{
+	const ViewDef *view = runtime->plan->view;
+	const PlanNode *result = plan_result(runtime->plan);
+	int column = output_expiry_column(runtime->plan);
+	bool appends = view->output != OUTPUT_TABLE;
+	int64 life = view->options.retention;
+	Relation table = table_open(view->table, NoLock);
+	Relation index = open_index(table, (AttrNumber) (appends ? column : column + 1));
+	TupleTableSlot *slot = table_slot_create(table, NULL);
+	Writer *writer = writer_begin(view->table, RelationGetNumberOfAttributes(table));
+	IndexScanDesc scan = index_beginscan(table, index, GetActiveSnapshot() SINCE_18(NULL), 0, 0);
+	TimestampTz next = TIME_MAX;
+
+	if (!appends)
+		life = Max(life, view->options.grace) +
+			   (result->bounds[column] == BOUND_START ? result->window->size : 0);
+	index_rescan(scan, NULL, 0, NULL, 0);
+	while (next == TIME_MAX && index_getnext_slot(scan, ForwardScanDirection, slot))
+	{
+		CHECK_FOR_INTERRUPTS();
+		slot_getallattrs(slot);
+		if (DatumGetTimestampTz(slot->tts_values[column]) + life > clock)
+			next = DatumGetTimestampTz(slot->tts_values[column]) + life;
+		else if (writer_fetch(writer, writer_locate(writer, slot)) != NULL)
+		{
+			output_feed(runtime, slot->tts_values, slot->tts_isnull, CHANGE_REMOVES);
+			writer_delete(writer);
+		}
+	}
+	index_endscan(scan);
+	ExecDropSingleTupleTableSlot(slot);
+	writer_end(writer);
+	index_close(index, NoLock);
+	table_close(table, NoLock);
+	return next;
+}

@@ -1,0 +1,119 @@
+/*
+ * source.c
+ *	  What the views of one source share: its transactions, and a stream's synopsis.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "pipeline/pipeline.h"
+
+void
+source_unload(Source *source)
+{
+	ListCell *cell;
+
+	if (source->context == NULL)
+		return;
+	foreach(cell, source->readers)
+		view_unload(lfirst(cell));
+	if (source->synopsis != NULL)
+		synopsis_destroy(source->synopsis);
+	MemoryContextDelete(source->context);
+	source->context = NULL;
+	source->stream = NULL;
+	source->synopsis = NULL;
+}
+
+/* Give up the memory that no loaded view needs. */
+void
+source_release_unused(Source *source)
+{
+	Position least = POSITION_MAX;
+	bool in_use = false;
+	ListCell *reader;
+	ListCell *cell;
+
+	foreach(reader, source->readers)
+	{
+		const Clock *clock = ((View *) lfirst(reader))->clock;
+
+		in_use |= clock != NULL;
+		foreach(cell, clock != NULL ? clock->windows : NIL)
+			if (((Window *) lfirst(cell))->plan->stream->id == source->entry.id &&
+				position_before(window_horizon(lfirst(cell)), least))
+				least = window_horizon(lfirst(cell));
+	}
+	if (!in_use)
+		source_unload(source);
+	else if (source->synopsis != NULL)
+		synopsis_trim(source->synopsis, least);
+}
+
+static bool
+same_columns(const StreamDef *a, const StreamDef *b)
+{
+	if (a->layout.len != b->layout.len ||
+		memcmp(a->layout.data, b->layout.data, a->layout.len) != 0)
+		return false;
+	for (int i = 0; i < a->columns->natts; i++)
+		if (strcmp(NameStr(TupleDescAttr(a->columns, i)->attname),
+				   NameStr(TupleDescAttr(b->columns, i)->attname)) != 0)
+			return false;
+	return true;
+}
+
+/* Make a locked source ready for a view's first turn in a step. */
+void
+source_prepare(Source *source)
+{
+	Relation rel;
+
+	if (source->entry.kind != KIND_STREAM)
+		return;
+	rel = table_open(source->entry.relation, NoLock);
+	if (source->stream != NULL && !same_columns(source->stream, streamdef_get(rel)))
+		source_unload(source);
+	if (source->context == NULL)
+	{
+		MemoryContext caller;
+
+		source->context =
+			AllocSetContextCreate(TopMemoryContext, "stream source", ALLOCSET_DEFAULT_SIZES);
+		caller = MemoryContextSwitchTo(source->context);
+		source->stream = streamdef_read(rel);
+		source->synopsis = synopsis_create(source->stream);
+		MemoryContextSwitchTo(caller);
+	}
+	table_close(rel, NoLock);
+}
+
+/* The transactions that a step has yet to take, up to an arrival; in the current memory context */
+Slice
+source_slice(Source *source, TimestampTz until)
+{
+	const LogTransaction *transaction;
+	LogTransaction *transactions;
+	int64 capacity = 4;
+	int64 count = 0;
+	CutReader *cuts;
+
+	if (source->totals.arrival <= source->taken)
+		return (Slice){0};
+	if (source->sliced == until)
+		return source->slice;
+
+	transactions = palloc(capacity * sizeof(LogTransaction));
+	cuts = cut_reader_begin(source->entry.id, GetActiveSnapshot(), source->taken);
+	while ((transaction = cut_reader_next(cuts)) != NULL && transaction->arrival <= until)
+	{
+		if (count == capacity)
+			transactions = repalloc_huge(transactions, (capacity *= 2) * sizeof(LogTransaction));
+		transactions[count++] = *transaction;
+	}
+	cut_reader_end(cuts);
+	source->sliced = until;
+	return source->slice = (Slice){transactions, count};
+}

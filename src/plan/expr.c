@@ -1,0 +1,81 @@
+/*
+ * expr.c
+ *	  Making and taking apart the expressions that the planner needs.
+ */
+#include "postgres.h"
+
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+
+#include "plan/expr.h"
+
+/* The parts of an AND.  What all the arms of an OR have in common counts as one. */
+List *
+expr_conjuncts(Node *condition)
+{
+	List *result = NIL;
+	ListCell *cell;
+
+	foreach(cell, make_ands_implicit((Expr *) condition))
+	{
+		Expr *part = lfirst(cell);
+
+		if (is_andclause(part))
+			result = list_concat(result, expr_conjuncts((Node *) part));
+		else if (is_orclause(part))
+			result = list_concat(result, make_ands_implicit(canonicalize_qual(part, false)));
+		else
+			result = lappend(result, part);
+	}
+	return result;
+}
+
+/* CASE WHEN condition THEN value ELSE otherwise END.  The first and last are optional. */
+Expr *
+expr_case(Expr *condition, Expr *value, Expr *otherwise)
+{
+	CaseExpr *choice;
+	CaseWhen *branch;
+
+	if (condition == NULL)
+		return value;
+	choice = makeNode(CaseExpr);
+	branch = makeNode(CaseWhen);
+	branch->expr = condition;
+	branch->result = value;
+	choice->casetype = exprType((Node *) value);
+	choice->casecollid = exprCollation((Node *) value);
+	choice->args = list_make1(branch);
+	choice->defresult = otherwise != NULL ? otherwise : expr_null_like((Node *) value);
+	choice->location = branch->location = -1;
+	return (Expr *) choice;
+}
+
+/* Is the value itself NULL?  A row of NULLs is not. */
+Expr *
+expr_null_test(Expr *value)
+{
+	NullTest *test = makeNode(NullTest);
+
+	test->arg = value;
+	test->nulltesttype = IS_NULL;
+	test->location = -1;
+	return (Expr *) test;
+}
+
+Expr *
+expr_null_like(const Node *value)
+{
+	return (Expr *) makeNullConst(exprType(value), exprTypmod(value), exprCollation(value));
+}
+
+/* A range table entry, as an item of the join tree */
+Node *
+expr_reference(int rtindex)
+{
+	RangeTblRef *reference = makeNode(RangeTblRef);
+
+	reference->rtindex = rtindex;
+	return (Node *) reference;
+}

@@ -1,0 +1,16 @@
+/*
+ * expr.h
+ *	  Making and taking apart the expressions that the planner needs.
+ */
+#ifndef STREAM_EXPR_H
+#define STREAM_EXPR_H
+
+#include "nodes/primnodes.h"
+
+extern List *expr_conjuncts(Node *condition);
+extern Expr *expr_case(Expr *condition, Expr *value, Expr *otherwise);
+extern Expr *expr_null_test(Expr *value);
+extern Expr *expr_null_like(const Node *value);
+extern Node *expr_reference(int rtindex);
+
+#endif

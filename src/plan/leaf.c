@@ -1,0 +1,149 @@
+/*
+ * leaf.c
+ *	  Planning one FROM item that is not a join.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_class.h"
+#include "catalog/pg_type.h"
+#include "executor/executor.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+#include "optimizer/optimizer.h"
+#include "parser/parse_relation.h"
+#include "parser/parsetree.h"
+#include "rewrite/rewriteHandler.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "plan/level.h"
+
+static Rel *
+plan_table(const RangeTblEntry *rte, int rtindex, List *vars)
+{
+	TableNode *table =
+		(TableNode *) node_create(NODE_TABLE, sizeof(TableNode), ExecTypeFromExprList(vars));
+	ListCell *cell;
+
+	table->relid = rte->relid;
+	table->inherited = rte->inh;
+	foreach(cell, vars)
+		namestrcpy(&TupleDescAttr(table->node.columns, foreach_current_index(cell))->attname,
+				   get_attname(rte->relid, lfirst_node(Var, cell)->varattno, false));
+	return rel_create(&table->node, vars, bms_make_singleton(rtindex));
+}
+
+/* Its tables' privileges are checked as those of its owner, as the relcache has marked them. */
+static Query *
+expand_view(const Level *level, Oid relid)
+{
+	ViewPlan *plan = level->plan;
+	Query *query = sources_view_query(relid, NIL);
+
+	AcquireRewriteLocks(query, false, false);
+	if (!list_member_oid(plan->views, relid))
+	{
+		plan->views = lappend_oid(plan->views, relid);
+		plan->queries = list_concat(plan->queries, sources_check(copyObject(query), NULL));
+	}
+	sources_inline_ctes(query);
+	return query;
+}
+
+/* So that nothing is computed, kept or captured for columns that nobody reads */
+static void
+blank_unused(Query *query, int rtindex, List *vars)
+{
+	ListCell *cell;
+
+	if (query->setOperations != NULL)
+		return;
+	compat_flatten_group_exprs(query);
+	foreach(cell, query->targetList)
+	{
+		TargetEntry *target = lfirst(cell);
+		Node *value = (Node *) target->expr;
+
+		if (target->ressortgroupref == 0 && !expression_returns_set(value) &&
+			vars_position(vars, makeVarFromTargetEntry(rtindex, target)) < 0)
+			target->expr = expr_null_like(value);
+	}
+	query->hasWindowFuncs = contain_window_function((Node *) query->targetList);
+	if (!query->hasWindowFuncs)
+		query->windowClause = NIL;
+}
+
+static Rel *
+plan_subquery(const Level *level, Query *query, int rtindex, List *quals, List *vars)
+{
+	blank_unused(query, rtindex, vars);
+	return rel_of_entry(
+		level_plan(level->plan, level->pstate, query, top_find_limits(quals, rtindex)), rtindex);
+}
+
+static Rel *
+plan_columns(Level *level, Node *item, int rtindex, List *quals, List *vars)
+{
+	const RangeTblEntry *rte = rt_fetch(rtindex, level->query->rtable);
+
+	if (rte->rtekind == RTE_SUBQUERY)
+		return plan_subquery(level, copyObject(rte->subquery), rtindex, quals, vars);
+	if (rte->rtekind == RTE_RELATION && rte->relkind == RELKIND_VIEW)
+		return plan_subquery(level, expand_view(level, rte->relid), rtindex, quals, vars);
+	if (rte->rtekind == RTE_RELATION)
+		return streamdef_is_stream(rte->relid) ? window_plan(level, item)
+											   : plan_table(rte, rtindex, vars);
+
+	if (sources_of_item(level->query, item) != 0)
+		level_give_up(level, "a subquery among the arguments of a function or in VALUES");
+	return rel_create(subquery_plan_constant(level, item, vars), vars, from_relids(item));
+}
+
+static RowExpr *
+spell_whole_row(const Level *level, const Var *var)
+{
+	RowExpr *row = makeNode(RowExpr);
+
+	row->row_typeid = var->vartype;
+	row->row_format = COERCE_IMPLICIT_CAST;
+	row->location = var->location;
+	expandRTE(rt_fetch(var->varno, level->query->rtable), var->varno,
+			  0 SINCE_18(VAR_RETURNING_DEFAULT), -1, var->vartype != RECORDOID,
+			  var->vartype == RECORDOID ? &row->colnames : NULL, &row->args);
+	return row;
+}
+
+/* "quals" read no other item, and contain no subquery. */
+Rel *
+leaf_plan(Level *level, Node *item, List *quals, List *needed)
+{
+	int rtindex =
+		castNode(RangeTblRef, IsA(item, JoinExpr) ? ((JoinExpr *) item)->larg : item)->rtindex;
+	RTEKind kind = rt_fetch(rtindex, level->query->rtable)->rtekind;
+	List *vars = vars_among(list_make2(needed, quals), from_relids(item));
+	List *columns = list_copy(vars);
+	bool whole_row = false;
+	Rel *rel;
+	ListCell *cell;
+
+	/* A whole row is a column of its own, since an outer join may make it NULL. */
+	foreach(cell, kind == RTE_RELATION || kind == RTE_SUBQUERY ? columns : NIL)
+	{
+		const Var *var = lfirst(cell);
+
+		if (var->varattno < 0)
+			plan_refuse(level->pstate, "a system column of a stream or of a followed table",
+						var->location);
+		if (var->varattno == 0 && var->varno == rtindex)
+		{
+			lfirst(cell) = spell_whole_row(level, var);
+			whole_row = true;
+		}
+	}
+
+	rel = plan_columns(level, item, rtindex, quals, vars_in((Node *) columns));
+	if (whole_row)
+		rel = rel_create(rel_compute(level, rel, columns), vars, rel->relids);
+	return rel_filter(rel, quals);
+}

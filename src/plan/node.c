@@ -1,0 +1,206 @@
+/*
+ * node.c
+ *	  Making nodes, and the nodes that only shape or keep rows.
+ */
+#include "postgres.h"
+
+#include "access/sysattr.h"
+#include "executor/executor.h"
+#include "mb/pg_wchar.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "utils/lsyscache.h"
+
+#include "plan/level.h"
+
+/* A node of whose rows nothing is known, but that they may leave */
+PlanNode *
+node_create(NodeKind kind, Size size, TupleDesc columns)
+{
+	PlanNode *node = palloc0(size);
+
+	node->kind = kind;
+	node->columns = columns;
+	node->retraction = RETRACT_ANY;
+	node->bounds = palloc0(columns->natts * sizeof(Bound));
+	return node;
+}
+
+/* The node starts out as one that passes its input through. */
+PlanNode *
+node_above(const PlanNode *input, NodeKind kind, Size size)
+{
+	PlanNode *node = palloc0(size);
+
+	*node = *input;
+	node->kind = kind;
+	node->input = input;
+	node->inputs = list_make1(unconstify(PlanNode *, input));
+	return node;
+}
+
+void
+node_set_inputs(PlanNode *node, const PlanNode *left, const PlanNode *right)
+{
+	node->input = left;
+	node->inputs = list_make2(unconstify(PlanNode *, left), unconstify(PlanNode *, right));
+}
+
+/* A name that is not among the given Strings: it may get a numeric suffix. */
+char *
+plan_unique_name(const char *name, List *taken)
+{
+	char *unique = pstrdup(name);
+
+	for (int number = 1; list_member(taken, makeString(unique)); number++)
+	{
+		char *suffix = psprintf("_%d", number);
+		int room = NAMEDATALEN - 1 - (int) strlen(suffix);
+
+		unique = psprintf("%.*s%s", pg_mbcliplen(name, (int) strlen(name), room), name, suffix);
+	}
+	return unique;
+}
+
+/* A reference to a column, numbered from 0, for a node's expressions */
+Var *
+node_column(TupleDesc columns, int column)
+{
+	Form_pg_attribute attribute = TupleDescAttr(columns, column);
+
+	return makeVar(1, (AttrNumber) (column + 1), attribute->atttypid, attribute->atttypmod,
+				   attribute->attcollation, 0);
+}
+
+/*
+ * Give a node a column for each expression, whose Vars are the input's.  The
+ * names are for people: they show in stream.rejects and stream.explain.
+ */
+void
+node_set_columns(PlanNode *node, List *expressions)
+{
+	List *names = NIL;
+	ListCell *cell;
+
+	if (list_length(expressions) > MaxTupleAttributeNumber)
+		plan_too_complex();
+	node->bounds = palloc0(list_length(expressions) * sizeof(Bound));
+	foreach(cell, expressions)
+	{
+		const Node *value = lfirst(cell);
+		const char *name = "expr";
+
+		if (IsA(value, Var))
+		{
+			int column = ((const Var *) value)->varattno - 1;
+
+			name = NameStr(TupleDescAttr(node->input->columns, column)->attname);
+			node->bounds[foreach_current_index(cell)] = node->input->bounds[column];
+		}
+		else if (IsA(value, Aggref))
+			name = get_func_name(((const Aggref *) value)->aggfnoid);
+		names = lappend(
+			names, makeString(IsA(value, Var) ? pstrdup(name) : plan_unique_name(name, names)));
+	}
+	node->columns = ExecTypeFromExprList(expressions);
+	ExecTypeSetColNames(node->columns, names);
+}
+
+/* The input columns that an expression reads, numbered from 0 */
+static Bitmapset *
+columns_read(Node *expression)
+{
+	Bitmapset *attnums = NULL;
+	Bitmapset *columns = NULL;
+
+	pull_varattnos(expression, 1, &attnums);
+	for (int member = -1; (member = bms_next_member(attnums, member)) >= 0;)
+		columns = bms_add_member(columns, member + FirstLowInvalidHeapAttributeNumber - 1);
+	return columns;
+}
+
+/* Expressions are evaluated on these columns of a node. */
+void
+node_note_evaluation(const PlanNode *node, const Bitmapset *columns)
+{
+	for (int i = -1; node->has_events && (i = bms_next_member(columns, i)) >= 0;)
+		node->window->fails_alike &= node->bounds[i] == BOUND_NONE;
+}
+
+/* A window decodes only the columns in use, so nothing but this may read one. */
+const PlanNode *
+node_project(const PlanNode *input, Node *condition, List *targets)
+{
+	ProjectNode *project = (ProjectNode *) node_above(input, NODE_PROJECT, sizeof(ProjectNode));
+	List *evaluated = condition != NULL ? list_make1(condition) : NIL;
+	ListCell *cell;
+
+	foreach(cell, targets)
+		if (!IsA(lfirst(cell), Var))
+			evaluated = lappend(evaluated, lfirst(cell));
+
+	node_set_columns(&project->node, targets);
+	project->condition = (Expr *) condition;
+	project->targets = targets;
+	project->evaluated = columns_read((Node *) evaluated);
+	project->can_fail = check_can_fail((Node *) evaluated);
+	project->remembers =
+		input->retraction != RETRACT_NEVER && !check_is_repeatable((Node *) evaluated);
+	node_note_evaluation(input, project->evaluated);
+	if (input->kind == NODE_WINDOW)
+		input->window->used = bms_add_members(
+			input->window->used, columns_read((Node *) list_make2(condition, targets)));
+	return &project->node;
+}
+
+/* Keep only some columns. */
+const PlanNode *
+node_select(const PlanNode *input, const Bitmapset *columns)
+{
+	List *targets = NIL;
+
+	for (int i = -1; (i = bms_next_member(columns, i)) >= 0;)
+		targets = lappend(targets, node_column(input->columns, i));
+	return node_project(input, NULL, targets);
+}
+
+static const PlanNode *
+add_keeper(const PlanNode *input, NodeKind kind, bool aligned)
+{
+	PlanNode *keeper = node_above(input, kind, sizeof(PlanNode));
+
+	keeper->has_events = keeper->positioned = false;
+	keeper->sectioned = aligned;
+	if (!aligned)
+		keeper->bounds = palloc0(keeper->columns->natts * sizeof(Bound));
+	return keeper;
+}
+
+/*
+ * Prepare for a node that keeps state.  If that is kept by window, it can go
+ * with the window.  If not, the node outlives the windows, which will not be
+ * replayed to it: so rows that can leave have to be retained on its behalf.
+ */
+const PlanNode *
+node_align(const PlanNode *input, bool aligned)
+{
+	return !aligned && input->sectioned && input->retraction != RETRACT_NEVER
+			   ? add_keeper(input, NODE_RETAIN, false)
+			   : input;
+}
+
+/* The same for a node that stores nothing, and needs every row replayed. */
+const PlanNode *
+node_replayed(const PlanNode *input, bool aligned)
+{
+	return input->retraction == RETRACT_NEVER ? add_keeper(input, NODE_JOURNAL, aligned)
+											  : node_align(input, aligned);
+}
+
+bool
+node_same_sections(const PlanNode *a, const PlanNode *b)
+{
+	return a->sectioned && b->sectioned && a->window->size == b->window->size &&
+		   a->window->slide == b->window->slide;
+}
