@@ -1,4 +1,4 @@
-"""Real measurements, loaded with \\copy, give the same windowed results as plain SQL.
+"""Real measurements, loaded with \\copy, give the same windows and joins as plain SQL.
 
 The files are read from ../shared/data, or from the folder in STREAM_TEST_DATA.
 """
@@ -42,6 +42,14 @@ FLIGHTS = Dataset(
     "origin",
     """count(*) AS n, avg(dep_delay) AS mean, max(arr_delay) AS worst, sum(distance) AS miles,
        count(DISTINCT dest) AS places, count(*) FILTER (WHERE dep_time IS NULL) AS cancelled""")
+
+# Hourly readings at the three airports, for the whole year.  Like the flights', ts is local time.
+WEATHER_COLUMNS = """
+    origin text, year int, month int, day int, hour int, temp numeric, dewp numeric, humid numeric,
+    wind_dir int, wind_speed float8, wind_gust float8, precip numeric, pressure numeric,
+    visib numeric, time_hour timestamptz,
+    ts timestamp GENERATED ALWAYS AS (make_date(year, month, day) + make_interval(hours => hour))
+        STORED"""
 
 
 @pytest.fixture(params=[TEMPERATURE, FLIGHTS], ids=["temperature", "flights"])
@@ -103,3 +111,83 @@ def test_sliding_day(db, dataset, load):
     assert_same(db, "TABLE v", f"""
         SELECT {targets} FROM plain
         WHERE ts > (SELECT max(ts) FROM plain) - interval '1 day' GROUP BY 1""")
+
+
+@pytest.fixture
+def load_airports(db, shared_cluster):
+    """Create the view v, then load the tables flights and weather, and a stream beside each."""
+    def run(query):
+        cql(db, f"""CREATE TABLE flights ({FLIGHTS.columns});
+                    CREATE TABLE weather ({WEATHER_COLUMNS});
+                    CREATE INDEX ON weather (origin, ts);
+                    CREATE STREAM departures ({FLIGHTS.columns}) WITH (event_time = ts);
+                    CREATE STREAM readings ({WEATHER_COLUMNS}) WITH (event_time = ts);
+                    CREATE CONTINUOUS VIEW v AS {query}""")
+        for file, null, relations in (("nyc_weather_2013.csv", "NA", ("weather", "readings")),
+                                      (FLIGHTS.file, "", ("flights", "departures"))):
+            for relation in relations:
+                shared_cluster.psql(
+                    f"\\copy {relation} FROM '{DATA / file}' CSV HEADER NULL '{null}'",
+                    database=db.info.dbname)
+        db.execute("ANALYZE flights, weather")
+        sync(db)
+        assert rows(db, "SELECT status, incremental, late, failed FROM stream.views") == [
+            ("running", True, 0, 0)]
+    return run
+
+
+def delays_by_visibility(flights):
+    """A few hours have no reading, and their flights count under NULL."""
+    return f"""
+        SELECT f.origin, w.visib, count(*) AS n, avg(f.dep_delay) AS mean, min(w.temp) AS coldest,
+               count(DISTINCT f.dest) AS places
+        FROM {flights} f LEFT JOIN weather w
+          ON w.origin = f.origin AND w.ts = date_trunc('hour', f.ts)
+        GROUP BY f.origin, w.visib"""
+
+
+def test_flights_meet_the_weather_in_sliding_windows(db, load_airports):
+    pair = "f.carrier, f.flight, f.ts AS scheduled, w.ts AS measured, w.temp, w.wind_speed"
+    load_airports(f"""SELECT ISTREAM({pair}) FROM departures [RANGE 20 MINUTES] f
+                      JOIN readings [RANGE 1 HOUR] w ON w.origin = f.origin""")
+    # A pair appears with the later of its rows, if the other has not left its window by then.
+    assert_same(db, """SELECT carrier, flight, scheduled, measured, temp, wind_speed, stream_time
+                       FROM v""", f"""
+        SELECT {pair}, greatest(f.ts, w.ts) FROM flights f JOIN weather w ON w.origin = f.origin
+          AND w.ts > f.ts - interval '1 hour' AND w.ts < f.ts + interval '20 min'
+        WHERE w.ts <= (SELECT max(ts) FROM flights)""")
+
+
+def test_flights_meet_the_weather_hour_by_hour(db, load_airports):
+    targets = "f.origin, w.temp, count(*) AS n, avg(f.dep_delay) AS mean"
+    load_airports(f"""
+        SELECT f.window_start, {targets} FROM departures [TUMBLE 1 HOUR] f
+        JOIN readings [TUMBLE 1 HOUR] w ON w.origin = f.origin AND w.window_start = f.window_start
+        GROUP BY 1, 2, 3""")
+    assert_same(db, "TABLE v", f"""
+        SELECT w.ts, {targets} FROM flights f
+        JOIN weather w ON w.origin = f.origin AND w.ts = date_trunc('hour', f.ts)
+        GROUP BY 1, 2, 3""")
+
+
+def test_flights_and_weather_as_tables(db, load_airports):
+    query = delays_by_visibility("flights")
+    load_airports(query)
+    assert_same(db, "TABLE v", query)
+    for change in ("DELETE FROM flights WHERE dep_time IS NULL",
+                   "UPDATE weather SET visib = round(visib), temp = temp - 1 WHERE precip > 0",
+                   "DELETE FROM weather WHERE origin = 'JFK' AND day % 2 = 0",
+                   "UPDATE flights SET origin = 'LGA' WHERE carrier = 'B6'"):
+        assert db.execute(change).rowcount > 0
+        sync(db)
+        assert_same(db, "TABLE v", query)
+
+
+def test_flights_look_the_weather_up(db, load_airports):
+    load_airports(delays_by_visibility("departures"))
+    db.execute(f"CREATE TABLE expected AS {delays_by_visibility('flights')}")
+    assert_same(db, "TABLE v", "TABLE expected")
+
+    db.execute("UPDATE weather SET visib = 0")
+    sync(db)
+    assert_same(db, "TABLE v", "TABLE expected")
