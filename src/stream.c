@@ -10,6 +10,7 @@
 
 #include "catalog/streamdef.h"
 #include "catalog/tables.h"
+#include "cql/hint.h"
 #include "ddl/ddl.h"
 #include "log/append.h"
 #include "scan/window_scan.h"
@@ -89,5 +90,6 @@ _PG_init(void)
 	log_append_init();
 	window_scan_init();
 	ddl_init();
+	hint_init();
 	launcher_register();
 }
