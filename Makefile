@@ -1,14 +1,18 @@
 EXTENSION = stream
 MODULE_big = stream
-OBJS = $(patsubst %.c,%.o,$(sort $(wildcard src/*.c src/*/*.c)))
+OBJS = $(filter-out $(GRAMMAR_OBJS),$(patsubst %.c,%.o,$(sort $(wildcard src/*.c src/*/*.c))))
 DATA_built = src/sql/stream--0.1.sql
 PGFILEDESC = "stream - continuous queries"
+
+# The optional library for bare statements. PGXS links only one from several files.
+GRAMMAR = stream_grammar$(DLSUFFIX)
+GRAMMAR_OBJS = $(patsubst %.c,%.o,$(sort $(wildcard src/grammar/*.c)))
 
 REGRESS = setup $(filter-out setup,$(sort $(basename $(notdir $(wildcard sql/*.sql)))))
 ISOLATION = $(sort $(basename $(notdir $(wildcard test/specs/*.spec))))
 ISOLATION_OPTS = --inputdir=test --load-extension=stream
 
-EXTRA_CLEAN = src/.built-for
+EXTRA_CLEAN = src/.built-for $(GRAMMAR) $(GRAMMAR_OBJS)
 
 PG_CPPFLAGS = -Isrc
 # Calls between our own files need not go through the dynamic linker.
@@ -27,13 +31,27 @@ PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 
 # Build again when a header changes, or when PG_CONFIG names another server.
-$(OBJS): $(wildcard src/*.h src/*/*.h) src/.built-for
+$(OBJS) $(GRAMMAR_OBJS): $(wildcard src/*.h src/*/*.h) src/.built-for
 src/.built-for: FORCE
 	@echo '$(PGXS) $(VERSION)' | cmp -s - $@ || echo '$(PGXS) $(VERSION)' >$@
 FORCE:
 
 $(DATA_built): $(sort $(wildcard src/sql/install/*.sql))
 	cat $^ >$@
+
+all: $(GRAMMAR)
+$(GRAMMAR): $(GRAMMAR_OBJS)
+	$(LINK.shared) -o $@ $^ $(LDFLAGS) $(LDFLAGS_SL) $(SHLIB_LINK)
+
+install: install-grammar
+install-grammar: $(GRAMMAR) installdirs
+	$(INSTALL_SHLIB) $< '$(DESTDIR)$(pkglibdir)/'
+
+uninstall: uninstall-grammar
+uninstall-grammar:
+	rm -f '$(DESTDIR)$(pkglibdir)/$(GRAMMAR)'
+
+.PHONY: install-grammar uninstall-grammar
 endif
 
 .PHONY: $(SELF_CONTAINED)

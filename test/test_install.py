@@ -6,13 +6,18 @@ import subprocess
 from tools.cluster import PG_CONFIG, ROOT, pg_config
 
 
-def test_install_puts_three_files_in_the_usual_places(tmp_path):
-    subprocess.run(["make", "-s", "install", "with_llvm=no", f"PG_CONFIG={PG_CONFIG}",
-                    f"DESTDIR={tmp_path}"], cwd=ROOT, check=True)
+def make(goal, destination):
+    subprocess.run(["make", "-s", goal, "with_llvm=no", f"PG_CONFIG={PG_CONFIG}",
+                    f"DESTDIR={destination}"], cwd=ROOT, check=True)
+
+
+def test_install_puts_its_files_in_the_usual_places(tmp_path):
+    make("install", tmp_path)
     extension = pg_config("--sharedir") / "extension"
     sources = {pg_config("--pkglibdir") / "stream.so": ROOT / "stream.so",
+               pg_config("--pkglibdir") / "stream_grammar.so": ROOT / "stream_grammar.so",
                extension / "stream.control": ROOT / "stream.control",
-               extension / "stream--0.1.sql": ROOT / "src/sql/stream--0.1.sql"}
+               **{extension / script.name: script for script in ROOT.glob("src/sql/*.sql")}}
 
     installed = {"/" / path.relative_to(tmp_path): path
                  for path in tmp_path.rglob("*") if not path.is_dir()}
@@ -20,3 +25,14 @@ def test_install_puts_three_files_in_the_usual_places(tmp_path):
     for place, path in installed.items():
         assert path.read_bytes() == sources[place].read_bytes()
         assert path.stat().st_mode & stat.S_IROTH, "the server's user must be able to read it"
+
+
+def test_uninstall_leaves_no_file(tmp_path):
+    make("install", tmp_path)
+    make("uninstall", tmp_path)
+    assert [path for path in tmp_path.rglob("*") if not path.is_dir()] == []
+
+
+def test_only_the_optional_library_can_change_the_servers_code(installation):
+    assert b"mprotect" in (ROOT / "stream_grammar.so").read_bytes()
+    assert b"mprotect" not in (ROOT / "stream.so").read_bytes()

@@ -21,6 +21,8 @@ from typing import Any
 ROOT = Path(__file__).resolve().parent.parent
 PG_CONFIG = os.environ.get("PG_CONFIG", "pg_config")
 SUPERUSER = "postgres"
+# Settings for a cluster that takes our statements outside DO LANGUAGE cql too
+BARE_STATEMENTS = {"shared_preload_libraries": "stream, stream_grammar"}
 
 
 def pg_config(option: str, program: str | Path = PG_CONFIG) -> Path:

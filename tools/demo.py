@@ -5,7 +5,7 @@ import sys
 import time
 from datetime import datetime, timedelta, timezone
 
-from tools.cluster import ROOT, Cluster, installed
+from tools.cluster import BARE_STATEMENTS, ROOT, Cluster, installed
 
 FRAME_SECONDS = 0.25
 TRADES_PER_FRAME = 500
@@ -48,7 +48,7 @@ def play(cluster: Cluster, seconds: float) -> None:
 
 def main(seconds: float) -> None:
     print("Building, and starting a throwaway cluster...", flush=True)
-    with installed() as installation, Cluster(installation) as cluster:
+    with installed() as installation, Cluster(installation, BARE_STATEMENTS) as cluster:
         cluster.psql((ROOT / "examples/trades.sql").read_text())
         play(cluster, seconds)
     print("The cluster is gone. The views are in examples/trades.sql; try your own in: make psql")

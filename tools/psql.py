@@ -4,11 +4,11 @@ import signal
 import subprocess
 import sys
 
-from tools.cluster import Cluster, installed
+from tools.cluster import BARE_STATEMENTS, Cluster, installed
 
 
 def main() -> int:
-    with installed() as installation, Cluster(installation) as cluster:
+    with installed() as installation, Cluster(installation, BARE_STATEMENTS) as cluster:
         cluster.psql("CREATE EXTENSION stream")
         print("This cluster is deleted when psql exits. The README has an example to paste.",
               flush=True)
