@@ -1,7 +1,9 @@
 EXTENSION = stream
 MODULE_big = stream
 OBJS = $(filter-out $(GRAMMAR_OBJS),$(patsubst %.c,%.o,$(sort $(wildcard src/*.c src/*/*.c))))
-DATA_built = src/sql/stream--0.1.sql
+EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" stream.control)
+DATA_built = src/sql/stream--$(EXTVERSION).sql
+DATA = $(sort $(wildcard src/sql/stream--*--*.sql))
 PGFILEDESC = "stream - continuous queries"
 
 # The optional library for bare statements. PGXS links only one from several files.
@@ -12,7 +14,7 @@ REGRESS = setup $(filter-out setup,$(sort $(basename $(notdir $(wildcard sql/*.s
 ISOLATION = $(sort $(basename $(notdir $(wildcard test/specs/*.spec))))
 ISOLATION_OPTS = --inputdir=test --load-extension=stream
 
-EXTRA_CLEAN = src/.built-for $(GRAMMAR) $(GRAMMAR_OBJS)
+EXTRA_CLEAN = src/.built-for $(GRAMMAR) $(GRAMMAR_OBJS) build
 
 PG_CPPFLAGS = -Isrc
 # Calls between our own files need not go through the dynamic linker.
@@ -24,7 +26,7 @@ PYTHON ?= /usr/bin/python3
 export PG_CONFIG
 
 # These goals install what they need first, so they must work without PGXS.
-SELF_CONTAINED = demo psql test bench lint
+SELF_CONTAINED = demo psql test bench lint dist deb
 
 ifneq ($(filter-out $(SELF_CONTAINED),$(or $(MAKECMDGOALS),all)),)
 PGXS := $(shell $(PG_CONFIG) --pgxs)
@@ -76,3 +78,14 @@ bench:
 lint:
 	@tools/setup.sh lint
 	tools/lint.sh
+
+dist:
+	@tools/setup.sh dist
+	@$(PYTHON) -m tools.dist build
+
+# Bitcode for JIT inlining would tie the package to one version of LLVM.
+deb:
+	@tools/setup.sh deb
+	rm -rf build/deb
+	$(MAKE) install with_llvm=no DESTDIR='$(CURDIR)/build/deb'
+	tools/deb.sh build/deb $(EXTVERSION)

@@ -1,5 +1,6 @@
 """make install behaves as in any PGXS extension."""
 
+import re
 import stat
 import subprocess
 
@@ -14,10 +15,12 @@ def make(goal, destination):
 def test_install_puts_its_files_in_the_usual_places(tmp_path):
     make("install", tmp_path)
     extension = pg_config("--sharedir") / "extension"
+    version = re.search("default_version = '(.*)'", (ROOT / "stream.control").read_text())[1]
+    scripts = [ROOT / f"src/sql/stream--{version}.sql", *ROOT.glob("src/sql/stream--*--*.sql")]
     sources = {pg_config("--pkglibdir") / "stream.so": ROOT / "stream.so",
                pg_config("--pkglibdir") / "stream_grammar.so": ROOT / "stream_grammar.so",
                extension / "stream.control": ROOT / "stream.control",
-               **{extension / script.name: script for script in ROOT.glob("src/sql/*.sql")}}
+               **{extension / script.name: script for script in scripts}}
 
     installed = {"/" / path.relative_to(tmp_path): path
                  for path in tmp_path.rglob("*") if not path.is_dir()}

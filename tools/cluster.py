@@ -13,7 +13,7 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -47,31 +47,40 @@ def _link_missing(source: Path, target: Path) -> None:
             _link_missing(item, own)
 
 
-class Installation:
-    """A build of the extension, in a private copy of the installed PostgreSQL."""
+def make_install(destination: Path | None, source: Path = ROOT) -> None:
+    """Build the extension, and install it under a directory or else in place."""
+    subprocess.run(["make", "-s", f"-j{os.cpu_count()}", "install", "with_llvm=no",
+                    f"PG_CONFIG={PG_CONFIG}", f"DESTDIR={destination or ''}"],
+                   cwd=source, check=True)
 
-    def __init__(self, directory: Path) -> None:
+
+class Installation:
+    """The extension, in a private copy of the installed PostgreSQL.
+
+    `install` puts the extension's files under the directory that stands for /.
+    """
+
+    def __init__(self, directory: Path, install: Callable[[Path], object] = make_install) -> None:
         self.directory = directory
+        self.root = directory / "install"
         self.bindir = self._private(pg_config("--bindir"))
         self.bindir.mkdir(parents=True)
         for program in ("postgres", "initdb", "pg_ctl", "pg_config"):
             shutil.copy(pg_config("--bindir") / program, self.bindir)
-        install = ["make", "-s", f"-j{os.cpu_count()}", "install", "with_llvm=no",
-                   f"PG_CONFIG={PG_CONFIG}"]
 
         if os.environ.get("STREAM_IN_PLACE"):
             self.bindir = pg_config("--bindir")
-            subprocess.run(install, cwd=ROOT, check=True)
+            make_install(None)
             return
         if not pg_config("--sharedir", self.bindir / "pg_config").is_relative_to(directory):
             sys.exit("This PostgreSQL cannot be relocated. Set STREAM_IN_PLACE=1 to install the "
                      f"extension into it, in {pg_config('--pkglibdir')}.")
-        subprocess.run([*install, f"DESTDIR={directory / 'install'}"], cwd=ROOT, check=True)
+        install(self.root)
         for option in ("--bindir", "--sharedir", "--pkglibdir"):
             _link_missing(pg_config(option), self._private(pg_config(option)))
 
     def _private(self, path: Path) -> Path:
-        return self.directory / "install" / path.relative_to("/")
+        return self.root / path.relative_to("/")
 
 
 class Cluster:
@@ -139,7 +148,7 @@ class Cluster:
 
 
 @contextmanager
-def installed() -> Iterator[Installation]:
+def installed(install: Callable[[Path], object] = make_install) -> Iterator[Installation]:
     """Build and install privately; remove it all on the way out, or on a signal."""
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda received, frame: sys.exit(128 + received))
@@ -147,4 +156,4 @@ def installed() -> Iterator[Installation]:
     # In /tmp, since the server's user must reach it and socket paths must be short.
     with tempfile.TemporaryDirectory(prefix="stream-", dir="/tmp") as directory:
         os.chmod(directory, 0o755)
-        yield Installation(Path(directory))
+        yield Installation(Path(directory), install)

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Install the Debian or Ubuntu packages that a make goal needs and that are missing.
-# Usage: tools/setup.sh run|test|lint
+# Usage: tools/setup.sh run|test|lint|dist|deb
 set -euo pipefail
 
 pg_config=${PG_CONFIG:-pg_config}
@@ -40,15 +40,28 @@ has_server() {
 	return 1
 }
 
+need python3 test -x /usr/bin/python3
+if [ "$1" = dist ]; then
+	need git command -v git
+	install_packages
+	exit
+fi
+
 need gcc command -v gcc
 need libc6-dev test -e /usr/include/stdio.h
-need python3 test -x /usr/bin/python3
 need postgresql has_server
 case $1 in
 test)
 	need python3-pytest /usr/bin/python3 -c 'import pytest'
 	need python3-psycopg /usr/bin/python3 -c 'import psycopg'
 	need diffutils command -v diff
+	need git command -v git
+	if command -v dpkg >/dev/null; then
+		need dpkg-dev command -v dpkg-shlibdeps
+	fi
+	;;
+deb)
+	need dpkg-dev command -v dpkg-shlibdeps
 	;;
 lint)
 	need python3-psycopg /usr/bin/python3 -c 'import psycopg'
