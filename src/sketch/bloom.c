@@ -32,20 +32,27 @@ static const SketchParameter rate_parameter = {"error_rate", 1e-9, 0.5, 0.01};
 static const SketchParameter probes_parameter = {"probes", 1, MAX_PROBES, 0};
 static const SketchParameter bytes_parameter = {"bytes", 1, MAX_BYTES, 0};
 
+static float8
+bytes_needed(const Bloom *bloom)
+{
+	float8 bits_per_value = -bloom->nprobes / log1p(-pow(bloom->rate, 1.0 / bloom->nprobes));
+
+	return ceil(bits_per_value * (float8) bloom->capacity / BITS_PER_BYTE);
+}
+
 /* The size is stored, since another machine's logarithm may round differently. */
 static void
 measure(Bloom *bloom)
 {
-	float8 nprobes = rint(-log2(bloom->rate));
-	float8 bits_per_value = -nprobes / log1p(-pow(bloom->rate, 1 / nprobes));
-	float8 nbytes = ceil(bits_per_value * (float8) bloom->capacity / BITS_PER_BYTE);
+	float8 nbytes;
 
+	bloom->nprobes = (int) rint(-log2(bloom->rate));
+	nbytes = bytes_needed(bloom);
 	if (nbytes > MAX_BYTES)
 		ereport(
 			ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 			errmsg("bloom sketch would take %.0f bytes, and the limit is %d", nbytes, MAX_BYTES),
 			errhint("Lower the capacity or raise the error rate."));
-	bloom->nprobes = (int) nprobes;
 	bloom->nbytes = (int) nbytes;
 }
 
@@ -99,11 +106,22 @@ bloom_read(Sketch *sketch, SketchReader *in)
 	bloom->bytes = sketch_take(in, bloom->nbytes);
 }
 
+static void
+bloom_check(const Sketch *sketch)
+{
+	const Bloom *bloom = (const Bloom *) sketch;
+
+	if (fabs(bloom->nprobes + log2(bloom->rate)) > 1 ||
+		fabs(bloom->nbytes - bytes_needed(bloom)) > 1)
+		sketch_invalid(sketch->kind, "Its size does not suit its parameters.");
+}
+
 const SketchKind sketch_bloom = {.name = "bloom",
 								 .tag = 6,
 								 .size = sizeof(Bloom),
 								 .hashes = true,
 								 .read = bloom_read,
+								 .check = bloom_check,
 								 .write = bloom_write,
 								 .merge = bloom_merge};
 

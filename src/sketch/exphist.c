@@ -314,7 +314,8 @@ sketch_exphist_step(PG_FUNCTION_ARGS)
 		return sketch_return(fcinfo, hist);
 	if ((time = PG_GETARG_TIMESTAMPTZ(1)) < MIN_TIME || time > MAX_TIME)
 		ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
-				errmsg("time in exphist sketch is out of range"));
+				errmsg("time in exphist sketch is out of range"),
+				errhint("Leave out infinite times with a FILTER clause."));
 	if ((weight = PG_NARGS() > 4 ? PG_GETARG_INT64(4) : 1) < 0)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("weight in exphist sketch must not be negative"),

@@ -186,6 +186,5 @@ sketch_verify(const SketchKind *kind, const bytea *packed)
 	sketch = sketch_open(packed);
 	if (sketch->question.size > 0)
 		sketch_invalid(kind, "There is more after its end.");
-	if (kind->check != NULL)
-		kind->check(sketch);
+	kind->check(sketch);
 }

@@ -15,6 +15,8 @@
 
 #include <math.h>
 
+#include "lib/binaryheap.h"
+
 #include "sketch/sketch.h"
 
 typedef struct Counter
@@ -231,6 +233,8 @@ topk_read(Sketch *sketch, SketchReader *in)
 		counter->json = sketch_get_item(in);
 		left -= counter->count;
 	}
+	if (top->ncounters == 0)
+		sketch_invalid(sketch->kind, "It is empty.");
 	if (top->ncounters < capacity(top) && left > 0)
 		sketch_invalid(sketch->kind, "Its counts do not add up.");
 }
@@ -260,23 +264,33 @@ const SketchKind sketch_topk = {.name = "topk",
 								.write = topk_write,
 								.merge = topk_merge};
 
+static int
+compare_for_heap(Datum a, Datum b, void *unused)
+{
+	return compare_counts(DatumGetPointer(b), DatumGetPointer(a));
+}
+
 /* The k greatest counts as jsonb */
 static Datum
 report(const TopK *top, int64 k)
 {
-	Size size = top->ncounters * sizeof(Counter);
-	Counter *sorted = memcpy(palloc(size), top->counters, size);
+	binaryheap *heap = binaryheap_allocate(top->ncounters, compare_for_heap, NULL);
 	StringInfoData out;
 
-	qsort(sorted, top->ncounters, sizeof(Counter), compare_counts);
+	for (int i = 0; i < top->ncounters; i++)
+		binaryheap_add_unordered(heap, PointerGetDatum(&top->counters[i]));
+	binaryheap_build(heap);
+
 	initStringInfo(&out);
 	appendStringInfoChar(&out, '[');
 	for (int i = 0; i < Min(k, top->ncounters); i++)
 	{
+		const Counter *counter = (Counter *) DatumGetPointer(binaryheap_remove_first(heap));
+
 		appendStringInfo(&out,
 						 "%s{\"count\":" INT64_FORMAT ",\"error\":" INT64_FORMAT ",\"value\":",
-						 i > 0 ? "," : "", sorted[i].count, sorted[i].error);
-		appendBinaryStringInfo(&out, sorted[i].json.data, sorted[i].json.size);
+						 i > 0 ? "," : "", counter->count, counter->error);
+		appendBinaryStringInfo(&out, counter->json.data, counter->json.size);
 		appendStringInfoChar(&out, '}');
 	}
 	appendStringInfoChar(&out, ']');
