@@ -185,7 +185,7 @@ def run_state(server: Server) -> None:
     server.cql(f"CREATE CONTINUOUS VIEW pairs AS {query}")
     check_view(server, "pairs", query)
     plan = server.value("SELECT string_agg(line, E'\\n') FROM stream.explain('pairs') line")
-    state = sum(int(size) for size in re.findall(r"(?i)\bjoin\b.*state=(\d+) bytes", plan))
+    state = sum(1024 * int(size) for size in re.findall(r"(?i)\bjoin\b.*state=(\d+)kB", plan))
     check(state > 0, f"no join has state in\n{plan}")
     server.cql("DROP CONTINUOUS VIEW pairs; DROP TABLE lefts, rights")
 

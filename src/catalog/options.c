@@ -26,7 +26,7 @@ static const char *const stream_options[] = {"event_time", "lateness", "max_futu
 static const char *const duration_options[] = {"lateness", "max_future", "retention", "grace",
 											   NULL};
 static const char *const unbuilt_stream_options[] = {"idle", "max_lag", "overload", NULL};
-static const char *const unbuilt_view_options[] = {"every", "notify", "force", NULL};
+static const char *const unbuilt_view_options[] = {"every", "force", NULL};
 
 static bool
 is_among(const char *name, const char *const *names)
@@ -119,6 +119,19 @@ get_choice(ParseState *pstate, DefElem *option, const char *usual, const char *o
 	return pg_strcasecmp(value, other) == 0;
 }
 
+static const char *
+get_channel(ParseState *pstate, DefElem *option)
+{
+	const char *channel = defGetString(option);
+
+	if (channel[0] == '\0' || strlen(channel) >= NAMEDATALEN)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("invalid value for option \"%s\": \"%s\"", option->defname, channel),
+				errhint("The name of a channel has from 1 to %d bytes.", NAMEDATALEN - 1),
+				parser_errposition(pstate, option->location));
+	return channel;
+}
+
 DefElem *
 options_find(List *options, const char *name)
 {
@@ -205,11 +218,13 @@ options_for_view(ParseState *pstate, List *options)
 			result.grace = get_duration(pstate, option);
 		else if (strcmp(option->defname, "retention") == 0)
 			result.retention = get_duration(pstate, option);
+		else if (strcmp(option->defname, "notify") == 0)
+			result.notify = get_channel(pstate, option);
 		else if (strcmp(option->defname, OPTION_OWN_CLOCK) == 0 && option->location < 0)
 			result.own_clock = true;
 		else
 			refuse_option(pstate, option, unbuilt_view_options,
-						  "emit, grace, start, retention and on_error");
+						  "emit, grace, start, retention, notify and on_error");
 	}
 
 	if (result.emit_final && grace != NULL && result.grace > 0)
@@ -219,6 +234,28 @@ options_for_view(ParseState *pstate, List *options)
 				parser_errposition(pstate, grace->location));
 	if (result.emit_final)
 		result.grace = 0;
+	return result;
+}
+
+/* A trigger has two of a view's options, with the other defaults. */
+ContinuousOptions
+options_for_trigger(ParseState *pstate, List *options)
+{
+	ContinuousOptions result = {.start_now = true, .stop_on_error = true};
+	ListCell *cell;
+
+	foreach(cell, options)
+	{
+		DefElem *option = lfirst_node(DefElem, cell);
+
+		check_form(pstate, options, option);
+		if (strcmp(option->defname, "start") == 0)
+			result.start_now = get_choice(pstate, option, "earliest", "now");
+		else if (strcmp(option->defname, "on_error") == 0)
+			result.stop_on_error = get_choice(pstate, option, "reject", "stop");
+		else
+			refuse_option(pstate, option, (const char *const[]){NULL}, "start and on_error");
+	}
 	return result;
 }
 

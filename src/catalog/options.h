@@ -24,12 +24,14 @@ typedef struct ContinuousOptions
 	bool stop_on_error;
 	bool own_clock; /* of a derived stream: it follows the times of its events */
 	int64 grace;
-	int64 retention; /* -1 for ever */
+	const char *notify; /* a channel, or NULL */
+	int64 retention;	/* -1 for ever */
 } ContinuousOptions;
 
 /* pstate is NULL for stored options, which have no place in any text. */
 extern StreamOptions options_for_stream(ParseState *pstate, List *options);
 extern ContinuousOptions options_for_view(ParseState *pstate, List *options);
+extern ContinuousOptions options_for_trigger(ParseState *pstate, List *options);
 extern void options_divide(List *options, List **for_stream, List **for_view);
 extern List *options_to_store(List *options);
 extern DefElem *options_find(List *options, const char *name);

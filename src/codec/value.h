@@ -6,6 +6,7 @@
 #define STREAM_VALUE_H
 
 #include "fmgr.h"
+#include "nodes/pg_list.h"
 
 #include "codec/bytes.h"
 

@@ -5,8 +5,6 @@
 #ifndef STREAM_SKETCH_ITEM_H
 #define STREAM_SKETCH_ITEM_H
 
-#include "nodes/pg_list.h"
-
 #include "codec/value.h"
 
 typedef struct SketchItem
