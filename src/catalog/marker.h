@@ -15,6 +15,9 @@
  *		(trades JOIN (SELECT) w ON stream.over_range('5 min', NULL)) trades
  *		(trades JOIN stream.bounds() w ON stream.over_hop('1 min', '1 min')) trades
  *
+ * What modifies a window follows its marker, after AND.  The condition of an
+ * ASOF JOIN is the argument of stream.asof().
+ *
  * Dumps contain this spelling, so it is a stored format.
  */
 #ifndef STREAM_MARKER_H
@@ -29,6 +32,15 @@
 #define MARKER_ROWS "over_rows"
 #define MARKER_PARTITION "over_partition"
 #define MARKER_HOP "over_hop"
+#define MARKER_SESSION "over_session"
+#define MARKER_BETWEEN "over_between"
+#define MARKER_ALL "over_all" /* no window, for SAMPLE alone */
+#define MARKER_ZONE "in_zone"
+#define MARKER_ARRIVAL "on_arrival"
+#define MARKER_FILTER "keeping"
+#define MARKER_SAMPLE "sampled"
+#define MARKER_ASOF "asof"
+#define MARKER_TAU "now"
 #define MARKER_BOUNDS "bounds"
 
 extern FuncCall *marker_make_call(const char *marker, List *arguments, int location);

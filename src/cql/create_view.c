@@ -173,7 +173,7 @@ cql_create_view(Statement *statement, bool as_stream)
 
 	from = castNode(SelectStmt, parsed->query)->fromClause;
 	from_location = from != NIL ? exprLocation(llast(from)) : -1;
-	query_attach_windows(statement, &lowered, parsed->query);
+	query_attach(statement, &lowered, parsed->query);
 	view.query = analyze_query(statement, parsed->query);
 	plan = plan_view(statement, &view, from_location >= 0 ? from_location : first->start);
 

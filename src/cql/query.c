@@ -1,6 +1,6 @@
 /*
  * query.c
- *	  Lowering a continuous query: its stream operator and its windows.
+ *	  Lowering a continuous query: its stream operator, its windows and its ASOF joins.
  *
  * A bracket is a window if it follows a relation in a FROM clause, where SQL
  * allows none.  Anywhere else it is a subscript, whatever it contains.  Each
@@ -17,7 +17,7 @@
 
 #include "catalog/marker.h"
 #include "compat.h"
-#include "cql/statement.h"
+#include "cql/clause.h"
 
 typedef struct PlacedWindow
 {
@@ -32,37 +32,82 @@ typedef struct Lowering
 	LoweredQuery result;
 } Lowering;
 
+static bool
+starts_sample(const Token *token)
+{
+	return token_is(token, "sample") && token[1].kind == TOKEN_NUMBER;
+}
+
+/* To PostgreSQL the first word would be an alias. */
+static bool
+starts_asof(const Token *token)
+{
+	return token_is(token, "asof") && !token_is(token - 1, "as") && !token_is(token - 1, "from") &&
+		   !token_is(token - 1, "join") && !token_is(token - 1, ",") && !token_is(token - 1, "(") &&
+		   (token_is(token + 1, "join") || token_is(token + 1, "left") ||
+			token_is(token + 1, "inner"));
+}
+
+static bool
+starts_pattern(const Token *token)
+{
+	return token_starts(token, "match_recognize (") && !token_is(token - 1, "as") &&
+		   (token_starts(token + 2, "partition by") || token_starts(token + 2, "order by") ||
+			token_starts(token + 2, "pattern (") || token_starts(token + 2, "one row") ||
+			token_starts(token + 2, "all rows") || token_starts(token + 2, "after match") ||
+			(token_is(token + 2, "measures") && !token_is(token + 3, ",") &&
+			 !token_is(token + 3, ")")));
+}
+
 static const Token *
 skip_alias(const Token *token)
 {
 	const Token *name = token + token_is(token, "as");
 
-	if (!token_is_name(name))
+	if (!token_is_name(name) || starts_sample(token) || starts_pattern(token))
 		return token;
 	return token_is(name + 1, "(") && token_closing(name + 1)->kind != TOKEN_END
 			   ? token_closing(name + 1) + 1
 			   : name + 1;
 }
 
-/* Take a relation with its window, if it has one.  Returns the last token used. */
+/* Take a relation with its window and SAMPLE, if it has them.  Returns the last token used. */
 static const Token *
 lower_relation(Lowering *lowering, const Token *name)
 {
+	Statement *statement = lowering->statement;
+	PlacedWindow *window = palloc0(sizeof(PlacedWindow));
 	const Token *last = name;
-	const Token *opening;
-	PlacedWindow *window;
+	const Token *next;
 
 	while (token_is(last + 1, ".") && (last[2].kind == TOKEN_WORD || last[2].kind == TOKEN_QUOTED))
 		last += 2;
-	if (!token_is(opening = skip_alias(last + 1), "["))
-		return last;
+	if (token_is(next = skip_alias(last + 1), "["))
+	{
+		statement_overwrite(statement, next,
+							last = bracket_parse(statement, next, &window->bracket), "");
+		next = skip_alias(last + 1);
+	}
+	if (starts_sample(next))
+		statement_overwrite(statement, next,
+							last = bracket_parse_sample(statement, next, &window->bracket), "");
 
-	window = palloc0(sizeof(PlacedWindow));
 	window->relation = name->start;
-	window->bracket = bracket_parse(lowering->statement, opening);
-	lowering->result.windows = lappend(lowering->result.windows, window);
-	statement_overwrite(lowering->statement, opening, token_closing(opening), "");
-	return token_closing(opening);
+	if (window->bracket.markers != NIL)
+		lowering->result.windows = lappend(lowering->result.windows, window);
+	return last;
+}
+
+/* The join is known later by where its right side begins. */
+static void
+lower_asof(Lowering *lowering, const Token *asof)
+{
+	const Token *token = asof;
+
+	while (token->kind != TOKEN_END && !token_is(token, "join"))
+		token++;
+	statement_overwrite(lowering->statement, asof, asof, "");
+	lowering->result.asof_joins = lappend_int(lowering->result.asof_joins, token->start);
 }
 
 static bool
@@ -76,30 +121,6 @@ ends_from_clause(const Token *token)
 		if (token_is(token, words[i]))
 			return true;
 	return false;
-}
-
-static void
-refuse_unbuilt(const Lowering *lowering, const Token *token, bool in_from)
-{
-	static const struct
-	{
-		const char *words;
-		const char *feature;
-		bool in_from;
-	} unbuilt[] = {{"stream . now (", "stream.now()", false},
-				   {"stream . weight (", "stream.weight()", false},
-				   {"asof join", "ASOF JOIN", true},
-				   {"asof left", "ASOF JOIN", true},
-				   {"match_recognize ( partition", "MATCH_RECOGNIZE", true},
-				   {"match_recognize ( order", "MATCH_RECOGNIZE", true},
-				   {"match_recognize ( measures", "MATCH_RECOGNIZE", true},
-				   {"match_recognize ( pattern", "MATCH_RECOGNIZE", true}};
-
-	for (size_t i = 0; i < lengthof(unbuilt); i++)
-		if ((in_from || !unbuilt[i].in_from) && token_starts(token, unbuilt[i].words))
-			statement_unsupported(lowering->statement, token, unbuilt[i].feature);
-	if (in_from && token_is(token, "sample") && token[1].kind == TOKEN_NUMBER)
-		statement_unsupported(lowering->statement, token, "SAMPLE");
 }
 
 /*
@@ -117,7 +138,8 @@ lower_level(Lowering *lowering, const Token *token, bool in_from)
 	{
 		bool item = item_next;
 
-		refuse_unbuilt(lowering, token, in_from);
+		if (token_starts(token, "stream . weight ("))
+			statement_unsupported(lowering->statement, token, "stream.weight()");
 		item_next = false;
 		if (token_is(token, "(") || token_is(token, "["))
 			token = lower_level(lowering, token + 1, item);
@@ -132,6 +154,10 @@ lower_level(Lowering *lowering, const Token *token, bool in_from)
 			in_from = item_next = true;
 		else if (ends_from_clause(token))
 			in_from = false;
+		else if (in_from && !item && starts_asof(token))
+			lower_asof(lowering, token);
+		else if (in_from && !item && starts_pattern(token))
+			token = pattern_lower(lowering->statement, token, &lowering->result.patterns);
 		else if (in_from && (token_is(token, ",") || token_is(token, "join")))
 			item_next = true;
 		else if (item && (token_is(token, "only") || token_is(token, "lateral")))
@@ -222,7 +248,9 @@ join_window(RangeVar *relation, const Bracket *bracket)
 	}
 	join->jointype = JOIN_INNER;
 	join->larg = (Node *) relation;
-	join->quals = (Node *) bracket->marker;
+	join->quals = list_length(bracket->markers) == 1
+					  ? linitial(bracket->markers)
+					  : (Node *) makeBoolExpr(AND_EXPR, bracket->markers, bracket->location);
 	join->alias = makeAlias(name, NIL);
 	return (Node *) join;
 }
@@ -282,11 +310,61 @@ unqualify_columns(Node *node, RangeVar *relation)
 	return false;
 }
 
+static bool
+find_first_location(Node *node, int *first)
+{
+	int location = node != NULL && !IsA(node, List) ? exprLocation(node) : -1;
+
+	if (location >= 0)
+		*first = Min(*first, location);
+	return raw_expression_tree_walker(node, find_first_location, first);
+}
+
+/* An ASOF join, and of the joins seen so far the one whose right side begins soonest after it */
+typedef struct Search
+{
+	int keyword;
+	int nearest;
+	JoinExpr *join;
+} Search;
+
+static bool
+find_join(Node *node, Search *search)
+{
+	int first = INT_MAX;
+
+	if (node != NULL && IsA(node, JoinExpr))
+		find_first_location(((JoinExpr *) node)->rarg, &first);
+	if (first > search->keyword && first < search->nearest)
+	{
+		search->nearest = first;
+		search->join = (JoinExpr *) node;
+	}
+	return raw_expression_tree_walker(node, find_join, search);
+}
+
+static void
+attach_asof(const Statement *statement, Node *query, int keyword)
+{
+	Search search = {keyword, INT_MAX};
+
+	find_join(query, &search);
+	if (search.join == NULL || search.join->quals == NULL)
+		ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR), errmsg("ASOF JOIN needs an ON clause"),
+				errhint("Write a ASOF JOIN b ON a.k = b.k AND b.ts <= a.ts."),
+				parser_errposition(statement->pstate, keyword));
+	search.join->quals =
+		(Node *) marker_make_call(MARKER_ASOF, list_make1(search.join->quals), keyword);
+}
+
+/* Put into the parsed query what was taken out of its text. */
 void
-query_attach_windows(const Statement *statement, const LoweredQuery *lowered, Node *query)
+query_attach(const Statement *statement, const LoweredQuery *lowered, Node *query)
 {
 	ListCell *cell;
 
+	foreach(cell, lowered->asof_joins)
+		attach_asof(statement, query, lfirst_int(cell));
 	attach_windows(query, lowered->windows);
 	foreach(cell, lowered->windows)
 	{
@@ -295,8 +373,9 @@ query_attach_windows(const Statement *statement, const LoweredQuery *lowered, No
 		if (window->attached == NULL)
 			ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR), errmsg("a window cannot be applied here"),
 					errhint("A window follows the name of a stream in FROM."),
-					parser_errposition(statement->pstate, window->bracket.marker->location));
+					parser_errposition(statement->pstate, window->bracket.location));
 		if (window->attached->alias == NULL)
 			unqualify_columns(query, window->attached);
 	}
+	pattern_attach(statement, lowered->patterns, query);
 }

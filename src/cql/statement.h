@@ -41,20 +41,12 @@ typedef struct LoweredQuery
 {
 	OutputKind output;
 	List *windows;
+	List *asof_joins; /* the locations of their JOIN keywords */
+	List *patterns;
 } LoweredQuery;
 
 extern LoweredQuery query_lower(Statement *statement, const Token *query);
-extern void query_attach_windows(const Statement *statement, const LoweredQuery *lowered,
-								 Node *query);
-
-/* bracket.c */
-typedef struct Bracket
-{
-	FuncCall *marker;
-	bool has_bounds;
-} Bracket;
-
-extern Bracket bracket_parse(const Statement *statement, const Token *opening);
+extern void query_attach(const Statement *statement, const LoweredQuery *lowered, Node *query);
 
 /* The statements */
 extern void cql_create_stream(Statement *statement);

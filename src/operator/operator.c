@@ -40,6 +40,8 @@ operator_create(Runtime *runtime, const PlanNode *node, const OperatorMethods *m
 		input->place = foreach_current_index(cell);
 	}
 	runtime->operators = lappend(runtime->operators, self);
+	if (methods->tick != NULL)
+		runtime->ticking = lappend(runtime->ticking, self);
 	return self;
 }
 
@@ -182,6 +184,37 @@ operator_expression_context(const Operator *self, TupleDesc columns)
 		ExecStoreAllNullTuple(MakeSingleTupleTableSlot(columns, &TTSOpsVirtual));
 	MemoryContextSwitchTo(caller);
 	return context;
+}
+
+void
+runtime_tick(Runtime *runtime, TimestampTz now)
+{
+	ListCell *cell;
+
+	foreach(cell, runtime->ticking)
+	{
+		Operator *each = lfirst(cell);
+
+		CALL(each, tick, each, now);
+	}
+	runtime->clock = now;
+}
+
+/* When an operator next needs a tick */
+TimestampTz
+runtime_due(const Runtime *runtime)
+{
+	TimestampTz first = TIME_MAX;
+	ListCell *cell;
+
+	foreach(cell, runtime->ticking)
+	{
+		Operator *each = lfirst(cell);
+		TimestampTz due = each->methods->due != NULL ? each->methods->due(each) : TIME_MAX;
+
+		first = Min(first, due);
+	}
+	return Max(first, runtime->clock + 1);
 }
 
 /* End an instant. */

@@ -8,6 +8,11 @@
  * whose output is a plain table makes one instant of a whole step, since only
  * the net result can be seen.
  *
+ * Whenever all of a timed view's windows have moved to a time, and so pushed
+ * every event up to it, each operator gets a tick, after its inputs.  Stragglers
+ * are followed by a tick at the same time again.  Where instants are run together
+ * ticks are far apart, and nothing but the size of state may depend on them.
+ *
  * Loading a view is an instant too, with "replaying" set.  A window or a table
  * pushes all the rows that it holds.  An operator with durable state ignores what it is
  * pushed and emits what it has loaded.  So every operator ends up knowing what
@@ -47,6 +52,8 @@ typedef struct Runtime
 	bool exact;	 /* the output shows every instant */
 	bool replaying;
 	TimestampTz instant;
+	TimestampTz clock;	  /* of the last tick; a row that is no later is a straggler */
+	List *ticking;		  /* the operators that take ticks */
 	bool changed;		  /* has a source changed, or a window slid, in this instant? */
 	int64 rows_unchecked; /* since memory was last measured */
 } Runtime;
@@ -57,7 +64,9 @@ typedef struct OperatorMethods
 	void (*push)(Operator *self, const Batch *batch);
 	void (*flush)(Operator *self);
 	void (*advance)(Operator *self, TimestampTz clock); /* windows may close */
-	void (*finish)(Operator *self);						/* all that is held back must be written */
+	void (*tick)(Operator *self, TimestampTz now);
+	TimestampTz (*due)(Operator *self); /* when it next needs a tick, or TIME_MAX */
+	void (*finish)(Operator *self);		/* all that is held back must be written */
 } OperatorMethods;
 
 struct Operator
@@ -87,6 +96,8 @@ extern Operator *union_create(Runtime *runtime, const PlanNode *node);
 extern Operator *setop_create(Runtime *runtime, const PlanNode *node);
 extern Operator *expand_create(Runtime *runtime, const PlanNode *node);
 extern Operator *journal_create(Runtime *runtime, const PlanNode *node);
+extern Operator *order_create(Runtime *runtime, const PlanNode *node);
+extern Operator *pattern_create(Runtime *runtime, const PlanNode *node);
 extern Operator *top_create(Runtime *runtime, const PlanNode *node);
 extern Operator *reevaluate_create(Runtime *runtime, const PlanNode *node);
 extern Operator *retain_create(Runtime *runtime, const PlanNode *node);
@@ -104,10 +115,21 @@ extern void operator_advance(Operator *self, TimestampTz clock);
 extern struct ExprState *operator_prepare(Expr *expression);
 extern struct ExprContext *operator_expression_context(const Operator *self, TupleDesc columns);
 
+extern void runtime_tick(Runtime *runtime, TimestampTz now);
+extern TimestampTz runtime_due(const Runtime *runtime);
 extern void runtime_flush(Runtime *runtime);
 extern void runtime_check_memory(Runtime *runtime);
 extern void runtime_finish(Runtime *runtime);
 extern void runtime_save(Runtime *runtime);
+
+static inline TimestampTz
+batch_time(const Batch *batch, TimeColumn time, int row)
+{
+	Datum value = batch->values[time.column][row];
+
+	return time.is_date ? date2timestamp_opt_overflow(DatumGetDateADT(value), &(int){0})
+						: DatumGetInt64(value);
+}
 
 /* Windows that end at or before this are past their grace. */
 static inline TimestampTz

@@ -110,6 +110,26 @@ reject_late(Runtime *runtime, const StreamDef *stream, const Event *event)
 	write_event(runtime, stream, event, NULL);
 }
 
+/* A straggler from the input that is pushing can no longer count. */
+void
+reject_late_row(Operator *self, const Batch *batch, int row)
+{
+	const PlanNode *input = plan_input(self->node, self->sender);
+	Datum *values = palloc(input->columns->natts * sizeof(Datum));
+	bool *nulls = palloc(input->columns->natts * sizeof(bool));
+
+	if (batch->events != NULL)
+	{
+		if (!batch->events[row]->rejected)
+			reject_late(self->runtime, input->window->stream, batch->events[row]);
+		batch->events[row]->rejected = true;
+		return;
+	}
+	batch_get_row(batch, row, input->columns->natts, values, nulls);
+	self->runtime->tally->late++;
+	write_reject(self->runtime, input->columns, values, nulls, NULL);
+}
+
 /* An event that fails in several windows of a HOP is reported once. */
 static void
 reject_event(Runtime *runtime, const StreamDef *stream, Event *event, const ErrorData *error)

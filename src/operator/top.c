@@ -13,9 +13,8 @@
 
 #include "lib/rbtree.h"
 #include "utils/memutils.h"
-#include "utils/sortsupport.h"
 
-#include "operator/operator.h"
+#include "operator/order.h"
 
 /* A partition that only grows is cut back when it has this many rows to spare. */
 #define SLACK_ROWS 64
@@ -53,7 +52,7 @@ typedef struct Top
 	int ncolumns;
 	RowCodec *codec;
 	KeyColumn *types;
-	SortSupportData *sorts;
+	RowOrder *order;
 	State *partitions;
 	MemoryContext context; /* of the table that is being changed */
 	List *gone;			   /* in a flush: pairs of a partition and a row to remove */
@@ -71,16 +70,7 @@ typedef struct Place
 static int
 compare_keys(const Top *self, const Row *a, const Row *b)
 {
-	int order = 0;
-
-	for (int i = 0; i < self->plan->nkeys && order == 0; i++)
-	{
-		int column = self->plan->keys[i].column;
-
-		order = ApplySortComparator(a->values[column], a->nulls[column], b->values[column],
-									b->nulls[column], &self->sorts[i]);
-	}
-	return order;
+	return row_order_compare(self->order, a->values, a->nulls, b->values, b->nulls);
 }
 
 static int
@@ -233,18 +223,12 @@ top_push(Operator *base, const Batch *batch)
 	Top *self = (Top *) base;
 	StateTable *table =
 		state_table(self->partitions, base->node->sectioned ? batch->section : NO_SECTION, true);
-	Datum **keys = palloc(self->partitions->nkeys * sizeof(Datum *));
-	bool **key_nulls = palloc(self->partitions->nkeys * sizeof(bool *));
 	Row probe = {.values = palloc(self->ncolumns * sizeof(Datum)), .nulls = palloc(self->ncolumns)};
 	StateEntry *entries[BATCH_ROWS];
 	StringInfoData stored;
 
-	for (int i = -1, key = 0; (i = bms_next_member(self->plan->partition, i)) >= 0; key++)
-	{
-		keys[key] = batch->values[i];
-		key_nulls[key] = batch->nulls[i];
-	}
-	state_touch(table, keys, key_nulls, batch->nrows, entries);
+	state_touch_columns(table, batch->values, batch->nulls, self->plan->partition, batch->nrows,
+						entries);
 
 	self->context = table->context;
 	initStringInfo(&stored);
@@ -426,14 +410,7 @@ top_create(Runtime *runtime, const PlanNode *node)
 	self->ncolumns = node->columns->natts;
 	self->codec = row_codec_for(node->columns);
 	self->types = key_columns(node->columns, MATCH_IDENTICAL);
-	self->sorts = palloc0(plan->nkeys * sizeof(SortSupportData));
-	for (int i = 0; i < plan->nkeys; i++)
-	{
-		self->sorts[i].ssup_cxt = CurrentMemoryContext;
-		self->sorts[i].ssup_collation = self->types[plan->keys[i].column].collation;
-		self->sorts[i].ssup_nulls_first = plan->keys[i].nulls_first;
-		PrepareSortSupportFromOrderingOp(plan->keys[i].operator, & self->sorts[i]);
-	}
+	self->order = row_order_create(node->columns, plan->keys, plan->nkeys);
 	self->output = batch_create_full(self->ncolumns);
 	self->partitions = state_create(key_select_columns(node->columns, plan->partition), MATCH_EQUAL,
 									sizeof(Partition), &partition_methods, self, true);

@@ -146,6 +146,8 @@ create_operator(View *view, const PlanNode *node)
 		[NODE_EXPAND] = expand_create,
 		[NODE_AGGREGATE] = aggregate_create,
 		[NODE_TOP] = top_create,
+		[NODE_ORDER] = order_create,
+		[NODE_PATTERN] = pattern_create,
 		[NODE_REEVALUATE] = reevaluate_create,
 		[NODE_RETAIN] = retain_create,
 		[NODE_JOURNAL] = journal_create,
@@ -211,6 +213,7 @@ build(View *view, Feed *feed)
 	runtime->view = view->entry.id;
 	runtime->tally = &view->progress.tally;
 	runtime->feed = feed;
+	runtime->clock = view->progress.clock;
 	view->expiry = TIME_MAX;
 	view_running = view;
 	definition = viewdef_read(view->entry.definition);

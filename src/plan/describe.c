@@ -197,6 +197,12 @@ plan_describe_node(const ViewPlan *plan, const PlanNode *node)
 		case NODE_SEMIJOIN:
 			append_join(&out, (const JoinNode *) node);
 			break;
+		case NODE_ORDER:
+			appendStringInfoString(&out, "Order by time");
+			break;
+		case NODE_PATTERN:
+			pattern_describe(&out, node);
+			break;
 		case NODE_UNION:
 			appendStringInfoString(&out, "Union all");
 			break;

@@ -57,7 +57,7 @@ blank_unused(Query *query, int rtindex, List *vars)
 {
 	ListCell *cell;
 
-	if (query->setOperations != NULL)
+	if (query->setOperations != NULL || pattern_is_level(query))
 		return;
 	compat_flatten_group_exprs(query);
 	foreach(cell, query->targetList)

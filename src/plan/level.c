@@ -242,6 +242,13 @@ level_plan(ViewPlan *plan, ParseState *pstate, Query *query, List *limits)
 	Stage end = STAGE_FROM;
 
 	check_stack_depth();
+	if (pattern_is_level(query))
+	{
+		Level level = {plan, pstate, copyObject(query)};
+
+		level_normalize(level.query);
+		return pattern_plan(&level);
+	}
 	if (reason == NULL)
 		end = (reason = check_select(query, limits)) != NULL ? STAGE_SELECT : STAGE_END;
 	if (!(sources_read_by((Node *) query) & READS_ANY))

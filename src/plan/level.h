@@ -146,6 +146,21 @@ extern Rel *setop_plan(Level *level);
 extern Rel *grouping_plan(Level *level, const Rel *rel);
 extern const PlanNode *grouping_plan_distinct(const Level *level, const PlanNode *input);
 
+/* ordered.c */
+extern bool ordered_is_time(const Rel *rel, const Node *expression);
+extern TimeColumn ordered_time_column(const PlanNode *node, int column);
+extern bool ordered_wait_for_clock(const PlanNode *node);
+extern const PlanNode *ordered_input(const PlanNode *input, int time, SortKey *keys, int nkeys);
+
+/*
+ * pattern.c.  A MATCH_RECOGNIZE is a level of its own.  Of that, only its range
+ * table and the expressions within its markers are checked like any others.
+ */
+extern bool pattern_is_level(const Query *query);
+extern List *pattern_expressions(const Query *query);
+extern const PlanNode *pattern_plan(Level *level);
+extern void pattern_describe(StringInfo out, const PlanNode *node);
+
 /* subquery.c */
 extern const PlanNode *subquery_plan_lookup(Level *level, const Rel *rel, List *targets);
 extern const PlanNode *subquery_plan_constant(const Level *level, Node *item, List *targets);

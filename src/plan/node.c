@@ -201,6 +201,6 @@ node_replayed(const PlanNode *input, bool aligned)
 bool
 node_same_sections(const PlanNode *a, const PlanNode *b)
 {
-	return a->sectioned && b->sectioned && a->window->size == b->window->size &&
-		   a->window->slide == b->window->slide;
+	return a->sectioned && b->sectioned && a->window != NULL && b->window != NULL &&
+		   a->window->size == b->window->size && a->window->slide == b->window->slide;
 }

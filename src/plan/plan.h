@@ -23,7 +23,16 @@ typedef enum NodeKind
 	NODE_SETOP,
 	NODE_EXPAND,
 	NODE_AGGREGATE,
+	NODE_SESSIONS,
 	NODE_TOP,
+	NODE_ORDER,
+	NODE_OVER,
+	NODE_PARTITIONS,
+	NODE_INTERVAL,
+	NODE_ASOF,
+	NODE_PATTERN,
+	NODE_TEMPORAL,
+	NODE_PERIODIC,
 	NODE_REEVALUATE,
 	NODE_RETAIN,
 	NODE_JOURNAL,
@@ -38,7 +47,8 @@ typedef enum Bound
 {
 	BOUND_NONE,
 	BOUND_START,
-	BOUND_END
+	BOUND_END,
+	BOUND_TIME /* no bound, but the event time of rows that have no window */
 } Bound;
 
 /*
@@ -58,11 +68,18 @@ typedef struct PlanNode
 	bool looks_up;	 /* tables beside these rows are looked up, not followed */
 	bool has_events; /* each row comes from an event */
 	bool positioned; /* and no two from the same one */
-	bool sectioned;	 /* each belongs to a window of a HOP, and is final once that is */
-	Bound *bounds;	 /* by column: is it a bound of that window? */
+	bool sectioned;	 /* each has a section, a time at whose grace it is final */
+	Bound *bounds;	 /* by column: is it a bound of the HOP window that ends then? */
 
-	struct WindowNode *window; /* whose events or sections they are */
+	struct WindowNode *window; /* whose events or windows they are, if any */
 } PlanNode;
+
+/* A column that has the event time of rows */
+typedef struct TimeColumn
+{
+	int column;
+	bool is_date;
+} TimeColumn;
 
 typedef enum WindowKind
 {
@@ -88,6 +105,7 @@ typedef struct WindowNode
 	bool panes;			  /* HOP: emit each event once, for the aggregate to spread */
 	bool fails_alike;	  /* HOP: no expression on its events reads the bounds */
 	bool deferred;		  /* HOP: emit a window's events when it closes */
+	bool implied;		  /* the query has no window here, but needs the events in order */
 	bool repeated;		  /* an earlier node has the same window, and reports late events */
 } WindowNode;
 
@@ -200,6 +218,15 @@ typedef struct TopNode
 	int64 last;
 	int rank_column; /* is overwritten with the rank; -1 if none is */
 } TopNode;
+
+/* Passes its input on in time order, and within one time in that of the keys. */
+typedef struct OrderNode
+{
+	PlanNode node;
+	TimeColumn time;
+	int nkeys;
+	SortKey *keys;
+} OrderNode;
 
 typedef struct AggregateItem
 {

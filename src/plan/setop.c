@@ -59,8 +59,10 @@ plan_union(const PlanNode *left, const PlanNode *right)
 
 	node->sectioned = is_aligned(left, right);
 	node->window = left->window;
-	for (int i = 0; node->sectioned && i < node->columns->natts; i++)
-		node->bounds[i] = left->bounds[i] == right->bounds[i] ? left->bounds[i] : BOUND_NONE;
+	for (int i = 0; i < node->columns->natts; i++)
+		if (left->bounds[i] == right->bounds[i] &&
+			(node->sectioned || left->bounds[i] == BOUND_TIME))
+			node->bounds[i] = left->bounds[i];
 	node->grows = (left->grows || left->retraction == RETRACT_NEVER) &&
 				  (right->grows || right->retraction == RETRACT_NEVER);
 

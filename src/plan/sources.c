@@ -184,7 +184,11 @@ survey_query(Survey *survey, Query *query)
 	if (survey->views == NIL)
 		survey->queries = lappend(survey->queries, query);
 	survey->query = query;
-	query_tree_walker(query, survey_node, survey, QTW_IGNORE_RANGE_TABLE);
+	if (pattern_is_level(query))
+		survey_node((Node *) list_make2(query->jointree->fromlist, pattern_expressions(query)),
+					survey);
+	else
+		query_tree_walker(query, survey_node, survey, QTW_IGNORE_RANGE_TABLE);
 
 	/* The range table is walked by hand, to leave out the windows' bounds. */
 	foreach(cell, query->rtable)

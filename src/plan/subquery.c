@@ -180,7 +180,8 @@ subquery_plan_lookup(Level *level, const Rel *rel, List *targets)
 	lookup->node.columns = describe_results(level, rel, targets);
 	lookup->node.bounds = palloc(list_length(targets) * sizeof(Bound));
 	foreach(cell, targets)
-		lookup->node.bounds[foreach_current_index(cell)] = rel_bound(rel, lfirst(cell));
+		lookup->node.bounds[foreach_current_index(cell)] =
+			ordered_is_time(rel, lfirst(cell)) ? BOUND_TIME : rel_bound(rel, lfirst(cell));
 
 	put_input(query, place, 0, input, true);
 	number_results(query, place, list_length(input->vars));

@@ -111,6 +111,8 @@ create_window(const StreamDef *stream, WindowKind kind)
 	node->window = (WindowNode *) node;
 	node->window->stream = stream;
 	node->window->kind = kind;
+	if (kind <= WINDOW_UNBOUNDED && streamdef_has_event_time(stream))
+		node->bounds[stream->time_column] = BOUND_TIME;
 	node->has_events = node->positioned = true;
 	node->sectioned = kind == WINDOW_HOP;
 	node->looks_up = kind == WINDOW_NONE || kind == WINDOW_NOW || kind == WINDOW_HOP;

@@ -392,6 +392,29 @@ state_touch(StateTable *table, Datum *const *values, bool *const *nulls, int nro
 	}
 }
 
+/* The same where the keys are some of the columns, in the order of their numbers */
+void
+state_touch_columns(StateTable *table, Datum *const *values, bool *const *nulls,
+					const Bitmapset *columns, int nrows, StateEntry **entries)
+{
+	Datum **keys = palloc(table->state->nkeys * sizeof(Datum *));
+	bool **key_nulls = palloc(table->state->nkeys * sizeof(bool *));
+
+	for (int i = -1, key = 0; (i = bms_next_member(columns, i)) >= 0; key++)
+	{
+		keys[key] = values[i];
+		key_nulls[key] = nulls[i];
+	}
+	state_touch(table, keys, key_nulls, nrows, entries);
+}
+
+/* Note that an entry is about to change. */
+void
+state_touch_entry(StateTable *table, StateEntry *entry)
+{
+	note_change(table, entry);
+}
+
 StateEntry *
 state_touch_row(StateTable *table, const Datum *values, const bool *nulls)
 {

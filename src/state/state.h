@@ -44,6 +44,12 @@ typedef struct PayloadMethods
 	void (*release)(void *owner, void *payload);
 	void (*encode)(void *owner, const void *payload, StringInfo out);
 	void (*decode)(void *owner, void *payload, ByteReader *in, MemoryContext context);
+
+	/*
+	 * Instead of "encode", for a large payload: write the whole, or only what has
+	 * changed since the last time.  "decode" applies either to what it has.
+	 */
+	void (*amend)(void *owner, void *payload, bool whole, StringInfo out);
 } PayloadMethods;
 
 typedef struct State
@@ -85,6 +91,8 @@ typedef struct StateTable
 	EntryList unsaved;
 	StringInfoData removed; /* encoded keys, each after its length */
 	int64 stored_records;
+	int64 stored_bytes;
+	int64 whole_bytes; /* of those, when it was last written anew */
 	int64 next_chunk;
 } StateTable;
 
@@ -105,6 +113,9 @@ extern void state_drop_tables(State *state, TimestampTz through);
 extern void state_touch(StateTable *table, Datum *const *values, bool *const *nulls, int nrows,
 						StateEntry **entries);
 extern StateEntry *state_touch_row(StateTable *table, const Datum *values, const bool *nulls);
+extern void state_touch_entry(StateTable *table, StateEntry *entry);
+extern void state_touch_columns(StateTable *table, Datum *const *values, bool *const *nulls,
+								const Bitmapset *columns, int nrows, StateEntry **entries);
 extern StateEntry *state_find(StateTable *table, const Datum *values, const bool *nulls);
 extern void state_remove(StateTable *table, StateEntry *entry);
 extern void state_order_changes(StateTable *table);

@@ -3,10 +3,10 @@
  *	  Keeping operator state in stream_catalog.state.
  *
  * Each table of a state is a sequence of records, packed into page-sized
- * chunks: "this key now has this payload" or "this key is gone".  A step
- * appends what changed, and loading applies the records in order.  When most
- * records have been superseded, the table is written anew, so both the space
- * and the amortized cost of a change stay within a constant factor.
+ * chunks: "this key now has this payload", "its payload has changed so" or "this key is gone".  A
+ *step appends what changed, and loading applies the records in order.  When most records have been
+ *superseded, the table is written anew, so both the space and the amortized cost of a change stay
+ *within a constant factor.
  */
 #include "postgres.h"
 
@@ -19,9 +19,11 @@
 
 #define RECORD_PUT 1
 #define RECORD_REMOVE 2
+#define RECORD_AMEND 3
 
 /* Superseded records that a table may have, however small it is */
 #define SLACK_RECORDS 256
+#define SLACK_BYTES 65536
 
 typedef struct ChunkWriter
 {
@@ -40,6 +42,7 @@ insert_chunk(ChunkWriter *writer)
 
 	if (writer->chunk.len == VARHDRSZ + BYTES_HEADER_SIZE)
 		return;
+	table->stored_bytes += writer->chunk.len;
 	tables_insert(TABLE_STATE,
 				  (Datum[]){Int64GetDatum(writer->view), Int64GetDatum(table->state->id),
 							TimestampTzGetDatum(table->section), Int64GetDatum(table->next_chunk++),
@@ -69,13 +72,17 @@ end_record(ChunkWriter *writer)
 }
 
 static void
-put_entry(ChunkWriter *writer, StateEntry *entry)
+put_entry(ChunkWriter *writer, StateEntry *entry, bool whole)
 {
 	const State *state = writer->table->state;
 
-	*bytes_extend(&writer->chunk, 1) = RECORD_PUT;
+	whole |= state->methods->amend == NULL || !(entry->flags & ENTRY_STORED);
+	*bytes_extend(&writer->chunk, 1) = whole ? RECORD_PUT : RECORD_AMEND;
 	row_encode(state->key_codec, state_keys(state, entry), entry->nulls, &writer->chunk);
-	state->methods->encode(state->owner, state_payload(state, entry), &writer->chunk);
+	if (state->methods->amend != NULL)
+		state->methods->amend(state->owner, state_payload(state, entry), whole, &writer->chunk);
+	else
+		state->methods->encode(state->owner, state_payload(state, entry), &writer->chunk);
 	entry->flags = (entry->flags & ~ENTRY_UNSAVED) | ENTRY_STORED;
 	end_record(writer);
 }
@@ -103,7 +110,7 @@ write_changes(ChunkWriter *writer)
 		if (i + 8 < table->unsaved.count)
 			__builtin_prefetch(table->unsaved.items[i + 8]);
 		if (entry->flags & ENTRY_LIVE)
-			put_entry(writer, entry);
+			put_entry(writer, entry, false);
 		entry->flags &= ~ENTRY_UNSAVED;
 	}
 }
@@ -118,11 +125,20 @@ write_all(ChunkWriter *writer)
 	if (table->next_chunk > 0)
 		tables_delete(TABLE_STATE, 3, (int64[]){writer->view, table->state->id, table->section},
 					  BTEqualStrategyNumber);
-	table->stored_records = 0;
+	table->stored_records = table->stored_bytes = 0;
 	while ((entry = state_scan_next(&scan)) != NULL)
-		put_entry(writer, entry);
+		put_entry(writer, entry, true);
 	for (int64 i = 0; i < table->vacant.count; i++)
 		table->vacant.items[i]->flags &= ~ENTRY_UNSAVED;
+	table->whole_bytes = table->stored_bytes + writer->chunk.len;
+}
+
+static bool
+is_mostly_superseded(const StateTable *table)
+{
+	if (table->state->methods->amend != NULL)
+		return table->stored_bytes > 2 * table->whole_bytes + SLACK_BYTES;
+	return table->stored_records + table->unsaved.count > 2 * table->count + SLACK_RECORDS;
 }
 
 static void
@@ -167,7 +183,7 @@ store_save(State *state, int64 view)
 
 		bytes_begin(&writer.chunk);
 		writer.complete = writer.chunk.len;
-		if (table->stored_records + table->unsaved.count > 2 * table->count + SLACK_RECORDS)
+		if (is_mostly_superseded(table))
 			write_all(&writer);
 		else
 			write_changes(&writer);
@@ -186,12 +202,13 @@ apply_chunk(StateTable *table, ByteReader in)
 	Datum *values = palloc(state->nkeys * sizeof(Datum));
 	bool *nulls = palloc(state->nkeys * sizeof(bool));
 
+	table->stored_bytes += in.end - in.next;
 	for (; !bytes_done(&in); table->stored_records++)
 	{
 		char kind = *bytes_take(&in, 1);
 		StateEntry *entry;
 
-		if (kind != RECORD_PUT && kind != RECORD_REMOVE)
+		if (kind < RECORD_PUT || kind > RECORD_AMEND)
 			bytes_corrupt();
 		row_decode(state->key_codec, &in, values, nulls);
 		entry = state_touch_row(table, values, nulls);
@@ -200,9 +217,10 @@ apply_chunk(StateTable *table, ByteReader in)
 			state_remove(table, entry);
 			continue;
 		}
-		if (state->methods->release != NULL)
+		if (kind == RECORD_PUT && state->methods->release != NULL)
 			state->methods->release(state->owner, state_payload(state, entry));
-		memset(state_payload(state, entry), 0, state->entry_size - state->payload_offset);
+		if (kind == RECORD_PUT)
+			memset(state_payload(state, entry), 0, state->entry_size - state->payload_offset);
 		state->methods->decode(state->owner, state_payload(state, entry), &in, table->context);
 	}
 }

@@ -12,6 +12,8 @@
 
 #include "synopsis/cursor.h"
 
+#define STRIDE_PAGES 8
+
 void
 cursor_init(Cursor *cursor, const Synopsis *synopsis, const EventRange *visible, Position after)
 {
@@ -126,4 +128,14 @@ cursor_peek(Cursor *cursor, Position through)
 	if (cursor->serial != serial)
 		cursor->serial = 0;
 	return found ? event.at : POSITION_MAX;
+}
+
+/* A later time by which a few pages of events have passed, or TIME_MAX if there are not so many */
+TimestampTz
+cursor_stride(const Cursor *cursor, TimestampTz after)
+{
+	const Synopsis *synopsis = cursor->synopsis;
+	int index = synopsis_find_page(synopsis, position_after(after)) + STRIDE_PAGES;
+
+	return index < synopsis->end ? synopsis->pages[index].last.time : TIME_MAX;
 }

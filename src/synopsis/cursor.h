@@ -33,6 +33,7 @@ typedef struct Cursor
 extern void cursor_init(Cursor *cursor, const Synopsis *synopsis, const EventRange *visible,
 						Position after);
 extern int cursor_read(Cursor *cursor, Position through, int limit, Event *events);
+extern TimestampTz cursor_stride(const Cursor *cursor, TimestampTz after);
 extern Position cursor_peek(Cursor *cursor, Position through);
 
 #endif

@@ -174,6 +174,7 @@ move_windows(Clock *self, TimestampTz time)
 		window->methods->move(window, time);
 		window->clock = time;
 	}
+	runtime_tick(self->runtime, time);
 	self->time = time;
 }
 
@@ -191,7 +192,7 @@ run_instant(Clock *self, TimestampTz time)
 static TimestampTz
 next_instant(const Clock *self, TimestampTz limit)
 {
-	TimestampTz next = TIME_MAX;
+	TimestampTz next = runtime_due(self->runtime);
 	ListCell *cell;
 
 	foreach(cell, self->windows)
@@ -206,6 +207,27 @@ next_instant(const Clock *self, TimestampTz limit)
 	return next;
 }
 
+/* Move the windows together in strides, so that no operator holds much of one for the others. */
+static void
+stride_to(Clock *self, TimestampTz time)
+{
+	bool together = list_length(self->windows) > 1 || self->runtime->ticking != NIL;
+	ListCell *cell;
+
+	do
+	{
+		TimestampTz next = time;
+
+		foreach(cell, together && !self->runtime->exact ? self->windows : NIL)
+		{
+			TimestampTz stride = cursor_stride(&((Window *) lfirst(cell))->head, self->time);
+
+			next = Min(next, stride);
+		}
+		move_windows(self, self->runtime->instant = next);
+	} while (self->time < time);
+}
+
 /* Run the instants up to a time.  Tables and other streams wait no longer than for a clock. */
 static void
 advance(Clock *self, TimestampTz time)
@@ -218,8 +240,7 @@ advance(Clock *self, TimestampTz time)
 		run_instant(self, instant);
 	if (!self->primed && list_length(self->inlets) > list_length(self->windows))
 		run_instant(self, time);
-	self->runtime->instant = time;
-	move_windows(self, time);
+	stride_to(self, time);
 }
 
 /* The least clock among some Windows' streams that have event time; TIME_MAX if none has */

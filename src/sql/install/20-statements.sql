@@ -53,6 +53,26 @@ CREATE FUNCTION stream.over_partition(size bigint, VARIADIC keys "any")
 RETURNS boolean AS 'MODULE_PATHNAME', 'marker_called' LANGUAGE c STABLE;
 CREATE FUNCTION stream.over_hop(size interval, every interval)
 RETURNS boolean AS 'MODULE_PATHNAME', 'marker_called' LANGUAGE c STABLE;
+CREATE FUNCTION stream.over_session(gap interval)
+RETURNS boolean AS 'MODULE_PATHNAME', 'marker_called' LANGUAGE c STABLE;
+CREATE FUNCTION stream.over_session(gap interval, VARIADIC keys "any")
+RETURNS boolean AS 'MODULE_PATHNAME', 'marker_called' LANGUAGE c STABLE;
+CREATE FUNCTION stream.over_between(earliest timestamptz, latest timestamptz)
+RETURNS boolean AS 'MODULE_PATHNAME', 'marker_called' LANGUAGE c STABLE;
+CREATE FUNCTION stream.over_all()
+RETURNS boolean AS 'MODULE_PATHNAME', 'marker_called' LANGUAGE c STABLE;
+CREATE FUNCTION stream.in_zone(zone text)
+RETURNS boolean AS 'MODULE_PATHNAME', 'marker_called' LANGUAGE c STABLE;
+CREATE FUNCTION stream.on_arrival()
+RETURNS boolean AS 'MODULE_PATHNAME', 'marker_called' LANGUAGE c STABLE;
+CREATE FUNCTION stream.keeping(condition boolean)
+RETURNS boolean AS 'MODULE_PATHNAME', 'marker_called' LANGUAGE c STABLE;
+CREATE FUNCTION stream.sampled(percent float8)
+RETURNS boolean AS 'MODULE_PATHNAME', 'marker_called' LANGUAGE c STABLE;
+CREATE FUNCTION stream.asof(condition boolean)
+RETURNS boolean AS 'MODULE_PATHNAME', 'marker_called' LANGUAGE c STABLE;
+CREATE FUNCTION stream.now()
+RETURNS timestamptz AS 'MODULE_PATHNAME', 'marker_called' LANGUAGE c STABLE;
 CREATE FUNCTION stream.bounds(OUT window_start timestamptz, OUT window_end timestamptz)
 AS 'MODULE_PATHNAME', 'marker_called' LANGUAGE c STABLE;
 
