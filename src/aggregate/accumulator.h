@@ -80,6 +80,7 @@ struct Accumulator
 };
 
 extern AccumulatorPlan accumulator_choose(Aggref *aggref, Retraction retraction);
+extern AccumulatorPlan accumulator_choose_merging(Aggref *aggref);
 
 extern const AccumulatorKind count_accumulator;
 extern const AccumulatorKind integer_accumulator;

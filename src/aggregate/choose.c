@@ -137,3 +137,18 @@ accumulator_choose(Aggref *aggref, Retraction retraction)
 		choose_general(&plan, needs_all_rows);
 	return plan;
 }
+
+/* For rows that never leave, in groups that may have to be merged whatever that costs */
+AccumulatorPlan
+accumulator_choose_merging(Aggref *aggref)
+{
+	AccumulatorPlan plan = accumulator_choose(aggref, RETRACT_NEVER);
+
+	if (!plan.mergeable)
+	{
+		plan.kind = &tree_accumulator;
+		plan.distinct = false;
+		plan.recomputed = true;
+	}
+	return plan;
+}

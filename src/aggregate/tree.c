@@ -376,6 +376,24 @@ tree_release(Accumulator *acc, void *state)
 }
 
 static void
+tree_merge(Accumulator *acc, void *state, const void *later, MemoryContext context)
+{
+	const Tree *tree = acc->private;
+	TreeNode *other = *(TreeNode *const *) later;
+	TreeNode **nodes = all_nodes(other);
+
+	for (int64 row = 0; row < size_of(other); row++)
+	{
+		TreeNode *node = make_node(tree, nodes[row]->at, context);
+
+		for (int i = 0; i < tree->ninputs; i++)
+			set_input(tree, node, i, nodes[row]->inputs[i].value, nodes[row]->inputs[i].isnull,
+					  context);
+		*(TreeNode **) state = insert(tree, *(TreeNode **) state, node);
+	}
+}
+
+static void
 tree_encode(Accumulator *acc, const void *state, StringInfo out)
 {
 	const Tree *tree = acc->private;
@@ -432,5 +450,6 @@ const AccumulatorKind tree_accumulator = {.tag = 8,
 										  .add = tree_add,
 										  .result = tree_result,
 										  .release = tree_release,
+										  .merge = tree_merge,
 										  .encode = tree_encode,
 										  .decode = tree_decode};

@@ -21,12 +21,12 @@
 /* Stored for a derived stream whose event_time is named; never typed */
 #define OPTION_OWN_CLOCK "own_clock"
 
-static const char *const stream_options[] = {"event_time", "lateness", "max_future", "retention",
-											 NULL};
+static const char *const stream_options[] = {"event_time", "idle",		"lateness",
+											 "max_future", "retention", NULL};
 static const char *const duration_options[] = {"lateness", "max_future", "retention", "grace",
-											   NULL};
-static const char *const unbuilt_stream_options[] = {"idle", "max_lag", "overload", NULL};
-static const char *const unbuilt_view_options[] = {"every", "force", NULL};
+											   "idle",	   "every",		 NULL};
+static const char *const unbuilt_stream_options[] = {"max_lag", "overload", NULL};
+static const char *const unbuilt_view_options[] = {"force", NULL};
 
 static bool
 is_among(const char *name, const char *const *names)
@@ -52,15 +52,19 @@ duration_from_interval(const Interval *interval, const char *what)
 	return duration;
 }
 
+/* If "months" is given, the duration may be whole months, whose number it gets. */
 int64
-duration_of_window(const Interval *interval, const char *what)
+duration_of_window(const Interval *interval, const char *what, int *months)
 {
 	int64 duration = duration_from_interval(interval, what);
 
-	if (interval->month != 0)
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("calendar windows of months or years are not supported yet"),
-				errhint("Give the %s in weeks, days or smaller units.", what));
+	if (interval->month != 0 && (months == NULL || interval->day != 0 || interval->time != 0))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				months == NULL ? errmsg("%s cannot have months or years", what)
+							   : errmsg("%s cannot mix months or years with smaller units", what),
+				errhint("Give it in weeks, days or smaller units."));
+	if (months != NULL)
+		*months = interval->month;
 	if (duration == 0)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("%s must be greater than zero", what),
@@ -103,6 +107,19 @@ get_duration(ParseState *pstate, DefElem *option)
 		psprintf("option \"%s\"", option->defname));
 	cancel_parser_errposition_callback(&position);
 	return duration;
+}
+
+static int64
+get_period(ParseState *pstate, DefElem *option)
+{
+	int64 period = get_duration(pstate, option);
+
+	if (period == 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("option \"%s\" must be greater than zero", option->defname),
+				errhint("Leave it out to see every change."),
+				parser_errposition(pstate, option->location));
+	return period;
 }
 
 /* Is a two-valued option set to the value that is not its default? */
@@ -173,7 +190,8 @@ refuse_option(ParseState *pstate, DefElem *option, const char *const *unbuilt, c
 StreamOptions
 options_for_stream(ParseState *pstate, List *options)
 {
-	StreamOptions result = {.max_future = 5 * USECS_PER_MINUTE, .retention = USECS_PER_DAY};
+	StreamOptions result = {
+		.idle = -1, .max_future = 5 * USECS_PER_MINUTE, .retention = USECS_PER_DAY};
 	ListCell *cell;
 
 	foreach(cell, options)
@@ -185,13 +203,15 @@ options_for_stream(ParseState *pstate, List *options)
 			result.event_time = option;
 		else if (strcmp(option->defname, "lateness") == 0)
 			result.lateness = get_duration(pstate, option);
+		else if (strcmp(option->defname, "idle") == 0)
+			result.idle = get_duration(pstate, option);
 		else if (strcmp(option->defname, "max_future") == 0)
 			result.max_future = get_duration(pstate, option);
 		else if (strcmp(option->defname, "retention") == 0)
 			result.retention = get_duration(pstate, option);
 		else
 			refuse_option(pstate, option, unbuilt_stream_options,
-						  "event_time, lateness, max_future and retention");
+						  "event_time, lateness, idle, max_future and retention");
 	}
 	return result;
 }
@@ -218,13 +238,15 @@ options_for_view(ParseState *pstate, List *options)
 			result.grace = get_duration(pstate, option);
 		else if (strcmp(option->defname, "retention") == 0)
 			result.retention = get_duration(pstate, option);
+		else if (strcmp(option->defname, "every") == 0)
+			result.every = get_period(pstate, option);
 		else if (strcmp(option->defname, "notify") == 0)
 			result.notify = get_channel(pstate, option);
 		else if (strcmp(option->defname, OPTION_OWN_CLOCK) == 0 && option->location < 0)
 			result.own_clock = true;
 		else
 			refuse_option(pstate, option, unbuilt_view_options,
-						  "emit, grace, start, retention, notify and on_error");
+						  "emit, grace, every, start, retention, notify and on_error");
 	}
 
 	if (result.emit_final && grace != NULL && result.grace > 0)

@@ -13,6 +13,7 @@ typedef struct StreamOptions
 {
 	DefElem *event_time; /* only as typed; it is stored on the column */
 	int64 lateness;
+	int64 idle; /* -1 if it is off */
 	int64 max_future;
 	int64 retention;
 } StreamOptions;
@@ -24,6 +25,7 @@ typedef struct ContinuousOptions
 	bool stop_on_error;
 	bool own_clock; /* of a derived stream: it follows the times of its events */
 	int64 grace;
+	int64 every;		/* 0 if it is off */
 	const char *notify; /* a channel, or NULL */
 	int64 retention;	/* -1 for ever */
 } ContinuousOptions;
@@ -37,7 +39,7 @@ extern List *options_to_store(List *options);
 extern DefElem *options_find(List *options, const char *name);
 
 extern int64 duration_from_interval(const Interval *interval, const char *what);
-extern int64 duration_of_window(const Interval *interval, const char *what);
+extern int64 duration_of_window(const Interval *interval, const char *what, int *months);
 extern Interval *duration_to_interval(int64 duration);
 extern char *duration_to_string(int64 duration);
 

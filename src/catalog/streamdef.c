@@ -150,6 +150,17 @@ streamdef_read(Relation rel)
 	return stream;
 }
 
+/* The stream as ON ARRIVAL sees it */
+const StreamDef *
+streamdef_by_arrival(const StreamDef *stream)
+{
+	StreamDef *copy = memcpy(palloc(sizeof(StreamDef)), stream, sizeof(StreamDef));
+
+	copy->by_arrival = streamdef_has_event_time(stream);
+	copy->time_column = -1;
+	return copy;
+}
+
 /* The cached definition, which stays usable until the transaction ends. */
 const StreamDef *
 streamdef_get(Relation rel)

@@ -27,6 +27,7 @@ typedef struct StreamDef
 	AttrNumber *attnums; /* each column's number in the foreign table */
 	int *column_ids;	 /* each column's name in stored data */
 	int time_column;	 /* -1 if the stream runs on arrival time */
+	bool by_arrival;	 /* it has event time, but is being read as if it had none */
 	bool derived;		 /* a query makes its events */
 	RowCodec *codec;
 	StringInfoData layout; /* the ids and type tags, as a chunk states them */
@@ -37,6 +38,7 @@ extern bool streamdef_is_stream(Oid relid);
 extern bool streamdef_is_time_type(Oid type);
 extern StreamDef *streamdef_read(Relation rel);
 extern StreamDef *streamdef_make(int64 id, Oid relid, TupleDesc columns, int *column_ids);
+extern const StreamDef *streamdef_by_arrival(const StreamDef *stream);
 extern const StreamDef *streamdef_get(Relation rel);
 extern void streamdef_decode(const StreamDef *stream, ByteReader row, const bool *wanted,
 							 Datum *values, bool *nulls);

@@ -181,6 +181,8 @@ cql_check_stream_options(const Statement *statement, List *options)
 
 	if (needs_time == NULL)
 		needs_time = options_find(options, "max_future");
+	if (needs_time == NULL)
+		needs_time = options_find(options, "idle");
 	if (options_for_stream(statement->pstate, options).event_time == NULL && needs_time != NULL)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("option \"%s\" needs event_time", needs_time->defname),

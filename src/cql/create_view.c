@@ -56,7 +56,8 @@ rehearse(const ViewPlan *plan)
 	{
 		const ProjectNode *project = lfirst(cell);
 
-		if (project->node.kind == NODE_LOOKUP || project->node.kind == NODE_REEVALUATE)
+		if (project->node.kind == NODE_LOOKUP || project->node.kind == NODE_REEVALUATE ||
+			project->node.kind == NODE_PARTITIONS)
 			subquery_plan(lfirst(cell), NULL);
 		if (project->node.kind == NODE_TABLE)
 			capture_check(((const TableNode *) project)->relid);
@@ -65,6 +66,35 @@ rehearse(const ViewPlan *plan)
 								 lcons(project->condition, list_copy(project->targets)))),
 							 NULL);
 	}
+}
+
+static void
+find_ordered_streams(const PlanNode *node, bool ordered, List **streams)
+{
+	ListCell *cell;
+
+	ordered |= node->kind == NODE_OVER || node->kind == NODE_ASOF || node->kind == NODE_PATTERN;
+	if (ordered && node->kind == NODE_WINDOW && streamdef_has_event_time(node->window->stream) &&
+		node->window->stream->options.lateness == 0 && !node->window->stream->derived)
+		*streams = list_append_unique_oid(*streams, node->window->stream->relid);
+	foreach(cell, node->inputs)
+		find_ordered_streams(lfirst(cell), ordered, streams);
+}
+
+static void
+notice_disorder(const ViewPlan *plan)
+{
+	List *streams = NIL;
+	ListCell *cell;
+
+	find_ordered_streams(llast(plan->nodes), false, &streams);
+	foreach(cell, streams)
+		ereport(
+			NOTICE,
+			errmsg("the query needs the events of \"%s\" in order, but that has no lateness",
+				   get_rel_name(lfirst_oid(cell))),
+			errdetail("An event that comes after a later one with its key goes to stream.rejects."),
+			errhint("If events can be delayed, give the stream a lateness."));
 }
 
 /* Where the errors of planning point, if they have no better place */
@@ -92,6 +122,7 @@ plan_view(const Statement *statement, const ViewDef *view, int from_location)
 	plan = plan_build(view, statement->pstate);
 	error_context_stack = callback.previous;
 	rehearse(plan);
+	notice_disorder(plan);
 	if (plan_reevaluated(plan) != NULL)
 		ereport(
 			NOTICE,
@@ -166,6 +197,12 @@ cql_create_view(Statement *statement, bool as_stream)
 	options = parsed->into->options;
 	if (as_stream)
 		options_divide(parsed->into->options, &stream_options, &options);
+	if (options_find(stream_options, "idle") != NULL)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("a derived stream cannot have the option \"idle\""),
+			errhint("Give it to the stream that the query reads, whose clock this one follows."),
+			parser_errposition(statement->pstate, options_find(stream_options, "idle")->location));
 	cql_check_stream_options(statement, stream_options);
 	view.options = options_for_view(statement->pstate, options);
 	if (cql_skips_existing(parsed->into->rel, parsed->if_not_exists, statement))

@@ -20,6 +20,7 @@
 #include "operator/attempt.h"
 #include "operator/group.h"
 #include "operator/reject.h"
+#include "plan/boundary.h"
 
 /* Each group may emit two rows. */
 #define GROUPS_PER_BATCH (BATCH_ROWS / 2)
@@ -46,7 +47,8 @@ typedef struct Aggregate
 
 	/* The groups being emitted, and their new rows */
 	StateTable *table;
-	StateTable *pane; /* if it is part of that window */
+	TimestampTz start; /* of its window */
+	StateTable *pane;  /* if it is part of that window */
 	StateEntry *entries[GROUPS_PER_BATCH];
 	Outcome outcomes[GROUPS_PER_BATCH];
 	int ncolumns;
@@ -109,7 +111,7 @@ compute_row(void *arg, int index)
 	}
 	if (self->table->section != NO_SECTION)
 	{
-		values[self->ncolumns - 2] = TimestampTzGetDatum(self->table->section - self->window->size);
+		values[self->ncolumns - 2] = TimestampTzGetDatum(self->start);
 		values[self->ncolumns - 1] = TimestampTzGetDatum(self->table->section);
 		nulls[self->ncolumns - 2] = nulls[self->ncolumns - 1] = false;
 	}
@@ -211,8 +213,9 @@ emit_table(Aggregate *self, StateTable *table)
 	int count = 0;
 
 	self->table = table;
-	self->pane = pane != NULL && pane->section > table->section - self->window->size &&
-						 pane->section <= table->section
+	if (table->section != NO_SECTION)
+		self->start = hop_start(self->window, table->section);
+	self->pane = pane != NULL && pane->section > self->start && pane->section <= table->section
 					 ? pane
 					 : NULL;
 	self->output->section = table->section;
@@ -281,9 +284,10 @@ static void
 spread_pane(Aggregate *self, StateTable *pane, bool closing)
 {
 	const WindowNode *hop = self->window;
+	TimestampTz last = hop_last_end(hop, pane->section - 1);
 
-	for (TimestampTz end = hop_first_end(hop, pane->section - 1);
-		 end <= hop_last_end(hop, pane->section - 1); end += hop->slide)
+	for (TimestampTz end = hop_first_end(hop, pane->section - 1); end <= last;
+		 end = hop_first_end(hop, end))
 	{
 		self->table = state_table(self->groups, end, true);
 		if (closing)
@@ -299,11 +303,12 @@ static void
 aggregate_push(Operator *base, const Batch *batch)
 {
 	Aggregate *self = (Aggregate *) base;
+	StateEntry *entries[BATCH_ROWS];
 
 	group_add(self->shape,
 			  state_table(batch->is_pane ? self->panes : self->groups,
 						  base->node->sectioned ? batch->section : NO_SECTION, true),
-			  batch);
+			  batch, entries);
 }
 
 static void

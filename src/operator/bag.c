@@ -95,6 +95,12 @@ bag_apply(Bag *bag, const Batch *batch)
 	return true;
 }
 
+bool
+bag_is_empty(const Bag *bag)
+{
+	return bag->table->count == 0;
+}
+
 static int
 by_rank(const void *left, const void *right, void *state)
 {

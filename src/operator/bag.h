@@ -12,6 +12,7 @@ typedef struct Bag Bag;
 
 extern Bag *bag_create(Operator *owner, int input);
 extern bool bag_apply(Bag *bag, const Batch *batch);
+extern bool bag_is_empty(const Bag *bag);
 extern InputRows bag_rows(Bag *bag);
 extern void bag_emit(Bag *bag, Batch *output);
 

@@ -26,6 +26,12 @@ contents_flush(Operator *base)
 		bag_emit(((Contents *) base)->rows, ((Contents *) base)->output);
 }
 
+bool
+contents_is_empty(const Operator *base)
+{
+	return bag_is_empty(((const Contents *) base)->rows);
+}
+
 static const OperatorMethods contents_methods = {.push = contents_push, .flush = contents_flush};
 
 Operator *

@@ -82,7 +82,6 @@ static void
 difference_push(Operator *base, const Batch *batch)
 {
 	Difference *self = (Difference *) base;
-	StateEntry *entries[BATCH_ROWS];
 	StateTable *table;
 
 	if (base->runtime->replaying)
@@ -93,13 +92,7 @@ difference_push(Operator *base, const Batch *batch)
 
 	/* Only a table keeps track of its rows by window. */
 	table = state_table(self->rows, self->for_table ? batch->section : NO_SECTION, true);
-	state_touch(table, batch->values, batch->nulls, batch->nrows, entries);
-	for (int row = 0; row < batch->nrows; row++)
-		*(int64 *) state_payload(self->rows, entries[row]) += batch->weights[row];
-	for (int row = 0; row < batch->nrows; row++)
-		if ((entries[row]->flags & ENTRY_LIVE) &&
-			*(int64 *) state_payload(self->rows, entries[row]) == 0)
-			state_remove(table, entries[row]);
+	state_add_weights(table, batch->values, batch->nulls, batch->weights, batch->nrows);
 
 	if (self->for_table && table->count > TABLE_PENDING_LIMIT)
 		emit_table(self, table);

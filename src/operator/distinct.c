@@ -9,20 +9,6 @@
 #include "operator/distinct.h"
 #include "operator/group.h"
 
-static void
-encode_count(void *owner, const void *payload, StringInfo out)
-{
-	bytes_put_int(out, *(const int64 *) payload);
-}
-
-static void
-decode_count(void *owner, void *payload, ByteReader *in, MemoryContext context)
-{
-	*(int64 *) payload = bytes_get_int(in);
-}
-
-static const PayloadMethods count_methods = {.encode = encode_count, .decode = decode_count};
-
 State *
 distinct_create(Operator *owner, int item)
 {
@@ -32,7 +18,7 @@ distinct_create(Operator *owner, int item)
 		bms_add_member(bms_add_range(NULL, 0, aggregate->nkeys - 1),
 					   ((AggregateItem *) list_nth(aggregate->items, item))->first_argument);
 	State *state = state_create(key_select_columns(input->columns, keys), MATCH_EQUAL,
-								sizeof(int64), &count_methods, NULL, false);
+								sizeof(int64), &state_count_methods, NULL, false);
 
 	if (input->retraction == RETRACT_NEVER)
 		operator_make_durable(owner, state, PART_DISTINCT(item));

@@ -103,11 +103,10 @@ row_failed(void *arg, int row, const ErrorData *error)
 	addition->weights[row] = 0;
 }
 
-/* Apply a batch, whose first columns are the keys, to a table of groups. */
+/* Apply a batch, whose first columns are the keys, to a table of groups.  Sets each row's entry. */
 void
-group_add(GroupShape *shape, StateTable *table, const Batch *batch)
+group_add(GroupShape *shape, StateTable *table, const Batch *batch, StateEntry **entries)
 {
-	StateEntry *entries[BATCH_ROWS];
 	Addition addition;
 
 	addition.shape = shape;

@@ -50,7 +50,8 @@ typedef struct GroupShape
 extern const PayloadMethods group_methods; /* their owner is the shape */
 
 extern GroupShape *group_shape(Operator *aggregate);
-extern void group_add(GroupShape *shape, StateTable *table, const Batch *batch);
+extern void group_add(GroupShape *shape, StateTable *table, const Batch *batch,
+					  StateEntry **entries);
 extern void group_expire(GroupShape *shape, TimestampTz through);
 extern void group_merge(GroupShape *shape, Group *group, const Group *later, MemoryContext context);
 extern void group_compute(GroupShape *shape, Group *group, MemoryContext context, Datum *values,

@@ -13,6 +13,7 @@
 
 #include "catalog/tables.h"
 #include "operator/operator.h"
+#include "plan/boundary.h"
 
 typedef struct Journal
 {
@@ -111,10 +112,11 @@ static void
 journal_advance(Operator *base, TimestampTz clock)
 {
 	Journal *self = (Journal *) base;
-	const WindowNode *hop = base->node->window;
-	TimestampTz expired = hop_first_end(hop, runtime_expired(base->runtime, clock)) - hop->slide;
+	TimestampTz expired;
 
-	if (!base->node->sectioned || expired == self->expired)
+	if (!base->node->sectioned ||
+		(expired = hop_previous_end(base->node->window, runtime_expired(base->runtime, clock))) ==
+			self->expired)
 		return;
 	if (self->section <= expired)
 		bytes_begin(&self->chunk);

@@ -40,7 +40,7 @@ operator_create(Runtime *runtime, const PlanNode *node, const OperatorMethods *m
 		input->place = foreach_current_index(cell);
 	}
 	runtime->operators = lappend(runtime->operators, self);
-	if (methods->tick != NULL)
+	if (methods->tick != NULL || methods->due != NULL)
 		runtime->ticking = lappend(runtime->ticking, self);
 	return self;
 }
@@ -129,6 +129,15 @@ operator_emit_copies(Operator *self, Batch *batch, const Datum *values, const bo
 	}
 }
 
+/* Have the rows that are added next be in a section. */
+void
+operator_set_section(Operator *self, Batch *batch, TimestampTz section)
+{
+	if (batch->section != section)
+		operator_emit_rest(self, batch);
+	batch->section = section;
+}
+
 #define CALL(operator, method, ...) \
 	do \
 	{ \
@@ -148,13 +157,15 @@ operator_advance(Operator *self, TimestampTz clock)
 	{
 		if (list_length(next->node->inputs) > 1)
 		{
-			if (!next->node->sectioned)
+			if (!next->node->sectioned || next->methods->tick != NULL)
 				return;
 			next->clocks[self->place] = clock;
 			if ((clock = Min(next->clocks[LEFT], next->clocks[RIGHT])) == TIME_MIN)
 				return;
 		}
 		CALL(next, advance, next, clock);
+		if (next->node->kind == NODE_PERIODIC)
+			return;
 	}
 }
 

@@ -51,6 +51,7 @@ typedef struct Runtime
 	Feed *feed;	 /* for the step, if others read the view's output */
 	bool exact;	 /* the output shows every instant */
 	bool replaying;
+	bool releasing; /* this flush is at a multiple of the view's "every" */
 	TimestampTz instant;
 	TimestampTz clock;	  /* of the last tick; a row that is no later is a straggler */
 	List *ticking;		  /* the operators that take ticks */
@@ -96,6 +97,13 @@ extern Operator *union_create(Runtime *runtime, const PlanNode *node);
 extern Operator *setop_create(Runtime *runtime, const PlanNode *node);
 extern Operator *expand_create(Runtime *runtime, const PlanNode *node);
 extern Operator *journal_create(Runtime *runtime, const PlanNode *node);
+extern Operator *sessions_create(Runtime *runtime, const PlanNode *node);
+extern Operator *over_create(Runtime *runtime, const PlanNode *node);
+extern Operator *partitions_create(Runtime *runtime, const PlanNode *node);
+extern Operator *interval_create(Runtime *runtime, const PlanNode *node);
+extern Operator *asof_create(Runtime *runtime, const PlanNode *node);
+extern Operator *temporal_create(Runtime *runtime, const PlanNode *node);
+extern Operator *periodic_create(Runtime *runtime, const PlanNode *node);
 extern Operator *order_create(Runtime *runtime, const PlanNode *node);
 extern Operator *pattern_create(Runtime *runtime, const PlanNode *node);
 extern Operator *top_create(Runtime *runtime, const PlanNode *node);
@@ -103,6 +111,7 @@ extern Operator *reevaluate_create(Runtime *runtime, const PlanNode *node);
 extern Operator *retain_create(Runtime *runtime, const PlanNode *node);
 extern Operator *difference_create(Runtime *runtime, const PlanNode *node);
 extern Operator *contents_create(Runtime *runtime, const PlanNode *node);
+extern bool contents_is_empty(const Operator *base);
 
 extern int operator_state_id(const Operator *self, int part);
 extern void operator_make_durable(Operator *self, State *state, int part);
@@ -111,6 +120,7 @@ extern void operator_emit_if_full(Operator *self, Batch *batch);
 extern void operator_emit_rest(Operator *self, Batch *batch);
 extern void operator_emit_copies(Operator *self, Batch *batch, const Datum *values,
 								 const bool *nulls, int64 copies);
+extern void operator_set_section(Operator *self, Batch *batch, TimestampTz section);
 extern void operator_advance(Operator *self, TimestampTz clock);
 extern struct ExprState *operator_prepare(Expr *expression);
 extern struct ExprContext *operator_expression_context(const Operator *self, TupleDesc columns);
@@ -129,6 +139,15 @@ batch_time(const Batch *batch, TimeColumn time, int row)
 
 	return time.is_date ? date2timestamp_opt_overflow(DatumGetDateADT(value), &(int){0})
 						: DatumGetInt64(value);
+}
+
+/* A section for rows that may change until a time.  "reach" is how far ahead that can be. */
+static inline TimestampTz
+runtime_section(const Runtime *runtime, TimestampTz time, int64 reach)
+{
+	int64 step = Max((runtime->plan->view->options.grace + reach) / 8, USECS_PER_SEC);
+
+	return time_floor(time, step) + step;
 }
 
 /* Windows that end at or before this are past their grace. */

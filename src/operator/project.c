@@ -6,6 +6,8 @@
  */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "executor/executor.h"
 #include "utils/memutils.h"
 
@@ -20,6 +22,7 @@ typedef struct Project
 	int ncolumns;
 	int *sources; /* for each output column, the input column it is, or -1 */
 	bool evaluates;
+	bool samples;
 	Memo *memo;
 
 	/* In TopTransactionContext, for the step that they were prepared in */
@@ -84,13 +87,27 @@ evaluate(Project *self, int row)
 	return true;
 }
 
+/* The same events after a restart, and in every view */
+static bool
+is_sampled(const Project *self, int row)
+{
+	const WindowNode *window = self->base.node->window;
+
+	return (double) (key_mix(key_mix(window->stream->id, self->input->events[row]->at.ordinal),
+							 0) >>
+					 11) < ldexp(window->sample, 53);
+}
+
 static void
 project_row(void *arg, int row)
 {
 	Project *self = arg;
-	Recall recall = self->memo != NULL ? memo_recall(self->memo, row, self->values, self->nulls)
-									   : RECALL_NOTHING;
+	Recall recall;
 
+	if (self->samples && !is_sampled(self, row))
+		return;
+	recall = self->memo != NULL ? memo_recall(self->memo, row, self->values, self->nulls)
+								: RECALL_NOTHING;
 	if (recall == RECALL_DROPPED || (recall == RECALL_NOTHING && !evaluate(self, row)))
 		return;
 	if (recall == RECALL_NOTHING && self->memo != NULL)
@@ -187,7 +204,8 @@ project_create(Runtime *runtime, const PlanNode *node)
 	self->plan = (const ProjectNode *) node;
 	self->ncolumns = ncolumns;
 	self->sources = palloc(ncolumns * sizeof(int));
-	self->evaluates = self->plan->condition != NULL;
+	self->samples = node->input->kind == NODE_WINDOW && node->window->sample < 1;
+	self->evaluates = self->plan->condition != NULL || self->samples;
 	for (int i = 0; i < ncolumns; i++)
 	{
 		const Node *target = list_nth(self->plan->targets, i);

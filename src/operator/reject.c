@@ -131,7 +131,7 @@ reject_late_row(Operator *self, const Batch *batch, int row)
 }
 
 /* An event that fails in several windows of a HOP is reported once. */
-static void
+void
 reject_event(Runtime *runtime, const StreamDef *stream, Event *event, const ErrorData *error)
 {
 	if (runtime->replaying || event->rejected)

@@ -9,6 +9,8 @@
 
 extern void reject_late(Runtime *runtime, const StreamDef *stream, const Event *event);
 extern void reject_late_row(Operator *self, const Batch *batch, int row);
+extern void reject_event(Runtime *runtime, const StreamDef *stream, Event *event,
+						 const ErrorData *error);
 extern void reject_row(Operator *self, const Batch *batch, int row, const ErrorData *error);
 extern void reject_suspect(Operator *self, TupleDesc columns, const Datum *values,
 						   const bool *nulls, int64 weight, const ErrorData *error);

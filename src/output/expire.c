@@ -19,6 +19,7 @@
 #include "compat.h"
 #include "output/output.h"
 #include "output/writer.h"
+#include "plan/boundary.h"
 
 /* The column, from 0, by which a view's rows grow old; -1 if it has none */
 int
@@ -29,7 +30,8 @@ output_expiry_column(const ViewPlan *plan)
 	if (plan->view->output != OUTPUT_TABLE)
 		return output_columns(result->columns, plan->view->output)->natts - 1;
 	for (int i = 0; result->sectioned && i < result->columns->natts; i++)
-		if (result->bounds[i] != BOUND_NONE)
+		if (result->bounds[i] == BOUND_END ||
+			(result->bounds[i] == BOUND_START && result->window->kind == WINDOW_HOP))
 			return i;
 	return -1;
 }
@@ -73,15 +75,19 @@ output_expire(Runtime *runtime, TimestampTz clock)
 	TimestampTz next = TIME_MAX;
 
 	if (!appends)
-		life = Max(life, view->options.grace) +
-			   (result->bounds[column] == BOUND_START ? result->window->size : 0);
+		life = Max(life, view->options.grace + view->options.every);
 	index_rescan(scan, NULL, 0, NULL, 0);
 	while (next == TIME_MAX && index_getnext_slot(scan, ForwardScanDirection, slot))
 	{
+		TimestampTz time;
+
 		CHECK_FOR_INTERRUPTS();
 		slot_getallattrs(slot);
-		if (DatumGetTimestampTz(slot->tts_values[column]) + life > clock)
-			next = DatumGetTimestampTz(slot->tts_values[column]) + life;
+		time = DatumGetTimestampTz(slot->tts_values[column]);
+		if (!appends && result->bounds[column] == BOUND_START)
+			time = hop_end(result->window, time);
+		if (time + life > clock)
+			next = time + life;
 		else if (writer_fetch(writer, writer_locate(writer, slot)) != NULL)
 		{
 			output_feed(runtime, slot->tts_values, slot->tts_isnull, CHANGE_REMOVES);

@@ -23,7 +23,7 @@ typedef struct Source
 	/* For a stream, while any reader is loaded */
 	MemoryContext context;
 	const StreamDef *stream;
-	Synopsis *synopsis;
+	Synopsis *synopses[2]; /* by the stream's own time, and by arrival */
 
 	/* During a step */
 	TimestampTz taken; /* the step's views have all that arrived by then */

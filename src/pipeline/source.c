@@ -19,19 +19,22 @@ source_unload(Source *source)
 		return;
 	foreach(cell, source->readers)
 		view_unload(lfirst(cell));
-	if (source->synopsis != NULL)
-		synopsis_destroy(source->synopsis);
+	for (int i = 0; i < 2; i++)
+	{
+		if (source->synopses[i] != NULL)
+			synopsis_destroy(source->synopses[i]);
+		source->synopses[i] = NULL;
+	}
 	MemoryContextDelete(source->context);
 	source->context = NULL;
 	source->stream = NULL;
-	source->synopsis = NULL;
 }
 
 /* Give up the memory that no loaded view needs. */
 void
 source_release_unused(Source *source)
 {
-	Position least = POSITION_MAX;
+	Position least[2] = {POSITION_MAX, POSITION_MAX};
 	bool in_use = false;
 	ListCell *reader;
 	ListCell *cell;
@@ -42,14 +45,18 @@ source_release_unused(Source *source)
 
 		in_use |= clock != NULL;
 		foreach(cell, clock != NULL ? clock->windows : NIL)
-			if (((Window *) lfirst(cell))->plan->stream->id == source->entry.id &&
-				position_before(window_horizon(lfirst(cell)), least))
-				least = window_horizon(lfirst(cell));
+		{
+			const StreamDef *stream = ((Window *) lfirst(cell))->plan->stream;
+
+			if (stream->id == source->entry.id &&
+				position_before(window_horizon(lfirst(cell)), least[stream->by_arrival]))
+				least[stream->by_arrival] = window_horizon(lfirst(cell));
+		}
 	}
 	if (!in_use)
 		source_unload(source);
-	else if (source->synopsis != NULL)
-		synopsis_trim(source->synopsis, least);
+	for (int i = 0; i < 2 && source->synopses[i] != NULL; i++)
+		synopsis_trim(source->synopses[i], least[i]);
 }
 
 static bool
@@ -84,26 +91,21 @@ source_prepare(Source *source)
 			AllocSetContextCreate(TopMemoryContext, "stream source", ALLOCSET_DEFAULT_SIZES);
 		caller = MemoryContextSwitchTo(source->context);
 		source->stream = streamdef_read(rel);
-		source->synopsis = synopsis_create(source->stream);
+		source->synopses[0] = synopsis_create(source->stream);
+		source->synopses[1] = synopsis_create(streamdef_by_arrival(source->stream));
 		MemoryContextSwitchTo(caller);
 	}
 	table_close(rel, NoLock);
 }
 
-/* The transactions that a step has yet to take, up to an arrival; in the current memory context */
-Slice
-source_slice(Source *source, TimestampTz until)
+static Slice
+read_slice(Source *source, TimestampTz until)
 {
 	const LogTransaction *transaction;
 	LogTransaction *transactions;
 	int64 capacity = 4;
 	int64 count = 0;
 	CutReader *cuts;
-
-	if (source->totals.arrival <= source->taken)
-		return (Slice){0};
-	if (source->sliced == until)
-		return source->slice;
 
 	transactions = palloc(capacity * sizeof(LogTransaction));
 	cuts = cut_reader_begin(source->entry.id, GetActiveSnapshot(), source->taken);
@@ -114,6 +116,23 @@ source_slice(Source *source, TimestampTz until)
 		transactions[count++] = *transaction;
 	}
 	cut_reader_end(cuts);
+	return (Slice){transactions, count};
+}
+
+/*
+ * The transactions that a step has yet to take, up to an arrival; in the current
+ * memory context.  The synopses that are in use get their events.
+ */
+Slice
+source_slice(Source *source, TimestampTz until)
+{
+	if (source->totals.arrival <= source->taken)
+		return (Slice){0};
+	if (source->sliced != until)
+		source->slice = read_slice(source, until);
 	source->sliced = until;
-	return source->slice = (Slice){transactions, count};
+	for (int i = 0; i < 2 && source->synopses[i] != NULL && source->slice.count > 0; i++)
+		synopsis_require(source->synopses[i], source->synopses[i]->floor,
+						 source->slice.transactions[source->slice.count - 1].arrival);
+	return source->slice;
 }

@@ -177,12 +177,8 @@ take_turn(const Step *step, View *view)
 	foreach(cell, view->sources)
 	{
 		Source *source = lfirst(cell);
-		Slice slice = source_slice(source, step->until);
 
-		if (source->synopsis != NULL && slice.count > 0)
-			synopsis_require(source->synopsis, source->synopsis->floor,
-							 slice.transactions[slice.count - 1].arrival);
-		clock_offer(view->clock, source->entry.id, slice);
+		clock_offer(view->clock, source->entry.id, source_slice(source, step->until));
 	}
 
 	view_enter(view);
@@ -265,6 +261,9 @@ run_step(Step *step)
 	take_slices(step);
 	foreach(cell, step->views)
 		finish_view(step, lfirst(cell));
+	foreach(cell, step->sources)
+		((Source *) lfirst(cell))->trim_at =
+			Min(((Source *) lfirst(cell))->trim_at, GetCurrentTimestamp() + USECS_PER_SEC);
 	transaction_commit();
 
 	foreach(cell, step->views)
@@ -280,9 +279,6 @@ run_step(Step *step)
 		}
 		view->stepping = false;
 	}
-	foreach(cell, step->sources)
-		((Source *) lfirst(cell))->trim_at =
-			Min(((Source *) lfirst(cell))->trim_at, GetCurrentTimestamp() + USECS_PER_SEC);
 }
 
 /*

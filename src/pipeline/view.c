@@ -119,7 +119,7 @@ synopsis_of(const View *view, const WindowNode *window)
 				errmsg("the query did not read stream \"%s\" when the view was created",
 					   get_rel_name(window->stream->relid)),
 				errhint("Drop the continuous view and create it again."));
-	return source->synopsis;
+	return source->synopses[window->stream->by_arrival];
 }
 
 /* Have the synopses hold what the view's windows will read, of all that arrived by a time. */
@@ -146,6 +146,13 @@ create_operator(View *view, const PlanNode *node)
 		[NODE_EXPAND] = expand_create,
 		[NODE_AGGREGATE] = aggregate_create,
 		[NODE_TOP] = top_create,
+		[NODE_SESSIONS] = sessions_create,
+		[NODE_OVER] = over_create,
+		[NODE_PARTITIONS] = partitions_create,
+		[NODE_INTERVAL] = interval_create,
+		[NODE_ASOF] = asof_create,
+		[NODE_TEMPORAL] = temporal_create,
+		[NODE_PERIODIC] = periodic_create,
 		[NODE_ORDER] = order_create,
 		[NODE_PATTERN] = pattern_create,
 		[NODE_REEVALUATE] = reevaluate_create,
@@ -267,7 +274,8 @@ begin_step(View *view, Feed *feed)
 
 	runtime->step = ++steps;
 	runtime->exact =
-		viewdef_appends(runtime->plan->view) || (view->watched && view->clock->on_arrival);
+		runtime->plan->view->options.every == 0 &&
+		(viewdef_appends(runtime->plan->view) || (view->watched && view->clock->on_arrival));
 	view->clock->by_transaction = view->watched;
 	if ((runtime->feed = feed) != NULL)
 		feed->own_clock = runtime->plan->view->options.own_clock;

@@ -19,11 +19,15 @@ add_output(const ViewDef *view, const PlanNode *result)
 {
 	if (view->makes_stream && view->output == OUTPUT_TABLE && result->retraction != RETRACT_NEVER &&
 		!result->grows && !(result->sectioned && view->options.emit_final))
-		ereport(ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
-				errmsg("the query of a stream must only ever add rows"),
-				errhint("Use ISTREAM, DSTREAM, RSTREAM or CHANGES, or for a TUMBLE or HOP window "
-						"the option emit = 'final'."));
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
+			errmsg("the query of a stream must only ever add rows"),
+			errhint(
+				"Use ISTREAM, DSTREAM, RSTREAM or CHANGES, or for a TUMBLE, HOP or SESSION window "
+				"the option emit = 'final'."));
 
+	if (view->options.every > 0)
+		result = node_above(result, NODE_PERIODIC, sizeof(PlanNode));
 	if (view->output == OUTPUT_RSTREAM)
 	{
 		PlanNode *contents = node_above(result, NODE_CONTENTS, sizeof(PlanNode));
@@ -31,7 +35,8 @@ add_output(const ViewDef *view, const PlanNode *result)
 		contents->retraction = RETRACT_NEVER;
 		result = contents;
 	}
-	else if (result->retraction != RETRACT_NEVER && (viewdef_appends(view) || !result->settled))
+	else if (result->retraction != RETRACT_NEVER &&
+			 (viewdef_appends(view) || (!result->settled && result->kind != NODE_PERIODIC)))
 		result = node_above(result, NODE_DIFFERENCE, sizeof(PlanNode));
 	return node_above(result, NODE_OUTPUT, sizeof(PlanNode));
 }
@@ -58,6 +63,45 @@ list_nodes(ViewPlan *plan, PlanNode *node)
 	plan->windows = lappend(plan->windows, node);
 }
 
+static Node *
+expressions_of(const PlanNode *node)
+{
+	switch (node->kind)
+	{
+		case NODE_WINDOW:
+			return (Node *) node->window->filter;
+		case NODE_PROJECT:
+			return (Node *) list_make2(((const ProjectNode *) node)->condition,
+									   ((const ProjectNode *) node)->targets);
+		case NODE_JOIN:
+		case NODE_SEMIJOIN:
+		case NODE_INTERVAL:
+			return (Node *) ((const JoinNode *) node)->condition;
+		case NODE_LOOKUP:
+		case NODE_PARTITIONS:
+		case NODE_REEVALUATE:
+			return (Node *) ((const SubqueryNode *) node)->query;
+		default:
+			return NULL;
+	}
+}
+
+/* With stream.now() and no window, the clock is that of all the streams, or else the wall clock. */
+static void
+settle_time(ViewPlan *plan, ParseState *pstate)
+{
+	ListCell *cell;
+
+	foreach(cell, plan->nodes)
+	{
+		check_no_markers(expressions_of(lfirst(cell)), pstate);
+		plan->timed |= ((const PlanNode *) lfirst(cell))->kind == NODE_TEMPORAL;
+	}
+	if (plan->timed && plan_timed_window(plan) == NULL)
+		ordered_wait_for_clock(llast(plan->nodes));
+	plan->timed |= plan_timed_window(plan) != NULL || plan->view->options.every > 0;
+}
+
 static void
 check_sources(const ViewPlan *plan)
 {
@@ -73,7 +117,7 @@ check_sources(const ViewPlan *plan)
 	{
 		const WindowNode *window = lfirst(cell);
 
-		closes |= window->kind == WINDOW_HOP;
+		closes |= window->kind >= WINDOW_HOP;
 		if (window->kind != WINDOW_NONE &&
 			streamdef_has_event_time(window->stream) != streamdef_has_event_time(timed->stream))
 			ereport(ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
@@ -85,7 +129,7 @@ check_sources(const ViewPlan *plan)
 	}
 	if (plan->view->options.emit_final && !closes)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("emit = 'final' needs a TUMBLE or HOP window"),
+				errmsg("emit = 'final' needs a TUMBLE, HOP or SESSION window"),
 				errhint("Other windows never close. Leave out the option."));
 }
 
@@ -100,6 +144,7 @@ plan_build(const ViewDef *view, ParseState *pstate)
 	plan->queries = sources_check(view->query, pstate);
 	sources_inline_ctes(query);
 	list_nodes(plan, (PlanNode *) add_output(view, level_plan(plan, pstate, query, NIL)));
+	settle_time(plan, pstate);
 	check_sources(plan);
 	return plan;
 }

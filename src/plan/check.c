@@ -102,6 +102,31 @@ check_expression(Node *node, ParseState *pstate)
 		refuse_changing(pstate, psprintf("function %s()", get_func_name(function)), node);
 }
 
+static bool
+refuse_markers(Node *node, ParseState *pstate)
+{
+	if (marker_is_call(node, MARKER_TAU))
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("stream.now() can only be compared with a time, in a condition of its own"),
+			errhint(
+				"Write WHERE expires > stream.now(), or WHERE ts > stream.now() - interval '1 hour'. "
+				"A stream operator such as ISTREAM adds the time as stream_time."),
+			parser_errposition(pstate, exprLocation(node)));
+	if (marker_is_call(node, MARKER_ASOF))
+		plan_refuse(pstate, "an ASOF JOIN that is looked up or re-evaluated", exprLocation(node));
+	if (node != NULL && IsA(node, Query))
+		return query_tree_walker((Query *) node, refuse_markers, pstate, 0);
+	return expression_tree_walker(node, refuse_markers, pstate);
+}
+
+/* Check an expression or a query that is to be run. */
+void
+check_no_markers(Node *node, ParseState *pstate)
+{
+	refuse_markers(node, pstate);
+}
+
 void
 check_level(const Query *query, ParseState *pstate)
 {
@@ -224,6 +249,15 @@ check_is_repeatable(Node *expression)
 	return !is_unrepeatable(expression, NULL);
 }
 
+static void
+check_aggregate(const AggregateItem *item)
+{
+	Oid aggregate = item->plan.aggref->aggfnoid;
+
+	if (!compat_may_execute(aggregate))
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_AGGREGATE, get_func_name(aggregate));
+}
+
 /* The executor checks the functions of expressions as they are prepared. */
 void
 plan_check_privileges(const ViewPlan *plan)
@@ -234,13 +268,15 @@ plan_check_privileges(const ViewPlan *plan)
 	foreach(cell, plan->queries)
 		compat_check_permissions((Query *) lfirst(cell));
 	foreach(node, plan->nodes)
-		foreach(cell, ((PlanNode *) lfirst(node))->kind == NODE_AGGREGATE
+	{
+		NodeKind kind = ((PlanNode *) lfirst(node))->kind;
+
+		foreach(cell, kind == NODE_AGGREGATE || kind == NODE_SESSIONS
 						  ? ((AggregateNode *) lfirst(node))->items
 						  : NIL)
-		{
-			Oid aggregate = ((AggregateItem *) lfirst(cell))->plan.aggref->aggfnoid;
-
-			if (!compat_may_execute(aggregate))
-				aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_AGGREGATE, get_func_name(aggregate));
-		}
+			check_aggregate(lfirst(cell));
+		foreach(cell, kind == NODE_OVER ? ((OverNode *) lfirst(node))->functions : NIL)
+			if (((const OverFunction *) lfirst(cell))->item != NULL)
+				check_aggregate(((const OverFunction *) lfirst(cell))->item);
+	}
 }

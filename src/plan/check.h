@@ -14,6 +14,7 @@ extern void plan_refuse(ParseState *pstate, const char *construct, int location)
 extern void plan_too_complex(void) pg_attribute_noreturn();
 extern void check_level(const Query *query, ParseState *pstate);
 extern void check_expression(Node *node, ParseState *pstate);
+extern void check_no_markers(Node *node, ParseState *pstate);
 extern bool check_is_correlated(Query *query);
 extern bool check_can_fail(Node *expression);
 extern bool check_is_repeatable(Node *expression);

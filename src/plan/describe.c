@@ -10,6 +10,7 @@
 #include "utils/formatting.h"
 #include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
+#include "utils/timestamp.h"
 
 #include "plan/level.h"
 
@@ -23,46 +24,6 @@ static char *
 relation_name(Oid relid)
 {
 	return DatumGetCString(DirectFunctionCall1(regclassout, ObjectIdGetDatum(relid)));
-}
-
-static void
-append_window(StringInfo out, const WindowNode *window)
-{
-	const char *separator = " [PARTITION BY";
-
-	switch (window->kind)
-	{
-		case WINDOW_NONE:
-			return;
-		case WINDOW_UNBOUNDED:
-			appendStringInfoString(out, " [UNBOUNDED");
-			break;
-		case WINDOW_NOW:
-			appendStringInfoString(out, " [NOW");
-			break;
-		case WINDOW_RANGE:
-			appendStringInfo(out, " [RANGE '%s'", duration_to_string(window->size));
-			if (window->slide != 0)
-				appendStringInfo(out, " SLIDE '%s'", duration_to_string(window->slide));
-			break;
-		case WINDOW_ROWS:
-			appendStringInfo(out, " [ROWS " INT64_FORMAT, window->size);
-			if (window->slide != 0)
-				appendStringInfo(out, " SLIDE " INT64_FORMAT, window->slide);
-			break;
-		case WINDOW_PARTITION:
-			for (int i = -1; (i = bms_next_member(window->partition, i)) >= 0; separator = ",")
-				appendStringInfo(out, "%s %s", separator, column_name(window->node.columns, i));
-			appendStringInfo(out, " ROWS " INT64_FORMAT, window->size);
-			break;
-		case WINDOW_HOP:
-			appendStringInfo(out, " [%s '%s'", window->size == window->slide ? "TUMBLE" : "HOP",
-							 duration_to_string(window->size));
-			if (window->size != window->slide)
-				appendStringInfo(out, " EVERY '%s'", duration_to_string(window->slide));
-			break;
-	}
-	appendStringInfoChar(out, ']');
 }
 
 /* Deparse an expression over a relation of the given columns. */
@@ -80,6 +41,89 @@ deparse_over(TupleDesc columns, Node *expression)
 	statement->rtable = list_make1(rte);
 	return deparse_expression(
 		expression, deparse_context_for_plan_tree(statement, list_make1("input")), false, false);
+}
+
+static char *
+duration_name(int64 duration, int months)
+{
+	return months != 0 ? psprintf("'%d months'", months)
+					   : psprintf("'%s'", duration_to_string(duration));
+}
+
+static void
+append_columns(StringInfo out, const char *prefix, TupleDesc columns, const Bitmapset *selected)
+{
+	for (int i = -1; (i = bms_next_member(selected, i)) >= 0; prefix = ", ")
+		appendStringInfo(out, "%s%s", prefix, column_name(columns, i));
+}
+
+static void
+append_extents(StringInfo out, const WindowNode *window)
+{
+	switch (window->kind)
+	{
+		case WINDOW_NONE:
+		case WINDOW_UNBOUNDED:
+			if (window->latest != TIME_MAX)
+			{
+				appendStringInfo(out, "BETWEEN '%s'", timestamptz_to_str(window->earliest));
+				appendStringInfo(out, " AND '%s'", timestamptz_to_str(window->latest));
+			}
+			else if (window->earliest != TIME_MIN)
+				appendStringInfo(out, "SINCE '%s'", timestamptz_to_str(window->earliest));
+			else
+				appendStringInfoString(out, "UNBOUNDED");
+			break;
+		case WINDOW_NOW:
+			appendStringInfoString(out, "NOW");
+			break;
+		case WINDOW_RANGE:
+			appendStringInfo(out, "RANGE %s", duration_name(window->size, window->size_months));
+			if (window->slide != 0)
+				appendStringInfo(out, " SLIDE %s",
+								 duration_name(window->slide, window->slide_months));
+			break;
+		case WINDOW_PARTITION:
+		case WINDOW_ROWS:
+			append_columns(out, "PARTITION BY ", window->node.columns, window->partition);
+			appendStringInfo(out, "%sROWS " INT64_FORMAT, window->partition != NULL ? " " : "",
+							 window->size);
+			if (window->slide != 0)
+				appendStringInfo(out, " SLIDE " INT64_FORMAT, window->slide);
+			break;
+		case WINDOW_HOP:
+			appendStringInfo(out, "%s %s", window->size == window->slide ? "TUMBLE" : "HOP",
+							 duration_name(window->size, window->size_months));
+			if (window->size != window->slide)
+				appendStringInfo(out, " EVERY %s",
+								 duration_name(window->slide, window->slide_months));
+			break;
+		case WINDOW_SESSION:
+			appendStringInfo(out, "SESSION GAP %s", duration_name(window->size, 0));
+			append_columns(out, " PARTITION BY ", window->node.columns, window->partition);
+			break;
+	}
+}
+
+static void
+append_window(StringInfo out, const WindowNode *window)
+{
+	if (window->kind != WINDOW_NONE && !window->implied)
+	{
+		appendStringInfoString(out, " [");
+		append_extents(out, window);
+		if (window->zone != NULL)
+			appendStringInfo(out, " AT TIME ZONE %s",
+							 quote_literal_cstr(pg_get_timezone_name(window->zone)));
+		if (window->stream->by_arrival)
+			appendStringInfoString(out, " ON ARRIVAL");
+		if (window->filter != NULL)
+			appendStringInfo(out, " WHERE %s",
+							 deparse_over(window->node.columns, (Node *) window->filter));
+		appendStringInfoChar(out, ']');
+	}
+	if (window->sample < 1)
+		appendStringInfo(out, " SAMPLE %g PERCENT", window->sample * 100);
 }
 
 static void
@@ -115,11 +159,8 @@ describe_item(const AggregateItem *item, TupleDesc input)
 static void
 append_top(StringInfo out, const TopNode *top)
 {
-	const char *separator = " of each";
-
 	appendStringInfo(out, "Top " INT64_FORMAT, top->last);
-	for (int i = -1; (i = bms_next_member(top->partition, i)) >= 0; separator = ",")
-		appendStringInfo(out, "%s %s", separator, column_name(top->node.columns, i));
+	append_columns(out, " of each ", top->node.columns, top->partition);
 	for (int i = 0; i < top->nkeys; i++)
 		appendStringInfo(out, "%s %s%s", i == 0 ? " by" : ",",
 						 column_name(top->node.columns, top->keys[i].column),
@@ -135,12 +176,17 @@ append_join(StringInfo out, const JoinNode *join)
 
 	appendStringInfoString(out, names[join->kind]);
 	for (int i = 0; i < join->nkeys; i++)
-		appendStringInfo(out, " %s %s = %s", i == 0 ? "on" : "and",
-						 column_name(join->pair, join->keys[i].columns[LEFT]),
-						 column_name(join->pair, nleft + join->keys[i].columns[RIGHT]));
+		appendStringInfo(
+			out, " %s %s = %s", i == 0 ? "on" : "and",
+			column_name(join->pair, join->keys != NULL ? join->keys[i].columns[LEFT] : i),
+			column_name(join->pair,
+						nleft + (join->keys != NULL ? join->keys[i].columns[RIGHT] : i)));
 	if (join->condition != NULL)
 		appendStringInfo(out, " where %s", deparse_over(join->pair, (Node *) join->condition));
-	if (join->node.sectioned)
+	if (join->node.kind == NODE_INTERVAL || join->node.kind == NODE_ASOF)
+		appendStringInfoString(out, join->node.kind == NODE_ASOF ? ", as of each time"
+																 : ", bounded in time");
+	else if (join->node.sectioned)
 		appendStringInfoString(out, ", per window");
 }
 
@@ -169,10 +215,13 @@ append_aggregate(StringInfo out, const AggregateNode *aggregate)
 						 item->plan.recomputed ? " recomputed for each changed group" : "");
 	}
 	appendStringInfoChar(out, ')');
-	for (int i = 0; i < aggregate->nkeys; i++)
-		appendStringInfo(out, "%s %s", i == 0 ? " by" : ",",
-						 column_name(aggregate->node.columns, i));
-	if (aggregate->node.sectioned)
+	append_columns(
+		out, " by ", aggregate->node.columns,
+		bms_add_range(NULL, aggregate->node.kind == NODE_SESSIONS, aggregate->nkeys - 1));
+	if (aggregate->node.kind == NODE_SESSIONS)
+		appendStringInfoString(out,
+							   aggregate->repeats ? ", the rows of each session" : ", per session");
+	else if (aggregate->node.sectioned)
 		appendStringInfoString(out, aggregate->panes ? ", per window from panes" : ", per window");
 }
 
@@ -186,7 +235,9 @@ plan_describe_node(const ViewPlan *plan, const PlanNode *node)
 	{
 		case NODE_WINDOW:
 			appendStringInfo(&out, "%s %s",
-							 node->window->kind != WINDOW_NONE ? "Window on" : "Events of",
+							 node->window->implied				 ? "Events in time order of"
+							 : node->window->kind != WINDOW_NONE ? "Window on"
+																 : "Events of",
 							 relation_name(node->window->stream->relid));
 			append_window(&out, node->window);
 			break;
@@ -195,7 +246,26 @@ plan_describe_node(const ViewPlan *plan, const PlanNode *node)
 			break;
 		case NODE_JOIN:
 		case NODE_SEMIJOIN:
+		case NODE_INTERVAL:
+		case NODE_ASOF:
 			append_join(&out, (const JoinNode *) node);
+			break;
+		case NODE_OVER:
+			appendStringInfoString(&out, "Window functions in time order");
+			append_columns(&out, ", for each ", node->columns,
+						   ((const OverNode *) node)->partition);
+			break;
+		case NODE_PARTITIONS:
+			appendStringInfoString(&out, "Window functions, recomputed");
+			append_columns(&out, " for each changed ", node->input->columns,
+						   ((const SubqueryNode *) node)->partition);
+			break;
+		case NODE_TEMPORAL:
+			appendStringInfoString(&out, "Compare with stream.now()");
+			break;
+		case NODE_PERIODIC:
+			appendStringInfo(&out, "Hold back for every %s",
+							 duration_name(plan->view->options.every, 0));
 			break;
 		case NODE_ORDER:
 			appendStringInfoString(&out, "Order by time");
@@ -222,6 +292,7 @@ plan_describe_node(const ViewPlan *plan, const PlanNode *node)
 			append_project(&out, (const ProjectNode *) node);
 			break;
 		case NODE_AGGREGATE:
+		case NODE_SESSIONS:
 			append_aggregate(&out, (const AggregateNode *) node);
 			break;
 		case NODE_LOOKUP:
@@ -275,7 +346,8 @@ is_simple(const ViewPlan *plan, Query *query)
 		   (sources_is_window(query, linitial(from)) ||
 			(IsA(linitial(from), RangeTblRef) && list_length(plan->queries) == 1)) &&
 		   !query->hasSubLinks && query->cteList == NIL && query->distinctClause == NIL &&
-		   query->limitCount == NULL && query->groupingSets == NIL && !query->hasTargetSRFs;
+		   query->limitCount == NULL && query->groupingSets == NIL && !query->hasTargetSRFs &&
+		   !query->hasWindowFuncs && !pattern_is_level(query);
 }
 
 static char *

@@ -31,6 +31,18 @@ expr_conjuncts(Node *condition)
 	return result;
 }
 
+/* Where an expression is in a list, or -1 */
+int
+expr_position(List *expressions, const Node *expression)
+{
+	ListCell *cell;
+
+	foreach(cell, expressions)
+		if (equal(lfirst(cell), expression))
+			return foreach_current_index(cell);
+	return -1;
+}
+
 /* CASE WHEN condition THEN value ELSE otherwise END.  The first and last are optional. */
 Expr *
 expr_case(Expr *condition, Expr *value, Expr *otherwise)

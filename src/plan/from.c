@@ -16,6 +16,7 @@
 #include "parser/parsetree.h"
 #include "rewrite/rewriteManip.h"
 
+#include "catalog/marker.h"
 #include "plan/level.h"
 
 typedef struct FromItem
@@ -71,20 +72,25 @@ collect_expressions(Node *node, List **expressions)
 	return false;
 }
 
+/* The columns of other items that a part of the join tree reads */
+List *
+from_lateral_vars(const Query *query, Node *item)
+{
+	const Bitmapset *relids = from_relids(item);
+	List *expressions = NIL;
+
+	for (int i = -1; (i = bms_next_member(relids, i)) >= 0;)
+		range_table_entry_walker(rt_fetch(i, query->rtable), collect_expressions, &expressions, 0);
+	return vars_among(expressions, bms_difference(vars_relids((Node *) expressions), relids));
+}
+
 static FromItem *
 describe_item(const Level *level, Node *node)
 {
-	FromItem *item = palloc0(sizeof(FromItem));
-	List *expressions = NIL;
+	FromItem *item = palloc(sizeof(FromItem));
 
-	item->node = node;
-	item->relids = from_relids(node);
-	item->reads = sources_of_item(level->query, node);
-	for (int i = -1; (i = bms_next_member(item->relids, i)) >= 0;)
-		range_table_entry_walker(rt_fetch(i, level->query->rtable), collect_expressions,
-								 &expressions, 0);
-	item->lateral =
-		vars_among(expressions, bms_difference(vars_relids((Node *) expressions), item->relids));
+	*item = (FromItem){node, from_relids(node), from_lateral_vars(level->query, node),
+					   sources_of_item(level->query, node)};
 	return item;
 }
 
@@ -101,6 +107,7 @@ flatten(Joining *joining, Node *node)
 		joining->quals = list_concat(joining->quals, expr_conjuncts(((FromExpr *) node)->quals));
 	}
 	else if (IsA(node, JoinExpr) && join->jointype == JOIN_INNER &&
+			 !marker_is_call(join->quals, MARKER_ASOF) &&
 			 !sources_is_window(joining->level->query, node))
 	{
 		flatten(joining, join->larg);
@@ -200,6 +207,23 @@ from_join(Level *level, const Rel *left, Node *node, JoinKind kind, List *quals,
 }
 
 static Rel *
+plan_asof_join(Level *level, const JoinExpr *join, List *quals, List *needed)
+{
+	const FuncExpr *marker = (const FuncExpr *) join->quals;
+	List *conditions = expr_conjuncts(linitial(marker->args));
+	List *own = take_quals(&conditions, from_relids(join->rarg), true);
+
+	if (join->jointype > JOIN_LEFT || from_lateral_vars(level->query, join->rarg) != NIL)
+		plan_refuse(level->pstate, "this kind of ASOF JOIN", marker->location);
+	needed = list_make3(needed, quals, conditions);
+	return rel_filter(timejoin_plan_asof(level, from_plan(level, join->larg, NIL, needed),
+										 from_plan(level, join->rarg, own, needed),
+										 join->jointype == JOIN_LEFT ? JOINS_LEFT : JOINS_INNER,
+										 conditions, needed, marker->location),
+					  quals);
+}
+
+static Rel *
 plan_outer_join(Level *level, const JoinExpr *join, List *quals, List *needed)
 {
 	Node *kept = join->jointype == JOIN_RIGHT ? join->rarg : join->larg;
@@ -259,7 +283,7 @@ rank_as_next(const Joining *joining, const Rel *rel, const FromItem *item)
 
 		if (bms_is_subset(relids, both) && bms_overlap(relids, rel->relids) &&
 			bms_overlap(relids, item->relids) && !checkExprHasSubLink(lfirst(cell)))
-			tie = Max(tie, join_is_key(lfirst(cell), rel->relids, item->relids) ? 2 : 1);
+			tie = Max(tie, join_as_key(lfirst(cell), rel->relids, item->relids) != NULL ? 2 : 1);
 	}
 	foreach(cell, joining->items)
 		all_looked_up &= can_look_up(rel->node, ((const FromItem *) lfirst(cell))->reads);
@@ -313,16 +337,20 @@ plan_component(Joining *joining)
 {
 	Level *level = joining->level;
 	const FromItem *first = take_item(joining, NULL);
+	const JoinExpr *join;
+	List *needed;
 	List *quals;
 
 	if (first == NULL)
 		return NULL;
 	quals = take_quals(&joining->quals, first->relids, false);
-	return join_tied_items(
-		joining,
-		IsA(first->node, JoinExpr) && !sources_is_window(level->query, first->node)
-			? plan_outer_join(level, (JoinExpr *) first->node, quals, still_needed(joining))
-			: leaf_plan(level, first->node, quals, still_needed(joining)));
+	needed = still_needed(joining);
+	join = (JoinExpr *) first->node;
+	if (!IsA(join, JoinExpr) || sources_is_window(level->query, first->node))
+		return join_tied_items(joining, leaf_plan(level, first->node, quals, needed));
+	if (marker_is_call(join->quals, MARKER_ASOF))
+		return join_tied_items(joining, plan_asof_join(level, join, quals, needed));
+	return join_tied_items(joining, plan_outer_join(level, join, quals, needed));
 }
 
 /* Plan a part of the join tree, and apply further conditions to it. */

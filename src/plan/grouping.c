@@ -30,20 +30,10 @@ typedef struct Grouping
 	List *functions;  /* GroupingFuncs */
 	List *aggrefs;
 	const Rel *windows; /* the input, if the groups are kept by window */
+	int first_key;		/* after the number of the set, or the session */
 	Rel *output;
 	int depth; /* in subqueries */
 } Grouping;
-
-static int
-position_in(List *list, const void *node)
-{
-	ListCell *cell;
-
-	foreach(cell, list)
-		if (equal(lfirst(cell), node))
-			return foreach_current_index(cell);
-	return -1;
-}
 
 /*
  * Groups that are rebuilt on loading may get another of several equal keys,
@@ -57,7 +47,7 @@ can_keep_by_window(const PlanNode *input, TupleDesc keys)
 	for (int i = 0; i < keys->natts && input->retraction != RETRACT_NEVER; i++)
 		if (types[i].equal != NULL)
 			return false;
-	return input->sectioned;
+	return node_has_windows(input);
 }
 
 static int
@@ -68,7 +58,7 @@ key_position(const Grouping *grouping, const Node *node)
 	foreach(cell, IsA(node, Var) ? grouping->keys : NIL)
 		if (IsA(lfirst(cell), Var) && vars_position(list_make1(lfirst(cell)), (Var *) node) == 0)
 			return foreach_current_index(cell);
-	return IsA(node, Const) ? -1 : position_in(grouping->keys, node);
+	return IsA(node, Const) ? -1 : expr_position(grouping->keys, node);
 }
 
 static void
@@ -112,7 +102,7 @@ collect(Node *node, Grouping *grouping)
 static Node *
 refer_to_groups(Node *node, Grouping *grouping)
 {
-	int first = grouping->sets != NIL;
+	int first = grouping->first_key;
 	List *columns = grouping->output->vars;
 	int column = -1;
 	Var *result;
@@ -131,9 +121,9 @@ refer_to_groups(Node *node, Grouping *grouping)
 		column = -1;
 	else if (IsA(node, Aggref))
 		column = first + list_length(grouping->keys) + list_length(grouping->functions) +
-				 position_in(grouping->aggrefs, node);
+				 expr_position(grouping->aggrefs, node);
 	else if (IsA(node, GroupingFunc))
-		column = first + list_length(grouping->keys) + position_in(grouping->functions, node);
+		column = first + list_length(grouping->keys) + expr_position(grouping->functions, node);
 	else if (grouping->windows != NULL && rel_bound(grouping->windows, node) != BOUND_NONE)
 		column = list_length(columns) - (rel_bound(grouping->windows, node) == BOUND_START ? 2 : 1);
 	else if ((column = key_position(grouping, node)) >= 0)
@@ -147,14 +137,15 @@ refer_to_groups(Node *node, Grouping *grouping)
 }
 
 /* Plan one aggregate, adding what it reads to the inputs, which follow "offset" others. */
-static AggregateItem *
-plan_item(Aggref *aggref, Retraction retraction, List **inputs, int offset)
+AggregateItem *
+grouping_plan_item(AccumulatorPlan plan, List **inputs, int offset)
 {
 	AggregateItem *item = palloc(sizeof(AggregateItem));
+	const Aggref *aggref = plan.aggref;
 	Expr *filter = aggref->aggfilter;
 	ListCell *cell;
 
-	item->plan = accumulator_choose(aggref, retraction);
+	item->plan = plan;
 	item->first_argument = aggref->args != NIL ? offset + list_length(*inputs) : -1;
 	item->filter = -1;
 
@@ -181,10 +172,13 @@ plan_item(Aggref *aggref, Retraction retraction, List **inputs, int offset)
 }
 
 /* The input's first columns are the keys. */
-static AggregateNode *
-add_aggregate(const Level *level, const PlanNode *input, int nkeys, List *aggrefs, bool aligned)
+AggregateNode *
+grouping_add_aggregate(const Level *level, const PlanNode *input, int nkeys, List *aggrefs,
+					   bool aligned)
 {
-	PlanNode *node = node_above(node_align(input, aligned), NODE_AGGREGATE, sizeof(AggregateNode));
+	PlanNode *node =
+		node_above(node_align(input, aligned),
+				   node_in_sessions(input) ? NODE_SESSIONS : NODE_AGGREGATE, sizeof(AggregateNode));
 	bool final = aligned && level->plan->view->options.emit_final;
 	List *columns = NIL;
 
@@ -203,9 +197,12 @@ add_aggregate(const Level *level, const PlanNode *input, int nkeys, List *aggref
 		node->bounds[node->columns->natts - i] = i == 1 ? BOUND_END : BOUND_START;
 	}
 
+	if (node->kind == NODE_SESSIONS)
+		node->bounds[0] = BOUND_NONE;
 	node->sectioned = aligned;
 	node->settled = true;
-	node->grows = aggrefs == NIL && (input->grows || input->retraction == RETRACT_NEVER);
+	node->grows = aggrefs == NIL && node->kind != NODE_SESSIONS &&
+				  (input->grows || input->retraction == RETRACT_NEVER);
 	node->looks_up = final;
 	node->has_events = node->positioned = false;
 	node->retraction = final ? RETRACT_NEVER : RETRACT_ANY;
@@ -230,7 +227,8 @@ align(Grouping *grouping, const Rel *rel, List **copies)
 {
 	int nkeys = list_length(grouping->keys);
 	bool by_bound = false;
-	bool aligned = can_keep_by_window(rel->node, ExecTypeFromExprList(grouping->keys));
+	bool aligned = node_in_sessions(rel->node) ||
+				   can_keep_by_window(rel->node, ExecTypeFromExprList(grouping->keys));
 
 	for (int i = 0; i < nkeys; i++)
 		if (rel_bound(rel, list_nth(grouping->keys, i)) != BOUND_NONE)
@@ -238,11 +236,11 @@ align(Grouping *grouping, const Rel *rel, List **copies)
 			by_bound = true;
 			aligned &= is_in_every_set(grouping, list_nth_int(grouping->references, i));
 		}
-	if (rel->node->sectioned && !rel->node->settled && !by_bound)
+	if (rel->node->sectioned && rel->node->window != NULL && !rel->node->settled && !by_bound)
 		ereport(
 			ERROR, errcode(ERRCODE_GROUPING_ERROR),
 			errmsg(
-				"an aggregate over a TUMBLE or HOP window must be grouped by window_start or window_end"),
+				"an aggregate over a TUMBLE, HOP or SESSION window must be grouped by window_start or window_end"),
 			errhint(
 				"Add window_start to GROUP BY. For one result over all events, leave out the window."));
 	if (!by_bound || !aligned)
@@ -354,7 +352,7 @@ plan_groups(Grouping *grouping, const Rel *rel)
 	Level *level = grouping->level;
 	List *copies = sublink_lift(level, &rel, list_concat_copy(grouping->keys, grouping->aggrefs));
 	int added = grouping->sets != NIL ? 1 + list_length(grouping->functions) : 0;
-	Retraction retraction = rel->node->retraction;
+	Retraction retraction;
 	List *permanent = NIL;
 	bool mergeable = true;
 	List *items = NIL;
@@ -364,15 +362,28 @@ plan_groups(Grouping *grouping, const Rel *rel)
 	ListCell *cell;
 	int nkeys;
 
+	if (temporal_reads_clock((Node *) rel->quals))
+		rel = rel_keep(level, rel, copies);
 	align(grouping, rel, &copies);
+	grouping->first_key = added > 0 || node_in_sessions(rel->node);
 	nkeys = list_length(grouping->keys);
+	if (node_in_sessions(rel->node))
+	{
+		copies = lcons(list_nth(rel->vars, list_length(rel->vars) - 2), copies);
+		nkeys++;
+	}
 	inputs = list_truncate(list_copy(copies), nkeys);
+	retraction = rel->node->retraction;
 	if (retraction != RETRACT_NEVER && (added > 0 || rel_needs_executor(rel, copies)))
 		retraction = RETRACT_ANY;
 	for_each_from(cell, copies, nkeys)
 	{
-		items = lappend(items, plan_item(lfirst(cell), retraction, &inputs, added));
-		mergeable &= ((AggregateItem *) llast(items))->plan.mergeable;
+		AccumulatorPlan plan = node_in_sessions(rel->node)
+								   ? accumulator_choose_merging(lfirst(cell))
+								   : accumulator_choose(lfirst(cell), retraction);
+
+		items = lappend(items, grouping_plan_item(plan, &inputs, added));
+		mergeable &= plan.mergeable;
 	}
 
 	input = rel_compute(level, rel, inputs);
@@ -380,11 +391,11 @@ plan_groups(Grouping *grouping, const Rel *rel)
 		input = expand(grouping, input, &permanent);
 	else if (level->query->groupClause == NIL)
 		permanent = list_make1(NIL);
-	aggregate =
-		add_aggregate(level, input, added + nkeys, grouping->aggrefs, grouping->windows != NULL);
+	aggregate = grouping_add_aggregate(level, input, added + nkeys, grouping->aggrefs,
+									   grouping->windows != NULL);
 	aggregate->items = items;
 	aggregate->permanent = permanent;
-	if (input->has_events && grouping->windows != NULL)
+	if (input->has_events && node_has_windows(input) && grouping->windows != NULL)
 	{
 		/* The aggregate holds the results back, so the window need not. */
 		input->window->deferred = false;
@@ -427,8 +438,8 @@ grouping_plan_distinct(const Level *level, const PlanNode *input)
 	for (int i = 0; i < input->columns->natts; i++)
 		if (!by_window || input->bounds[i] == BOUND_NONE)
 			keys = bms_add_member(keys, i);
-	groups = &add_aggregate(level, node_select(input, keys), bms_num_members(keys), NIL,
-							bms_num_members(keys) < input->columns->natts)
+	groups = &grouping_add_aggregate(level, node_select(input, keys), bms_num_members(keys), NIL,
+									 bms_num_members(keys) < input->columns->natts)
 				  ->node;
 
 	for (int i = 0; i < input->columns->natts; i++)

@@ -25,12 +25,13 @@ reads_only(Node *expression, const Bitmapset *relids)
 }
 
 /* The condition as "left = right", or NULL if it cannot be a key */
-static OpExpr *
-as_key(Node *qual, const Bitmapset *left, const Bitmapset *right)
+OpExpr *
+join_as_key(Node *qual, const Bitmapset *left, const Bitmapset *right)
 {
 	OpExpr *test = (OpExpr *) qual;
 
-	if (!IsA(qual, OpExpr) || list_length(test->args) != 2 || checkExprHasSubLink(qual))
+	if (!IsA(qual, OpExpr) || list_length(test->args) != 2 || checkExprHasSubLink(qual) ||
+		temporal_reads_clock(qual))
 		return NULL;
 	if (!reads_only(linitial(test->args), left))
 	{
@@ -44,12 +45,6 @@ as_key(Node *qual, const Bitmapset *left, const Bitmapset *right)
 				   get_compatible_hash_operators(test->opno, &(Oid){0}, &(Oid){0})
 			   ? test
 			   : NULL;
-}
-
-bool
-join_is_key(Node *qual, const Bitmapset *left, const Bitmapset *right)
-{
-	return as_key(qual, left, right) != NULL;
 }
 
 /* Reduce an input to the columns that are needed, and its side of each key. */
@@ -112,22 +107,15 @@ join_columns(const PlanNode *left, const PlanNode *right, const char *flag)
 	return columns;
 }
 
-static JoinNode *
-create_join(const Level *level, JoinKind kind, const PlanNode *left, const PlanNode *right,
-			bool aligned)
+/* The caller gives the node its inputs. */
+JoinNode *
+join_create_node(JoinKind kind, const PlanNode *left, const PlanNode *right)
 {
 	bool has_right = kind <= JOINS_FULL || kind == JOINS_SINGLE;
 	const char *flag = kind == JOINS_MARK ? "found" : kind == JOINS_SINGLE ? "several" : NULL;
 	PlanNode *node = node_create(kind <= JOINS_FULL ? NODE_JOIN : NODE_SEMIJOIN, sizeof(JoinNode),
 								 join_columns(left, has_right ? right : NULL, flag));
 	bool only_adds = kind == JOINS_INNER || kind == JOINS_SEMI;
-	int nleft = left->columns->natts;
-
-	/* With final results a window's rows come and go in one step, so none is ever replayed. */
-	if (aligned && level->plan->view->options.emit_final)
-		node_set_inputs(node, left, right);
-	else
-		node_set_inputs(node, node_replayed(left, aligned), node_replayed(right, aligned));
 
 	if (only_adds && left->retraction == RETRACT_NEVER && right->retraction == RETRACT_NEVER)
 	{
@@ -136,16 +124,29 @@ create_join(const Level *level, JoinKind kind, const PlanNode *left, const PlanN
 	}
 	node->grows = only_adds && (left->grows || left->retraction == RETRACT_NEVER) &&
 				  (right->grows || right->retraction == RETRACT_NEVER);
-	node->sectioned = aligned;
-	node->window = aligned ? left->window : NULL;
-	if (aligned && kind != JOINS_FULL)
-		memcpy(node->bounds, left->bounds, nleft * sizeof(Bound));
-	if (aligned && kind == JOINS_INNER)
-		memcpy(node->bounds + nleft, right->bounds, right->columns->natts * sizeof(Bound));
-
 	((JoinNode *) node)->kind = kind;
 	((JoinNode *) node)->pair = join_columns(left, right, NULL);
 	return (JoinNode *) node;
+}
+
+static void
+connect_inputs(const Level *level, JoinNode *join, const PlanNode *left, const PlanNode *right)
+{
+	bool aligned = is_aligned(left, right, join->keys, join->nkeys);
+	int nleft = left->columns->natts;
+	PlanNode *node = &join->node;
+
+	/* With final results a window's rows come and go in one step, so none is ever replayed. */
+	if (aligned && level->plan->view->options.emit_final)
+		node_set_inputs(node, left, right);
+	else
+		node_set_inputs(node, node_replayed(left, aligned), node_replayed(right, aligned));
+	node->sectioned = aligned;
+	node->window = aligned ? left->window : NULL;
+	if (aligned && join->kind != JOINS_FULL)
+		memcpy(node->bounds, left->bounds, nleft * sizeof(Bound));
+	if (aligned && join->kind == JOINS_INNER)
+		memcpy(node->bounds + nleft, right->bounds, right->columns->natts * sizeof(Bound));
 }
 
 /* Unlike a projection, a join cannot remember what its condition gave. */
@@ -167,20 +168,48 @@ set_condition(Level *level, JoinNode *join, List *vars, List *quals)
 	}
 }
 
-/* A join that adds a boolean has a new Var for it, as the last of the result's. */
+/*
+ * Apply the conditions that are left.  A join that adds a boolean has a new Var
+ * for it, as the last of the result's.
+ */
+Rel *
+join_finish(Level *level, JoinNode *join, const Rel *left, const Rel *right, List *quals)
+{
+	Rel *result = rel_create(&join->node, list_concat_copy(left->vars, right->vars),
+							 bms_union(left->relids, right->relids));
+	JoinKind kind = join->kind;
+
+	if (kind == JOINS_INNER)
+		return rel_filter(result, quals);
+	if (quals != NIL)
+		set_condition(level, join, result->vars, quals);
+	if (kind > JOINS_FULL && kind != JOINS_SINGLE)
+		result = rel_create(&join->node, list_copy(left->vars), left->relids);
+	if (kind == JOINS_MARK || kind == JOINS_SINGLE)
+	{
+		int rtindex = level_add_entry(level, NULL);
+
+		result->vars = lappend(result->vars, makeVar(rtindex, 1, BOOLOID, -1, InvalidOid, 0));
+		result->relids = bms_add_member(result->relids, rtindex);
+	}
+	return result;
+}
+
 Rel *
 join_plan(Level *level, const Rel *left, const Rel *right, JoinKind kind, List *quals, List *needed)
 {
+	Rel *bounded = timejoin_plan_bounded(level, left, right, kind, quals, needed);
 	JoinKey *keys = palloc(list_length(quals) * sizeof(JoinKey));
 	List *tests = NIL;
 	List *others = NIL;
 	JoinNode *join;
-	Rel *result;
 	ListCell *cell;
 
+	if (bounded != NULL)
+		return bounded;
 	foreach(cell, quals)
 	{
-		OpExpr *test = as_key(lfirst(cell), left->relids, right->relids);
+		OpExpr *test = join_as_key(lfirst(cell), left->relids, right->relids);
 
 		if (test == NULL)
 			others = lappend(others, lfirst(cell));
@@ -194,25 +223,9 @@ join_plan(Level *level, const Rel *left, const Rel *right, JoinKind kind, List *
 	needed = list_make2(needed, others);
 	left = prepare_input(level, left, LEFT, tests, keys, needed);
 	right = prepare_input(level, right, RIGHT, tests, keys, needed);
-	join = create_join(level, kind, left->node, right->node,
-					   is_aligned(left->node, right->node, keys, list_length(tests)));
+	join = join_create_node(kind, left->node, right->node);
 	join->keys = keys;
 	join->nkeys = list_length(tests);
-
-	result = rel_create(&join->node, list_concat_copy(left->vars, right->vars),
-						bms_union(left->relids, right->relids));
-	if (kind == JOINS_INNER)
-		return rel_filter(result, others);
-	if (others != NIL)
-		set_condition(level, join, result->vars, others);
-	if (kind > JOINS_FULL && kind != JOINS_SINGLE)
-		result = rel_create(&join->node, list_copy(left->vars), left->relids);
-	if (kind == JOINS_MARK || kind == JOINS_SINGLE)
-	{
-		int rtindex = level_add_entry(level, NULL);
-
-		result->vars = lappend(result->vars, makeVar(rtindex, 1, BOOLOID, -1, InvalidOid, 0));
-		result->relids = bms_add_member(result->relids, rtindex);
-	}
-	return result;
+	connect_inputs(level, join, left->node, right->node);
+	return join_finish(level, join, left, right, others);
 }

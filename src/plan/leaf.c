@@ -91,9 +91,14 @@ plan_columns(Level *level, Node *item, int rtindex, List *quals, List *vars)
 		return plan_subquery(level, copyObject(rte->subquery), rtindex, quals, vars);
 	if (rte->rtekind == RTE_RELATION && rte->relkind == RELKIND_VIEW)
 		return plan_subquery(level, expand_view(level, rte->relid), rtindex, quals, vars);
+	if (rte->rtekind == RTE_RELATION && !streamdef_is_stream(rte->relid))
+		return plan_table(rte, rtindex, vars);
 	if (rte->rtekind == RTE_RELATION)
-		return streamdef_is_stream(rte->relid) ? window_plan(level, item)
-											   : plan_table(rte, rtindex, vars);
+	{
+		Rel *rel = window_plan(level, item);
+
+		return node_in_sessions(rel->node) ? session_plan(level, rel, item, vars) : rel;
+	}
 
 	if (sources_of_item(level->query, item) != 0)
 		level_give_up(level, "a subquery among the arguments of a function or in VALUES");

@@ -132,11 +132,11 @@ check_from(const Query *query)
 }
 
 static const char *
-check_select(Query *query, List *limits)
+check_select(const Query *query)
 {
 	if (query->hasTargetSRFs && (query->hasWindowFuncs || query->hasDistinctOn))
 		return "a set-returning function beside a window function or DISTINCT ON";
-	return top_check(query, limits);
+	return top_check(query);
 }
 
 /* A table has no order, so ORDER BY alone means nothing. */
@@ -207,6 +207,7 @@ try_stages(Level *level, List *limits, Stage *end, const char *reason)
 
 	if (*end == STAGE_END)
 		drop_useless_order(query);
+	level->groups = *end > STAGE_GROUPS;
 	if (*end > STAGE_FROM)
 		rel = query->setOperations != NULL
 				  ? setop_plan(level)
@@ -220,6 +221,18 @@ try_stages(Level *level, List *limits, Stage *end, const char *reason)
 	if (level->obstacle != NULL)
 	{
 		*end = reached;
+		return NULL;
+	}
+
+	if (*end == STAGE_END && query->hasWindowFuncs && !top_is_ranking(query, limits))
+	{
+		rel = over_plan(level, rel);
+		query->hasWindowFuncs = false;
+		drop_useless_order(query);
+	}
+	if (level->obstacle != NULL)
+	{
+		*end = STAGE_SELECT;
 		return NULL;
 	}
 
@@ -250,7 +263,7 @@ level_plan(ViewPlan *plan, ParseState *pstate, Query *query, List *limits)
 		return pattern_plan(&level);
 	}
 	if (reason == NULL)
-		end = (reason = check_select(query, limits)) != NULL ? STAGE_SELECT : STAGE_END;
+		end = (reason = check_select(query)) != NULL ? STAGE_SELECT : STAGE_END;
 	if (!(sources_read_by((Node *) query) & READS_ANY))
 	{
 		end = STAGE_FROM;

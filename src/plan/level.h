@@ -22,6 +22,7 @@ typedef struct Level
 	ParseState *pstate; /* only at CREATE */
 	Query *query;		/* a copy, with no references to joins' columns */
 	const char *obstacle;
+	bool groups; /* its aggregates are being planned incrementally */
 } Level;
 
 /*
@@ -80,6 +81,8 @@ extern const PlanNode *node_project(const PlanNode *input, Node *condition, List
 extern const PlanNode *node_select(const PlanNode *input, const Bitmapset *columns);
 extern const PlanNode *node_align(const PlanNode *input, bool aligned);
 extern const PlanNode *node_replayed(const PlanNode *input, bool aligned);
+extern bool node_has_windows(const PlanNode *node);
+extern bool node_in_sessions(const PlanNode *node);
 extern bool node_same_sections(const PlanNode *a, const PlanNode *b);
 
 /* rel.c */
@@ -98,21 +101,55 @@ extern Rel *rel_keep(Level *level, const Rel *rel, List *needed);
 
 /* window.c */
 extern Rel *window_plan(const Level *level, Node *item);
+extern bool window_same_extents(const WindowNode *a, const WindowNode *b);
 extern bool window_same(const WindowNode *a, const WindowNode *b);
+
+/* session.c */
+extern Rel *session_plan(Level *level, Rel *rel, const Node *item, List *vars);
 
 /* leaf.c */
 extern Rel *leaf_plan(Level *level, Node *item, List *quals, List *needed);
 
 /* from.c */
 extern Bitmapset *from_relids(Node *item);
+extern List *from_lateral_vars(const Query *query, Node *item);
 extern Rel *from_plan(Level *level, Node *item, List *quals, List *needed);
 extern Rel *from_join(Level *level, const Rel *left, Node *item, JoinKind kind, List *quals,
 					  List *needed);
 
 /* join.c */
-extern bool join_is_key(Node *qual, const Bitmapset *left, const Bitmapset *right);
+extern OpExpr *join_as_key(Node *qual, const Bitmapset *left, const Bitmapset *right);
+extern JoinNode *join_create_node(JoinKind kind, const PlanNode *left, const PlanNode *right);
+extern Rel *join_finish(Level *level, JoinNode *join, const Rel *left, const Rel *right,
+						List *quals);
 extern Rel *join_plan(Level *level, const Rel *left, const Rel *right, JoinKind kind, List *quals,
 					  List *needed);
+
+/* timejoin.c */
+extern Rel *timejoin_plan_bounded(Level *level, const Rel *left, const Rel *right, JoinKind kind,
+								  List *quals, List *needed);
+extern Rel *timejoin_plan_asof(Level *level, const Rel *left, const Rel *right, JoinKind kind,
+							   List *quals, List *needed, int location);
+
+/* temporal.c */
+typedef struct TimeComparison
+{
+	Node *sides[2];
+	bool less; /* when it holds, of the left side and the right side plus the offset */
+	bool equal;
+	bool greater;
+	int64 offset;
+	int64 slack; /* by how much that may be off, since days and months vary */
+	bool has_months;
+} TimeComparison;
+
+extern bool temporal_read_comparison(Node *qual, TimeComparison *comparison);
+extern void temporal_reverse(TimeComparison *comparison);
+extern bool temporal_reads_clock(Node *expression);
+extern const PlanNode *temporal_plan(Level *level, const Rel *rel, List *expressions);
+
+/* over.c */
+extern const Rel *over_plan(Level *level, const Rel *rel);
 
 /* correlate.c */
 typedef enum Use
@@ -143,6 +180,9 @@ extern List *sublink_lift(Level *level, const Rel **rel, List *expressions);
 extern Rel *setop_plan(Level *level);
 
 /* grouping.c */
+extern AggregateItem *grouping_plan_item(AccumulatorPlan plan, List **inputs, int offset);
+extern AggregateNode *grouping_add_aggregate(const Level *level, const PlanNode *input, int nkeys,
+											 List *aggrefs, bool aligned);
 extern Rel *grouping_plan(Level *level, const Rel *rel);
 extern const PlanNode *grouping_plan_distinct(const Level *level, const PlanNode *input);
 
@@ -163,13 +203,15 @@ extern void pattern_describe(StringInfo out, const PlanNode *node);
 
 /* subquery.c */
 extern const PlanNode *subquery_plan_lookup(Level *level, const Rel *rel, List *targets);
+extern Query *subquery_of_windows(Level *level, const Rel *input, List *targets);
 extern const PlanNode *subquery_plan_constant(const Level *level, Node *item, List *targets);
 extern const PlanNode *subquery_plan_reevaluation(Level *level, const Rel *rel, const char *reason);
 
 /* top.c */
 extern int64 top_constant(const Node *expression);
 extern List *top_find_limits(List *quals, int rtindex);
-extern const char *top_check(Query *query, List *limits);
+extern bool top_is_ranking(const Query *query, List *limits);
+extern const char *top_check(const Query *query);
 extern const PlanNode *top_plan_ranking(const Query *query, const PlanNode *input, List *limits);
 extern const PlanNode *top_plan_distinct_on(const Query *query, const PlanNode *input);
 extern const PlanNode *top_plan_limit(const Query *query, const PlanNode *input);

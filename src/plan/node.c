@@ -98,6 +98,8 @@ node_set_columns(PlanNode *node, List *expressions)
 			name = NameStr(TupleDescAttr(node->input->columns, column)->attname);
 			node->bounds[foreach_current_index(cell)] = node->input->bounds[column];
 		}
+		else if (IsA(value, WindowFunc))
+			name = get_func_name(((const WindowFunc *) value)->winfnoid);
 		else if (IsA(value, Aggref))
 			name = get_func_name(((const Aggref *) value)->aggfnoid);
 		names = lappend(
@@ -198,9 +200,22 @@ node_replayed(const PlanNode *input, bool aligned)
 											  : node_align(input, aligned);
 }
 
+/* Are the rows' sections the windows of a TUMBLE or HOP? */
+bool
+node_has_windows(const PlanNode *node)
+{
+	return node->sectioned && node->window != NULL && node->window->kind == WINDOW_HOP;
+}
+
+/* Are they events whose sessions have yet to be grouped? */
+bool
+node_in_sessions(const PlanNode *node)
+{
+	return node->has_events && node->window->kind == WINDOW_SESSION;
+}
+
 bool
 node_same_sections(const PlanNode *a, const PlanNode *b)
 {
-	return a->sectioned && b->sectioned && a->window != NULL && b->window != NULL &&
-		   a->window->size == b->window->size && a->window->slide == b->window->slide;
+	return node_has_windows(a) && node_has_windows(b) && window_same_extents(a->window, b->window);
 }

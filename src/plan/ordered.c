@@ -17,7 +17,7 @@ ordered_is_time(const Rel *rel, const Node *expression)
 	int column = IsA(expression, Var) ? vars_position(rel->vars, (const Var *) expression) : -1;
 
 	return column >= 0 && rel->node->retraction == RETRACT_NEVER &&
-		   rel->node->bounds[column] == BOUND_TIME;
+		   rel->node->bounds[column] == BOUND_TIME && !temporal_reads_clock((Node *) rel->quals);
 }
 
 TimeColumn
@@ -42,7 +42,7 @@ ordered_wait_for_clock(const PlanNode *node)
 	}
 	foreach(cell, node->inputs)
 		mixed |= ordered_wait_for_clock(lfirst(cell));
-	return mixed && node->kind != NODE_ORDER;
+	return mixed && node->kind != NODE_ORDER && node->kind != NODE_ASOF;
 }
 
 /*

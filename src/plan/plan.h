@@ -7,6 +7,8 @@
 #ifndef STREAM_PLAN_H
 #define STREAM_PLAN_H
 
+#include "pgtime.h"
+
 #include "aggregate/accumulator.h"
 #include "catalog/streamdef.h"
 #include "catalog/viewdef.h"
@@ -89,17 +91,30 @@ typedef enum WindowKind
 	WINDOW_RANGE,
 	WINDOW_ROWS,
 	WINDOW_PARTITION,
-	WINDOW_HOP /* and TUMBLE, whose slide is its size */
+	WINDOW_HOP,	   /* and TUMBLE, whose slide is its size */
+	WINDOW_SESSION /* its size is the gap */
 } WindowKind;
 
-/* Its columns are the stream's, then window_start and window_end. */
+/*
+ * Its columns are the stream's, then window_start and window_end.  For a SESSION
+ * both of those point to the event's session, until a NODE_SESSIONS.
+ */
 typedef struct WindowNode
 {
 	PlanNode node;
 	const StreamDef *stream;
 	WindowKind kind;
-	int64 size;			  /* microseconds or rows */
-	int64 slide;		  /* likewise; 0 if there is none */
+	int64 size;		 /* microseconds or rows */
+	int64 slide;	 /* likewise; 0 if there is none */
+	int size_months; /* if the size is in months, each of which counts 30 days there */
+	int slide_months;
+	pg_tz *zone;		  /* NULL for UTC */
+	bool calendar;		  /* see boundary.h */
+	TimestampTz earliest; /* it passes over the events that are not within these, */
+	TimestampTz latest;
+	Expr *filter; /* or fail this */
+	bool filter_can_fail;
+	double sample;		  /* the share of its events that the next node keeps */
 	Bitmapset *partition; /* columns are numbered from 0 */
 	Bitmapset *used;	  /* the columns that anything reads */
 	bool panes;			  /* HOP: emit each event once, for the aggregate to spread */
@@ -137,7 +152,8 @@ typedef struct SubqueryNode
 {
 	PlanNode node;
 	Query *query;
-	const char *reason; /* why it is re-evaluated; NULL if it is a constant */
+	Bitmapset *partition; /* NODE_PARTITIONS: it runs over each of these apart */
+	const char *reason;	  /* why it is re-evaluated; NULL if it is a constant */
 } SubqueryNode;
 
 #define LEFT 0
@@ -165,7 +181,7 @@ typedef struct JoinKey
 	Oid collation;
 } JoinKey;
 
-/* Both inputs emit all their rows on loading. */
+/* For NODE_JOIN and NODE_SEMIJOIN, both inputs emit all their rows on loading. */
 typedef struct JoinNode
 {
 	PlanNode node;
@@ -175,7 +191,29 @@ typedef struct JoinNode
 	TupleDesc pair;	 /* the columns of both inputs */
 	Expr *condition; /* on a pair; may be NULL */
 	bool can_fail;
+
+	/* NODE_INTERVAL and NODE_ASOF, whose keys are the first columns of both inputs */
+	TimeColumn times[2];
+	int64 least; /* of the right time minus the left */
+	int64 most;
 } JoinNode;
+
+/* A row passes from the time in a column plus "first", or up to that plus "last", or both. */
+typedef struct TemporalLimit
+{
+	int column;
+	bool begins;
+	bool ends;
+	int64 first;
+	int64 last;
+} TemporalLimit;
+
+typedef struct TemporalNode
+{
+	PlanNode node;
+	List *limits;
+	bool ends; /* some limit does */
+} TemporalNode;
 
 /* INTERSECT or EXCEPT */
 typedef struct SetOpNode
@@ -237,13 +275,15 @@ typedef struct AggregateItem
 
 /*
  * The input starts with the keys.  The output is the keys, the aggregates and,
- * if it is sectioned, the window's bounds.  Bounds are never among the keys.
+ * if it is sectioned, the window's bounds.  Bounds are never among the keys,
+ * but for a NODE_SESSIONS the first key is the session.
  */
 typedef struct AggregateNode
 {
 	PlanNode node;
 	int nkeys;
-	bool panes; /* the window emits panes, for this node to spread */
+	bool panes;	  /* the window emits panes, for this node to spread */
+	bool repeats; /* a group is emitted once for each of its rows */
 	List *items;
 
 	/*
@@ -253,6 +293,41 @@ typedef struct AggregateNode
 	List *permanent;
 } AggregateNode;
 
+typedef enum OverKind
+{
+	OVER_AGGREGATE,
+	OVER_FIRST,
+	OVER_LAST,
+	OVER_LAG,
+	OVER_LEAD,
+	OVER_ROW_NUMBER
+} OverKind;
+
+#define OVER_UNBOUNDED PG_INT64_MAX
+
+typedef struct OverFunction
+{
+	OverKind kind;
+	const AggregateItem *item;
+	int argument; /* input columns, for the other kinds */
+	int fallback; /* -1 for NULL */
+	bool by_range;
+	int64 start; /* how far back the frame's edges are; or the offset of a lag or a lead */
+	int64 end;
+} OverFunction;
+
+/* Window functions in time order.  The output is the input and a column for each. */
+typedef struct OverNode
+{
+	PlanNode node;
+	Bitmapset *partition;
+	TimeColumn time;
+	int nkeys; /* further sort keys */
+	SortKey *keys;
+	List *functions;
+	int64 lead; /* so many of a partition's last rows may yet change */
+} OverNode;
+
 typedef struct ViewPlan
 {
 	const ViewDef *view;
@@ -261,7 +336,8 @@ typedef struct ViewPlan
 	List *tables;  /* and those that follow a table */
 	List *queries; /* each level of the query, for its privileges */
 	List *views;   /* the plain views whose queries have become part of the plan */
-	int effort;	   /* levels that have been planned, some of them twice */
+	bool timed;
+	int effort; /* levels that have been planned, some of them twice */
 } ViewPlan;
 
 /* The most windows that one event of a HOP may fall in */
@@ -289,19 +365,6 @@ plan_result(const ViewPlan *plan)
 	const PlanNode *node = ((const PlanNode *) llast(plan->nodes))->input;
 
 	return node->kind == NODE_DIFFERENCE || node->kind == NODE_CONTENTS ? node->input : node;
-}
-
-/* The ends of the first and last windows of a HOP that a time falls in */
-static inline TimestampTz
-hop_first_end(const WindowNode *hop, TimestampTz time)
-{
-	return time_floor(time - hop->size, hop->slide) + hop->slide + hop->size;
-}
-
-static inline TimestampTz
-hop_last_end(const WindowNode *hop, TimestampTz time)
-{
-	return time_floor(time, hop->slide) + hop->size;
 }
 
 #endif

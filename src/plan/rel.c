@@ -134,7 +134,7 @@ rel_resolve(const Level *level, List *vars, TupleDesc columns, Node *expression)
 Bound
 rel_bound(const Rel *rel, const Node *expression)
 {
-	int column = rel->node->sectioned && IsA(expression, Var)
+	int column = (rel->node->sectioned || node_in_sessions(rel->node)) && IsA(expression, Var)
 					 ? vars_position(rel->vars, (const Var *) expression)
 					 : -1;
 
@@ -156,6 +156,8 @@ rel_compute(Level *level, const Rel *rel, List *expressions)
 	TupleDesc columns = rel->node->columns;
 	Node *condition = rel->quals != NIL ? (Node *) make_ands_explicit(rel->quals) : NULL;
 
+	if (temporal_reads_clock((Node *) rel->quals))
+		return temporal_plan(level, rel, expressions);
 	if (rel_needs_executor(rel, expressions))
 		return subquery_plan_lookup(level, rel, expressions);
 	return node_project(rel->node, rel_resolve(level, rel->vars, columns, condition),

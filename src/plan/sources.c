@@ -9,6 +9,7 @@
 #include "access/table.h"
 #include "catalog/pg_class.h"
 #include "miscadmin.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
@@ -103,17 +104,26 @@ sources_inline_ctes(Query *query)
 	inline_ctes((Node *) query, &(int){10000});
 }
 
+static const struct
+{
+	const char *marker;
+	WindowKind kind;
+} window_markers[] = {{MARKER_ALL, WINDOW_NONE},
+					  {MARKER_UNBOUNDED, WINDOW_UNBOUNDED},
+					  {MARKER_BETWEEN, WINDOW_UNBOUNDED},
+					  {MARKER_NOW, WINDOW_NOW},
+					  {MARKER_RANGE, WINDOW_RANGE},
+					  {MARKER_ROWS, WINDOW_ROWS},
+					  {MARKER_PARTITION, WINDOW_PARTITION},
+					  {MARKER_HOP, WINDOW_HOP},
+					  {MARKER_SESSION, WINDOW_SESSION}};
+
 WindowKind
 sources_window_kind(const Node *marker)
 {
-	static const char *const markers[] = {
-		[WINDOW_UNBOUNDED] = MARKER_UNBOUNDED, [WINDOW_NOW] = MARKER_NOW,
-		[WINDOW_RANGE] = MARKER_RANGE,		   [WINDOW_ROWS] = MARKER_ROWS,
-		[WINDOW_PARTITION] = MARKER_PARTITION, [WINDOW_HOP] = MARKER_HOP};
-
-	for (WindowKind kind = WINDOW_UNBOUNDED; kind <= WINDOW_HOP; kind++)
-		if (marker_is_call(marker, markers[kind]))
-			return kind;
+	for (size_t i = 0; i < lengthof(window_markers); i++)
+		if (marker_is_call(marker, window_markers[i].marker))
+			return window_markers[i].kind;
 	return WINDOW_NONE;
 }
 
@@ -122,14 +132,17 @@ bool
 sources_is_window(const Query *query, const Node *item)
 {
 	const JoinExpr *join = (const JoinExpr *) item;
-	WindowKind kind = IsA(item, JoinExpr) ? sources_window_kind(join->quals) : WINDOW_NONE;
+	List *markers = IsA(item, JoinExpr) ? make_ands_implicit((Expr *) join->quals) : NIL;
+	const Node *marker = markers != NIL ? linitial(markers) : NULL;
+	WindowKind kind = sources_window_kind(marker);
 	const RangeTblEntry *row;
 
-	if (kind == WINDOW_NONE || join->jointype != JOIN_INNER || !IsA(join->larg, RangeTblRef) ||
+	if ((kind == WINDOW_NONE && !marker_is_call(marker, MARKER_ALL)) ||
+		join->jointype != JOIN_INNER || !IsA(join->larg, RangeTblRef) ||
 		!IsA(join->rarg, RangeTblRef))
 		return false;
 	row = rt_fetch(((const RangeTblRef *) join->rarg)->rtindex, query->rtable);
-	if (kind != WINDOW_HOP)
+	if (kind < WINDOW_HOP)
 		return row->rtekind == RTE_SUBQUERY && row->eref->colnames == NIL &&
 			   row->subquery->rtable == NIL && row->subquery->jointree->quals == NULL;
 	return row->rtekind == RTE_FUNCTION && list_length(row->eref->colnames) == 2 &&
@@ -156,12 +169,17 @@ static void
 survey_item(Survey *survey, const RangeTblRef *item, const JoinExpr *window)
 {
 	const RangeTblEntry *rte = rt_fetch(item->rtindex, survey->query->rtable);
+	ListCell *cell;
 
 	if (window != NULL && (rte->rtekind != RTE_RELATION || !streamdef_is_stream(rte->relid)))
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("\"%s\" is not a stream, so it cannot have a window", rte->eref->aliasname),
 				errhint("Put the window directly after the name of the stream."),
 				parser_errposition(survey->pstate, exprLocation(window->quals)));
+
+	foreach(cell, window != NULL ? make_ands_implicit((Expr *) window->quals) : NIL)
+		if (marker_is_call(lfirst(cell), MARKER_FILTER))
+			survey_node((Node *) lfirst_node(FuncExpr, cell)->args, survey);
 
 	/* Only at CREATE: one that is looked up may be replaced, and is then taken as it is. */
 	if (rte->rtekind == RTE_RELATION && rte->relkind == RELKIND_VIEW && survey->pstate != NULL)
@@ -216,7 +234,9 @@ survey_node(Node *node, Survey *survey)
 		survey_item(survey, (RangeTblRef *) node, NULL);
 	else
 	{
-		check_expression(node, survey->pstate);
+		/* The planner takes these two where it can, and refuses any that are left. */
+		if (!marker_is_call(node, MARKER_TAU) && !marker_is_call(node, MARKER_ASOF))
+			check_expression(node, survey->pstate);
 		return expression_tree_walker(node, survey_node, survey);
 	}
 	return false;

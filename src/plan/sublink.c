@@ -95,7 +95,7 @@ find_unknown(Lifting *lifting, const Decorrelated *subquery, Node *test)
 	const OpExpr *equality = (OpExpr *) test;
 	Expr *has_null;
 
-	if (!join_is_key(test, lifting->rel->relids, from_relids(subquery->item)))
+	if (join_as_key(test, lifting->rel->relids, from_relids(subquery->item)) == NULL)
 		return join(lifting, subquery, JOINS_MARK, (Node *) expr_null_test((Expr *) test));
 	has_null =
 		join(lifting, subquery, JOINS_MARK, (Node *) expr_null_test(lsecond(equality->args)));

@@ -12,6 +12,7 @@
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 #include "parser/parse_oper.h"
 #include "parser/parsetree.h"
@@ -108,6 +109,31 @@ make_query(const Level *level, Node *from, List *quals, List *targets)
 					makeTargetEntry(lfirst(cell), (AttrNumber) (foreach_current_index(cell) + 1),
 									"column", false));
 	return copyObject(query);
+}
+
+/* A query that computes some of the level's window functions, over an input that has no conditions
+ */
+Query *
+subquery_of_windows(Level *level, const Rel *input, List *targets)
+{
+	int place = level_add_entry(level, NULL);
+	Query *query = make_query(level, expr_reference(place), NIL, targets);
+	ListCell *cell;
+
+	foreach(cell, level->query->targetList)
+	{
+		TargetEntry *key = copyObject(lfirst_node(TargetEntry, cell));
+
+		if (key->ressortgroupref == 0 || contain_window_function((Node *) key))
+			continue;
+		key->resjunk = true;
+		key->resno = (AttrNumber) (list_length(query->targetList) + 1);
+		query->targetList = lappend(query->targetList, key);
+	}
+	query->windowClause = copyObject(level->query->windowClause);
+	query->hasWindowFuncs = true;
+	put_input(query, place, 0, input, false);
+	return query;
 }
 
 /* Have the results come in the order of the input, with its row number. */

@@ -99,13 +99,18 @@ ranking_limit(const Query *query, List *limits)
 	return found;
 }
 
-/* The construct among these that has no incremental plan, or NULL */
-const char *
-top_check(Query *query, List *limits)
+/* Is the level's only window function a ranking, of which only the first are wanted? */
+bool
+top_is_ranking(const Query *query, List *limits)
 {
-	if (query->hasWindowFuncs && (ranking_limit(query, limits) == NULL ||
-								  query->distinctClause != NIL || query->limitCount != NULL))
-		return "a window function (OVER)";
+	return ranking_limit(query, limits) != NULL && query->distinctClause == NIL &&
+		   query->limitCount == NULL;
+}
+
+/* What has no incremental plan about the level's LIMIT, or NULL */
+const char *
+top_check(const Query *query)
+{
 	if (query->limitCount == NULL && query->limitOffset == NULL)
 		return NULL;
 	if (query->limitCount == NULL || top_constant(query->limitCount) < 0 ||
@@ -132,7 +137,8 @@ add_top(const Query *query, const PlanNode *input, List *partition, List *order,
 	foreach(cell, partition)
 	{
 		columns = bms_add_member(columns, column_of(query, lfirst(cell)));
-		aligned |= input->sectioned && input->bounds[column_of(query, lfirst(cell))] != BOUND_NONE;
+		aligned |=
+			node_has_windows(input) && input->bounds[column_of(query, lfirst(cell))] != BOUND_NONE;
 	}
 
 	top = (TopNode *) node_above(node_align(input, aligned), NODE_TOP, sizeof(TopNode));

@@ -133,8 +133,9 @@ make_request(const StreamDef *stream, Oid size_type, NullableDatum size, Snapsho
 		request.clock = Max(totals.arrival, GetCurrentStatementStartTimestamp());
 
 	if (size_type == INTERVALOID)
-		request.after = position_after(time_add(
-			request.clock, -duration_of_window(DatumGetIntervalP(size.value), "window size")));
+		request.after = position_after(
+			time_add(request.clock,
+					 -duration_of_window(DatumGetIntervalP(size.value), "window size", NULL)));
 	else if ((request.rows = DatumGetInt64(size.value)) <= 0)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("window size must be greater than zero"));

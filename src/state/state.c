@@ -190,7 +190,6 @@ state_oldest_table(const State *state, TimestampTz through)
 	return table != NULL && table->section <= through ? table : NULL;
 }
 
-/* No table may be created for these sections afterwards. */
 void
 state_drop_tables(State *state, TimestampTz through)
 {
@@ -204,7 +203,7 @@ state_drop_tables(State *state, TimestampTz through)
 		if (table->is_unsaved)
 			state->unsaved_tables = list_delete_ptr(state->unsaved_tables, table);
 		if (table->next_chunk > 0)
-			state->dropped_through = table->section;
+			state->dropped_through = Max(state->dropped_through, table->section);
 		MemoryContextDelete(table->context);
 	}
 }
@@ -406,6 +405,22 @@ state_touch_columns(StateTable *table, Datum *const *values, bool *const *nulls,
 		key_nulls[key] = nulls[i];
 	}
 	state_touch(table, keys, key_nulls, nrows, entries);
+}
+
+/* For payloads that begin with a count: add each row's weight, and remove what comes to 0. */
+void
+state_add_weights(StateTable *table, Datum *const *values, bool *const *nulls, const int32 *weights,
+				  int nrows)
+{
+	StateEntry *entries[BATCH_ROWS];
+
+	state_touch(table, values, nulls, nrows, entries);
+	for (int row = 0; row < nrows; row++)
+		*(int64 *) state_payload(table->state, entries[row]) += weights[row];
+	for (int row = 0; row < nrows; row++)
+		if ((entries[row]->flags & ENTRY_LIVE) &&
+			*(int64 *) state_payload(table->state, entries[row]) == 0)
+			state_remove(table, entries[row]);
 }
 
 /* Note that an entry is about to change. */

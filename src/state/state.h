@@ -103,6 +103,8 @@ typedef struct StateScan
 	int index;
 } StateScan;
 
+extern const PayloadMethods state_count_methods; /* store the count that a payload begins with */
+
 extern State *state_create(TupleDesc keys, KeyMatch match, int payload_size,
 						   const PayloadMethods *methods, void *owner, bool tracks_changes);
 extern TupleDesc state_bigint_key(void);
@@ -113,6 +115,8 @@ extern void state_drop_tables(State *state, TimestampTz through);
 extern void state_touch(StateTable *table, Datum *const *values, bool *const *nulls, int nrows,
 						StateEntry **entries);
 extern StateEntry *state_touch_row(StateTable *table, const Datum *values, const bool *nulls);
+extern void state_add_weights(StateTable *table, Datum *const *values, bool *const *nulls,
+							  const int32 *weights, int nrows);
 extern void state_touch_entry(StateTable *table, StateEntry *entry);
 extern void state_touch_columns(StateTable *table, Datum *const *values, bool *const *nulls,
 								const Bitmapset *columns, int nrows, StateEntry **entries);

@@ -35,6 +35,20 @@ typedef struct ChunkWriter
 } ChunkWriter;
 
 static void
+encode_count(void *owner, const void *payload, StringInfo out)
+{
+	bytes_put_int(out, *(const int64 *) payload);
+}
+
+static void
+decode_count(void *owner, void *payload, ByteReader *in, MemoryContext context)
+{
+	*(int64 *) payload = bytes_get_int(in);
+}
+
+const PayloadMethods state_count_methods = {.encode = encode_count, .decode = decode_count};
+
+static void
 insert_chunk(ChunkWriter *writer)
 {
 	StateTable *table = writer->table;

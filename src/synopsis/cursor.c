@@ -98,6 +98,8 @@ cursor_read(Cursor *cursor, Position through, int limit, Event *events)
 		}
 		cursor->offset = (int) (place - contents);
 		cursor->after = cursor->passed = after;
+		if (cursor->filter != NULL && count > 0)
+			count = cursor->filter(cursor->filter_arg, cursor, events, count);
 		if (reached)
 			break;
 	}
@@ -121,7 +123,9 @@ cursor_peek(Cursor *cursor, Position through)
 		return POSITION_MAX;
 	serial = cursor->serial;
 	offset = cursor->offset;
+	cursor->peeking = true;
 	found = cursor_read(cursor, through, 1, &event) > 0;
+	cursor->peeking = false;
 
 	cursor->after = cursor->passed = after;
 	cursor->offset = cursor->serial == serial ? offset : 0;

@@ -7,6 +7,8 @@
 
 #include "synopsis/synopsis.h"
 
+struct Cursor;
+
 /* The ordinals of the events that exist for a view: first <= ordinal < next */
 typedef struct EventRange
 {
@@ -14,10 +16,16 @@ typedef struct EventRange
 	int64 next;
 } EventRange;
 
+/* Keep some events, moving them to the front, and return their number. */
+typedef int (*CursorFilter)(void *arg, const struct Cursor *cursor, Event *events, int count);
+
 typedef struct Cursor
 {
 	const Synopsis *synopsis;
 	const EventRange *visible;
+	CursorFilter filter; /* optional */
+	void *filter_arg;
+	bool peeking;
 	Position after; /* everything up to here is behind it; may be set at will */
 
 	/* A shortcut: in that page, nothing before the offset is after "passed". */

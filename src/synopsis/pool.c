@@ -91,7 +91,8 @@ pool_attach_shmem(void)
 static uint64
 hash_layout(const StreamDef *stream)
 {
-	return hash_bytes_extended((const unsigned char *) stream->layout.data, stream->layout.len, 0);
+	return hash_bytes_extended((const unsigned char *) stream->layout.data, stream->layout.len,
+							   stream->by_arrival);
 }
 
 static void

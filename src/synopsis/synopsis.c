@@ -318,6 +318,7 @@ add_unsorted(Synopsis *synopsis, LogReader *reader)
 void
 synopsis_add(Synopsis *synopsis, LogReader *reader, const LogTransaction *transaction)
 {
+	bool by_arrival = synopsis->stream->by_arrival;
 	MemoryContext caller;
 	Event *events;
 	int count;
@@ -325,15 +326,16 @@ synopsis_add(Synopsis *synopsis, LogReader *reader, const LogTransaction *transa
 	if (transaction->arrival <= synopsis->arrival)
 		return;
 
-	log_reader_seek(reader, transaction, synopsis->floor.time, TIME_MAX);
-	if (!transaction->sorted)
+	/* The times that the log knows of are no guide to an order by arrival. */
+	log_reader_seek(reader, transaction, by_arrival ? TIME_MIN : synopsis->floor.time, TIME_MAX);
+	if (!transaction->sorted && !by_arrival)
 		add_unsorted(synopsis, reader);
 	else
 		while ((count = log_reader_next(reader, &events)) > 0)
 			insert_sorted(synopsis, events, count);
 
 	caller = begin_change(synopsis);
-	if (transaction->min_time < synopsis->floor.time)
+	if (!by_arrival && transaction->min_time < synopsis->floor.time)
 		mark_incomplete(synopsis, synopsis->floor);
 	synopsis->arrival = transaction->arrival;
 	synopsis->next_event = transaction->first_event + transaction->events;
@@ -358,7 +360,10 @@ synopsis_require(Synopsis *synopsis, Position floor, TimestampTz arrival)
 		clear(synopsis);
 		synopsis->floor = floor;
 		synopsis->arrival =
-			Min(arrival, cut_before_time(synopsis->stream->id, GetActiveSnapshot(), floor.time));
+			synopsis->stream->by_arrival
+				? time_add(floor.time, -1)
+				: cut_before_time(synopsis->stream->id, GetActiveSnapshot(), floor.time);
+		synopsis->arrival = Min(synopsis->arrival, arrival);
 		if ((synopsis->shared = pool_claim(synopsis->stream)) != NULL)
 		{
 			MemoryContext caller = begin_change(synopsis);

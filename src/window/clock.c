@@ -19,7 +19,7 @@
 static bool
 is_timed(const Clock *self)
 {
-	return self->windows != NIL;
+	return self->runtime->plan->timed;
 }
 
 /* The view's operators have been created. */
@@ -31,6 +31,7 @@ clock_create(Runtime *runtime)
 
 	self->runtime = runtime;
 	self->time = self->arrival = TIME_MIN;
+	self->on_arrival = is_timed(self);
 	foreach(cell, runtime->operators)
 	{
 		NodeKind kind = ((Operator *) lfirst(cell))->node->kind;
@@ -228,6 +229,32 @@ stride_to(Clock *self, TimestampTz time)
 	} while (self->time < time);
 }
 
+/* The next instant that the output could show; with "every", that is a multiple of it. */
+static TimestampTz
+next_showing(const Clock *self, TimestampTz limit)
+{
+	int64 every = self->runtime->plan->view->options.every;
+	TimestampTz next = next_instant(self, limit);
+
+	return every == 0 ? next : time_add(time_floor(time_add(next, -1), every), every);
+}
+
+/* The first flush lets the operator that holds the output back know whether it has any. */
+static void
+run_periods(Clock *self, TimestampTz time)
+{
+	TimestampTz instant;
+
+	for (flush(self); (instant = next_showing(self, time)) <= time;)
+	{
+		stride_to(self, instant);
+		begin_instant(self, instant);
+		self->runtime->releasing = true;
+		flush(self);
+		self->runtime->releasing = false;
+	}
+}
+
 /* Run the instants up to a time.  Tables and other streams wait no longer than for a clock. */
 static void
 advance(Clock *self, TimestampTz time)
@@ -236,11 +263,14 @@ advance(Clock *self, TimestampTz time)
 
 	if (time <= self->time)
 		return;
+	if (self->runtime->plan->view->options.every > 0)
+		run_periods(self, time);
 	while (self->runtime->exact && (instant = next_instant(self, time)) <= time)
 		run_instant(self, instant);
 	if (!self->primed && list_length(self->inlets) > list_length(self->windows))
 		run_instant(self, time);
-	stride_to(self, time);
+	if (self->time < time)
+		stride_to(self, time);
 }
 
 /* The least clock among some Windows' streams that have event time; TIME_MAX if none has */
@@ -327,7 +357,7 @@ push_stragglers(Clock *self)
 			continue;
 		log_reader_seek(reader_of(&window->inlet), window->inlet.current, TIME_MIN, self->time);
 		while ((count = log_reader_next(window->inlet.reader, &events)) > 0)
-			window->methods->straggle(window, events, count);
+			window->methods->straggle(window, events, window_filter(window, events, count, true));
 	}
 	move_windows(self, self->time);
 }
@@ -348,7 +378,7 @@ take_transaction(Clock *self, TimestampTz arrival)
 	foreach(cell, self->tables)
 		changes |= has_events(&((TableInput *) lfirst(cell))->inlet);
 	changes |= note_arrivals(self->streams, TIME_MAX);
-	stragglers = note_arrivals(self->windows, self->time);
+	stragglers = note_arrivals(self->windows, self->time) && !self->on_arrival;
 
 	if (stragglers || (changes && self->primed))
 	{
@@ -482,7 +512,7 @@ clock_fill(Clock *self, TimestampTz start)
 		if (self->runtime->changed || self->streams == NIL)
 			end_instant(self);
 	}
-	else if (!viewdef_appends(view))
+	else if (!viewdef_appends(view) || view->options.every > 0)
 		prime(self);
 	end_transaction(self);
 }
@@ -522,7 +552,7 @@ clock_replay(Clock *self)
 TimestampTz
 clock_due(Clock *self)
 {
-	return self->on_arrival ? next_instant(self, TIME_MAX) : TIME_MAX;
+	return self->on_arrival ? next_showing(self, TIME_MAX) : TIME_MAX;
 }
 
 /* The view still needs a source's events from this time on. */
@@ -538,9 +568,14 @@ clock_horizon(const Clock *self, int64 source)
 	foreach(cell, self->windows)
 	{
 		Position horizon = window_horizon(lfirst(cell));
+		const StreamDef *stream = ((Window *) lfirst(cell))->plan->stream;
+		TimestampTz time = time_add(horizon.time, horizon.ordinal == PG_INT64_MAX ? 1 : 0);
 
-		if (((Window *) lfirst(cell))->plan->stream->id == source)
-			least = Min(least, time_add(horizon.time, horizon.ordinal == PG_INT64_MAX ? 1 : 0));
+		/* Retention goes by event time, and no later transaction has a lesser greatest one. */
+		if (stream->id == source && stream->by_arrival && !TIMESTAMP_NOT_FINITE(time))
+			time = cut_totals_at(source, GetActiveSnapshot(), time - 1).high_time;
+		if (stream->id == source)
+			least = Min(least, time);
 	}
 	return least;
 }

@@ -18,19 +18,19 @@
 static TimestampTz
 pane_end(const WindowNode *hop, TimestampTz time)
 {
-	return Min(time_floor(time, hop->slide) + hop->slide, hop_first_end(hop, time));
+	return Min(boundary_after(hop, time), hop_first_end(hop, time));
 }
 
 static void
 emit_in_window(Window *self, Batch *batch, TimestampTz end)
 {
 	int first_bound = self->plan->node.columns->natts - 2;
+	TimestampTz start = hop_start(self->plan, end);
 
 	for (int i = first_bound; i < first_bound + 2; i++)
 		for (int row = 0; batch->values[i] != NULL && row < batch->nrows; row++)
 		{
-			batch->values[i][row] =
-				TimestampTzGetDatum(i == first_bound ? end - self->plan->size : end);
+			batch->values[i][row] = TimestampTzGetDatum(i == first_bound ? start : end);
 			batch->nulls[i][row] = false;
 		}
 	batch->section = end;
@@ -80,7 +80,7 @@ enter(Window *self, Event *events, int count)
 		window_emit(self, batch);
 		return;
 	}
-	for (TimestampTz end = first; end <= last; end += hop->slide)
+	for (TimestampTz end = first; end <= last; end = hop_first_end(hop, end))
 		emit_in_window(self, batch, end);
 }
 
@@ -89,7 +89,7 @@ static int
 pane_length(const WindowNode *hop, const Event *events, int count)
 {
 	TimestampTz time = events[0].at.time;
-	TimestampTz start = Max(time_floor(time, hop->slide), hop_first_end(hop, time) - hop->slide);
+	TimestampTz start = Max(boundary_floor(hop, time), hop_previous_end(hop, time));
 	TimestampTz end = pane_end(hop, time);
 	int length = 1;
 
@@ -114,7 +114,7 @@ next_end(const Window *self, TimestampTz after)
 {
 	TimestampTz end = after != TIME_MIN ? hop_first_end(self->plan, after) : TIME_MAX;
 
-	return end != TIME_MAX && end - self->plan->size <= self->note ? end : TIME_MAX;
+	return end != TIME_MAX && hop_start(self->plan, end) <= self->note ? end : TIME_MAX;
 }
 
 static void
@@ -122,7 +122,7 @@ emit_closed_window(Window *self, TimestampTz end)
 {
 	int count;
 
-	self->tail.after = position_after(end - self->plan->size - 1);
+	self->tail.after = position_after(hop_start(self->plan, end) - 1);
 	while ((count = cursor_read(&self->tail, position_after(end - 1), BATCH_ROWS, self->leaving)) >
 		   0)
 	{
@@ -166,8 +166,9 @@ hop_next(Window *self, TimestampTz limit)
 {
 	const Runtime *runtime = self->base.runtime;
 	TimestampTz end = next_end(self, runtime_expired(runtime, self->clock));
+	TimestampTz event = window_next_event(self, limit);
 
-	return Min(window_next_event(self, limit), time_add(end, runtime->plan->view->options.grace));
+	return Min(event, time_add(end, runtime->plan->view->options.grace));
 }
 
 static Position
@@ -177,7 +178,7 @@ hop_horizon(const Window *self)
 
 	if (!self->plan->deferred || clock == TIME_MIN)
 		return window_head(self);
-	return position_after(Min(clock, hop_first_end(self->plan, clock) - self->plan->size - 1));
+	return position_after(Min(clock, hop_start(self->plan, hop_first_end(self->plan, clock)) - 1));
 }
 
 const WindowMethods hop_window = {.size = sizeof(Window),

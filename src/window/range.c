@@ -1,6 +1,6 @@
 /*
  * range.c
- *	  [RANGE d], [RANGE d SLIDE s] and [UNBOUNDED].
+ *	  [RANGE d], [RANGE d SLIDE s], [UNBOUNDED], [SINCE t] and [BETWEEN t AND u].
  *
  * The window is the events between two cursors, whose places follow from the
  * time alone.
@@ -35,21 +35,18 @@ oldest_time(Window *self, TimestampTz limit)
 }
 
 static TimestampTz
-boundary_after(const Window *self, TimestampTz time)
-{
-	return time_add(time_floor(time, self->plan->slide), self->plan->slide);
-}
-
-static TimestampTz
 next_change(Window *self, TimestampTz limit)
 {
+	const WindowNode *plan = self->plan;
 	TimestampTz entry = window_next_event(self, limit);
-	TimestampTz exit =
-		is_unbounded(self)
-			? TIME_MAX
-			: time_add(oldest_time(self, time_add(limit, -self->plan->size)), self->plan->size);
+	TimestampTz oldest =
+		is_unbounded(self) ? TIME_MAX : oldest_time(self, range_start(plan, limit));
+	TimestampTz exit;
 
-	return self->plan->slide != 0 ? boundary_after(self, Min(entry, exit)) : Min(entry, exit);
+	/* With a slide, an event stays until the window starts after it. */
+	exit = plan->slide == 0 ? range_expiry(plan, oldest)
+							: time_add(range_expiry(plan, time_add(oldest, 1)), -1);
+	return plan->slide == 0 ? Min(entry, exit) : boundary_after(plan, Min(entry, exit));
 }
 
 static TimestampTz
@@ -58,7 +55,7 @@ range_next(Window *self, TimestampTz limit)
 	/* RSTREAM also shows each slide of a window that is not empty. */
 	if (self->plan->slide != 0 && self->base.runtime->plan->view->output == OUTPUT_RSTREAM &&
 		oldest_time(self, TIME_MAX) != TIME_MAX)
-		return boundary_after(self, self->clock);
+		return boundary_after(self->plan, self->clock);
 	return next_change(self, limit);
 }
 
@@ -71,7 +68,7 @@ leave_through(Window *self, Position through)
 static void
 slide_to(Window *self, TimestampTz boundary)
 {
-	Position lower = position_after(boundary - self->plan->size - 1);
+	Position lower = position_after(range_start(self->plan, boundary) - 1);
 	Position upper = position_after(boundary - 1);
 
 	if (!position_before(self->head.after, upper))
@@ -97,7 +94,7 @@ range_move(Window *self, TimestampTz time)
 	{
 		while ((boundary = next_change(self, time)) <= time)
 			slide_to(self, boundary);
-		slide_to(self, time_floor(time, self->plan->slide));
+		slide_to(self, boundary_floor(self->plan, time));
 		return;
 	}
 
@@ -106,11 +103,11 @@ range_move(Window *self, TimestampTz time)
 	{
 		window_push(self, self->entering, count, 1);
 		if (!is_unbounded(self))
-			leave_through(self,
-						  position_after(self->entering[count - 1].at.time - self->plan->size));
+			leave_through(
+				self, position_after(range_start(self->plan, self->entering[count - 1].at.time)));
 	}
 	if (!is_unbounded(self))
-		leave_through(self, position_after(time - self->plan->size));
+		leave_through(self, position_after(range_start(self->plan, time)));
 }
 
 static void

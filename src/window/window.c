@@ -15,7 +15,8 @@ static const OperatorMethods no_methods;
 static const WindowMethods *const window_kinds[] = {
 	[WINDOW_UNBOUNDED] = &range_window,		[WINDOW_NOW] = &now_window,
 	[WINDOW_RANGE] = &range_window,			[WINDOW_ROWS] = &rows_window,
-	[WINDOW_PARTITION] = &partition_window, [WINDOW_HOP] = &hop_window};
+	[WINDOW_PARTITION] = &partition_window, [WINDOW_HOP] = &hop_window,
+	[WINDOW_SESSION] = &session_window};
 
 Window *
 window_create(Runtime *runtime, const PlanNode *node, const Synopsis *synopsis)
@@ -37,6 +38,7 @@ window_create(Runtime *runtime, const PlanNode *node, const Synopsis *synopsis)
 	cursor_init(&self->head, synopsis, &self->visible, POSITION_MIN);
 	cursor_init(&self->tail, synopsis, &self->visible, POSITION_MIN);
 	cursor_init(&self->lead, synopsis, &self->visible, POSITION_MIN);
+	window_filter_cursors(self);
 	self->note = methods->first_note;
 	if (methods->prepare != NULL)
 		methods->prepare(self);

@@ -8,6 +8,7 @@
 #ifndef STREAM_WINDOW_H
 #define STREAM_WINDOW_H
 
+#include "plan/boundary.h"
 #include "synopsis/cursor.h"
 #include "window/inlet.h"
 
@@ -56,6 +57,7 @@ struct Window
 	Cursor lead; /* ROWS with SLIDE: events up to here are at or below the clock */
 	int64 note;	 /* for the kind to use */
 
+	struct Filter *filter; /* NULL if it takes every event */
 	Event entering[BATCH_ROWS];
 	Event leaving[BATCH_ROWS];
 	Batch *output;
@@ -66,6 +68,11 @@ extern const WindowMethods now_window;
 extern const WindowMethods rows_window;
 extern const WindowMethods partition_window;
 extern const WindowMethods hop_window;
+extern const WindowMethods session_window;
+
+/* filter.c */
+extern void window_filter_cursors(Window *self);
+extern int window_filter(Window *self, Event *events, int count, bool reports);
 
 /* window.c */
 extern Window *window_create(Runtime *runtime, const PlanNode *node, const Synopsis *synopsis);

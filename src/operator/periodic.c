@@ -1,0 +1,115 @@
+/*
+ * periodic.c
+ *	  The option "every": holding the result's changes back until the next multiple.
+ *
+ * The net changes are stored.  On loading, the operators above get the result
+ * less those, which is what they had.  They hear of closed windows only once they
+ * have those windows' rows.
+ */
+#include "postgres.h"
+
+#include "operator/operator.h"
+
+typedef struct Periodic
+{
+	Operator base;
+	State *changes;		  /* the payload is the net weight */
+	TimestampTz advanced; /* the clock to pass on */
+	Batch *output;
+} Periodic;
+
+static void
+periodic_push(Operator *base, const Batch *batch)
+{
+	Periodic *self = (Periodic *) base;
+
+	if (base->runtime->replaying)
+		operator_emit(base, batch);
+	else
+		state_add_weights(
+			state_table(self->changes, base->node->sectioned ? batch->section : NO_SECTION, true),
+			batch->values, batch->nulls, batch->weights, batch->nrows);
+}
+
+/* Emit the changes that have a sign, with their weights multiplied by a factor. */
+static void
+emit_changes(Periodic *self, int sign, int factor)
+{
+	StateEntry *entry;
+	ListCell *cell;
+
+	foreach(cell, self->changes->tables)
+	{
+		StateScan scan = {lfirst(cell)};
+
+		self->output->section = scan.table->section;
+		while ((entry = state_scan_next(&scan)) != NULL)
+		{
+			int64 weight = *(int64 *) state_payload(self->changes, entry);
+
+			if (weight * sign > 0)
+				operator_emit_copies(&self->base, self->output, state_keys(self->changes, entry),
+									 entry->nulls, weight * factor);
+		}
+		operator_emit_rest(&self->base, self->output);
+	}
+}
+
+static void
+periodic_flush(Operator *base)
+{
+	Periodic *self = (Periodic *) base;
+	Runtime *runtime = base->runtime;
+
+	runtime->changed = runtime->releasing;
+	if (runtime->replaying && base->node->retraction != RETRACT_NEVER)
+	{
+		emit_changes(self, -1, -1);
+		emit_changes(self, 1, -1);
+	}
+	if (!runtime->releasing)
+		return;
+	emit_changes(self, -1, 1);
+	emit_changes(self, 1, 1);
+	state_drop_tables(self->changes, NO_SECTION);
+	if (self->advanced != TIME_MIN)
+		operator_advance(base, self->advanced);
+}
+
+static void
+periodic_advance(Operator *base, TimestampTz clock)
+{
+	((Periodic *) base)->advanced = clock;
+}
+
+/* RSTREAM shows a result at every multiple, unless it is empty. */
+static TimestampTz
+periodic_due(Operator *base)
+{
+	const Periodic *self = (Periodic *) base;
+	bool due = base->next->node->kind == NODE_CONTENTS && !contents_is_empty(base->next);
+	ListCell *cell;
+
+	foreach(cell, self->changes->tables)
+		due |= ((const StateTable *) lfirst(cell))->count > 0;
+	return due && base->runtime->clock != TIME_MIN ? base->runtime->clock : TIME_MAX;
+}
+
+static const OperatorMethods periodic_methods = {.push = periodic_push,
+												 .flush = periodic_flush,
+												 .advance = periodic_advance,
+												 .due = periodic_due};
+
+Operator *
+periodic_create(Runtime *runtime, const PlanNode *node)
+{
+	Periodic *self =
+		(Periodic *) operator_create(runtime, node, &periodic_methods, sizeof(Periodic));
+
+	self->changes = state_create(node->columns, MATCH_IDENTICAL, sizeof(int64),
+								 &state_count_methods, NULL, false);
+	operator_make_durable(&self->base, self->changes, 0);
+	self->advanced = TIME_MIN;
+	self->output = batch_create_full(node->columns->natts);
+	return &self->base;
+}

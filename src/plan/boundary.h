@@ -1,0 +1,81 @@
+/*
+ * boundary.h
+ *	  Where windows begin and end.
+ *
+ * A window's boundaries are the multiples of its slide.  Those of a calendar
+ * window, which has months or a time zone, are not evenly spaced.
+ */
+#ifndef STREAM_BOUNDARY_H
+#define STREAM_BOUNDARY_H
+
+#include "plan/plan.h"
+
+extern TimestampTz calendar_floor(const WindowNode *window, TimestampTz time);
+extern TimestampTz calendar_step(const WindowNode *window, TimestampTz boundary, int64 steps);
+extern TimestampTz calendar_add_months(TimestampTz time, int months);
+
+/* The last boundary at or before a time, and the first after it */
+static inline TimestampTz
+boundary_floor(const WindowNode *window, TimestampTz time)
+{
+	return window->calendar && !TIMESTAMP_NOT_FINITE(time) ? calendar_floor(window, time)
+														   : time_floor(time, window->slide);
+}
+
+static inline TimestampTz
+boundary_after(const WindowNode *window, TimestampTz time)
+{
+	return window->calendar && !TIMESTAMP_NOT_FINITE(time)
+			   ? calendar_step(window, calendar_floor(window, time), 1)
+			   : time_add(time_floor(time, window->slide), window->slide);
+}
+
+/* From one bound of a window of a HOP to the other */
+static inline TimestampTz
+hop_end(const WindowNode *hop, TimestampTz start)
+{
+	return hop->calendar ? calendar_step(hop, start, hop->size / hop->slide) : start + hop->size;
+}
+
+static inline TimestampTz
+hop_start(const WindowNode *hop, TimestampTz end)
+{
+	return hop->calendar ? calendar_step(hop, end, -hop->size / hop->slide) : end - hop->size;
+}
+
+/* The ends of the first and last windows that a time falls in, and the last end not after it */
+static inline TimestampTz
+hop_first_end(const WindowNode *hop, TimestampTz time)
+{
+	return hop->calendar ? boundary_after(hop, time)
+						 : time_floor(time - hop->size, hop->slide) + hop->slide + hop->size;
+}
+
+static inline TimestampTz
+hop_last_end(const WindowNode *hop, TimestampTz time)
+{
+	return hop_end(hop, boundary_floor(hop, time));
+}
+
+static inline TimestampTz
+hop_previous_end(const WindowNode *hop, TimestampTz time)
+{
+	return hop->calendar ? calendar_floor(hop, time) : hop_first_end(hop, time) - hop->slide;
+}
+
+/* A RANGE at a time has dropped the events up to here; and the reverse */
+static inline TimestampTz
+range_start(const WindowNode *range, TimestampTz time)
+{
+	return range->size_months != 0 ? calendar_add_months(time, -range->size_months)
+								   : time_add(time, -range->size);
+}
+
+static inline TimestampTz
+range_expiry(const WindowNode *range, TimestampTz time)
+{
+	return range->size_months != 0 ? calendar_add_months(time, range->size_months)
+								   : time_add(time, range->size);
+}
+
+#endif

@@ -1,0 +1,175 @@
+/*
+ * timejoin.c
+ *	  Planning the joins of two streams by time: bounded ones, and ASOF.
+ *
+ * Each input has the keys first, which have the same types in both, and then its
+ * event time.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "parser/parse_coerce.h"
+#include "utils/lsyscache.h"
+#include "utils/typcache.h"
+
+#include "plan/level.h"
+
+/* A join's conditions, sorted out */
+typedef struct Conditions
+{
+	const Rel *rels[2];
+	List *keys[2];
+	Node *times[2];
+	int64 least; /* of the right time minus the left */
+	int64 most;
+	List *others;
+} Conditions;
+
+static bool
+is_integer(Oid type)
+{
+	return type == INT2OID || type == INT4OID || type == INT8OID;
+}
+
+static bool
+take_key(Conditions *conditions, Node *qual)
+{
+	const OpExpr *test =
+		join_as_key(qual, conditions->rels[LEFT]->relids, conditions->rels[RIGHT]->relids);
+	Oid left = test != NULL ? exprType(linitial(test->args)) : InvalidOid;
+	Oid right = test != NULL ? exprType(lsecond(test->args)) : InvalidOid;
+	bool integers = left != right && is_integer(left) && is_integer(right);
+
+	if (test == NULL ||
+		(!integers &&
+		 (left != right || lookup_type_cache(left, TYPECACHE_EQ_OPR)->eq_opr != test->opno)))
+		return false;
+	for (int side = LEFT; side <= RIGHT; side++)
+	{
+		Node *key = list_nth(test->args, side);
+
+		conditions->keys[side] =
+			lappend(conditions->keys[side],
+					integers ? coerce_to_specific_type(NULL, key, INT8OID, "JOIN")
+							 : applyRelabelType(key, left, exprTypmod(key), test->inputcollid,
+												COERCE_IMPLICIT_CAST, -1, false));
+	}
+	return true;
+}
+
+/* Narrow the bounds by a condition.  Returns whether they then say all that it does. */
+static bool
+take_bound(Conditions *conditions, Node *qual)
+{
+	TimeComparison test;
+
+	if (!temporal_read_comparison(qual, &test))
+		return false;
+	if (!ordered_is_time(conditions->rels[RIGHT], test.sides[LEFT]))
+		temporal_reverse(&test);
+	if (!ordered_is_time(conditions->rels[RIGHT], test.sides[LEFT]) ||
+		!ordered_is_time(conditions->rels[LEFT], test.sides[RIGHT]))
+		return false;
+
+	/* A comparison of a timestamptz with another type goes by the view's time zone. */
+	if ((exprType(test.sides[LEFT]) == TIMESTAMPTZOID) !=
+		(exprType(test.sides[RIGHT]) == TIMESTAMPTZOID))
+		test.slack += USECS_PER_DAY;
+	conditions->times[LEFT] = test.sides[RIGHT];
+	conditions->times[RIGHT] = test.sides[LEFT];
+	if (!test.less)
+		conditions->least = Max(conditions->least, test.offset + !test.equal - test.slack);
+	if (!test.greater)
+		conditions->most = Min(conditions->most, test.offset - !test.equal + test.slack);
+	return test.slack == 0;
+}
+
+static Conditions
+sort_conditions(const Rel *left, const Rel *right, List *quals)
+{
+	Conditions conditions = {{left, right}, .least = PG_INT64_MIN, .most = PG_INT64_MAX};
+	ListCell *cell;
+
+	foreach(cell, quals)
+		if (!take_bound(&conditions, lfirst(cell)) && !take_key(&conditions, lfirst(cell)))
+			conditions.others = lappend(conditions.others, lfirst(cell));
+	return conditions;
+}
+
+static Rel *
+prepare_input(Level *level, const Conditions *conditions, int side, List *needed)
+{
+	const Rel *rel = conditions->rels[side];
+	List *columns = lappend(list_copy(conditions->keys[side]), conditions->times[side]);
+	List *vars = NIL;
+	const PlanNode *node;
+	ListCell *cell;
+
+	foreach(cell, columns)
+		vars = lappend(vars, IsA(lfirst(cell), Var) ? lfirst(cell) : NULL);
+	foreach(cell, vars_among(list_make2(needed, conditions->others), rel->relids))
+		if (vars_position(vars, lfirst(cell)) < 0)
+		{
+			vars = lappend(vars, lfirst(cell));
+			columns = lappend(columns, lfirst(cell));
+		}
+	ordered_wait_for_clock(node = rel_compute(level, rel, columns));
+	return rel_create(node, vars, rel->relids);
+}
+
+static Rel *
+plan_join(Level *level, const Conditions *conditions, NodeKind node_kind, JoinKind kind,
+		  List *needed)
+{
+	const Rel *left = prepare_input(level, conditions, LEFT, needed);
+	const Rel *right = prepare_input(level, conditions, RIGHT, needed);
+	JoinNode *join = join_create_node(kind, left->node, right->node);
+
+	join->node.kind = node_kind;
+	node_set_inputs(&join->node, left->node, right->node);
+	join->nkeys = list_length(conditions->keys[LEFT]);
+	join->times[LEFT] = ordered_time_column(left->node, join->nkeys);
+	join->times[RIGHT] = ordered_time_column(right->node, join->nkeys);
+	join->least = conditions->least;
+	join->most = conditions->most;
+	if (node_kind == NODE_ASOF)
+	{
+		join->node.retraction = RETRACT_NEVER;
+		join->node.looks_up = left->node->looks_up;
+		memcpy(join->node.bounds, left->node->bounds, left->node->columns->natts * sizeof(Bound));
+	}
+	join->node.sectioned = join->node.retraction != RETRACT_NEVER;
+	return join_finish(level, join, left, right, conditions->others);
+}
+
+/* Plan a join whose conditions bound one event time by another both ways; else return NULL. */
+Rel *
+timejoin_plan_bounded(Level *level, const Rel *left, const Rel *right, JoinKind kind, List *quals,
+					  List *needed)
+{
+	Conditions conditions = sort_conditions(left, right, quals);
+
+	if (kind == JOINS_SINGLE || conditions.least == PG_INT64_MIN || conditions.most == PG_INT64_MAX)
+		return NULL;
+	return plan_join(level, &conditions, NODE_INTERVAL, kind, needed);
+}
+
+Rel *
+timejoin_plan_asof(Level *level, const Rel *left, const Rel *right, JoinKind kind, List *quals,
+				   List *needed, int location)
+{
+	Conditions conditions = sort_conditions(left, right, quals);
+
+	if (conditions.most == PG_INT64_MAX || conditions.others != NIL ||
+		(conditions.most != 0 && conditions.most != -1))
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg(
+				"ASOF JOIN needs equalities, and one comparison of the event times of two streams"),
+			errhint(
+				"Write a ASOF JOIN b ON a.k = b.k AND b.ts <= a.ts, where neither stream has a window."),
+			parser_errposition(level->pstate, location));
+	return plan_join(level, &conditions, NODE_ASOF, kind, needed);
+}
