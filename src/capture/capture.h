@@ -42,7 +42,9 @@ extern void capture_encode_row(const StreamDef *layout, const Datum *values, con
 
 /* family.c */
 extern List *capture_members(Oid table, Snapshot snapshot, LOCKMODE mode);
-extern List *capture_sources_of(Oid member, Oid cut_child, Oid cut_parent);
+extern List *capture_parents(Oid table);
+extern List *capture_sources_if(Oid member, Oid child, List *its_parents);
+extern List *capture_sources_of(Oid member);
 
 /* trigger.c */
 extern void capture_log_rows(Oid member, List *sources, int flags);

@@ -42,6 +42,12 @@ find_relatives(Oid table, bool children, Snapshot snapshot)
 	return relatives;
 }
 
+List *
+capture_parents(Oid table)
+{
+	return find_relatives(table, false, NULL);
+}
+
 /* The table and its descendants, each locked before its children are looked for */
 List *
 capture_members(Oid table, Snapshot snapshot, LOCKMODE mode)
@@ -67,10 +73,10 @@ capture_members(Oid table, Snapshot snapshot, LOCKMODE mode)
 
 /*
  * The Registrations of the captured tables that a relation is a member of.  If
- * a child and its parent are given, that one link is not followed.
+ * a child is given, it is taken to have these parents in place of its own.
  */
 List *
-capture_sources_of(Oid member, Oid cut_child, Oid cut_parent)
+capture_sources_if(Oid member, Oid child, List *its_parents)
 {
 	List *ancestors = list_make1_oid(member);
 	List *sources = NIL;
@@ -78,13 +84,18 @@ capture_sources_of(Oid member, Oid cut_child, Oid cut_parent)
 	for (int i = 0; i < list_length(ancestors); i++)
 	{
 		Oid table = list_nth_oid(ancestors, i);
-		List *parents = find_relatives(table, false, NULL);
+		List *parents = table == child ? its_parents : capture_parents(table);
 		Registration entry;
 
 		if (registry_find(table, &entry) && entry.kind == KIND_TABLE)
 			sources = lappend(sources, memcpy(palloc(sizeof(entry)), &entry, sizeof(entry)));
-		ancestors = list_concat_unique_oid(
-			ancestors, table == cut_child ? list_delete_oid(parents, cut_parent) : parents);
+		ancestors = list_concat_unique_oid(ancestors, parents);
 	}
 	return sources;
+}
+
+List *
+capture_sources_of(Oid member)
+{
+	return capture_sources_if(member, InvalidOid, NIL);
 }

@@ -140,7 +140,7 @@ create_trigger(Relation member, int index)
 void
 capture_update_triggers(Oid relid)
 {
-	bool wanted = capture_sources_of(relid, InvalidOid, InvalidOid) != NIL;
+	bool wanted = capture_sources_of(relid) != NIL;
 	Relation member = relation_open(relid, ShareRowExclusiveLock);
 
 	for (int i = 0; i < (int) lengthof(triggers) && member->rd_rel->relkind == RELKIND_RELATION;

@@ -9,6 +9,7 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
@@ -18,9 +19,11 @@
 #include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
+#include "utils/syscache.h"
 
 #include "capture/capture.h"
 #include "catalog/inputs.h"
+#include "compat.h"
 #include "log/append.h"
 
 PG_FUNCTION_INFO_V1(capture_trigger);
@@ -31,6 +34,8 @@ typedef struct CacheEntry
 	bool valid;
 	MemoryContext context;
 	List *mappings;
+	TransactionId truncator; /* has logged all the rows of this storage as removed */
+	Oid storage;
 } CacheEntry;
 
 static HTAB *cache;
@@ -91,8 +96,8 @@ make_mappings(Relation member, List *sources)
 }
 
 /* Whoever changes what is captured invalidates each member's relcache entry. */
-static List *
-get_mappings(Relation member)
+static CacheEntry *
+get_entry(Relation member)
 {
 	Oid relid = RelationGetRelid(member);
 	MemoryContext caller;
@@ -101,18 +106,50 @@ get_mappings(Relation member)
 
 	entry = hash_search(cache, &relid, HASH_ENTER, &found);
 	if (found && entry->valid && entry->context != NULL)
-		return entry->mappings;
-	if (found && entry->context != NULL)
+		return entry;
+	if (!found)
+		entry->truncator = InvalidTransactionId;
+	else if (entry->context != NULL)
 		MemoryContextDelete(entry->context);
 	entry->context = NULL;
 	entry->valid = true;
 
 	caller = MemoryContextSwitchTo(
 		AllocSetContextCreate(CurrentMemoryContext, "stream capture", ALLOCSET_SMALL_SIZES));
-	entry->mappings = make_mappings(member, capture_sources_of(relid, InvalidOid, InvalidOid));
+	entry->mappings = make_mappings(member, capture_sources_of(relid));
 	MemoryContextSetParent(entry->context = CurrentMemoryContext, CacheMemoryContext);
 	MemoryContextSwitchTo(caller);
-	return entry->mappings;
+	return entry;
+}
+
+/*
+ * BEFORE TRUNCATE triggers that fire after ours may change rows that are about
+ * to go, and that must not be logged.  New storage shows when they have gone.
+ * Storage that this transaction made may be emptied in place, and shows nothing.
+ */
+static void
+note_truncation(CacheEntry *entry, Relation member)
+{
+	HeapTuple class = SearchSysCache1(RELOID, ObjectIdGetDatum(entry->member));
+
+	if (!HeapTupleIsValid(class))
+		elog(ERROR, "cache lookup failed for relation %u", entry->member);
+	if (!TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(class->t_data)))
+	{
+		entry->truncator = GetCurrentTransactionId();
+		entry->storage = compat_storage(member);
+	}
+	ReleaseSysCache(class);
+}
+
+static bool
+awaits_truncation(CacheEntry *entry, Relation member)
+{
+	if (TransactionIdIsValid(entry->truncator) &&
+		(entry->storage != compat_storage(member) ||
+		 !TransactionIdIsCurrentTransactionId(entry->truncator)))
+		entry->truncator = InvalidTransactionId;
+	return TransactionIdIsValid(entry->truncator);
 }
 
 /*
@@ -192,7 +229,7 @@ capture_trigger(PG_FUNCTION_ARGS)
 {
 	const TriggerData *trigger = (TriggerData *) fcinfo->context;
 	TriggerEvent event;
-	List *mappings;
+	CacheEntry *entry;
 	ListCell *cell;
 
 	if (!CALLED_AS_TRIGGER(fcinfo))
@@ -208,14 +245,17 @@ capture_trigger(PG_FUNCTION_ARGS)
 				errhint("Drop trigger \"%s\".", trigger->tg_trigger->tgname));
 
 	prepare_backend();
-	mappings = get_mappings(trigger->tg_relation);
+	entry = get_entry(trigger->tg_relation);
 	if (TRIGGER_FIRED_BY_TRUNCATE(event))
 	{
-		if (mappings != NIL && trigger->tg_relation->rd_rel->relkind == RELKIND_RELATION)
-			log_all_rows(trigger->tg_relation, mappings, CHANGE_REMOVES);
+		if (entry->mappings != NIL && trigger->tg_relation->rd_rel->relkind == RELKIND_RELATION)
+			log_all_rows(trigger->tg_relation, entry->mappings, CHANGE_REMOVES);
+		note_truncation(entry, trigger->tg_relation);
 		return PointerGetDatum(NULL);
 	}
-	foreach(cell, mappings)
+	if (awaits_truncation(entry, trigger->tg_relation))
+		return PointerGetDatum(NULL);
+	foreach(cell, entry->mappings)
 		log_change(lfirst(cell), TRIGGER_FIRED_BY_INSERT(event) ? NULL : trigger->tg_trigslot,
 				   TRIGGER_FIRED_BY_INSERT(event)	? trigger->tg_trigslot
 				   : TRIGGER_FIRED_BY_UPDATE(event) ? trigger->tg_newslot

@@ -15,11 +15,14 @@
 #include "catalog/index.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_trigger.h"
+#include "nodes/nodeFuncs.h"
+#include "rewrite/rewriteHandler.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
+#include "utils/syscache.h"
 
 #include "capture/capture.h"
 #include "catalog/inputs.h"
@@ -39,9 +42,15 @@ has_source(List *sources, int64 id)
 }
 
 static List *
-sources_of(Oid member)
+sources_except(List *sources, List *others)
 {
-	return capture_sources_of(member, InvalidOid, InvalidOid);
+	List *result = NIL;
+	ListCell *cell;
+
+	foreach(cell, sources)
+		if (!has_source(others, ((const Registration *) lfirst(cell))->id))
+			result = lappend(result, lfirst(cell));
+	return result;
 }
 
 static void
@@ -53,29 +62,49 @@ check_sources(List *sources)
 		capture_check(((const Registration *) lfirst(cell))->relation);
 }
 
-/* A child has been linked to a parent, or with CHANGE_REMOVES has left it. */
+/* A table's parents have changed.  With multiple inheritance, its sources need not have. */
 static void
-follow_link(Oid child, Oid parent, int flags)
+follow_parents(Oid child, List *old_parents)
 {
-	List *sources = sources_of(parent);
-	ListCell *member;
+	List *sources = capture_sources_of(child);
 	ListCell *cell;
 
-	if (sources == NIL)
+	if (sources == NIL && capture_sources_if(child, child, old_parents) == NIL)
 		return;
 	check_sources(sources);
-	foreach(member, capture_members(child, NULL, ShareRowExclusiveLock))
+	foreach(cell, capture_members(child, NULL, ShareRowExclusiveLock))
 	{
-		/* With multiple inheritance, it may be in a source by another way too. */
-		List *otherwise = capture_sources_of(lfirst_oid(member), child, parent);
-		List *affected = NIL;
+		Oid member = lfirst_oid(cell);
+		List *before = capture_sources_if(member, child, old_parents);
+		List *after = capture_sources_of(member);
 
-		foreach(cell, sources)
-			if (!has_source(otherwise, ((const Registration *) lfirst(cell))->id))
-				affected = lappend(affected, lfirst(cell));
-		capture_log_rows(lfirst_oid(member), affected, flags);
-		capture_update_triggers(lfirst_oid(member));
+		capture_log_rows(member, sources_except(before, after), CHANGE_REMOVES);
+		capture_log_rows(member, sources_except(after, before), 0);
+		capture_update_triggers(member);
 	}
+}
+
+/* One command may add and remove several parents, so undo them all to find the old ones. */
+static void
+follow_inheritance(Oid table, List *changes)
+{
+	List *parents = capture_parents(table);
+	bool changed = false;
+
+	for (int i = list_length(changes) - 1; i >= 0; i--)
+	{
+		const AlterTableCmd *change = list_nth(changes, i);
+		Oid parent;
+
+		if (change->subtype != AT_AddInherit && change->subtype != AT_DropInherit)
+			continue;
+		parent = RangeVarGetRelid((RangeVar *) change->def, NoLock, false);
+		parents = change->subtype == AT_AddInherit ? list_delete_oid(parents, parent)
+												   : lappend_oid(parents, parent);
+		changed = true;
+	}
+	if (changed)
+		follow_parents(table, parents);
 }
 
 static Oid
@@ -127,7 +156,7 @@ ddl_before_member_drop(Oid class, Oid object, List **done)
 	if (!OidIsValid(member) || list_member_oid(*done, member))
 		return;
 	*done = lappend_oid(*done, member);
-	sources = sources_of(member);
+	sources = capture_sources_of(member);
 	foreach(cell, sources)
 		if (((const Registration *) lfirst(cell))->relation == member)
 			sources = foreach_delete_current(sources, cell);
@@ -156,23 +185,6 @@ newest_name(Oid relid, AttrNumber attnum)
 	return name;
 }
 
-/* A column has just been altered, and the caches still have it as it was. */
-void
-ddl_follow_rename(Oid relid, AttrNumber attnum)
-{
-	Registration entry;
-	const char *old_name;
-	const char *new_name;
-
-	if (!registry_find(relid, &entry) || entry.kind == KIND_STREAM || entry.relation != relid)
-		return;
-	old_name = get_attname(relid, attnum, true);
-	new_name = newest_name(relid, attnum);
-	if (old_name == NULL || new_name == NULL || strcmp(old_name, new_name) == 0)
-		return;
-	inputs_rename(entry.id, old_name, new_name);
-}
-
 static void
 refuse_change(const char *what, Oid table, const Input *input)
 {
@@ -185,10 +197,88 @@ refuse_change(const char *what, Oid table, const Input *input)
 			errhint("Drop the continuous view first."));
 }
 
-static const Input *
-any_input(List *sources)
+static bool
+has_whole_row(Node *node, const Oid *type)
 {
-	return linitial(inputs_of_source(((const Registration *) linitial(sources))->id));
+	if (node == NULL)
+		return false;
+	if (IsA(node, Var))
+		return ((Var *) node)->varattno == InvalidAttrNumber && ((Var *) node)->vartype == *type;
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, has_whole_row, (void *) type, 0);
+	return expression_tree_walker(node, has_whole_row, (void *) type);
+}
+
+/* In its own query, or in a plain view's */
+static bool
+reads_whole_rows(Oid definition, Oid table)
+{
+	Oid type = get_rel_type_id(table);
+	bool found = false;
+	ListCell *cell;
+
+	foreach(cell, lappend_oid(viewdef_relations(definition, true), definition))
+	{
+		Relation view;
+
+		if (get_rel_relkind(lfirst_oid(cell)) != RELKIND_VIEW)
+			continue;
+		view = table_open(lfirst_oid(cell), AccessShareLock);
+		found |= has_whole_row((Node *) get_view_query(view), &type);
+		table_close(view, AccessShareLock);
+	}
+	return found;
+}
+
+/* A column has just been altered, and the caches still have it as it was. */
+void
+ddl_follow_rename(Oid relid, AttrNumber attnum)
+{
+	Registration entry;
+	const char *old_name;
+	const char *new_name;
+	ListCell *cell;
+
+	if (!registry_find(relid, &entry) || entry.kind == KIND_STREAM || entry.relation != relid)
+		return;
+	old_name = get_attname(relid, attnum, true);
+	new_name = newest_name(relid, attnum);
+	if (old_name == NULL || new_name == NULL || strcmp(old_name, new_name) == 0)
+		return;
+
+	/* A whole row shows its columns' names, as to_jsonb does. */
+	foreach(cell, inputs_of_source(entry.id))
+	{
+		const Input *input = lfirst(cell);
+		Registration reader;
+
+		if (strcmp(NameStr(input->column_name), old_name) == 0 &&
+			registry_find_id(input->view, SnapshotSelf, &reader) &&
+			reads_whole_rows(reader.definition, relid))
+			refuse_change("rename a column in the whole rows of", relid, input);
+	}
+	inputs_rename(entry.id, old_name, new_name);
+}
+
+/* Of the oldest view, so that an error names the same one each time */
+static const Input *
+first_input(List *sources)
+{
+	const Input *first = NULL;
+	Oid oldest = InvalidOid;
+	Registration reader;
+	ListCell *cell;
+
+	foreach(cell, inputs_of_source(((const Registration *) linitial(sources))->id))
+		if (registry_find_id(((const Input *) lfirst(cell))->view, SnapshotSelf, &reader) &&
+			(first == NULL || reader.relation < oldest))
+		{
+			first = lfirst(cell);
+			oldest = reader.relation;
+		}
+	if (first == NULL)
+		elog(ERROR, "a captured table has no reader");
+	return first;
 }
 
 /* A view that reads whole rows would lack a new column, for all the rows that it has. */
@@ -220,19 +310,19 @@ check_whole_rows(Oid table)
 	}
 }
 
-/* SET EXPRESSION rewrites a column, and fires no trigger. */
+/* A rewrite fires no trigger, and PostgreSQL protects only the columns that a query names. */
 static void
-check_not_captured(Oid member, const char *column)
+check_not_captured(const char *what, Oid member, const char *column)
 {
 	ListCell *cell;
 
-	foreach(cell, sources_of(member))
+	foreach(cell, capture_sources_of(member))
 	{
 		int64 id = ((const Registration *) lfirst(cell))->id;
 		const Input *input = inputs_find(inputs_of_source(id), id, column);
 
 		if (input != NULL)
-			refuse_change("recompute a column of", member, input);
+			refuse_change(what, member, input);
 	}
 }
 
@@ -244,14 +334,47 @@ check_not_captured(Oid member, const char *column)
 static void
 check_triggers(Oid member, bool by_name)
 {
-	List *sources = OidIsValid(member) ? sources_of(member) : NIL;
+	List *sources = OidIsValid(member) ? capture_sources_of(member) : NIL;
 
 	if (sources == NIL || capture_has_triggers(member))
 		return;
 	if (by_name && check_function_bodies)
 		refuse_change("drop, disable or change the capture triggers of", member,
-					  any_input(sources));
+					  first_input(sources));
 	capture_update_triggers(member);
+}
+
+/* A table's members, or the followed tables that are OF a composite type */
+static List *
+tables_sharing_columns(Oid relid)
+{
+	List *tables = NIL;
+	ListCell *cell;
+
+	if (get_rel_relkind(relid) != RELKIND_COMPOSITE_TYPE)
+		return capture_members(relid, NULL, NoLock);
+	foreach(cell, registry_list(SnapshotSelf))
+	{
+		Oid table = ((const Registration *) lfirst(cell))->relation;
+		HeapTuple class = SearchSysCache1(RELOID, ObjectIdGetDatum(table));
+
+		if (!HeapTupleIsValid(class))
+			continue;
+		if (((Form_pg_class) GETSTRUCT(class))->reloftype == get_rel_type_id(relid))
+			tables = lappend_oid(tables, table);
+		ReleaseSysCache(class);
+	}
+	return tables;
+}
+
+/* A trigger on a partitioned table replaces those of that name on its partitions. */
+static void
+follow_create_trigger(Oid table, bool replaces)
+{
+	ListCell *cell;
+
+	foreach(cell, replaces ? capture_members(table, NULL, NoLock) : list_make1_oid(table))
+		check_triggers(lfirst_oid(cell), true);
 }
 
 static void
@@ -264,21 +387,22 @@ follow_change(Oid table, const AlterTableCmd *change)
 		case AT_AttachPartition:
 		case AT_DetachPartition:
 		case AT_DetachPartitionFinalize:
-			follow_link(RangeVarGetRelid(castNode(PartitionCmd, change->def)->name, NoLock, false),
-						table, change->subtype == AT_AttachPartition ? 0 : CHANGE_REMOVES);
-			break;
-		case AT_AddInherit:
-		case AT_DropInherit:
-			follow_link(table, RangeVarGetRelid((RangeVar *) change->def, NoLock, false),
-						change->subtype == AT_AddInherit ? 0 : CHANGE_REMOVES);
+			follow_parents(
+				RangeVarGetRelid(castNode(PartitionCmd, change->def)->name, NoLock, false),
+				change->subtype == AT_AttachPartition ? NIL : list_make1_oid(table));
 			break;
 		case AT_SetUnLogged:
 		case AT_EnableRowSecurity:
-			check_sources(sources_of(table));
+			check_sources(capture_sources_of(table));
 			break;
 		case AT_AddColumn:
-			foreach(cell, capture_members(table, NULL, NoLock))
+			foreach(cell, tables_sharing_columns(table))
 				check_whole_rows(lfirst_oid(cell));
+			break;
+		case AT_AlterColumnType:
+			foreach(cell, tables_sharing_columns(table))
+				check_not_captured("change the type of a column of", lfirst_oid(cell),
+								   change->name);
 			break;
 		case AT_EnableTrig:
 		case AT_EnableReplicaTrig:
@@ -293,7 +417,7 @@ follow_change(Oid table, const AlterTableCmd *change)
 		default:
 			foreach(cell,
 					compat_sets_expression(change) ? capture_members(table, NULL, NoLock) : NIL)
-				check_not_captured(lfirst_oid(cell), change->name);
+				check_not_captured("recompute a column of", lfirst_oid(cell), change->name);
 	}
 }
 
@@ -302,7 +426,7 @@ follow_create(const CreateStmt *create)
 {
 	Oid child = get_relname_relid(create->relation->relname,
 								  RangeVarGetCreationNamespace(create->relation));
-	List *sources = OidIsValid(child) ? sources_of(child) : NIL;
+	List *sources = OidIsValid(child) ? capture_sources_of(child) : NIL;
 
 	check_sources(sources);
 	if (sources != NIL)
@@ -339,11 +463,15 @@ ddl_follow_tables(const Node *command)
 		const AlterTableStmt *alter = (const AlterTableStmt *) command;
 		Oid table = find_table(alter->relation);
 
-		foreach(cell, OidIsValid(table) ? alter->cmds : NIL)
+		if (!OidIsValid(table))
+			return;
+		follow_inheritance(table, alter->cmds);
+		foreach(cell, alter->cmds)
 			follow_change(table, lfirst(cell));
 	}
 	else if (IsA(command, CreateTrigStmt))
-		check_triggers(find_table(((const CreateTrigStmt *) command)->relation), true);
+		follow_create_trigger(find_table(((const CreateTrigStmt *) command)->relation),
+							  ((const CreateTrigStmt *) command)->replace);
 	else if (IsA(command, RenameStmt) && rename->renameType == OBJECT_TRIGGER)
 		check_triggers(find_table(rename->relation), true);
 	else if (IsA(command, DropStmt) && drop->removeType == OBJECT_TRIGGER)

@@ -33,19 +33,21 @@
 #include "ddl/ddl.h"
 
 static bool
-stores_column(Oid relid, int attnum)
+stores_column(Oid relid, int attnum, bool tables_only)
 {
 	Registration entry;
 
 	return registry_find(relid, &entry) &&
-		   (entry.kind != KIND_TABLE ||
-			(attnum > 0 && inputs_find(inputs_of_source(entry.id), entry.id,
-									   get_attname(relid, (AttrNumber) attnum, false)) != NULL));
+		   (entry.kind != KIND_TABLE
+				? !tables_only
+				: (attnum > 0 &&
+				   inputs_find(inputs_of_source(entry.id), entry.id,
+							   get_attname(relid, (AttrNumber) attnum, false)) != NULL));
 }
 
 /* A stream, a continuous view or a followed table that has the type anywhere within a column */
 static Oid
-stream_using_type(Oid type)
+stream_using_type(Oid type, bool tables_only)
 {
 	Relation depend = table_open(DependRelationId, AccessShareLock);
 	Oid stream = InvalidOid;
@@ -64,12 +66,13 @@ stream_using_type(Oid type)
 		Form_pg_depend user = (Form_pg_depend) GETSTRUCT(tuple);
 
 		if (user->classid == TypeRelationId)
-			stream = stream_using_type(user->objid);
-		else if (user->classid == RelationRelationId && stores_column(user->objid, user->objsubid))
+			stream = stream_using_type(user->objid, tables_only);
+		else if (user->classid == RelationRelationId &&
+				 stores_column(user->objid, user->objsubid, tables_only))
 			stream = user->objid;
 		else if (user->classid == RelationRelationId && user->objsubid > 0 &&
 				 OidIsValid(get_rel_type_id(user->objid)))
-			stream = stream_using_type(get_rel_type_id(user->objid));
+			stream = stream_using_type(get_rel_type_id(user->objid), tables_only);
 	}
 	systable_endscan(scan);
 	table_close(depend, AccessShareLock);
@@ -79,7 +82,7 @@ stream_using_type(Oid type)
 static void
 check_type_change(Oid type)
 {
-	Oid stream = OidIsValid(type) ? stream_using_type(type) : InvalidOid;
+	Oid stream = OidIsValid(type) ? stream_using_type(type, false) : InvalidOid;
 	Registration entry;
 
 	if (OidIsValid(stream) && registry_find(stream, &entry))
@@ -91,6 +94,20 @@ check_type_change(Oid type)
 					   get_rel_name(stream)),
 				errdetail("The stream's stored events would become unreadable."),
 				errhint("Create a new stream with a new type."));
+}
+
+/* A new or renamed field changes every value of a row type, and fires no trigger. */
+static void
+check_field_change(Oid relid)
+{
+	Oid type = OidIsValid(relid) ? get_rel_type_id(relid) : InvalidOid;
+	Oid table = OidIsValid(type) ? stream_using_type(type, true) : InvalidOid;
+
+	if (OidIsValid(table))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot alter type %s because followed table \"%s\" uses it",
+					   format_type_be(type), get_rel_name(table)),
+				errhint("Drop the continuous views that read such a column first."));
 }
 
 /* A dropped column, and who cannot do without it */
@@ -270,6 +287,8 @@ check_alter_table(const AlterTableStmt *alter)
 				check_not_view(castNode(PartitionCmd, change->def)->name, "the parent");
 			if (change->subtype == AT_AddInherit)
 				check_not_view((const RangeVar *) change->def, "the children");
+			if (change->subtype == AT_AddColumn)
+				check_field_change(lfirst_oid(relation));
 			if (change->subtype == AT_AlterColumnType)
 				check_type_change(get_rel_type_id(lfirst_oid(relation)));
 		}
@@ -321,10 +340,15 @@ ddl_check_command(const Node *command)
 {
 	const DropStmt *drop = (const DropStmt *) command;
 	const AlterEnumStmt *alter_enum = (const AlterEnumStmt *) command;
+	const RenameStmt *rename = (const RenameStmt *) command;
 	ListCell *cell;
 
 	if (IsA(command, AlterTableStmt) && ready_is_set())
 		check_alter_table((const AlterTableStmt *) command);
+	else if (IsA(command, RenameStmt) &&
+			 (rename->renameType == OBJECT_ATTRIBUTE || rename->renameType == OBJECT_COLUMN) &&
+			 ready_is_set())
+		check_field_change(RangeVarGetRelid(rename->relation, NoLock, true));
 	else if (IsA(command, AlterEnumStmt) && alter_enum->oldVal != NULL && ready_is_set())
 		check_type_change(typenameTypeId(NULL, makeTypeNameFromNameList(alter_enum->typeName)));
 	else if (IsA(command, ViewStmt) && ((const ViewStmt *) command)->replace && ready_is_set())

@@ -65,7 +65,16 @@ ddl_register_inputs(int64 view, const ViewPlan *plan)
 		capture_add_reader(view, lfirst_oid(cell), columns_followed(plan, lfirst_oid(cell)));
 }
 
-/* The plans of the views that read a relation, directly or through plain views */
+static int
+by_age(const ListCell *left, const ListCell *right)
+{
+	Oid a = ((const ViewPlan *) lfirst(left))->view->table;
+	Oid b = ((const ViewPlan *) lfirst(right))->view->table;
+
+	return (a > b) - (a < b);
+}
+
+/* The plans of the views that read a relation, directly or through plain views, oldest first */
 List *
 ddl_plans_reading(Oid relid)
 {
@@ -80,5 +89,6 @@ ddl_plans_reading(Oid relid)
 			list_member_oid(viewdef_relations(entry->definition, true), relid))
 			plans = lappend(plans, plan_build(viewdef_read(entry->definition), NULL));
 	}
+	list_sort(plans, by_age);
 	return plans;
 }
