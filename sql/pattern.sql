@@ -117,6 +117,19 @@ SELECT * FROM own ORDER BY v;
 SELECT * FROM ranked ORDER BY v;
 SELECT * FROM matched ORDER BY v;
 
+-- Matches are a stream, which another pattern can read.
+DO LANGUAGE cql $$
+  CREATE STREAM doubles AS SELECT * FROM d MATCH_RECOGNIZE (
+    ORDER BY day MEASURES LAST(day) AS day, sum(v) AS v PATTERN (a b));
+  CREATE STREAM timed WITH (event_time = day) AS SELECT * FROM d MATCH_RECOGNIZE (
+    ORDER BY day MEASURES LAST(day) AS day, sum(v) AS v PATTERN (a b));
+  CREATE CONTINUOUS VIEW quadruples AS SELECT * FROM timed MATCH_RECOGNIZE (
+    ORDER BY day MEASURES array_agg(v) AS vs PATTERN (a b));
+$$;
+CALL sync();
+SELECT v FROM doubles ORDER BY v;
+TABLE quadruples;
+
 -- A long run is one partial match, and the limits fail only their own views.
 DO LANGUAGE cql $$
   CREATE STREAM big (ts timestamptz, v int) WITH (event_time = ts);

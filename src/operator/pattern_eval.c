@@ -256,7 +256,7 @@ fetch_reference(ParamListInfo params, int number, bool speculative, ParamExternD
 	Evaluator *self = params->paramFetchArg;
 	const Source *source = &self->sources[number - 1];
 	const Scene *scene = self->scene;
-	const Mapping *mapping = source->reference.final ? scene->match : &scene->running;
+	const Mapping *mapping = source->reference.final ? scene->match : scene->running;
 
 	param->ptype = source->reference.type;
 	param->pflags = 0;
@@ -394,7 +394,7 @@ evaluator_create(Operator *owner, const HeldShape *shape)
 bool
 evaluator_test(Evaluator *self, const Scene *scene)
 {
-	ExprState *condition = self->conditions[scene->running.last->variable];
+	ExprState *condition = self->conditions[scene->running->last->variable];
 	bool isnull;
 
 	self->scene = scene;

@@ -13,10 +13,10 @@
 typedef struct Scene
 {
 	const Queue *rows;
-	const Held *newest;	  /* for a condition: the row after those, which it is asked about */
-	const Mapping *match; /* for a measure: the whole match, */
-	int64 number;		  /* and its number */
-	Mapping running;	  /* up to the row in hand */
+	const Held *newest;		/* for a condition: the row after those, which it is asked about */
+	const Mapping *match;	/* for a measure: the whole match, */
+	int64 number;			/* and its number */
+	const Mapping *running; /* up to the row in hand */
 } Scene;
 
 typedef struct Evaluator Evaluator;

@@ -29,24 +29,7 @@ mapping_count(const Mapping *mapping, int variable)
 	return count;
 }
 
-/* The row of a variable that so many others of it follow, or NO_ROW */
-int64
-mapping_last(const Mapping *mapping, int variable, int64 offset)
-{
-	if (variable == ANY_VARIABLE)
-		return offset < mapping->end - mapping->start ? mapping->end - 1 - offset : NO_ROW;
-	for (Mapping part = *mapping; part.last != NULL; part = mapping_shorten(part))
-	{
-		if (part.last->variable != variable)
-			continue;
-		if (offset < part.end - part.last->first)
-			return part.end - 1 - offset;
-		offset -= part.end - part.last->first;
-	}
-	return NO_ROW;
-}
-
-/* Likewise, that so many precede */
+/* The row of a variable that so many others of it precede, or NO_ROW */
 int64
 mapping_first(const Mapping *mapping, int variable, int64 offset)
 {

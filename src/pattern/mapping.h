@@ -34,7 +34,6 @@ typedef struct Mapping
 
 extern Run *run_create(Run *before, int64 first, int variable, MemoryContext context);
 extern int64 mapping_count(const Mapping *mapping, int variable);
-extern int64 mapping_last(const Mapping *mapping, int variable, int64 offset);
 extern int64 mapping_first(const Mapping *mapping, int variable, int64 offset);
 extern List *mapping_split(const Mapping *mapping, int64 from);
 
@@ -63,6 +62,23 @@ static inline Mapping
 mapping_shorten(Mapping mapping)
 {
 	return (Mapping){mapping.last->before, mapping.start, mapping.last->first};
+}
+
+/* The row of a variable that so many others of it follow, or NO_ROW */
+static inline int64
+mapping_last(const Mapping *mapping, int variable, int64 offset)
+{
+	if (variable == ANY_VARIABLE)
+		return offset < mapping->end - mapping->start ? mapping->end - 1 - offset : NO_ROW;
+	for (Mapping part = *mapping; part.last != NULL; part = mapping_shorten(part))
+	{
+		if (part.last->variable != variable)
+			continue;
+		if (offset < part.end - part.last->first)
+			return part.end - 1 - offset;
+		offset -= part.end - part.last->first;
+	}
+	return NO_ROW;
 }
 
 #endif
