@@ -40,6 +40,9 @@ FROM unnest(ARRAY['pattern_errors.s', 'pattern_errors.s x', 's AS x (ts, a, b, v
   'untimed', 's [ROWS 5]', 's [ROWS 5] x', '(SELECT * FROM s [ROWS 5])', 'generate_series(1, 2)',
   '(SELECT ts, sum(v) AS v FROM s GROUP BY ts) g']) i;
 
+SELECT try('WITH c AS (TABLE plain) SELECT x FROM s, c MATCH_RECOGNIZE (ORDER BY ts MEASURES v AS x PATTERN (a))');
+SELECT try('SELECT x FROM s, LATERAL (SELECT * FROM s z MATCH_RECOGNIZE (ORDER BY ts MEASURES s.v AS x PATTERN (a))) m');
+
 -- Markers that are written by hand
 SELECT q, try(format($$SELECT %s FROM s WHERE stream.match_recognize('a', 'one row', 'past last row', NULL, NULL)
                        AND stream.match_order(ts, false, false) %s$$, q[1], q[2]))

@@ -197,6 +197,7 @@ extern const PlanNode *ordered_input(const PlanNode *input, int time, SortKey *k
  * table and the expressions within its markers are checked like any others.
  */
 extern bool pattern_is_level(const Query *query);
+extern void pattern_check_input(Query *query);
 extern List *pattern_expressions(const Query *query);
 extern const PlanNode *pattern_plan(Level *level);
 extern void pattern_describe(StringInfo out, const PlanNode *node);

@@ -47,14 +47,17 @@ all_expressions(const PatternNode *plan)
 	return expressions;
 }
 
-/* The input is checked here too, since a level that reads no stream may never be planned. */
+/* A level that reads no stream would be left to the executor, and never be planned. */
+void
+pattern_check_input(Query *query)
+{
+	if (pattern_is_level(query) && !(sources_read_by((Node *) query) & READS_STREAM))
+		refuse_input(NULL, -1);
+}
+
 List *
 pattern_expressions(const Query *query)
 {
-	int reads = sources_read_by((Node *) query);
-
-	if (!(reads & (READS_STREAM | READS_OUTER_CTE)))
-		refuse_input(NULL, -1);
 	if (check_is_correlated(unconstify(Query *, query)))
 		plan_refuse(NULL, "a MATCH_RECOGNIZE that refers to an outer query", -1);
 	return all_expressions(pattern_read(query, NULL).plan);

@@ -94,6 +94,7 @@ inline_ctes(Node *node, int *budget)
 		inline_ctes(cte->ctequery, budget);
 		inline_references(node, &(Inlining){cte, -1});
 	}
+	pattern_check_input(query);
 	return query_tree_walker(query, inline_ctes, budget, 0);
 }
 
