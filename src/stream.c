@@ -61,10 +61,10 @@ define_settings(void)
 		"stream.state_memory", "Sets the most memory that one continuous view may use.",
 		"A view that needs more fails, and keeps its place.", &setting_state_memory,
 		2 * 1024 * 1024, 1024, MAX_KILOBYTES, PGC_SIGHUP, GUC_UNIT_KB, NULL, NULL, NULL);
-	DefineCustomIntVariable("stream.max_workers",
-							"Sets the most databases whose views run at the same time.",
-							"Further databases take turns.", &setting_max_workers, 4, 1,
-							WAKEUP_SLOTS, PGC_SIGHUP, 0, NULL, NULL, NULL);
+	DefineCustomIntVariable(
+		"stream.max_workers", "Sets the most databases whose views run at the same time.",
+		"Further databases take turns. As many again may call continuous triggers.",
+		&setting_max_workers, 4, 1, WAKEUP_SLOTS, PGC_SIGHUP, 0, NULL, NULL, NULL);
 	MarkGUCPrefixReserved("stream");
 }
 

@@ -49,13 +49,22 @@ insert_entry(const Registration *entry)
 	CommandCounterIncrement();
 }
 
+/* An id for an entry, or for a trigger */
+int64
+registry_new_id(void)
+{
+	int64 id;
+
+	if (!pg_strong_random(&id, sizeof(id)))
+		elog(ERROR, "could not generate a random id");
+	return (id & PG_INT64_MAX) | 1;
+}
+
 /* Give an entry its id, and return that. */
 int64
 registry_add(Registration entry)
 {
-	if (!pg_strong_random(&entry.id, sizeof(entry.id)))
-		elog(ERROR, "could not generate a random id");
-	entry.id = (entry.id & PG_INT64_MAX) | 1;
+	entry.id = registry_new_id();
 	insert_entry(&entry);
 	return entry.id;
 }

@@ -27,6 +27,7 @@ typedef struct Registration
 	int32 resumes; /* how often the view has been resumed */
 } Registration;
 
+extern int64 registry_new_id(void);
 extern int64 registry_add(Registration entry);
 extern void registry_update(const Registration *entry);
 extern void registry_remove(int64 id);

@@ -169,9 +169,6 @@ run_statement(Statement *statement)
 {
 	static const char *const unbuilt[][2] = {
 		{"create or replace continuous", "CREATE OR REPLACE CONTINUOUS VIEW"},
-		{"create continuous trigger", "CREATE CONTINUOUS TRIGGER"},
-		{"alter continuous trigger", "ALTER CONTINUOUS TRIGGER"},
-		{"drop continuous trigger", "DROP CONTINUOUS TRIGGER"},
 		{"alter stream", "ALTER STREAM"}};
 	const Token *tokens = statement->tokens;
 
@@ -187,9 +184,15 @@ run_statement(Statement *statement)
 		cql_alter_view(statement);
 	else if (token_starts(tokens, "drop stream") || token_starts(tokens, "drop continuous view"))
 		cql_drop(statement, token_is(tokens + 1, "continuous"));
+	else if (token_starts(tokens, "create continuous trigger"))
+		cql_create_trigger(statement);
+	else if (token_starts(tokens, "alter continuous trigger"))
+		cql_alter_trigger(statement);
+	else if (token_starts(tokens, "drop continuous trigger"))
+		cql_drop_trigger(statement);
 	else if (token_starts(tokens, "create continuous") ||
 			 token_starts(tokens, "alter continuous") || token_starts(tokens, "drop continuous"))
-		statement_syntax_error(statement, tokens + 2, "CONTINUOUS is followed by VIEW.");
+		statement_syntax_error(statement, tokens + 2, "CONTINUOUS is followed by VIEW or TRIGGER.");
 	else
 		run_ordinary(statement);
 }

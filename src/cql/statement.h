@@ -53,6 +53,9 @@ extern void cql_create_stream(Statement *statement);
 extern void cql_create_view(Statement *statement, bool as_stream);
 extern void cql_alter_view(Statement *statement);
 extern void cql_drop(Statement *statement, bool views);
+extern void cql_create_trigger(Statement *statement);
+extern void cql_alter_trigger(Statement *statement);
+extern void cql_drop_trigger(Statement *statement);
 
 /* create_output.c */
 extern Oid cql_create_output(const Statement *statement, const IntoClause *into,

@@ -1,6 +1,6 @@
 /*
  * adopt.c
- *	  Starting streams and views after a restore.
+ *	  Starting streams, views and triggers after a restore.
  *
  * A full dump brings the registry along.  A schema-only dump has just the
  * definitions, which are registered here, as new and empty objects.
@@ -13,7 +13,9 @@
 #include "utils/rel.h"
 
 #include "catalog/registry.h"
+#include "catalog/triggers.h"
 #include "ddl/ddl.h"
+#include "ddl/trigger.h"
 #include "log/append.h"
 #include "log/order.h"
 
@@ -28,12 +30,15 @@ static const char *const find_streams =
 	"  WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped"
 	"  AND NOT EXISTS (SELECT FROM unnest(a.attfdwoptions) o WHERE o ~ '^id=[0-9]{1,9}$'))";
 
-static const char *const find_definitions =
-	"SELECT v.oid FROM pg_depend marker"
-	" JOIN pg_rewrite r ON (marker.classid, marker.objid) = (r.tableoid, r.oid)"
-	" JOIN pg_class v ON v.oid = r.ev_class AND v.relkind = 'v' AND v.relpersistence = 'p'"
-	" WHERE marker.refclassid = 'pg_proc'::regclass"
-	" AND marker.refobjid = 'stream.continuous'::regproc";
+#define FIND_MARKED(marker) \
+	"SELECT v.oid FROM pg_depend marker" \
+	" JOIN pg_rewrite r ON (marker.classid, marker.objid) = (r.tableoid, r.oid)" \
+	" JOIN pg_class v ON v.oid = r.ev_class AND v.relkind = 'v' AND v.relpersistence = 'p'" \
+	" WHERE marker.refclassid = 'pg_proc'::regclass" \
+	" AND marker.refobjid = '" marker "'::regproc"
+
+static const char *const find_definitions = FIND_MARKED("stream.continuous");
+static const char *const find_triggers = FIND_MARKED("stream.continuous_trigger");
 
 static const char *const find_guarded =
 	"SELECT g.tgrelid FROM pg_trigger g WHERE g.tgfoid = 'stream.guard'::regproc";
@@ -67,6 +72,20 @@ owner_of(Oid relid)
 	return owner;
 }
 
+static void
+adopt_trigger(Oid definition)
+{
+	const TriggerDef *trigger;
+	Registration stream;
+
+	if (triggers_find_definition(definition) != NULL)
+		return;
+	trigger = triggerdef_read(definition);
+	if (registry_find(trigger->stream, &stream) && stream.relation == trigger->stream &&
+		stream.kind == KIND_STREAM && triggers_find_name(stream.id, trigger->name) == NULL)
+		ddl_register_trigger(definition, trigger, stream.id);
+}
+
 /* stream.start(), which the refresh of stream.ready calls */
 Datum
 ddl_start(PG_FUNCTION_ARGS)
@@ -98,6 +117,8 @@ ddl_start(PG_FUNCTION_ARGS)
 	foreach(cell, definitions)
 		if (registry_find(lfirst_oid(cell), &entry))
 			ddl_register_inputs(entry.id, plan_build(viewdef_read(entry.definition), NULL));
+	foreach(cell, find_unregistered(find_triggers))
+		adopt_trigger(lfirst_oid(cell));
 	SPI_finish();
 
 	log_append_definitions_changed();

@@ -31,6 +31,7 @@
 #include "catalog/tables.h"
 #include "compat.h"
 #include "ddl/ddl.h"
+#include "ddl/trigger.h"
 #include "log/append.h"
 #include "wakeup/wakeup.h"
 
@@ -54,6 +55,7 @@ forget_relation(Oid relid)
 {
 	Registration entry;
 
+	ddl_forget_trigger(relid);
 	if (!registry_find(relid, &entry))
 		return;
 	registry_remove(entry.id);
@@ -232,6 +234,7 @@ on_utility(PlannedStmt *statement, const char *text, bool read_only, ProcessUtil
 	if (IsA(command, RenameStmt) || (context == PROCESS_UTILITY_TOPLEVEL && !IsTransactionBlock()))
 		clear_database(command);
 	ddl_check_command(command);
+	ddl_protect_triggers(command);
 	dropped = &own;
 	PG_TRY();
 	{

@@ -42,6 +42,8 @@ typedef struct Pending
 	bool open;		   /* it takes more rows */
 } Pending;
 
+void (*log_append_observer)(const StreamDef *stream, const StringInfoData *row);
+
 static List *chunks;	  /* those that are not yet safely written */
 static int64 next_number; /* nonzero once the transaction has appended */
 static int64 last_source;
@@ -134,6 +136,8 @@ void
 log_append(const StreamDef *stream, CommandId command, const StringInfoData *row, TimestampTz time)
 {
 	chunk_add(chunk_for(stream, command, row), stream, row, time);
+	if (unlikely(log_append_observer != NULL))
+		log_append_observer(stream, row);
 }
 
 /*

@@ -7,6 +7,9 @@
 
 #include "catalog/streamdef.h"
 
+/* If set, it is shown each event that this process appends to a stream. */
+extern void (*log_append_observer)(const StreamDef *stream, const StringInfoData *row);
+
 extern void log_append_init(void);
 extern void log_append(const StreamDef *stream, CommandId command, const StringInfoData *row,
 					   TimestampTz time);

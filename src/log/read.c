@@ -63,6 +63,27 @@ log_reader_seek(LogReader *reader, const LogTransaction *transaction, TimestampT
 						 BTEqualStrategyNumber, ForwardScanDirection);
 }
 
+/* Begin on all of a transaction's events from a chunk on, given the ordinal of its first. */
+void
+log_reader_seek_chunk(LogReader *reader, const LogTransaction *transaction, int64 chunk,
+					  int64 first_event)
+{
+	reader->transaction = *transaction;
+	reader->next_event = first_event;
+	reader->from = TIME_MIN;
+	reader->through = TIME_MAX;
+	tables_scan_seek(&reader->scan, 4,
+					 (int64[]){transaction->era, transaction->xid, reader->stream->id, chunk},
+					 BTGreaterEqualStrategyNumber, ForwardScanDirection);
+}
+
+/* The number of the chunk that the last events came from */
+int64
+log_reader_chunk(const LogReader *reader)
+{
+	return tables_scan_int(&reader->scan, LOG_CHUNK);
+}
+
 /* Step over the chunk's layout, and return it unless it is the present one. */
 static OldLayout *
 read_layout(const StreamDef *stream, ByteReader *in)

@@ -14,6 +14,9 @@ typedef struct LogReader LogReader;
 extern LogReader *log_reader_begin(const StreamDef *stream, Snapshot snapshot);
 extern void log_reader_seek(LogReader *reader, const LogTransaction *transaction, TimestampTz from,
 							TimestampTz through);
+extern void log_reader_seek_chunk(LogReader *reader, const LogTransaction *transaction, int64 chunk,
+								  int64 first_event);
+extern int64 log_reader_chunk(const LogReader *reader);
 extern int log_reader_next(LogReader *reader, Event **events);
 extern void log_reader_end(LogReader *reader);
 

@@ -67,8 +67,9 @@ view_stop(View *view, const char *message)
 	progress_write(view->entry.id, progress);
 }
 
-static bool
-may_pass(const ErrorData *error)
+/* Is it worth trying again, with nothing changed? */
+bool
+error_may_pass(const ErrorData *error)
 {
 	switch (ERRCODE_TO_CATEGORY(error->sqlerrcode))
 	{
@@ -127,7 +128,7 @@ step_recover(List *views, const ErrorData *error)
 		view->awaited = 0;
 		if (culprit != NULL && view != culprit)
 			continue;
-		if (culprit != NULL && !may_pass(error))
+		if (culprit != NULL && !error_may_pass(error))
 			view_stop(view, error->message);
 		else
 		{

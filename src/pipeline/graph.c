@@ -11,6 +11,7 @@
 #include "utils/snapmgr.h"
 
 #include "catalog/inputs.h"
+#include "catalog/triggers.h"
 #include "pipeline/pipeline.h"
 
 /* Sources and views both begin with their Registration. */
@@ -231,6 +232,22 @@ form_pipelines(Graph *graph)
 	}
 }
 
+static void
+follow_triggers(Graph *graph)
+{
+	ListCell *cell;
+
+	list_free(graph->triggered);
+	graph->triggered = NIL;
+	foreach(cell, triggers_list(GetActiveSnapshot()))
+	{
+		Source *source = graph_find(graph->sources, ((const TriggerEntry *) lfirst(cell))->source);
+
+		if (source != NULL && !list_member_ptr(graph->triggered, source))
+			remember(&graph->triggered, source);
+	}
+}
+
 void
 graph_follow_registry(Graph *graph)
 {
@@ -247,4 +264,5 @@ graph_follow_registry(Graph *graph)
 			graph_find(graph->views, ((Registration *) lfirst(cell))->id) == NULL)
 			add_view(graph, lfirst(cell));
 	form_pipelines(graph);
+	follow_triggers(graph);
 }

@@ -19,6 +19,7 @@ typedef struct Source
 	struct View *producer;
 	List *readers;
 	TimestampTz trim_at; /* when to apply retention next */
+	bool has_places;	 /* triggers or consumers read it, as retention last found */
 
 	/* For a stream, while any reader is loaded */
 	MemoryContext context;
@@ -60,6 +61,7 @@ typedef struct Graph
 	List *sources;
 	List *views;
 	List *pipelines;
+	List *triggered; /* the sources that have continuous triggers */
 } Graph;
 
 /* graph.c */
@@ -95,7 +97,11 @@ extern bool view_can_run(const View *view);
 extern void view_hold_up(View *view, const char *reason);
 extern void view_wait_for(View *view, const View *other);
 extern void view_stop(View *view, const char *message);
+extern bool error_may_pass(const ErrorData *error);
 extern void step_recover(List *views, const ErrorData *error);
+
+/* handover.c */
+extern void handover_to_triggers(const Graph *graph, TimestampTz head, bool definitions_changed);
 
 /* retention.c */
 extern void retention_apply(Source *source);

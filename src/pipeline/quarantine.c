@@ -1,6 +1,6 @@
 /*
  * quarantine.c
- *	  Finding the view whose code takes the worker down.
+ *	  Finding the view or trigger whose code takes the worker down.
  *
  * A function that crashes would do so again after every restart, and each time
  * take the whole server with it.  So a small file says whose code is running.
@@ -53,11 +53,11 @@ on_fault(int signal_number)
 	raise(signal_number);
 }
 
-/* Returns the view that has run out of strikes, or 0. */
+/* Each kind of worker has its own file.  Returns whoever has run out of strikes, or 0. */
 int64
-quarantine_start(void)
+quarantine_start(const char *worker)
 {
-	char *path = psprintf("%s/stream_%u.attempt", PG_STAT_TMP_DIR, MyDatabaseId);
+	char *path = psprintf("%s/stream_%u_%s.attempt", PG_STAT_TMP_DIR, MyDatabaseId, worker);
 
 	ReserveExternalFD();
 	if ((file = BasicOpenFile(path, O_RDWR | O_CREAT | PG_BINARY)) < 0)

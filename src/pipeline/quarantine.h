@@ -1,11 +1,11 @@
 /*
  * quarantine.h
- *	  Finding the view whose code takes the worker down.
+ *	  Finding the view or trigger whose code takes the worker down.
  */
 #ifndef STREAM_QUARANTINE_H
 #define STREAM_QUARANTINE_H
 
-extern int64 quarantine_start(void);
+extern int64 quarantine_start(const char *worker);
 extern void quarantine_watch(int64 view);
 extern void quarantine_acquit(int64 view);
 

@@ -10,15 +10,45 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "catalog/triggers.h"
+#include "consumer/consumer.h"
 #include "log/trim.h"
 #include "operator/reject.h"
 #include "pipeline/pipeline.h"
 
 /*
+ * Keep what a stream's consumers and triggers have yet to read, and trim the
+ * triggers' rejects.  Returns the time of the oldest reject left, or TIME_MAX.
+ */
+static TimestampTz
+respect_places(Source *source, TrimLimits *limits)
+{
+	TimestampTz least = consumer_least_place(source->entry.id);
+	TimestampTz oldest = TIME_MAX;
+	ListCell *cell;
+
+	foreach(cell, triggers_list(GetActiveSnapshot()))
+	{
+		const TriggerEntry *trigger = lfirst(cell);
+		TimestampTz oldest_reject;
+
+		if (trigger->source != source->entry.id)
+			continue;
+		least = Min(least, trigger->progress.place.after);
+		oldest_reject = reject_trim(trigger->id, limits->arrival);
+		oldest = Min(oldest, oldest_reject);
+	}
+	source->has_places = least != TIME_MAX;
+	limits->arrival = Min(limits->arrival, least);
+	return oldest;
+}
+
+/*
  * Trim a source's log, and the rejects of the views whose first source it is,
  * in the caller's transaction, and say when to do so again.  If a view is what
- * holds events, that is after its next step.  Paused and failed views hold them
- * too.  Only a stream keeps anything that no view needs.
+ * holds events, that is after its next step, and likewise for triggers and
+ * consumers.  Paused and failed ones hold them too.  Only a stream keeps
+ * anything that nobody needs.
  */
 void
 retention_apply(Source *source)
@@ -33,14 +63,17 @@ retention_apply(Source *source)
 	bool more;
 
 	source->trim_at = now + USECS_PER_SEC;
-	if (is_stream && (!ConditionalLockRelationOid(source->entry.relation, AccessShareLock) ||
-					  get_rel_name(source->entry.relation) == NULL))
+	if (is_stream &&
+		(!ConditionalLockRelationOid(source->entry.relation, AccessShareLock) ||
+		 get_rel_name(source->entry.relation) == NULL || !consumer_bar_start(source->entry.id)))
 		return;
 	if (is_stream)
 		retention =
 			options_for_stream(NULL, GetForeignTable(source->entry.relation)->options).retention;
 
 	limits = (TrimLimits){.arrival = is_stream ? now - retention : TIME_MAX, .time = TIME_MAX};
+	if (is_stream)
+		oldest = respect_places(source, &limits);
 	foreach(cell, source->readers)
 	{
 		const View *view = lfirst(cell);
@@ -79,20 +112,22 @@ next_id(TableId table, int64 after)
 }
 
 /*
- * Remove the data of dropped streams and views.  DROP leaves that to us, so
- * that it is quick and that these tables have only one writer.
+ * Remove the data of dropped streams, views and triggers.  DROP leaves that to
+ * us, so that it is quick and that these rows have only one writer.
  */
 void
 retention_remove_orphans(void)
 {
-	static const TableId tables[] = {TABLE_CUT, TABLE_STATE, TABLE_PROGRESS, TABLE_REJECT};
+	static const TableId tables[] = {TABLE_CUT,	   TABLE_STATE,	  TABLE_PROGRESS, TABLE_REJECT,
+									 TABLE_FIRING, TABLE_CHAINED, TABLE_CONSUMER};
 	Registration entry;
 
-	/* A view's start mark has the even id below its own. */
+	/* A start mark has the even id below that of its view or trigger. */
 	for (size_t i = 0; i < lengthof(tables); i++)
 		for (int64 id = 0; (id = next_id(tables[i], id)) != 0;)
 		{
-			if (registry_find_id(id | 1, GetActiveSnapshot(), &entry))
+			if (registry_find_id(id | 1, GetActiveSnapshot(), &entry) ||
+				triggers_find_id(id | 1, GetActiveSnapshot()) != NULL)
 				continue;
 			if (tables[i] == TABLE_CUT)
 				log_drop(id);

@@ -14,6 +14,7 @@
 #include "pipeline/pipeline.h"
 #include "pipeline/quarantine.h"
 #include "pipeline/round.h"
+#include "wakeup/wakeup.h"
 
 static Graph graph;
 static Oid known_extension; /* whose registry the graph follows */
@@ -22,7 +23,7 @@ static int64 convicted;		/* a view that has been crashing the worker */
 void
 round_init(void)
 {
-	convicted = quarantine_start();
+	convicted = quarantine_start("views");
 }
 
 static void
@@ -90,10 +91,17 @@ tidy_up(bool definitions_changed)
 {
 	TimestampTz now = GetCurrentTimestamp();
 	bool due = definitions_changed;
+	bool places_moved = wakeup_take_places_moved();
 	ListCell *cell;
 
 	foreach(cell, graph.sources)
-		due |= ((Source *) lfirst(cell))->trim_at <= now;
+	{
+		Source *source = lfirst(cell);
+
+		if (places_moved && source->has_places)
+			source->trim_at = Min(source->trim_at, now + USECS_PER_SEC);
+		due |= source->trim_at <= now;
+	}
 	if (!due || !transaction_begin())
 		return;
 	if (definitions_changed)
@@ -152,8 +160,10 @@ round_run(void)
 		quarantine_acquit(convicted);
 	convicted = 0;
 
+	handover_to_triggers(&graph, result.head, definitions_changed);
 	foreach(cell, graph.pipelines)
 		pipeline_run(lfirst(cell), result.head);
+	handover_to_triggers(&graph, result.head, false);
 	tidy_up(definitions_changed);
 	survey(&result);
 	return result;

@@ -10,8 +10,10 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "commands/async.h"
 #include "miscadmin.h"
 #include "utils/guc.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
@@ -221,6 +223,18 @@ take_slices(Step *step)
 	MemoryContextSwitchTo(caller);
 }
 
+/* The view's progress is still that of its last step. */
+static void
+notify_of_output(const View *view)
+{
+	const char *channel = view->runtime->plan->view->options.notify;
+	const Operator *output = llast(view->runtime->operators);
+
+	if (channel != NULL &&
+		output->rows_out != progress_number(&view->progress.counters, 2 * output->node->number, 0))
+		Async_Notify(channel, get_rel_name(view->entry.relation));
+}
+
 static void
 finish_view(const Step *step, View *view)
 {
@@ -238,6 +252,7 @@ finish_view(const Step *step, View *view)
 		settle(view);
 	runtime_save(view->runtime);
 	view_leave(view);
+	notify_of_output(view);
 	view_record_step(view);
 }
 

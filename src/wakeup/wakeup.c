@@ -22,9 +22,10 @@
 
 WakeupControl *wakeup_control;
 uint64 wakeup_own_requests;
+bool wakeup_in_trigger_worker;
 
 static int pending_reasons;
-static DatabaseSlot *held_slots[8];
+static DatabaseSlot *held_slots[8 * NUM_WORKER_ROLES];
 static int nheld;
 
 void
@@ -50,6 +51,9 @@ wakeup_attach_shmem(void)
 
 		pg_atomic_init_u64(&slot->requests, 0);
 		pg_atomic_init_u64(&slot->served, 0);
+		pg_atomic_init_u64(&slot->echoes, 0);
+		pg_atomic_init_u64(&slot->caused, 0);
+		pg_atomic_init_u32(&slot->places_moved, 0);
 		pg_atomic_init_u32(&slot->resting, 0);
 		ConditionVariableInit(&slot->progress);
 	}
@@ -60,7 +64,7 @@ wakeup_attach_shmem(void)
  * run out, the launcher is left to find the database by itself.
  */
 DatabaseSlot *
-wakeup_find_slot(Oid database, bool create)
+wakeup_find_slot(Oid database, WorkerRole role, bool create)
 {
 	DatabaseSlot *vacant = NULL;
 
@@ -68,7 +72,7 @@ wakeup_find_slot(Oid database, bool create)
 	{
 		DatabaseSlot *slot = &wakeup_control->slots[i];
 
-		if (slot->database == database)
+		if (slot->database == database && slot->role == role)
 			return slot;
 		if (vacant == NULL && !OidIsValid(slot->database))
 			vacant = slot;
@@ -83,6 +87,8 @@ wakeup_find_slot(Oid database, bool create)
 	if (vacant == NULL)
 		vacant = &wakeup_control->slots[wakeup_control->nslots++];
 	vacant->database = database;
+	vacant->role = role;
+	vacant->horizon = TIME_MIN;
 	vacant->starved = false;
 	vacant->due = TIME_MAX;
 	return vacant;
@@ -115,24 +121,67 @@ wakeup_request(DatabaseSlot *slot, bool urgent)
 }
 
 static void
-announce(int reasons)
+announce(int reasons, bool urgent)
 {
 	DatabaseSlot *slot;
 
 	wakeup_own_requests++;
 	LWLockAcquire(wakeup_control->lock, LW_SHARED);
-	slot = wakeup_find_slot(MyDatabaseId, false);
+	slot = wakeup_find_slot(MyDatabaseId, WORKER_VIEWS, false);
 	if (slot == NULL || (reasons & WAKEUP_DATABASES))
 	{
 		LWLockRelease(wakeup_control->lock);
 		LWLockAcquire(wakeup_control->lock, LW_EXCLUSIVE);
-		slot = wakeup_find_slot(MyDatabaseId, true);
+		slot = wakeup_find_slot(MyDatabaseId, WORKER_VIEWS, true);
 		wakeup_control->rescan |= (reasons & WAKEUP_DATABASES) != 0;
 		wakeup_launcher();
 	}
+	if (slot != NULL && (reasons & WAKEUP_PLACES))
+		pg_atomic_write_u32(&slot->places_moved, 1);
 	if (slot != NULL)
-		wakeup_request(slot, false);
+		wakeup_request(slot, urgent);
+	if (slot != NULL && wakeup_in_trigger_worker)
+	{
+		pg_atomic_add_fetch_u64(&slot->echoes, 1);
+		pg_atomic_add_fetch_u64(&slot->caused, (reasons & WAKEUP_EVENTS) != 0);
+	}
 	LWLockRelease(wakeup_control->lock);
+}
+
+/* Ask for a cut without delay. */
+void
+wakeup_hurry(void)
+{
+	announce(WAKEUP_EVENTS, true);
+}
+
+/* Let triggers take all that arrived by a time.  Their worker is started only if it is needed. */
+void
+wakeup_triggers(TimestampTz horizon, bool needed)
+{
+	DatabaseSlot *slot;
+
+	LWLockAcquire(wakeup_control->lock, LW_EXCLUSIVE);
+	if ((slot = wakeup_find_slot(MyDatabaseId, WORKER_TRIGGERS, needed)) != NULL)
+	{
+		slot->horizon = horizon;
+		wakeup_request(slot, true);
+	}
+	LWLockRelease(wakeup_control->lock);
+}
+
+/* Has WAKEUP_PLACES been announced since the last call? */
+bool
+wakeup_take_places_moved(void)
+{
+	DatabaseSlot *slot;
+	bool moved;
+
+	LWLockAcquire(wakeup_control->lock, LW_SHARED);
+	slot = wakeup_find_slot(MyDatabaseId, WORKER_VIEWS, false);
+	moved = slot != NULL && pg_atomic_exchange_u32(&slot->places_moved, 0) != 0;
+	LWLockRelease(wakeup_control->lock);
+	return moved;
 }
 
 void
@@ -142,17 +191,20 @@ wakeup_at_commit(int reasons)
 }
 
 /*
- * Stop a database's worker, and keep it stopped until our transaction ends.
+ * Stop a database's workers, and keep them stopped until our transaction ends.
  * The commands that need this wait for other processes to leave by themselves.
  */
 void
 wakeup_hold_database(Oid database)
 {
-	DatabaseSlot *slot;
-
 	LWLockAcquire(wakeup_control->lock, LW_EXCLUSIVE);
-	if ((slot = wakeup_find_slot(database, true)) != NULL)
+	for (WorkerRole role = 0; role < NUM_WORKER_ROLES; role++)
 	{
+		DatabaseSlot *slot = wakeup_find_slot(database, role, true);
+
+		if (slot == NULL)
+			continue;
+
 		/* Past that many, the command's own lock keeps a new worker out. */
 		if (nheld < (int) lengthof(held_slots))
 		{
@@ -173,7 +225,7 @@ wakeup_is_starved(void)
 	bool starved;
 
 	LWLockAcquire(wakeup_control->lock, LW_SHARED);
-	slot = wakeup_find_slot(MyDatabaseId, false);
+	slot = wakeup_find_slot(MyDatabaseId, WORKER_VIEWS, false);
 	starved = slot != NULL && slot->starved;
 	LWLockRelease(wakeup_control->lock);
 	return starved;
@@ -186,7 +238,7 @@ at_transaction_end(XactEvent event, void *arg)
 		return;
 
 	if (event == XACT_EVENT_COMMIT && pending_reasons != 0)
-		announce(pending_reasons);
+		announce(pending_reasons, false);
 	pending_reasons = 0;
 
 	if (nheld > 0)

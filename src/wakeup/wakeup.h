@@ -11,26 +11,39 @@
 #include "storage/latch.h"
 #include "storage/lwlock.h"
 
-/* A slot is held only while its database has a worker or has work ahead. */
+/* A database has a worker for its cuts and views, and another if it has continuous triggers. */
+typedef enum WorkerRole
+{
+	WORKER_VIEWS,
+	WORKER_TRIGGERS,
+	NUM_WORKER_ROLES
+} WorkerRole;
+
+/* A slot is for one worker.  It is held only while that runs or has work ahead. */
 #define WAKEUP_SLOTS 4096
 
 typedef struct DatabaseSlot
 {
 	/* Guarded by WakeupControl.lock */
-	Oid database;	 /* InvalidOid if the slot is free */
-	Latch *latch;	 /* the worker's, once it has attached */
-	pid_t pid;		 /* likewise */
-	bool starved;	 /* no process could be had for one */
-	bool yield;		 /* the worker should make way for another database's */
-	int holds;		 /* commands that need the database to themselves */
-	int waiters;	 /* backends in stream.sync */
-	TimestampTz due; /* with no worker: when one is next needed */
+	Oid database; /* InvalidOid if the slot is free */
+	WorkerRole role;
+	Latch *latch;		 /* the worker's, once it has attached */
+	pid_t pid;			 /* likewise */
+	bool starved;		 /* no process could be had for one */
+	bool yield;			 /* the worker should make way for another database's */
+	int holds;			 /* commands that need the database to themselves */
+	int waiters;		 /* backends in stream.sync */
+	TimestampTz due;	 /* with no worker: when one is next needed */
+	TimestampTz horizon; /* for triggers: the last arrival that they may take */
 
 	/* Counters: requests are answered by storing what they were in served. */
 	pg_atomic_uint64 requests;
 	pg_atomic_uint64 served;
-	pg_atomic_uint32 resting;	/* the worker lets events gather; don't wake it */
-	ConditionVariable progress; /* broadcast when served moves */
+	pg_atomic_uint64 echoes;	   /* the requests that the trigger worker made */
+	pg_atomic_uint64 caused;	   /* those of them that were for events */
+	pg_atomic_uint32 places_moved; /* retention should look again */
+	pg_atomic_uint32 resting;	   /* the worker lets events gather; don't wake it */
+	ConditionVariable progress;	   /* broadcast when served moves */
 } DatabaseSlot;
 
 typedef struct WakeupControl
@@ -47,18 +60,24 @@ extern WakeupControl *wakeup_control;
 /* What a transaction did that someone has to hear of */
 #define WAKEUP_EVENTS 0x01
 #define WAKEUP_DATABASES 0x02
+#define WAKEUP_PLACES 0x04 /* a trigger or a consumer has let go of events */
 
 /* How many of this process's commits have made a request */
 extern uint64 wakeup_own_requests;
+
+extern bool wakeup_in_trigger_worker;
 
 extern void wakeup_init(void);
 extern void wakeup_request_shmem(void);
 extern void wakeup_attach_shmem(void);
 
-extern DatabaseSlot *wakeup_find_slot(Oid database, bool create);
+extern DatabaseSlot *wakeup_find_slot(Oid database, WorkerRole role, bool create);
 extern void wakeup_launcher(void);
 extern void wakeup_at_commit(int reasons);
 extern uint64 wakeup_request(DatabaseSlot *slot, bool urgent);
+extern void wakeup_hurry(void);
+extern void wakeup_triggers(TimestampTz horizon, bool needed);
+extern bool wakeup_take_places_moved(void);
 extern void wakeup_hold_database(Oid database);
 extern bool wakeup_is_starved(void);
 

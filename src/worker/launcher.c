@@ -5,7 +5,8 @@
  * Whether a database has streams can be seen only from inside it, so at start
  * the launcher sends a worker to each, and most leave at once.  After that it
  * goes by the slots in shared memory.  When there are more busy databases than
- * workers allowed, they take turns.
+ * workers allowed, they take turns.  Trigger workers are counted apart, so that
+ * one that waits for a lock keeps no view from its turn.
  */
 #include "postgres.h"
 
@@ -106,12 +107,10 @@ is_running(int index)
 	return launches[index].handle != NULL || wakeup_control->slots[index].pid != 0;
 }
 
-/* Note the workers that have exited, and count the others. */
-static int
-reap(TimestampTz now)
+/* Note the workers that have exited, and count the others by role. */
+static void
+reap(TimestampTz now, int *running)
 {
-	int running = 0;
-
 	for (int i = 0; i < wakeup_control->nslots; i++)
 	{
 		Launch *launch = &launches[i];
@@ -130,9 +129,8 @@ reap(TimestampTz now)
 			launch->not_before = now + launch->delay;
 			wakeup_control->slots[i].yield = false;
 		}
-		running += is_running(i);
+		running[wakeup_control->slots[i].role] += is_running(i);
 	}
-	return running;
 }
 
 static bool
@@ -167,9 +165,12 @@ needs_worker(int index, List *databases)
 static bool
 launch(int index, TimestampTz now)
 {
-	BackgroundWorker worker = describe_worker("stream worker", "stream_worker_main");
-	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
 	DatabaseSlot *slot = &wakeup_control->slots[index];
+	BackgroundWorker worker =
+		slot->role == WORKER_VIEWS
+			? describe_worker("stream worker", "stream_worker_main")
+			: describe_worker("stream trigger worker", "stream_trigger_worker_main");
+	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
 	bool launched;
 
 	worker.bgw_main_arg = ObjectIdGetDatum(slot->database);
@@ -184,9 +185,9 @@ launch(int index, TimestampTz now)
 	return launched;
 }
 
-/* Ask one worker to make way: an idle one if possible, and the oldest. */
+/* Ask one worker, of a role or of any, to make way: an idle one if possible, and the oldest. */
 static void
-ask_to_yield(void)
+ask_to_yield(WorkerRole role, bool any_role)
 {
 	int chosen = -1;
 
@@ -194,7 +195,7 @@ ask_to_yield(void)
 	{
 		DatabaseSlot *slot = &wakeup_control->slots[i];
 
-		if (!is_running(i))
+		if (!is_running(i) || (slot->role != role && !any_role))
 			continue;
 		if (slot->yield)
 			return;
@@ -210,9 +211,9 @@ ask_to_yield(void)
 		SetLatch(wakeup_control->slots[chosen].latch);
 }
 
-/* The slot that has gone longest without the worker it needs, or -1 */
+/* The slot that has gone longest without a worker that it needs and may have, or -1 */
 static int
-find_neediest(List *databases, TimestampTz now, TimestampTz *next)
+find_neediest(const int *running, List *databases, TimestampTz now, TimestampTz *next)
 {
 	int neediest = -1;
 
@@ -224,10 +225,22 @@ find_neediest(List *databases, TimestampTz now, TimestampTz *next)
 			continue;
 		if ((when = needs_worker(i, databases)) > now)
 			*next = Min(*next, when);
-		else if (neediest < 0 || launches[i].started < launches[neediest].started)
+		else if (running[wakeup_control->slots[i].role] < setting_max_workers &&
+				 (neediest < 0 || launches[i].started < launches[neediest].started))
 			neediest = i;
 	}
 	return neediest;
+}
+
+static bool
+is_wanting(WorkerRole role, List *databases, TimestampTz now)
+{
+	for (int i = 0; i < wakeup_control->nslots; i++)
+		if (OidIsValid(wakeup_control->slots[i].database) &&
+			wakeup_control->slots[i].role == role && !is_running(i) &&
+			needs_worker(i, databases) <= now)
+			return true;
+	return false;
 }
 
 /* No worker can be had at all.  Returns whether that is news. */
@@ -257,7 +270,7 @@ reconcile(void)
 	ListCell *cell;
 	bool rescan;
 	bool warn = false;
-	int running;
+	int running[NUM_WORKER_ROLES] = {0};
 	int index;
 
 	LWLockAcquire(wakeup_control->lock, LW_EXCLUSIVE);
@@ -269,21 +282,24 @@ reconcile(void)
 	LWLockAcquire(wakeup_control->lock, LW_EXCLUSIVE);
 	foreach(cell, rescan ? databases : NIL)
 	{
-		DatabaseSlot *slot = wakeup_find_slot(lfirst_oid(cell), true);
+		DatabaseSlot *slot = wakeup_find_slot(lfirst_oid(cell), WORKER_VIEWS, true);
 
 		if (slot != NULL)
 			pg_atomic_add_fetch_u64(&slot->requests, slot->pid == 0);
 	}
 
 	now = GetCurrentTimestamp();
-	running = reap(now);
-	while ((index = find_neediest(databases, now, &next)) >= 0 && running < setting_max_workers &&
-		   launch(index, now))
-		running++;
-	if (index >= 0 && running > 0)
-		ask_to_yield();
-	else if (index >= 0)
+	reap(now, running);
+	while ((index = find_neediest(running, databases, now, &next)) >= 0 && launch(index, now))
+		running[wakeup_control->slots[index].role]++;
+	if (index >= 0 && running[WORKER_VIEWS] + running[WORKER_TRIGGERS] == 0)
 		warn = mark_starved();
+	else if (index >= 0)
+		ask_to_yield(WORKER_VIEWS, true);
+	else
+		for (WorkerRole role = 0; role < NUM_WORKER_ROLES; role++)
+			if (is_wanting(role, databases, now))
+				ask_to_yield(role, false);
 	LWLockRelease(wakeup_control->lock);
 
 	if (warn)

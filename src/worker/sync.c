@@ -1,18 +1,21 @@
 /*
  * sync.c
- *	  stream.sync: waiting for the database's worker.
+ *	  stream.sync: waiting for the database's workers.
  */
 #include "postgres.h"
 
 #include "access/xlog.h"
 #include "miscadmin.h"
 #include "storage/ipc.h"
+#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
 #include "catalog/options.h"
 #include "catalog/ready.h"
+#include "catalog/triggers.h"
 #include "pipeline/status.h"
+#include "trigger/status.h"
 #include "wakeup/wakeup.h"
 
 PG_FUNCTION_INFO_V1(worker_sync);
@@ -28,9 +31,14 @@ stop_waiting(int code, Datum slot)
 
 /* Returns false if the deadline comes first. */
 static bool
-wait_until_served(DatabaseSlot *slot, uint64 ticket, TimestampTz deadline)
+request_and_wait(DatabaseSlot *slot, TimestampTz deadline)
 {
 	bool warned = false;
+	uint64 ticket;
+
+	LWLockAcquire(wakeup_control->lock, LW_SHARED);
+	ticket = wakeup_request(slot, true);
+	LWLockRelease(wakeup_control->lock);
 
 	ConditionVariablePrepareToSleep(&slot->progress);
 	while (pg_atomic_read_u64(&slot->served) < ticket)
@@ -47,26 +55,76 @@ wait_until_served(DatabaseSlot *slot, uint64 ticket, TimestampTz deadline)
 	return true;
 }
 
-static bool
-request_and_wait(TimestampTz deadline)
+/* The slot stays ours until stop_waiting. */
+static DatabaseSlot *
+begin_waiting(WorkerRole role)
 {
 	DatabaseSlot *slot;
-	volatile uint64 ticket = 0;
-	volatile bool served = false;
 
 	LWLockAcquire(wakeup_control->lock, LW_EXCLUSIVE);
-	if ((slot = wakeup_find_slot(MyDatabaseId, true)) != NULL)
-	{
+	if ((slot = wakeup_find_slot(MyDatabaseId, role, true)) != NULL)
 		slot->waiters++;
-		ticket = wakeup_request(slot, true);
-	}
 	LWLockRelease(wakeup_control->lock);
 	if (slot == NULL)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-				errmsg("more than %d databases have streams with work to do", WAKEUP_SLOTS));
+				errmsg("more than %d workers of streams have work to do", WAKEUP_SLOTS));
+	return slot;
+}
+
+static bool
+wait_for_triggers(TimestampTz deadline)
+{
+	DatabaseSlot *slot = begin_waiting(WORKER_TRIGGERS);
+	volatile bool served = false;
 
 	PG_ENSURE_ERROR_CLEANUP(stop_waiting, PointerGetDatum(slot));
-	served = wait_until_served(slot, ticket, deadline);
+	served = request_and_wait(slot, deadline);
+	PG_END_ENSURE_ERROR_CLEANUP(stop_waiting, PointerGetDatum(slot));
+	stop_waiting(0, PointerGetDatum(slot));
+	return served;
+}
+
+static uint64
+outside_requests(DatabaseSlot *slot)
+{
+	return pg_atomic_read_u64(&slot->requests) - pg_atomic_read_u64(&slot->echoes);
+}
+
+/*
+ * Wait for views and triggers in turn, until the triggers send no more events.
+ * While other commits keep coming that may be never, so then we settle for as
+ * many turns as events need to pass through each trigger once.
+ */
+static bool
+wait_for_all(DatabaseSlot *views, TimestampTz deadline)
+{
+	int turns = list_length(triggers_list(SnapshotSelf));
+
+	for (;;)
+	{
+		uint64 caused = pg_atomic_read_u64(&views->caused);
+		uint64 requests = outside_requests(views);
+
+		if (!request_and_wait(views, deadline))
+			return false;
+		if (turns == 0)
+			return true;
+		if (!wait_for_triggers(deadline))
+			return false;
+		if (pg_atomic_read_u64(&views->caused) == caused)
+			return true;
+		turns -= outside_requests(views) != requests + 1;
+	}
+}
+
+static bool
+wait_for_workers(TimestampTz deadline)
+{
+	DatabaseSlot *slot = begin_waiting(WORKER_VIEWS);
+	volatile bool served = false;
+
+	PG_ENSURE_ERROR_CLEANUP(stop_waiting, PointerGetDatum(slot));
+	served = wait_for_all(slot, deadline);
 	PG_END_ENSURE_ERROR_CLEANUP(stop_waiting, PointerGetDatum(slot));
 	stop_waiting(0, PointerGetDatum(slot));
 	return served;
@@ -85,6 +143,12 @@ worker_sync(PG_FUNCTION_ARGS)
 		ereport(ERROR, errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION),
 				errmsg("cannot wait for continuous views during recovery"),
 				errhint("Views are computed on the primary. Call stream.sync() there."));
+	if (wakeup_in_trigger_worker)
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("cannot call stream.sync() from a continuous trigger"),
+			errhint(
+				"It would wait for itself. Read the view as it is, or put a trigger on its output."));
 	if (!ready_exists())
 		PG_RETURN_VOID();
 	if (!ready_is_set())
@@ -92,15 +156,20 @@ worker_sync(PG_FUNCTION_ARGS)
 				errmsg("continuous views do not run until the database has been restored"),
 				errhint(READY_HINT));
 
-	if (!request_and_wait(GetCurrentTimestamp() + timeout))
+	if (!wait_for_workers(GetCurrentTimestamp() + timeout))
 	{
 		const char *obstacle = status_first_obstacle();
 
-		ereport(ERROR, errcode(ERRCODE_QUERY_CANCELED),
-				errmsg("timed out waiting for continuous views"),
-				obstacle != NULL ? errdetail_internal("%s", obstacle) : 0,
-				errhint("stream.views shows each view's lag and what it is waiting for."));
+		if (obstacle == NULL)
+			obstacle = trigger_first_obstacle();
+		ereport(
+			ERROR, errcode(ERRCODE_QUERY_CANCELED),
+			errmsg("timed out waiting for continuous views"),
+			obstacle != NULL ? errdetail_internal("%s", obstacle) : 0,
+			errhint(
+				"stream.views and stream.triggers show the lag of each, and what it is waiting for."));
 	}
 	status_warn_of_stopped();
+	trigger_warn_of_stopped();
 	PG_RETURN_VOID();
 }

@@ -1,6 +1,6 @@
 /*
  * worker.c
- *	  The background worker of one database.
+ *	  The background worker that makes one database's cuts and runs its views.
  *
  * It runs a round whenever a commit asks for one or something falls due, and
  * otherwise sleeps.  It exits if the database has no streams, or if it is
@@ -8,25 +8,11 @@
  */
 #include "postgres.h"
 
-#include <signal.h>
-
-#include "access/xact.h"
-#include "miscadmin.h"
 #include "pgstat.h"
-#include "postmaster/bgworker.h"
-#include "postmaster/interrupt.h"
-#include "storage/ipc.h"
-#include "storage/pmsignal.h"
-#include "storage/sinval.h"
-#include "tcop/tcopprot.h"
-#include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-#include "pipeline/quarantine.h"
 #include "pipeline/round.h"
-#include "timeline.h"
-#include "wakeup/wakeup.h"
 #include "worker/worker.h"
 
 /*
@@ -34,9 +20,6 @@
  * producers have the processors and the WAL.  stream.sync cuts the rest short.
  */
 #define REST_MICROSECONDS 10000
-
-/* A busy worker keeps its turn for this long, since loading views has a cost. */
-#define TURN_MICROSECONDS (2 * USECS_PER_SEC)
 
 /* A request, and what must have happened before it counts as served */
 typedef struct Request
@@ -48,90 +31,6 @@ typedef struct Request
 } Request;
 
 static DatabaseSlot *slot;
-static volatile sig_atomic_t shutting_down;	  /* by the postmaster's order */
-static TimestampTz due_after_exit = TIME_MIN; /* at once, unless we exit by choice */
-
-static void
-on_terminate(int signal_number, siginfo_t *info, void *context)
-{
-	shutting_down |= info->si_pid == PostmasterPid;
-	die(signal_number);
-}
-
-void
-worker_setup_signals(void)
-{
-	struct sigaction terminate = {.sa_sigaction = on_terminate,
-								  .sa_flags = SA_SIGINFO | SA_RESTART};
-
-	pqsignal(SIGHUP, SignalHandlerForConfigReload);
-	sigaction(SIGTERM, &terminate, NULL);
-	BackgroundWorkerUnblockSignals();
-}
-
-/* Sleep until a time or until the latch is set, and then see to signals. */
-void
-worker_sleep(TimestampTz until)
-{
-	TimestampTz now = GetCurrentTimestamp();
-
-	if (until > now)
-		(void) WaitLatch(MyLatch,
-						 WL_LATCH_SET | WL_EXIT_ON_PM_DEATH | (until != TIME_MAX ? WL_TIMEOUT : 0),
-						 until != TIME_MAX ? (long) Min((until - now + 999) / 1000, INT_MAX) : -1,
-						 PG_WAIT_EXTENSION);
-	else if (!PostmasterIsAlive())
-		proc_exit(1);
-	ResetLatch(MyLatch);
-	CHECK_FOR_INTERRUPTS();
-	if (catchupInterruptPending)
-		ProcessCatchupInterrupt();
-	if (ConfigReloadPending)
-	{
-		ConfigReloadPending = false;
-		ProcessConfigFile(PGC_SIGHUP);
-	}
-}
-
-static void
-detach(int code, Datum argument)
-{
-	LWLockAcquire(wakeup_control->lock, LW_EXCLUSIVE);
-	/* No view is to blame for these. */
-	if (slot->holds > 0 || shutting_down || !PostmasterIsAlive())
-		quarantine_watch(0);
-	slot->pid = 0;
-	slot->latch = NULL;
-	slot->yield = false;
-	slot->due = due_after_exit;
-	pg_atomic_write_u32(&slot->resting, 0);
-	wakeup_launcher();
-	LWLockRelease(wakeup_control->lock);
-}
-
-static bool
-attach(Oid database)
-{
-	bool vacant;
-
-	LWLockAcquire(wakeup_control->lock, LW_EXCLUSIVE);
-	slot = wakeup_find_slot(database, false);
-	if ((vacant = slot != NULL && slot->pid == 0 && slot->holds == 0))
-	{
-		slot->pid = MyProcPid;
-		slot->latch = MyLatch;
-		on_shmem_exit(detach, (Datum) 0);
-	}
-	LWLockRelease(wakeup_control->lock);
-	return vacant;
-}
-
-static void
-mark_served(uint64 ticket)
-{
-	pg_atomic_write_u64(&slot->served, ticket);
-	ConditionVariableBroadcast(&slot->progress);
-}
 
 /*
  * Requests are served oldest first, so that a backlog that never clears does
@@ -144,7 +43,7 @@ serve(Request *request, uint64 ticket, const RoundResult *round, bool caused_mor
 	if (!caused_more && round->complete == round->head)
 	{
 		request->open = false;
-		mark_served(ticket);
+		worker_mark_served(ticket);
 	}
 	else if (!request->open)
 		*request = (Request){.open = true, .ticket = ticket, .head = round->head};
@@ -153,14 +52,8 @@ serve(Request *request, uint64 ticket, const RoundResult *round, bool caused_mor
 	else if (round->complete >= request->head)
 	{
 		request->open = false;
-		mark_served(request->ticket);
+		worker_mark_served(request->ticket);
 	}
-}
-
-static bool
-has_new_requests(uint64 ticket)
-{
-	return pg_atomic_read_u64(&slot->requests) != ticket;
 }
 
 static void
@@ -175,35 +68,17 @@ rest(void)
 	pg_atomic_exchange_u32(&slot->resting, 0);
 }
 
-/* Returns false if the worker should make way instead. */
-static bool
-wait_for_work(uint64 ticket, TimestampTz next, TimestampTz turn_ends)
-{
-	worker_sleep(TIME_MIN);
-	while (!has_new_requests(ticket) && GetCurrentTimestamp() < next)
-	{
-		/* Autovacuum goes by these statistics, which are sent only so often. */
-		long unsent = pgstat_report_stat(false);
-
-		if (slot->yield)
-			return false;
-		pgstat_report_activity(STATE_IDLE, NULL);
-		worker_sleep(unsent > 0 ? Min(next, GetCurrentTimestamp() + unsent * 1000) : next);
-	}
-	pgstat_report_stat(false);
-	return !slot->yield || GetCurrentTimestamp() < turn_ends;
-}
-
-static void
-work(void)
+void
+stream_worker_main(Datum argument)
 {
 	MemoryContext context =
 		AllocSetContextCreate(TopMemoryContext, "stream round", ALLOCSET_DEFAULT_SIZES);
-	TimestampTz turn_ends = GetCurrentTimestamp() + TURN_MICROSECONDS;
 	Request request = {0};
 	RoundResult round;
 	uint64 ticket;
 
+	slot = worker_start(DatumGetObjectId(argument), WORKER_VIEWS);
+	round_init();
 	do
 	{
 		uint64 own_requests = wakeup_own_requests;
@@ -219,29 +94,6 @@ work(void)
 
 		if (round.transactions > 1 && round.complete == round.head)
 			rest();
-	} while (round.has_streams && wait_for_work(ticket, round.next, turn_ends));
-	due_after_exit = round.next;
-}
-
-void
-stream_worker_main(Datum argument)
-{
-	Oid database = DatumGetObjectId(argument);
-
-	worker_setup_signals();
-	if (!attach(database))
-		proc_exit(0);
-	BackgroundWorkerInitializeConnectionByOid(database, InvalidOid, 0);
-
-	/* The database's owner can set defaults, which we must not run under. */
-	SetConfigOption("search_path", "pg_catalog", PGC_SUSET, PGC_S_OVERRIDE);
-	SetConfigOption("default_transaction_isolation", "read committed", PGC_SUSET, PGC_S_OVERRIDE);
-	SetConfigOption("default_transaction_read_only", "off", PGC_SUSET, PGC_S_OVERRIDE);
-	SetConfigOption("lock_timeout", "0", PGC_SUSET, PGC_S_OVERRIDE);
-	if (GetConfigOption("transaction_timeout", true, false) != NULL)
-		SetConfigOption("transaction_timeout", "0", PGC_SUSET, PGC_S_OVERRIDE);
-
-	round_init();
-	work();
-	proc_exit(0);
+	} while (round.has_streams && worker_wait(ticket, round.next));
+	worker_exit(round.next);
 }

@@ -5,13 +5,19 @@
 #ifndef STREAM_WORKER_H
 #define STREAM_WORKER_H
 
-#include "datatype/timestamp.h"
+#include "wakeup/wakeup.h"
 
 extern void launcher_register(void);
 extern PGDLLEXPORT void stream_launcher_main(Datum argument);
 extern PGDLLEXPORT void stream_worker_main(Datum argument);
+extern PGDLLEXPORT void stream_trigger_worker_main(Datum argument);
 
+/* process.c */
 extern void worker_setup_signals(void);
 extern void worker_sleep(TimestampTz until);
+extern DatabaseSlot *worker_start(Oid database, WorkerRole role);
+extern void worker_mark_served(uint64 ticket);
+extern bool worker_wait(uint64 ticket, TimestampTz next);
+extern void worker_exit(TimestampTz due);
 
 #endif

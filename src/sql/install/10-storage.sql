@@ -116,6 +116,54 @@ CREATE TABLE stream_catalog.reject (
     PRIMARY KEY (view, number)
 );
 
+CREATE TABLE stream_catalog.trigger (
+    id bigint PRIMARY KEY,
+    source bigint NOT NULL,
+    name name NOT NULL,
+    definition regclass NOT NULL,
+    paused boolean NOT NULL,
+    resumes integer NOT NULL
+);
+
+-- A trigger's progress
+CREATE TABLE stream_catalog.firing (
+    trigger bigint,
+    step bigint,
+    started boolean NOT NULL,
+    after timestamptz NOT NULL,             -- these four are a Place
+    event bigint NOT NULL,
+    chunk bigint NOT NULL,
+    chunk_event bigint NOT NULL,
+    calls bigint NOT NULL,
+    failed bigint NOT NULL,
+    stopped_at_resume integer,              -- failed, until trigger.resumes differs
+    awaited bigint NOT NULL,
+    last_error text,
+    PRIMARY KEY (trigger, step)
+);
+
+-- A transaction ahead of a trigger's place, whose events it had as they were sent
+CREATE TABLE stream_catalog.chained (
+    trigger bigint,
+    era bigint,
+    xid bigint,
+    PRIMARY KEY (trigger, era, xid)
+);
+
+CREATE TABLE stream_catalog.consumer (
+    source bigint,
+    key bigint,                             -- a hash of the name
+    step bigint,
+    name text NOT NULL,
+    owner name NOT NULL,
+    after timestamptz NOT NULL,             -- these four are a Place
+    event bigint NOT NULL,
+    chunk bigint NOT NULL,
+    chunk_event bigint NOT NULL,
+    moved_at timestamptz NOT NULL,
+    PRIMARY KEY (source, key, step)
+);
+
 ALTER TABLE stream_catalog.log ALTER data SET STORAGE EXTERNAL;
 ALTER TABLE stream_catalog.cut ALTER data SET STORAGE EXTERNAL;
 ALTER TABLE stream_catalog.state ALTER data SET STORAGE EXTERNAL;
@@ -128,3 +176,7 @@ SELECT pg_catalog.pg_extension_config_dump('stream_catalog.cut', '');
 SELECT pg_catalog.pg_extension_config_dump('stream_catalog.state', '');
 SELECT pg_catalog.pg_extension_config_dump('stream_catalog.progress', '');
 SELECT pg_catalog.pg_extension_config_dump('stream_catalog.reject', '');
+SELECT pg_catalog.pg_extension_config_dump('stream_catalog.trigger', '');
+SELECT pg_catalog.pg_extension_config_dump('stream_catalog.firing', '');
+SELECT pg_catalog.pg_extension_config_dump('stream_catalog.chained', '');
+SELECT pg_catalog.pg_extension_config_dump('stream_catalog.consumer', '');

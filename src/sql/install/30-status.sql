@@ -26,6 +26,12 @@ WHERE pg_catalog.has_table_privilege(v.relation::oid, 'SELECT')
   AND NOT EXISTS (SELECT FROM stream_catalog.input i
                   JOIN stream_catalog.registry s ON s.id = i.source
                   WHERE i.view = r.view
-                    AND NOT pg_catalog.has_table_privilege(s.relation::oid, 'SELECT'));
+                    AND NOT pg_catalog.has_table_privilege(s.relation::oid, 'SELECT'))
+UNION ALL
+SELECT t.definition, r.reason, r.event, r.sqlstate, r.message, r.rejected_at
+FROM stream_catalog.reject r
+JOIN stream_catalog.trigger t ON t.id = r.view
+JOIN stream_catalog.registry s ON s.id = t.source
+WHERE pg_catalog.has_table_privilege(s.relation::oid, 'SELECT');
 
 GRANT SELECT ON stream.streams, stream.views, stream.rejects TO PUBLIC;

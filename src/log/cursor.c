@@ -1,0 +1,155 @@
+/*
+ * cursor.c
+ *	  Reading a stream event by event, from a place that can be stored.
+ *
+ * A cursor sees only the transactions that cuts have placed, since the order
+ * of the others can still change.
+ */
+#include "postgres.h"
+
+#include "log/cursor.h"
+
+/* Read what follows a place, and arrived by the horizon. */
+LogCursor *
+log_cursor_begin(const StreamDef *stream, Snapshot snapshot, Place place, TimestampTz horizon)
+{
+	LogCursor *cursor = palloc0(sizeof(LogCursor));
+
+	cursor->place = place;
+	cursor->transaction.arrival = place.after;
+	cursor->horizon = horizon;
+	cursor->cuts = cut_reader_begin(stream->id, snapshot, place.after);
+	cursor->reader = log_reader_begin(stream, snapshot);
+	return cursor;
+}
+
+/* Pass the rest of the transaction in hand. */
+void
+log_cursor_skip_transaction(LogCursor *cursor)
+{
+	cursor->place.after = cursor->transaction.arrival;
+	cursor->place.event =
+		Max(cursor->place.event, cursor->transaction.first_event + cursor->transaction.events);
+	cursor->next = cursor->nevents = 0;
+}
+
+static bool
+enter_transaction(LogCursor *cursor)
+{
+	const LogTransaction *next = cursor->cuts != NULL ? cut_reader_next(cursor->cuts) : NULL;
+
+	if (next == NULL || next->arrival > cursor->horizon)
+	{
+		if (cursor->cuts != NULL)
+			cut_reader_end(cursor->cuts);
+		cursor->cuts = NULL;
+		return false;
+	}
+	cursor->transaction = *next;
+	if (cursor->place.event > next->first_event)
+		log_reader_seek_chunk(cursor->reader, next, cursor->place.chunk, cursor->place.chunk_event);
+	else
+		log_reader_seek(cursor->reader, next, TIME_MIN, TIME_MAX);
+	return true;
+}
+
+/* The next event, or NULL.  It lasts until the next peek after the cursor has moved. */
+const Event *
+log_cursor_peek(LogCursor *cursor)
+{
+	while (cursor->next >= cursor->nevents)
+	{
+		if (cursor->place.after == cursor->transaction.arrival && !enter_transaction(cursor))
+			return NULL;
+		if ((cursor->nevents = log_reader_next(cursor->reader, &cursor->events)) == 0)
+			log_cursor_skip_transaction(cursor);
+		else
+		{
+			cursor->chunk = log_reader_chunk(cursor->reader);
+			cursor->next = (int) Max(cursor->place.event - cursor->events[0].at.ordinal, 0);
+		}
+	}
+	return &cursor->events[cursor->next];
+}
+
+/* Pass the event that a peek has returned, and say whether its transaction has more. */
+bool
+log_cursor_advance(LogCursor *cursor)
+{
+	cursor->place.chunk = cursor->chunk;
+	cursor->place.chunk_event = cursor->events[0].at.ordinal;
+	cursor->place.event = cursor->events[cursor->next++].at.ordinal + 1;
+	if (cursor->place.event < cursor->transaction.first_event + cursor->transaction.events)
+		return true;
+	log_cursor_skip_transaction(cursor);
+	return false;
+}
+
+void
+log_cursor_end(LogCursor *cursor)
+{
+	if (cursor->cuts != NULL)
+		cut_reader_end(cursor->cuts);
+	log_reader_end(cursor->reader);
+	pfree(cursor);
+}
+
+/*
+ * The place in a source that a mark stands at: after the events that its own
+ * transaction had sent by then.  Returns false if no cut has placed the mark yet.
+ */
+bool
+log_place_of_mark(int64 source, int64 mark, Snapshot snapshot, Place *place)
+{
+	LogTransaction marked;
+	LogTransaction first;
+	TableScan scan;
+	int64 mark_chunk;
+
+	if (!cut_first_after(mark, snapshot, TIME_MIN, &marked))
+		return false;
+	*place = (Place){.after = marked.arrival - 1};
+	if (!cut_first_after(source, snapshot, place->after, &first))
+		return true;
+	place->event = first.first_event;
+
+	tables_scan_begin(&scan, TABLE_LOG, snapshot);
+	tables_scan_seek(&scan, 3, (int64[]){marked.era, marked.xid, mark}, BTEqualStrategyNumber,
+					 ForwardScanDirection);
+	mark_chunk = tables_scan_next(&scan) ? tables_scan_int(&scan, LOG_CHUNK) : 0;
+	tables_scan_seek(&scan, 3, (int64[]){marked.era, marked.xid, source}, BTEqualStrategyNumber,
+					 ForwardScanDirection);
+	while (tables_scan_next(&scan) && tables_scan_int(&scan, LOG_CHUNK) < mark_chunk)
+	{
+		place->chunk = tables_scan_int(&scan, LOG_CHUNK);
+		place->chunk_event = place->event;
+		place->event += DatumGetInt32(scan.values[LOG_EVENTS]);
+	}
+	tables_scan_end(&scan);
+	return true;
+}
+
+/* What lies between a place and the last cut, less the transactions that a test picks, if given */
+Backlog
+log_backlog(int64 source, Snapshot snapshot, Place place, TransactionTest is_done, void *arg)
+{
+	CutReader *cuts = cut_reader_begin(source, snapshot, place.after);
+	const LogTransaction *next;
+	Backlog backlog = {0};
+
+	while ((next = cut_reader_next(cuts)) != NULL)
+	{
+		int64 from = Max(place.event, next->first_event);
+		int64 end = next->first_event + next->events;
+
+		if (from >= end || (is_done != NULL && is_done(next, arg)))
+			continue;
+		if (backlog.events == 0)
+			backlog.lag = Max(GetCurrentTimestamp() - next->arrival, 0);
+		backlog.events += (is_done != NULL ? end : cut_totals(source, snapshot).events) - from;
+		if (is_done == NULL)
+			break;
+	}
+	cut_reader_end(cuts);
+	return backlog;
+}

@@ -1,0 +1,44 @@
+/*
+ * cursor.h
+ *	  Reading a stream event by event, from a place that can be stored.
+ */
+#ifndef STREAM_LOG_CURSOR_H
+#define STREAM_LOG_CURSOR_H
+
+#include "catalog/place.h"
+#include "log/read.h"
+
+typedef struct LogCursor
+{
+	Place place;				/* before the event that a peek returns */
+	LogTransaction transaction; /* that event's */
+	int64 chunk;				/* and its chunk; a transaction numbers them across streams */
+
+	TimestampTz horizon;
+	CutReader *cuts; /* NULL at the end */
+	LogReader *reader;
+	Event *events;
+	int nevents;
+	int next;
+} LogCursor;
+
+typedef struct Backlog
+{
+	int64 events;
+	int64 lag; /* how long the first of them has waited, in microseconds */
+} Backlog;
+
+typedef bool (*TransactionTest)(const LogTransaction *transaction, void *arg);
+
+extern LogCursor *log_cursor_begin(const StreamDef *stream, Snapshot snapshot, Place place,
+								   TimestampTz horizon);
+extern const Event *log_cursor_peek(LogCursor *cursor);
+extern bool log_cursor_advance(LogCursor *cursor);
+extern void log_cursor_skip_transaction(LogCursor *cursor);
+extern void log_cursor_end(LogCursor *cursor);
+
+extern bool log_place_of_mark(int64 source, int64 mark, Snapshot snapshot, Place *place);
+extern Backlog log_backlog(int64 source, Snapshot snapshot, Place place, TransactionTest is_done,
+						   void *arg);
+
+#endif

@@ -1,0 +1,218 @@
+/*
+ * call.c
+ *	  One call of a trigger's function, or its rejection.
+ *
+ * Events are composite Datums here, in the run's scratch context.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/xact.h"
+#include "commands/trigger.h"
+#include "executor/executor.h"
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "pgstat.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "operator/attempt.h"
+#include "pipeline/pipeline.h"
+#include "trigger/trigger.h"
+
+/* Decoding may run a domain's constraints, so it is the owner's business too. */
+Datum
+trigger_decode(Run *run, ContinuousTrigger *trigger, ByteReader row)
+{
+	TupleTableSlot *slot = ExecClearTuple(trigger->slot);
+
+	trigger_enter(run, trigger);
+	streamdef_decode(trigger->stream, row, NULL, slot->tts_values, slot->tts_isnull);
+	return HeapTupleGetDatum(
+		heap_form_tuple(slot->tts_tupleDescriptor, slot->tts_values, slot->tts_isnull));
+}
+
+static bool
+is_wanted(const ContinuousTrigger *trigger, Datum event)
+{
+	if (trigger->condition == NULL)
+		return true;
+	ExecStoreHeapTupleDatum(event, trigger->slot);
+	return ExecQualAndReset(trigger->condition, trigger->context);
+}
+
+static Datum
+make_argument(const ContinuousTrigger *trigger, List *events)
+{
+	Datum *elements;
+	ListCell *cell;
+
+	if (!trigger->definition->per_transaction)
+		return PointerGetDatum(linitial(events));
+	elements = palloc(list_length(events) * sizeof(Datum));
+	foreach(cell, events)
+		elements[foreach_current_index(cell)] = PointerGetDatum(lfirst(cell));
+	return PointerGetDatum(construct_array(elements, list_length(events),
+										   trigger->slot->tts_tupleDescriptor->tdtypeid, -1, false,
+										   TYPALIGN_DOUBLE));
+}
+
+static void
+call_function(ContinuousTrigger *trigger, List *events)
+{
+	LOCAL_FCINFO(fcinfo, 1);
+	PgStat_FunctionCallUsage usage;
+
+	InitFunctionCallInfoData(*fcinfo, &trigger->function, 1, InvalidOid, NULL, NULL);
+	fcinfo->args[0] = (NullableDatum){make_argument(trigger, events), false};
+	pgstat_init_function_usage(fcinfo, &usage);
+	(void) FunctionCallInvoke(fcinfo);
+	pgstat_end_function_usage(&usage, true);
+	trigger->entry.progress.calls++;
+}
+
+static void
+describe_call(void *arg)
+{
+	errcontext("continuous trigger \"%s\"", NameStr(((const ContinuousTrigger *) arg)->entry.name));
+}
+
+/* Do as a statement would, and leave no setting behind.  *events loses those that WHEN refuses. */
+static void
+invoke(ContinuousTrigger *trigger, List **events)
+{
+	ErrorContextCallback callback = {error_context_stack, describe_call, trigger};
+	int guc_level = NewGUCNestLevel();
+	List *wanted = NIL;
+	ListCell *cell;
+
+	error_context_stack = &callback;
+	CHECK_FOR_INTERRUPTS();
+	CommandCounterIncrement();
+	PushActiveSnapshot(GetTransactionSnapshot());
+
+	/* A deferred trigger would run at commit: not as the owner, and too late to undo one call. */
+	AfterTriggerSetState(&(ConstraintsSetStmt){.type = T_ConstraintsSetStmt});
+	foreach(cell, *events)
+		if (is_wanted(trigger, PointerGetDatum(lfirst(cell))))
+			wanted = lappend(wanted, lfirst(cell));
+	if ((*events = wanted) != NIL)
+		call_function(trigger, wanted);
+
+	PopActiveSnapshot();
+	AtEOXact_GUC(false, guc_level);
+	error_context_stack = callback.previous;
+}
+
+/* Returns the error that the call was undone for, or NULL. */
+static ErrorData *
+invoke_carefully(ContinuousTrigger *trigger, List **events)
+{
+	MemoryContext context = CurrentMemoryContext;
+	ResourceOwner owner = CurrentResourceOwner;
+	ErrorData *volatile error = NULL;
+
+	BeginInternalSubTransaction(NULL);
+	MemoryContextSwitchTo(context);
+	PG_TRY();
+	{
+		invoke(trigger, events);
+		ReleaseCurrentSubTransaction();
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(context);
+		error = CopyErrorData();
+		FlushErrorState();
+		RollbackAndReleaseCurrentSubTransaction();
+	}
+	PG_END_TRY();
+	MemoryContextSwitchTo(context);
+	CurrentResourceOwner = owner;
+	return error;
+}
+
+/* Call a trigger for one event, or for those of one transaction. */
+void
+trigger_call(Run *run, ContinuousTrigger *trigger, List *events)
+{
+	ErrorData *error = NULL;
+
+	trigger_enter(run, trigger);
+	trigger->moved = run->calling = true;
+	if (run->careful && !trigger->definition->options.stop_on_error)
+		error = invoke_carefully(trigger, &events);
+	else
+		invoke(trigger, &events);
+	run->calling = false;
+
+	if (error != NULL && error_may_pass(error))
+		ReThrowError(error);
+	if (error != NULL)
+		trigger_reject(run, trigger, events, error);
+}
+
+typedef struct Conversion
+{
+	Oid type;
+	Datum value;
+	Datum json;
+} Conversion;
+
+static void
+convert(void *arg, int row)
+{
+	Conversion *event = arg;
+	FmgrInfo function;
+
+	fmgr_info(F_TO_JSONB, &function);
+	fmgr_info_set_expr((Node *) makeFuncExpr(F_TO_JSONB, JSONBOID,
+											 list_make1(makeNullConst(event->type, -1, InvalidOid)),
+											 InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL),
+					   &function);
+	event->json = FunctionCall1(&function, event->value);
+}
+
+static void
+convert_as_text(void *arg, int row, const ErrorData *error)
+{
+	Conversion *event = arg;
+
+	event->value = CStringGetTextDatum(OidOutputFunctionCall(F_RECORD_OUT, event->value));
+	event->type = TEXTOID;
+	convert(event, row);
+}
+
+/* Put events in stream.rejects.  Their times there are distinct, and so keep their order. */
+void
+trigger_reject(Run *run, ContinuousTrigger *trigger, List *events, const ErrorData *error)
+{
+	static TimestampTz last;
+	ListCell *cell;
+
+	trigger_enter(run, trigger);
+	foreach(cell, events)
+	{
+		Conversion event = {RECORDOID, PointerGetDatum(lfirst(cell))};
+		Datum values[REJECT_COLUMNS];
+
+		attempt_rows(1, convert, convert_as_text, &event);
+		last = Max(last + 1, GetCurrentTimestamp());
+		values[REJECT_VIEW] = Int64GetDatum(trigger->entry.id);
+		values[REJECT_NUMBER] = Int64GetDatum(++trigger->entry.progress.failed);
+		values[REJECT_REJECTED_AT] = TimestampTzGetDatum(last);
+		values[REJECT_REASON] = CStringGetTextDatum("error");
+		values[REJECT_EVENT] = event.json;
+		values[REJECT_SQLSTATE] = CStringGetTextDatum(unpack_sql_state(error->sqlerrcode));
+		values[REJECT_MESSAGE] = CStringGetTextDatum(error->message);
+		tables_insert(TABLE_REJECT, values, (bool[REJECT_COLUMNS]){0});
+	}
+	trigger->moved = true;
+	run->rejected++;
+}

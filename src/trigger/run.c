@@ -1,0 +1,187 @@
+/*
+ * run.c
+ *	  Taking the events of all triggers from the log, in one order.
+ *
+ * Each trigger that has work gets a cursor of its own, and the cursors are
+ * merged.  So one that is new or was paused runs alone until it reaches the others.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "catalog/registry.h"
+#include "trigger/trigger.h"
+#include "wakeup/wakeup.h"
+
+/* Find a trigger's next event, passing the transactions that it has had by way of a chain. */
+static void
+peek(ContinuousTrigger *trigger)
+{
+	LogCursor *cursor = trigger->cursor;
+
+	while ((trigger->next = log_cursor_peek(cursor)) != NULL && trigger->has_chained &&
+		   trigger->next->at.ordinal == cursor->transaction.first_event &&
+		   chain_has_record(trigger->entry.id, &cursor->transaction, SnapshotSelf))
+	{
+		chain_remove_record(trigger->entry.id, &cursor->transaction);
+		log_cursor_skip_transaction(cursor);
+	}
+}
+
+static bool
+has_work(const Run *run, const TriggerEntry *entry)
+{
+	LogTransaction next;
+
+	return entry->progress.started && triggers_is_active(entry) &&
+		   cut_first_after(entry->source, GetActiveSnapshot(), entry->progress.place.after,
+						   &next) &&
+		   next.arrival <= run->horizon && triggers_awaited(entry, GetActiveSnapshot()) == NULL;
+}
+
+static void
+open_trigger(Run *run, ContinuousTrigger *trigger)
+{
+	TriggerEntry *entry = &trigger->entry;
+	TriggerProgress *progress = &entry->progress;
+
+	if (!progress->started &&
+		log_place_of_mark(entry->source, registration_start_mark(entry->id), GetActiveSnapshot(),
+						  &progress->place) &&
+		trigger_lock(trigger))
+		progress->started = trigger->moved = true;
+	if (!has_work(run, entry) || !trigger_lock(trigger) || entry->paused)
+		return;
+
+	trigger_load(run, trigger);
+	trigger->has_chained = chain_has_record(entry->id, NULL, SnapshotSelf);
+	trigger->cursor =
+		log_cursor_begin(trigger->stream, GetActiveSnapshot(), progress->place, run->horizon);
+	peek(trigger);
+	trigger_leave(run);
+}
+
+/* The caller has begun a transaction, whose snapshot stays active until run_close. */
+void
+run_open(Run *run)
+{
+	ListCell *cell;
+
+	run->scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "stream call", ALLOCSET_DEFAULT_SIZES);
+	foreach(cell, triggers_list(GetActiveSnapshot()))
+	{
+		ContinuousTrigger *trigger = palloc0(sizeof(ContinuousTrigger));
+
+		trigger->entry = *(TriggerEntry *) lfirst(cell);
+		run->triggers = lappend(run->triggers, trigger);
+	}
+	chain_begin(run);
+	foreach(cell, run->triggers)
+		open_trigger(run, lfirst(cell));
+}
+
+/*
+ * Does one trigger's next event come before another's?  A derived stream's
+ * events follow those that were inserted by the transaction that caused them.
+ */
+static bool
+comes_before(const ContinuousTrigger *a, const ContinuousTrigger *b)
+{
+	if (a->cursor->transaction.arrival != b->cursor->transaction.arrival)
+		return a->cursor->transaction.arrival < b->cursor->transaction.arrival;
+	if (a->entry.source == b->entry.source)
+		return a->next->at.ordinal < b->next->at.ordinal;
+	if (a->stream->derived != b->stream->derived)
+		return b->stream->derived;
+	if (!a->stream->derived)
+		return a->cursor->chunk < b->cursor->chunk;
+
+	/* The list is in order of name. */
+	return false;
+}
+
+/* Call a trigger for its next event, or for the whole transaction that that begins. */
+static void
+deliver(Run *run, ContinuousTrigger *trigger)
+{
+	MemoryContext caller = MemoryContextSwitchTo(run->scratch);
+	List *events = NIL;
+
+	run->origin = (Origin){trigger, trigger->next->at.ordinal};
+	chain_note_call(0);
+	do
+		events = lappend(events, DatumGetPointer(trigger_decode(
+									 run, trigger, event_row(log_cursor_peek(trigger->cursor)))));
+	while (log_cursor_advance(trigger->cursor) && trigger->definition->per_transaction);
+
+	if (pace_verdict(run->origin) != NULL)
+		trigger_reject(run, trigger, events, pace_verdict(run->origin));
+	else
+		trigger_call(run, trigger, events);
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(run->scratch);
+	peek(trigger);
+}
+
+/* Make the calls for one outside event, and all that they cause.  Returns false if none is left. */
+bool
+run_next_event(Run *run)
+{
+	const ContinuousTrigger *first = NULL;
+	int64 ordinal;
+	ListCell *cell;
+
+	foreach(cell, run->triggers)
+		if (((ContinuousTrigger *) lfirst(cell))->next != NULL &&
+			(first == NULL || comes_before(lfirst(cell), first)))
+			first = lfirst(cell);
+	if ((run->exhausted = first == NULL))
+		return false;
+
+	ordinal = first->next->at.ordinal;
+	foreach(cell, run->triggers)
+	{
+		ContinuousTrigger *trigger = lfirst(cell);
+
+		if (trigger->next != NULL && trigger->entry.source == first->entry.source &&
+			trigger->next->at.ordinal == ordinal)
+			deliver(run, trigger);
+	}
+	chain_follow(run);
+	run->done++;
+	return true;
+}
+
+/* Record where the triggers are, in the transaction that has the effects of their calls. */
+void
+run_close(Run *run)
+{
+	ListCell *cell;
+
+	trigger_leave(run);
+	chain_end();
+	foreach(cell, run->triggers)
+	{
+		ContinuousTrigger *trigger = lfirst(cell);
+		TriggerProgress *progress = &trigger->entry.progress;
+
+		if (trigger->cursor != NULL)
+		{
+			trigger->moved |= trigger->cursor->place.after != progress->place.after;
+			progress->place = trigger->cursor->place;
+			progress->awaited = 0;
+			log_cursor_end(trigger->cursor);
+		}
+		if (!trigger->moved)
+			continue;
+		if (!triggers_has_failed(&trigger->entry))
+		{
+			progress->stopped = false;
+			progress->last_error = NULL;
+		}
+		triggers_write_progress(&trigger->entry);
+		wakeup_at_commit(WAKEUP_PLACES);
+	}
+}

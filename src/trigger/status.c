@@ -1,0 +1,227 @@
+/*
+ * status.c
+ *	  stream.triggers, and what stream.sync says about triggers.
+ */
+#include "postgres.h"
+
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "storage/proc.h"
+#include "storage/procarray.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/regproc.h"
+#include "utils/ruleutils.h"
+#include "utils/snapmgr.h"
+
+#include "catalog/registry.h"
+#include "pipeline/status.h"
+#include "trigger/status.h"
+#include "trigger/trigger.h"
+#include "wakeup/wakeup.h"
+
+PG_FUNCTION_INFO_V1(trigger_status);
+
+/* A trigger's stream, or InvalidOid unless the user may read that */
+static Oid
+readable_stream(const TriggerEntry *entry, Snapshot snapshot)
+{
+	Registration stream;
+
+	return registry_find_id(entry->source, snapshot, &stream) &&
+				   pg_class_aclcheck_ext(stream.relation, GetUserId(), ACL_SELECT,
+										 &(bool){false}) == ACLCHECK_OK
+			   ? stream.relation
+			   : InvalidOid;
+}
+
+typedef struct Inquiry
+{
+	int64 trigger;
+	Snapshot snapshot;
+} Inquiry;
+
+static bool
+was_chained(const LogTransaction *transaction, void *arg)
+{
+	return chain_has_record(((Inquiry *) arg)->trigger, transaction, ((Inquiry *) arg)->snapshot);
+}
+
+static Backlog
+backlog_of(const TriggerEntry *entry, Snapshot snapshot)
+{
+	Place place = entry->progress.place;
+
+	if (!entry->progress.started &&
+		!log_place_of_mark(entry->source, registration_start_mark(entry->id), snapshot, &place))
+		return (Backlog){0};
+	return log_backlog(entry->source, snapshot, place,
+					   chain_has_record(entry->id, NULL, snapshot) ? was_chained : NULL,
+					   &(Inquiry){entry->id, snapshot});
+}
+
+/* What keeps the trigger worker from making any call, or NULL */
+static const char *
+worker_obstacle(void)
+{
+	DatabaseSlot *slot;
+	const PGPROC *process;
+	bool starved;
+	pid_t pid;
+
+	LWLockAcquire(wakeup_control->lock, LW_SHARED);
+	slot = wakeup_find_slot(MyDatabaseId, WORKER_TRIGGERS, false);
+	pid = slot != NULL ? slot->pid : 0;
+	starved = slot != NULL && slot->starved;
+	LWLockRelease(wakeup_control->lock);
+
+	if (starved || wakeup_is_starved())
+		return STATUS_STARVED;
+	process = BackendPidGetProc(pid);
+	return process != NULL && process->waitLock != NULL
+			   ? psprintf("a lock, in process %d", (int) pid)
+			   : NULL;
+}
+
+static const char *
+waiting_for(const TriggerEntry *entry, Snapshot snapshot)
+{
+	const TriggerEntry *other = triggers_awaited(entry, snapshot);
+
+	if (!triggers_is_active(entry))
+		return "ALTER CONTINUOUS TRIGGER ... RESUME";
+	if (other != NULL)
+		return psprintf("trigger \"%s\", to which it sends events", NameStr(other->name));
+	if (entry->progress.last_error != NULL && !entry->progress.stopped)
+		return psprintf("another try, after: %s", entry->progress.last_error);
+	return backlog_of(entry, snapshot).events > 0 ? worker_obstacle() : NULL;
+}
+
+static const char *
+status_of(const TriggerEntry *entry)
+{
+	if (triggers_has_failed(entry))
+		return "failed";
+	if (entry->paused)
+		return "paused";
+	return triggers_awaited(entry, GetActiveSnapshot()) != NULL ? "catching_up" : "running";
+}
+
+/* The statement that would create it, or NULL if that would mean waiting for a lock */
+static const char *
+definition_of(const TriggerEntry *entry, Oid stream)
+{
+	const TriggerDef *trigger;
+	const char *when = "";
+
+	if (!ConditionalLockRelationOid(stream, AccessShareLock) ||
+		!ConditionalLockRelationOid(entry->definition, AccessShareLock) ||
+		get_rel_name(entry->definition) == NULL)
+		return NULL;
+	trigger = triggerdef_read(entry->definition);
+	if (trigger->condition != NULL)
+		when = psprintf(" WHEN (%s)",
+						deparse_expression((Node *) trigger->condition,
+										   deparse_context_for("new", stream), false, false));
+	return psprintf(
+		"CREATE CONTINUOUS TRIGGER %s ON %s FOR EACH %s%s WITH (on_error = '%s', start = '%s') "
+		"EXECUTE FUNCTION %s",
+		quote_identifier(trigger->name),
+		DatumGetCString(DirectFunctionCall1(regclassout, ObjectIdGetDatum(stream))),
+		trigger->per_transaction ? "TRANSACTION" : "EVENT", when,
+		trigger->options.stop_on_error ? "stop" : "reject",
+		trigger->options.start_now ? "now" : "earliest",
+		DatumGetCString(DirectFunctionCall1(regprocout, ObjectIdGetDatum(trigger->call->funcid))));
+}
+
+static Datum
+text_or_null(const char *string, bool *isnull)
+{
+	return (*isnull = string == NULL) ? (Datum) 0 : CStringGetTextDatum(string);
+}
+
+static void
+describe_trigger(const TriggerEntry *entry, Oid stream, ReturnSetInfo *result)
+{
+	Backlog backlog = backlog_of(entry, GetActiveSnapshot());
+	bool nulls[11] = {0};
+	Datum values[] = {NameGetDatum(&entry->name),
+					  ObjectIdGetDatum(stream),
+					  CStringGetTextDatum(status_of(entry)),
+					  Int64GetDatum(backlog.events),
+					  IntervalPGetDatum(duration_to_interval(backlog.lag)),
+					  text_or_null(waiting_for(entry, GetActiveSnapshot()), &nulls[5]),
+					  Int64GetDatum(entry->progress.calls),
+					  Int64GetDatum(entry->progress.failed),
+					  text_or_null(entry->progress.last_error, &nulls[8]),
+					  text_or_null(definition_of(entry, stream), &nulls[9]),
+					  ObjectIdGetDatum(entry->definition)};
+
+	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+}
+
+/* stream.trigger_status() */
+Datum
+trigger_status(PG_FUNCTION_ARGS)
+{
+	ListCell *cell;
+
+	InitMaterializedSRF(fcinfo, 0);
+	foreach(cell, triggers_list(GetActiveSnapshot()))
+	{
+		Oid stream = readable_stream(lfirst(cell), GetActiveSnapshot());
+
+		if (OidIsValid(stream))
+			describe_trigger(lfirst(cell), stream, (ReturnSetInfo *) fcinfo->resultinfo);
+	}
+	return (Datum) 0;
+}
+
+/* For stream.sync, which waits neither for stopped triggers nor for those that they hold up */
+void
+trigger_warn_of_stopped(void)
+{
+	ListCell *cell;
+
+	foreach(cell, triggers_list(SnapshotSelf))
+	{
+		const TriggerEntry *entry = lfirst(cell);
+		const char *name = NameStr(entry->name);
+
+		if (!OidIsValid(readable_stream(entry, SnapshotSelf)))
+			continue;
+		if (triggers_has_failed(entry))
+			ereport(WARNING, errcode(ERRCODE_WARNING),
+					errmsg("continuous trigger \"%s\" has failed: %s", name,
+						   entry->progress.last_error),
+					errhint("Remove the cause, then run ALTER CONTINUOUS TRIGGER ... RESUME."));
+		else if (entry->paused)
+			ereport(WARNING, errcode(ERRCODE_WARNING),
+					errmsg("continuous trigger \"%s\" is paused", name));
+		else if (triggers_awaited(entry, SnapshotSelf) != NULL)
+			ereport(WARNING, errcode(ERRCODE_WARNING),
+					errmsg("continuous trigger \"%s\" is waiting for %s", name,
+						   waiting_for(entry, SnapshotSelf)));
+	}
+}
+
+/* A sentence about some trigger that is being held up, or NULL */
+char *
+trigger_first_obstacle(void)
+{
+	ListCell *cell;
+
+	foreach(cell, triggers_list(SnapshotSelf))
+	{
+		const TriggerEntry *entry = lfirst(cell);
+		const char *obstacle = waiting_for(entry, SnapshotSelf);
+
+		if (obstacle != NULL && triggers_is_active(entry) &&
+			OidIsValid(readable_stream(entry, SnapshotSelf)))
+			return psprintf("Continuous trigger \"%s\" is waiting for %s.", NameStr(entry->name),
+							obstacle);
+	}
+	return NULL;
+}

@@ -1,0 +1,91 @@
+/*
+ * trigger.h
+ *	  Continuous triggers, as the trigger worker holds them for one transaction.
+ *
+ * Nothing but the pace is kept from one run to the next.  README has the design.
+ */
+#ifndef STREAM_TRIGGER_H
+#define STREAM_TRIGGER_H
+
+#include "nodes/execnodes.h"
+
+#include "catalog/triggerdef.h"
+#include "catalog/triggers.h"
+#include "log/cursor.h"
+
+typedef struct ContinuousTrigger
+{
+	TriggerEntry entry;
+	bool dropped; /* as we found once we had its lock */
+	bool moved;	  /* its progress has to be written */
+	bool chained; /* it has been called for events of this transaction */
+
+	/* Once it is loaded */
+	const TriggerDef *definition;
+	const StreamDef *stream;
+	TupleTableSlot *slot;
+	ExprState *condition;
+	ExprContext *context;
+	FmgrInfo function;
+
+	/* If the log has events for it */
+	LogCursor *cursor;
+	const Event *next; /* NULL at the horizon */
+	bool has_chained;  /* it may have had some of them already */
+} ContinuousTrigger;
+
+/* An event from outside, as one trigger gets it.  All that its call causes is its workflow. */
+typedef struct Origin
+{
+	ContinuousTrigger *trigger;
+	int64 event;
+} Origin;
+
+/* One transaction of calls.  It is in a memory context that outlasts an abort. */
+typedef struct Run
+{
+	TimestampTz horizon;
+	List *triggers;		   /* in order of name */
+	MemoryContext scratch; /* reset after each call */
+	bool careful;		   /* a call that may be rejected gets a subtransaction */
+	int done;			   /* outside events whose workflows are complete */
+	int rejected;		   /* calls */
+	bool exhausted;		   /* no call is left before the horizon */
+
+	/* What an error is to be put down to */
+	ContinuousTrigger *running;
+	bool calling;  /* its function or its condition is running */
+	Origin origin; /* of the workflow in hand */
+	bool runaway;  /* that has grown too deep or too large */
+} Run;
+
+/* load.c */
+extern bool trigger_lock(ContinuousTrigger *trigger);
+extern void trigger_load(Run *run, ContinuousTrigger *trigger);
+extern void trigger_enter(Run *run, ContinuousTrigger *trigger);
+extern void trigger_leave(Run *run);
+
+/* call.c */
+extern Datum trigger_decode(Run *run, ContinuousTrigger *trigger, ByteReader row);
+extern void trigger_call(Run *run, ContinuousTrigger *trigger, List *events);
+extern void trigger_reject(Run *run, ContinuousTrigger *trigger, List *events,
+						   const ErrorData *error);
+
+/* chain.c */
+extern void chain_init(void);
+extern void chain_begin(Run *run);
+extern void chain_note_call(int depth);
+extern void chain_follow(Run *run);
+extern void chain_end(void);
+extern bool chain_has_record(int64 trigger, const LogTransaction *transaction, Snapshot snapshot);
+extern void chain_remove_record(int64 trigger, const LogTransaction *transaction);
+
+/* run.c */
+extern void run_open(Run *run);
+extern bool run_next_event(Run *run);
+extern void run_close(Run *run);
+
+/* pace.c */
+extern const ErrorData *pace_verdict(Origin origin);
+
+#endif
