@@ -4,9 +4,11 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "access/xlog.h"
 #include "miscadmin.h"
 #include "storage/ipc.h"
+#include "tcop/pquery.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
@@ -96,10 +98,8 @@ outside_requests(DatabaseSlot *slot)
  * many turns as events need to pass through each trigger once.
  */
 static bool
-wait_for_all(DatabaseSlot *views, TimestampTz deadline)
+wait_for_all(DatabaseSlot *views, int turns, TimestampTz deadline)
 {
-	int turns = list_length(triggers_list(SnapshotSelf));
-
 	for (;;)
 	{
 		uint64 caused = pg_atomic_read_u64(&views->caused);
@@ -118,15 +118,61 @@ wait_for_all(DatabaseSlot *views, TimestampTz deadline)
 }
 
 static bool
-wait_for_workers(TimestampTz deadline)
+wait_for_workers(int triggers, TimestampTz deadline)
 {
 	DatabaseSlot *slot = begin_waiting(WORKER_VIEWS);
 	volatile bool served = false;
 
 	PG_ENSURE_ERROR_CLEANUP(stop_waiting, PointerGetDatum(slot));
-	served = wait_for_all(slot, deadline);
+	served = wait_for_all(slot, triggers, deadline);
 	PG_END_ENSURE_ERROR_CLEANUP(stop_waiting, PointerGetDatum(slot));
 	stop_waiting(0, PointerGetDatum(slot));
+	return served;
+}
+
+/* The running query, if it is no more than this call, and so will not use its snapshot again */
+static QueryDesc *
+find_bare_call(FunctionCallInfo fcinfo)
+{
+	QueryDesc *query = ActivePortal != NULL ? ActivePortal->queryDesc : NULL;
+	const Plan *plan = query != NULL ? query->plannedstmt->planTree : NULL;
+
+	if (plan == NULL || !IsA(plan, Result) || outerPlan(plan) != NULL ||
+		list_length(plan->targetlist) != 1 ||
+		(Node *) linitial_node(TargetEntry, plan->targetlist)->expr != fcinfo->flinfo->fn_expr)
+		return NULL;
+	return !IsInParallelMode() && CurrentResourceOwner == ActivePortal->resowner &&
+				   ActiveSnapshotSet() && GetActiveSnapshot() == query->snapshot
+			   ? query
+			   : NULL;
+}
+
+/*
+ * While we hold a snapshot, no row version that the workers leave can be pruned,
+ * and each update of a hot row takes longer than the last.  So wait without one
+ * where that is safe.  Any other snapshot of this backend keeps its protection.
+ */
+static bool
+wait_without_snapshot(FunctionCallInfo fcinfo, TimestampTz deadline)
+{
+	int triggers = list_length(triggers_list(SnapshotSelf));
+	QueryDesc *query = find_bare_call(fcinfo);
+	bool served;
+
+	if (query == NULL)
+		return wait_for_workers(triggers, deadline);
+
+	UnregisterSnapshot(query->estate->es_snapshot);
+	UnregisterSnapshot(query->snapshot);
+	query->estate->es_snapshot = query->snapshot = InvalidSnapshot;
+	PopActiveSnapshot();
+	InvalidateCatalogSnapshot();
+
+	served = wait_for_workers(triggers, deadline);
+
+	query->snapshot = RegisterSnapshot(GetTransactionSnapshot());
+	query->estate->es_snapshot = RegisterSnapshot(query->snapshot);
+	PushActiveSnapshot(query->snapshot);
 	return served;
 }
 
@@ -156,7 +202,7 @@ worker_sync(PG_FUNCTION_ARGS)
 				errmsg("continuous views do not run until the database has been restored"),
 				errhint(READY_HINT));
 
-	if (!wait_for_workers(GetCurrentTimestamp() + timeout))
+	if (!wait_without_snapshot(fcinfo, GetCurrentTimestamp() + timeout))
 	{
 		const char *obstacle = status_first_obstacle();
 
