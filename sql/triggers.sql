@@ -221,6 +221,16 @@ REVOKE SELECT ON commands FROM regress_trigger_owner;
 INSERT INTO commands VALUES ('SELECT');
 SELECT calls();
 
+-- Nothing may be sent outside a call.
+CREATE FUNCTION sender() RETURNS bool LANGUAGE sql AS 'INSERT INTO loop VALUES (0) RETURNING true';
+CREATE FUNCTION mislabelled() RETURNS bool LANGUAGE plpgsql IMMUTABLE AS 'BEGIN RETURN sender(); END';
+DO LANGUAGE cql $$
+  DROP CONTINUOUS TRIGGER obey ON commands;
+  CREATE CONTINUOUS TRIGGER odd ON a FOR EACH EVENT WHEN (mislabelled()) EXECUTE FUNCTION on_a;
+  INSERT INTO a VALUES (1);
+$$;
+CALL sync();
+
 --
 -- Refusals
 --

@@ -207,7 +207,7 @@ notify_workers(const Node *command)
 	{
 		AcceptInvalidationMessages();
 		if (ready_exists())
-			wakeup_at_commit(WAKEUP_EVENTS);
+			wakeup_at_commit(WAKEUP_EVENTS | WAKEUP_PLACES);
 	}
 }
 

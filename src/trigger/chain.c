@@ -56,6 +56,10 @@ on_event(const StreamDef *stream, const StringInfoData *row)
 
 	if (current == NULL || !has_triggers(stream->id))
 		return;
+	if (current->origin.trigger == NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_FUNCTION_DEFINITION),
+				errmsg("cannot send events while a trigger's WHEN condition is being planned"),
+				errhint("A function that writes must not be declared IMMUTABLE."));
 	caller = MemoryContextSwitchTo(context);
 	sent = palloc(offsetof(Sent, row) + row->len);
 	sent->source = stream->id;
