@@ -12,7 +12,7 @@ cppcheck --quiet --error-exitcode=1 --enable=warning,performance,portability --i
 	--std=c11 -j"$(nproc)" -Isrc --include=tools/cppcheck.h src
 
 /usr/bin/python3 -m tools.layers
-/usr/bin/python3 -m flake8 bench test tools
-/usr/bin/python3 -m mypy bench tools
+/usr/bin/python3 -m flake8 bench examples test tools
+/usr/bin/python3 -m mypy bench examples tools
 shellcheck .ci/run tools/*.sh
 echo "lint: clean"

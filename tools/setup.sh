@@ -40,6 +40,14 @@ has_server() {
 	return 1
 }
 
+in_debian() { # PACKAGE: can apt install it beside what is here?
+	apt-get install -s --no-remove "$1" >/dev/null 2>&1
+}
+
+has_node_pg() {
+	NODE_PATH=examples/clients/node_modules:/usr/share/nodejs node -e 'require("pg")' 2>/dev/null
+}
+
 need python3 test -x /usr/bin/python3
 if [ "$1" = dist ]; then
 	need git command -v git
@@ -54,6 +62,7 @@ case $1 in
 test)
 	need python3-pytest /usr/bin/python3 -c 'import pytest'
 	need python3-psycopg /usr/bin/python3 -c 'import psycopg'
+	need nodejs command -v node
 	need diffutils command -v diff
 	need git command -v git
 	if command -v dpkg >/dev/null; then
@@ -86,4 +95,24 @@ if [ "$version" -lt 15 ]; then
 	echo "stream needs PostgreSQL 15 or later, but $pg_config is from version $version." >&2
 	echo "Install a later one and set PG_CONFIG to its pg_config." >&2
 	exit 1
+fi
+
+[ "$1" = test ] || exit 0
+
+# The tests compare our sketches with these, where they can be had.
+for peer in hll tdigest; do
+	if [ ! -e "$("$pg_config" --sharedir)/extension/$peer.control" ] &&
+		[ "$("$pg_config" --bindir)" = "/usr/lib/postgresql/$version/bin" ] &&
+		in_debian "postgresql-$version-$peer"; then
+		packages+=("postgresql-$version-$peer")
+	fi
+done
+if ! has_node_pg && in_debian node-pg; then
+	packages+=(node-pg)
+fi
+install_packages
+
+# Debian's node-pg does not go with a Node from elsewhere, which brings its own npm.
+if ! has_node_pg && command -v npm >/dev/null; then
+	npm install --silent --no-audit --no-fund --no-package-lock --prefix examples/clients
 fi
