@@ -1,6 +1,7 @@
 """Continuous triggers and consumers among locks, crashes, retention and dumps."""
 
 import os
+import random
 import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -268,3 +269,37 @@ def test_triggers_and_consumers_carry_on_after_a_restore(dump, new_cluster, opti
         db.execute("DROP FUNCTION pass_on CASCADE")
         assert rows(db, "SELECT name FROM stream.triggers") == [("bump",)]
         db.execute("DROP EXTENSION stream CASCADE")
+
+
+def test_commands_beside_a_running_chain_lose_and_repeat_nothing(db, shared_cluster):
+    cql(db, """CREATE STREAM first (n int); CREATE STREAM second (n int);
+               CREATE TABLE handled (place serial, n int);
+               CREATE FUNCTION pass(e first) RETURNS void LANGUAGE sql
+                   AS 'INSERT INTO second VALUES (e.n)';
+               CREATE FUNCTION handle(e second) RETURNS void LANGUAGE sql
+                   AS 'INSERT INTO handled (n) VALUES (e.n)';
+               CREATE FUNCTION look(e second) RETURNS int LANGUAGE sql RETURN 1 / (e.n % 7);
+               CREATE CONTINUOUS TRIGGER pass ON first FOR EACH EVENT EXECUTE FUNCTION pass;
+               CREATE CONTINUOUS TRIGGER handle ON second FOR EACH EVENT EXECUTE FUNCTION handle""")
+    commands = [f"ALTER CONTINUOUS TRIGGER {trigger} {action}"
+                for trigger in ("pass ON first", "handle ON second")
+                for action in ("PAUSE", "RESUME", "RESUME")]
+    commands.append("""DROP CONTINUOUS TRIGGER IF EXISTS look ON second;
+                       CREATE CONTINUOUS TRIGGER look ON second FOR EACH EVENT
+                           WITH (on_error = 'reject') EXECUTE FUNCTION look""")
+    rng = random.Random(1)
+
+    def produce():
+        with connect(shared_cluster, db.info.dbname) as producer:
+            for start in range(0, 20000, 10):
+                producer.execute(f"INSERT INTO first SELECT generate_series({start}, {start + 9})")
+
+    with ThreadPoolExecutor() as pool:
+        producing = pool.submit(produce)
+        while not producing.done():
+            cql(db, rng.choice(commands))
+        producing.result()
+    cql(db, ";".join(command for command in commands if "RESUME" in command))
+    sync(db)
+    assert value(db, "SELECT array_agg(n ORDER BY place) FROM handled") == list(range(20000))
+    assert rows(db, "SELECT DISTINCT status, pending FROM stream.triggers") == [("running", 0)]
