@@ -46,7 +46,10 @@ void (*log_append_observer)(const StreamDef *stream, const StringInfoData *row);
 
 static List *chunks;	  /* those that are not yet safely written */
 static int64 next_number; /* nonzero once the transaction has appended */
-static int64 last_source;
+
+/* A source that the transaction has written to, and the level whose abort undoes that; or 0 */
+static int64 some_source;
+static int some_source_level;
 
 static ExecutorStart_hook_type next_executor_start;
 
@@ -109,7 +112,11 @@ begin_chunk(int64 source, CommandId command)
 	chunks = lappend(chunks, pending);
 	MemoryContextSwitchTo(caller);
 
-	last_source = source;
+	if (some_source_level == 0)
+	{
+		some_source = source;
+		some_source_level = GetCurrentTransactionNestLevel();
+	}
 	wakeup_at_commit(WAKEUP_EVENTS);
 	return pending;
 }
@@ -185,10 +192,10 @@ seal_transaction(void)
 	bool toasts = false;
 	ListCell *cell;
 
-	if (!tables_installed())
+	if (some_source_level == 0 || !tables_installed())
 		return;
 	if (chunks == NIL || ((Pending *) llast(chunks))->written_level != 0)
-		log_append_mark(last_source, TIME_MIN);
+		log_append_mark(some_source, TIME_MIN);
 
 	foreach(cell, chunks)
 		toasts |= ((Pending *) lfirst(cell))->chunk.data.len > TOAST_TUPLE_THRESHOLD / 2;
@@ -209,7 +216,7 @@ on_transaction(XactEvent event, void *arg)
 	else
 	{
 		chunks = NIL;
-		next_number = 0;
+		next_number = some_source_level = 0;
 	}
 }
 
@@ -220,6 +227,8 @@ on_subtransaction(SubXactEvent event, SubTransactionId self, SubTransactionId pa
 	bool commits = event == SUBXACT_EVENT_COMMIT_SUB;
 	ListCell *cell;
 
+	if (some_source_level == level && (commits || event == SUBXACT_EVENT_ABORT_SUB))
+		some_source_level = commits ? level - 1 : 0;
 	foreach(cell, chunks)
 	{
 		Pending *chunk = lfirst(cell);

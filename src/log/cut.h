@@ -65,4 +65,16 @@ extern CutReader *cut_reader_begin(int64 source, Snapshot snapshot, TimestampTz 
 extern const LogTransaction *cut_reader_next(CutReader *reader);
 extern void cut_reader_end(CutReader *reader);
 
+/*
+ * The clock by which a stream holds views back.  One that has never had an event
+ * stops doing so with a transaction that gives it no clock either.
+ */
+static inline TimestampTz
+cut_clock_for_views(const LogTotals *totals)
+{
+	return totals->arrival != TIME_MIN && totals->events == 0 && totals->clock == TIME_MIN
+			   ? TIME_MAX
+			   : totals->clock;
+}
+
 #endif

@@ -32,7 +32,7 @@ feed_begin(const StreamDef *stream, LogTotals totals)
 	Feed *feed = palloc(sizeof(Feed));
 
 	feed->stream = stream;
-	feed->own_clock = false;
+	feed->own_clock = feed->dormant = false;
 	feed->cut.totals = totals;
 	feed->cut.ntransactions = 0;
 	initStringInfo(&feed->chunk.data);
@@ -74,7 +74,8 @@ close_transaction(Feed *feed)
 	LogTransaction *transaction = &feed->transaction;
 
 	write_chunk(feed);
-	if (transaction->events > 0 || transaction->clock > feed->cut.totals.clock)
+	if (transaction->events > 0 || transaction->clock > feed->cut.totals.clock ||
+		(feed->dormant && feed->cut.totals.arrival == TIME_MIN))
 	{
 		if (transaction->arrival <= feed->cut.totals.arrival)
 			elog(ERROR, "the output of a continuous view is out of order");
@@ -97,10 +98,15 @@ feed_set_arrival(Feed *feed, TimestampTz arrival)
 	feed->transaction.arrival = arrival;
 }
 
+/* TIME_MAX stands for the clock of dormant streams: see cut_clock_for_views. */
 void
 feed_raise_clock(Feed *feed, TimestampTz clock)
 {
-	if (streamdef_has_event_time(feed->stream) && !feed->own_clock)
+	if (!streamdef_has_event_time(feed->stream))
+		return;
+	if (clock == TIME_MAX)
+		feed->dormant = true;
+	else if (!feed->own_clock)
 		feed->transaction.clock = Max(feed->transaction.clock, clock);
 }
 

@@ -12,6 +12,7 @@ typedef struct Feed
 {
 	const StreamDef *stream;
 	bool own_clock;				/* its events move its clock */
+	bool dormant;				/* it is to hold no view back, though it has no clock */
 	LogTransaction transaction; /* the one that is open */
 	Chunk chunk;
 	Cut cut; /* those that are closed, and not yet written */

@@ -131,6 +131,7 @@ follow_sources(Graph *graph, List *entries)
 		Source *source = lfirst(cell);
 
 		source->trim_at = TIME_MIN;
+		source->silence.known = false;
 		source_release_unused(source);
 		if (source->readers == NIL && graph_find(entries, source->entry.id) == NULL)
 		{

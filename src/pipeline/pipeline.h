@@ -11,6 +11,18 @@
 #include "pipeline/progress.h"
 #include "window/clock.h"
 
+/* What idle.c knows of a stream */
+typedef struct Silence
+{
+	bool known; /* has "idle" been read since the definitions changed? */
+	int64 idle;
+	TimestampTz last_event;	 /* its arrival; 0 until that is known */
+	TimestampTz still_since; /* when anyone else last moved the clock, */
+	TimestampTz still_clock; /* and to where */
+	TimestampTz punctuated;	 /* where we last did */
+	TimestampTz not_before;
+} Silence;
+
 /* A stream, a captured table, or the output of a view */
 typedef struct Source
 {
@@ -20,6 +32,7 @@ typedef struct Source
 	List *readers;
 	TimestampTz trim_at; /* when to apply retention next */
 	bool has_places;	 /* triggers or consumers read it, as retention last found */
+	Silence silence;
 
 	/* For a stream, while any reader is loaded */
 	MemoryContext context;
@@ -102,6 +115,11 @@ extern void step_recover(List *views, const ErrorData *error);
 
 /* handover.c */
 extern void handover_to_triggers(const Graph *graph, TimestampTz head, bool definitions_changed);
+
+/* idle.c */
+extern void idle_note_move(Source *source, const LogTotals *before);
+extern TimestampTz idle_due(const Source *source);
+extern void idle_apply(Source *source, TimestampTz now);
 
 /* retention.c */
 extern void retention_apply(Source *source);

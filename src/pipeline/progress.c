@@ -83,6 +83,7 @@ read_row(const TableScan *scan, Progress *progress)
 	read_array(scan->values[PROGRESS_MARKS], progress, &progress->marks);
 	read_array(scan->values[PROGRESS_HORIZONS], progress, &progress->horizons);
 	progress->due = tables_scan_int(scan, PROGRESS_DUE);
+	progress->wanted = tables_scan_int(scan, PROGRESS_WANTED);
 	progress->tally.sequence = tables_scan_int(scan, PROGRESS_SEQUENCE);
 	progress->tally.rejects = tables_scan_int(scan, PROGRESS_REJECTS);
 	progress->tally.late = tables_scan_int(scan, PROGRESS_LATE);
@@ -107,6 +108,7 @@ progress_read(int64 view, Snapshot snapshot, Progress *progress)
 						   .position = TIME_MIN,
 						   .clock = TIME_MIN,
 						   .due = TIME_MAX,
+						   .wanted = TIME_MAX,
 						   .behind = true};
 	tables_scan_begin(&scan, TABLE_PROGRESS, snapshot);
 	tables_scan_seek(&scan, 1, &view, BTEqualStrategyNumber, BackwardScanDirection);
@@ -127,6 +129,7 @@ progress_write(int64 view, Progress *progress)
 		[PROGRESS_BEGUN] = BoolGetDatum(progress->begun),
 		[PROGRESS_HORIZONS] = make_array(&progress->horizons),
 		[PROGRESS_DUE] = TimestampTzGetDatum(progress->due),
+		[PROGRESS_WANTED] = TimestampTzGetDatum(progress->wanted),
 		[PROGRESS_MARKS] = make_array(&progress->marks),
 		[PROGRESS_SEQUENCE] = Int64GetDatum(progress->tally.sequence),
 		[PROGRESS_REJECTS] = Int64GetDatum(progress->tally.rejects),

@@ -23,10 +23,11 @@ typedef struct Progress
 	bool filled;		   /* has it taken what came before its creation? */
 	TimestampTz position;  /* it has taken all that arrived by then */
 	TimestampTz clock;
-	bool begun;		  /* has there been an instant? */
-	Numbers marks;	  /* where each of its windows stands */
-	Numbers horizons; /* for each source, the time from which it still needs the events */
-	TimestampTz due;  /* when the wall clock will move it */
+	bool begun;			/* has there been an instant? */
+	Numbers marks;		/* where each of its windows stands */
+	Numbers horizons;	/* for each source, the time from which it still needs the events */
+	TimestampTz due;	/* when the wall clock will move it */
+	TimestampTz wanted; /* when its streams' clocks will */
 	Tally tally;
 	int64 state_bytes;
 	Numbers counters; /* for each operator, its rows out and its bytes */

@@ -55,6 +55,7 @@ make_cut(RoundResult *result)
 {
 	CutResult cut = order_make_cut(GetActiveSnapshot(), first_due());
 	bool definitions_changed = tables_extension() != known_extension;
+	TimestampTz now = GetCurrentTimestamp();
 	bool step_follows = false;
 	ListCell *cell;
 
@@ -70,12 +71,18 @@ make_cut(RoundResult *result)
 	{
 		const MovedSource *moved = lfirst(cell);
 		Source *source = graph_find(graph.sources, moved->source);
+		LogTotals before;
 
 		if (source == NULL)
 			continue;
+		before = source->totals;
 		source->totals = moved->totals;
+		idle_note_move(source, &before);
 		source->trim_at = Min(source->trim_at, cut.head + USECS_PER_SEC);
 	}
+
+	foreach(cell, graph.sources)
+		idle_apply(lfirst(cell), now);
 
 	/* A step's commit flushes the WAL before it, so one flush does for both. */
 	foreach(cell, graph.views)
@@ -122,7 +129,12 @@ survey(RoundResult *result)
 	result->complete = result->head;
 	result->next = first_due();
 	foreach(cell, graph.sources)
+	{
+		TimestampTz punctuation = idle_due(lfirst(cell));
+
 		result->next = Min(result->next, ((Source *) lfirst(cell))->trim_at);
+		result->next = Min(result->next, punctuation);
+	}
 	foreach(cell, graph.views)
 	{
 		const View *view = lfirst(cell);

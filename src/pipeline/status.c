@@ -20,6 +20,7 @@
 #include "log/cut.h"
 #include "pipeline/progress.h"
 #include "pipeline/status.h"
+#include "pipeline/waiting.h"
 #include "wakeup/wakeup.h"
 #include "window/window.h"
 
@@ -115,6 +116,8 @@ describe_stream(const Registration *entry, Row *row)
 		timed ? NameGetDatum(&TupleDescAttr(stream->columns, stream->time_column)->attname) : 0,
 		!timed);
 	add_duration(row, stream->options.lateness);
+	add(row, IntervalPGetDatum(duration_to_interval(stream->options.idle)),
+		stream->options.idle < 0);
 	add_duration(row, stream->options.max_future);
 	add_duration(row, stream->options.retention);
 	table_close(rel, NoLock);
@@ -183,24 +186,32 @@ lag_of(const Registration *entry, const Progress *progress)
 	return oldest < GetCurrentTimestamp() ? GetCurrentTimestamp() - oldest : 0;
 }
 
+static const char *
+waiting_for(const Registration *entry, const ViewPlan *plan, const Progress *progress)
+{
+	if (entry->paused || progress_has_failed(progress, entry))
+		return "ALTER CONTINUOUS VIEW ... RESUME";
+	if (wakeup_is_starved())
+		return STATUS_STARVED;
+	if (progress->waiting_for[0] != '\0' || plan == NULL)
+		return progress->waiting_for;
+	return waiting_for_clock(plan, progress);
+}
+
 static void
 describe_view(const Registration *entry, Row *row)
 {
 	const ViewPlan *plan = try_plan(entry);
 	Progress progress = {CurrentMemoryContext};
-	bool active;
 
 	progress_read(entry->id, GetActiveSnapshot(), &progress);
-	active = !entry->paused && !progress_has_failed(&progress, entry);
 
 	add(row, ObjectIdGetDatum(entry->relation), false);
 	add_text(row, status_of(entry, &progress));
 	add(row, BoolGetDatum(plan != NULL && plan_reevaluated(plan) == NULL), plan == NULL);
 	add(row, TimestampTzGetDatum(progress.clock), progress.clock == TIME_MIN);
 	add_duration(row, lag_of(entry, &progress));
-	add_text(row, !active				? "ALTER CONTINUOUS VIEW ... RESUME"
-				  : wakeup_is_starved() ? STATUS_STARVED
-										: progress.waiting_for);
+	add_text(row, waiting_for(entry, plan, &progress));
 	add(row, Int64GetDatum(progress.state_bytes), false);
 	add(row, Int64GetDatum(progress.tally.late), false);
 	add(row, Int64GetDatum(progress.tally.failed), false);

@@ -333,6 +333,7 @@ view_record_step(View *view)
 
 	progress->clock = view->clock->time;
 	progress->begun = view->clock->begun;
+	progress->wanted = clock_wanted(view->clock);
 	progress->due = clock_due(view->clock);
 	progress->due = Min(progress->due, view->expiry);
 	for (int i = 0; i < nwindows; i++)

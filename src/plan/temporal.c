@@ -42,7 +42,7 @@ constant_interval(const Node *node)
 	if (!IsA(node, Const) || constant->consttype != INTERVALOID || constant->constisnull)
 		return NULL;
 	interval = DatumGetIntervalP(constant->constvalue);
-	return Abs(interval->month) < 12000 && Abs(interval->day) < 365000 &&
+	return abs(interval->month) < 12000 && abs(interval->day) < 365000 &&
 				   interval->time > -MAX_DURATION / 10 && interval->time < MAX_DURATION / 10
 			   ? interval
 			   : NULL;
@@ -66,7 +66,7 @@ read_side(TimeComparison *comparison, int side, Node *node)
 		(name[0] == '+' ? 1 : -1) * (side == RIGHT ? 1 : -1) *
 		(interval->time +
 		 (interval->day + (int64) interval->month * DAYS_PER_MONTH) * USECS_PER_DAY);
-	comparison->slack += Abs(interval->month) * MONTH_SLACK +
+	comparison->slack += abs(interval->month) * MONTH_SLACK +
 						 (interval->day != 0 || interval->month != 0 ? DAY_SLACK : 0);
 	comparison->has_months |= interval->month != 0;
 	read_side(comparison, side, list_nth(args, !place));

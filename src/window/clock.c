@@ -273,7 +273,7 @@ advance(Clock *self, TimestampTz time)
 		stride_to(self, time);
 }
 
-/* The least clock among some Windows' streams that have event time; TIME_MAX if none has */
+/* The least clock among some Windows' streams that have event time; TIME_MAX if none holds back */
 static TimestampTz
 least_clock(List *windows)
 {
@@ -290,17 +290,20 @@ static void
 end_transaction(Clock *self)
 {
 	Feed *feed = self->runtime->feed;
-	TimestampTz clock;
+	bool by_events = is_timed(self) && !self->on_arrival;
+	List *leaders = by_events ? self->windows : self->streams;
+	TimestampTz clock = least_clock(leaders);
 
-	if (is_timed(self))
-		advance(self, self->on_arrival ? self->arrival : least_clock(self->windows));
+	if (self->on_arrival)
+		advance(self, self->arrival);
+	else if (by_events && clock != TIME_MAX)
+		advance(self, clock);
 	set_arrival(self, self->arrival);
 	if (self->by_transaction && !self->runtime->exact)
 		flush(self);
-	if (feed == NULL)
-		return;
-	clock = least_clock(is_timed(self) && !self->on_arrival ? self->windows : self->streams);
-	if (clock != TIME_MAX)
+	if (feed != NULL && leaders != NIL &&
+		(clock != TIME_MAX ||
+		 streamdef_has_event_time(((Window *) linitial(leaders))->plan->stream)))
 		feed_raise_clock(feed, clock);
 }
 
@@ -319,7 +322,9 @@ note_arrivals(List *windows, TimestampTz time)
 		if (transaction == NULL)
 			continue;
 		window->visible.next = transaction->first_event + transaction->events;
-		window->stream_clock = transaction->clock;
+		window->stream_clock = cut_clock_for_views(&(LogTotals){.arrival = transaction->arrival,
+																.clock = transaction->clock,
+																.events = window->visible.next});
 		found |= transaction->events > 0 && transaction->min_time <= time;
 	}
 	return found;
@@ -483,7 +488,7 @@ show_retained(List *windows, TimestampTz start, bool skip)
 		LogTotals totals = cut_totals_at(window->plan->stream->id, GetActiveSnapshot(), start);
 
 		window->visible = (EventRange){skip ? totals.events : 0, totals.events};
-		window->stream_clock = totals.clock;
+		window->stream_clock = cut_clock_for_views(&totals);
 	}
 }
 
@@ -553,6 +558,13 @@ TimestampTz
 clock_due(Clock *self)
 {
 	return self->on_arrival ? next_showing(self, TIME_MAX) : TIME_MAX;
+}
+
+/* The event time at which its streams' clocks will */
+TimestampTz
+clock_wanted(Clock *self)
+{
+	return is_timed(self) && !self->on_arrival ? next_showing(self, TIME_MAX) : TIME_MAX;
 }
 
 /* The view still needs a source's events from this time on. */

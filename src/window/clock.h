@@ -39,6 +39,7 @@ extern void clock_offer(Clock *self, int64 source, Slice slice);
 extern void clock_take(Clock *self, TimestampTz until);
 extern void clock_settle(Clock *self);
 extern TimestampTz clock_due(Clock *self);
+extern TimestampTz clock_wanted(Clock *self);
 extern TimestampTz clock_horizon(const Clock *self, int64 source);
 
 #endif

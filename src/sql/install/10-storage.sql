@@ -91,6 +91,7 @@ CREATE TABLE stream_catalog.progress (
     begun boolean NOT NULL,
     horizons bigint[] NOT NULL,             -- one for each source, in order of id
     due timestamptz NOT NULL,
+    wanted timestamptz NOT NULL,
     marks bigint[] NOT NULL,
     sequence bigint NOT NULL,
     rejects bigint NOT NULL,
