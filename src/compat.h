@@ -42,6 +42,9 @@
 	EnableDisableTrigger(rel, name, InvalidOid, TRIGGER_FIRES_ALWAYS, false, false, \
 						 ShareRowExclusiveLock)
 #define compat_share_permissions(query, other) ((query)->rteperminfos = (other)->rteperminfos)
+#define compat_add_range_table(query, other) \
+	CombineRangeTables(&(query)->rtable, &(query)->rteperminfos, (other)->rtable, \
+					   (other)->rteperminfos)
 #define compat_flatten_aliases(query, node) flatten_join_alias_vars(NULL, query, node)
 #define compat_limit_nulling(var, joins) \
 	((var)->varnullingrels = bms_intersect((var)->varnullingrels, joins))
@@ -63,6 +66,8 @@
 #define compat_enable_trigger_always(rel, name) \
 	EnableDisableTrigger(rel, name, TRIGGER_FIRES_ALWAYS, false, ShareRowExclusiveLock)
 #define compat_share_permissions(query, other) ((void) 0)
+#define compat_add_range_table(query, other) \
+	((query)->rtable = list_concat((query)->rtable, (other)->rtable))
 #define compat_flatten_aliases(query, node) flatten_join_alias_vars(query, node)
 #define compat_limit_nulling(var, joins) ((void) 0)
 #define compat_may_execute(function) \

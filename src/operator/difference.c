@@ -18,6 +18,7 @@ typedef struct Difference
 	Operator base;
 	State *rows; /* the payload is the net weight */
 	bool for_table;
+	bool barrier; /* no row may pass that is taken back, even on loading */
 	Batch *output;
 } Difference;
 
@@ -84,7 +85,7 @@ difference_push(Operator *base, const Batch *batch)
 	Difference *self = (Difference *) base;
 	StateTable *table;
 
-	if (base->runtime->replaying)
+	if (base->runtime->replaying && !self->barrier)
 	{
 		operator_emit(base, batch);
 		return;
@@ -94,7 +95,7 @@ difference_push(Operator *base, const Batch *batch)
 	table = state_table(self->rows, self->for_table ? batch->section : NO_SECTION, true);
 	state_add_weights(table, batch->values, batch->nulls, batch->weights, batch->nrows);
 
-	if (self->for_table && table->count > TABLE_PENDING_LIMIT)
+	if (self->for_table && !self->barrier && table->count > TABLE_PENDING_LIMIT)
 		emit_table(self, table);
 }
 
@@ -107,7 +108,8 @@ difference_create(Runtime *runtime, const PlanNode *node)
 	Difference *self =
 		(Difference *) operator_create(runtime, node, &difference_methods, sizeof(Difference));
 
-	self->for_table = !viewdef_appends(runtime->plan->view);
+	self->barrier = node->kind == NODE_BARRIER;
+	self->for_table = self->barrier || !viewdef_appends(runtime->plan->view);
 	self->rows =
 		state_create(node->columns, self->for_table ? MATCH_IDENTICAL : MATCH_EQUAL_IF_HASHED,
 					 sizeof(int64), NULL, NULL, true);

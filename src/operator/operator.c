@@ -209,6 +209,8 @@ runtime_tick(Runtime *runtime, TimestampTz now)
 		CALL(each, tick, each, now);
 	}
 	runtime->clock = now;
+	hash_destroy(runtime->late);
+	runtime->late = NULL;
 }
 
 /* When an operator next needs a tick */

@@ -21,6 +21,8 @@
 #ifndef STREAM_OPERATOR_H
 #define STREAM_OPERATOR_H
 
+#include "utils/hsearch.h"
+
 #include "log/feed.h"
 #include "operator/batch.h"
 #include "plan/plan.h"
@@ -55,6 +57,7 @@ typedef struct Runtime
 	TimestampTz instant;
 	TimestampTz clock;	  /* of the last tick; a row that is no later is a straggler */
 	List *ticking;		  /* the operators that take ticks */
+	HTAB *late;			  /* the events that were reported late since the last tick, or NULL */
 	bool changed;		  /* has a source changed, or a window slid, in this instant? */
 	int64 rows_unchecked; /* since memory was last measured */
 } Runtime;

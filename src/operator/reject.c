@@ -103,9 +103,29 @@ write_event(Runtime *runtime, const StreamDef *stream, const Event *event, const
 	MemoryContextDelete(context);
 }
 
+/* Has this straggler been reported already, by way of another window on its stream? */
+static bool
+is_known_late(Runtime *runtime, const StreamDef *stream, const Event *event)
+{
+	int64 key[2] = {stream->id, event->at.ordinal};
+	bool found;
+
+	if (list_length(runtime->plan->windows) == 1)
+		return false;
+	if (runtime->late == NULL)
+		runtime->late = hash_create(
+			"stream late events", 64,
+			&(HASHCTL){.keysize = sizeof(key), .entrysize = sizeof(key), .hcxt = runtime->context},
+			HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	hash_search(runtime->late, key, HASH_ENTER, &found);
+	return found;
+}
+
 void
 reject_late(Runtime *runtime, const StreamDef *stream, const Event *event)
 {
+	if (is_known_late(runtime, stream, event))
+		return;
 	runtime->tally->late++;
 	write_event(runtime, stream, event, NULL);
 }

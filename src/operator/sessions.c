@@ -132,6 +132,27 @@ sessions_assign(Operator *base, const Batch *events, Datum *assigned)
 }
 
 static void
+sessions_flush(Operator *base)
+{
+	Sessions *self = (Sessions *) base;
+	const EntryList *changed = &self->sessions->changed;
+	List *sessions = NIL;
+
+	for (int64 i = 0; i < changed->count; i++)
+		if (changed->items[i]->flags & ENTRY_LIVE)
+			sessions = lappend(sessions, state_payload(self->sessions->state, changed->items[i]));
+	session_groups_emit(self, sessions);
+	state_clear_changes(self->sessions);
+}
+
+static TimestampTz
+oldest_section(const Sessions *self, TimestampTz clock)
+{
+	return runtime_section(self->base.runtime, runtime_expired(self->base.runtime, clock),
+						   self->gap);
+}
+
+static void
 sessions_tick(Operator *base, TimestampTz now)
 {
 	Sessions *self = (Sessions *) base;
@@ -165,6 +186,10 @@ sessions_tick(Operator *base, TimestampTz now)
 		else
 			timer_set(self->timers, &session->timer, session->entry, deadline_of(self, session));
 	}
+
+	/* A session that has grown may still show a row in a section that is about to end. */
+	if (!self->final && oldest_section(self, now) != oldest_section(self, base->runtime->clock))
+		sessions_flush(base);
 	operator_advance(base, now);
 }
 
@@ -172,20 +197,6 @@ static TimestampTz
 sessions_due(Operator *base)
 {
 	return timers_next(((Sessions *) base)->timers);
-}
-
-static void
-sessions_flush(Operator *base)
-{
-	Sessions *self = (Sessions *) base;
-	const EntryList *changed = &self->sessions->changed;
-	List *sessions = NIL;
-
-	for (int64 i = 0; i < changed->count; i++)
-		if (changed->items[i]->flags & ENTRY_LIVE)
-			sessions = lappend(sessions, state_payload(self->sessions->state, changed->items[i]));
-	session_groups_emit(self, sessions);
-	state_clear_changes(self->sessions);
 }
 
 static void

@@ -96,6 +96,9 @@ temporal_push(Operator *base, const Batch *batch)
 	int ncolumns = base->node->columns->natts;
 	TimestampTz now = base->runtime->clock;
 
+	/* If every span ends, the stored rows are all that there are. */
+	if (self->durable && base->runtime->replaying && self->plan->ends)
+		return;
 	self->values[ncolumns] =
 		TimestampTzGetDatum(base->node->sectioned ? batch->section : NO_SECTION);
 	for (int row = 0; row < batch->nrows; row++)

@@ -158,6 +158,7 @@ create_operator(View *view, const PlanNode *node)
 		[NODE_REEVALUATE] = reevaluate_create,
 		[NODE_RETAIN] = retain_create,
 		[NODE_JOURNAL] = journal_create,
+		[NODE_BARRIER] = difference_create,
 		[NODE_DIFFERENCE] = difference_create,
 		[NODE_CONTENTS] = contents_create,
 		[NODE_OUTPUT] = output_create};

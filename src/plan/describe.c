@@ -311,6 +311,9 @@ plan_describe_node(const ViewPlan *plan, const PlanNode *node)
 		case NODE_RETAIN:
 			appendStringInfoString(&out, "Retain closed windows");
 			break;
+		case NODE_BARRIER:
+			appendStringInfoString(&out, "Security barrier");
+			break;
 		case NODE_DIFFERENCE:
 			appendStringInfoString(&out, "Difference");
 			break;

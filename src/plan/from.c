@@ -118,6 +118,39 @@ flatten(Joining *joining, Node *node)
 		joining->items = lappend(joining->items, describe_item(joining->level, node));
 }
 
+/*
+ * Move an item into the kept side of an outer join, if that has a cross product
+ * and the item is tied to it.  Returns whether one was.
+ */
+static bool
+fill_in_product(Joining *joining, FromItem *outer)
+{
+	const Query *query = joining->level->query;
+	JoinExpr *join = (JoinExpr *) outer->node;
+	Node *kept;
+	ListCell *cell;
+
+	if (!IsA(join, JoinExpr) || (join->jointype != JOIN_LEFT && join->jointype != JOIN_RIGHT) ||
+		marker_is_call(join->quals, MARKER_ASOF))
+		return false;
+	kept = join->jointype == JOIN_LEFT ? join->larg : join->rarg;
+	foreach(cell, product_is_within(query, kept, joining->quals) ? joining->items : NIL)
+	{
+		const FromItem *item = lfirst(cell);
+
+		if (item == outer || item->lateral != NIL ||
+			!product_is_tied(joining->quals, from_relids(kept), item->relids))
+			continue;
+		join = copyObject(join);
+		*(join->jointype == JOIN_LEFT ? &join->larg : &join->rarg) =
+			(Node *) makeFromExpr(list_make2(kept, item->node), NULL);
+		*outer = *describe_item(joining->level, (Node *) join);
+		joining->items = list_delete_cell(joining->items, cell);
+		return true;
+	}
+	return false;
+}
+
 /* Remove from a list, and return, the conditions that read only the given items. */
 static List *
 take_quals(List **quals, const Bitmapset *relids, bool with_subqueries)
@@ -363,6 +396,9 @@ from_plan(Level *level, Node *item, List *quals, List *needed)
 
 	check_stack_depth();
 	flatten(&joining, item);
+	for (int i = 0; i < list_length(joining.items); i++)
+		if (fill_in_product(&joining, list_nth(joining.items, i)))
+			i = -1;
 	if ((rel = plan_component(&joining)) == NULL)
 		rel = rel_create(subquery_plan_constant(level, NULL, NIL), NIL, NULL);
 	while (joining.items != NIL && (other = plan_component(&joining)) != NULL)

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_type.h"
 #include "executor/executor.h"
@@ -16,6 +17,7 @@
 #include "rewrite/rewriteHandler.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 
 #include "plan/level.h"
 
@@ -35,8 +37,8 @@ plan_table(const RangeTblEntry *rte, int rtindex, List *vars)
 }
 
 /* Its tables' privileges are checked as those of its owner, as the relcache has marked them. */
-static Query *
-expand_view(const Level *level, Oid relid)
+Query *
+leaf_expand_view(const Level *level, Oid relid)
 {
 	ViewPlan *plan = level->plan;
 	Query *query = sources_view_query(relid, NIL);
@@ -82,6 +84,36 @@ plan_subquery(const Level *level, Query *query, int rtindex, List *quals, List *
 		level_plan(level->plan, level->pstate, query, top_find_limits(quals, rtindex)), rtindex);
 }
 
+bool
+leaf_is_barrier(Oid relid)
+{
+	Relation view = table_open(relid, AccessShareLock);
+	bool barrier = RelationIsSecurityView(view);
+
+	table_close(view, NoLock);
+	return barrier;
+}
+
+/*
+ * Within an instant a join may emit a row and take it back.  No function above a
+ * security barrier may see that row, which the view never had.
+ */
+static Rel *
+plan_view(const Level *level, Oid relid, int rtindex, List *quals, List *vars)
+{
+	Rel *rel = plan_subquery(level, leaf_expand_view(level, relid), rtindex, quals, vars);
+	PlanNode *barrier;
+
+	if (leaf_is_barrier(relid) && rel->node->retraction != RETRACT_NEVER)
+	{
+		rel->node = barrier = node_above(rel->node, NODE_BARRIER, sizeof(PlanNode));
+		barrier->retraction = RETRACT_ANY;
+		barrier->settled = true;
+		barrier->has_events = barrier->positioned = false;
+	}
+	return rel;
+}
+
 static Rel *
 plan_columns(Level *level, Node *item, int rtindex, List *quals, List *vars)
 {
@@ -90,7 +122,7 @@ plan_columns(Level *level, Node *item, int rtindex, List *quals, List *vars)
 	if (rte->rtekind == RTE_SUBQUERY)
 		return plan_subquery(level, copyObject(rte->subquery), rtindex, quals, vars);
 	if (rte->rtekind == RTE_RELATION && rte->relkind == RELKIND_VIEW)
-		return plan_subquery(level, expand_view(level, rte->relid), rtindex, quals, vars);
+		return plan_view(level, rte->relid, rtindex, quals, vars);
 	if (rte->rtekind == RTE_RELATION && !streamdef_is_stream(rte->relid))
 		return plan_table(rte, rtindex, vars);
 	if (rte->rtekind == RTE_RELATION)

@@ -278,6 +278,8 @@ level_plan(ViewPlan *plan, ParseState *pstate, Query *query, List *limits)
 		if (++plan->effort > MAX_EFFORT)
 			plan_too_complex();
 		level_normalize(level.query);
+		if (end > STAGE_FROM)
+			product_pull_up(&level);
 		node = try_stages(&level, limits, &end, reason);
 		reason = level.obstacle;
 	}

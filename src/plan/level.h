@@ -108,6 +108,8 @@ extern bool window_same(const WindowNode *a, const WindowNode *b);
 extern Rel *session_plan(Level *level, Rel *rel, const Node *item, List *vars);
 
 /* leaf.c */
+extern Query *leaf_expand_view(const Level *level, Oid relid);
+extern bool leaf_is_barrier(Oid relid);
 extern Rel *leaf_plan(Level *level, Node *item, List *quals, List *needed);
 
 /* from.c */
@@ -116,6 +118,11 @@ extern List *from_lateral_vars(const Query *query, Node *item);
 extern Rel *from_plan(Level *level, Node *item, List *quals, List *needed);
 extern Rel *from_join(Level *level, const Rel *left, Node *item, JoinKind kind, List *quals,
 					  List *needed);
+
+/* product.c */
+extern bool product_is_tied(List *quals, const Bitmapset *left, const Bitmapset *right);
+extern bool product_is_within(const Query *query, Node *node, List *quals);
+extern void product_pull_up(const Level *level);
 
 /* join.c */
 extern OpExpr *join_as_key(Node *qual, const Bitmapset *left, const Bitmapset *right);

@@ -130,6 +130,14 @@ is_in_time_order(const Query *query, const Rel *rel, const WindowClause *clause)
 }
 
 static bool
+is_ranking(const WindowFunc *call)
+{
+	return call->winfnoid == F_ROW_NUMBER || call->winfnoid == F_RANK_ ||
+		   call->winfnoid == F_DENSE_RANK_ || call->winfnoid == F_PERCENT_RANK_ ||
+		   call->winfnoid == F_CUME_DIST_ || call->winfnoid == F_NTILE;
+}
+
+static bool
 same_rows(const WindowClause *a, const WindowClause *b)
 {
 	return equal(a->partitionClause, b->partitionClause) && equal(a->orderClause, b->orderClause);
@@ -157,7 +165,7 @@ group_in_time_order(const Query *query, const Rel *rel, List *calls)
 			return NIL;
 		if (function->kind == OVER_LEAD)
 			leading = clause;
-		only_ranks &= function->kind == OVER_ROW_NUMBER;
+		only_ranks &= is_ranking(lfirst(cell));
 	}
 	for (calls = list_copy(calls); calls != NIL && !only_ranks;)
 	{
@@ -329,6 +337,10 @@ plan_by_partition(Level *level, const Rel *rel, Calls *calls)
 	if (partition == NULL)
 		level_give_up(level, "a window function (OVER) without a common PARTITION BY");
 	input = rel_compute(level, rel, columns);
+	foreach(cell, calls->functions)
+		if (!is_ranking(lfirst(cell)) &&
+			is_in_time_order(query, rel, clause_of(query, lfirst(cell))))
+			ordered_wait_for_clock(input);
 	for (int i = -1; (i = bms_next_member(partition, i)) >= 0;)
 		aligned |= node_has_windows(input) && input->bounds[i] != BOUND_NONE;
 

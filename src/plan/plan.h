@@ -38,6 +38,7 @@ typedef enum NodeKind
 	NODE_REEVALUATE,
 	NODE_RETAIN,
 	NODE_JOURNAL,
+	NODE_BARRIER,
 	NODE_DIFFERENCE,
 	NODE_CONTENTS,
 	NODE_OUTPUT
@@ -121,7 +122,7 @@ typedef struct WindowNode
 	bool fails_alike;	  /* HOP: no expression on its events reads the bounds */
 	bool deferred;		  /* HOP: emit a window's events when it closes */
 	bool implied;		  /* the query has no window here, but needs the events in order */
-	bool repeated;		  /* an earlier node has the same window, and reports late events */
+	bool repeated;		  /* an earlier node has the same window, and reports its errors */
 } WindowNode;
 
 /* The rows of a table or of a continuous view, as they change */

@@ -175,8 +175,7 @@ temporal_plan(Level *level, const Rel *rel, List *expressions)
 	}
 
 	input = rel_compute(level, rest, columns);
-	temporal = (TemporalNode *) node_above(ends ? node_align(input, false) : input, NODE_TEMPORAL,
-										   sizeof(TemporalNode));
+	temporal = (TemporalNode *) node_above(input, NODE_TEMPORAL, sizeof(TemporalNode));
 	temporal->limits = limits;
 	temporal->ends = ends;
 	temporal->node.bounds = palloc0(input->columns->natts * sizeof(Bound));
@@ -186,7 +185,7 @@ temporal_plan(Level *level, const Rel *rel, List *expressions)
 	temporal->node.grows &= !ends;
 	if (ends || input->retraction != RETRACT_NEVER)
 		temporal->node.retraction = RETRACT_ANY;
-	if (input->retraction == RETRACT_NEVER)
+	if (ends || input->retraction == RETRACT_NEVER)
 		temporal->node.sectioned = false;
 	return node_select(&temporal->node, bms_add_range(NULL, 0, list_length(expressions) - 1));
 }

@@ -144,16 +144,40 @@ plan_join(Level *level, const Conditions *conditions, NodeKind node_kind, JoinKi
 	return join_finish(level, join, left, right, conditions->others);
 }
 
-/* Plan a join whose conditions bound one event time by another both ways; else return NULL. */
+/* Take the comparisons with stream.now() from an input's conditions, and add them to a list. */
+static Rel *
+defer_clock(const Rel *rel, List **deferred)
+{
+	Rel *rest = rel_filter(rel, NIL);
+	ListCell *cell;
+
+	foreach(cell, rest->quals)
+		if (temporal_reads_clock(lfirst(cell)))
+		{
+			*deferred = lappend(*deferred, lfirst(cell));
+			rest->quals = foreach_delete_current(rest->quals, cell);
+		}
+	return rest;
+}
+
+/*
+ * Plan a join whose conditions bound one event time by another both ways; else
+ * return NULL.  Its inputs must come in time order, so where it makes no
+ * difference a comparison with stream.now() is left for afterwards.
+ */
 Rel *
 timejoin_plan_bounded(Level *level, const Rel *left, const Rel *right, JoinKind kind, List *quals,
 					  List *needed)
 {
-	Conditions conditions = sort_conditions(left, right, quals);
+	List *deferred = NIL;
+	Conditions conditions =
+		sort_conditions(kind != JOINS_FULL ? defer_clock(left, &deferred) : left,
+						kind == JOINS_INNER ? defer_clock(right, &deferred) : right, quals);
 
 	if (kind == JOINS_SINGLE || conditions.least == PG_INT64_MIN || conditions.most == PG_INT64_MAX)
 		return NULL;
-	return plan_join(level, &conditions, NODE_INTERVAL, kind, needed);
+	return rel_filter(
+		plan_join(level, &conditions, NODE_INTERVAL, kind, list_make2(needed, deferred)), deferred);
 }
 
 Rel *

@@ -12,8 +12,10 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "utils/snapmgr.h"
 
+#include "synopsis/sort.h"
 #include "window/clock.h"
 
 static bool
@@ -348,22 +350,45 @@ push_changes(const Clock *self)
 }
 
 static void
+straggle(Window *window, Event *events, int count)
+{
+	window->methods->straggle(window, events, window_filter(window, events, count, true));
+}
+
+/* To a sequence they go in time order, so that none is late on account of another. */
+static void
+push_stragglers_of(Window *window, TimestampTz clock)
+{
+	LogReader *reader = reader_of(&window->inlet);
+	EventSort *sort =
+		window->plan->implied && !window->inlet.current->sorted ? event_sort_begin(work_mem) : NULL;
+	Event *events;
+	int count;
+
+	log_reader_seek(reader, window->inlet.current, TIME_MIN, clock);
+	while ((count = log_reader_next(reader, &events)) > 0)
+	{
+		if (sort == NULL)
+			straggle(window, events, count);
+		for (int i = 0; sort != NULL && i < count; i++)
+			event_sort_put(sort, &events[i]);
+	}
+	if (sort == NULL)
+		return;
+	event_sort_perform(sort);
+	while ((count = event_sort_next(sort, &events)) > 0)
+		straggle(window, events, count);
+	event_sort_end(sort);
+}
+
+static void
 push_stragglers(Clock *self)
 {
 	ListCell *cell;
 
 	foreach(cell, self->windows)
-	{
-		Window *window = lfirst(cell);
-		Event *events;
-		int count;
-
-		if (!has_events(&window->inlet))
-			continue;
-		log_reader_seek(reader_of(&window->inlet), window->inlet.current, TIME_MIN, self->time);
-		while ((count = log_reader_next(window->inlet.reader, &events)) > 0)
-			window->methods->straggle(window, events, window_filter(window, events, count, true));
-	}
+		if (has_events(&((Window *) lfirst(cell))->inlet))
+			push_stragglers_of(lfirst(cell), self->time);
 	move_windows(self, self->time);
 }
 

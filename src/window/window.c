@@ -82,8 +82,7 @@ window_horizon(const Window *self)
 void
 window_reject_late(Window *self, const Event *event)
 {
-	if (!self->plan->repeated)
-		reject_late(self->base.runtime, self->plan->stream, event);
+	reject_late(self->base.runtime, self->plan->stream, event);
 }
 
 static pg_attribute_always_inline void
