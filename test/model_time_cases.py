@@ -238,7 +238,7 @@ def partitions(random, origin):
     """OVER clauses that do not follow the order of event time, or whose rows also leave."""
     size = random.randint(8, 25)
     for calls in (
-            "sum(v) OVER (PARTITION BY k), count(*) OVER ()",
+            "sum(v) OVER (PARTITION BY k), count(*) OVER (PARTITION BY k, v)",
             "rank() OVER (PARTITION BY k ORDER BY v), ntile(3) OVER (PARTITION BY k ORDER BY id)",
             """lag(id) OVER (PARTITION BY k ORDER BY v, id),
                avg(v) OVER (PARTITION BY k ORDER BY v GROUPS 1 PRECEDING EXCLUDE CURRENT ROW)"""):
@@ -249,8 +249,8 @@ def partitions(random, origin):
                 FROM {{}}"""
     yield Case(query.format(f"a [RANGE {size} SECONDS]"), query.format(f"{recent('a', size)} a"),
                lambda *facts: within(size)(*facts) and last_of_its_key(False)(*facts))
-    query = """SELECT k, sum(v), sum(v) * 100 / nullif(sum(sum(v)) OVER (), 0) AS share
-               FROM {} GROUP BY k"""
+    query = """SELECT k, v, count(*) * 100 / sum(count(*)) OVER (PARTITION BY k) AS share
+               FROM {} GROUP BY k, v"""
     yield Case(query.format(f"a [RANGE {size} SECONDS]"), query.format(f"{recent('a', size)} a"),
                within(size))
 

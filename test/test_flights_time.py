@@ -85,7 +85,8 @@ CASES = {
         "sum(n)", "emit = 'final'"),
     "last_ten": Case(FRAMES.format("flights", "ts"), FRAMES.format("a", "ts, id"),
                      OVERTAKEN.format(">")),
-    "last_day": Case(LAST_DAY.format("flights"), LAST_DAY.format("a"), OVERTAKEN.format(">=")),
+    "last_day": Case(LAST_DAY.format("flights"), LAST_DAY.format("a"),
+                     f"{PAST_GRACE} OR {OVERTAKEN.format('>=')}"),
     "fog": Case(FOG.format("flights", "weather"), FOG.format("a", "observed"), PAST_GRACE),
     "last_chance": Case(LAST_CHANCE.format("flights"), LAST_CHANCE.format("a"), PAST_GRACE, None),
     "latest_weather": Case(

@@ -192,7 +192,7 @@ def test_every_follows_the_wall_clock(db, window):
     sync(db)
     for v in 1, 10, 100:
         db.execute("INSERT INTO s VALUES (%s)", [v])
-    wait_until(lambda: value(db, "TABLE total") == 111)
+    wait_until(lambda: rows(db, "TABLE total") == [(111,)])
     db.execute("INSERT INTO s VALUES (1000)")
     wait_until(lambda: value(db, "SELECT count(*) FROM reports WHERE sum = 1111") >= 3)
 

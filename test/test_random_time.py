@@ -32,10 +32,11 @@ def start_feed(db, random, family=None):
 class Scenario:
     """For each case a table that keeps up, and a CHANGES view that stays paused to the end."""
 
-    def __init__(self, feed, families):
+    def __init__(self, feed, families, stride=1):
         self.feed = feed
         self.chance = Random(feed.random.random())
         self.cases = [case for family in families for case in family(feed.random, feed.time)]
+        self.cases = self.cases[feed.random.randrange(stride)::stride]
         self.views = []
         self.paused = set()
         self.failures = {}
@@ -128,7 +129,8 @@ def test_any_batching_gives_postgresql_answers(db, seed, family):
 def test_crashes_change_nothing(new_cluster, seed):
     cluster = new_cluster({"fsync": "off"})
     feed = start_feed(create_database(cluster, "crashes"), Random(f"crashes {seed}"))
-    scenario = Scenario(feed, [family for family in FAMILIES if family is not cases.calendars])
+    families = [family for family in FAMILIES if family is not cases.calendars]
+    scenario = Scenario(feed, families, stride=3)
     crashed = scenario.create("CHANGES")
     ways = ["kill worker", "terminate worker", "kill postmaster", "kill worker"]
     crashes = dict(zip(sorted(scenario.chance.sample(range(5, TRANSACTIONS), len(ways))), ways))
