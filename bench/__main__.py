@@ -2,14 +2,14 @@
 
 import sys
 
-from bench import inserts, joins, ledger, scaling, trades
+from bench import inserts, joins, ledger, scaling, sequences, trades
 from bench.harness import SETTINGS, Server
 from tools.cluster import Cluster, installed
 
 BENCHMARKS = {"trades": trades.run, "inserts": inserts.run_rate, "latency": inserts.run_latency,
               "growth": scaling.run_growth, "huge": scaling.run_huge,
               "joins": joins.run_changes, "capture": joins.run_capture, "state": joins.run_state,
-              "ledger": ledger.run}
+              "sequences": sequences.run, "ledger": ledger.run}
 
 
 def main(names: list[str]) -> None:

@@ -16,7 +16,7 @@
 #include "scan/window_scan.h"
 #include "settings.h"
 #include "synopsis/pool.h"
-#include "wakeup/wakeup.h"
+#include "wakeup/lane.h"
 #include "worker/worker.h"
 
 PG_MODULE_MAGIC;
@@ -26,6 +26,7 @@ PGDLLEXPORT void _PG_init(void);
 int setting_window_memory;
 int setting_state_memory;
 int setting_max_workers;
+int setting_workers_per_database;
 
 static shmem_request_hook_type next_shmem_request;
 static shmem_startup_hook_type next_shmem_startup;
@@ -62,9 +63,13 @@ define_settings(void)
 		"A view that needs more fails, and keeps its place.", &setting_state_memory,
 		2 * 1024 * 1024, 1024, MAX_KILOBYTES, PGC_SIGHUP, GUC_UNIT_KB, NULL, NULL, NULL);
 	DefineCustomIntVariable(
-		"stream.max_workers", "Sets the most databases whose views run at the same time.",
-		"Further databases take turns. As many again may call continuous triggers.",
+		"stream.max_workers", "Sets the most workers that run continuous views at the same time.",
+		"If more databases have work, they take turns. As many again may call continuous triggers.",
 		&setting_max_workers, 4, 1, WAKEUP_SLOTS, PGC_SIGHUP, 0, NULL, NULL, NULL);
+	DefineCustomIntVariable(
+		"stream.max_workers_per_database", "Sets the most workers that run one database's views.",
+		"Views that share a source, directly or not, run in the same worker.",
+		&setting_workers_per_database, 2, 1, MAX_LANES, PGC_SIGHUP, 0, NULL, NULL, NULL);
 	MarkGUCPrefixReserved("stream");
 }
 

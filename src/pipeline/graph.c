@@ -1,9 +1,8 @@
 /*
  * graph.c
- *	  Keeping the worker's sources, views and pipelines like the registry.
+ *	  Following the registry: which sources and views there are, and their pipelines.
  *
- * They live in TopMemoryContext, and follow the registry as of the last cut's
- * snapshot.  So the creation of every view among them has its place in the order.
+ * Every worker knows them all, but reads the progress only of those that it runs.
  */
 #include "postgres.h"
 
@@ -13,17 +12,37 @@
 #include "catalog/inputs.h"
 #include "catalog/triggers.h"
 #include "pipeline/pipeline.h"
+#include "wakeup/lane.h"
 
-/* Sources and views both begin with their Registration. */
+/* Sources and views both begin with their Registration, and are listed in order of id. */
 void *
 graph_find(List *list, int64 id)
 {
-	ListCell *cell;
+	int low = 0;
+	int high = list_length(list);
 
-	foreach(cell, list)
-		if (((const Registration *) lfirst(cell))->id == id)
-			return lfirst(cell);
+	while (low < high)
+	{
+		int middle = low + (high - low) / 2;
+		Registration *entry = list_nth(list, middle);
+
+		if (entry->id == id)
+			return entry;
+		if (entry->id < id)
+			low = middle + 1;
+		else
+			high = middle;
+	}
 	return NULL;
+}
+
+static int
+by_id(const ListCell *left, const ListCell *right)
+{
+	const Registration *a = lfirst(left);
+	const Registration *b = lfirst(right);
+
+	return (a->id > b->id) - (a->id < b->id);
 }
 
 static void
@@ -36,47 +55,33 @@ remember(List **list, void *item)
 }
 
 static void
-add_source(Graph *graph, const Registration *entry)
+forget(List **list)
 {
-	Source *source = MemoryContextAllocZero(TopMemoryContext, sizeof(Source));
-
-	source->entry = *entry;
-	source->totals = cut_totals(entry->id, SnapshotSelf);
-	remember(&graph->sources, source);
+	list_free(*list);
+	*list = NIL;
 }
 
 static void
-add_view(Graph *graph, const Registration *entry)
+add_view(Graph *graph, Source *output)
 {
 	View *view = MemoryContextAllocZero(TopMemoryContext, sizeof(View));
-	List *relations =
-		list_append_unique_oid(viewdef_relations(entry->definition, false), entry->definition);
-	MemoryContext caller;
 	ListCell *cell;
 
-	view->entry = *entry;
-	view->output = graph_find(graph->sources, entry->id);
-	view->output->producer = view;
-	view->start = cut_totals(registration_start_mark(entry->id), SnapshotSelf).arrival;
-	view->retry_at = TIME_MIN;
+	view->entry = output->entry;
+	view->output = output;
 	view->progress.context = TopMemoryContext;
-	progress_read(entry->id, GetActiveSnapshot(), &view->progress);
-	remember(&graph->views, view);
-
-	foreach(cell, inputs_of_view(entry->id, GetActiveSnapshot()))
+	output->producer = view;
+	foreach(cell, inputs_of_view(view->entry.id, GetActiveSnapshot()))
 	{
 		const Input *input = lfirst(cell);
-		Source *source = input->column_id == 0 ? graph_find(graph->sources, input->source) : NULL;
+		Source *source =
+			input->column_id == 0 ? graph_find(graph->all_sources, input->source) : NULL;
 
 		if (source == NULL)
 			continue;
 		remember(&view->sources, source);
 		remember(&source->readers, view);
-		relations = list_append_unique_oid(relations, source->entry.relation);
 	}
-	caller = MemoryContextSwitchTo(TopMemoryContext);
-	view->relations = list_copy(relations);
-	MemoryContextSwitchTo(caller);
 }
 
 static void
@@ -84,6 +89,7 @@ free_view(View *view)
 {
 	ListCell *cell;
 
+	view_unload(view);
 	foreach(cell, view->sources)
 		((Source *) lfirst(cell))->readers =
 			list_delete_ptr(((Source *) lfirst(cell))->readers, view);
@@ -95,50 +101,114 @@ free_view(View *view)
 }
 
 static void
+adopt_view(View *view)
+{
+	List *relations = list_append_unique_oid(viewdef_relations(view->entry.definition, false),
+											 view->entry.definition);
+	MemoryContext caller;
+	ListCell *cell;
+
+	view->start = cut_totals(registration_start_mark(view->entry.id), SnapshotSelf).arrival;
+	view->retry_at = TIME_MIN;
+	view->awaited = view->retries = 0;
+	progress_read(view->entry.id, SnapshotSelf, &view->progress);
+
+	foreach(cell, view->sources)
+		relations = list_append_unique_oid(relations, ((Source *) lfirst(cell))->entry.relation);
+	list_free(view->relations);
+	caller = MemoryContextSwitchTo(TopMemoryContext);
+	view->relations = list_copy(relations);
+	MemoryContextSwitchTo(caller);
+}
+
+/* A source is of a pipeline that we run, and so is the view that produces it. */
+void
+graph_adopt(Source *source)
+{
+	View *view = source->producer;
+
+	if (!source->ours)
+	{
+		source->totals = cut_totals(source->entry.id, SnapshotSelf);
+		source->trim_at = TIME_MIN;
+		source->silence = (Silence){0};
+	}
+	if (!source->ours && view != NULL)
+		adopt_view(view);
+	source->ours = true;
+	if (view != NULL && view->entry.paused && !view->progress.behind)
+	{
+		view->progress.behind = true;
+		progress_write(view->entry.id, &view->progress);
+	}
+}
+
+void
+graph_disown(Source *source)
+{
+	if (source->producer != NULL)
+		view_unload(source->producer);
+	source_unload(source);
+	claim_release(source);
+	source->ours = false;
+}
+
+static void
 follow_views(Graph *graph, List *entries)
 {
 	ListCell *cell;
 
-	foreach(cell, graph->views)
+	foreach(cell, graph->all_sources)
 	{
-		View *view = lfirst(cell);
-		const Registration *entry = graph_find(entries, view->entry.id);
+		View *view = ((Source *) lfirst(cell))->producer;
+		const Registration *entry = view != NULL ? graph_find(entries, view->entry.id) : NULL;
 
-		if (entry == NULL || entry->paused || entry->resumes != view->entry.resumes)
-			view_unload(view);
-		if (entry == NULL)
-		{
-			graph->views = foreach_delete_current(graph->views, cell);
+		if (view != NULL && entry == NULL)
 			free_view(view);
+		if (entry == NULL)
 			continue;
-		}
+		if (entry->paused || entry->resumes != view->entry.resumes)
+			view_unload(view);
 		view->entry = *entry;
-		if (entry->paused && !view->progress.behind)
-		{
-			view->progress.behind = true;
-			progress_write(entry->id, &view->progress);
-		}
 	}
 }
 
 static void
 follow_sources(Graph *graph, List *entries)
 {
+	List *added = NIL;
 	ListCell *cell;
 
-	foreach(cell, graph->sources)
+	foreach(cell, graph->all_sources)
 	{
 		Source *source = lfirst(cell);
 
-		source->trim_at = TIME_MIN;
+		if (source->entry.kind != KIND_VIEW || source->totals.arrival != TIME_MIN)
+			source->trim_at = TIME_MIN;
 		source->silence.known = false;
 		source_release_unused(source);
-		if (source->readers == NIL && graph_find(entries, source->entry.id) == NULL)
+		if (source->readers != NIL || source->producer != NULL)
+			continue;
+		graph_disown(source);
+		if (graph_find(entries, source->entry.id) == NULL)
 		{
-			graph->sources = foreach_delete_current(graph->sources, cell);
+			graph->all_sources = foreach_delete_current(graph->all_sources, cell);
 			pfree(source);
 		}
 	}
+
+	foreach(cell, entries)
+		if (graph_find(graph->all_sources, ((Registration *) lfirst(cell))->id) == NULL)
+		{
+			added = lappend(added, MemoryContextAllocZero(TopMemoryContext, sizeof(Source)));
+			((Source *) llast(added))->entry = *(Registration *) lfirst(cell);
+		}
+	foreach(cell, added)
+		remember(&graph->all_sources, lfirst(cell));
+	list_sort(graph->all_sources, by_id);
+	foreach(cell, added)
+		if (registration_is_view(lfirst(cell)))
+			add_view(graph, lfirst(cell));
 }
 
 static int
@@ -165,46 +235,52 @@ by_depth(const ListCell *left, const ListCell *right)
 	const View *a = lfirst(left);
 	const View *b = lfirst(right);
 
-	return a->depth != b->depth ? a->depth - b->depth
-								: (a->entry.id > b->entry.id) - (a->entry.id < b->entry.id);
+	return a->depth != b->depth ? a->depth - b->depth : by_id(left, right);
 }
 
-/* Remove from a list the first view and all that are connected to it, and return them. */
-static List *
-take_pipeline(List **views)
+static void
+include(Pipeline *pipeline, Source *source)
 {
-	List *sources = list_make1(((View *) linitial(*views))->output);
-	List *pipeline = NIL;
+	if (source->pipeline == NULL)
+		remember(&pipeline->sources, source);
+	source->pipeline = pipeline;
+}
+
+/* Gather all that is connected to a view. */
+static Pipeline *
+form_pipeline(const Graph *graph, const View *first)
+{
+	Pipeline *pipeline = MemoryContextAllocZero(TopMemoryContext, sizeof(Pipeline));
 	ListCell *cell;
 
-	for (int i = 0; i < list_length(sources); i++)
+	include(pipeline, first->output);
+	for (int i = 0; i < list_length(pipeline->sources); i++)
 	{
-		const Source *source = list_nth(sources, i);
+		const Source *source = list_nth(pipeline->sources, i);
 
-		foreach(cell, lcons(source->producer, list_copy(source->readers)))
-		{
-			View *view = lfirst(cell);
-
-			if (view == NULL || !list_member_ptr(*views, view))
-				continue;
-			*views = list_delete_ptr(*views, view);
-			remember(&pipeline, view);
-			sources = list_concat_unique_ptr(list_append_unique_ptr(sources, view->output),
-											 view->sources);
-		}
+		foreach(cell, source->readers)
+			include(pipeline, ((View *) lfirst(cell))->output);
+		if (source->producer == NULL)
+			continue;
+		foreach(cell, source->producer->sources)
+			include(pipeline, lfirst(cell));
+		measure_depth(source->producer);
+		remember(&pipeline->views, source->producer);
+		pipeline->feeds_triggers |= list_member_ptr(graph->triggered, source);
 	}
-	list_sort(pipeline, by_depth);
+	list_sort(pipeline->sources, by_id);
+	list_sort(pipeline->views, by_depth);
 	return pipeline;
 }
 
 static void
-note_watched(List *pipeline)
+note_watched(List *views)
 {
 	ListCell *cell;
 
-	for (int i = list_length(pipeline) - 1; i >= 0; i--)
+	for (int i = list_length(views) - 1; i >= 0; i--)
 	{
-		View *view = list_nth(pipeline, i);
+		View *view = list_nth(views, i);
 
 		view->watched = false;
 		foreach(cell, view->output->readers)
@@ -216,20 +292,29 @@ note_watched(List *pipeline)
 static void
 form_pipelines(Graph *graph)
 {
-	List *views = list_copy(graph->views);
 	ListCell *cell;
 
-	foreach(cell, graph->pipelines)
-		list_free(lfirst(cell));
-	list_free(graph->pipelines);
-	graph->pipelines = NIL;
-
-	foreach(cell, views)
-		measure_depth(lfirst(cell));
-	while (views != NIL)
+	foreach(cell, graph->all_pipelines)
 	{
-		remember(&graph->pipelines, take_pipeline(&views));
-		note_watched(llast(graph->pipelines));
+		list_free(((Pipeline *) lfirst(cell))->views);
+		list_free(((Pipeline *) lfirst(cell))->sources);
+	}
+	list_free_deep(graph->all_pipelines);
+	graph->all_pipelines = NIL;
+	forget(&graph->pipelines);
+	graph->nviews = 0;
+
+	foreach(cell, graph->all_sources)
+		((Source *) lfirst(cell))->pipeline = NULL;
+	foreach(cell, graph->all_sources)
+	{
+		const Source *source = lfirst(cell);
+
+		graph->nviews += source->producer != NULL;
+		if (source->producer == NULL || source->pipeline != NULL)
+			continue;
+		remember(&graph->all_pipelines, form_pipeline(graph, source->producer));
+		note_watched(source->pipeline->views);
 	}
 }
 
@@ -238,32 +323,50 @@ follow_triggers(Graph *graph)
 {
 	ListCell *cell;
 
-	list_free(graph->triggered);
-	graph->triggered = NIL;
+	forget(&graph->triggered);
 	foreach(cell, triggers_list(GetActiveSnapshot()))
 	{
-		Source *source = graph_find(graph->sources, ((const TriggerEntry *) lfirst(cell))->source);
+		Source *source =
+			graph_find(graph->all_sources, ((const TriggerEntry *) lfirst(cell))->source);
 
 		if (source != NULL && !list_member_ptr(graph->triggered, source))
 			remember(&graph->triggered, source);
 	}
 }
 
+/* claims_settle must follow. */
 void
 graph_follow_registry(Graph *graph)
 {
 	List *entries = registry_list(GetActiveSnapshot());
-	ListCell *cell;
 
+	list_sort(entries, by_id);
 	follow_views(graph, entries);
 	follow_sources(graph, entries);
-	foreach(cell, entries)
-		if (graph_find(graph->sources, ((Registration *) lfirst(cell))->id) == NULL)
-			add_source(graph, lfirst(cell));
-	foreach(cell, entries)
-		if (registration_is_view(lfirst(cell)) &&
-			graph_find(graph->views, ((Registration *) lfirst(cell))->id) == NULL)
-			add_view(graph, lfirst(cell));
-	form_pipelines(graph);
 	follow_triggers(graph);
+	form_pipelines(graph);
+}
+
+/* List what is ours to run.  The sources that no view reads are lane 0's to trim. */
+void
+graph_list_ours(Graph *graph)
+{
+	ListCell *cell;
+
+	forget(&graph->pipelines);
+	forget(&graph->sources);
+	forget(&graph->views);
+	foreach(cell, graph->all_pipelines)
+		if (((Pipeline *) lfirst(cell))->ours)
+			remember(&graph->pipelines, lfirst(cell));
+	foreach(cell, graph->all_sources)
+	{
+		Source *source = lfirst(cell);
+
+		if (source->pipeline != NULL ? !source->pipeline->ours : lane_own != 0)
+			continue;
+		remember(&graph->sources, source);
+		if (source->producer != NULL)
+			remember(&graph->views, source->producer);
+	}
 }

@@ -9,7 +9,7 @@
 #include "postgres.h"
 
 #include "pipeline/pipeline.h"
-#include "wakeup/wakeup.h"
+#include "wakeup/lane.h"
 
 /* An arrival time through which a source's log is whole */
 static TimestampTz
@@ -19,6 +19,8 @@ whole_through(const Source *source, TimestampTz head)
 	TimestampTz through = head;
 	ListCell *cell;
 
+	if (view != NULL && !source->pipeline->ours)
+		return TIME_MIN;
 	if (view == NULL || !view_can_run(view))
 		return head;
 	if (view_has_work(view, head))
@@ -41,7 +43,7 @@ handover_to_triggers(const Graph *graph, TimestampTz head, bool definitions_chan
 	TimestampTz horizon = head;
 	ListCell *cell;
 
-	if (graph->triggered == NIL && !definitions_changed)
+	if (lane_own != 0 || (graph->triggered == NIL && !definitions_changed))
 		return;
 	foreach(cell, graph->triggered)
 	{

@@ -2,8 +2,7 @@
  * pipeline.h
  *	  Sources and their views, as the worker holds them in memory.
  *
- * A pipeline is a list of the views that are connected by their sources, each
- * after those that it reads.
+ * A pipeline is the views that are connected by their sources.  One worker runs it.
  */
 #ifndef STREAM_PIPELINE_H
 #define STREAM_PIPELINE_H
@@ -27,7 +26,10 @@ typedef struct Silence
 typedef struct Source
 {
 	Registration entry;
-	LogTotals totals; /* as of the last cut, or its producer's last turn */
+	struct Pipeline *pipeline; /* NULL if no view reads or produces it */
+	bool claimed;			   /* we hold its lock: see claim.c */
+	bool ours;				   /* what follows, and its producer's progress, is kept current */
+	LogTotals totals;		   /* as of the last cut, or its producer's last turn */
 	struct View *producer;
 	List *readers;
 	TimestampTz trim_at; /* when to apply retention next */
@@ -69,17 +71,39 @@ typedef struct View
 	bool stepping;		/* it has had a turn in the step under way */
 } View;
 
+typedef struct Pipeline
+{
+	List *views;   /* each after those that it reads */
+	List *sources; /* in order of id */
+	bool feeds_triggers;
+	bool ours;
+} Pipeline;
+
 typedef struct Graph
 {
+	List *all_sources;
+	List *all_pipelines;
+	int nviews;
+	List *triggered; /* the sources that have continuous triggers */
+
+	/* This worker's */
 	List *sources;
 	List *views;
 	List *pipelines;
-	List *triggered; /* the sources that have continuous triggers */
 } Graph;
 
 /* graph.c */
 extern void graph_follow_registry(Graph *graph);
 extern void *graph_find(List *list, int64 id);
+extern void graph_adopt(Source *source);
+extern void graph_disown(Source *source);
+extern void graph_list_ours(Graph *graph);
+
+/* claim.c */
+extern bool claim_is_free(const Source *source);
+extern void claim_release(Source *source);
+extern bool claims_settle(Graph *graph);
+extern void claims_shed(Graph *graph);
 
 /* source.c */
 extern void source_prepare(Source *source);

@@ -5,6 +5,8 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "catalog/pg_extension.h"
+#include "storage/lmgr.h"
 #include "utils/guc.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
@@ -14,26 +16,25 @@
 #include "pipeline/pipeline.h"
 #include "pipeline/quarantine.h"
 #include "pipeline/round.h"
-#include "wakeup/wakeup.h"
+#include "settings.h"
+#include "wakeup/lane.h"
+
+/* The part of the extension that a worker locks to make a cut */
+#define LOCK_CUT 1
+
+/* After a round that took this long, a worker looks for another to take a pipeline. */
+#define SLOW_ROUND USECS_PER_SEC
 
 static Graph graph;
 static Oid known_extension; /* whose registry the graph follows */
 static int64 convicted;		/* a view that has been crashing the worker */
+static bool settled;		/* every pipeline has a worker */
+static bool was_slow;
 
 void
 round_init(void)
 {
-	convicted = quarantine_start("views");
-}
-
-static void
-follow_registry(void)
-{
-	known_extension = tables_extension();
-	graph_follow_registry(&graph);
-	if (convicted != 0 && graph_find(graph.views, convicted) != NULL)
-		view_stop(graph_find(graph.views, convicted),
-				  "the worker process died while running this view");
+	convicted = quarantine_start(psprintf("views%d", lane_own));
 }
 
 /* When the wall clock will next move a view */
@@ -49,56 +50,130 @@ first_due(void)
 	return due;
 }
 
-/* Returns whether the registry was read. */
-static bool
+static void
+note_totals(Source *source, LogTotals totals, TimestampTz head)
+{
+	LogTotals before = source->totals;
+
+	source->totals = totals;
+	if (totals.arrival == before.arrival)
+		return;
+	idle_note_move(source, &before);
+	source->trim_at = Min(source->trim_at, head + USECS_PER_SEC);
+}
+
+/* Bring the totals that we use up to date: after another lane's cut, by reading them. */
+static void
+follow_cut(const CutResult *cut, bool reread)
+{
+	ListCell *cell;
+
+	foreach(cell, reread ? graph.all_sources : NIL)
+	{
+		Source *source = lfirst(cell);
+
+		if (source->producer == NULL && (source->ours || lane_own == 0))
+			note_totals(source, cut_totals(source->entry.id, SnapshotSelf), cut->head);
+	}
+	foreach(cell, cut->moved)
+	{
+		const MovedSource *moved = lfirst(cell);
+		Source *source = graph_find(graph.all_sources, moved->source);
+
+		if (source != NULL)
+			note_totals(source, moved->totals, cut->head);
+	}
+}
+
+/* Make a cut, and return what is news to us, whichever lane placed it. */
+static int
 make_cut(RoundResult *result)
 {
+	int news = lane_take_news();
 	CutResult cut = order_make_cut(GetActiveSnapshot(), first_due());
-	bool definitions_changed = tables_extension() != known_extension;
-	TimestampTz now = GetCurrentTimestamp();
-	bool step_follows = false;
+	int placed = cut.moved != NIL ? NEWS_CUT : 0;
 	ListCell *cell;
 
 	result->head = cut.head;
 	result->transactions = cut.transactions;
 	foreach(cell, cut.moved)
-		definitions_changed |=
-			graph_find(graph.sources, ((MovedSource *) lfirst(cell))->source) == NULL;
-	if (definitions_changed)
-		follow_registry();
+		if (graph_find(graph.all_sources, ((MovedSource *) lfirst(cell))->source) == NULL)
+			placed |= NEWS_DEFINITIONS;
+	if (placed != 0)
+		lane_post(placed);
 
-	foreach(cell, cut.moved)
+	news |= (placed & NEWS_DEFINITIONS) |
+			(tables_extension() != known_extension ? NEWS_DEFINITIONS : 0);
+	known_extension = tables_extension();
+	if (news & NEWS_DEFINITIONS)
+		graph_follow_registry(&graph);
+	follow_cut(&cut, news & (NEWS_CUT | NEWS_DEFINITIONS));
+	return news;
+}
+
+/* Trim what is due, of the sources that have a pipeline or of those that have none. */
+static void
+trim_sources(bool with_pipeline, TimestampTz now)
+{
+	ListCell *cell;
+
+	foreach(cell, graph.sources)
 	{
-		const MovedSource *moved = lfirst(cell);
-		Source *source = graph_find(graph.sources, moved->source);
-		LogTotals before;
+		Source *source = lfirst(cell);
 
-		if (source == NULL)
+		if (source->trim_at > now || (source->pipeline != NULL) != with_pipeline)
 			continue;
-		before = source->totals;
-		source->totals = moved->totals;
-		idle_note_move(source, &before);
-		source->trim_at = Min(source->trim_at, cut.head + USECS_PER_SEC);
+		if (with_pipeline || claim_is_free(source))
+			retention_apply(source);
+		else
+			source->trim_at = now + USECS_PER_SEC;
 	}
+}
 
+/* All that lanes must take turns at.  Returns whether the registry was read. */
+static bool
+begin_round(RoundResult *result)
+{
+	bool step_follows = false;
+	TimestampTz now;
+	ListCell *cell;
+	int news;
+
+	LockDatabaseObject(ExtensionRelationId, tables_extension(), LOCK_CUT, ExclusiveLock);
+	PopActiveSnapshot();
+	PushActiveSnapshot(GetTransactionSnapshot());
+	news = make_cut(result);
+	if (was_slow && !(news & NEWS_DEFINITIONS))
+		claims_shed(&graph);
+	if ((news & ~NEWS_CUT) || was_slow)
+		settled = claims_settle(&graph);
+	if (convicted != 0 && graph_find(graph.views, convicted) != NULL)
+		view_stop(graph_find(graph.views, convicted),
+				  "the worker process died while running this view");
+
+	now = GetCurrentTimestamp();
+	CommandCounterIncrement();
+	if ((news & NEWS_DEFINITIONS) && lane_all_know_definitions())
+		retention_remove_orphans();
+	trim_sources(false, now);
 	foreach(cell, graph.sources)
 		idle_apply(lfirst(cell), now);
 
 	/* A step's commit flushes the WAL before it, so one flush does for both. */
 	foreach(cell, graph.views)
-		step_follows |= view_can_run(lfirst(cell)) && view_has_work(lfirst(cell), cut.head);
+		step_follows |= view_can_run(lfirst(cell)) && view_has_work(lfirst(cell), result->head);
 	if (step_follows && convicted == 0)
 		set_config_option("synchronous_commit", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL,
 						  true, 0, false);
-	return definitions_changed;
+	return news & NEWS_DEFINITIONS;
 }
 
 static void
-tidy_up(bool definitions_changed)
+tidy_up(void)
 {
 	TimestampTz now = GetCurrentTimestamp();
-	bool due = definitions_changed;
 	bool places_moved = wakeup_take_places_moved();
+	bool due = false;
 	ListCell *cell;
 
 	foreach(cell, graph.sources)
@@ -107,15 +182,11 @@ tidy_up(bool definitions_changed)
 
 		if (places_moved && source->has_places)
 			source->trim_at = Min(source->trim_at, now + USECS_PER_SEC);
-		due |= source->trim_at <= now;
+		due |= source->trim_at <= now && source->pipeline != NULL;
 	}
 	if (!due || !transaction_begin())
 		return;
-	if (definitions_changed)
-		retention_remove_orphans();
-	foreach(cell, graph.sources)
-		if (((Source *) lfirst(cell))->trim_at <= now)
-			retention_apply(lfirst(cell));
+	trim_sources(true, now);
 	transaction_commit();
 }
 
@@ -124,9 +195,11 @@ survey(RoundResult *result)
 {
 	ListCell *cell;
 
-	result->has_streams = graph.sources != NIL;
-	result->nviews = list_length(graph.views);
-	result->complete = result->head;
+	result->has_work =
+		lane_own == 0 ? graph.all_sources != NIL
+					  : (graph.views != NIL || !settled) && lane_own < setting_workers_per_database;
+	result->nviews = graph.nviews;
+	result->complete = settled ? result->head : TIME_MIN;
 	result->next = first_due();
 	foreach(cell, graph.sources)
 	{
@@ -156,6 +229,7 @@ RoundResult
 round_run(void)
 {
 	RoundResult result = {.next = TIME_MAX};
+	TimestampTz started = GetCurrentTimestamp();
 	bool definitions_changed;
 	ListCell *cell;
 
@@ -166,7 +240,7 @@ round_run(void)
 		transaction_commit();
 		return result;
 	}
-	definitions_changed = make_cut(&result);
+	definitions_changed = begin_round(&result);
 	transaction_commit();
 	if (convicted != 0)
 		quarantine_acquit(convicted);
@@ -174,9 +248,10 @@ round_run(void)
 
 	handover_to_triggers(&graph, result.head, definitions_changed);
 	foreach(cell, graph.pipelines)
-		pipeline_run(lfirst(cell), result.head);
+		pipeline_run(((Pipeline *) lfirst(cell))->views, result.head);
 	handover_to_triggers(&graph, result.head, false);
-	tidy_up(definitions_changed);
+	tidy_up();
+	was_slow = GetCurrentTimestamp() - started > SLOW_ROUND;
 	survey(&result);
 	return result;
 }

@@ -9,7 +9,7 @@
 
 typedef struct RoundResult
 {
-	bool has_streams;
+	bool has_work; /* there is anything for this worker to stay for */
 	int nviews;
 	int64 transactions;	  /* how many the cut placed */
 	TimestampTz head;	  /* the time of the last cut */

@@ -100,7 +100,7 @@ release_all(int code, Datum arg)
 {
 	LWLockReleaseAll();
 	for (int i = 0; i < NUM_SYNOPSES; i++)
-		if (pool->synopses[i].database == MyDatabaseId)
+		if (pool->synopses[i].database == MyDatabaseId && pool->synopses[i].worker == MyProcPid)
 			pool_release(&pool->synopses[i]);
 }
 
@@ -121,6 +121,7 @@ pool_claim(const StreamDef *stream)
 			claimed = &pool->synopses[i];
 	if (claimed != NULL)
 	{
+		claimed->worker = MyProcPid;
 		claimed->database = MyDatabaseId;
 		claimed->stream = stream->id;
 		claimed->layout = hash_layout(stream);
@@ -140,6 +141,7 @@ pool_release(SharedSynopsis *synopsis)
 	synopsis->next_event = 0;
 	LWLockAcquire(pool->lock, LW_EXCLUSIVE);
 	synopsis->database = InvalidOid;
+	synopsis->worker = 0;
 	LWLockRelease(pool->lock);
 	LWLockRelease(synopsis->lock);
 }

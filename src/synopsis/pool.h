@@ -18,6 +18,7 @@ typedef struct SharedSynopsis
 {
 	LWLock *lock;
 	Oid database; /* InvalidOid if the entry is free */
+	pid_t worker;
 	int64 stream;
 	uint64 layout; /* a hash of the rows' layout */
 

@@ -16,7 +16,7 @@
 #include "storage/shmem.h"
 
 #include "timeline.h"
-#include "wakeup/wakeup.h"
+#include "wakeup/lane.h"
 
 #define LOCK_TRANCHE "stream workers"
 
@@ -53,6 +53,9 @@ wakeup_attach_shmem(void)
 		pg_atomic_init_u64(&slot->served, 0);
 		pg_atomic_init_u64(&slot->echoes, 0);
 		pg_atomic_init_u64(&slot->caused, 0);
+		pg_atomic_init_u64(&slot->relayed, 0);
+		pg_atomic_init_u64(&slot->moves, 0);
+		pg_atomic_init_u32(&slot->news, 0);
 		pg_atomic_init_u32(&slot->places_moved, 0);
 		pg_atomic_init_u32(&slot->resting, 0);
 		ConditionVariableInit(&slot->progress);
@@ -63,8 +66,8 @@ wakeup_attach_shmem(void)
  * The caller holds the lock, exclusively if it may create.  Should the slots
  * run out, the launcher is left to find the database by itself.
  */
-DatabaseSlot *
-wakeup_find_slot(Oid database, WorkerRole role, bool create)
+static DatabaseSlot *
+find_slot(Oid database, WorkerRole role, int lane, bool create)
 {
 	DatabaseSlot *vacant = NULL;
 
@@ -72,7 +75,7 @@ wakeup_find_slot(Oid database, WorkerRole role, bool create)
 	{
 		DatabaseSlot *slot = &wakeup_control->slots[i];
 
-		if (slot->database == database && slot->role == role)
+		if (slot->database == database && slot->role == role && slot->lane == lane)
 			return slot;
 		if (vacant == NULL && !OidIsValid(slot->database))
 			vacant = slot;
@@ -88,10 +91,33 @@ wakeup_find_slot(Oid database, WorkerRole role, bool create)
 		vacant = &wakeup_control->slots[wakeup_control->nslots++];
 	vacant->database = database;
 	vacant->role = role;
-	vacant->horizon = TIME_MIN;
+	vacant->lane = lane;
+	pg_atomic_write_u32(&vacant->news, 0);
+	vacant->horizon = vacant->denied_until = TIME_MIN;
 	vacant->starved = false;
 	vacant->due = TIME_MAX;
 	return vacant;
+}
+
+DatabaseSlot *
+wakeup_find_slot(Oid database, WorkerRole role, bool create)
+{
+	return find_slot(database, role, 0, create);
+}
+
+DatabaseSlot *
+wakeup_find_lane(Oid database, int lane, bool create)
+{
+	return find_slot(database, WORKER_VIEWS, lane, create);
+}
+
+/* Must its worker keep away, for a command that needs the database?  The caller holds the lock. */
+bool
+wakeup_is_held(const DatabaseSlot *slot)
+{
+	const DatabaseSlot *first = wakeup_find_slot(slot->database, slot->role, false);
+
+	return first != NULL && first->holds > 0;
 }
 
 /* The caller holds the lock. */
@@ -136,10 +162,19 @@ announce(int reasons, bool urgent)
 		wakeup_control->rescan |= (reasons & WAKEUP_DATABASES) != 0;
 		wakeup_launcher();
 	}
-	if (slot != NULL && (reasons & WAKEUP_PLACES))
-		pg_atomic_write_u32(&slot->places_moved, 1);
-	if (slot != NULL)
-		wakeup_request(slot, urgent);
+	for (int i = 0; i < wakeup_control->nslots; i++)
+	{
+		DatabaseSlot *lane = &wakeup_control->slots[i];
+
+		if (lane->database != MyDatabaseId || lane->role != WORKER_VIEWS ||
+			(lane->lane > 0 && lane->pid == 0))
+			continue;
+		if (reasons & WAKEUP_PLACES)
+			pg_atomic_write_u32(&lane->places_moved, 1);
+		wakeup_request(lane, urgent);
+	}
+	if (slot != NULL && lane_own >= 0)
+		pg_atomic_add_fetch_u64(&slot->relayed, 1);
 	if (slot != NULL && wakeup_in_trigger_worker)
 	{
 		pg_atomic_add_fetch_u64(&slot->echoes, 1);
@@ -178,7 +213,7 @@ wakeup_take_places_moved(void)
 	bool moved;
 
 	LWLockAcquire(wakeup_control->lock, LW_SHARED);
-	slot = wakeup_find_slot(MyDatabaseId, WORKER_VIEWS, false);
+	slot = wakeup_find_lane(MyDatabaseId, lane_own, false);
 	moved = slot != NULL && pg_atomic_exchange_u32(&slot->places_moved, 0) != 0;
 	LWLockRelease(wakeup_control->lock);
 	return moved;
@@ -211,9 +246,10 @@ wakeup_hold_database(Oid database)
 			held_slots[nheld++] = slot;
 			slot->holds++;
 		}
-		if (slot->pid != 0)
-			kill(slot->pid, SIGTERM);
 	}
+	for (int i = 0; i < wakeup_control->nslots; i++)
+		if (wakeup_control->slots[i].database == database && wakeup_control->slots[i].pid != 0)
+			kill(wakeup_control->slots[i].pid, SIGTERM);
 	LWLockRelease(wakeup_control->lock);
 }
 

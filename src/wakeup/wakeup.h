@@ -11,7 +11,7 @@
 #include "storage/latch.h"
 #include "storage/lwlock.h"
 
-/* A database has a worker for its cuts and views, and another if it has continuous triggers. */
+/* A database has workers for its cuts and views, and one more if it has continuous triggers. */
 typedef enum WorkerRole
 {
 	WORKER_VIEWS,
@@ -27,6 +27,7 @@ typedef struct DatabaseSlot
 	/* Guarded by WakeupControl.lock */
 	Oid database; /* InvalidOid if the slot is free */
 	WorkerRole role;
+	int lane;			 /* see lane.h */
 	Latch *latch;		 /* the worker's, once it has attached */
 	pid_t pid;			 /* likewise */
 	bool starved;		 /* no process could be had for one */
@@ -35,12 +36,18 @@ typedef struct DatabaseSlot
 	int waiters;		 /* backends in stream.sync */
 	TimestampTz due;	 /* with no worker: when one is next needed */
 	TimestampTz horizon; /* for triggers: the last arrival that they may take */
+	int pipelines;
+	int database_views;
+	TimestampTz denied_until; /* in lane 0: no further lane is to be asked for before then */
 
 	/* Counters: requests are answered by storing what they were in served. */
 	pg_atomic_uint64 requests;
 	pg_atomic_uint64 served;
-	pg_atomic_uint64 echoes;	   /* the requests that the trigger worker made */
-	pg_atomic_uint64 caused;	   /* those of them that were for events */
+	pg_atomic_uint64 echoes;  /* the requests that the trigger worker made */
+	pg_atomic_uint64 caused;  /* those of them that were for events */
+	pg_atomic_uint64 relayed; /* in lane 0: the requests that any lane made */
+	pg_atomic_uint64 moves;	  /* and how often pipelines have changed hands */
+	pg_atomic_uint32 news;
 	pg_atomic_uint32 places_moved; /* retention should look again */
 	pg_atomic_uint32 resting;	   /* the worker lets events gather; don't wake it */
 	ConditionVariable progress;	   /* broadcast when served moves */
@@ -72,6 +79,8 @@ extern void wakeup_request_shmem(void);
 extern void wakeup_attach_shmem(void);
 
 extern DatabaseSlot *wakeup_find_slot(Oid database, WorkerRole role, bool create);
+extern DatabaseSlot *wakeup_find_lane(Oid database, int lane, bool create);
+extern bool wakeup_is_held(const DatabaseSlot *slot);
 extern void wakeup_launcher(void);
 extern void wakeup_at_commit(int reasons);
 extern uint64 wakeup_request(DatabaseSlot *slot, bool urgent);

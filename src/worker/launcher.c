@@ -6,7 +6,8 @@
  * the launcher sends a worker to each, and most leave at once.  After that it
  * goes by the slots in shared memory.  When there are more busy databases than
  * workers allowed, they take turns.  Trigger workers are counted apart, so that
- * one that waits for a lock keeps no view from its turn.
+ * one that waits for a lock keeps no view from its turn.  A database's further
+ * lanes get only the workers that nobody else wants.
  */
 #include "postgres.h"
 
@@ -24,7 +25,7 @@
 
 #include "settings.h"
 #include "timeline.h"
-#include "wakeup/wakeup.h"
+#include "wakeup/lane.h"
 #include "worker/worker.h"
 
 /* Nothing tells us when someone else's background worker exits. */
@@ -145,7 +146,7 @@ needs_worker(int index, List *databases)
 {
 	DatabaseSlot *slot = &wakeup_control->slots[index];
 
-	if (slot->holds > 0)
+	if (wakeup_is_held(slot))
 		return TIME_MAX;
 	if (!list_member_oid(databases, slot->database) && slot->waiters == 0)
 	{
@@ -174,6 +175,7 @@ launch(int index, TimestampTz now)
 	bool launched;
 
 	worker.bgw_main_arg = ObjectIdGetDatum(slot->database);
+	memcpy(worker.bgw_extra, &slot->lane, sizeof(slot->lane));
 	worker.bgw_notify_pid = MyProcPid;
 	if ((launched = RegisterDynamicBackgroundWorker(&worker, &launches[index].handle)))
 	{
@@ -185,7 +187,22 @@ launch(int index, TimestampTz now)
 	return launched;
 }
 
-/* Ask one worker, of a role or of any, to make way: an idle one if possible, and the oldest. */
+/* Is one worker more easily spared than another?  A further lane is, then an idle one, then the
+ * older. */
+static bool
+yields_before(int a, int b)
+{
+	DatabaseSlot *first = &wakeup_control->slots[a];
+	DatabaseSlot *second = &wakeup_control->slots[b];
+
+	if (first->lane != second->lane)
+		return first->lane > second->lane;
+	if (has_requests(first) != has_requests(second))
+		return !has_requests(first);
+	return launches[a].started < launches[b].started;
+}
+
+/* Ask one worker, of a role or of any, to make way. */
 static void
 ask_to_yield(WorkerRole role, bool any_role)
 {
@@ -199,9 +216,7 @@ ask_to_yield(WorkerRole role, bool any_role)
 			continue;
 		if (slot->yield)
 			return;
-		if (chosen < 0 || (has_requests(slot) != has_requests(&wakeup_control->slots[chosen])
-							   ? !has_requests(slot)
-							   : launches[i].started < launches[chosen].started))
+		if (chosen < 0 || yields_before(i, chosen))
 			chosen = i;
 	}
 	if (chosen < 0)
@@ -225,7 +240,8 @@ find_neediest(const int *running, List *databases, TimestampTz now, TimestampTz 
 			continue;
 		if ((when = needs_worker(i, databases)) > now)
 			*next = Min(*next, when);
-		else if (running[wakeup_control->slots[i].role] < setting_max_workers &&
+		else if (wakeup_control->slots[i].lane == 0 &&
+				 running[wakeup_control->slots[i].role] < setting_max_workers &&
 				 (neediest < 0 || launches[i].started < launches[neediest].started))
 			neediest = i;
 	}
@@ -237,10 +253,24 @@ is_wanting(WorkerRole role, List *databases, TimestampTz now)
 {
 	for (int i = 0; i < wakeup_control->nslots; i++)
 		if (OidIsValid(wakeup_control->slots[i].database) &&
-			wakeup_control->slots[i].role == role && !is_running(i) &&
-			needs_worker(i, databases) <= now)
+			wakeup_control->slots[i].role == role && wakeup_control->slots[i].lane == 0 &&
+			!is_running(i) && needs_worker(i, databases) <= now)
 			return true;
 	return false;
+}
+
+/* Start the further lanes that are asked for, as far as there is room; refuse the others. */
+static void
+launch_lanes(int room, List *databases, TimestampTz now)
+{
+	for (int i = 0; i < wakeup_control->nslots; i++)
+	{
+		DatabaseSlot *slot = &wakeup_control->slots[i];
+
+		if (OidIsValid(slot->database) && slot->lane > 0 && !is_running(i) &&
+			needs_worker(i, databases) <= now && (room-- <= 0 || !launch(i, now)))
+			lane_deny(slot);
+	}
 }
 
 /* No worker can be had at all.  Returns whether that is news. */
@@ -300,6 +330,7 @@ reconcile(void)
 		for (WorkerRole role = 0; role < NUM_WORKER_ROLES; role++)
 			if (is_wanting(role, databases, now))
 				ask_to_yield(role, false);
+	launch_lanes(index < 0 ? setting_max_workers - running[WORKER_VIEWS] : 0, databases, now);
 	LWLockRelease(wakeup_control->lock);
 
 	if (warn)

@@ -24,7 +24,7 @@
 
 #include "pipeline/quarantine.h"
 #include "timeline.h"
-#include "wakeup/wakeup.h"
+#include "wakeup/lane.h"
 #include "worker/worker.h"
 
 /* A busy worker keeps its turn for this long, since loading views has a cost. */
@@ -82,13 +82,15 @@ detach(int code, Datum argument)
 {
 	LWLockAcquire(wakeup_control->lock, LW_EXCLUSIVE);
 	/* No view or trigger is to blame for these. */
-	if (slot->holds > 0 || shutting_down || !PostmasterIsAlive())
+	if (wakeup_is_held(slot) || shutting_down || !PostmasterIsAlive())
 		quarantine_watch(0);
 	slot->pid = 0;
 	slot->latch = NULL;
 	slot->yield = false;
 	slot->due = due_after_exit;
 	pg_atomic_write_u32(&slot->resting, 0);
+	if (slot->role == WORKER_VIEWS)
+		lane_close(slot);
 	wakeup_launcher();
 	LWLockRelease(wakeup_control->lock);
 }
@@ -99,8 +101,9 @@ attach(Oid database, WorkerRole role)
 	bool vacant;
 
 	LWLockAcquire(wakeup_control->lock, LW_EXCLUSIVE);
-	slot = wakeup_find_slot(database, role, false);
-	if ((vacant = slot != NULL && slot->pid == 0 && slot->holds == 0))
+	slot = role == WORKER_VIEWS ? wakeup_find_lane(database, lane_own, false)
+								: wakeup_find_slot(database, role, false);
+	if ((vacant = slot != NULL && slot->pid == 0 && !wakeup_is_held(slot)))
 	{
 		slot->pid = MyProcPid;
 		slot->latch = MyLatch;
@@ -147,6 +150,8 @@ DatabaseSlot *
 worker_start(Oid database, WorkerRole role)
 {
 	worker_setup_signals();
+	if (role == WORKER_VIEWS)
+		memcpy(&lane_own, MyBgworkerEntry->bgw_extra, sizeof(lane_own));
 	if (!attach(database, role))
 		proc_exit(0);
 	BackgroundWorkerInitializeConnectionByOid(database, InvalidOid, 0);

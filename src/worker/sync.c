@@ -18,7 +18,7 @@
 #include "catalog/triggers.h"
 #include "pipeline/status.h"
 #include "trigger/status.h"
-#include "wakeup/wakeup.h"
+#include "wakeup/lane.h"
 
 PG_FUNCTION_INFO_V1(worker_sync);
 
@@ -73,10 +73,24 @@ begin_waiting(WorkerRole role)
 	return slot;
 }
 
-static bool
-wait_for_triggers(TimestampTz deadline)
+/* The same for a further lane.  Returns NULL if it does not run. */
+static DatabaseSlot *
+begin_waiting_for_lane(int lane)
 {
-	DatabaseSlot *slot = begin_waiting(WORKER_TRIGGERS);
+	DatabaseSlot *slot;
+
+	LWLockAcquire(wakeup_control->lock, LW_EXCLUSIVE);
+	if ((slot = wakeup_find_lane(MyDatabaseId, lane, false)) != NULL && slot->pid == 0)
+		slot = NULL;
+	if (slot != NULL)
+		slot->waiters++;
+	LWLockRelease(wakeup_control->lock);
+	return slot;
+}
+
+static bool
+finish_waiting(DatabaseSlot *slot, TimestampTz deadline)
+{
 	volatile bool served = false;
 
 	PG_ENSURE_ERROR_CLEANUP(stop_waiting, PointerGetDatum(slot));
@@ -84,6 +98,50 @@ wait_for_triggers(TimestampTz deadline)
 	PG_END_ENSURE_ERROR_CLEANUP(stop_waiting, PointerGetDatum(slot));
 	stop_waiting(0, PointerGetDatum(slot));
 	return served;
+}
+
+static int
+last_lane(void)
+{
+	int last = 0;
+
+	LWLockAcquire(wakeup_control->lock, LW_SHARED);
+	for (int i = 0; i < wakeup_control->nslots; i++)
+		if (wakeup_control->slots[i].database == MyDatabaseId)
+			last = Max(last, wakeup_control->slots[i].lane);
+	LWLockRelease(wakeup_control->lock);
+	return last;
+}
+
+/*
+ * Wait for each lane.  Do so again if a pipeline has changed hands meanwhile, or
+ * if a view's triggers have sent events, which without a cycle pass through each
+ * view only once.
+ */
+static bool
+wait_for_views(DatabaseSlot *first, TimestampTz deadline)
+{
+	for (int relays = 0;;)
+	{
+		uint64 moves = pg_atomic_read_u64(&first->moves);
+		uint64 relayed = pg_atomic_read_u64(&first->relayed);
+		int last;
+
+		if (!request_and_wait(first, deadline))
+			return false;
+		last = last_lane();
+		for (int lane = 1; lane <= last; lane++)
+		{
+			DatabaseSlot *slot = begin_waiting_for_lane(lane);
+
+			if (slot != NULL && !finish_waiting(slot, deadline))
+				return false;
+		}
+		if (pg_atomic_read_u64(&first->moves) == moves &&
+			(last == 0 || pg_atomic_read_u64(&first->relayed) == relayed ||
+			 relays++ >= first->database_views))
+			return true;
+	}
 }
 
 static uint64
@@ -105,11 +163,11 @@ wait_for_all(DatabaseSlot *views, int turns, TimestampTz deadline)
 		uint64 caused = pg_atomic_read_u64(&views->caused);
 		uint64 requests = outside_requests(views);
 
-		if (!request_and_wait(views, deadline))
+		if (!wait_for_views(views, deadline))
 			return false;
 		if (turns == 0)
 			return true;
-		if (!wait_for_triggers(deadline))
+		if (!finish_waiting(begin_waiting(WORKER_TRIGGERS), deadline))
 			return false;
 		if (pg_atomic_read_u64(&views->caused) == caused)
 			return true;

@@ -1,10 +1,10 @@
 /*
  * worker.c
- *	  The background worker that makes one database's cuts and runs its views.
+ *	  A background worker that makes one database's cuts and runs its views.
  *
  * It runs a round whenever a commit asks for one or something falls due, and
- * otherwise sleeps.  It exits if the database has no streams, or if it is
- * asked to make way for another's.
+ * otherwise sleeps.  It exits if nothing is left for it, or if it is asked to
+ * make way for another database's.
  */
 #include "postgres.h"
 
@@ -13,6 +13,7 @@
 #include "utils/timestamp.h"
 
 #include "pipeline/round.h"
+#include "timeline.h"
 #include "worker/worker.h"
 
 /*
@@ -94,6 +95,6 @@ stream_worker_main(Datum argument)
 
 		if (round.transactions > 1 && round.complete == round.head)
 			rest();
-	} while (round.has_streams && worker_wait(ticket, round.next));
-	worker_exit(round.next);
+	} while (round.has_work && worker_wait(ticket, round.next));
+	worker_exit(slot->lane == 0 ? round.next : TIME_MAX);
 }
