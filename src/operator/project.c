@@ -12,6 +12,7 @@
 #include "utils/memutils.h"
 
 #include "operator/attempt.h"
+#include "operator/condition.h"
 #include "operator/memo.h"
 #include "operator/reject.h"
 
@@ -23,12 +24,12 @@ typedef struct Project
 	int *sources; /* for each output column, the input column it is, or -1 */
 	bool evaluates;
 	bool samples;
+	Condition *condition;
 	Memo *memo;
 
 	/* In TopTransactionContext, for the step that they were prepared in */
 	uint64 step;
 	ExprContext *context;
-	ExprState *condition;
 	ExprState **targets;
 
 	const Batch *input;
@@ -43,8 +44,7 @@ static void
 prepare_expressions(Project *self)
 {
 	self->context = operator_expression_context(&self->base, self->base.node->input->columns);
-	self->condition =
-		self->plan->condition != NULL ? operator_prepare(self->plan->condition) : NULL;
+	condition_prepare(self->condition);
 	self->targets =
 		MemoryContextAllocZero(TopTransactionContext, self->ncolumns * sizeof(ExprState *));
 	for (int i = 0; i < self->ncolumns; i++)
@@ -59,15 +59,13 @@ evaluate(Project *self, int row)
 {
 	const Batch *input = self->input;
 	TupleTableSlot *slot = self->context->ecxt_scantuple;
-	bool isnull;
 
 	for (int i = -1; (i = bms_next_member(self->plan->evaluated, i)) >= 0;)
 	{
 		slot->tts_values[i] = input->values[i][row];
 		slot->tts_isnull[i] = input->nulls[i][row];
 	}
-	if (self->condition != NULL &&
-		(!DatumGetBool(ExecEvalExpr(self->condition, self->context, &isnull)) || isnull))
+	if (!condition_holds(self->condition, self->context))
 		return false;
 
 	for (int i = 0; i < self->ncolumns; i++)
@@ -217,6 +215,7 @@ project_create(Runtime *runtime, const PlanNode *node)
 	if (!self->evaluates)
 		return &self->base;
 
+	self->condition = condition_create(self->plan->condition);
 	self->storage = batch_create_full(ncolumns);
 	self->origins = palloc(BATCH_ROWS * sizeof(int));
 	self->output.events = palloc(BATCH_ROWS * sizeof(Event *));

@@ -126,6 +126,8 @@ step_recover(List *views, const ErrorData *error)
 		progress_read(view->entry.id, GetActiveSnapshot(), &view->progress);
 		view->output->totals = cut_totals(view->entry.id, GetActiveSnapshot());
 		view->awaited = 0;
+		view->routing.passed = TIME_MIN;
+		routing_close(view);
 		if (culprit != NULL && view != culprit)
 			continue;
 		if (culprit != NULL && !error_may_pass(error))

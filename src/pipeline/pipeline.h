@@ -8,6 +8,7 @@
 #define STREAM_PIPELINE_H
 
 #include "pipeline/progress.h"
+#include "route/route.h"
 #include "window/clock.h"
 
 /* What idle.c knows of a stream */
@@ -40,12 +41,31 @@ typedef struct Source
 	MemoryContext context;
 	const StreamDef *stream;
 	Synopsis *synopses[2]; /* by the stream's own time, and by arrival */
+	MemoryContext index_context;
+	RouteIndex *index; /* of its readers' routes; NULL if those have changed */
 
 	/* During a step */
 	TimestampTz taken; /* the step's views have all that arrived by then */
 	TimestampTz sliced;
-	Slice slice; /* the transactions after "taken" and up to "sliced" */
+	Slice slice;	 /* the transactions after "taken" and up to "sliced" */
+	bool stragglers; /* are any among them?  Only known while it has an index. */
+	bool has_passed; /* a view has been passed over */
 } Source;
+
+/* For a loaded view that has tests on its stream: see routing.c and pass.c */
+typedef struct Routing
+{
+	Route *route;
+	int resting; /* slices until the route opens again */
+	int last_rest;
+
+	/* As of its last turn */
+	TimestampTz wanted;
+	int64 next_event;
+
+	TimestampTz passed;		/* nothing that arrived by then is left for it to do */
+	LogTransaction skipped; /* stands for all since its last turn */
+} Routing;
 
 typedef struct View
 {
@@ -68,7 +88,9 @@ typedef struct View
 	Clock *clock;
 	Oid storage;		/* of its table, when the rows were located */
 	TimestampTz expiry; /* when the wall clock will make a row too old */
-	bool stepping;		/* it has had a turn in the step under way */
+	Routing routing;
+	bool locked;   /* for the step under way */
+	bool stepping; /* it has had a turn in the step under way */
 } View;
 
 typedef struct Pipeline
@@ -121,6 +143,21 @@ extern void view_leave(View *view);
 extern void view_require_events(const View *view, TimestampTz arrival);
 extern void view_record_step(View *view);
 
+/* routing.c */
+extern void routing_add(View *view);
+extern void routing_remove(View *view);
+extern void routing_close(View *view);
+extern void routing_take_slice(Source *source, Slice slice);
+extern void routing_trim(View *view);
+
+/* pass.c */
+extern bool pass_is_possible(const View *view);
+extern bool pass_finds_stragglers(const Source *source, Slice slice);
+extern bool pass_over(View *view, Slice slice, TimestampTz until);
+extern void pass_catch_up(View *view);
+extern void pass_note_turn(View *view);
+extern void pass_record(Source *source, TimestampTz until);
+
 /* step.c */
 extern bool step_run(List *views, TimestampTz *limit);
 
@@ -163,7 +200,10 @@ view_is_active(const View *view)
 static inline TimestampTz
 view_position(const View *view)
 {
-	return view->progress.filled ? view->progress.position : view->start;
+	if (!view->progress.filled)
+		return view->start;
+	return view->routing.route != NULL ? Max(view->progress.position, view->routing.passed)
+									   : view->progress.position;
 }
 
 #endif

@@ -46,6 +46,13 @@ extern void progress_free(Progress *progress);
 extern int64 *progress_resize(Progress *progress, Numbers *numbers, int count);
 extern void progress_set_text(char *field, const char *text);
 
+/* The id under which a position is recorded for all the running views of one source alone */
+static inline int64
+progress_shared_id(int64 source)
+{
+	return source - 1;
+}
+
 static inline int64
 progress_number(const Numbers *numbers, int index, int64 otherwise)
 {

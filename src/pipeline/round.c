@@ -221,7 +221,7 @@ survey(RoundResult *result)
 		if (other == NULL)
 			result->next = Min(result->next, view->retry_at);
 		result->complete =
-			Min(result->complete, view->progress.behind ? TIME_MIN : view->progress.position);
+			Min(result->complete, view->progress.behind ? TIME_MIN : view_position(view));
 	}
 }
 

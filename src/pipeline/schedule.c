@@ -22,7 +22,7 @@ view_has_work(const View *view, TimestampTz head)
 	ListCell *cell;
 
 	foreach(cell, view->sources)
-		if (((const Source *) lfirst(cell))->totals.arrival > progress->position)
+		if (((const Source *) lfirst(cell))->totals.arrival > view_position(view))
 			return true;
 	return progress->due <= head || progress->behind;
 }

@@ -26,7 +26,7 @@ source_unload(Source *source)
 		source->synopses[i] = NULL;
 	}
 	MemoryContextDelete(source->context);
-	source->context = NULL;
+	source->context = source->index_context = NULL;
 	source->stream = NULL;
 }
 

@@ -186,6 +186,26 @@ lag_of(const Registration *entry, const Progress *progress)
 	return oldest < GetCurrentTimestamp() ? GetCurrentTimestamp() - oldest : 0;
 }
 
+/* A view that has been passed over has come further than it has recorded: see pass.c. */
+static void
+add_what_was_passed(const ViewPlan *plan, Progress *progress)
+{
+	const WindowNode *window = list_length(plan->windows) == 1 ? linitial(plan->windows) : NULL;
+	Progress shared = {CurrentMemoryContext};
+	LogTotals totals;
+
+	if (window == NULL || plan->tables != NIL || progress->behind)
+		return;
+	progress_read(progress_shared_id(window->stream->id), GetActiveSnapshot(), &shared);
+	if (shared.position <= progress->position)
+		return;
+	progress->position = shared.position;
+	totals = cut_totals_at(window->stream->id, GetActiveSnapshot(), shared.position);
+	progress->clock = !plan->timed								 ? totals.arrival
+					  : streamdef_has_event_time(window->stream) ? totals.clock
+																 : shared.position;
+}
+
 static const char *
 waiting_for(const Registration *entry, const ViewPlan *plan, const Progress *progress)
 {
@@ -205,6 +225,8 @@ describe_view(const Registration *entry, Row *row)
 	Progress progress = {CurrentMemoryContext};
 
 	progress_read(entry->id, GetActiveSnapshot(), &progress);
+	if (plan != NULL && !entry->paused)
+		add_what_was_passed(plan, &progress);
 
 	add(row, ObjectIdGetDatum(entry->relation), false);
 	add_text(row, status_of(entry, &progress));

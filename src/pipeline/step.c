@@ -40,34 +40,58 @@ typedef struct Step
 	TimestampTz until; /* and the last of the slice in hand */
 } Step;
 
-/* Leave out the views that cannot be had. */
+/* Returns false if the view cannot be had, and has to be left out. */
+static bool
+lock_view(const Step *step, View *view)
+{
+	const View *other = view_waits_for(view, step->views);
+	const char *obstacle = other == NULL ? view_lock(view) : NULL;
+	Registration now;
+
+	if (other != NULL)
+		view_wait_for(view, other);
+	else if (obstacle != NULL)
+		view_hold_up(view, obstacle);
+
+	/* A PAUSE may have committed since we last read the registry. */
+	else if (registry_find_id(view->entry.id, SnapshotSelf, &now) && now.paused)
+		view->entry.paused = true;
+	else
+	{
+		view->awaited = 0;
+		view->locked = true;
+	}
+	return view->locked;
+}
+
+/* For a view that may well be passed over, its stream will do until it has a turn. */
 static void
 lock_views(Step *step)
 {
+	const Source *locked = NULL;
 	ListCell *cell;
 
 	foreach(cell, step->views)
 	{
 		View *view = lfirst(cell);
-		const View *other = view_waits_for(view, step->views);
-		const char *obstacle = other == NULL ? view_lock(view) : NULL;
-		Registration now;
 
-		if (other != NULL)
-			view_wait_for(view, other);
-		else if (obstacle != NULL)
-			view_hold_up(view, obstacle);
-
-		/* A PAUSE may have committed since we last read the registry. */
-		else if (registry_find_id(view->entry.id, SnapshotSelf, &now) && now.paused)
-			view->entry.paused = true;
-		else
-		{
-			view->awaited = 0;
+		view->locked = false;
+		if (pass_is_possible(view) && linitial(view->sources) == locked &&
+			view_waits_for(view, step->views) == NULL)
 			continue;
-		}
-		step->views = foreach_delete_current(step->views, cell);
+		if (!lock_view(step, view))
+			step->views = foreach_delete_current(step->views, cell);
+		else if (view->sources != NIL)
+			locked = linitial(view->sources);
 	}
+}
+
+/* Tables are read under a snapshot that is younger than their locks. */
+static void
+renew_snapshot(void)
+{
+	PopActiveSnapshot();
+	PushCopiedSnapshot(GetTransactionSnapshot());
 }
 
 static void
@@ -86,9 +110,14 @@ gather_sources(Step *step)
 				step->sources = lappend(step->sources, source);
 				source->taken = TIME_MAX;
 				source->sliced = TIME_MIN;
+				if (source->context != NULL)
+					source_prepare(source);
 			}
-			source->taken = Min(source->taken, view_position(lfirst(view)));
 		}
+	foreach(view, step->views)
+		foreach(cell, ((View *) lfirst(view))->sources)
+			((Source *) lfirst(cell))->taken =
+				Min(((Source *) lfirst(cell))->taken, view_position(lfirst(view)));
 }
 
 static TimestampTz
@@ -117,22 +146,38 @@ choose_slice(const Step *step)
 	return until;
 }
 
+static void
+route_slices(const Step *step)
+{
+	ListCell *cell;
+
+	foreach(cell, ((View *) linitial(step->views))->progress.behind ? NIL : step->sources)
+	{
+		Source *source = lfirst(cell);
+		Slice slice = source->context != NULL ? source_slice(source, step->until) : (Slice){0};
+
+		if (slice.count == 0)
+			continue;
+		routing_take_slice(source, slice);
+		source->stragglers = source->index != NULL && pass_finds_stragglers(source, slice);
+	}
+}
+
 static bool
-has_turn(const Step *step, const View *view)
+has_turn(const Step *step, View *view)
 {
 	ListCell *cell;
 
 	if (!view->progress.filled)
 		return true;
-	if (view->progress.position >= step->until)
+	if (view_position(view) >= step->until)
 		return false;
 	foreach(cell, view->sources)
 	{
 		Slice slice = source_slice(lfirst(cell), step->until);
 
-		if (slice.count > 0 &&
-			slice.transactions[slice.count - 1].arrival > view->progress.position)
-			return true;
+		if (slice.count > 0 && slice.transactions[slice.count - 1].arrival > view_position(view))
+			return !pass_over(view, slice, step->until);
 	}
 	return view->stepping || view->progress.behind || view->progress.due <= step->until;
 }
@@ -174,17 +219,20 @@ take_turn(const Step *step, View *view)
 
 	if (!view->stepping)
 		view_load(view);
+	if (view->progress.behind)
+		routing_close(view);
 	if (!view->progress.filled)
 		fill(view);
 	foreach(cell, view->sources)
-	{
-		Source *source = lfirst(cell);
-
-		clock_offer(view->clock, source->entry.id, source_slice(source, step->until));
-	}
+		source_slice(lfirst(cell), step->until);
 
 	view_enter(view);
+	pass_catch_up(view);
+	foreach(cell, view->sources)
+		clock_offer(view->clock, ((Source *) lfirst(cell))->entry.id,
+					source_slice(lfirst(cell), step->until));
 	clock_take(view->clock, step->until);
+	pass_note_turn(view);
 	if ((feed = view->runtime->feed) != NULL)
 	{
 		settle(view);
@@ -208,9 +256,24 @@ take_slices(Step *step)
 	do
 	{
 		step->until = choose_slice(step);
+		if (step->views != NIL)
+			route_slices(step);
 		foreach(cell, step->views)
-			if (has_turn(step, lfirst(cell)))
-				take_turn(step, lfirst(cell));
+		{
+			View *view = lfirst(cell);
+			bool was_locked = view->locked;
+
+			if (!has_turn(step, view))
+				continue;
+			if (!was_locked && !lock_view(step, view))
+			{
+				step->views = foreach_delete_current(step->views, cell);
+				continue;
+			}
+			if (!was_locked)
+				renew_snapshot();
+			take_turn(step, view);
+		}
 		foreach(cell, step->sources)
 		{
 			Source *source = lfirst(cell);
@@ -248,6 +311,7 @@ finish_view(const Step *step, View *view)
 		return;
 	}
 	view_enter(view);
+	pass_catch_up(view);
 	if (view->runtime->feed == NULL)
 		settle(view);
 	runtime_save(view->runtime);
@@ -269,16 +333,17 @@ run_step(Step *step)
 					  true, 0, false);
 	lock_views(step);
 	gather_sources(step);
-
-	/* Tables are read under a snapshot that is younger than their locks. */
-	PopActiveSnapshot();
-	PushCopiedSnapshot(GetTransactionSnapshot());
+	renew_snapshot();
 	take_slices(step);
 	foreach(cell, step->views)
 		finish_view(step, lfirst(cell));
 	foreach(cell, step->sources)
-		((Source *) lfirst(cell))->trim_at =
-			Min(((Source *) lfirst(cell))->trim_at, GetCurrentTimestamp() + USECS_PER_SEC);
+	{
+		Source *source = lfirst(cell);
+
+		pass_record(source, step->until);
+		source->trim_at = Min(source->trim_at, GetCurrentTimestamp() + USECS_PER_SEC);
+	}
 	transaction_commit();
 
 	foreach(cell, step->views)

@@ -103,6 +103,7 @@ view_leave(View *view)
 void
 view_unload(View *view)
 {
+	routing_remove(view);
 	if (view->runtime != NULL)
 		MemoryContextDelete(view->runtime->context);
 	view->runtime = NULL;
@@ -231,6 +232,7 @@ build(View *view, Feed *feed)
 	if (definition->table != view->entry.relation)
 		elog(ERROR, "the definition of continuous view %u has been replaced", view->entry.relation);
 	create_operators(view);
+	routing_add(view);
 	MemoryContextSwitchTo(caller);
 	view_leave(view);
 }

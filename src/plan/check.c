@@ -177,6 +177,8 @@ can_fail(Node *node, void *context)
 {
 	if (node == NULL)
 		return false;
+	if (IsA(node, ArrayExpr) && !((ArrayExpr *) node)->multidims)
+		return can_fail((Node *) ((ArrayExpr *) node)->elements, NULL);
 	switch (nodeTag(node))
 	{
 		case T_List:
@@ -189,6 +191,7 @@ can_fail(Node *node, void *context)
 		case T_CaseExpr:
 		case T_CoalesceExpr:
 		case T_OpExpr:
+		case T_ScalarArrayOpExpr:
 		case T_FuncExpr:
 			return check_functions_in_node(node, is_not_leakproof, NULL) ||
 				   expression_tree_walker(node, can_fail, NULL);

@@ -58,6 +58,28 @@ page_contents(Cursor *cursor, const SynopsisPage *page)
 	return synopsis_read_page(cursor->synopsis, page, &cursor->buffer);
 }
 
+static int
+read_sieve(Cursor *cursor, Position through, int limit, Event *events)
+{
+	int count = 0;
+	int found;
+
+	while (count == 0 &&
+		   (found = sieve_read(cursor->sieve, cursor->after, through, limit, events)) > 0)
+	{
+		cursor->after = events[found - 1].at;
+		for (int i = 0; i < found; i++)
+			if (events[i].at.ordinal >= cursor->visible->first &&
+				events[i].at.ordinal < cursor->visible->next)
+				events[count++] = events[i];
+		if (cursor->filter != NULL && count > 0)
+			count = cursor->filter(cursor->filter_arg, cursor, events, count);
+	}
+	if (count == 0 && position_before(cursor->after, through))
+		cursor->after = through;
+	return count;
+}
+
 /*
  * Move over up to "limit" events that are at or before a position, and return
  * them.  They last until the cursor is used again or the synopsis changes.
@@ -70,6 +92,8 @@ cursor_read(Cursor *cursor, Position through, int limit, Event *events)
 	const SynopsisPage *page;
 	int count = 0;
 
+	if (sieve_is_usable(cursor->sieve))
+		return read_sieve(cursor, through, limit, events);
 	while (count == 0 && position_before(cursor->after, through))
 	{
 		Position after = cursor->after;
@@ -119,7 +143,7 @@ cursor_peek(Cursor *cursor, Position through)
 	int offset;
 	bool found;
 
-	if (locate(cursor) == NULL)
+	if (!sieve_is_usable(cursor->sieve) && locate(cursor) == NULL)
 		return POSITION_MAX;
 	serial = cursor->serial;
 	offset = cursor->offset;
@@ -127,7 +151,10 @@ cursor_peek(Cursor *cursor, Position through)
 	found = cursor_read(cursor, through, 1, &event) > 0;
 	cursor->peeking = false;
 
-	cursor->after = cursor->passed = after;
+	cursor->after = after;
+	if (sieve_is_usable(cursor->sieve))
+		return found ? event.at : POSITION_MAX;
+	cursor->passed = after;
 	cursor->offset = cursor->serial == serial ? offset : 0;
 	if (cursor->serial != serial)
 		cursor->serial = 0;
@@ -141,5 +168,7 @@ cursor_stride(const Cursor *cursor, TimestampTz after)
 	const Synopsis *synopsis = cursor->synopsis;
 	int index = synopsis_find_page(synopsis, position_after(after)) + STRIDE_PAGES;
 
-	return index < synopsis->end ? synopsis->pages[index].last.time : TIME_MAX;
+	return index < synopsis->end && !sieve_is_usable(cursor->sieve)
+			   ? synopsis->pages[index].last.time
+			   : TIME_MAX;
 }

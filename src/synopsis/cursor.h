@@ -5,6 +5,7 @@
 #ifndef STREAM_CURSOR_H
 #define STREAM_CURSOR_H
 
+#include "synopsis/sieve.h"
 #include "synopsis/synopsis.h"
 
 struct Cursor;
@@ -23,6 +24,7 @@ typedef struct Cursor
 {
 	const Synopsis *synopsis;
 	const EventRange *visible;
+	const Sieve *sieve;	 /* optional; while it is complete, it is read instead */
 	CursorFilter filter; /* optional */
 	void *filter_arg;
 	bool peeking;

@@ -132,6 +132,20 @@ push_events(Window *stream, const LogTransaction *transaction)
 }
 
 static void
+push_sieved(Window *stream, TimestampTz arrival)
+{
+	Position after = position_after(arrival - 1);
+	int count;
+
+	while ((count = sieve_read(stream->head.sieve, after, position_after(arrival), BATCH_ROWS,
+							   stream->entering)) > 0)
+	{
+		after = stream->entering[count - 1].at;
+		window_push(stream, stream->entering, count, 1);
+	}
+}
+
+static void
 push_tables(const Clock *self)
 {
 	ListCell *cell;
@@ -345,8 +359,14 @@ push_changes(const Clock *self)
 			table_input_push_changes(table, reader_of(&table->inlet));
 	}
 	foreach(cell, self->streams)
-		if (has_events(&((Window *) lfirst(cell))->inlet))
-			push_events(lfirst(cell), ((Window *) lfirst(cell))->inlet.current);
+	{
+		Window *stream = lfirst(cell);
+
+		if (has_events(&stream->inlet) && sieve_is_usable(stream->head.sieve))
+			push_sieved(stream, self->arrival);
+		else if (has_events(&stream->inlet))
+			push_events(stream, stream->inlet.current);
+	}
 }
 
 static void

@@ -11,6 +11,7 @@
 #include "utils/memutils.h"
 
 #include "operator/attempt.h"
+#include "operator/condition.h"
 #include "operator/reject.h"
 #include "window/window.h"
 
@@ -20,7 +21,7 @@ typedef struct Filter
 	MemoryContext garbage;
 	uint64 step; /* for which the condition was prepared */
 	ExprContext *context;
-	ExprState *condition;
+	Condition *condition;
 
 	Event *events;
 	int kept;
@@ -33,7 +34,6 @@ test_event(void *arg, int index)
 	Filter *filter = arg;
 	const WindowNode *plan = filter->window->plan;
 	const Event *event = &filter->events[index];
-	bool isnull;
 
 	if (event->at.time < plan->earliest || event->at.time > plan->latest)
 		return;
@@ -43,7 +43,7 @@ test_event(void *arg, int index)
 		ByteReader row = event_row(event);
 
 		row_decode(plan->stream->codec, &row, slot->tts_values, slot->tts_isnull);
-		if (!DatumGetBool(ExecEvalExpr(filter->condition, filter->context, &isnull)) || isnull)
+		if (!condition_holds(filter->condition, filter->context))
 			return;
 	}
 	filter->events[filter->kept++] = *event;
@@ -72,7 +72,7 @@ window_filter(Window *self, Event *events, int count, bool reports)
 	{
 		filter->context = operator_expression_context(&self->base, self->plan->node.columns);
 		filter->context->ecxt_per_tuple_memory = filter->garbage;
-		filter->condition = operator_prepare(self->plan->filter);
+		condition_prepare(filter->condition);
 		filter->step = self->base.runtime->step;
 	}
 	filter->events = events;
@@ -99,6 +99,7 @@ window_filter_cursors(Window *self)
 		return;
 	self->filter = palloc0(sizeof(Filter));
 	self->filter->window = self;
+	self->filter->condition = condition_create(self->plan->filter);
 	self->filter->garbage =
 		AllocSetContextCreate(self->base.runtime->context, "stream filter", ALLOCSET_DEFAULT_SIZES);
 	self->head.filter = self->tail.filter = self->lead.filter = filter_cursor;

@@ -6,6 +6,7 @@
 
 #include "utils/memutils.h"
 
+#include "log/decode.h"
 #include "operator/reject.h"
 #include "window/window.h"
 
@@ -85,82 +86,22 @@ window_reject_late(Window *self, const Event *event)
 	reject_late(self->base.runtime, self->plan->stream, event);
 }
 
-static pg_attribute_always_inline void
-fetch_scalars(const Event *events, int count, int offset, int width, Datum *values)
-{
-	for (int row = 0; row < count; row++)
-		values[row] = value_fetch_scalar(events[row].data + offset, width);
-}
-
-/* Decode one of the leading scalars of regular rows. */
-static void
-decode_regular(const RowCodec *codec, const Event *events, int count, int column, Datum *values,
-			   bool *nulls)
-{
-	int width = codec->columns[column]->width;
-
-	if (width == 8)
-		fetch_scalars(events, count, codec->offsets[column], 8, values);
-	else if (width == 4)
-		fetch_scalars(events, count, codec->offsets[column], 4, values);
-	else
-		fetch_scalars(events, count, codec->offsets[column], width, values);
-	memset(nulls, false, count);
-}
-
-static void
-decode_column(ValueCodec *codec, const Event *events, ByteReader *rows, int count, int column,
-			  Datum *values, bool *nulls)
-{
-	if (values == NULL)
-	{
-		for (int row = 0; row < count; row++)
-			if (!row_is_null(events[row].data, column))
-				value_skip(codec->width, &rows[row]);
-	}
-	else
-	{
-		for (int row = 0; row < count; row++)
-		{
-			nulls[row] = row_is_null(events[row].data, column);
-			values[row] = nulls[row] ? (Datum) 0 : value_decode(codec, &rows[row]);
-		}
-	}
-}
-
 /* Decode the columns in use.  The batch lasts until the next is decoded. */
 Batch *
 window_decode(Window *self, Event *events, int count, int weight)
 {
-	const RowCodec *codec = self->plan->stream->codec;
-	int last_used = bms_prev_member(self->plan->used, -1);
 	Batch *batch = self->output;
-	ByteReader rows[BATCH_ROWS];
 	MemoryContext caller;
-	bool regular = true;
-	int column = 0;
 
 	MemoryContextReset(self->base.scratch);
 	caller = MemoryContextSwitchTo(self->base.scratch);
 	for (int row = 0; row < count; row++)
 	{
-		regular &= row_is_regular(codec, event_row(&events[row]));
 		batch->events[row] = &events[row];
 		batch->weights[row] = weight;
 	}
-	for (; regular && column < codec->nscalars; column++)
-		if (batch->values[column] != NULL)
-			decode_regular(codec, events, count, column, batch->values[column],
-						   batch->nulls[column]);
-
-	for (int row = 0; row < count && column <= last_used; row++)
-	{
-		rows[row] = event_row(&events[row]);
-		bytes_take(&rows[row], codec->offsets[column]);
-	}
-	for (; column <= last_used && column < codec->ncolumns; column++)
-		decode_column(codec->columns[column], events, rows, count, column, batch->values[column],
-					  batch->nulls[column]);
+	events_decode(self->plan->stream->codec, events, count, bms_prev_member(self->plan->used, -1),
+				  batch->values, batch->nulls);
 	batch->nrows = count;
 	MemoryContextSwitchTo(caller);
 	return batch;
