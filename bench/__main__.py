@@ -2,14 +2,15 @@
 
 import sys
 
-from bench import inserts, joins, ledger, scaling, sequences, trades
+from bench import inserts, joins, ledger, many, scaling, sequences, trades
 from bench.harness import SETTINGS, Server
 from tools.cluster import Cluster, installed
 
 BENCHMARKS = {"trades": trades.run, "inserts": inserts.run_rate, "latency": inserts.run_latency,
               "growth": scaling.run_growth, "huge": scaling.run_huge,
               "joins": joins.run_changes, "capture": joins.run_capture, "state": joins.run_state,
-              "sequences": sequences.run, "ledger": ledger.run}
+              "sequences": sequences.run, "ledger": ledger.run,
+              "views": many.run_views, "cores": many.run_cores}
 
 
 def main(names: list[str]) -> None:

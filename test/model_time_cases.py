@@ -211,21 +211,23 @@ def frames(random, origin):
                   "stddev(v)", "count(v) FILTER (WHERE v > 3)", "bool_and(v > 0)"]
     positions = ["first_value(v)", "last_value(id)", "array_agg(id)", "string_agg(v::text, ',')"]
 
-    def case(calls, frame="", partition="PARTITION BY k", around="{}"):
+    def case(calls, frame="", partition="PARTITION BY k", around="{}", order="ts"):
         by_rows = "RANGE" not in frame
         targets = ", ".join(f"{call} OVER w AS c{n}" for n, call in enumerate(calls))
         query = around.format(f"""SELECT id, k, {targets} FROM a
                                   WINDOW w AS ({partition} ORDER BY {{}} {frame})""")
-        return Case(query.format("ts"), query.format("ts, id" if by_rows else "ts"),
+        return Case(query.format(order), query.format("ts, id" if by_rows else "ts"),
                     last_of_its_key(by_rows, bool(partition)))
 
     yield case(["lag(v)", f"lag(id, {count}, -1)", "lag(ts)"])
     yield case(["lead(v)", f"lead(id, {count}, -1)", "lag(id)"])
     yield case(["lag(id)", "lead(id)"], partition="")
     for frame in (f"ROWS {count} PRECEDING", "ROWS UNBOUNDED PRECEDING",
-                  f"ROWS BETWEEN {count + 2} PRECEDING AND 2 PRECEDING",
-                  f"ROWS BETWEEN 1 PRECEDING AND {count} FOLLOWING"):
+                  f"ROWS BETWEEN {count + 2} PRECEDING AND 2 PRECEDING"):
         yield case(random.sample(aggregates, 4) + positions[:random.randint(2, 4)], frame)
+    # A frame that looks ahead leaves the order of ties open, as PostgreSQL does.
+    yield case(random.sample(aggregates, 4) + positions[:random.randint(2, 4)],
+               f"ROWS BETWEEN 1 PRECEDING AND {count} FOLLOWING", order="ts, id")
     for frame in (f"RANGE {seconds(size)} PRECEDING", "RANGE UNBOUNDED PRECEDING",
                   f"RANGE BETWEEN {seconds(size)} PRECEDING AND {seconds(1)} PRECEDING",
                   f"RANGE BETWEEN {seconds(2)} PRECEDING AND {seconds(size)} FOLLOWING"):

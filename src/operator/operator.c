@@ -45,6 +45,25 @@ operator_create(Runtime *runtime, const PlanNode *node, const OperatorMethods *m
 	return self;
 }
 
+/* Free an operator that stores nothing, and leave one in its place that only passes rows on. */
+void
+operator_retire(Operator *self)
+{
+	static const OperatorMethods no_methods;
+	Runtime *runtime = self->runtime;
+	MemoryContext context =
+		AllocSetContextCreate(runtime->context, "stream operator", ALLOCSET_SMALL_SIZES);
+	Operator *stand_in =
+		memcpy(MemoryContextAlloc(context, sizeof(Operator)), self, sizeof(Operator));
+
+	stand_in->methods = &no_methods;
+	stand_in->context = context;
+	stand_in->suspects = NULL;
+	lfirst(list_nth_cell(runtime->operators, self->node->number)) = stand_in;
+	((Operator *) list_nth(runtime->operators, self->node->input->number))->next = stand_in;
+	MemoryContextDelete(self->context);
+}
+
 /* What names one of an operator's states among those stored for its view */
 int
 operator_state_id(const Operator *self, int part)

@@ -48,6 +48,8 @@ typedef struct Runtime
 	List *operators;	   /* by the number of their node */
 	List *durable;		   /* States to save at the end of each step */
 	Tally *tally;
+	void *owner;   /* whatever the caller knows the view by */
+	List *members; /* the Runtimes that these operators run for, if they are shared */
 
 	uint64 step; /* differs in every transaction */
 	Feed *feed;	 /* for the step, if others read the view's output */
@@ -88,6 +90,8 @@ struct Operator
 	int64 rows_out;
 };
 
+typedef void (*FanoutWatcher)(Runtime *member);
+
 /* Constructors run in the memory context that becomes the operator's. */
 extern Operator *operator_create(Runtime *runtime, const PlanNode *node,
 								 const OperatorMethods *methods, Size size);
@@ -114,8 +118,10 @@ extern Operator *reevaluate_create(Runtime *runtime, const PlanNode *node);
 extern Operator *retain_create(Runtime *runtime, const PlanNode *node);
 extern Operator *difference_create(Runtime *runtime, const PlanNode *node);
 extern Operator *contents_create(Runtime *runtime, const PlanNode *node);
+extern Operator *fanout_create(Runtime *runtime, FanoutWatcher watch);
 extern bool contents_is_empty(const Operator *base);
 
+extern void operator_retire(Operator *self);
 extern int operator_state_id(const Operator *self, int part);
 extern void operator_make_durable(Operator *self, State *state, int part);
 extern void operator_emit(Operator *self, const Batch *batch);

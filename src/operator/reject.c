@@ -60,21 +60,21 @@ convert_as_text(void *arg, int row, const ErrorData *error)
 	convert(conversion, row);
 }
 
+/* A row is late if there is no error.  If it "counts", it is added to the view's tally. */
 static void
 write_reject(Runtime *runtime, TupleDesc columns, Datum *row, bool *row_nulls,
-			 const ErrorData *error)
+			 const ErrorData *error, bool counts)
 {
 	Conversion event = {.type = RECORDOID};
 	Datum values[REJECT_COLUMNS];
 	bool nulls[REJECT_COLUMNS] = {[REJECT_SQLSTATE] = error == NULL};
+	ListCell *cell;
 
 	if (error != NULL && runtime->plan->view->options.stop_on_error)
 		ReThrowError(unconstify(ErrorData *, error));
 	event.value = HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(columns), row, row_nulls));
 	attempt_rows(1, convert, convert_as_text, &event);
 
-	values[REJECT_VIEW] = Int64GetDatum(runtime->view);
-	values[REJECT_NUMBER] = Int64GetDatum(++runtime->tally->rejects);
 	values[REJECT_REJECTED_AT] = TimestampTzGetDatum(GetCurrentTimestamp());
 	values[REJECT_REASON] = CStringGetTextDatum(error != NULL ? "error" : "late");
 	values[REJECT_EVENT] = event.json;
@@ -84,7 +84,15 @@ write_reject(Runtime *runtime, TupleDesc columns, Datum *row, bool *row_nulls,
 		CStringGetTextDatum(error != NULL ? error->message
 										  : psprintf("no window takes the event at clock %s",
 													 timestamptz_to_str(runtime->instant)));
-	tables_insert(TABLE_REJECT, values, nulls);
+	foreach(cell, runtime->members != NIL ? runtime->members : list_make1(runtime))
+	{
+		const Runtime *member = lfirst(cell);
+
+		*(error != NULL ? &member->tally->failed : &member->tally->late) += counts;
+		values[REJECT_VIEW] = Int64GetDatum(member->view);
+		values[REJECT_NUMBER] = Int64GetDatum(++member->tally->rejects);
+		tables_insert(TABLE_REJECT, values, nulls);
+	}
 }
 
 static void
@@ -98,7 +106,7 @@ write_event(Runtime *runtime, const StreamDef *stream, const Event *event, const
 	ByteReader row = event_row(event);
 
 	row_decode(stream->codec, &row, values, nulls);
-	write_reject(runtime, stream->columns, values, nulls, error);
+	write_reject(runtime, stream->columns, values, nulls, error, true);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);
 }
@@ -126,7 +134,6 @@ reject_late(Runtime *runtime, const StreamDef *stream, const Event *event)
 {
 	if (is_known_late(runtime, stream, event))
 		return;
-	runtime->tally->late++;
 	write_event(runtime, stream, event, NULL);
 }
 
@@ -146,8 +153,7 @@ reject_late_row(Operator *self, const Batch *batch, int row)
 		return;
 	}
 	batch_get_row(batch, row, input->columns->natts, values, nulls);
-	self->runtime->tally->late++;
-	write_reject(self->runtime, input->columns, values, nulls, NULL);
+	write_reject(self->runtime, input->columns, values, nulls, NULL, true);
 }
 
 /* An event that fails in several windows of a HOP is reported once. */
@@ -157,7 +163,6 @@ reject_event(Runtime *runtime, const StreamDef *stream, Event *event, const Erro
 	if (runtime->replaying || event->rejected)
 		return;
 	event->rejected = true;
-	runtime->tally->failed++;
 	write_event(runtime, stream, event, error);
 }
 
@@ -167,7 +172,7 @@ reject_group(Runtime *runtime, TupleDesc columns, Datum *values, bool *nulls,
 			 const ErrorData *error)
 {
 	if (!runtime->replaying)
-		write_reject(runtime, columns, values, nulls, error);
+		write_reject(runtime, columns, values, nulls, error, false);
 }
 
 static void
@@ -229,9 +234,8 @@ reject_suspects(Operator *self)
 
 		for (int64 left = suspect->weight; left > 0; left--)
 		{
-			self->runtime->tally->failed++;
 			write_reject(self->runtime, suspects->key_columns, state_keys(suspects, entry),
-						 entry->nulls, suspect->error);
+						 entry->nulls, suspect->error, true);
 			MemoryContextReset(self->scratch);
 		}
 		state_remove(table, entry);
@@ -261,6 +265,11 @@ reject_row(Operator *self, const Batch *batch, int row, const ErrorData *error)
 	values = palloc(ncolumns * sizeof(Datum));
 	nulls = palloc(ncolumns * sizeof(bool));
 	batch_get_row(batch, row, ncolumns, values, nulls);
+
+	/* An event is the same one when its session's bounds move. */
+	if (input->kind == NODE_SESSIONS && input->retraction != RETRACT_NEVER &&
+		((const AggregateNode *) input)->repeats)
+		nulls[ncolumns - 2] = nulls[ncolumns - 1] = true;
 	if (!input->settled)
 		reject_suspect(self, input->columns, values, nulls, batch->weights[row], error);
 	else if (batch->weights[row] > 0)

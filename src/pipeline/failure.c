@@ -24,6 +24,7 @@ record_waiting(View *view, const char *reason)
 	Progress *progress = &view->progress;
 
 	view->awaited = 0;
+	share_withdraw(view);
 	if (progress->behind && strcmp(progress->waiting_for, reason) == 0)
 		return;
 	progress->behind = true;
@@ -60,6 +61,7 @@ view_stop(View *view, const char *message)
 {
 	Progress *progress = &view->progress;
 
+	share_withdraw(view);
 	progress->behind = progress->stopped = true;
 	progress->stopped_at_resume = view->entry.resumes;
 	progress->waiting_for[0] = '\0';
@@ -126,6 +128,7 @@ step_recover(List *views, const ErrorData *error)
 		progress_read(view->entry.id, GetActiveSnapshot(), &view->progress);
 		view->output->totals = cut_totals(view->entry.id, GetActiveSnapshot());
 		view->awaited = 0;
+		view->locked = false;
 		view->routing.passed = TIME_MIN;
 		routing_close(view);
 		if (culprit != NULL && view != culprit)

@@ -10,8 +10,6 @@
 #include "postgres.h"
 
 #include "foreign/foreign.h"
-#include "storage/lmgr.h"
-#include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
@@ -120,8 +118,7 @@ idle_apply(Source *source, TimestampTz now)
 
 	if (idle_due(source) > now)
 		return;
-	if (!ConditionalLockRelationOid(source->entry.relation, AccessShareLock) ||
-		get_rel_name(source->entry.relation) == NULL)
+	if (!source_lock(source))
 	{
 		silence->not_before = now + USECS_PER_SEC;
 		return;

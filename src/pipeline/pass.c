@@ -40,6 +40,17 @@ pass_finds_stragglers(const Source *source, Slice slice)
 	return false;
 }
 
+/* An event that fails a window's WHERE makes no instant, but is reported as the clock passes it. */
+static bool
+may_report_by(const Clock *clock, TimestampTz time)
+{
+	const Window *window = clock->windows != NIL ? linitial(clock->windows) : NULL;
+
+	return window != NULL && window->plan->filter_can_fail &&
+		   sieve_read(window->head.sieve, window->head.after, position_after(time), 1,
+					  &(Event){0}) > 0;
+}
+
 /* Pass over a view up to an arrival, if the slice of its source that ends there allows it. */
 bool
 pass_over(View *view, Slice slice, TimestampTz until)
@@ -52,6 +63,7 @@ pass_over(View *view, Slice slice, TimestampTz until)
 
 	if (!pass_is_possible(view) || routing->route->matches > 0 || routing->wanted <= last->clock ||
 		view->progress.due <= until ||
+		may_report_by(clock, clock->on_arrival ? until : last->clock) ||
 		(source->stragglers && clock->windows != NIL && !clock->on_arrival) ||
 		next_event - routing->next_event >
 			(clock->windows != NIL ? MAX_PASSED_WINDOW_EVENTS : MAX_PASSED_EVENTS))

@@ -89,6 +89,8 @@ typedef struct View
 	Oid storage;		/* of its table, when the rows were located */
 	TimestampTz expiry; /* when the wall clock will make a row too old */
 	Routing routing;
+	struct Share *share;
+	int searches;  /* for others to share with */
 	bool locked;   /* for the step under way */
 	bool stepping; /* it has had a turn in the step under way */
 } View;
@@ -128,6 +130,7 @@ extern bool claims_settle(Graph *graph);
 extern void claims_shed(Graph *graph);
 
 /* source.c */
+extern bool source_lock(const Source *source);
 extern void source_prepare(Source *source);
 extern Slice source_slice(Source *source, TimestampTz until);
 extern void source_release_unused(Source *source);
@@ -157,6 +160,16 @@ extern bool pass_over(View *view, Slice slice, TimestampTz until);
 extern void pass_catch_up(View *view);
 extern void pass_note_turn(View *view);
 extern void pass_record(Source *source, TimestampTz until);
+
+/* share.c */
+extern List *shares_complete(List *views);
+extern void shares_arrange(List *views);
+extern void share_load(View *view);
+extern void share_take_turn(View *view, Slice slice, TimestampTz until);
+extern void share_settle(View *view);
+extern int64 share_bytes(const View *view, int number);
+extern void share_withdraw(View *view);
+extern void share_leave(View *view);
 
 /* step.c */
 extern bool step_run(List *views, TimestampTz *limit);

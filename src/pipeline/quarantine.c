@@ -86,6 +86,13 @@ quarantine_watch(int64 view)
 	save_record();
 }
 
+/* The same, where it changes too often to be written.  Only a fault will show it. */
+void
+quarantine_note(int64 view)
+{
+	record.running = view;
+}
+
 void
 quarantine_acquit(int64 view)
 {

@@ -5,8 +5,6 @@
 #include "postgres.h"
 
 #include "foreign/foreign.h"
-#include "storage/lmgr.h"
-#include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
@@ -63,9 +61,7 @@ retention_apply(Source *source)
 	bool more;
 
 	source->trim_at = now + USECS_PER_SEC;
-	if (is_stream &&
-		(!ConditionalLockRelationOid(source->entry.relation, AccessShareLock) ||
-		 get_rel_name(source->entry.relation) == NULL || !consumer_bar_start(source->entry.id)))
+	if (is_stream && (!source_lock(source) || !consumer_bar_start(source->entry.id)))
 		return;
 	if (is_stream)
 		retention =

@@ -5,8 +5,10 @@
 #include "postgres.h"
 
 #include "access/table.h"
+#include "storage/lmgr.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
+#include "utils/syscache.h"
 
 #include "pipeline/pipeline.h"
 
@@ -70,6 +72,14 @@ same_columns(const StreamDef *a, const StreamDef *b)
 				   NameStr(TupleDescAttr(b->columns, i)->attname)) != 0)
 			return false;
 	return true;
+}
+
+/* Returns false if that would mean waiting, or if it has been dropped. */
+bool
+source_lock(const Source *source)
+{
+	return ConditionalLockRelationOid(source->entry.relation, AccessShareLock) &&
+		   SearchSysCacheExists1(RELOID, ObjectIdGetDatum(source->entry.relation));
 }
 
 /* Make a locked source ready for a view's first turn in a step. */

@@ -120,6 +120,7 @@ describe_stream(const Registration *entry, Row *row)
 		stream->options.idle < 0);
 	add_duration(row, stream->options.max_future);
 	add_duration(row, stream->options.retention);
+	add(row, Int64GetDatum(pool_bytes_of(entry->id)), false);
 	table_close(rel, NoLock);
 }
 

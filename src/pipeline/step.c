@@ -61,6 +61,8 @@ lock_view(const Step *step, View *view)
 		view->awaited = 0;
 		view->locked = true;
 	}
+	if (!view->locked)
+		share_withdraw(view);
 	return view->locked;
 }
 
@@ -68,21 +70,17 @@ lock_view(const Step *step, View *view)
 static void
 lock_views(Step *step)
 {
-	const Source *locked = NULL;
 	ListCell *cell;
 
 	foreach(cell, step->views)
 	{
 		View *view = lfirst(cell);
 
-		view->locked = false;
-		if (pass_is_possible(view) && linitial(view->sources) == locked &&
-			view_waits_for(view, step->views) == NULL)
+		if (pass_is_possible(view) && view_waits_for(view, step->views) == NULL &&
+			source_lock(linitial(view->sources)))
 			continue;
 		if (!lock_view(step, view))
 			step->views = foreach_delete_current(step->views, cell);
-		else if (view->sources != NIL)
-			locked = linitial(view->sources);
 	}
 }
 
@@ -217,8 +215,7 @@ take_turn(const Step *step, View *view)
 	Feed *feed;
 	ListCell *cell;
 
-	if (!view->stepping)
-		view_load(view);
+	share_load(view);
 	if (view->progress.behind)
 		routing_close(view);
 	if (!view->progress.filled)
@@ -227,6 +224,12 @@ take_turn(const Step *step, View *view)
 		source_slice(lfirst(cell), step->until);
 
 	view_enter(view);
+	if (view->share != NULL)
+	{
+		share_take_turn(view, source_slice(linitial(view->sources), step->until), step->until);
+		view_leave(view);
+		return;
+	}
 	pass_catch_up(view);
 	foreach(cell, view->sources)
 		clock_offer(view->clock, ((Source *) lfirst(cell))->entry.id,
@@ -312,6 +315,7 @@ finish_view(const Step *step, View *view)
 	}
 	view_enter(view);
 	pass_catch_up(view);
+	share_settle(view);
 	if (view->runtime->feed == NULL)
 		settle(view);
 	runtime_save(view->runtime);
@@ -334,6 +338,7 @@ run_step(Step *step)
 	lock_views(step);
 	gather_sources(step);
 	renew_snapshot();
+	shares_arrange(step->views);
 	take_slices(step);
 	foreach(cell, step->views)
 		finish_view(step, lfirst(cell));
@@ -357,7 +362,7 @@ run_step(Step *step)
 			view->output->trim_at =
 				Min(view->output->trim_at, GetCurrentTimestamp() + USECS_PER_SEC);
 		}
-		view->stepping = false;
+		view->stepping = view->locked = false;
 	}
 }
 
@@ -372,6 +377,7 @@ step_run(List *views, TimestampTz *limit)
 	Step *step = palloc(sizeof(Step));
 	ErrorData *volatile error = NULL;
 
+	views = shares_complete(views);
 	*step = (Step){.views = list_copy(views), .limit = *limit, .until = *limit};
 	PG_TRY();
 	{

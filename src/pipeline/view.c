@@ -104,6 +104,8 @@ void
 view_unload(View *view)
 {
 	routing_remove(view);
+	share_leave(view);
+	view->searches = 0;
 	if (view->runtime != NULL)
 		MemoryContextDelete(view->runtime->context);
 	view->runtime = NULL;
@@ -220,6 +222,7 @@ build(View *view, Feed *feed)
 
 	runtime->context = context;
 	runtime->view = view->entry.id;
+	runtime->owner = view;
 	runtime->tally = &view->progress.tally;
 	runtime->feed = feed;
 	runtime->clock = view->progress.clock;
@@ -292,6 +295,7 @@ view_load(View *view)
 	Oid owner = owner_of(view->entry.definition, &storage);
 	bool same_owner = owner_of(view->entry.relation, &storage) == owner;
 	Feed *feed = begin_feed(view);
+	Routing routing = view->routing;
 	ListCell *cell;
 	bool fresh;
 
@@ -306,6 +310,10 @@ view_load(View *view)
 	if ((fresh = view->runtime == NULL))
 		build(view, feed);
 	view->storage = storage;
+
+	/* The step counts on it not needing what it was passed over for. */
+	view->routing.passed = routing.passed;
+	view->routing.skipped = routing.skipped;
 	begin_step(view, feed);
 	if (fresh && view->progress.filled)
 		view_require_events(view, view->progress.position);
@@ -351,7 +359,8 @@ view_record_step(View *view)
 
 		*counters++ = each->rows_out;
 		progress->state_bytes += *counters++ =
-			(int64) MemoryContextMemAllocated(each->context, true);
+			(int64) MemoryContextMemAllocated(each->context, true) +
+			share_bytes(view, each->node->number);
 	}
 	progress_record_success(view->entry.id, progress);
 }

@@ -157,6 +157,7 @@ pool_allocate(SharedSynopsis *synopsis)
 	{
 		pool->first_free = pool->pages[page].next_free;
 		pool->pages[page].owner = synopsis;
+		synopsis->pages++;
 	}
 	LWLockRelease(pool->lock);
 	return page;
@@ -166,6 +167,7 @@ void
 pool_free(int page)
 {
 	LWLockAcquire(pool->lock, LW_EXCLUSIVE);
+	pool->pages[page].owner->pages--;
 	pool->pages[page].owner = NULL;
 	pool->pages[page].next_free = pool->first_free;
 	pool->first_free = page;
@@ -190,6 +192,20 @@ is_synopsis_of(const SharedSynopsis *synopsis, const StreamDef *stream)
 {
 	return synopsis->database == MyDatabaseId && synopsis->stream == stream->id &&
 		   synopsis->layout == hash_layout(stream);
+}
+
+/* The shared memory that a stream's synopses take */
+int64
+pool_bytes_of(int64 stream)
+{
+	int64 pages = 0;
+
+	LWLockAcquire(pool->lock, LW_SHARED);
+	for (int i = 0; i < NUM_SYNOPSES; i++)
+		if (pool->synopses[i].database == MyDatabaseId && pool->synopses[i].stream == stream)
+			pages += pool->synopses[i].pages;
+	LWLockRelease(pool->lock);
+	return pages * POOL_PAGE_SIZE;
 }
 
 static int

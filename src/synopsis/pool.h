@@ -20,6 +20,7 @@ typedef struct SharedSynopsis
 	Oid database; /* InvalidOid if the entry is free */
 	pid_t worker;
 	int64 stream;
+	int pages;
 	uint64 layout; /* a hash of the rows' layout */
 
 	/* The pages hold every event that is after this and has a lower ordinal. */
@@ -45,6 +46,7 @@ extern int pool_allocate(SharedSynopsis *synopsis);
 extern void pool_free(int page);
 extern char *pool_page(int page);
 extern void pool_describe(int page, Position first, int size);
+extern int64 pool_bytes_of(int64 stream);
 
 extern bool pool_copy_window(const StreamDef *stream, const WindowRequest *request, List **pages,
 							 int64 *surplus);

@@ -46,6 +46,23 @@ window_create(Runtime *runtime, const PlanNode *node, const Synopsis *synopsis)
 	return self;
 }
 
+/* Decode these columns too. */
+void
+window_use_columns(Window *self, const Bitmapset *columns)
+{
+	WindowNode *plan = self->plan->node.window;
+	MemoryContext caller = MemoryContextSwitchTo(self->base.context);
+
+	for (int i = -1; (i = bms_next_member(columns, i)) >= 0;)
+		if (!bms_is_member(i, plan->used))
+		{
+			plan->used = bms_add_member(plan->used, i);
+			self->output->values[i] = palloc(BATCH_ROWS * sizeof(Datum));
+			self->output->nulls[i] = palloc(BATCH_ROWS * sizeof(bool));
+		}
+	MemoryContextSwitchTo(caller);
+}
+
 /* In their stored order */
 #define MARKS_OF(self) \
 	{ \

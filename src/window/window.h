@@ -76,6 +76,7 @@ extern int window_filter(Window *self, Event *events, int count, bool reports);
 
 /* window.c */
 extern Window *window_create(Runtime *runtime, const PlanNode *node, const Synopsis *synopsis);
+extern void window_use_columns(Window *self, const Bitmapset *columns);
 extern void window_save_marks(const Window *self, int64 *marks);
 extern void window_restore_marks(Window *self, const int64 *marks);
 extern Position window_horizon(const Window *self);

@@ -1,0 +1,110 @@
+/*
+ * common.c
+ *	  How much of two views' plans can be run once for both.
+ *
+ * Only what stores nothing can: a window, and the groups that are rebuilt from
+ * one.  So each view can still be paused, dropped or restored by itself.
+ */
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "catalog/pg_type.h"
+#include "utils/lsyscache.h"
+
+#include "plan/level.h"
+
+/* Has a plan a window that might be shared?  It is then the first node. */
+bool
+plan_can_share(const ViewPlan *plan)
+{
+	const PlanNode *first = linitial(plan->nodes);
+	const WindowNode *window = first->window;
+
+	return list_length(plan->windows) == 1 && plan->tables == NIL && first->kind == NODE_WINDOW &&
+		   plan->view->options.every == 0 && window->kind != WINDOW_PARTITION &&
+		   window->kind != WINDOW_SESSION &&
+		   (window->kind != WINDOW_HOP || window->size == window->slide);
+}
+
+/* Do they run as the same user, and treat time and errors alike? */
+static bool
+same_rules(const ViewDef *a, const ViewDef *b)
+{
+	return a->owner == b->owner && viewdef_appends(a) == viewdef_appends(b) &&
+		   (a->output == OUTPUT_RSTREAM) == (b->output == OUTPUT_RSTREAM) &&
+		   a->options.grace == b->options.grace && a->options.emit_final == b->options.emit_final &&
+		   a->options.stop_on_error == b->options.stop_on_error && equal(a->settings, b->settings);
+}
+
+static bool
+same_window(const WindowNode *a, const WindowNode *b)
+{
+	return window_same(a, b) && a->stream->by_arrival == b->stream->by_arrival &&
+		   a->implied == b->implied && a->panes == b->panes && a->deferred == b->deferred;
+}
+
+/* A group shows the first of its equal keys, which two views may not have had alike. */
+static bool
+equal_means_identical(Form_pg_attribute column)
+{
+	Oid type = getBaseType(column->atttypid);
+
+	if (type == TEXTOID || type == VARCHAROID)
+		return get_collation_isdeterministic(column->attcollation);
+	return type == UUIDOID || type == BYTEAOID || type_is_enum(type) ||
+		   (column->attbyval && type < FirstGenbkiObjectId && type != FLOAT4OID &&
+			type != FLOAT8OID);
+}
+
+static bool
+has_plain_groups(const ViewPlan *plan)
+{
+	const ProjectNode *project = list_nth(plan->nodes, 1);
+	const AggregateNode *aggregate = list_length(plan->nodes) > 3 ? list_nth(plan->nodes, 2) : NULL;
+
+	if (aggregate == NULL || project->node.kind != NODE_PROJECT || project->remembers ||
+		aggregate->node.kind != NODE_AGGREGATE || aggregate->node.input != &project->node ||
+		aggregate->node.sectioned || project->node.retraction == RETRACT_NEVER)
+		return false;
+	for (int i = 0; i < aggregate->nkeys; i++)
+		if (!equal_means_identical(TupleDescAttr(aggregate->node.columns, i)))
+			return false;
+	return true;
+}
+
+static bool
+same_groups(const ViewPlan *a, const ViewPlan *b)
+{
+	const ProjectNode *projects[] = {list_nth(a->nodes, 1), list_nth(b->nodes, 1)};
+	const AggregateNode *aggregates[] = {list_nth(a->nodes, 2), list_nth(b->nodes, 2)};
+	ListCell *left;
+	ListCell *right;
+
+	if (!equal(projects[0]->condition, projects[1]->condition) ||
+		!equal(projects[0]->targets, projects[1]->targets) ||
+		projects[0]->node.window->sample != projects[1]->node.window->sample ||
+		aggregates[0]->nkeys != aggregates[1]->nkeys ||
+		!equal(aggregates[0]->permanent, aggregates[1]->permanent) ||
+		list_length(aggregates[0]->items) != list_length(aggregates[1]->items))
+		return false;
+	forboth(left, aggregates[0]->items, right, aggregates[1]->items)
+	{
+		const AggregateItem *one = lfirst(left);
+		const AggregateItem *other = lfirst(right);
+
+		if (!equal(one->plan.aggref, other->plan.aggref) ||
+			one->first_argument != other->first_argument || one->filter != other->filter)
+			return false;
+	}
+	return true;
+}
+
+/* How many nodes, from the first, two plans that can share have in common */
+int
+plan_common_nodes(const ViewPlan *a, const ViewPlan *b)
+{
+	if (!same_window(linitial(a->windows), linitial(b->windows)) || !same_rules(a->view, b->view))
+		return 0;
+	return has_plain_groups(a) && has_plain_groups(b) && same_groups(a, b) ? SHARED_GROUPS
+																		   : SHARED_WINDOW;
+}
