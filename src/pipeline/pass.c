@@ -24,7 +24,7 @@ bool
 pass_is_possible(const View *view)
 {
 	return view->routing.route != NULL && view->routing.route->sieve.complete &&
-		   !view->progress.behind && view->entry.kind == KIND_VIEW &&
+		   !view->progress.behind && view->clock->begun && view->entry.kind == KIND_VIEW &&
 		   view->output->readers == NIL && view->runtime->plan->view->options.retention < 0;
 }
 

@@ -47,6 +47,7 @@ typedef struct Source
 	/* During a step */
 	TimestampTz taken; /* the step's views have all that arrived by then */
 	TimestampTz sliced;
+	TimestampTz routed;
 	Slice slice;	 /* the transactions after "taken" and up to "sliced" */
 	bool stragglers; /* are any among them?  Only known while it has an index. */
 	bool has_passed; /* a view has been passed over */

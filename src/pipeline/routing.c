@@ -201,10 +201,7 @@ fill_from_log(Source *source, List *views, Slice slice)
 	log_reader_end(reader);
 }
 
-/*
- * The views whose routes are to take a slice that begins at an ordinal.  Until a
- * view's first instant any event matters to it, since any makes one.
- */
+/* The views whose routes are to take a slice that begins at an ordinal */
 static List *
 open_routes(const Source *source, int64 first_event)
 {
@@ -221,7 +218,7 @@ open_routes(const Source *source, int64 first_event)
 		routing->route->takes = false;
 		if (routing->resting > 0)
 			routing->resting--;
-		else if (!view->progress.behind && view_is_active(view) && view->clock->begun)
+		else if (!view->progress.behind && view_is_active(view))
 			views = lappend(views, view);
 		else
 			close_route(routing->route);

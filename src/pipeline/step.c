@@ -107,7 +107,7 @@ gather_sources(Step *step)
 			{
 				step->sources = lappend(step->sources, source);
 				source->taken = TIME_MAX;
-				source->sliced = TIME_MIN;
+				source->sliced = source->routed = TIME_MIN;
 				if (source->context != NULL)
 					source_prepare(source);
 			}
@@ -144,21 +144,28 @@ choose_slice(const Step *step)
 	return until;
 }
 
+/* Before the first turn of a stream's running views.  Only a loaded view has a route. */
 static void
-route_slices(const Step *step)
+route_slice(const Step *step, Source *source)
 {
+	Slice slice;
 	ListCell *cell;
 
-	foreach(cell, ((View *) linitial(step->views))->progress.behind ? NIL : step->sources)
+	if (source->routed == step->until || source->entry.kind != KIND_STREAM ||
+		(slice = source_slice(source, step->until)).count == 0)
+		return;
+	source->routed = step->until;
+	foreach(cell, source->readers)
 	{
-		Source *source = lfirst(cell);
-		Slice slice = source->context != NULL ? source_slice(source, step->until) : (Slice){0};
+		View *view = lfirst(cell);
 
-		if (slice.count == 0)
-			continue;
-		routing_take_slice(source, slice);
-		source->stragglers = source->index != NULL && pass_finds_stragglers(source, slice);
+		if (view->locked && view->runtime == NULL && list_length(view->sources) == 1)
+			view_load(view);
 	}
+	if (source->context == NULL)
+		return;
+	routing_take_slice(source, source_slice(source, step->until));
+	source->stragglers = source->index != NULL && pass_finds_stragglers(source, slice);
 }
 
 static bool
@@ -259,13 +266,13 @@ take_slices(Step *step)
 	do
 	{
 		step->until = choose_slice(step);
-		if (step->views != NIL)
-			route_slices(step);
 		foreach(cell, step->views)
 		{
 			View *view = lfirst(cell);
 			bool was_locked = view->locked;
 
+			if (!view->progress.behind && list_length(view->sources) == 1)
+				route_slice(step, linitial(view->sources));
 			if (!has_turn(step, view))
 				continue;
 			if (!was_locked && !lock_view(step, view))

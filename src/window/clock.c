@@ -205,6 +205,18 @@ run_instant(Clock *self, TimestampTz time)
 	end_instant(self);
 }
 
+static TimestampTz
+first_event(Window *window, TimestampTz limit)
+{
+	const Sieve *sieve = window->head.sieve;
+	TimestampTz time;
+
+	window->head.sieve = NULL;
+	time = window_next_event(window, limit);
+	window->head.sieve = sieve;
+	return time;
+}
+
 /* The first event makes an instant even if it leaves the window as it is. */
 static TimestampTz
 next_instant(const Clock *self, TimestampTz limit)
@@ -216,9 +228,9 @@ next_instant(const Clock *self, TimestampTz limit)
 	{
 		Window *window = lfirst(cell);
 		TimestampTz change = window->methods->next(window, limit);
+		TimestampTz first = self->begun ? TIME_MAX : first_event(window, limit);
 
-		if (!self->begun)
-			change = Min(change, Max(window_next_event(window, limit), self->time));
+		change = Min(change, Max(first, self->time));
 		next = Min(next, change);
 	}
 	return next;
