@@ -83,4 +83,15 @@ CALL sync();
 TABLE pairs ORDER BY 1;
 SELECT name, late FROM stream.views ORDER BY name::text;
 
+-- A day in a frame is one of the view's time zone, as it is for PostgreSQL. This one has 25 hours.
+SET TimeZone = 'Europe/London';
+DO LANGUAGE cql $$
+  CREATE STREAM hours (ts timestamptz) WITH (event_time = ts);
+  CREATE CONTINUOUS VIEW daily AS SELECT ts, count(*) OVER (ORDER BY ts RANGE '1 day' PRECEDING) FROM hours;
+$$;
+INSERT INTO hours SELECT generate_series(timestamptz '2023-10-27', '2023-10-31', '1 hour');
+CALL sync();
+SELECT max(count), (SELECT count(*) FROM differences('TABLE daily',
+  $$SELECT ts, count(*) OVER (ORDER BY ts RANGE '1 day' PRECEDING) FROM hours$$)) AS differences FROM daily;
+
 CALL drop_schema('sequences');

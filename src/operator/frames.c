@@ -9,6 +9,8 @@
 #include "postgres.h"
 
 #include "utils/datum.h"
+#include "utils/fmgrprotos.h"
+#include "utils/timestamp.h"
 
 #include "operator/over.h"
 
@@ -45,7 +47,10 @@ frames_create(const OverNode *plan)
 		Accumulator *acc = &frames->accumulators[i];
 
 		frames->has_peers |= function->by_range && function->end == 0;
-		frames->reach = Max(frames->reach, function->by_range ? function->start : OVER_UNBOUNDED);
+		frames->reach = Max(frames->reach,
+							function->by_range
+								? function->start + (function->start_days != 0 ? USECS_PER_DAY : 0)
+								: OVER_UNBOUNDED);
 		if (function->kind != OVER_AGGREGATE)
 			continue;
 		acc->plan = function->item->plan;
@@ -90,18 +95,30 @@ accumulate(Frames *frames, Sequence *sequence, int index, int64 number, int32 we
 	}
 }
 
-/* Is one row before, at or after the point that lies some way back from another? */
+/* The time or the number that lies some way back from a row's */
+static inline int64
+edge_of(const Queue *rows, bool by_range, int64 number, int64 back, int days)
+{
+	int64 from = by_range ? queue_at(rows, number)->time : number;
+
+	if (days != 0)
+		from = DatumGetTimestampTz(
+			DirectFunctionCall2(timestamptz_mi_interval, TimestampTzGetDatum(from),
+								IntervalPGetDatum(&(Interval){.day = days})));
+	return from - (back - days * USECS_PER_DAY);
+}
+
+/* Is one row before, at or after the edge of another's frame? */
 static inline int
 compare_with_edge(const Frames *frames, const Queue *rows, bool by_range, int64 other, int64 number,
-				  int64 back)
+				  int64 back, int64 edge)
 {
-	int64 a = by_range ? queue_at(rows, other)->time : other;
-	int64 b = (by_range ? queue_at(rows, number)->time : number) - back;
+	int64 place = by_range ? queue_at(rows, other)->time : other;
 
 	if (by_range && back == 0)
 		return row_order_compare_held(frames->order, frames->shape, queue_at(rows, other),
 									  queue_at(rows, number));
-	return (a > b) - (a < b);
+	return (place > edge) - (place < edge);
 }
 
 /* An edge moves before its row is taken, so that a row that fails is passed over. */
@@ -112,17 +129,23 @@ move_frame(Frames *frames, Sequence *sequence, int index, int64 number, MemoryCo
 	bool aggregates = function->kind == OVER_AGGREGATE;
 	Frame *frame = &sequence->frames[index];
 	const Queue *rows = &sequence->rows;
+	int64 last = edge_of(rows, function->by_range, number, function->end, function->end_days);
+	int64 first =
+		function->start == OVER_UNBOUNDED
+			? 0
+			: edge_of(rows, function->by_range, number, function->start, function->start_days);
 
-	while (frame->head < rows->next && compare_with_edge(frames, rows, function->by_range,
-														 frame->head, number, function->end) <= 0)
+	while (frame->head < rows->next &&
+		   compare_with_edge(frames, rows, function->by_range, frame->head, number, function->end,
+							 last) <= 0)
 	{
 		frame->head++;
 		if (aggregates)
 			accumulate(frames, sequence, index, frame->head - 1, 1, context);
 	}
 	while (function->start != OVER_UNBOUNDED && frame->tail < frame->head &&
-		   compare_with_edge(frames, rows, function->by_range, frame->tail, number,
-							 function->start) < 0)
+		   compare_with_edge(frames, rows, function->by_range, frame->tail, number, function->start,
+							 first) < 0)
 	{
 		frame->tail++;
 		if (aggregates)

@@ -63,7 +63,7 @@ clause_of(const Query *query, const WindowFunc *call)
 
 /* How far back a frame's edge is.  Returns false if it is not a plain constant. */
 static bool
-read_offset(const Node *offset, bool by_range, int64 *result)
+read_offset(const Node *offset, bool by_range, int64 *result, int *days)
 {
 	const Const *constant = (const Const *) offset;
 	const Interval *interval;
@@ -74,7 +74,7 @@ read_offset(const Node *offset, bool by_range, int64 *result)
 		return false;
 	interval = DatumGetIntervalP(constant->constvalue);
 	*result = duration_from_interval(interval, "the offset of a frame");
-
+	*days = interval->day;
 	return interval->month == 0;
 }
 
@@ -88,10 +88,10 @@ read_frame(const WindowClause *clause, OverFunction *function)
 	return !(options &
 			 (FRAMEOPTION_GROUPS | FRAMEOPTION_EXCLUSION | FRAMEOPTION_START_OFFSET_FOLLOWING |
 			  FRAMEOPTION_END_OFFSET_FOLLOWING | FRAMEOPTION_END_UNBOUNDED_FOLLOWING)) &&
-		   (clause->startOffset == NULL ||
-			read_offset(clause->startOffset, function->by_range, &function->start)) &&
-		   (clause->endOffset == NULL ||
-			read_offset(clause->endOffset, function->by_range, &function->end));
+		   (clause->startOffset == NULL || read_offset(clause->startOffset, function->by_range,
+													   &function->start, &function->start_days)) &&
+		   (clause->endOffset == NULL || read_offset(clause->endOffset, function->by_range,
+													 &function->end, &function->end_days));
 }
 
 /* How a function is computed row by row, without its arguments; NULL if it cannot be */
@@ -224,6 +224,9 @@ plan_function(const Query *query, const WindowFunc *call, List **columns)
 {
 	OverFunction *function = read_function(query, call);
 
+	if (exprType(get_sortgroupclause_expr(linitial(clause_of(query, call)->orderClause),
+										  query->targetList)) != TIMESTAMPTZOID)
+		function->start_days = function->end_days = 0;
 	if (function->kind == OVER_AGGREGATE)
 		function->item = grouping_plan_item(
 			accumulator_choose(as_aggregate(call), function->start == OVER_UNBOUNDED

@@ -315,6 +315,8 @@ typedef struct OverFunction
 	bool by_range;
 	int64 start; /* how far back the frame's edges are; or the offset of a lag or a lead */
 	int64 end;
+	int start_days; /* of those, the days whose length goes by the time zone */
+	int end_days;
 } OverFunction;
 
 /* Window functions in time order.  The output is the input and a column for each. */
