@@ -63,6 +63,12 @@ def create_sales(server: Server, schema: str) -> None:
     server.cql(f"CREATE CONTINUOUS VIEW {schema}.revenue AS {revenue(schema)}")
 
 
+def touch_every_page(server: Server, schema: str) -> None:
+    """A page's first change after a checkpoint logs all of it, with or without a view."""
+    server.run(f"UPDATE {schema}.sales SET amount = amount + 1 WHERE id % 100 = 0")
+    server.run("SELECT stream.sync('10 min')")
+
+
 def change_sales(server: Server, schema: str, chance: random.Random) -> float:
     """Add 1 to some amounts, and return the time at which the COMMIT was sent."""
     ids = chance.sample(range(SALES[schema]), CHANGED_ROWS)
@@ -98,6 +104,8 @@ def run_changes(server: Server) -> None:
     server.settle()
     for schema in SALES:
         check(server.value(f"SELECT sum(n) FROM {schema}.revenue") == SALES[schema], "the filling")
+    for schema in SALES:
+        touch_every_page(server, schema)
     chance = random.Random(0)
     seconds = medians({**{schema: partial(time_until_visible, server, schema, chance)
                           for schema in SALES},

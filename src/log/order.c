@@ -6,7 +6,7 @@
  * the transactions that are visible now and were not then, so one that commits
  * late is not skipped and one that stays open delays nobody.  See README.
  *
- * Only a database's worker makes cuts.
+ * Only a database's workers make cuts, one at a time.
  */
 #include "postgres.h"
 
