@@ -2,7 +2,7 @@
 
 import sys
 
-from bench import inserts, joins, ledger, many, scaling, sequences, trades
+from bench import inserts, joins, ledger, many, scaling, sequences, strain, trades
 from bench.harness import SETTINGS, Server
 from tools.cluster import Cluster, installed
 
@@ -10,6 +10,8 @@ BENCHMARKS = {"trades": trades.run, "inserts": inserts.run_rate, "latency": inse
               "growth": scaling.run_growth, "huge": scaling.run_huge,
               "joins": joins.run_changes, "capture": joins.run_capture, "state": joins.run_state,
               "sequences": sequences.run, "ledger": ledger.run,
+              "failing": strain.run_failing, "steady": strain.run_steady,
+              "resume": strain.run_resume, "binary": trades.run_binary,
               "views": many.run_views, "cores": many.run_cores}
 
 

@@ -4,15 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from statistics import median
 
-from bench.harness import Server, check, report
+from bench.harness import RUNS, Server, check, report
 
 FILES = 100
 ROWS_PER_FILE = 50_000
 COLUMNS = "ts timestamptz, sym int, price float8, qty int"
 AGGREGATES = "count(*) AS n, sum(qty) AS qty, avg(price) AS mean, max(price) AS high"
 WINDOWS = {"A": "", "B": "[TUMBLE 10 SECONDS]", "C": "[RANGE 60 SECONDS]"}
-TARGETS = {1_000: 1.0, 1_000_000: 0.35}
-ROUNDS = {1_000: 5, 1_000_000: 3}
+TARGETS = {1_000: 1.2, 1_000_000: 0.5}
 
 
 def generate(first: int, count: int, keys: int) -> str:
@@ -24,18 +23,21 @@ def generate(first: int, count: int, keys: int) -> str:
         FROM (SELECT generate_series({first}, {first + count - 1})) AS numbers (i)"""
 
 
-def files(server: Server, keys: int) -> list[Path]:
+def files(server: Server, keys: int, binary: bool = False) -> list[Path]:
     """One file for each transaction."""
-    paths = [server.cluster.directory / f"trades-{keys}-{i}" for i in range(FILES)]
+    suffix, option = (".bin", "BINARY") if binary else ("", "")
+    paths = [server.cluster.directory / f"trades-{keys}-{i}{suffix}" for i in range(FILES)]
     if not paths[-1].exists():
         server.run("SELECT setseed(0.5)")
         for i, path in enumerate(paths):
-            server.run(f"COPY ({generate(i * ROWS_PER_FILE, ROWS_PER_FILE, keys)}) TO '{path}'")
+            rows = generate(i * ROWS_PER_FILE, ROWS_PER_FILE, keys)
+            server.run(f"COPY ({rows}) TO '{path}' {option}")
     return paths
 
 
 def load_script(relation: str, paths: Sequence[Path]) -> str:
-    return "".join(f"\\copy {relation} FROM '{path}'\n" for path in paths)
+    return "".join(f"\\copy {relation} FROM '{path}' {'BINARY' if path.suffix else ''}\n"
+                   for path in paths)
 
 
 def create_view(server: Server, name: str, window: str) -> None:
@@ -91,24 +93,33 @@ def time_view(server: Server, paths: Sequence[Path], window: str, checked: set[s
     return seconds
 
 
+def compare(server: Server, keys: int, target: float, binary: bool = False) -> None:
+    paths = files(server, keys, binary)
+    checked: set[str] = set()
+    pairs: dict[str, list[tuple[float, float]]] = {name: [] for name in WINDOWS}
+
+    # A machine's speed drifts, so each run is set against the baselines on either side.
+    before = time_table(server, paths)
+    for _ in range(RUNS):
+        for name, window in WINDOWS.items():
+            seconds = time_view(server, paths, window, checked)
+            after = time_table(server, paths)
+            pairs[name].append(((before + after) / 2, seconds))
+            before = after
+
+    for name, runs in pairs.items():
+        ratios = [plain / seconds for plain, seconds in runs]
+        ratio = median(ratios)
+        report(f"{'binary' if binary else 'trades'} {name}, {keys:,} keys", f"{ratio:.2f}x",
+               f">= {target}", ratio >= target,
+               f"{min(ratios):.2f} to {max(ratios):.2f} over {len(runs)} runs;"
+               f" plain COPY {median(plain for plain, _ in runs):.1f} s")
+
+
 def run(server: Server) -> None:
     for keys, target in TARGETS.items():
-        paths = files(server, keys)
-        checked: set[str] = set()
-        pairs: dict[str, list[tuple[float, float]]] = {name: [] for name in WINDOWS}
+        compare(server, keys, target)
 
-        # A machine's speed drifts, so each run is set against the baselines on either side.
-        before = time_table(server, paths)
-        for _ in range(ROUNDS[keys]):
-            for name, window in WINDOWS.items():
-                seconds = time_view(server, paths, window, checked)
-                after = time_table(server, paths)
-                pairs[name].append(((before + after) / 2, seconds))
-                before = after
 
-        for name, runs in pairs.items():
-            ratios = [plain / seconds for plain, seconds in runs]
-            ratio = median(ratios)
-            report(f"trades {name}, {keys:,} keys", f"{ratio:.2f}x", f">= {target}",
-                   ratio >= target, f"{min(ratios):.2f} to {max(ratios):.2f} over {len(runs)} runs;"
-                   f" plain COPY {median(plain for plain, _ in runs):.1f} s")
+def run_binary(server: Server) -> None:
+    compare(server, 1_000, 1.0, binary=True)

@@ -44,10 +44,14 @@ typedef struct TableOutput
 	StringInfoData image;
 	StringInfoData other_image;
 
-	/* While replaying: the rows and their sections, and their hashes alone */
+	/* While replaying: the rows with their sections and signs, and their number and sum of hashes
+	 */
 	Tuplestorestate *expected;
 	TupleDesc expected_columns;
-	Locations *wanted;
+	int64 expected_count;
+	uint64 expected_sum;
+	bool expects_sections;
+	MemoryContext expected_context;
 } TableOutput;
 
 static Locations *
@@ -210,15 +214,15 @@ add_rows(TableOutput *self, Writer *writer, const Batch *batch, const uint64 *ha
 static void
 begin_expecting(TableOutput *self)
 {
-	MemoryContext caller = MemoryContextSwitchTo(AllocSetContextCreate(
-		CurTransactionContext, "stream expected rows", ALLOCSET_DEFAULT_SIZES));
+	MemoryContext caller = MemoryContextSwitchTo(
+		self->expected_context = AllocSetContextCreate(
+			CurTransactionContext, "stream expected rows", ALLOCSET_DEFAULT_SIZES));
 
 	self->expected = tuplestore_begin_heap(false, false, work_mem);
-	self->wanted = locations_create(0);
+	self->expected_count = self->expected_sum = 0;
 	MemoryContextSwitchTo(caller);
 }
 
-/* A row that is taken back stays among the expected ones, but is no longer wanted. */
 static void
 expect_rows(TableOutput *self, const Batch *batch)
 {
@@ -226,21 +230,100 @@ expect_rows(TableOutput *self, const Batch *batch)
 
 	if (self->expected == NULL)
 		begin_expecting(self);
+	self->expects_sections |= batch->section != NO_SECTION;
 	self->values[ncolumns] = TimestampTzGetDatum(batch->section);
 	for (int row = 0; row < batch->nrows; row++)
 	{
-		uint64 hash;
+		int sign = batch->weights[row] < 0 ? -1 : 1;
 
 		batch_get_row(batch, row, ncolumns, self->values, self->nulls);
-		hash = hash_row(self, self->values, self->nulls);
-		if (batch->weights[row] < 0)
-			locations_take(self->wanted, hash, &(ItemPointerData){0});
-		else
-		{
-			tuplestore_putvalues(self->expected, self->expected_columns, self->values, self->nulls);
-			locations_put(self->wanted, hash, (ItemPointerData){0});
-		}
+		self->values[ncolumns + 1] = BoolGetDatum(sign < 0);
+		tuplestore_putvalues(self->expected, self->expected_columns, self->values, self->nulls);
+		self->expected_count += sign;
+		self->expected_sum += sign * hash_row(self, self->values, self->nulls);
 	}
+}
+
+/*
+ * Locate all the table's rows, and say whether they are the expected ones, as they
+ * nearly always are.  The hash has a secret seed, so its sum can tell.
+ */
+static bool
+locate_all(TableOutput *self, Writer *writer)
+{
+	Relation table = table_open(self->table, NoLock);
+	TupleTableSlot *slot = table_slot_create(table, NULL);
+	TableScanDesc scan = table_beginscan(table, GetActiveSnapshot(), 0, NULL);
+	MemoryContext garbage =
+		AllocSetContextCreate(CurrentMemoryContext, "stream rows", ALLOCSET_DEFAULT_SIZES);
+	int64 missing = self->last_size = self->expected_count;
+	Locations *locations = locations_for(self, NO_SECTION);
+	ItemPointerData places[64];
+	uint64 hashes[lengthof(places)];
+	uint64 sum = 0;
+	int count;
+
+	do
+	{
+		for (count = 0; count < (int) lengthof(places) &&
+						table_scan_getnextslot(scan, ForwardScanDirection, slot);
+			 count++)
+		{
+			MemoryContext caller = MemoryContextSwitchTo(garbage);
+
+			slot_getallattrs(slot);
+			sum += hashes[count] = hash_row(self, slot->tts_values, slot->tts_isnull);
+			MemoryContextSwitchTo(caller);
+			places[count] = writer_locate(writer, slot);
+			locations_prefetch(locations, hashes[count]);
+		}
+		for (int i = 0; i < count; i++)
+			locations_put(locations, hashes[i], places[i]);
+		missing -= count;
+		MemoryContextReset(garbage);
+	} while (count == lengthof(places));
+	table_endscan(scan);
+	ExecDropSingleTupleTableSlot(slot);
+	table_close(table, NoLock);
+	if (missing == 0 && sum == self->expected_sum)
+		return true;
+	state_drop_tables(self->sections, NO_SECTION);
+	return false;
+}
+
+static bool
+next_expected(TableOutput *self, TupleTableSlot *row, uint64 *hash)
+{
+	CHECK_FOR_INTERRUPTS();
+	if (!tuplestore_gettupleslot(self->expected, true, false, row))
+		return false;
+	slot_getallattrs(row);
+	*hash = hash_row(self, row->tts_values, row->tts_isnull);
+	return true;
+}
+
+static bool
+is_taken_back(const TableOutput *self, const TupleTableSlot *row)
+{
+	return DatumGetBool(row->tts_values[self->columns->natts + 1]);
+}
+
+/* The hashes of the expected rows that have not been taken back */
+static Locations *
+gather_wanted(TableOutput *self, TupleTableSlot *row)
+{
+	MemoryContext caller = MemoryContextSwitchTo(self->expected_context);
+	Locations *wanted = locations_create(self->expected_count);
+	uint64 hash;
+
+	MemoryContextSwitchTo(caller);
+	while (next_expected(self, row, &hash))
+		if (is_taken_back(self, row))
+			locations_take(wanted, hash, &(ItemPointerData){0});
+		else
+			locations_put(wanted, hash, (ItemPointerData){0});
+	tuplestore_rescan(self->expected);
+	return wanted;
 }
 
 /*
@@ -248,11 +331,11 @@ expect_rows(TableOutput *self, const Batch *batch)
  * view has closed windows, whose rows only the table knows.
  */
 static Locations *
-scan_table(TableOutput *self, Writer *writer)
+scan_table(TableOutput *self, Writer *writer, Locations *wanted)
 {
 	bool has_history = self->base.node->sectioned;
-	MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(self->wanted));
-	Locations *found = locations_create(locations_count(self->wanted));
+	MemoryContext caller = MemoryContextSwitchTo(self->expected_context);
+	Locations *found = locations_create(locations_count(wanted));
 	MemoryContext row_context = AllocSetContextCreate(caller, "stream row", ALLOCSET_DEFAULT_SIZES);
 	Relation table = table_open(self->table, NoLock);
 	TupleTableSlot *slot = table_slot_create(table, NULL);
@@ -269,7 +352,7 @@ scan_table(TableOutput *self, Writer *writer)
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(row_context);
 
-		if (locations_take(self->wanted, hash, &location))
+		if (locations_take(wanted, hash, &location))
 			locations_put(found, hash, writer_locate(writer, slot));
 		else if (!has_history && writer_fetch(writer, writer_locate(writer, slot)) != NULL)
 		{
@@ -284,27 +367,27 @@ scan_table(TableOutput *self, Writer *writer)
 	return found;
 }
 
+/* Make the table hold the expected rows, and locate them. */
 static void
-reconcile(TableOutput *self)
+reconcile(TableOutput *self, Writer *writer)
 {
-	Writer *writer = writer_begin(self->table, self->columns->natts);
-	Locations *found = scan_table(self, writer);
 	TupleTableSlot *row = MakeSingleTupleTableSlot(self->expected_columns, &TTSOpsMinimalTuple);
+	Locations *wanted = gather_wanted(self, row);
+	Locations *found = scan_table(self, writer, wanted);
 	int ncolumns = self->columns->natts;
+	uint64 hash;
 
-	while (tuplestore_gettupleslot(self->expected, true, false, row))
+	while (next_expected(self, row, &hash))
 	{
 		ItemPointerData location;
-		uint64 hash;
 
-		CHECK_FOR_INTERRUPTS();
-		slot_getallattrs(row);
-		hash = hash_row(self, row->tts_values, row->tts_isnull);
+		if (is_taken_back(self, row))
+			continue;
 		if (!locations_take(found, hash, &location))
 		{
 			TupleTableSlot *slot = output_slot(&self->base, self->columns, &self->slots[0]);
 
-			if (!locations_take(self->wanted, hash, &location))
+			if (!locations_take(wanted, hash, &location))
 				continue;
 			output_feed(self->base.runtime, row->tts_values, row->tts_isnull, 0);
 			memcpy(slot->tts_values, row->tts_values, ncolumns * sizeof(Datum));
@@ -316,10 +399,6 @@ reconcile(TableOutput *self)
 		locations_put(locations_for(self, DatumGetTimestampTz(row->tts_values[ncolumns])), hash,
 					  location);
 	}
-	writer_end(writer);
-	tuplestore_end(self->expected);
-	MemoryContextDelete(GetMemoryChunkContext(self->wanted));
-	self->expected = NULL;
 }
 
 static bool
@@ -377,12 +456,19 @@ static void
 table_flush(Operator *base)
 {
 	TableOutput *self = (TableOutput *) base;
+	Writer *writer;
 
 	if (!base->runtime->replaying || !retracts(self))
 		return;
 	if (self->expected == NULL)
 		begin_expecting(self);
-	reconcile(self);
+	writer = writer_begin(self->table, self->columns->natts);
+	if (base->node->sectioned || self->expects_sections || !locate_all(self, writer))
+		reconcile(self, writer);
+	writer_end(writer);
+	tuplestore_end(self->expected);
+	MemoryContextDelete(self->expected_context);
+	self->expected = NULL;
 }
 
 static void
@@ -413,14 +499,15 @@ table_output_create(Runtime *runtime, const PlanNode *node, TupleDesc columns)
 	self->seed = pg_prng_uint64(&pg_global_prng_state);
 	self->sections = state_create(CreateTemplateTupleDesc(0), MATCH_IDENTICAL, sizeof(Locations *),
 								  NULL, NULL, false);
-	self->values = palloc((ncolumns + 1) * sizeof(Datum));
-	self->nulls = palloc0((ncolumns + 1) * sizeof(bool));
+	self->values = palloc((ncolumns + 2) * sizeof(Datum));
+	self->nulls = palloc0((ncolumns + 2) * sizeof(bool));
 	initStringInfo(&self->image);
 	initStringInfo(&self->other_image);
 
-	self->expected_columns = CreateTemplateTupleDesc(ncolumns + 1);
+	self->expected_columns = CreateTemplateTupleDesc(ncolumns + 2);
 	for (AttrNumber attnum = 1; attnum <= ncolumns; attnum++)
 		TupleDescCopyEntry(self->expected_columns, attnum, columns, attnum);
 	TupleDescInitEntry(self->expected_columns, ncolumns + 1, "section", TIMESTAMPTZOID, -1, 0);
+	TupleDescInitEntry(self->expected_columns, ncolumns + 2, "taken_back", BOOLOID, -1, 0);
 	return &self->base;
 }

@@ -75,6 +75,21 @@ typedef struct State
 	TimestampTz dropped_through; /* stored sections to delete, or TIME_MIN */
 } State;
 
+typedef struct StateScan
+{
+	const struct StateTable *table;
+	int block;
+	int index;
+} StateScan;
+
+/* The last time that store.c began to write a table anew */
+typedef struct Rewrite
+{
+	bool active;
+	StateScan scan;
+	int64 first_chunk;
+} Rewrite;
+
 typedef struct StateTable
 {
 	State *state;
@@ -93,15 +108,10 @@ typedef struct StateTable
 	int64 stored_records;
 	int64 stored_bytes;
 	int64 whole_bytes; /* of those, when it was last written anew */
+	int64 oldest_chunk;
 	int64 next_chunk;
+	Rewrite rewrite;
 } StateTable;
-
-typedef struct StateScan
-{
-	const StateTable *table;
-	int block;
-	int index;
-} StateScan;
 
 extern const PayloadMethods state_count_methods; /* store the count that a payload begins with */
 

@@ -3,10 +3,14 @@
  *	  Keeping operator state in stream_catalog.state.
  *
  * Each table of a state is a sequence of records, packed into page-sized
- * chunks: "this key now has this payload", "its payload has changed so" or "this key is gone".  A
- *step appends what changed, and loading applies the records in order.  When most records have been
- *superseded, the table is written anew, so both the space and the amortized cost of a change stay
- *within a constant factor.
+ * chunks: "this key now has this payload", "its payload has changed so" or "this
+ * key is gone".  A step appends what changed, and loading applies the records in
+ * order.  When most records have been superseded, the table is written anew, so
+ * both the space and the amortized cost of a change stay within a constant factor.
+ *
+ * A large table is written anew over several steps, each of which appends some of
+ * its entries.  The chunks from before then go, oldest first.  The records are
+ * right at every point of that, so a restart need not know of it.
  */
 #include "postgres.h"
 
@@ -24,6 +28,10 @@
 /* Superseded records that a table may have, however small it is */
 #define SLACK_RECORDS 256
 #define SLACK_BYTES 65536
+
+/* What one step does towards writing a table anew, unless it has more changes than that */
+#define REWRITE_ENTRIES (256 * 1024)
+#define REWRITE_CHUNKS 2048
 
 typedef struct ChunkWriter
 {
@@ -90,7 +98,8 @@ put_entry(ChunkWriter *writer, StateEntry *entry, bool whole)
 {
 	const State *state = writer->table->state;
 
-	whole |= state->methods->amend == NULL || !(entry->flags & ENTRY_STORED);
+	whole |= state->methods->amend == NULL || writer->table->rewrite.active ||
+			 !(entry->flags & ENTRY_STORED);
 	*bytes_extend(&writer->chunk, 1) = whole ? RECORD_PUT : RECORD_AMEND;
 	row_encode(state->key_codec, state_keys(state, entry), entry->nulls, &writer->chunk);
 	if (state->methods->amend != NULL)
@@ -103,7 +112,7 @@ put_entry(ChunkWriter *writer, StateEntry *entry, bool whole)
 
 /* Removals come first: a key may have been removed and then made again. */
 static void
-write_changes(ChunkWriter *writer)
+write_removals(ChunkWriter *writer)
 {
 	const StateTable *table = writer->table;
 	ByteReader removed = {table->removed.data, table->removed.data + table->removed.len};
@@ -117,34 +126,68 @@ write_changes(ChunkWriter *writer)
 		bytes_put(&writer->chunk, bytes_take(&removed, size), size);
 		end_record(writer);
 	}
+}
+
+static void
+write_changes(ChunkWriter *writer)
+{
+	const StateTable *table = writer->table;
+
 	for (int64 i = 0; i < table->unsaved.count; i++)
 	{
 		StateEntry *entry = table->unsaved.items[i];
 
 		if (i + 8 < table->unsaved.count)
 			__builtin_prefetch(table->unsaved.items[i + 8]);
-		if (entry->flags & ENTRY_LIVE)
+		if ((entry->flags & ENTRY_LIVE) && (entry->flags & ENTRY_UNSAVED))
 			put_entry(writer, entry, false);
 		entry->flags &= ~ENTRY_UNSAVED;
 	}
 }
 
 static void
-write_all(ChunkWriter *writer)
+delete_chunks_before(const ChunkWriter *writer, int64 chunk)
+{
+	const StateTable *table = writer->table;
+
+	tables_delete(TABLE_STATE, 4,
+				  (int64[]){writer->view, table->state->id, table->section, chunk - 1},
+				  BTLessEqualStrategyNumber);
+}
+
+static void
+begin_rewrite(StateTable *table)
+{
+	table->rewrite = (Rewrite){.active = true, .scan = {table}, .first_chunk = table->next_chunk};
+	table->stored_records = table->stored_bytes = 0;
+}
+
+static void
+continue_rewrite(ChunkWriter *writer)
 {
 	StateTable *table = writer->table;
-	StateScan scan = {table};
-	StateEntry *entry;
+	Rewrite *rewrite = &table->rewrite;
+	StateEntry *entry = NULL;
 
-	if (table->next_chunk > 0)
-		tables_delete(TABLE_STATE, 3, (int64[]){writer->view, table->state->id, table->section},
-					  BTEqualStrategyNumber);
-	table->stored_records = table->stored_bytes = 0;
-	while ((entry = state_scan_next(&scan)) != NULL)
+	for (int64 left = Max(REWRITE_ENTRIES, 2 * table->unsaved.count);
+		 left > 0 && (entry = state_scan_next(&rewrite->scan)) != NULL; left--)
 		put_entry(writer, entry, true);
-	for (int64 i = 0; i < table->vacant.count; i++)
-		table->vacant.items[i]->flags &= ~ENTRY_UNSAVED;
+	rewrite->active = entry != NULL;
 	table->whole_bytes = table->stored_bytes + writer->chunk.len;
+}
+
+/* An amendment must not outlast the record that it amends, so those go all at once. */
+static void
+delete_superseded(const ChunkWriter *writer)
+{
+	StateTable *table = writer->table;
+	int64 until = table->rewrite.first_chunk;
+
+	if (table->rewrite.active || table->oldest_chunk >= until)
+		return;
+	if (table->state->methods->amend == NULL)
+		until = Min(until, table->oldest_chunk + Max(REWRITE_CHUNKS, table->unsaved.count / 16));
+	delete_chunks_before(writer, table->oldest_chunk = until);
 }
 
 static bool
@@ -197,11 +240,14 @@ store_save(State *state, int64 view)
 
 		bytes_begin(&writer.chunk);
 		writer.complete = writer.chunk.len;
-		if (is_mostly_superseded(table))
-			write_all(&writer);
-		else
-			write_changes(&writer);
+		if (!table->rewrite.active && is_mostly_superseded(table))
+			begin_rewrite(table);
+		write_removals(&writer);
+		if (table->rewrite.active)
+			continue_rewrite(&writer);
+		write_changes(&writer);
 		insert_chunk(&writer);
+		delete_superseded(&writer);
 	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(writer.garbage);
@@ -261,6 +307,8 @@ store_load(State *state, int64 view, int id)
 	{
 		StateTable *table = state_table(state, tables_scan_int(&scan, STATE_SECTION), true);
 
+		if (table->next_chunk == 0)
+			table->oldest_chunk = tables_scan_int(&scan, STATE_CHUNK);
 		apply_chunk(table, bytes_open(scan.values[STATE_DATA]));
 		table->next_chunk = tables_scan_int(&scan, STATE_CHUNK) + 1;
 		MemoryContextReset(garbage);
