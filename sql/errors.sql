@@ -48,7 +48,6 @@ CREATE STREAM x (v int) WITH (retention = 'long')
 CREATE STREAM x (v int) WITH (retention)
 CREATE STREAM x (v int) WITH (retention = '1 h', retention = '2 h')
 CREATE STREAM x (v int) WITH (idle = '1 s')
-CREATE STREAM x (v int) WITH (max_lag = '1 s')
 CREATE STREAM x (v int) WITH (overload = 'shed')
 CREATE STREAM x AS SELECT k FROM s
 CREATE CONTINUOUS VIEW
@@ -135,7 +134,6 @@ SELECT k FROM s GROUP BY k HAVING max(ts) > clock_timestamp()
 SELECT current_date FROM s
 SELECT age(ts) FROM s
 SELECT k FROM s WHERE ts > stream.now()
-SELECT sum(stream.weight()) FROM s
 SELECT ctid AS place FROM s
 SELECT ROW(k, v) FROM s
 SELECT $1 FROM s

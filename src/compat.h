@@ -48,6 +48,8 @@
 #define compat_flatten_aliases(query, node) flatten_join_alias_vars(NULL, query, node)
 #define compat_limit_nulling(var, joins) \
 	((var)->varnullingrels = bms_intersect((var)->varnullingrels, joins))
+#define compat_add_nulling(var, join) \
+	((var)->varnullingrels = bms_add_member((var)->varnullingrels, join))
 #define compat_may_execute(function) \
 	(object_aclcheck(ProcedureRelationId, function, GetUserId(), ACL_EXECUTE) == ACLCHECK_OK)
 #define compat_storage(rel) ((rel)->rd_locator.relNumber)
@@ -70,6 +72,7 @@
 	((query)->rtable = list_concat((query)->rtable, (other)->rtable))
 #define compat_flatten_aliases(query, node) flatten_join_alias_vars(query, node)
 #define compat_limit_nulling(var, joins) ((void) 0)
+#define compat_add_nulling(var, join) ((void) 0)
 #define compat_may_execute(function) \
 	(pg_proc_aclcheck(function, GetUserId(), ACL_EXECUTE) == ACLCHECK_OK)
 #define compat_storage(rel) ((rel)->rd_node.relNode)
@@ -104,11 +107,15 @@
 		} \
 	} while (0)
 
+#define compat_mutate_group_exprs(rte, mutator, context) \
+	((rte)->groupexprs = (List *) mutator((Node *) (rte)->groupexprs, context))
+
 /* A virtual column would be missing from the stored events. */
 #define compat_store_generated(constraint) \
 	((constraint)->generated_kind = ATTRIBUTE_GENERATED_STORED)
 #else
 #define compat_flatten_group_exprs(query) ((void) 0)
+#define compat_mutate_group_exprs(rte, mutator, context) ((void) (rte))
 #define compat_store_generated(constraint) ((void) (constraint))
 #endif
 

@@ -9,5 +9,6 @@ extern int setting_window_memory; /* kB */
 extern int setting_state_memory;  /* kB */
 extern int setting_max_workers;
 extern int setting_workers_per_database;
+extern int setting_overload_timeout; /* ms */
 
 #endif

@@ -15,6 +15,9 @@
 #include "log/append.h"
 #include "scan/window_scan.h"
 #include "settings.h"
+#include "source/admit.h"
+#include "source/gauge.h"
+#include "source/source.h"
 #include "synopsis/pool.h"
 #include "wakeup/lane.h"
 #include "worker/worker.h"
@@ -27,6 +30,7 @@ int setting_window_memory;
 int setting_state_memory;
 int setting_max_workers;
 int setting_workers_per_database;
+int setting_overload_timeout;
 
 static shmem_request_hook_type next_shmem_request;
 static shmem_startup_hook_type next_shmem_startup;
@@ -38,6 +42,7 @@ request_shmem(void)
 		next_shmem_request();
 	wakeup_request_shmem();
 	pool_request_shmem();
+	gauge_request_shmem();
 }
 
 static void
@@ -48,6 +53,7 @@ attach_shmem(void)
 	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
 	wakeup_attach_shmem();
 	pool_attach_shmem();
+	gauge_attach_shmem();
 	LWLockRelease(AddinShmemInitLock);
 }
 
@@ -70,6 +76,10 @@ define_settings(void)
 		"stream.max_workers_per_database", "Sets the most workers that run one database's views.",
 		"Views that share a source, directly or not, run in the same worker.",
 		&setting_workers_per_database, 2, 1, MAX_LANES, PGC_SIGHUP, 0, NULL, NULL, NULL);
+	DefineCustomIntVariable("stream.overload_timeout",
+							"Sets how long a producer waits for a stream's readers.",
+							"0 means for ever.", &setting_overload_timeout, 60 * 1000, 0, INT_MAX,
+							PGC_USERSET, GUC_UNIT_MS, NULL, NULL, NULL);
 	MarkGUCPrefixReserved("stream");
 }
 
@@ -93,6 +103,8 @@ _PG_init(void)
 	streamdef_init();
 	wakeup_init();
 	log_append_init();
+	admit_init();
+	source_weight_init();
 	window_scan_init();
 	ddl_init();
 	hint_init();

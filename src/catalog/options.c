@@ -21,12 +21,13 @@
 /* Stored for a derived stream whose event_time is named; never typed */
 #define OPTION_OWN_CLOCK "own_clock"
 
-static const char *const stream_options[] = {"event_time", "idle",		"lateness",
-											 "max_future", "retention", NULL};
+static const char *const stream_options[] = {"event_time", "idle",	  "lateness", "max_future",
+											 "retention",  "max_lag", "overload", NULL};
 static const char *const duration_options[] = {"lateness", "max_future", "retention", "grace",
-											   "idle",	   "every",		 NULL};
-static const char *const unbuilt_stream_options[] = {"max_lag", "overload", NULL};
+											   "idle",	   "every",		 "max_lag",	  NULL};
 static const char *const unbuilt_view_options[] = {"force", NULL};
+
+const char *const overload_names[NUM_OVERLOADS] = {"wait", "error", "shed"};
 
 static bool
 is_among(const char *name, const char *const *names)
@@ -110,15 +111,14 @@ get_duration(ParseState *pstate, DefElem *option)
 }
 
 static int64
-get_period(ParseState *pstate, DefElem *option)
+get_period(ParseState *pstate, DefElem *option, const char *hint)
 {
 	int64 period = get_duration(pstate, option);
 
 	if (period == 0)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("option \"%s\" must be greater than zero", option->defname),
-				errhint("Leave it out to see every change."),
-				parser_errposition(pstate, option->location));
+				errhint("%s", hint), parser_errposition(pstate, option->location));
 	return period;
 }
 
@@ -134,6 +134,22 @@ get_choice(ParseState *pstate, DefElem *option, const char *usual, const char *o
 				errhint("Valid values are '%s' and '%s'.", usual, other),
 				parser_errposition(pstate, option->location));
 	return pg_strcasecmp(value, other) == 0;
+}
+
+static Overload
+get_overload(ParseState *pstate, DefElem *option)
+{
+	const char *value = defGetString(option);
+	Overload overload = 0;
+
+	while (overload < NUM_OVERLOADS && pg_strcasecmp(value, overload_names[overload]) != 0)
+		overload++;
+	if (overload == NUM_OVERLOADS)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("invalid value for option \"%s\": \"%s\"", option->defname, value),
+				errhint("Valid values are 'wait', 'error' and 'shed'."),
+				parser_errposition(pstate, option->location));
+	return overload;
 }
 
 static const char *
@@ -209,9 +225,14 @@ options_for_stream(ParseState *pstate, List *options)
 			result.max_future = get_duration(pstate, option);
 		else if (strcmp(option->defname, "retention") == 0)
 			result.retention = get_duration(pstate, option);
+		else if (strcmp(option->defname, "max_lag") == 0)
+			result.max_lag = get_period(pstate, option, "Leave it out to let readers lag freely.");
+		else if (strcmp(option->defname, "overload") == 0)
+			result.overload = get_overload(pstate, option);
 		else
-			refuse_option(pstate, option, unbuilt_stream_options,
-						  "event_time, lateness, idle, max_future and retention");
+			refuse_option(
+				pstate, option, (const char *const[]){NULL},
+				"event_time, lateness, idle, max_future, retention, max_lag and overload");
 	}
 	return result;
 }
@@ -239,7 +260,7 @@ options_for_view(ParseState *pstate, List *options)
 		else if (strcmp(option->defname, "retention") == 0)
 			result.retention = get_duration(pstate, option);
 		else if (strcmp(option->defname, "every") == 0)
-			result.every = get_period(pstate, option);
+			result.every = get_period(pstate, option, "Leave it out to see every change.");
 		else if (strcmp(option->defname, "notify") == 0)
 			result.notify = get_channel(pstate, option);
 		else if (strcmp(option->defname, OPTION_OWN_CLOCK) == 0 && option->location < 0)
@@ -291,10 +312,13 @@ options_divide(List *options, List **for_stream, List **for_view)
 	foreach(cell, options)
 	{
 		const char *name = lfirst_node(DefElem, cell)->defname;
-		List **list = is_among(name, stream_options) || is_among(name, unbuilt_stream_options)
-						  ? for_stream
-						  : for_view;
+		List **list = is_among(name, stream_options) ? for_stream : for_view;
 
+		if (strcmp(name, "max_lag") == 0 || strcmp(name, "overload") == 0)
+			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("a derived stream cannot have option \"%s\"", name),
+					errhint("Set it on the stream that producers write to. The readers of "
+							"streams derived from that count as its own."));
 		*list = lappend(*list, lfirst(cell));
 	}
 	if (options_find(options, "event_time") != NULL)

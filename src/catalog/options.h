@@ -8,6 +8,16 @@
 #include "datatype/timestamp.h"
 #include "parser/parse_node.h"
 
+typedef enum Overload
+{
+	OVERLOAD_WAIT,
+	OVERLOAD_ERROR,
+	OVERLOAD_SHED,
+	NUM_OVERLOADS
+} Overload;
+
+extern const char *const overload_names[NUM_OVERLOADS];
+
 /* Durations are in microseconds. */
 typedef struct StreamOptions
 {
@@ -16,6 +26,8 @@ typedef struct StreamOptions
 	int64 idle; /* -1 if it is off */
 	int64 max_future;
 	int64 retention;
+	int64 max_lag; /* 0 if it is off */
+	Overload overload;
 } StreamOptions;
 
 typedef struct ContinuousOptions

@@ -138,8 +138,6 @@ lower_level(Lowering *lowering, const Token *token, bool in_from)
 	{
 		bool item = item_next;
 
-		if (token_starts(token, "stream . weight ("))
-			statement_unsupported(lowering->statement, token, "stream.weight()");
 		item_next = false;
 		if (token_is(token, "(") || token_is(token, "["))
 			token = lower_level(lowering, token + 1, item);

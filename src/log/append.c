@@ -95,6 +95,13 @@ log_append_flush(void)
 	write_chunks(0, 0);
 }
 
+/* Has this transaction appended anything?  It may not have an id yet. */
+bool
+log_append_has_begun(void)
+{
+	return next_number != 0;
+}
+
 static Pending *
 begin_chunk(int64 source, CommandId command)
 {
@@ -145,6 +152,16 @@ log_append(const StreamDef *stream, CommandId command, const StringInfoData *row
 	chunk_add(chunk_for(stream, command, row), stream, row, time);
 	if (unlikely(log_append_observer != NULL))
 		log_append_observer(stream, row);
+}
+
+/* Count an event that is dropped.  It moves the clock as if it had been kept. */
+void
+log_append_shed(const StreamDef *stream, CommandId command, TimestampTz time)
+{
+	Chunk *chunk = chunk_for(stream, command, NULL);
+
+	chunk->shed++;
+	chunk_raise_clock(chunk, stream, time);
 }
 
 /*

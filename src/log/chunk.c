@@ -13,7 +13,7 @@ chunk_begin(Chunk *chunk, int64 source, int64 number)
 {
 	chunk->source = source;
 	chunk->number = number;
-	chunk->events = 0;
+	chunk->events = chunk->shed = 0;
 	chunk->sorted = true;
 	chunk->min_time = chunk->max_time = chunk->clock = TIME_MIN;
 	bytes_begin(&chunk->data);
@@ -32,6 +32,7 @@ chunk_write(Chunk *chunk, int64 era, int64 xid, int64 commit_order, CommandId co
 								 [LOG_CLOCK] = TimestampTzGetDatum(chunk->clock),
 								 [LOG_EVENTS] = Int32GetDatum(chunk->events),
 								 [LOG_SORTED] = BoolGetDatum(chunk->sorted),
+								 [LOG_SHED] = Int16GetDatum(chunk->shed),
 								 [LOG_DATA] = bytes_finish(&chunk->data)};
 	bool nulls[LOG_COLUMNS] = {[LOG_MIN_TIME] = chunk->min_time == TIME_MIN,
 							   [LOG_MAX_TIME] = chunk->max_time == TIME_MIN,

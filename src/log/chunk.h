@@ -14,6 +14,7 @@ typedef struct Chunk
 	int64 source;
 	int64 number;
 	int events;
+	int16 shed; /* events that were sent, and are not here */
 	bool sorted;
 	TimestampTz min_time; /* TIME_MIN where there is none */
 	TimestampTz max_time;
@@ -24,11 +25,20 @@ typedef struct Chunk
 extern void chunk_begin(Chunk *chunk, int64 source, int64 number);
 extern void chunk_write(Chunk *chunk, int64 era, int64 xid, int64 commit_order, CommandId command);
 
+/* The row is NULL for an event that is shed. */
 static inline bool
 chunk_takes(const Chunk *chunk, const StringInfoData *row)
 {
+	if (row == NULL)
+		return chunk->shed < PG_INT16_MAX;
 	return chunk->events == 0 ||
 		   (chunk->events < BATCH_ROWS && chunk->data.len + row->len <= TABLE_CHUNK_SIZE);
+}
+
+static inline void
+chunk_raise_clock(Chunk *chunk, const StreamDef *stream, TimestampTz time)
+{
+	chunk->clock = Max(chunk->clock, time_add(time, -stream->options.lateness));
 }
 
 static inline void
@@ -44,7 +54,7 @@ chunk_add(Chunk *chunk, const StreamDef *stream, const StringInfoData *row, Time
 	if (time >= chunk->max_time)
 	{
 		chunk->max_time = time;
-		chunk->clock = time_add(time, -stream->options.lateness);
+		chunk_raise_clock(chunk, stream, time);
 	}
 	else
 	{

@@ -41,7 +41,8 @@ cut_write(int64 source, const Cut *cut)
 		[CUT_HIGH_TIME] = TimestampTzGetDatum(cut->totals.high_time),
 		[CUT_CLOCK] = TimestampTzGetDatum(cut->totals.clock),
 		[CUT_EVENTS] = Int64GetDatum(cut->totals.events),
-		[CUT_BYTES] = Int64GetDatum(cut->totals.bytes)};
+		[CUT_BYTES] = Int64GetDatum(cut->totals.bytes),
+		[CUT_SHED] = Int64GetDatum(cut->totals.shed)};
 	bool nulls[CUT_COLUMNS] = {0};
 
 	initStringInfo(&out);
@@ -71,7 +72,8 @@ row_totals(const TableScan *scan)
 					   .high_time = tables_scan_int(scan, CUT_HIGH_TIME),
 					   .clock = tables_scan_int(scan, CUT_CLOCK),
 					   .events = tables_scan_int(scan, CUT_EVENTS),
-					   .bytes = tables_scan_int(scan, CUT_BYTES)};
+					   .bytes = tables_scan_int(scan, CUT_BYTES),
+					   .shed = tables_scan_int(scan, CUT_SHED)};
 }
 
 void

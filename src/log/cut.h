@@ -31,6 +31,7 @@ typedef struct LogTotals
 	TimestampTz clock;
 	int64 events;
 	int64 bytes;
+	int64 shed; /* known only at the end of a cut */
 } LogTotals;
 
 #define CUT_MAX_TRANSACTIONS 128

@@ -5,7 +5,7 @@
 #ifndef STREAM_EVENT_H
 #define STREAM_EVENT_H
 
-#include "codec/bytes.h"
+#include "codec/row.h"
 #include "timeline.h"
 
 /* No chunk holds more events, and no batch more rows. */
@@ -24,5 +24,8 @@ event_row(const Event *event)
 {
 	return (ByteReader){event->data, event->data + event->size};
 }
+
+extern void event_put_weight(StringInfo row, int64 weight);
+extern int64 event_weight(const Event *event, const RowCodec *codec);
 
 #endif

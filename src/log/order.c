@@ -63,6 +63,7 @@ gather_chunks(UnorderedList *list, TableScan *scan, int nkeys, const int64 *keys
 		LogTransaction *sum = &entry->transaction;
 
 		entry->commit_order = Max(entry->commit_order, tables_scan_int(scan, LOG_COMMIT_ORDER));
+		entry->shed += DatumGetInt16(scan->values[LOG_SHED]);
 		sum->events += DatumGetInt32(scan->values[LOG_EVENTS]);
 		sum->bytes += (int64) toast_raw_datum_size(scan->values[LOG_DATA]);
 		if (!scan->nulls[LOG_CLOCK])
@@ -267,6 +268,7 @@ write_source(Snapshot snapshot, const Unordered *entries, int64 count)
 		if (transaction->max_time == TIME_MIN)
 			transaction->min_time = transaction->max_time = transaction->arrival;
 		cut_count(&cut.totals, transaction);
+		cut.totals.shed += entries[i].shed;
 		transaction->clock = cut.totals.clock;
 
 		if (i + 1 == count || cut.ntransactions == CUT_MAX_TRANSACTIONS ||

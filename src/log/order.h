@@ -12,6 +12,7 @@ typedef struct Unordered
 {
 	int64 source;
 	int64 commit_order;
+	int64 shed;
 	LogTransaction transaction; /* no arrival or ordinal, and its own clock */
 } Unordered;
 

@@ -151,6 +151,9 @@ rearrange(const StreamDef *stream, const OldLayout *layout, Event *event)
 		else
 			bytes_put(&row, values[i].next, (int) (values[i].end - values[i].next));
 	}
+
+	/* Any weight follows. */
+	bytes_put(&row, in.next, (int) (in.end - in.next));
 	event->data = row.data;
 	event->size = row.len;
 }

@@ -110,7 +110,7 @@ describe_stream(const Registration *entry, Row *row)
 		timed && totals.clock == TIME_MIN);
 	add(row, Int64GetDatum(totals.events - trimmed.events), false);
 	add(row, Int64GetDatum(totals.bytes - trimmed.bytes), false);
-	add(row, Int64GetDatum(0), false); /* no stream sheds */
+	add(row, Int64GetDatum(totals.shed), false);
 	add(row, Int64GetDatum(totals.events), false);
 	add(row,
 		timed ? NameGetDatum(&TupleDescAttr(stream->columns, stream->time_column)->attname) : 0,
@@ -120,6 +120,9 @@ describe_stream(const Registration *entry, Row *row)
 		stream->options.idle < 0);
 	add_duration(row, stream->options.max_future);
 	add_duration(row, stream->options.retention);
+	add(row, IntervalPGetDatum(duration_to_interval(stream->options.max_lag)),
+		stream->options.max_lag == 0);
+	add_text(row, overload_names[stream->options.overload]);
 	add(row, Int64GetDatum(pool_bytes_of(entry->id)), false);
 	table_close(rel, NoLock);
 }

@@ -12,6 +12,7 @@
 #include "parser/parsetree.h"
 #include "utils/lsyscache.h"
 
+#include "catalog/weight.h"
 #include "plan/level.h"
 
 static const PlanNode *
@@ -142,6 +143,7 @@ plan_build(const ViewDef *view, ParseState *pstate)
 
 	plan->view = view;
 	plan->queries = sources_check(view->query, pstate);
+	weight_resolve(query, pstate, NULL);
 	sources_inline_ctes(query);
 	list_nodes(plan, (PlanNode *) add_output(view, level_plan(plan, pstate, query, NIL)));
 	settle_time(plan, pstate);

@@ -343,7 +343,7 @@ can_use_panes(const PlanNode *input)
 	const WindowNode *window = input->window;
 
 	return window->size > window->slide &&
-		   bms_next_member(window->used, window->stream->columns->natts - 1) < 0;
+		   bms_next_member(window->used, window->node.columns->natts - 3) < 0;
 }
 
 static const PlanNode *

@@ -19,6 +19,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "catalog/weight.h"
 #include "plan/level.h"
 
 static Rel *
@@ -49,6 +50,7 @@ leaf_expand_view(const Level *level, Oid relid)
 		plan->views = lappend_oid(plan->views, relid);
 		plan->queries = list_concat(plan->queries, sources_check(copyObject(query), NULL));
 	}
+	weight_resolve(query, NULL, NULL);
 	sources_inline_ctes(query);
 	return query;
 }

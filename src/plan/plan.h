@@ -97,8 +97,8 @@ typedef enum WindowKind
 } WindowKind;
 
 /*
- * Its columns are the stream's, then window_start and window_end.  For a SESSION
- * both of those point to the event's session, until a NODE_SESSIONS.
+ * Its columns are the stream's, the weight, then window_start and window_end.  For a
+ * SESSION both of those point to the event's session, until a NODE_SESSIONS.
  */
 typedef struct WindowNode
 {

@@ -15,6 +15,7 @@
 #include "utils/timestamp.h"
 
 #include "catalog/marker.h"
+#include "catalog/weight.h"
 #include "plan/level.h"
 #include "state/key.h"
 
@@ -175,14 +176,15 @@ static TupleDesc
 window_columns(const StreamDef *stream, bool bounds)
 {
 	AttrNumber natts = (AttrNumber) stream->columns->natts;
-	TupleDesc columns = CreateTemplateTupleDesc(natts + (bounds ? 2 : 0));
+	TupleDesc columns = CreateTemplateTupleDesc(natts + (bounds ? 3 : 1));
 
 	for (AttrNumber attnum = 1; attnum <= natts; attnum++)
 		TupleDescCopyEntry(columns, attnum, stream->columns, attnum);
+	TupleDescInitEntry(columns, natts + 1, "weight", FLOAT8OID, -1, 0);
 	if (bounds)
 	{
-		TupleDescInitEntry(columns, natts + 1, "window_start", TIMESTAMPTZOID, -1, 0);
-		TupleDescInitEntry(columns, natts + 2, "window_end", TIMESTAMPTZOID, -1, 0);
+		TupleDescInitEntry(columns, natts + 2, "window_start", TIMESTAMPTZOID, -1, 0);
+		TupleDescInitEntry(columns, natts + 3, "window_end", TIMESTAMPTZOID, -1, 0);
 	}
 	return columns;
 }
@@ -250,12 +252,13 @@ window_plan(const Level *level, Node *item)
 	rel->relids = from_relids(item);
 	for (int i = 0; i < natts; i++)
 		list_nth_node(Var, rel->vars, i)->varattno = window->stream->attnums[i];
+	list_nth_node(Var, rel->vars, natts)->varattno = WEIGHT_ATTNO;
 	if (join == NULL)
 		return rel;
-	for (int i = natts; i < list_length(rel->vars); i++)
+	for (int i = natts + 1; i < list_length(rel->vars); i++)
 	{
 		list_nth_node(Var, rel->vars, i)->varno = castNode(RangeTblRef, join->rarg)->rtindex;
-		list_nth_node(Var, rel->vars, i)->varattno = (AttrNumber) (i - natts + 1);
+		list_nth_node(Var, rel->vars, i)->varattno = (AttrNumber) (i - natts);
 	}
 
 	read_extents(level, window, rel->vars, call);

@@ -15,6 +15,8 @@
 #include "utils/timestamp.h"
 
 #include "log/append.h"
+#include "log/event.h"
+#include "source/admit.h"
 #include "source/source.h"
 #include "timeline.h"
 
@@ -23,6 +25,7 @@ PG_FUNCTION_INFO_V1(source_advance);
 typedef struct InsertState
 {
 	const StreamDef *stream;
+	Admission *admission; /* NULL without a max_lag */
 	CommandId command;
 	bool has_checks;	/* CHECK constraints, as opposed to NOT NULL */
 	TimestampTz latest; /* an event time up to this needs no look at the clock */
@@ -69,6 +72,7 @@ begin_insert(ModifyTableState *node, ResultRelInfo *target)
 
 	state->stream = streamdef_get(target->ri_RelationDesc);
 	check_not_derived(state->stream);
+	state->admission = admit_begin(state->stream);
 	state->command = GetCurrentCommandId(true);
 	state->has_checks = constraints != NULL && constraints->num_check > 0;
 	state->latest = GetCurrentStatementStartTimestamp() + state->stream->options.max_future;
@@ -116,6 +120,20 @@ check_event_time(InsertState *state, Relation rel, const TupleTableSlot *slot)
 	return time;
 }
 
+static void
+append_or_shed(InsertState *state, TimestampTz time)
+{
+	int64 weight = admit_event(state->admission);
+
+	if (weight == 0)
+	{
+		log_append_shed(state->stream, state->command, time);
+		return;
+	}
+	event_put_weight(&state->row, weight);
+	log_append(state->stream, state->command, &state->row, time);
+}
+
 static TupleTableSlot *
 insert_event(EState *estate, ResultRelInfo *target, TupleTableSlot *slot, TupleTableSlot *plan_slot)
 {
@@ -152,7 +170,10 @@ insert_event(EState *estate, ResultRelInfo *target, TupleTableSlot *slot, TupleT
 	if (streamdef_has_event_time(stream))
 		time = check_event_time(state, rel, slot);
 
-	log_append(stream, state->command, &state->row, time);
+	if (likely(state->admission == NULL))
+		log_append(stream, state->command, &state->row, time);
+	else
+		append_or_shed(state, time);
 	return slot;
 }
 

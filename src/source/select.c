@@ -29,6 +29,7 @@ typedef struct SelectState
 {
 	const StreamDef *stream;
 	bool *wanted; /* by column: whether the query uses it */
+	bool weighs;  /* it uses stream.weight() */
 	LogReader *reader;
 	CutReader *cuts; /* NULL once they are read */
 	Unordered *unordered;
@@ -109,6 +110,7 @@ begin_scan(ForeignScanState *node, int flags)
 	for (int i = 0; i < ncolumns; i++)
 		state->wanted[i] = list_member_int(attnums, InvalidAttrNumber) ||
 						   list_member_int(attnums, state->stream->attnums[i]);
+	state->weighs = list_member_int(attnums, SelfItemPointerAttributeNumber);
 	state->unordered = order_find_new(node->ss.ps.state->es_snapshot, &state->nunordered);
 	open_readers(node);
 }
@@ -159,6 +161,8 @@ iterate_scan(ForeignScanState *node)
 		return slot;
 	streamdef_decode(state->stream, event_row(event), state->wanted, slot->tts_values,
 					 slot->tts_isnull);
+	if (state->weighs)
+		source_weight_to_tid(event_weight(event, state->stream->codec), &slot->tts_tid);
 	return ExecStoreVirtualTuple(slot);
 }
 

@@ -10,4 +10,8 @@
 extern void source_insert_routines(FdwRoutine *routines);
 extern void source_select_routines(FdwRoutine *routines);
 
+/* weight.c */
+extern void source_weight_init(void);
+extern void source_weight_to_tid(int64 weight, ItemPointer tid);
+
 #endif

@@ -103,6 +103,19 @@ window_reject_late(Window *self, const Event *event)
 	reject_late(self->base.runtime, self->plan->stream, event);
 }
 
+/* The weight is the column after the stream's own. */
+static void
+decode_weights(const RowCodec *codec, const Event *events, int count, Batch *batch)
+{
+	Datum *values = batch->values[codec->ncolumns];
+
+	for (int row = 0; values != NULL && row < count; row++)
+	{
+		values[row] = Float8GetDatum((float8) event_weight(&events[row], codec));
+		batch->nulls[codec->ncolumns][row] = false;
+	}
+}
+
 /* Decode the columns in use.  The batch lasts until the next is decoded. */
 Batch *
 window_decode(Window *self, Event *events, int count, int weight)
@@ -119,6 +132,7 @@ window_decode(Window *self, Event *events, int count, int weight)
 	}
 	events_decode(self->plan->stream->codec, events, count, bms_prev_member(self->plan->used, -1),
 				  batch->values, batch->nulls);
+	decode_weights(self->plan->stream->codec, events, count, batch);
 	batch->nrows = count;
 	MemoryContextSwitchTo(caller);
 	return batch;

@@ -50,6 +50,7 @@ CREATE TABLE stream_catalog.log (
     clock timestamptz,
     events integer NOT NULL,
     sorted boolean NOT NULL,
+    shed smallint NOT NULL,
     data bytea NOT NULL,
     PRIMARY KEY (era, xid, source, chunk)
 ) WITH (toast_tuple_target = 8160, autovacuum_analyze_scale_factor = 100);
@@ -69,6 +70,7 @@ CREATE TABLE stream_catalog.cut (
     clock timestamptz NOT NULL,
     events bigint NOT NULL,
     bytes bigint NOT NULL,
+    shed bigint NOT NULL,
     data bytea NOT NULL,
     PRIMARY KEY (source, arrival)
 ) WITH (toast_tuple_target = 8160);

@@ -86,6 +86,12 @@ AS 'MODULE_PATHNAME', 'worker_sync' LANGUAGE c;
 CREATE FUNCTION stream.advance(stream regclass, to_time timestamptz) RETURNS void
 AS 'MODULE_PATHNAME', 'source_advance' LANGUAGE c;
 
+-- Calls are replaced before they are planned; see src/catalog/weight.c.
+CREATE FUNCTION stream.weight() RETURNS float8
+AS 'MODULE_PATHNAME', 'source_weight' LANGUAGE c STABLE;
+CREATE FUNCTION stream.weight_of(event tid) RETURNS float8
+AS 'MODULE_PATHNAME', 'source_weight_of' LANGUAGE c STRICT IMMUTABLE LEAKPROOF PARALLEL SAFE;
+
 CREATE FUNCTION stream.window(stream anyelement, range interval) RETURNS SETOF anyelement
 AS 'MODULE_PATHNAME', 'scan_window_function' LANGUAGE c STABLE;
 CREATE FUNCTION stream.window(stream anyelement, rows bigint) RETURNS SETOF anyelement

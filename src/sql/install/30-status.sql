@@ -6,6 +6,7 @@ CREATE FUNCTION stream.stream_status(
     OUT name regclass, OUT clock timestamptz, OUT events bigint, OUT bytes bigint,
     OUT shed bigint, OUT total_events bigint, OUT event_time name, OUT lateness interval,
     OUT idle interval, OUT max_future interval, OUT retention interval,
+    OUT max_lag interval, OUT overload text,
     OUT window_bytes bigint)
 RETURNS SETOF record AS 'MODULE_PATHNAME', 'status_streams' LANGUAGE c STABLE;
 

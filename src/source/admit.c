@@ -1,0 +1,160 @@
+/*
+ * admit.c
+ *	  What a producer does about a stream's max_lag.
+ *
+ * A transaction waits, or is refused, when it first comes to the stream.  Once let
+ * in it is left to finish.  Shedding is decided as the events go by.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "postmaster/bgworker.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+#include "log/append.h"
+#include "settings.h"
+#include "source/admit.h"
+#include "source/gauge.h"
+
+#define EVENTS_PER_LOOK 64
+
+/*
+ * The share of events that is kept halves this often as the lag goes from max_lag
+ * to twice that.  So the lag settles where the share is what the readers can take.
+ */
+#define HALVINGS 10
+
+/* A stream that this transaction has been let in to; in TopTransactionContext */
+typedef struct Ticket
+{
+	int64 stream;
+	int64 events; /* kept, including any that a subtransaction has undone */
+} Ticket;
+
+struct Admission
+{
+	const StreamDef *stream;
+	Ticket *ticket;
+	int64 offered;
+	double stride; /* one event in so many is kept; 0 if the readers are well within max_lag */
+};
+
+static List *tickets;
+
+/* What our own workers send is part of the work that producers wait for. */
+static bool
+is_our_worker(void)
+{
+	return MyBgworkerEntry != NULL && strcmp(MyBgworkerEntry->bgw_library_name, "stream") == 0;
+}
+
+static void
+refuse_producer(const StreamDef *stream, bool waited)
+{
+	const char *name = get_rel_name(stream->relid);
+
+	ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_RESOURCES),
+			waited ? errmsg("timed out waiting for the readers of stream \"%s\"", name)
+				   : errmsg("stream \"%s\" is overloaded", name),
+			errdetail("Its slowest running reader is further behind than its max_lag of %s.",
+					  duration_to_string(stream->options.max_lag)),
+			errhint("Try again later. stream.views and stream.triggers show which is behind.%s",
+					waited ? " stream.overload_timeout sets how long to wait." : ""));
+}
+
+/* One that has written may hold a lock that the readers need, so it does not wait. */
+static void
+hold_back(const StreamDef *stream)
+{
+	if (stream->options.overload == OVERLOAD_ERROR && gauge_lag(stream) > stream->options.max_lag)
+		refuse_producer(stream, false);
+	if (stream->options.overload == OVERLOAD_WAIT &&
+		!TransactionIdIsValid(GetTopTransactionIdIfAny()) && !log_append_has_begun() &&
+		!gauge_wait(stream, setting_overload_timeout))
+		refuse_producer(stream, true);
+}
+
+static Ticket *
+get_ticket(const StreamDef *stream)
+{
+	MemoryContext caller;
+	Ticket *ticket;
+	ListCell *cell;
+
+	foreach(cell, tickets)
+		if (((Ticket *) lfirst(cell))->stream == stream->id)
+			return lfirst(cell);
+	if (!is_our_worker())
+		hold_back(stream);
+
+	caller = MemoryContextSwitchTo(TopTransactionContext);
+	ticket = palloc(sizeof(Ticket));
+	*ticket = (Ticket){stream->id};
+	tickets = lappend(tickets, ticket);
+	MemoryContextSwitchTo(caller);
+	return ticket;
+}
+
+/* May wait, or raise an error.  Returns NULL if the stream has no max_lag. */
+Admission *
+admit_begin(const StreamDef *stream)
+{
+	Admission *admission;
+
+	if (stream->options.max_lag == 0)
+		return NULL;
+	admission = palloc(sizeof(Admission));
+	*admission = (Admission){stream, get_ticket(stream)};
+	return admission;
+}
+
+/* Down to half of max_lag the stride is 1, so that a run which has begun is finished. */
+static double
+choose_stride(const StreamDef *stream)
+{
+	double load;
+
+	if (stream->options.overload != OVERLOAD_SHED || is_our_worker())
+		return 0;
+	load = (double) gauge_lag(stream) / (double) stream->options.max_lag;
+	return load < 0.5 ? 0 : exp2(HALVINGS * Min(Max(load - 1, 0), 2));
+}
+
+/* The weight of the statement's next event, or 0 if it is to be shed */
+int64
+admit_event(Admission *admission)
+{
+	int64 weight = 1;
+
+	if (admission->offered++ % EVENTS_PER_LOOK == 0)
+		admission->stride = choose_stride(admission->stream);
+	if (admission->stride > 0)
+		weight = gauge_draw_weight(admission->stream, admission->stride);
+	admission->ticket->events += weight > 0;
+	return weight;
+}
+
+/* A prepared transaction counts from the cut that places it. */
+static void
+on_transaction(XactEvent event, void *arg)
+{
+	ListCell *cell;
+
+	if (event != XACT_EVENT_COMMIT && event != XACT_EVENT_ABORT && event != XACT_EVENT_PREPARE)
+		return;
+	foreach(cell, event == XACT_EVENT_COMMIT ? tickets : NIL)
+		if (((Ticket *) lfirst(cell))->events > 0)
+			gauge_note_commit(((Ticket *) lfirst(cell))->stream, ((Ticket *) lfirst(cell))->events);
+	tickets = NIL;
+}
+
+/* After wakeup_init: the later callback runs first, so a commit is noted before its cut. */
+void
+admit_init(void)
+{
+	RegisterXactCallback(on_transaction, NULL);
+}

@@ -1,0 +1,307 @@
+/*
+ * gauge.c
+ *	  How far behind the readers are, of each stream that has a max_lag.
+ *
+ * Whoever moves a reader publishes a measure (pipeline/lag.c), and producers add
+ * what they have committed since the last cut.  The lag is the age of the oldest
+ * transaction that waits.  But by the time that passes max_lag, producers that are
+ * n times too fast have sent n times too much.  So the gauge also learns what an
+ * event costs, and the lag is at least the time that the waiting ones will take.
+ *
+ * Gauges are a cache in shared memory, under one lock.  A stream that has none
+ * counts as not behind until its next measure.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "common/hashfn.h"
+#include "common/pg_prng.h"
+#include "miscadmin.h"
+#include "storage/shmem.h"
+#include "utils/timestamp.h"
+#include "utils/wait_event.h"
+
+#include "source/gauge.h"
+#include "timeline.h"
+#include "wakeup/wakeup.h"
+
+#define LOCK_TRANCHE "stream gauges"
+
+/* A gauge is in one of a few places, from which the stalest is evicted. */
+#define NUM_GAUGES 2048
+#define NUM_PROBES 16
+
+/* As shares of max_lag: the shortest work that shows the cost of an event, */
+#define SHORTEST_SAMPLE (1.0 / 32)
+/* and the age from which readers are evidently short of time */
+#define STRAINED_AGE (1.0 / 4)
+
+#define MSECS_PER_RECHECK 1000
+
+/*
+ * Events are shed in runs.  An unfinished run makes a total wrong by up to its
+ * length, so runs may be long only once many events have gone by.
+ */
+#define FIRST_LONGEST_RUN 16
+#define EVENTS_PER_LONGER_RUN 256
+
+/* Consecutive events, of which one is kept to stand for all */
+typedef struct Run
+{
+	int64 length;
+	int64 kept; /* its place */
+	int64 next;
+	int64 spell;		/* events offered since shedding began */
+	TimestampTz lapses; /* unless more are, the spell is over then */
+} Run;
+
+typedef struct Gauge
+{
+	Oid database; /* InvalidOid if it is vacant */
+	int64 stream;
+	LagMeasure measure;
+	bool asked; /* a producer has asked for a newer one */
+
+	/* Committed since the last cut */
+	TimestampTz first_uncut; /* TIME_MAX if nothing is */
+	int64 uncut;
+
+	LagMeasure sample;			/* the start of the work that is being timed */
+	double cost;				/* microseconds an event; 0 until that is known */
+	TimestampTz strained_until; /* the cost is borne out by recent work under load */
+
+	Run run;
+} Gauge;
+
+typedef struct GaugeControl
+{
+	LWLock *lock;
+	ConditionVariable published;
+	Gauge gauges[NUM_GAUGES];
+} GaugeControl;
+
+static GaugeControl *control;
+
+void
+gauge_request_shmem(void)
+{
+	RequestAddinShmemSpace(sizeof(GaugeControl));
+	RequestNamedLWLockTranche(LOCK_TRANCHE, 1);
+}
+
+void
+gauge_attach_shmem(void)
+{
+	bool found;
+
+	control = ShmemInitStruct("stream gauges", sizeof(GaugeControl), &found);
+	if (found)
+		return;
+	memset(control, 0, sizeof(GaugeControl));
+	control->lock = &GetNamedLWLockTranche(LOCK_TRANCHE)->lock;
+	ConditionVariableInit(&control->published);
+}
+
+/* The caller holds the lock, exclusively if it may create. */
+static Gauge *
+find_gauge(int64 stream, bool create)
+{
+	uint32 home = murmurhash32((uint32) (stream >> 1) ^ MyDatabaseId) % NUM_GAUGES;
+	Gauge *stalest = &control->gauges[home];
+
+	for (uint32 i = 0; i < NUM_PROBES; i++)
+	{
+		Gauge *gauge = &control->gauges[(home + i) % NUM_GAUGES];
+
+		if (gauge->stream == stream && gauge->database == MyDatabaseId)
+			return gauge;
+		if (gauge->measure.time < stalest->measure.time)
+			stalest = gauge;
+	}
+	if (!create)
+		return NULL;
+	*stalest = (Gauge){.database = MyDatabaseId, .stream = stream, .first_uncut = TIME_MAX};
+	return stalest;
+}
+
+/*
+ * Time the readers while they have work.  A short piece of it is mostly the fixed
+ * cost of a commit, and so shows only that an event costs no more than that.
+ */
+static void
+learn_cost(Gauge *gauge, int64 max_lag, const LagMeasure *now)
+{
+	int64 events = now->taken - gauge->sample.taken;
+	int64 duration = now->time - gauge->sample.time;
+	bool is_long = duration >= max_lag * SHORTEST_SAMPLE;
+
+	if (gauge->sample.waiting > 0 && now->waiting > 0 && (events == 0 || (events > 0 && !is_long)))
+		return;
+	if (gauge->sample.waiting > 0 && events > 0 && now->has_readers)
+	{
+		double cost = (double) duration / (double) events;
+		bool agrees = cost >= gauge->cost / 2 && (cost <= gauge->cost * 2 || !is_long);
+
+		if (!agrees)
+			gauge->strained_until = TIME_MIN;
+		else if (is_long && now->time - gauge->sample.oldest >= max_lag * STRAINED_AGE)
+			gauge->strained_until = now->time + 2 * max_lag;
+		gauge->cost = !is_long ? Min(gauge->cost, cost) : agrees ? (gauge->cost + cost) / 2 : cost;
+	}
+	gauge->sample = *now;
+}
+
+/*
+ * Of two measures that cross, the later has seen all that the earlier has.  One that
+ * is later than the present was taken before the system clock was set back.
+ */
+void
+gauge_publish(int64 stream, int64 max_lag, const LagMeasure *measure, bool after_cut)
+{
+	Gauge *gauge;
+
+	LWLockAcquire(control->lock, LW_EXCLUSIVE);
+	gauge = find_gauge(stream, true);
+	if (after_cut)
+	{
+		gauge->first_uncut = TIME_MAX;
+		gauge->uncut = 0;
+	}
+	if (measure->time >= gauge->measure.time)
+		learn_cost(gauge, max_lag, measure);
+	if (measure->time >= gauge->measure.time || gauge->measure.time > GetCurrentTimestamp())
+		gauge->measure = *measure;
+	gauge->asked = false;
+	LWLockRelease(control->lock);
+	ConditionVariableBroadcast(&control->published);
+}
+
+/* The stream is gone, or no longer has a max_lag. */
+void
+gauge_forget(int64 stream)
+{
+	Gauge *gauge;
+
+	LWLockAcquire(control->lock, LW_EXCLUSIVE);
+	if ((gauge = find_gauge(stream, false)) != NULL)
+		*gauge = (Gauge){0};
+	LWLockRelease(control->lock);
+	ConditionVariableBroadcast(&control->published);
+}
+
+/* The caller goes on to ask for a cut, which clears this again. */
+void
+gauge_note_commit(int64 stream, int64 events)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	Gauge *gauge;
+
+	LWLockAcquire(control->lock, LW_EXCLUSIVE);
+	if ((gauge = find_gauge(stream, false)) != NULL)
+	{
+		gauge->first_uncut = Min(gauge->first_uncut, now);
+		gauge->uncut += events;
+	}
+	LWLockRelease(control->lock);
+}
+
+/* One stall makes events look costly, so the forecast counts only while there is strain. */
+static int64
+lag_at(const Gauge *gauge, int64 max_lag, TimestampTz now)
+{
+	TimestampTz oldest = Min(gauge->measure.oldest, gauge->first_uncut);
+	double forecast = gauge->cost * (double) (gauge->measure.waiting + gauge->uncut);
+
+	if (!gauge->measure.has_readers || oldest > now)
+		return 0;
+	if (now - oldest < max_lag * STRAINED_AGE && now > gauge->strained_until)
+		return now - oldest;
+	return Max(now - oldest, (int64) Min(forecast, (double) MAX_DURATION));
+}
+
+/* How far behind a stream's slowest running reader is, in microseconds */
+int64
+gauge_lag(const StreamDef *stream)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	int64 max_lag = stream->options.max_lag;
+	bool ask = false;
+	int64 lag = 0;
+	Gauge *gauge;
+
+	LWLockAcquire(control->lock, LW_EXCLUSIVE);
+	if ((gauge = find_gauge(stream->id, false)) != NULL)
+	{
+		/* Producers that are held back commit nothing, so nothing else might wake the worker. */
+		lag = lag_at(gauge, max_lag, now);
+		ask = lag > max_lag && now - gauge->measure.time > max_lag && !gauge->asked;
+		gauge->asked |= ask;
+	}
+	LWLockRelease(control->lock);
+	if (ask)
+		wakeup_hurry();
+	return lag;
+}
+
+/* Wait until the lag is within max_lag, or return false after so many milliseconds; 0 is never. */
+bool
+gauge_wait(const StreamDef *stream, int timeout)
+{
+	TimestampTz deadline = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), timeout);
+	bool behind;
+
+	while ((behind = gauge_lag(stream) > stream->options.max_lag))
+	{
+		long left = timeout > 0 ? TimestampDifferenceMilliseconds(GetCurrentTimestamp(), deadline)
+								: MSECS_PER_RECHECK;
+
+		if (left == 0)
+			break;
+		ConditionVariableTimedSleep(&control->published, Min(left, MSECS_PER_RECHECK),
+									PG_WAIT_EXTENSION);
+	}
+	ConditionVariableCancelSleep();
+	return !behind;
+}
+
+static void
+begin_run(Run *run, double stride)
+{
+	double longest = FIRST_LONGEST_RUN + (double) run->spell / EVENTS_PER_LONGER_RUN;
+
+	run->length = (int64) floor(Min(stride, longest) + pg_prng_double(&pg_global_prng_state));
+	run->kept = (int64) pg_prng_uint64_range(&pg_global_prng_state, 0, run->length - 1);
+	run->next = 0;
+}
+
+/*
+ * The next event's weight, or 0 to shed it, so that about one in "stride" is kept.
+ * An event's chance is the inverse of its weight, so any sum of weights is unbiased.
+ * All producers share the runs, so the total is far closer than with a coin for each event.
+ */
+int64
+gauge_draw_weight(const StreamDef *stream, double stride)
+{
+	int64 weight = 1;
+	Gauge *gauge;
+
+	LWLockAcquire(control->lock, LW_EXCLUSIVE);
+	if ((gauge = find_gauge(stream->id, false)) != NULL)
+	{
+		Run *run = &gauge->run;
+
+		if (gauge->measure.time > run->lapses)
+			*run = (Run){0};
+		if (run->next == run->length)
+			begin_run(run, stride);
+		if (run->length > 1)
+		{
+			run->spell++;
+			run->lapses = gauge->measure.time + 4 * stream->options.max_lag;
+		}
+		weight = run->next++ == run->kept ? run->length : 0;
+	}
+	LWLockRelease(control->lock);
+	return weight;
+}
