@@ -13,6 +13,7 @@
 
 #include "catalog/ready.h"
 #include "log/order.h"
+#include "pipeline/lag.h"
 #include "pipeline/pipeline.h"
 #include "pipeline/quarantine.h"
 #include "pipeline/round.h"
@@ -245,6 +246,7 @@ round_run(void)
 	if (convicted != 0)
 		quarantine_acquit(convicted);
 	convicted = 0;
+	lag_publish(true);
 
 	handover_to_triggers(&graph, result.head, definitions_changed);
 	foreach(cell, graph.pipelines)

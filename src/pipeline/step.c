@@ -20,6 +20,7 @@
 
 #include "log/trim.h"
 #include "output/output.h"
+#include "pipeline/lag.h"
 #include "pipeline/pipeline.h"
 #include "pipeline/quarantine.h"
 
@@ -405,6 +406,7 @@ step_run(List *views, TimestampTz *limit)
 
 	if (error != NULL)
 		step_recover(views, error);
+	lag_publish(false);
 	*limit = step->until;
 	return error == NULL;
 }

@@ -16,6 +16,7 @@
 #include "utils/timeout.h"
 
 #include "catalog/ready.h"
+#include "pipeline/lag.h"
 #include "pipeline/pipeline.h"
 #include "pipeline/quarantine.h"
 #include "trigger/pace.h"
@@ -225,6 +226,7 @@ pace_run(TimestampTz horizon)
 	Run *run = palloc(sizeof(Run));
 	ErrorData *volatile error = NULL;
 	volatile Remedy remedy = REMEDY_RETRY;
+	PaceResult result;
 
 	if (convicted != 0)
 	{
@@ -257,6 +259,9 @@ pace_run(TimestampTz horizon)
 	PG_END_TRY();
 
 	if (error != NULL)
-		return (PaceResult){true, apply_remedy(remedy, run, error)};
-	return (PaceResult){run->triggers != NIL, run->exhausted ? TIME_MAX : TIME_MIN};
+		result = (PaceResult){true, apply_remedy(remedy, run, error)};
+	else
+		result = (PaceResult){run->triggers != NIL, run->exhausted ? TIME_MAX : TIME_MIN};
+	lag_publish(false);
+	return result;
 }
