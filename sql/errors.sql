@@ -48,7 +48,6 @@ CREATE STREAM x (v int) WITH (retention = 'long')
 CREATE STREAM x (v int) WITH (retention)
 CREATE STREAM x (v int) WITH (retention = '1 h', retention = '2 h')
 CREATE STREAM x (v int) WITH (idle = '1 s')
-CREATE STREAM x (v int) WITH (overload = 'shed')
 CREATE STREAM x AS SELECT k FROM s
 CREATE CONTINUOUS VIEW
 CREATE CONTINUOUS VIEW x AS

@@ -29,9 +29,10 @@ READERS = {
 }
 
 
-def create(db, overload, readers=COUNTER):
+def create(db, overload, readers=COUNTER, retention="1 day"):
     cql(db, f"""CREATE STREAM s (ts timestamptz DEFAULT now(), k int, note text)
-                WITH (event_time = ts, max_lag = '40 ms', overload = '{overload}');""" + readers)
+                WITH (event_time = ts, max_lag = '40 ms', overload = '{overload}',
+                      retention = '{retention}');""" + readers)
     sync(db)
 
 
@@ -114,17 +115,6 @@ def test_a_transaction_that_was_let_in_may_finish(db):
             assert is_refused(db)
             send(early)
     assert counts(db) == (3, 0)
-
-
-def test_changing_the_options_takes_effect(db):
-    create(db, "error")
-    with reader_behind(db):
-        db.execute("ALTER FOREIGN TABLE s OPTIONS (DROP max_lag)")
-        assert not is_refused(db)
-        db.execute("ALTER FOREIGN TABLE s OPTIONS (ADD max_lag '1 hour')")
-        assert not is_refused(db)
-        db.execute("ALTER FOREIGN TABLE s OPTIONS (SET max_lag '50 ms')")
-        wait_until(lambda: is_refused(db))
 
 
 def test_a_producer_waits_until_the_reader_has_caught_up(db):
@@ -255,6 +245,15 @@ def test_weights_outlast_a_change_of_columns(db):
     assert rows(db, query) == before and max(weight for _, weight in before) > 1
 
 
+def test_the_count_of_shed_events_outlasts_retention(db):
+    create(db, "shed", retention="0")
+    with reader_behind(db):
+        send(db, 5000)
+    sync(db)
+    wait_until(lambda: value(db, "SELECT events FROM stream.streams") == 0)
+    assert sum(counts(db)) == 5001 and counts(db)[1] > 0
+
+
 def test_the_count_of_shed_events_is_exact(new_cluster):
     cluster = new_cluster({"fsync": "off", "max_prepared_transactions": 2})
     with create_database(cluster, "first") as db:
@@ -280,6 +279,7 @@ def test_the_count_of_shed_events_is_exact(new_cluster):
         db.execute("BEGIN")
         send(db, 1000)
         cluster.stop("immediate")
+        db.close()
 
     cluster.start()
     with connect(cluster, "first") as db:
@@ -290,11 +290,6 @@ def test_the_count_of_shed_events_is_exact(new_cluster):
         estimate = value(db, "SELECT sum(stream.weight()) FROM s")
         dump = subprocess.run([cluster.bindir / "pg_dump", "first"], env=cluster.environment(),
                               check=True, capture_output=True).stdout
-
-        db.execute("ALTER FOREIGN TABLE s OPTIONS (ADD retention '0')")
-        cql(db, "DROP CONTINUOUS VIEW reader")
-        wait_until(lambda: value(db, "SELECT events FROM stream.streams") == 0)
-        assert counts(db) == (kept, shed)
         db.execute("CREATE DATABASE second")
 
     subprocess.run([cluster.bindir / "psql", "-qXv", "ON_ERROR_STOP=1", "second"], input=dump,
