@@ -135,3 +135,60 @@ exact_sum_reset(ExactSum *sum)
 		pfree(sum->rest);
 	*sum = (ExactSum){0};
 }
+
+void
+exact_sum_merge(ExactSum *sum, const ExactSum *other, MemoryContext context)
+{
+	WideSum *wide;
+
+	exact_sum_add(sum, other->high, 1, context);
+	exact_sum_add(sum, other->low, 1, context);
+	if (other->rest == NULL)
+		return;
+	if (sum->rest == NULL)
+		sum->rest = MemoryContextAllocZero(context, sizeof(WideSum));
+	wide = sum->rest;
+	propagate_carries(wide);
+	wide->nans += other->rest->nans;
+	for (int i = 0; i < 2; i++)
+		wide->infinities[i] += other->rest->infinities[i];
+	for (int i = 0; i < NUM_DIGITS; i++)
+		wide->digits[i] += other->rest->digits[i];
+	propagate_carries(wide);
+}
+
+void
+exact_sum_encode(const ExactSum *sum, StringInfo out)
+{
+	const WideSum *wide = sum->rest;
+
+	bytes_put(out, &sum->high, sizeof(double));
+	bytes_put(out, &sum->low, sizeof(double));
+	bytes_put_uint(out, wide != NULL);
+	if (wide == NULL)
+		return;
+	bytes_put_int(out, wide->nans);
+	for (int i = 0; i < 2; i++)
+		bytes_put_int(out, wide->infinities[i]);
+	for (int i = 0; i < NUM_DIGITS; i++)
+		bytes_put_int(out, wide->digits[i]);
+}
+
+/* The sum must be empty. */
+void
+exact_sum_decode(ExactSum *sum, ByteReader *in, MemoryContext context)
+{
+	WideSum *wide;
+
+	bytes_get(in, &sum->high, sizeof(double));
+	bytes_get(in, &sum->low, sizeof(double));
+	if (bytes_get_uint(in) == 0)
+		return;
+	wide = sum->rest = MemoryContextAllocZero(context, sizeof(WideSum));
+	wide->nans = bytes_get_int(in);
+	for (int i = 0; i < 2; i++)
+		wide->infinities[i] = bytes_get_int(in);
+	for (int i = 0; i < NUM_DIGITS; i++)
+		wide->digits[i] = bytes_get_int(in);
+	propagate_carries(wide);
+}

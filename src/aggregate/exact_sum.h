@@ -7,6 +7,8 @@
 
 #include <math.h>
 
+#include "codec/bytes.h"
+
 /* The sum is high + low + rest.  All zeros is an empty sum. */
 typedef struct ExactSum
 {
@@ -18,6 +20,9 @@ typedef struct ExactSum
 extern void exact_sum_add_wide(ExactSum *sum, double value, int weight, MemoryContext context);
 extern double exact_sum_round(const ExactSum *sum);
 extern void exact_sum_reset(ExactSum *sum);
+extern void exact_sum_merge(ExactSum *sum, const ExactSum *other, MemoryContext context);
+extern void exact_sum_encode(const ExactSum *sum, StringInfo out);
+extern void exact_sum_decode(ExactSum *sum, ByteReader *in, MemoryContext context);
 
 /* Add to *sum, and return the rounding error (Knuth's two-sum). */
 static inline double

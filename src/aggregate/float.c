@@ -146,8 +146,35 @@ exact_release(Accumulator *acc, void *state)
 	exact_sum_reset(&((ExactFloatSum *) state)->sum);
 }
 
-const AccumulatorKind exact_float_accumulator = {.size = sizeof(ExactFloatSum),
+static void
+exact_merge(Accumulator *acc, void *state, const void *later, MemoryContext context)
+{
+	ExactFloatSum *total = state;
+
+	total->count += ((const ExactFloatSum *) later)->count;
+	exact_sum_merge(&total->sum, &((const ExactFloatSum *) later)->sum, context);
+}
+
+static void
+exact_encode(Accumulator *acc, const void *state, StringInfo out)
+{
+	bytes_put_int(out, ((const ExactFloatSum *) state)->count);
+	exact_sum_encode(&((const ExactFloatSum *) state)->sum, out);
+}
+
+static void
+exact_decode(Accumulator *acc, void *state, ByteReader *in, MemoryContext context)
+{
+	((ExactFloatSum *) state)->count = bytes_get_int(in);
+	exact_sum_decode(&((ExactFloatSum *) state)->sum, in, context);
+}
+
+const AccumulatorKind exact_float_accumulator = {.tag = 9,
+												 .size = sizeof(ExactFloatSum),
 												 .result_can_fail = true,
 												 .add = exact_add,
 												 .result = exact_result,
-												 .release = exact_release};
+												 .release = exact_release,
+												 .merge = exact_merge,
+												 .encode = exact_encode,
+												 .decode = exact_decode};
