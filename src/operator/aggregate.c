@@ -11,6 +11,9 @@
  * window's value is its own group merged with the pane's.  The pane is merged
  * into its windows for good when the clock leaves it.  That moment does not
  * depend on how steps fall, and so neither does any rounding.
+ *
+ * Over the panes of a sliding window, panes.c has the values, and a group here
+ * holds only its last results.
  */
 #include "postgres.h"
 
@@ -18,7 +21,7 @@
 #include "utils/timestamp.h"
 
 #include "operator/attempt.h"
-#include "operator/group.h"
+#include "operator/panes.h"
 #include "operator/reject.h"
 #include "plan/boundary.h"
 
@@ -41,8 +44,9 @@ typedef struct Aggregate
 	const WindowNode *window;
 	GroupShape *shape;
 	State *groups;
-	State *panes; /* has one table at most; NULL without panes */
-	bool final;	  /* a window is emitted once, as it closes */
+	State *panes;	/* has one table at most; NULL without panes */
+	Panes *sliding; /* instead of that, for a RANGE */
+	bool final;		/* a window is emitted once, as it closes */
 	bool flushed;
 
 	/* The groups being emitted, and their new rows */
@@ -78,6 +82,8 @@ whole_group(const Aggregate *self, const StateEntry *entry)
 						   : NULL;
 	Group *whole;
 
+	if (self->sliding != NULL && (whole = panes_merge(self->sliding, entry)) != NULL)
+		return whole;
 	if (part == NULL)
 		return group_of(self, entry);
 	whole = palloc0(self->shape->size);
@@ -368,6 +374,33 @@ aggregate_advance(Operator *base, TimestampTz clock)
 static const OperatorMethods aggregate_methods = {
 	.push = aggregate_push, .flush = aggregate_flush, .advance = aggregate_advance};
 
+static void
+sliding_push(Operator *base, const Batch *batch)
+{
+	panes_add(((Aggregate *) base)->sliding, batch);
+}
+
+static void
+sliding_tick(Operator *base, TimestampTz now)
+{
+	panes_slide(((Aggregate *) base)->sliding, now);
+}
+
+static TimestampTz
+sliding_due(Operator *base)
+{
+	return panes_due(((Aggregate *) base)->sliding);
+}
+
+static const OperatorMethods sliding_methods = {
+	.push = sliding_push, .flush = aggregate_flush, .tick = sliding_tick, .due = sliding_due};
+
+static bool
+is_sliding(const PlanNode *node)
+{
+	return ((const AggregateNode *) node)->panes && !node->sectioned;
+}
+
 static State *
 create_groups(Aggregate *self, int part)
 {
@@ -376,7 +409,7 @@ create_groups(Aggregate *self, int part)
 	State *state = state_create(keys, MATCH_EQUAL, self->shape->size, &group_methods, self->shape,
 								!self->final);
 
-	if (self->base.node->input->retraction == RETRACT_NEVER)
+	if (self->base.node->input->retraction == RETRACT_NEVER && !is_sliding(self->base.node))
 		operator_make_durable(&self->base, state, part);
 	return state;
 }
@@ -384,15 +417,17 @@ create_groups(Aggregate *self, int part)
 Operator *
 aggregate_create(Runtime *runtime, const PlanNode *node)
 {
-	Aggregate *self =
-		(Aggregate *) operator_create(runtime, node, &aggregate_methods, sizeof(Aggregate));
+	Aggregate *self = (Aggregate *) operator_create(
+		runtime, node, is_sliding(node) ? &sliding_methods : &aggregate_methods, sizeof(Aggregate));
 
 	self->plan = (const AggregateNode *) node;
 	self->window = node->window;
 	self->shape = group_shape(&self->base);
 	self->final = node->retraction == RETRACT_NEVER;
 	self->groups = create_groups(self, PART_GROUPS);
-	if (self->plan->panes)
+	if (is_sliding(node))
+		self->sliding = panes_create(self->shape, self->groups);
+	else if (self->plan->panes)
 		self->panes = create_groups(self, PART_PANES);
 
 	self->ncolumns = node->columns->natts;

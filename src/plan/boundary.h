@@ -78,4 +78,21 @@ range_expiry(const WindowNode *range, TimestampTz time)
 								   : time_add(time, range->size);
 }
 
+/* With a slide, an event stays until the first boundary at which the window starts after it. */
+static inline TimestampTz
+range_exit(const WindowNode *range, TimestampTz time)
+{
+	return boundary_after(range, time_add(range_expiry(range, time_add(time, 1)), -1));
+}
+
+/* The next time whose events enter or leave at another boundary */
+static inline TimestampTz
+range_pane_end(const WindowNode *range, TimestampTz time)
+{
+	TimestampTz entry = boundary_after(range, time);
+	TimestampTz start = range_start(range, range_exit(range, time));
+
+	return Min(entry, start);
+}
+
 #endif

@@ -223,6 +223,8 @@ append_aggregate(StringInfo out, const AggregateNode *aggregate)
 							   aggregate->repeats ? ", the rows of each session" : ", per session");
 	else if (aggregate->node.sectioned)
 		appendStringInfoString(out, aggregate->panes ? ", per window from panes" : ", per window");
+	else if (aggregate->panes)
+		appendStringInfoString(out, ", from panes");
 }
 
 char *

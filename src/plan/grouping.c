@@ -346,6 +346,38 @@ can_use_panes(const PlanNode *input)
 		   bms_next_member(window->used, window->node.columns->natts - 3) < 0;
 }
 
+/* Is a node a [RANGE d SLIDE s], or does it only map the events of one, each by itself? */
+static bool
+is_sliding(const PlanNode *node)
+{
+	while (node->kind == NODE_PROJECT || node->kind == NODE_LOOKUP)
+		node = node->input;
+	return node->kind == NODE_WINDOW && node->window->kind == WINDOW_RANGE &&
+		   node->window->slide != 0;
+}
+
+/* If all the aggregates can be merged, have the events of a sliding window come only once. */
+static bool
+slide_in_panes(const PlanNode *input, List *aggrefs)
+{
+	ListCell *cell;
+
+	if (!is_sliding(input))
+		return false;
+	foreach(cell, aggrefs)
+		if (!accumulator_choose(lfirst(cell), RETRACT_NEVER).mergeable)
+			return false;
+
+	input->window->panes = true;
+	for (; input != NULL; input = input->input)
+	{
+		unconstify(PlanNode *, input)->retraction = RETRACT_NEVER;
+		if (input->kind == NODE_PROJECT)
+			((ProjectNode *) input)->remembers = false;
+	}
+	return true;
+}
+
 static const PlanNode *
 plan_groups(Grouping *grouping, const Rel *rel)
 {
@@ -355,6 +387,7 @@ plan_groups(Grouping *grouping, const Rel *rel)
 	Retraction retraction;
 	List *permanent = NIL;
 	bool mergeable = true;
+	bool slides;
 	List *items = NIL;
 	AggregateNode *aggregate;
 	const PlanNode *input;
@@ -373,6 +406,7 @@ plan_groups(Grouping *grouping, const Rel *rel)
 		nkeys++;
 	}
 	inputs = list_truncate(list_copy(copies), nkeys);
+	slides = slide_in_panes(rel->node, list_copy_tail(copies, nkeys));
 	retraction = rel->node->retraction;
 	if (retraction != RETRACT_NEVER && (added > 0 || rel_needs_executor(rel, copies)))
 		retraction = RETRACT_ANY;
@@ -382,6 +416,9 @@ plan_groups(Grouping *grouping, const Rel *rel)
 								   ? accumulator_choose_merging(lfirst(cell))
 								   : accumulator_choose(lfirst(cell), retraction);
 
+		/* A sliding sum of floats is exact, with panes or without. */
+		if (slides && plan.kind == &float_accumulator)
+			plan.kind = &exact_float_accumulator;
 		items = lappend(items, grouping_plan_item(plan, &inputs, added));
 		mergeable &= plan.mergeable;
 	}
@@ -395,6 +432,8 @@ plan_groups(Grouping *grouping, const Rel *rel)
 									   grouping->windows != NULL);
 	aggregate->items = items;
 	aggregate->permanent = permanent;
+	aggregate->panes = slides;
+	aggregate->node.grows &= !slides;
 	if (input->has_events && node_has_windows(input) && grouping->windows != NULL)
 	{
 		/* The aggregate holds the results back, so the window need not. */

@@ -118,7 +118,7 @@ typedef struct WindowNode
 	double sample;		  /* the share of its events that the next node keeps */
 	Bitmapset *partition; /* columns are numbered from 0 */
 	Bitmapset *used;	  /* the columns that anything reads */
-	bool panes;			  /* HOP: emit each event once, for the aggregate to spread */
+	bool panes;			  /* HOP, RANGE: emit each event once, for the aggregate's panes */
 	bool fails_alike;	  /* HOP: no expression on its events reads the bounds */
 	bool deferred;		  /* HOP: emit a window's events when it closes */
 	bool implied;		  /* the query has no window here, but needs the events in order */
@@ -283,7 +283,7 @@ typedef struct AggregateNode
 {
 	PlanNode node;
 	int nkeys;
-	bool panes;	  /* the window emits panes, for this node to spread */
+	bool panes;	  /* it keeps partial results for the panes of its window */
 	bool repeats; /* a group is emitted once for each of its rows */
 	List *items;
 

@@ -3,7 +3,7 @@
  *	  [RANGE d], [RANGE d SLIDE s], [UNBOUNDED], [SINCE t] and [BETWEEN t AND u].
  *
  * The window is the events between two cursors, whose places follow from the
- * time alone.
+ * time alone.  An aggregate can mostly do without them: see slide.c.
  */
 #include "postgres.h"
 
@@ -41,12 +41,11 @@ next_change(Window *self, TimestampTz limit)
 	TimestampTz entry = window_next_event(self, limit);
 	TimestampTz oldest =
 		is_unbounded(self) ? TIME_MAX : oldest_time(self, range_start(plan, limit));
-	TimestampTz exit;
+	TimestampTz exit = plan->slide == 0 ? range_expiry(plan, oldest) : range_exit(plan, oldest);
 
-	/* With a slide, an event stays until the window starts after it. */
-	exit = plan->slide == 0 ? range_expiry(plan, oldest)
-							: time_add(range_expiry(plan, time_add(oldest, 1)), -1);
-	return plan->slide == 0 ? Min(entry, exit) : boundary_after(plan, Min(entry, exit));
+	if (plan->slide != 0)
+		entry = boundary_after(plan, entry);
+	return Min(entry, exit);
 }
 
 static TimestampTz

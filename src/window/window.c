@@ -23,7 +23,8 @@ Window *
 window_create(Runtime *runtime, const PlanNode *node, const Synopsis *synopsis)
 {
 	const WindowNode *plan = (const WindowNode *) node;
-	const WindowMethods *methods = window_kinds[plan->kind];
+	const WindowMethods *methods =
+		plan->kind == WINDOW_RANGE && plan->panes ? &slide_window : window_kinds[plan->kind];
 	Window *self = (Window *) operator_create(runtime, node, &no_methods,
 											  methods != NULL ? methods->size : sizeof(Window));
 

@@ -64,6 +64,7 @@ struct Window
 };
 
 extern const WindowMethods range_window;
+extern const WindowMethods slide_window;
 extern const WindowMethods now_window;
 extern const WindowMethods rows_window;
 extern const WindowMethods partition_window;
