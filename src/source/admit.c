@@ -23,16 +23,24 @@
 #define EVENTS_PER_LOOK 64
 
 /*
- * The share of events that is kept halves this often as the lag goes from max_lag
- * to twice that.  So the lag settles where the share is what the readers can take.
+ * Shedding keeps the share of events that the readers can take, corrected gently to
+ * hold the lag near a target: even weights make the best estimates.  Whatever is known
+ * of the rates, the share also falls steeply once the lag is over max_lag.  The lags
+ * here are multiples of max_lag, and the halvings are for each such multiple.
  */
-#define HALVINGS 10
+#define TARGET_LAG 0.9
+#define GENTLE_HALVINGS 2
+#define STEEP_HALVINGS 10
+#define LEAST_LAG 0.5 /* below this nothing is shed */
+#define MOST_LAG 3	  /* above it the share falls no further */
 
 /* A stream that this transaction has been let in to; in TopTransactionContext */
 typedef struct Ticket
 {
 	int64 stream;
-	int64 events; /* kept, including any that a subtransaction has undone */
+	int64 max_lag;
+	int64 sent; /* these two include what a subtransaction has undone */
+	int64 kept;
 } Ticket;
 
 struct Admission
@@ -70,7 +78,8 @@ refuse_producer(const StreamDef *stream, bool waited)
 static void
 hold_back(const StreamDef *stream)
 {
-	if (stream->options.overload == OVERLOAD_ERROR && gauge_lag(stream) > stream->options.max_lag)
+	if (stream->options.overload == OVERLOAD_ERROR &&
+		gauge_read(stream).lag > stream->options.max_lag)
 		refuse_producer(stream, false);
 	if (stream->options.overload == OVERLOAD_WAIT &&
 		!TransactionIdIsValid(GetTopTransactionIdIfAny()) && !log_append_has_begun() &&
@@ -93,7 +102,7 @@ get_ticket(const StreamDef *stream)
 
 	caller = MemoryContextSwitchTo(TopTransactionContext);
 	ticket = palloc(sizeof(Ticket));
-	*ticket = (Ticket){stream->id};
+	*ticket = (Ticket){stream->id, stream->options.max_lag};
 	tickets = lappend(tickets, ticket);
 	MemoryContextSwitchTo(caller);
 	return ticket;
@@ -112,16 +121,22 @@ admit_begin(const StreamDef *stream)
 	return admission;
 }
 
-/* Down to half of max_lag the stride is 1, so that a run which has begun is finished. */
+/* With a stride of 1 nothing more is shed, but a run that has begun is finished. */
 static double
 choose_stride(const StreamDef *stream)
 {
-	double load;
+	GaugeReading reading;
+	double lag;
+	double gentle;
+	double steep;
 
 	if (stream->options.overload != OVERLOAD_SHED || is_our_worker())
 		return 0;
-	load = (double) gauge_lag(stream) / (double) stream->options.max_lag;
-	return load < 0.5 ? 0 : exp2(HALVINGS * Min(Max(load - 1, 0), 2));
+	reading = gauge_read(stream);
+	lag = Min((double) reading.lag / (double) stream->options.max_lag, MOST_LAG);
+	gentle = reading.excess * exp2(GENTLE_HALVINGS * (lag - TARGET_LAG));
+	steep = exp2(STEEP_HALVINGS * Max(lag - 1, 0));
+	return lag < LEAST_LAG ? 0 : Max(gentle, steep);
 }
 
 /* The weight of the statement's next event, or 0 if it is to be shed */
@@ -134,7 +149,8 @@ admit_event(Admission *admission)
 		admission->stride = choose_stride(admission->stream);
 	if (admission->stride > 0)
 		weight = gauge_draw_weight(admission->stream, admission->stride);
-	admission->ticket->events += weight > 0;
+	admission->ticket->sent++;
+	admission->ticket->kept += weight > 0;
 	return weight;
 }
 
@@ -147,8 +163,12 @@ on_transaction(XactEvent event, void *arg)
 	if (event != XACT_EVENT_COMMIT && event != XACT_EVENT_ABORT && event != XACT_EVENT_PREPARE)
 		return;
 	foreach(cell, event == XACT_EVENT_COMMIT ? tickets : NIL)
-		if (((Ticket *) lfirst(cell))->events > 0)
-			gauge_note_commit(((Ticket *) lfirst(cell))->stream, ((Ticket *) lfirst(cell))->events);
+	{
+		const Ticket *ticket = lfirst(cell);
+
+		if (ticket->sent > 0)
+			gauge_note_commit(ticket->stream, ticket->max_lag, ticket->sent, ticket->kept);
+	}
 	tickets = NIL;
 }
 

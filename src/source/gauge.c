@@ -37,6 +37,9 @@
 /* and the age from which readers are evidently short of time */
 #define STRAINED_AGE (1.0 / 4)
 
+/* How far back the producers' rate looks */
+#define RATE_MEMORY (1.0 / 4)
+
 #define MSECS_PER_RECHECK 1000
 
 /*
@@ -70,6 +73,10 @@ typedef struct Gauge
 	LagMeasure sample;			/* the start of the work that is being timed */
 	double cost;				/* microseconds an event; 0 until that is known */
 	TimestampTz strained_until; /* the cost is borne out by recent work under load */
+
+	double rate; /* events sent in a microsecond, as of the last commit */
+	TimestampTz last_commit;
+	TimestampTz last_over; /* when the lag was seen to exceed max_lag */
 
 	Run run;
 } Gauge;
@@ -190,9 +197,15 @@ gauge_forget(int64 stream)
 	ConditionVariableBroadcast(&control->published);
 }
 
+static double
+rate_at(const Gauge *gauge, int64 max_lag, TimestampTz now)
+{
+	return gauge->rate * exp((double) Min(gauge->last_commit - now, 0) / (max_lag * RATE_MEMORY));
+}
+
 /* The caller goes on to ask for a cut, which clears this again. */
 void
-gauge_note_commit(int64 stream, int64 events)
+gauge_note_commit(int64 stream, int64 max_lag, int64 sent, int64 kept)
 {
 	TimestampTz now = GetCurrentTimestamp();
 	Gauge *gauge;
@@ -201,7 +214,9 @@ gauge_note_commit(int64 stream, int64 events)
 	if ((gauge = find_gauge(stream, false)) != NULL)
 	{
 		gauge->first_uncut = Min(gauge->first_uncut, now);
-		gauge->uncut += events;
+		gauge->uncut += kept;
+		gauge->rate = rate_at(gauge, max_lag, now) + (double) sent / (max_lag * RATE_MEMORY);
+		gauge->last_commit = now;
 	}
 	LWLockRelease(control->lock);
 }
@@ -220,28 +235,31 @@ lag_at(const Gauge *gauge, int64 max_lag, TimestampTz now)
 	return Max(now - oldest, (int64) Min(forecast, (double) MAX_DURATION));
 }
 
-/* How far behind a stream's slowest running reader is, in microseconds */
-int64
-gauge_lag(const StreamDef *stream)
+GaugeReading
+gauge_read(const StreamDef *stream)
 {
 	TimestampTz now = GetCurrentTimestamp();
 	int64 max_lag = stream->options.max_lag;
 	bool ask = false;
-	int64 lag = 0;
+	GaugeReading reading = {0};
 	Gauge *gauge;
 
 	LWLockAcquire(control->lock, LW_EXCLUSIVE);
 	if ((gauge = find_gauge(stream->id, false)) != NULL)
 	{
+		if ((reading.lag = lag_at(gauge, max_lag, now)) > max_lag)
+			gauge->last_over = now;
+		if (now - gauge->last_over < 2 * max_lag)
+			reading.excess = rate_at(gauge, max_lag, now) * gauge->cost;
+
 		/* Producers that are held back commit nothing, so nothing else might wake the worker. */
-		lag = lag_at(gauge, max_lag, now);
-		ask = lag > max_lag && now - gauge->measure.time > max_lag && !gauge->asked;
+		ask = reading.lag > max_lag && now - gauge->measure.time > max_lag && !gauge->asked;
 		gauge->asked |= ask;
 	}
 	LWLockRelease(control->lock);
 	if (ask)
 		wakeup_hurry();
-	return lag;
+	return reading;
 }
 
 /* Wait until the lag is within max_lag, or return false after so many milliseconds; 0 is never. */
@@ -251,7 +269,7 @@ gauge_wait(const StreamDef *stream, int timeout)
 	TimestampTz deadline = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), timeout);
 	bool behind;
 
-	while ((behind = gauge_lag(stream) > stream->options.max_lag))
+	while ((behind = gauge_read(stream).lag > stream->options.max_lag))
 	{
 		long left = timeout > 0 ? TimestampDifferenceMilliseconds(GetCurrentTimestamp(), deadline)
 								: MSECS_PER_RECHECK;

@@ -19,6 +19,14 @@ typedef struct LagMeasure
 	int64 waiting;
 } LagMeasure;
 
+typedef struct GaugeReading
+{
+	int64 lag; /* of the slowest running reader, in microseconds */
+
+	/* How many times too fast events come, if the lag has lately been over max_lag; else 0 */
+	double excess;
+} GaugeReading;
+
 extern void gauge_request_shmem(void);
 extern void gauge_attach_shmem(void);
 
@@ -27,8 +35,8 @@ extern void gauge_publish(int64 stream, int64 max_lag, const LagMeasure *measure
 extern void gauge_forget(int64 stream);
 
 /* For producers */
-extern void gauge_note_commit(int64 stream, int64 events);
-extern int64 gauge_lag(const StreamDef *stream);
+extern void gauge_note_commit(int64 stream, int64 max_lag, int64 sent, int64 kept);
+extern GaugeReading gauge_read(const StreamDef *stream);
 extern bool gauge_wait(const StreamDef *stream, int timeout);
 extern int64 gauge_draw_weight(const StreamDef *stream, double stride);
 
