@@ -2,14 +2,14 @@
 
 import sys
 
-from bench import inserts, joins, ledger, many, scaling, sequences, strain, trades
+from bench import inserts, joins, ledger, many, overload, scaling, sequences, strain, trades
 from bench.harness import SETTINGS, Server
 from tools.cluster import Cluster, installed
 
 BENCHMARKS = {"trades": trades.run, "inserts": inserts.run_rate, "latency": inserts.run_latency,
               "growth": scaling.run_growth, "huge": scaling.run_huge,
               "joins": joins.run_changes, "capture": joins.run_capture, "state": joins.run_state,
-              "sequences": sequences.run, "ledger": ledger.run,
+              "sequences": sequences.run, "ledger": ledger.run, "overload": overload.run,
               "failing": strain.run_failing, "steady": strain.run_steady,
               "resume": strain.run_resume, "binary": trades.run_binary,
               "views": many.run_views, "cores": many.run_cores}
