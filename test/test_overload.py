@@ -99,6 +99,16 @@ def test_a_paused_reader_holds_nobody_back(db, reader, statement):
     assert not is_refused(db)
 
 
+def test_views_that_no_event_concerns_hold_nobody_back(db):
+    create(db, "error", "".join(f"CREATE CONTINUOUS VIEW v{k} AS SELECT k FROM s WHERE k = {k};"
+                                for k in range(10, 14)))
+    for _ in range(3):
+        send(db)
+        sync(db)
+    wait_until(lambda: value(db, "SELECT clock_timestamp() - max(ts) > '200 ms' FROM s"))
+    assert not is_refused(db)
+
+
 def test_a_failed_view_holds_nobody_back(db):
     create(db, "error",
            "CREATE CONTINUOUS VIEW reader WITH (on_error = 'stop') AS SELECT 1 / (k - 1) FROM s")

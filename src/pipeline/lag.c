@@ -32,14 +32,15 @@ typedef struct LimitedStream
 	int64 max_lag;
 } LimitedStream;
 
-/* What is known of a view during one measurement */
+/* What is known of a view, or of another source, during one measurement */
 typedef struct Reader
 {
-	int64 view;
-	List *sources;	/* NIL if it is a source and no view */
-	List *readers;	/* of its output */
-	int64 reached;	/* from this stream, most recently */
-	bool looked_up; /* the remaining fields are set */
+	int64 id;
+	List *sources;		/* NIL if it is a source and no view */
+	List *readers;		/* of its output */
+	TimestampTz passed; /* how far those were passed over; 0 until that is read */
+	int64 reached;		/* from this stream, most recently */
+	bool looked_up;		/* the remaining fields are set */
 	bool runs;
 	TimestampTz position;
 } Reader;
@@ -47,7 +48,7 @@ typedef struct Reader
 typedef struct Survey
 {
 	Snapshot snapshot;
-	HTAB *readers; /* has an entry for each source as well */
+	HTAB *readers; /* by id */
 	List *triggers;
 	int64 stream;
 	LagMeasure measure;
@@ -139,6 +140,20 @@ begin_survey(Survey *survey)
 	}
 }
 
+/* Views that were passed over have come further than they have recorded: see pass.c. */
+static TimestampTz
+passed_through(const Survey *survey, Reader *source)
+{
+	Progress shared = {CurrentMemoryContext};
+
+	if (source->passed == 0)
+	{
+		progress_read(progress_shared_id(source->id), survey->snapshot, &shared);
+		source->passed = shared.position;
+	}
+	return source->passed;
+}
+
 /* Will a view get on without anyone's help?  Any other source does. */
 static bool
 look_up(const Survey *survey, Reader *reader)
@@ -150,13 +165,18 @@ look_up(const Survey *survey, Reader *reader)
 	if (reader->looked_up || reader->sources == NIL)
 		return reader->runs || reader->sources == NIL;
 	reader->looked_up = true;
-	if (!registry_find_id(reader->view, survey->snapshot, &entry))
+	if (!registry_find_id(reader->id, survey->snapshot, &entry))
 		return false;
-	progress_read(reader->view, survey->snapshot, &progress);
+	progress_read(reader->id, survey->snapshot, &progress);
 	reader->position =
-		progress.filled
-			? progress.position
-			: cut_totals(registration_start_mark(reader->view), survey->snapshot).arrival;
+		progress.filled ? progress.position
+						: cut_totals(registration_start_mark(reader->id), survey->snapshot).arrival;
+	if (!progress.behind && list_length(reader->sources) == 1)
+	{
+		TimestampTz passed = passed_through(survey, linitial(reader->sources));
+
+		reader->position = Max(reader->position, passed);
+	}
 	reader->runs =
 		!entry.paused && !progress_has_failed(&progress, &entry) && reader->position != TIME_MIN;
 	foreach(cell, reader->sources)
@@ -203,15 +223,15 @@ visit_readers(Survey *survey, const Reader *source)
 		visit_readers(survey, reader);
 	}
 	if (least != TIME_MAX)
-		note_reader(survey, source->view, least, 0);
+		note_reader(survey, source->id, least, 0);
 
 	foreach(cell, survey->triggers)
 	{
 		const TriggerEntry *entry = lfirst(cell);
 
-		if (entry->source == source->view && entry->progress.started && triggers_is_active(entry) &&
+		if (entry->source == source->id && entry->progress.started && triggers_is_active(entry) &&
 			triggers_awaited(entry, survey->snapshot) == NULL)
-			note_reader(survey, source->view, entry->progress.place.after,
+			note_reader(survey, source->id, entry->progress.place.after,
 						entry->progress.place.event);
 	}
 }
