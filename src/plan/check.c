@@ -231,11 +231,25 @@ may_change_its_mind(Oid function, void *context)
 	return !immutable || !function_is_written_in_c(function);
 }
 
+/* These are stable on account of enums.  Remembering a result would keep its whole sketch. */
+static bool
+probes_sketch_for_builtin(const Node *node)
+{
+	Oid type;
+
+	if (!marker_is_call(node, "countmin_count") && !marker_is_call(node, "bloom_contains"))
+		return false;
+	type = exprType(llast(((const FuncExpr *) node)->args));
+	return type < FirstGenbkiObjectId && get_typtype(type) != TYPTYPE_PSEUDO;
+}
+
 static bool
 is_unrepeatable(Node *node, void *context)
 {
 	if (node != NULL && IsA(node, Query))
 		return query_tree_walker((Query *) node, is_unrepeatable, NULL, 0);
+	if (probes_sketch_for_builtin(node))
+		return expression_tree_walker(node, is_unrepeatable, NULL);
 	return node != NULL && !marker_is_any_call(node) &&
 		   (IsA(node, CoerceToDomain) || check_functions_in_node(node, may_change_its_mind, NULL) ||
 			expression_tree_walker(node, is_unrepeatable, NULL));
