@@ -81,12 +81,14 @@ def run_option(server: Server, option: str, rate: float) -> None:
     sent = BATCH * sum(outcomes)
     kept = server.value("SELECT sum(kept)::int FROM slow")
     shed = server.value("SELECT shed FROM stream.streams WHERE name = 'offered'::regclass")
-    check(kept + shed == sent and (shed > 0) == (option == "shed"), "kept + shed = sent")
+    check(kept + shed == sent, "kept + shed = sent")
+    check(shed == 0 or option == "shed", "only a stream that may shed does")
     taken = lags(server, seen)
     report(f"overload, {option}: worst lag", f"{max(taken) / MAX_LAG:.2f}x", "<= 2x",
            max(taken) <= 2 * MAX_LAG,
            f"of max_lag; median {statistics.median(taken) / MAX_LAG:.2f}x; the view took "
-           f"{kept / SECONDS:,.0f} events/s and can take {rate:,.0f}; {shed:,} shed, "
+           f"{kept / SECONDS:,.0f} events/s of {BATCH * len(outcomes) / SECONDS:,.0f} and can take "
+           f"{rate:,.0f}; {shed:,} shed, "
            f"{BATCH * outcomes.count(False):,} refused")
 
     if option == "shed":

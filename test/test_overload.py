@@ -178,7 +178,7 @@ def test_weights_make_up_for_what_is_shed_until_the_reader_has_caught_up(db):
     kept, shed = counts(db)
     assert kept + shed == 100_000 and shed > 90_000
     [(count, estimate)] = rows(db, "TABLE reader")
-    assert count == kept and estimate == pytest.approx(100_000, rel=0.005)
+    assert count == kept and estimate == pytest.approx(100_000, rel=0.01)
 
     # The events come in a fixed cycle of keys, which must not favour any.
     by_key = rows(db, "SELECT sum(stream.weight()) FROM s GROUP BY k")

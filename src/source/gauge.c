@@ -32,10 +32,19 @@
 #define NUM_GAUGES 2048
 #define NUM_PROBES 16
 
-/* As shares of max_lag: the shortest work that shows the cost of an event, */
+/* As a share of max_lag, the shortest work that shows the cost of an event */
 #define SHORTEST_SAMPLE (1.0 / 32)
-/* and the age from which readers are evidently short of time */
-#define STRAINED_AGE (1.0 / 4)
+
+/*
+ * One stall makes events look costly.  So a forecast counts only once the oldest
+ * transaction has waited this share of max_lag; or the second, if the cost is fresh; or
+ * at once, if two samples under load agree on it.
+ */
+#define STALE_PATIENCE (1.0 / 4)
+#define FRESH_PATIENCE (1.0 / 16)
+
+/* For so many times max_lag, a cost is fresh and an overload is not taken to be over. */
+#define MEMORY 2
 
 /* How far back the producers' rate looks */
 #define RATE_MEMORY (1.0 / 4)
@@ -47,7 +56,7 @@
  * length, so runs may be long only once many events have gone by.
  */
 #define FIRST_LONGEST_RUN 16
-#define EVENTS_PER_LONGER_RUN 256
+#define EVENTS_PER_LONGER_RUN 128
 
 /* Consecutive events, of which one is kept to stand for all */
 typedef struct Run
@@ -64,15 +73,17 @@ typedef struct Gauge
 	Oid database; /* InvalidOid if it is vacant */
 	int64 stream;
 	LagMeasure measure;
-	bool asked; /* a producer has asked for a newer one */
+	TimestampTz committed; /* when its oldest transaction did, if that is known; else TIME_MAX */
+	bool asked;			   /* a producer has asked for a newer one */
 
 	/* Committed since the last cut */
 	TimestampTz first_uncut; /* TIME_MAX if nothing is */
 	int64 uncut;
 
-	LagMeasure sample;			/* the start of the work that is being timed */
-	double cost;				/* microseconds an event; 0 until that is known */
-	TimestampTz strained_until; /* the cost is borne out by recent work under load */
+	LagMeasure sample; /* the start of the work that is being timed */
+	double cost;	   /* microseconds an event; 0 until that is known */
+	TimestampTz fresh_until;
+	bool confirmed;
 
 	double rate; /* events sent in a microsecond, as of the last commit */
 	TimestampTz last_commit;
@@ -128,8 +139,16 @@ find_gauge(int64 stream, bool create)
 	}
 	if (!create)
 		return NULL;
-	*stalest = (Gauge){.database = MyDatabaseId, .stream = stream, .first_uncut = TIME_MAX};
+	*stalest = (Gauge){
+		.database = MyDatabaseId, .stream = stream, .committed = TIME_MAX, .first_uncut = TIME_MAX};
 	return stalest;
+}
+
+/* A transaction arrives only when a worker is free to make a cut. */
+static TimestampTz
+oldest_waiting(const Gauge *gauge)
+{
+	return Min(Min(gauge->measure.oldest, gauge->committed), gauge->first_uncut);
 }
 
 /*
@@ -143,17 +162,21 @@ learn_cost(Gauge *gauge, int64 max_lag, const LagMeasure *now)
 	int64 duration = now->time - gauge->sample.time;
 	bool is_long = duration >= max_lag * SHORTEST_SAMPLE;
 
-	if (gauge->sample.waiting > 0 && now->waiting > 0 && (events == 0 || (events > 0 && !is_long)))
+	if (gauge->sample.waiting > 0 && now->waiting > 0 && duration >= 0 &&
+		(events == 0 || (events > 0 && !is_long)))
 		return;
-	if (gauge->sample.waiting > 0 && events > 0 && now->has_readers)
+	if (gauge->sample.waiting > 0 && events > 0 && duration > 0 && now->has_readers)
 	{
 		double cost = (double) duration / (double) events;
 		bool agrees = cost >= gauge->cost / 2 && (cost <= gauge->cost * 2 || !is_long);
 
-		if (!agrees)
-			gauge->strained_until = TIME_MIN;
-		else if (is_long && now->time - gauge->sample.oldest >= max_lag * STRAINED_AGE)
-			gauge->strained_until = now->time + 2 * max_lag;
+		if (is_long && now->time - oldest_waiting(gauge) >= max_lag * FRESH_PATIENCE)
+		{
+			gauge->confirmed = agrees && now->time < gauge->fresh_until;
+			gauge->fresh_until = now->time + MEMORY * max_lag;
+		}
+		else if (!agrees)
+			gauge->fresh_until = TIME_MIN;
 		gauge->cost = !is_long ? Min(gauge->cost, cost) : agrees ? (gauge->cost + cost) / 2 : cost;
 	}
 	gauge->sample = *now;
@@ -170,15 +193,19 @@ gauge_publish(int64 stream, int64 max_lag, const LagMeasure *measure, bool after
 
 	LWLockAcquire(control->lock, LW_EXCLUSIVE);
 	gauge = find_gauge(stream, true);
+	if (measure->time >= gauge->measure.time || gauge->measure.time > GetCurrentTimestamp())
+	{
+		learn_cost(gauge, max_lag, measure);
+		if (measure->oldest != gauge->measure.oldest)
+			gauge->committed =
+				after_cut && gauge->measure.oldest == TIME_MAX ? gauge->first_uncut : TIME_MAX;
+		gauge->measure = *measure;
+	}
 	if (after_cut)
 	{
 		gauge->first_uncut = TIME_MAX;
 		gauge->uncut = 0;
 	}
-	if (measure->time >= gauge->measure.time)
-		learn_cost(gauge, max_lag, measure);
-	if (measure->time >= gauge->measure.time || gauge->measure.time > GetCurrentTimestamp())
-		gauge->measure = *measure;
 	gauge->asked = false;
 	LWLockRelease(control->lock);
 	ConditionVariableBroadcast(&control->published);
@@ -221,17 +248,23 @@ gauge_note_commit(int64 stream, int64 max_lag, int64 sent, int64 kept)
 	LWLockRelease(control->lock);
 }
 
-/* One stall makes events look costly, so the forecast counts only while there is strain. */
 static int64
 lag_at(const Gauge *gauge, int64 max_lag, TimestampTz now)
 {
-	TimestampTz oldest = Min(gauge->measure.oldest, gauge->first_uncut);
+	TimestampTz oldest = oldest_waiting(gauge);
+	double patience = now >= gauge->fresh_until ? STALE_PATIENCE
+					  : gauge->confirmed		? 0
+												: FRESH_PATIENCE;
 	double forecast = gauge->cost * (double) (gauge->measure.waiting + gauge->uncut);
 
 	if (!gauge->measure.has_readers || oldest > now)
 		return 0;
-	if (now - oldest < max_lag * STRAINED_AGE && now > gauge->strained_until)
+	if (now - oldest < max_lag * patience)
 		return now - oldest;
+
+	/* Between steps, whatever is let in joins the oldest transaction's step, and delays it. */
+	if (gauge->measure.waiting == 0)
+		forecast += (double) (now - oldest);
 	return Max(now - oldest, (int64) Min(forecast, (double) MAX_DURATION));
 }
 
@@ -249,7 +282,7 @@ gauge_read(const StreamDef *stream)
 	{
 		if ((reading.lag = lag_at(gauge, max_lag, now)) > max_lag)
 			gauge->last_over = now;
-		if (now - gauge->last_over < 2 * max_lag)
+		if (now - gauge->last_over < MEMORY * max_lag)
 			reading.excess = rate_at(gauge, max_lag, now) * gauge->cost;
 
 		/* Producers that are held back commit nothing, so nothing else might wake the worker. */
