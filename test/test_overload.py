@@ -219,7 +219,8 @@ def test_every_window_has_the_weights(db):
              f"SELECT sum(stream.weight()) FROM s WHERE {condition}"
              for source, condition in WEIGHED.items()}
     views |= {f"SELECT sum(stream.weight()) FROM s [{window}] GROUP BY window_start":
-              f"SELECT {times} * sum(stream.weight()) FROM s" for window, times in BY_WINDOW.items()}
+              f"SELECT {times} * sum(stream.weight()) FROM s"
+              for window, times in BY_WINDOW.items()}
     for query in ("SELECT ISTREAM(stream.weight() AS sum) FROM s [NOW]",
                   "SELECT stream.weight() AS sum, s::text FROM s",
                   "SELECT stream.weight() AS sum, ntile(2) OVER (ORDER BY k) FROM s",

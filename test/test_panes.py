@@ -17,8 +17,8 @@ WINDOWS = {
     "RANGE 1 MONTH SLIDE 1 DAY": 2 * DAY,
     "RANGE 45 DAYS SLIDE 1 MONTH": 6 * DAY,
 }
-AGGREGATES = """count(*) AS n, sum(f) AS f, avg(v) FILTER (WHERE v > 2) AS mean, max(v::text) AS top,
-                sum(v / 4.0) AS quarters, min(f) AS least, stream.last(v, ts)"""
+AGGREGATES = """count(*) AS n, sum(f) AS f, avg(v) FILTER (WHERE v > 2) AS mean,
+                max(v::text) AS top, sum(v / 4.0) AS quarters, min(f) AS least, stream.last(v, ts)"""
 
 # A DISTINCT aggregate cannot be merged, so one in HAVING makes the view keep its rows.
 QUERIES = [
@@ -67,8 +67,8 @@ def test_panes_give_the_results_of_rows(db, window):
         sync(db)
         assert contents(db, "panes0") == contents(db, "rows0")
         if rng.random() < 0.3:
-            cql(db, "".join(f"ALTER CONTINUOUS VIEW {view} PAUSE; ALTER CONTINUOUS VIEW {view} RESUME;"
-                            for view in views if view.startswith("panes")))
+            cql(db, "".join(f"ALTER CONTINUOUS VIEW {view} {action};" for view in views
+                            for action in ("PAUSE", "RESUME") if view.startswith("panes")))
 
     db.execute("SELECT stream.advance('s', to_timestamp(%s))", [now + 100 * DAY])
     sync(db)
