@@ -15,6 +15,8 @@
 #define unlikely(condition) (condition)
 #define foreach(cell, list) for (cell = list_head(list); cell != NULL; cell = lnext(list, cell))
 #define for_each_from(cell, list, first) foreach (cell, list)
+#define dlist_foreach(iter, list) for (iter.cur = (list)->head.next; iter.cur != &(list)->head; iter.cur = iter.cur->next)
+#define dlist_foreach_modify(iter, list) dlist_foreach(iter, list)
 #define ERROR 1
 #define WARNING 0
 #define NOTICE 0
