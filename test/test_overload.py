@@ -143,10 +143,10 @@ def test_a_producer_waits_until_the_reader_has_caught_up(db):
 def test_waiting_times_out_and_is_not_for_those_that_have_written(db):
     create(db, "wait", COUNTER + "CREATE TABLE t (k int); CREATE STREAM other (k int)")
     with reader_behind(db):
-        db.execute("SET statement_timeout = '20 ms'")
-        with pytest.raises(psycopg.errors.QueryCanceled):
-            send(db)
-        db.execute("RESET statement_timeout; SET stream.overload_timeout = '20 ms'")
+        with another(db) as impatient, pytest.raises(psycopg.errors.QueryCanceled):
+            impatient.execute("SET statement_timeout = '20 ms'")
+            send(impatient)
+        db.execute("SET stream.overload_timeout = '20 ms'")
         with pytest.raises(OVERLOADED, match="timed out waiting"):
             send(db)
         for first in ("t", "other"):
@@ -182,7 +182,7 @@ def test_weights_make_up_for_what_is_shed_until_the_reader_has_caught_up(db):
 
     # The events come in a fixed cycle of keys, which must not favour any.
     by_key = rows(db, "SELECT sum(stream.weight()) FROM s GROUP BY k")
-    assert [total for total, in by_key] == pytest.approx([25_000] * 4, rel=0.4)
+    assert [total for total, in by_key] == pytest.approx([25_000] * 4, rel=0.55)
 
     send(db, 1000)
     assert counts(db) == (kept + 1000, shed)

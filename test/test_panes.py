@@ -18,7 +18,8 @@ WINDOWS = {
     "RANGE 45 DAYS SLIDE 1 MONTH": 6 * DAY,
 }
 AGGREGATES = """count(*) AS n, sum(f) AS f, avg(v) FILTER (WHERE v > 2) AS mean,
-                max(v::text) AS top, sum(v / 4.0) AS quarters, min(f) AS least, stream.last(v, ts)"""
+                max(v::text) AS top, sum(v / 4.0) AS quarters, min(f) AS least,
+                stream.last(v, ts)"""
 
 # A DISTINCT aggregate cannot be merged, so one in HAVING makes the view keep its rows.
 QUERIES = [
