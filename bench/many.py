@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from statistics import median
 
 from bench import trades
 from bench.harness import Server, check, medians, report
@@ -75,11 +74,13 @@ def run_changes(server: Server, paths: Sequence[Path]) -> None:
                    f" SELECT count(*) FROM trades [RANGE 60 SECONDS] WHERE sym = {i}")
     trades.time_stream(server, paths[:2])
     before = scans()
-    runs = [(time_statement(server, "CREATE CONTINUOUS VIEW extra AS " + ALERTS["filter"].format(1)),
-             time_statement(server, "DROP CONTINUOUS VIEW extra")) for _ in range(9)]
+    statements = {"create": "CREATE CONTINUOUS VIEW extra AS " + ALERTS["filter"].format(1),
+                  "drop": "DROP CONTINUOUS VIEW extra"}
+    times = medians({name: partial(time_statement, server, statement)
+                     for name, statement in statements.items()})
     trades.time_stream(server, paths[2:3])
     reloads = scans() - before
-    for name, seconds in zip(("create", "drop"), map(median, zip(*runs))):
+    for name, seconds in times.items():
         report(f"{name} one view of {VIEWS:,}", f"{seconds * 1000:.0f} ms", "< 100 ms",
                seconds < 0.1 and reloads == 0, f"through stream.sync; {reloads} others reloaded")
     drop_alerts(server, VIEWS)

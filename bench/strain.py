@@ -67,7 +67,8 @@ def run_steady(server: Server) -> None:
     waits: list[float] = []
     with ThreadPoolExecutor() as pool:
         sender = pool.submit(send_steadily, server, lines, commits)
-        while len(waits) < len(lines) // STEADY_BATCH and not (sender.done() and sender.exception()):
+        while len(waits) < len(lines) // STEADY_BATCH:
+            check(not sender.done() or sender.exception() is None, "the events were not sent")
             seen = server.value("SELECT coalesce(sum(n), 0)::int FROM result") // STEADY_BATCH
             now = time.perf_counter()
             waits += [(now - sent) * 1000 for sent in commits[len(waits):seen]]
@@ -106,7 +107,8 @@ def time_resume(server: Server) -> float:
 
 def run_resume(server: Server) -> None:
     server.cql("""CREATE STREAM counts (key int);
-                  CREATE CONTINUOUS VIEW result AS SELECT key, count(*) AS n FROM counts GROUP BY key""")
+                  CREATE CONTINUOUS VIEW result AS
+                  SELECT key, count(*) AS n FROM counts GROUP BY key""")
     time_keys(server, 0, KEYS)
     server.settle()
     seconds = medians({"scan": partial(time_scan, server), "resume": partial(time_resume, server)})

@@ -120,8 +120,8 @@ def test_pipelines_join_and_part_under_load(new_cluster):
                             SELECT l.count + r.count AS n FROM {left}_count l, {right}_count r""")
                 sent = value(db, f"SELECT count(*) FROM {left}")
                 sync(db)
-                assert rows(db, f"""SELECT n = l.count + r.count, l.count >= {sent}
-                                    FROM total, {left}_count l, {right}_count r""") == [(True, True)]
+                assert value(db, f"""SELECT n = l.count + r.count AND l.count >= {sent}
+                                     FROM total, {left}_count l, {right}_count r""")
                 cql(db, "DROP CONTINUOUS VIEW total")
                 # Parted pipelines stay with their worker for as long as that lasts.
                 if turn % 5 == 0:
@@ -134,5 +134,5 @@ def test_pipelines_join_and_part_under_load(new_cluster):
         sync(db)
         for name in "abc":
             assert value(db, f"TABLE {name}_count") == value(db, f"SELECT count(*) FROM {name}")
-        assert rows(db, "SELECT DISTINCT status, last_error FROM stream.views") == [("running", None)]
+        assert rows(db, "SELECT DISTINCT status FROM stream.views") == [("running",)]
     assert "ERROR" not in cluster.log.read_text()

@@ -120,7 +120,8 @@ def test_a_large_state_is_written_anew_in_stages(db):
         cql(db, "ALTER CONTINUOUS VIEW v RESUME")
 
     cql(db, """CREATE STREAM s (k int);
-               CREATE CONTINUOUS VIEW v AS SELECT k, count(*) FROM s GROUP BY k HAVING count(*) > 2""")
+               CREATE CONTINUOUS VIEW v AS
+               SELECT k, count(*) FROM s GROUP BY k HAVING count(*) > 2""")
     touch(0, keys)
     touch(0, keys)
     [(_, chunks)] = rows(db, stored)

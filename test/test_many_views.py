@@ -73,8 +73,8 @@ class Twins:
             self.time += self.random.choice([0, 0.01, 0.3])
             delay = self.random.choice([0] * 30 + [0.5, 0.5, 3, 8])
             k, big = self.random.randrange(40), self.random.randrange(40)
-            events.append(f"(to_timestamp({self.time - delay:.2f}), {maybe(k)}, {maybe(repr(f'n{k}'))},"
-                          f" {maybe(big)}, {self.random.randrange(40) / 4})")
+            events.append(f"(to_timestamp({self.time - delay:.2f}), {maybe(k)},"
+                          f" {maybe(repr(f'n{k}'))}, {maybe(big)}, {self.random.randrange(40) / 4})")
         self.db.execute(";".join(f"INSERT INTO {stream} VALUES {', '.join(events)}"
                                  for stream in self.streams))
 
