@@ -1,10 +1,12 @@
 """One database's pipelines, shared among several workers."""
 
+import os
 import random
+import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-from processes import WORKER, pids
+from processes import WORKER, has_exited, pids, reconnect, restart
 from support import connect, cql, create_database, rows, sync, value, wait_until
 
 # It says who runs the view, and waits while anyone holds the lock that an event names.
@@ -78,6 +80,27 @@ def test_further_workers_make_way_for_other_databases(new_cluster):
         assert len(set(runners(two, "ab"))) == 1
         assert len(set(runners(one, "ab"))) == 1
         assert value(one, "SELECT count(*) FROM a_runs") == 2
+
+
+def test_a_crashing_view_is_stopped_though_its_pipeline_is_taken_late(new_cluster):
+    """The first worker takes the third pipeline only once the second has refused it."""
+    cluster = new_cluster({"fsync": "off"})
+    db = create_database(cluster, "crash")
+    create_pipelines(db, "abc")
+    with restart(cluster, db) as db:
+        names = [view[0] for view, in rows(
+            db, "SELECT relation::text FROM stream_catalog.registry WHERE appends ORDER BY id")]
+        first, _, third = runners(db, names)
+        assert first == third
+        db.execute(f"SELECT pg_advisory_lock(1); INSERT INTO {names[2]} VALUES (1)")
+        wait_until(lambda: rows(db, "SELECT FROM pg_locks WHERE NOT granted AND objid = 1"))
+        witness = db.info.backend_pid
+        os.kill(third, signal.SIGSEGV)
+        wait_until(lambda: has_exited(witness))
+    with reconnect(cluster, "crash") as db:
+        sync(db)
+        assert rows(db, "SELECT name::text, last_error FROM stream.views WHERE status <> 'running'") \
+            == [(f"{names[2]}_runs", "the worker process died while running this view")]
 
 
 def test_sync_follows_events_from_worker_to_worker(db):

@@ -243,9 +243,13 @@ round_run(void)
 	}
 	definitions_changed = begin_round(&result);
 	transaction_commit();
-	if (convicted != 0)
+
+	/* The view's pipeline may come to us only in a later round. */
+	if (convicted != 0 && (settled || graph_find(graph.views, convicted) != NULL))
+	{
 		quarantine_acquit(convicted);
-	convicted = 0;
+		convicted = 0;
+	}
 	lag_publish(true);
 
 	handover_to_triggers(&graph, result.head, definitions_changed);
