@@ -17,7 +17,12 @@ SELECT x, g FROM pairs JOIN b USING (x, z), generate_series(1, pairs.y / 8) g
 SELECT f.x, d.y FROM f CROSS JOIN c LEFT JOIN f d ON d.x = f.x + 50, b WHERE f.x = b.x AND b.z = c.z
 SELECT p.x, d.y, e.y AS other FROM f e RIGHT JOIN (pairs p LEFT JOIN c d ON d.z = p.y) ON e.x = p.y JOIN b ON (b.x, b.z) = (p.x, p.z)
 SELECT b.x, q.one FROM b LEFT JOIN (SELECT x, z, 1 AS one FROM f, c WHERE x < 50) q USING (x, z)
-SELECT x FROM guarded JOIN b USING (x, z)$$, E'\n') WITH ORDINALITY q (query, n);
+SELECT x FROM guarded JOIN b USING (x, z)
+SELECT x, z, sum(y) FROM pairs JOIN b USING (x, z) GROUP BY ROLLUP (x, z)
+SELECT p, q, count(*) FROM (SELECT x AS p, x AS q FROM f, c WHERE x < 4 AND z < 4) s GROUP BY GROUPING SETS (p, q)
+SELECT p, q + 1 AS r FROM (SELECT x + 1 AS p, x AS q FROM f, c WHERE x < 4 AND z < 4) s GROUP BY GROUPING SETS (p, q)
+SELECT p + 1 AS r, count(*) FROM (SELECT 1 AS p FROM f, c WHERE x < 4 AND z < 4) s GROUP BY ROLLUP (p)
+SELECT p, (SELECT p + 1) AS r FROM (SELECT x + z AS p FROM f, c WHERE x < 4 AND z < 4) s GROUP BY p$$, E'\n') WITH ORDINALITY q (query, n);
 DO $$
 DECLARE
   c cases;

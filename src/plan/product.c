@@ -119,6 +119,35 @@ simple_subquery(const Level *level, const RangeTblEntry *rte)
 			   : query;
 }
 
+/*
+ * Grouping sets tell keys apart by their expressions, and a subquery above the
+ * groups can read only a key that is a column.  So for either, the keys that
+ * come from a merged subquery have to remain columns, and different ones.
+ */
+static bool
+keeps_group_keys(const Query *query, int rtindex, const Query *subquery)
+{
+	List *columns = NIL;
+	ListCell *cell;
+
+	if (query->groupingSets == NIL &&
+		!checkExprHasSubLink((Node *) list_make2(query->targetList, query->havingQual)))
+		return true;
+	foreach(cell, vars_among(get_sortgrouplist_exprs(query->groupClause, query->targetList),
+							 bms_make_singleton(rtindex)))
+	{
+		const TargetEntry *target =
+			get_tle_by_resno(subquery->targetList, lfirst_node(Var, cell)->varattno);
+		Var *column = target != NULL ? (Var *) target->expr : NULL;
+
+		if (column == NULL || !IsA(column, Var) || column->varlevelsup > 0 ||
+			vars_position(columns, column) >= 0)
+			return false;
+		columns = lappend(columns, column);
+	}
+	return true;
+}
+
 static void
 merge_into(Query *query, Node **place, Query *subquery)
 {
@@ -160,7 +189,8 @@ product_pull_up(const Level *level)
 				continue;
 			level_normalize(inner.query);
 			product_pull_up(&inner);
-			if (product_is_within(inner.query, (Node *) inner.query->jointree, NIL))
+			if (product_is_within(inner.query, (Node *) inner.query->jointree, NIL) &&
+				keeps_group_keys(level->query, rtindex, inner.query))
 				merge_into(level->query, place, inner.query);
 			break;
 		}
