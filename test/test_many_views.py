@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from processes import view_status
+from processes import view_status, worker_pid
 from support import connect, cql, rows, sync, value
 
 COLUMNS = "(ts timestamptz, k int, name varchar, big bigint, price numeric)"
@@ -152,6 +152,18 @@ def test_an_event_visits_only_the_views_it_can_affect(db, shared_cluster, window
         send_each(db, 1001, 1100)
         assert value(db, "TABLE v0") == 11
     assert len(rows(db, "SELECT DISTINCT status, clock, lag FROM stream.views")) == 1
+
+
+def test_a_view_that_has_just_been_loaded_is_not_passed_over(db):
+    cql(db, f"CREATE STREAM s {COLUMNS} WITH (event_time = ts)")
+    for k in (1, 2):
+        cql(db, f"CREATE CONTINUOUS VIEW v{k} AS SELECT count(*) FROM s [RANGE 10 SECONDS] WHERE k = {k}")
+    send_each(db, 0, 3)
+    assert value(db, "TABLE v1") == 1
+    db.execute("SELECT pg_terminate_backend(%s, 10000)", (worker_pid(db),))
+    send_each(db, 4, 4)
+    send_each(db, 20, 20)
+    assert value(db, "TABLE v1") == 0
 
 
 def test_identical_groups_are_kept_once(db):
