@@ -166,6 +166,23 @@ def test_a_view_that_has_just_been_loaded_is_not_passed_over(db):
     assert value(db, "TABLE v1") == 0
 
 
+def test_a_view_that_remembers_its_rows_forgets_them_all(db):
+    def stored():
+        return value(db, "SELECT state_bytes FROM stream.views WHERE name = 'v1'::regclass")
+
+    cql(db, f"""CREATE STREAM s {COLUMNS} WITH (event_time = ts);
+                CREATE FUNCTION same(k int) RETURNS int STABLE LANGUAGE plpgsql AS 'BEGIN RETURN k; END'""")
+    send_each(db, 0, 20000)
+    for k in (1, 2):
+        cql(db, f"CREATE CONTINUOUS VIEW v{k} AS SELECT same(k) FROM s [RANGE 1 DAY] WHERE k = {k}")
+    sync(db)
+    full = stored()
+    send_each(db, 200000, 200002)
+    db.execute("SELECT pg_terminate_backend(%s, 10000)", (worker_pid(db),))
+    send_each(db, 200101, 200102)
+    assert stored() < full / 4
+
+
 def test_identical_groups_are_kept_once(db):
     def create(i):
         cql(db, f"""CREATE CONTINUOUS VIEW v{i} AS SELECT big, count(*) FROM s [RANGE 1 DAY]

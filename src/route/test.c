@@ -230,7 +230,8 @@ narrowest_first(const ListCell *left, const ListCell *right)
 /*
  * The tests that an event must pass to affect a view of one stream; NIL if there
  * are none.  A window that counts its events, or ties them into sessions, has to
- * see those too that the query then drops.
+ * see those too that the query then drops.  So has a projection that remembers
+ * each row until it leaves, since it may have seen them come.
  */
 List *
 route_find_tests(const ViewPlan *plan)
@@ -244,8 +245,9 @@ route_find_tests(const ViewPlan *plan)
 		return NIL;
 	next = list_nth(plan->nodes, window->node.number + 1);
 	if (add_tests(&tests, window->stream, window->filter) && next->kind == NODE_PROJECT &&
-		next->input == &window->node && window->kind != WINDOW_ROWS &&
-		window->kind != WINDOW_PARTITION && window->kind != WINDOW_SESSION)
+		next->input == &window->node && !((const ProjectNode *) next)->remembers &&
+		window->kind != WINDOW_ROWS && window->kind != WINDOW_PARTITION &&
+		window->kind != WINDOW_SESSION)
 		add_tests(&tests, window->stream, ((const ProjectNode *) next)->condition);
 	list_sort(tests, narrowest_first);
 	return tests;
