@@ -94,4 +94,17 @@ CALL sync();
 SELECT max(count), (SELECT count(*) FROM differences('TABLE daily',
   $$SELECT ts, count(*) OVER (ORDER BY ts RANGE '1 day' PRECEDING) FROM hours$$)) AS differences FROM daily;
 
+-- One query may have several partitionings and orders.
+DO LANGUAGE cql $$
+  CREATE STREAM turns (ts timestamptz, k int, v int) WITH (event_time = ts);
+  CREATE VIEW plain AS
+    SELECT lead(v) OVER (PARTITION BY k ORDER BY ts), lag(v) OVER (ORDER BY ts, v DESC), sum(v) OVER (ORDER BY ts) FROM turns;
+  CREATE CONTINUOUS VIEW several AS TABLE plain;
+$$;
+INSERT INTO turns SELECT t(i / 2), i % 3, i FROM generate_series(0, 9) i;
+CALL reload_views();
+INSERT INTO turns SELECT t(i / 2), i % 3, i FROM generate_series(10, 19) i;
+CALL sync();
+SELECT count(*), (SELECT count(*) FROM differences('TABLE several', 'TABLE plain')) AS differences FROM several;
+
 CALL drop_schema('sequences');

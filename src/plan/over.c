@@ -263,12 +263,26 @@ name_results(const PlanNode *node, const Rel *rel, List *vars, Calls *all, List 
 					  bms_add_member(bms_copy(rel->relids), all->rtindex));
 }
 
+/* The needed columns that an input has, which leaves out the results of calls still to come */
+static List *
+vars_so_far(List *needed, const Rel *rel, const Calls *all)
+{
+	List *vars = vars_among(needed, rel->relids);
+	ListCell *cell;
+
+	foreach(cell, vars)
+		if (lfirst_node(Var, cell)->varno == all->rtindex &&
+			vars_position(rel->vars, lfirst(cell)) < 0)
+			vars = foreach_delete_current(vars, cell);
+	return vars;
+}
+
 static Rel *
 plan_in_time_order(Level *level, const Rel *rel, List *needed, Calls *all, List *calls)
 {
 	Query *query = level->query;
 	const WindowClause *clause = clause_of(query, linitial(calls));
-	List *vars = vars_among(needed, rel->relids);
+	List *vars = vars_so_far(needed, rel, all);
 	List *columns = list_copy(vars);
 	OverNode over = {.keys = palloc(list_length(clause->orderClause) * sizeof(SortKey))};
 	const PlanNode *input;
