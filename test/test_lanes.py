@@ -99,8 +99,9 @@ def test_a_crashing_view_is_stopped_though_its_pipeline_is_taken_late(new_cluste
         wait_until(lambda: has_exited(witness))
     with reconnect(cluster, "crash") as db:
         sync(db)
-        assert rows(db, "SELECT name::text, last_error FROM stream.views WHERE status <> 'running'") \
-            == [(f"{names[2]}_runs", "the worker process died while running this view")]
+        stopped = "SELECT name::text, last_error FROM stream.views WHERE status <> 'running'"
+        assert rows(db, stopped) == [
+            (f"{names[2]}_runs", "the worker process died while running this view")]
 
 
 def test_sync_follows_events_from_worker_to_worker(db):

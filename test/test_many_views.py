@@ -74,7 +74,8 @@ class Twins:
             delay = self.random.choice([0] * 30 + [0.5, 0.5, 3, 8])
             k, big = self.random.randrange(40), self.random.randrange(40)
             events.append(f"(to_timestamp({self.time - delay:.2f}), {maybe(k)},"
-                          f" {maybe(repr(f'n{k}'))}, {maybe(big)}, {self.random.randrange(40) / 4})")
+                          f" {maybe(repr(f'n{k}'))}, {maybe(big)},"
+                          f" {self.random.randrange(40) / 4})")
         self.db.execute(";".join(f"INSERT INTO {stream} VALUES {', '.join(events)}"
                                  for stream in self.streams))
 
@@ -157,7 +158,8 @@ def test_an_event_visits_only_the_views_it_can_affect(db, shared_cluster, window
 def test_a_view_that_has_just_been_loaded_is_not_passed_over(db):
     cql(db, f"CREATE STREAM s {COLUMNS} WITH (event_time = ts)")
     for k in (1, 2):
-        cql(db, f"CREATE CONTINUOUS VIEW v{k} AS SELECT count(*) FROM s [RANGE 10 SECONDS] WHERE k = {k}")
+        cql(db, f"""CREATE CONTINUOUS VIEW v{k} AS
+                    SELECT count(*) FROM s [RANGE 10 SECONDS] WHERE k = {k}""")
     send_each(db, 0, 3)
     assert value(db, "TABLE v1") == 1
     db.execute("SELECT pg_terminate_backend(%s, 10000)", (worker_pid(db),))
@@ -171,7 +173,8 @@ def test_a_view_that_remembers_its_rows_forgets_them_all(db):
         return value(db, "SELECT state_bytes FROM stream.views WHERE name = 'v1'::regclass")
 
     cql(db, f"""CREATE STREAM s {COLUMNS} WITH (event_time = ts);
-                CREATE FUNCTION same(k int) RETURNS int STABLE LANGUAGE plpgsql AS 'BEGIN RETURN k; END'""")
+                CREATE FUNCTION same(k int) RETURNS int STABLE LANGUAGE plpgsql
+                    AS 'BEGIN RETURN k; END'""")
     send_each(db, 0, 20000)
     for k in (1, 2):
         cql(db, f"CREATE CONTINUOUS VIEW v{k} AS SELECT same(k) FROM s [RANGE 1 DAY] WHERE k = {k}")
