@@ -14,9 +14,13 @@
 
 #include "miscadmin.h"
 #include "storage/lock.h"
+#include "utils/timestamp.h"
 
 #include "pipeline/pipeline.h"
 #include "wakeup/lane.h"
+
+/* If no worker can be had for the empty lane, a pipeline that was shed has to be loaded again. */
+#define SHED_INTERVAL (5 * USECS_PER_MINUTE)
 
 typedef enum Holder
 {
@@ -188,11 +192,13 @@ state_bytes(const Pipeline *pipeline)
 void
 claims_shed(Graph *graph)
 {
+	static TimestampTz not_before;
 	Pipeline *cheapest = NULL;
 	int fewest;
 	ListCell *cell;
 
-	if (list_length(graph->pipelines) < 2 || lane_emptiest(&fewest) < 0 || fewest > 0)
+	if (list_length(graph->pipelines) < 2 || GetCurrentTimestamp() < not_before ||
+		lane_emptiest(&fewest) < 0 || fewest > 0)
 		return;
 	foreach(cell, graph->pipelines)
 		if (!((Pipeline *) lfirst(cell))->feeds_triggers &&
@@ -200,4 +206,5 @@ claims_shed(Graph *graph)
 			cheapest = lfirst(cell);
 	if (cheapest != NULL)
 		give_up(cheapest);
+	not_before = GetCurrentTimestamp() + SHED_INTERVAL;
 }

@@ -148,6 +148,11 @@ abandon_requests(DatabaseSlot *slot)
 void
 lane_close(DatabaseSlot *slot)
 {
+	DatabaseSlot *first = wakeup_find_lane(slot->database, 0, slot->pipelines > 0);
+
+	/* Lane 0 may have made way for another database, knowing nothing of what falls due here. */
+	if (slot->pipelines > 0 && first != NULL && first != slot)
+		wakeup_request(first, true);
 	slot->pipelines = 0;
 	pg_atomic_write_u32(&slot->news, 0);
 	post(slot, NEWS_CLAIMS | NEWS_DEFINITIONS);
