@@ -26,7 +26,7 @@ PYTHON ?= /usr/bin/python3
 export PG_CONFIG
 
 # These goals install what they need first, so they must work without PGXS.
-SELF_CONTAINED = demo psql test bench lint dist deb
+SELF_CONTAINED = demo psql test bench nexmark lint dist deb
 
 ifneq ($(filter-out $(SELF_CONTAINED),$(or $(MAKECMDGOALS),all)),)
 PGXS := $(shell $(PG_CONFIG) --pgxs)
@@ -74,6 +74,10 @@ test:
 bench:
 	@tools/setup.sh test
 	$(PYTHON) -m bench $(BENCH)
+
+nexmark:
+	@tools/setup.sh test
+	$(PYTHON) -m bench.nexmark $(NEXMARK)
 
 lint:
 	@tools/setup.sh lint

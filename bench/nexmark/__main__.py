@@ -1,0 +1,111 @@
+"""Run NEXMark on stream and on Flink in turn.  doc/nexmark.md has the method."""
+
+import argparse
+from contextlib import ExitStack
+from pathlib import Path
+from statistics import median
+
+from bench.harness import SETTINGS, check
+from bench.nexmark import flink, postgres, report
+from bench.nexmark.generator import Dataset, generate
+from bench.nexmark.queries import QUERIES, Query
+from tools.cluster import ROOT, Cluster, installed, pg_config
+
+CACHE = ROOT / "build/nexmark"
+FLINK = ROOT / "build/flink"
+
+# As much as Flink's heap
+STATE_MEMORY = "8GB"
+
+# Before each query Flink runs it on this many events, and on next to none.
+WARM_EVENTS = 100_000
+IDLE_EVENTS = 50
+
+# Its windows depend on the wall clock, and Flink drops the last at the end of its input.
+UNCOUNTABLE = "q12"
+
+
+def positive(text: str) -> int:
+    if (number := int(text)) < 1:
+        raise ValueError(text)
+    return number
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python3 -m bench.nexmark", description=__doc__)
+    parser.add_argument("queries", nargs="*", metavar="query", help="q0 to q22 (default: all)")
+    parser.add_argument("--events", type=positive, default=5_000_000)
+    parser.add_argument("--repeats", type=positive, default=1, help="report the medians of so many")
+    parser.add_argument("--parallelism", type=positive, default=2,
+                        help="files for each stream, our producers, and Flink's parallelism")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--chart", type=Path, default=CACHE / "nexmark.svg")
+    parser.add_argument("--no-flink", action="store_true", help="run stream alone")
+    arguments = parser.parse_args()
+    if unknown := [name for name in arguments.queries if name not in QUERIES]:
+        parser.error(f"no such query: {' '.join(unknown)}")
+    if arguments.events < WARM_EVENTS * arguments.parallelism:
+        parser.error(f"--events must be at least {WARM_EVENTS:,} times --parallelism")
+    return arguments
+
+
+def time_flink(peer: flink.Flink, dataset: Dataset, name: str) -> flink.Run:
+    """One run on a warm JVM, less what it takes to start and end a job."""
+    peer.run(generate(CACHE, WARM_EVENTS, dataset.partitions), name)
+    idle = peer.run(generate(CACHE, IDLE_EVENTS, dataset.partitions), name)
+    full = peer.run(dataset, name)
+    check(full.seconds > idle.seconds, f"too few events to time Flink on {name}")
+    return flink.Run(full.seconds - idle.seconds, full.cpu - idle.cpu, full.rows)
+
+
+def measure(cluster: Cluster, peer: flink.Flink | None, dataset: Dataset, query: Query,
+            expected: list[int], repeats: int) -> report.Result:
+    ours, theirs = [], []
+    for _ in range(repeats):
+        ours.append(postgres.run(cluster, dataset, query))
+        check(ours[-1].checksum == expected,
+              f"{query.name} has the rows and checksum {ours[-1].checksum}, not {expected}")
+        if peer is not None and query.name in flink.QUERIES:
+            theirs.append(time_flink(peer, dataset, query.name))
+            if theirs[-1].rows != expected[0] and query.name != UNCOUNTABLE:
+                print(f"warning: Flink has {theirs[-1].rows:,} rows for {query.name}, "
+                      f"not {expected[0]:,}")
+    return report.Result(
+        query.name, query.title, expected[0], median(run.seconds for run in ours),
+        median(run.producer_cpu for run in ours), median(run.worker_cpu for run in ours),
+        median(run.seconds for run in theirs) if theirs else None,
+        median(run.cpu for run in theirs) if theirs else None)
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    queries = [QUERIES[name] for name in arguments.queries or QUERIES]
+    if not arguments.no_flink:
+        flink.install(FLINK)
+    print(f"{arguments.events:,} events, parallelism {arguments.parallelism}, "
+          f"{pg_config('--version')}, Flink {flink.VERSION}", flush=True)
+    dataset = generate(CACHE, arguments.events, arguments.parallelism, arguments.seed)
+
+    with ExitStack() as stack:
+        cluster = stack.enter_context(Cluster(stack.enter_context(installed()),
+                                              {**SETTINGS, "stream.state_memory": STATE_MEMORY}))
+        expected = postgres.expected(cluster, dataset, queries)
+        peer = None if arguments.no_flink else stack.enter_context(flink.started(FLINK))
+        if peer is not None:
+            peer.run(dataset, "q0")
+        print(f"\n{report.HEADER}", flush=True)
+        results = []
+        for query in queries:
+            results.append(measure(cluster, peer, dataset, query, expected[query.name],
+                                   arguments.repeats))
+            print(report.line(results[-1]), flush=True)
+
+    if any(result.ratio is not None for result in results):
+        arguments.chart.write_text(report.chart(
+            results, f"NEXMark, {arguments.events:,} events: throughput of stream over that of "
+                     f"Flink {flink.VERSION}"))
+        print(f"\n{report.summary(results)}\nThe chart is in {arguments.chart}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,162 @@
+"""NEXMark in PostgreSQL: into streams and views, or into tables for the expected answers."""
+
+import json
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from datetime import timedelta, timezone
+from typing import Any
+
+import psycopg
+from psycopg import sql
+
+from bench.harness import check, cpu_seconds
+from bench.nexmark.generator import STREAMS, Dataset
+from bench.nexmark.queries import COLUMNS, Query
+from tools.cluster import Cluster
+
+Connection = psycopg.Connection[Any]
+
+
+@dataclass(frozen=True)
+class Run:
+    seconds: float
+    producer_cpu: float
+    worker_cpu: float
+    checksum: list[int]
+
+
+def cql(connection: Connection, statements: str) -> None:
+    connection.execute(sql.SQL("DO LANGUAGE cql {}").format(sql.Literal(statements)))
+
+
+def _create_helpers(connection: Connection, dataset: Dataset) -> None:
+    connection.execute("""CREATE FUNCTION count_char(string text, letter text) RETURNS int IMMUTABLE
+                          RETURN length(string) - length(replace(string, letter, ''))""")
+    connection.execute("CREATE TABLE side (key bigint PRIMARY KEY, value text)")
+    with connection.cursor().copy("COPY side FROM STDIN (FORMAT csv)") as copy:
+        copy.write((dataset.directory / "side.csv").read_bytes())
+    connection.execute("VACUUM ANALYZE side")
+
+
+def create_streams(connection: Connection, dataset: Dataset) -> None:
+    _create_helpers(connection, dataset)
+    for stream, columns in COLUMNS.items():
+        cql(connection, f"CREATE STREAM {stream} ({columns}) "
+                        "WITH (event_time = date_time, lateness = '4 s')")
+
+
+def copy_segment(connection: Connection, dataset: Dataset, streams: Sequence[str],
+                 segment: int) -> None:
+    for stream in streams:
+        names = ", ".join(column.split()[0] for column in COLUMNS[stream].split(","))
+        with connection.cursor().copy(f"COPY {stream} ({names}) FROM STDIN (FORMAT csv)") as copy:
+            for data in dataset.read(stream, segment):
+                copy.write(data)
+
+
+def produce(producers: Sequence[Connection], dataset: Dataset, streams: Sequence[str]) -> None:
+    """Copy the segments side by side, each in a transaction, and commit them in order."""
+    committed = [threading.Event() for _ in dataset.segments]
+
+    def take_share(first: int) -> None:
+        share = range(first, len(committed), len(producers))
+        try:
+            for segment in share:
+                with producers[first].transaction():
+                    copy_segment(producers[first], dataset, streams, segment)
+                    if segment > 0:
+                        committed[segment - 1].wait()
+                committed[segment].set()
+        finally:
+            for segment in share:
+                committed[segment].set()
+
+    with ThreadPoolExecutor(len(producers)) as pool:
+        list(pool.map(take_share, range(len(producers))))
+
+
+def finish(connection: Connection, dataset: Dataset) -> None:
+    """Close every window, as the end of its files does for Flink, and wait for the views."""
+    end = (dataset.end + timedelta(minutes=1)).replace(tzinfo=timezone.utc)
+    connection.execute("SELECT stream.advance(name, %s) FROM unnest(%s::regclass[]) name",
+                       [end, list(STREAMS)])
+    connection.execute("SELECT stream.sync('30 min')")
+
+
+def faults(connection: Connection) -> list[Any]:
+    return connection.execute("""
+        SELECT name::text, status, incremental, late, failed, last_error FROM stream.views
+        WHERE status <> 'running' OR NOT incremental OR late > 0 OR failed > 0""").fetchall()
+
+
+def load_tables(connection: Connection, dataset: Dataset) -> None:
+    _create_helpers(connection, dataset)
+    for stream, columns in COLUMNS.items():
+        connection.execute(f"CREATE UNLOGGED TABLE {stream} ({columns}, "
+                           "arrival bigint GENERATED ALWAYS AS IDENTITY (CACHE 10000))")
+    for segment in range(len(dataset.segments)):
+        copy_segment(connection, dataset, STREAMS, segment)
+    connection.execute("ANALYZE person, auction, bid")
+
+
+def checksum(connection: Connection, query: str) -> list[int]:
+    """The number of rows, and the sum of their 64-bit hashes."""
+    return [int(number) for number in connection.execute(
+        f"SELECT count(*), coalesce(sum(hash_record_extended(r, 0)), 0) FROM ({query}) r"
+    ).fetchall()[0]]
+
+
+@contextmanager
+def _database(cluster: Cluster) -> Iterator[Connection]:
+    with psycopg.connect(cluster.conninfo(), autocommit=True) as admin:
+        admin.execute("CREATE DATABASE nexmark")
+        with psycopg.connect(cluster.conninfo("nexmark"), autocommit=True) as connection:
+            yield connection
+        admin.execute("DROP DATABASE nexmark WITH (FORCE)")
+        admin.execute("CHECKPOINT")
+
+
+def expected(cluster: Cluster, dataset: Dataset, queries: Sequence[Query]) -> dict[str, list[int]]:
+    """The checksums of the plain queries, which are kept with the files."""
+    file = dataset.directory / "checksums.json"
+    known = json.loads(file.read_text()) if file.exists() else {}
+    if missing := [query.plain for query in queries if query.plain not in known]:
+        with _database(cluster) as connection:
+            load_tables(connection, dataset)
+            connection.execute("SET work_mem = '1GB'; SET jit = off")
+            known.update({plain: checksum(connection, plain) for plain in missing})
+        file.write_text(json.dumps(known))
+    return {query.name: known[query.plain] for query in queries}
+
+
+def _cpu(connection: Connection, backend_type: str) -> float:
+    return sum(cpu_seconds(pid) for pid, in connection.execute(
+        "SELECT pid FROM pg_stat_activity WHERE backend_type = %s AND datname = current_database()",
+        [backend_type]))
+
+
+def run(cluster: Cluster, dataset: Dataset, query: Query) -> Run:
+    """Time one query, alone in a new database."""
+    with _database(cluster) as connection, ExitStack() as stack:
+        connection.execute("CREATE EXTENSION stream")
+        create_streams(connection, dataset)
+        cql(connection, query.continuous)
+        connection.execute("SELECT stream.sync()")
+        producers = [
+            stack.enter_context(psycopg.connect(cluster.conninfo("nexmark"), autocommit=True))
+            for _ in range(dataset.partitions)]
+        before = _cpu(connection, "client backend"), _cpu(connection, "stream worker")
+
+        start = time.perf_counter()
+        produce(producers, dataset, query.streams)
+        finish(connection, dataset)
+        seconds = time.perf_counter() - start
+
+        after = _cpu(connection, "client backend"), _cpu(connection, "stream worker")
+        check(not (found := faults(connection)), str(found))
+        answer = checksum(connection, query.answer)
+    return Run(seconds, after[0] - before[0], after[1] - before[1], answer)
