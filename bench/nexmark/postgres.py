@@ -53,7 +53,7 @@ def copy_segment(connection: Connection, dataset: Dataset, streams: Sequence[str
                  segment: int) -> None:
     for stream in streams:
         names = ", ".join(column.split()[0] for column in COLUMNS[stream].split(","))
-        with connection.cursor().copy(f"COPY {stream} ({names}) FROM STDIN (FORMAT csv)") as copy:
+        with connection.cursor().copy(f"COPY {stream} ({names}) FROM STDIN (DELIMITER ',')") as copy:
             for data in dataset.read(stream, segment):
                 copy.write(data)
 
