@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "optimizer/optimizer.h"
 #include "utils/memutils.h"
 
 #include "operator/attempt.h"
@@ -87,13 +88,37 @@ fetch_row(void *arg, int64 index, Datum *values, bool *nulls)
 	nulls[ncolumns] = false;
 }
 
+/*
+ * The planner prices one run, from a cold cache, and for that would rather scan
+ * a table of some thousands of rows than probe its index.  But the plan runs for
+ * batch after batch, and finds its pages in memory in whatever order it reads them.
+ */
+static SubqueryRun
+begin_run(Lookup *self, InputRows *input)
+{
+	double page_cost = random_page_cost;
+	SubqueryRun run;
+
+	random_page_cost = Min(random_page_cost, seq_page_cost);
+	PG_TRY();
+	{
+		run = subquery_begin(&self->subquery, self->base.runtime, input);
+	}
+	PG_FINALLY();
+	{
+		random_page_cost = page_cost;
+	}
+	PG_END_TRY();
+	return run;
+}
+
 static void
 look_up(Lookup *self, const Batch *batch, int first, int count)
 {
 	Attempt attempt = {.lookup = self, .batch = batch, .first = first, .count = count};
 	InputRows input = {count, fetch_row, &attempt};
 
-	attempt.run = subquery_begin(&self->subquery, self->base.runtime, &input);
+	attempt.run = begin_run(self, &input);
 	attempt_rows(1, subquery_execute, attempt_failed, &attempt);
 	if (!attempt.failed)
 		emit_results(self, batch, &attempt.run);
