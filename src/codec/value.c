@@ -111,8 +111,8 @@ put_frame(StringInfo out, const char *data, int size)
 }
 
 /* Step over a frame, and return its contents. */
-static ByteReader
-take_frame(ByteReader *in)
+ByteReader
+value_take_frame(ByteReader *in)
 {
 	const char *start = bytes_take(in, 1);
 	ByteReader contents;
@@ -133,7 +133,7 @@ take_frame(ByteReader *in)
 	return contents;
 }
 
-/* value_encode, for all but scalars */
+/* value_encode, for all but scalars and short varlenas */
 void
 value_encode_general(ValueCodec *codec, Datum value, StringInfo out)
 {
@@ -160,38 +160,26 @@ value_encode_general(ValueCodec *codec, Datum value, StringInfo out)
 	}
 }
 
+/* value_decode, for all but scalars and short varlenas */
 Datum
-value_decode(ValueCodec *codec, ByteReader *in)
+value_decode_general(ValueCodec *codec, ByteReader *in)
 {
 	const char *start = in->next;
 	ByteReader contents;
 
 	switch (codec->form)
 	{
-		case VALUE_SCALAR:
-			return value_fetch_scalar(bytes_take(in, codec->width), codec->width);
 		case VALUE_FIXED:
 			bytes_take(in, codec->width);
 			break;
 		case VALUE_VARLENA:
-			take_frame(in);
-			if (VARATT_IS_1B(start))
-				return PointerGetDatum(start);
+			value_take_frame(in);
 			break;
 		default:
-			contents = take_frame(in);
+			contents = value_take_frame(in);
 			return container_decode(codec, &contents);
 	}
 
 	/* Copy for alignment. */
 	return PointerGetDatum(memcpy(palloc(in->next - start), start, in->next - start));
-}
-
-void
-value_skip(int width, ByteReader *in)
-{
-	if (width > 0)
-		bytes_take(in, width);
-	else
-		take_frame(in);
 }

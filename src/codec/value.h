@@ -43,23 +43,32 @@ typedef struct ValueCodec
 extern ValueCodec *value_codec(Oid type);
 extern int value_tag_width(uint8 tag);
 extern void value_encode_general(ValueCodec *codec, Datum value, StringInfo out);
-extern Datum value_decode(ValueCodec *codec, ByteReader *in);
-extern void value_skip(int width, ByteReader *in);
+extern Datum value_decode_general(ValueCodec *codec, ByteReader *in);
+extern ByteReader value_take_frame(ByteReader *in);
 
 /* container.c: the contents of the forms that have no raw representation */
 extern void container_encode(ValueCodec *codec, Datum value, StringInfo out);
 extern Datum container_decode(ValueCodec *codec, ByteReader *in);
 
+/* A varlena with a one-byte header is its own stored form. */
+static inline bool
+value_is_short(const char *varlena)
+{
+	return VARATT_IS_SHORT(varlena) && !VARATT_IS_EXTERNAL(varlena);
+}
+
 static inline void
 value_encode(ValueCodec *codec, Datum value, StringInfo out)
 {
-	if (codec->form != VALUE_SCALAR)
+	if (codec->form == VALUE_SCALAR)
 	{
-		value_encode_general(codec, value, out);
-		return;
+		memcpy(bytes_extend(out, sizeof(Datum)), &value, sizeof(Datum));
+		out->len -= (int) sizeof(Datum) - codec->width;
 	}
-	memcpy(bytes_extend(out, sizeof(Datum)), &value, sizeof(Datum));
-	out->len -= (int) sizeof(Datum) - codec->width;
+	else if (codec->form == VALUE_VARLENA && value_is_short(DatumGetPointer(value)))
+		bytes_put(out, DatumGetPointer(value), VARSIZE_SHORT(DatumGetPointer(value)));
+	else
+		value_encode_general(codec, value, out);
 }
 
 static inline Datum
@@ -83,6 +92,27 @@ value_fetch_scalar(const char *data, int width)
 		default:
 			return CharGetDatum(*data);
 	}
+}
+
+static inline Datum
+value_decode(ValueCodec *codec, ByteReader *in)
+{
+	if (codec->form == VALUE_SCALAR)
+		return value_fetch_scalar(bytes_take(in, codec->width), codec->width);
+	if (codec->form == VALUE_VARLENA && !bytes_done(in) && value_is_short(in->next))
+		return PointerGetDatum(bytes_take(in, VARSIZE_SHORT(in->next)));
+	return value_decode_general(codec, in);
+}
+
+static inline void
+value_skip(int width, ByteReader *in)
+{
+	if (width > 0)
+		bytes_take(in, width);
+	else if (!bytes_done(in) && value_is_short(in->next))
+		bytes_take(in, VARSIZE_SHORT(in->next));
+	else
+		value_take_frame(in);
 }
 
 #endif

@@ -2,7 +2,8 @@
  * distinct.c
  *	  Letting an aggregate see each value of its argument once in each group.
  *
- * The state counts the rows for each pair of a group and a value.
+ * The state counts the rows for each pair of a group and a value.  Where rows
+ * never leave it counts no further than one, so that a pair is stored only once.
  */
 #include "postgres.h"
 
@@ -25,31 +26,56 @@ distinct_create(Operator *owner, int item)
 	return state;
 }
 
-/* Leave a row its weight only if it is the first or the last with its value. */
+/* Gather the keys of the rows that count.  No aggregate that comes here heeds a NULL. */
+static int
+gather_keys(const Batch *batch, int nkeys, int argument, const int32 *weights, int *rows,
+			Datum **values, bool **nulls)
+{
+	int count = 0;
+
+	for (int row = 0; row < batch->nrows; row++)
+	{
+		rows[count] = row;
+		count += weights[row] != 0 && !batch->nulls[argument][row];
+	}
+	for (int key = 0; key < nkeys; key++)
+	{
+		int column = key < nkeys - 1 ? key : argument;
+
+		values[key] = palloc(count * sizeof(Datum));
+		nulls[key] = palloc(count * sizeof(bool));
+		for (int i = 0; i < count; i++)
+		{
+			values[key][i] = batch->values[column][rows[i]];
+			nulls[key][i] = batch->nulls[column][rows[i]];
+		}
+	}
+	return count;
+}
+
+/* Leave a row that has a value its weight only if it is the first or the last with that value. */
 void
 distinct_weigh(StateTable *table, const Batch *batch, const AggregateItem *item, int32 *weights)
 {
 	const State *distinct = table->state;
-	int nkeys = distinct->nkeys;
-	Datum **values =
-		memcpy(palloc(nkeys * sizeof(Datum *)), batch->values, (nkeys - 1) * sizeof(Datum *));
-	bool **nulls =
-		memcpy(palloc(nkeys * sizeof(bool *)), batch->nulls, (nkeys - 1) * sizeof(bool *));
+	Datum **values = palloc(distinct->nkeys * sizeof(Datum *));
+	bool **nulls = palloc(distinct->nkeys * sizeof(bool *));
+	bool only_grows = item->plan.retraction == RETRACT_NEVER;
 	StateEntry *entries[BATCH_ROWS];
+	int rows[BATCH_ROWS];
+	int count =
+		gather_keys(batch, distinct->nkeys, item->first_argument, weights, rows, values, nulls);
 
-	values[nkeys - 1] = batch->values[item->first_argument];
-	nulls[nkeys - 1] = batch->nulls[item->first_argument];
-	state_touch(table, values, nulls, batch->nrows, entries);
-	for (int row = 0; row < batch->nrows; row++)
+	(only_grows ? state_enter : state_touch)(table, values, nulls, count, entries);
+	for (int i = 0; i < count; i++)
 	{
-		int64 *count = state_payload(distinct, entries[row]);
-		bool was_present = *count > 0;
+		int64 *copies = state_payload(distinct, entries[i]);
+		bool was_present = *copies > 0;
 
-		*count += weights[row];
-		weights[row] = (*count > 0) - was_present;
+		*copies = only_grows ? 1 : *copies + weights[rows[i]];
+		weights[rows[i]] = (*copies > 0) - was_present;
 	}
-	for (int row = 0; row < batch->nrows; row++)
-		if ((entries[row]->flags & ENTRY_LIVE) &&
-			*(int64 *) state_payload(distinct, entries[row]) == 0)
-			state_remove(table, entries[row]);
+	for (int i = 0; i < count && !only_grows; i++)
+		if ((entries[i]->flags & ENTRY_LIVE) && *(int64 *) state_payload(distinct, entries[i]) == 0)
+			state_remove(table, entries[i]);
 }

@@ -90,6 +90,7 @@ key_columns(TupleDesc columns, KeyMatch match)
 		if (key->equal == NULL &&
 			(OidIsValid(get_element_type(type)) || type_is_rowtype(type) || type_is_range(type)))
 			key->codec = value_codec(type);
+		key->is_string = key->equal == NULL && key->codec == NULL && key->typlen == -1;
 	}
 	return keys;
 }
@@ -150,14 +151,13 @@ key_equal_general(const KeyColumn *key, Datum a, Datum b)
 Datum
 key_copy(const KeyColumn *key, Datum value, MemoryContext context)
 {
-	MemoryContext caller;
+	Size size;
 
 	if (key->typbyval)
 		return value;
-	if (key->typlen == -1)
+	if (key->typlen == -1 && key_is_toasted(value))
 		value = PointerGetDatum(PG_DETOAST_DATUM_PACKED(value));
-	caller = MemoryContextSwitchTo(context);
-	value = datumCopy(value, false, key->typlen);
-	MemoryContextSwitchTo(caller);
-	return value;
+	size = key->typlen == -1 ? VARSIZE_ANY(DatumGetPointer(value))
+							 : datumGetSize(value, false, key->typlen);
+	return PointerGetDatum(memcpy(MemoryContextAlloc(context, size), DatumGetPointer(value), size));
 }

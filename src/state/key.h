@@ -9,6 +9,8 @@
 #include "fmgr.h"
 #include "nodes/bitmapset.h"
 
+#include "compat.h"
+
 /* When two values are the same key.  NULLs are always the same. */
 typedef enum KeyMatch
 {
@@ -22,6 +24,7 @@ typedef struct KeyColumn
 	Datum mask; /* if not 0, the bits that decide a by-value key */
 	int16 typlen;
 	bool typbyval;
+	bool is_string; /* a varlena whose bytes decide */
 	Oid collation;
 	struct ValueCodec *codec; /* if set, the bytes to compare are the stored form */
 	FmgrInfo *equal;		  /* NULL: compare bytes */
@@ -44,15 +47,67 @@ key_mix(uint64 hash, uint64 value)
 }
 
 static inline uint64
+key_mix_bytes(uint64 hash, const char *data, Size size)
+{
+	uint64 word = 0;
+
+	if (size < sizeof(word))
+	{
+		for (Size i = 0; i < size; i++)
+			word = word << 8 | (uint8) data[i];
+	}
+	else
+	{
+		for (Size i = 0; i + sizeof(word) < size; i += sizeof(word))
+		{
+			memcpy(&word, data + i, sizeof(word));
+			hash = key_mix(hash, word);
+		}
+		memcpy(&word, data + size - sizeof(word), sizeof(word));
+	}
+	return key_mix(key_mix(hash, word), size);
+}
+
+static inline bool
+key_is_toasted(Datum value)
+{
+	return VARATT_IS_EXTERNAL(DatumGetPointer(value)) ||
+		   VARATT_IS_COMPRESSED(DatumGetPointer(value));
+}
+
+/* These two are for strings that are not toasted. */
+static inline uint64
+key_hash_string(const void *string)
+{
+	return key_mix_bytes(1, VARDATA_ANY(string), VARSIZE_ANY_EXHDR(string));
+}
+
+static inline bool
+key_equal_strings(const void *a, const void *b)
+{
+	return VARSIZE_ANY_EXHDR(a) == VARSIZE_ANY_EXHDR(b) &&
+		   memcmp(VARDATA_ANY(a), VARDATA_ANY(b), VARSIZE_ANY_EXHDR(a)) == 0;
+}
+
+static inline uint64
 key_hash(const KeyColumn *key, Datum value)
 {
-	return key->mask != 0 ? value & key->mask : key_hash_general(key, value);
+	if (key->mask != 0)
+		return value & key->mask;
+	if (key->is_string)
+		return key_hash_string(key_is_toasted(value) ? PG_DETOAST_DATUM_PACKED(value)
+													 : (struct varlena *) DatumGetPointer(value));
+	return key_hash_general(key, value);
 }
 
 static inline bool
 key_equal(const KeyColumn *key, Datum a, Datum b)
 {
-	return key->mask != 0 ? ((a ^ b) & key->mask) == 0 : key_equal_general(key, a, b);
+	if (key->mask != 0)
+		return ((a ^ b) & key->mask) == 0;
+	if (key->is_string && !key_is_toasted(a) && !key_is_toasted(b))
+		return key_equal_strings(DatumGetPointer(a), DatumGetPointer(b));
+	return key_equal_general(key, a, b);
 }
 
 #endif

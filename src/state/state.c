@@ -326,9 +326,9 @@ touch(StateTable *table, Probe *probe, uint32 hash)
 	return bucket->entry;
 }
 
-/* The common case, made quick: one by-value key, not NULL, that is present. */
-static inline StateEntry *
-find_scalar(const StateTable *table, Datum key, uint32 hash)
+/* The common case, made quick: a key that is present. */
+static pg_attribute_always_inline StateEntry *
+find_present(const StateTable *table, const Probe *probe, uint32 hash, bool scalar)
 {
 	const entries_hash *buckets = table->hash;
 	const State *state = table->state;
@@ -338,36 +338,42 @@ find_scalar(const StateTable *table, Datum key, uint32 hash)
 	{
 		StateEntry *entry = buckets->data[i].entry;
 
-		if (buckets->data[i].hash == hash && !entry->nulls[0] &&
-			key_equal(state->keys, state_keys(state, entry)[0], key))
+		if (buckets->data[i].hash != hash)
+			continue;
+		if (scalar ? !entry->nulls[0] &&
+						 ((state_keys(state, entry)[0] ^ probe->columns[0][probe->row]) &
+						  state->keys->mask) == 0
+				   : probe_matches(probe, entry))
 			return entry;
 	}
 	return NULL;
 }
 
-/* Find or create the entry for each row, and note that it is about to change. */
-void
-state_touch(StateTable *table, Datum *const *values, bool *const *nulls, int nrows,
-			StateEntry **entries)
+/* What probe_hash would give for each row, a column at a time */
+static void
+hash_rows(const State *state, Datum *const *values, bool *const *nulls, int nrows, uint64 *hashes)
 {
-	Probe probe = {.state = table->state, .columns = values, .column_nulls = nulls};
-	const entries_hash *hash = table->hash;
-	bool prefetch = table->count > PREFETCH_THRESHOLD;
-	bool scalar = table->state->nkeys == 1 && table->state->keys->mask != 0;
-	uint32 hashes[BATCH_ROWS];
-
-	Assert(nrows <= BATCH_ROWS);
 	for (int row = 0; row < nrows; row++)
+		hashes[row] = HASH_SEED;
+	for (int i = 0; i < state->nkeys; i++)
 	{
-		probe.row = row;
-		hashes[row] =
-			scalar && !nulls[0][row]
-				? finish_hash(key_mix(HASH_SEED, values[0][row] & table->state->keys->mask))
-				: probe_hash(&probe);
-		if (prefetch)
-			__builtin_prefetch(&hash->data[hashes[row] & hash->sizemask]);
+		const KeyColumn key = state->keys[i];
+
+		for (int row = 0; row < nrows; row++)
+			hashes[row] = key_mix(hashes[row], nulls[i][row] ? 1 : key_hash(&key, values[i][row]));
 	}
-	for (int i = 0; prefetch && i < nrows; i++)
+	for (int row = 0; row < nrows; row++)
+		hashes[row] = finish_hash(hashes[row]);
+}
+
+static void
+prefetch_entries(const StateTable *table, const uint64 *hashes, int nrows)
+{
+	const entries_hash *hash = table->hash;
+
+	for (int i = 0; i < nrows; i++)
+		__builtin_prefetch(&hash->data[hashes[i] & hash->sizemask]);
+	for (int i = 0; i < nrows; i++)
 	{
 		/* The bucket is often the one after its home. */
 		const Bucket *bucket = &hash->data[hashes[i] & hash->sizemask];
@@ -380,18 +386,48 @@ state_touch(StateTable *table, Datum *const *values, bool *const *nulls, int nro
 			__builtin_prefetch((char *) bucket->entry + table->state->entry_size - 1);
 		}
 	}
+}
+
+static pg_attribute_always_inline void
+touch_rows(StateTable *table, Datum *const *values, bool *const *nulls, int nrows,
+		   StateEntry **entries, bool changes)
+{
+	Probe probe = {.state = table->state, .columns = values, .column_nulls = nulls};
+	bool scalar = table->state->nkeys == 1 && table->state->keys->mask != 0;
+	uint64 hashes[BATCH_ROWS];
+
+	Assert(nrows <= BATCH_ROWS);
+	hash_rows(table->state, values, nulls, nrows, hashes);
+	if (table->count > PREFETCH_THRESHOLD)
+		prefetch_entries(table, hashes, nrows);
 	for (int row = 0; row < nrows; row++)
 	{
 		probe.row = row;
-		if (scalar && !nulls[0][row] &&
-			(entries[row] = find_scalar(table, values[0][row], hashes[row])) != NULL)
+		entries[row] = find_present(table, &probe, (uint32) hashes[row], scalar && !nulls[0][row]);
+		if (entries[row] == NULL)
+			entries[row] = touch(table, &probe, (uint32) hashes[row]);
+		else if (changes)
 			note_change(table, entries[row]);
-		else
-			entries[row] = touch(table, &probe, hashes[row]);
 	}
 }
 
-/* The same where the keys are some of the columns, in the order of their numbers */
+/* Find or create the entry for each row, and note that it is about to change. */
+void
+state_touch(StateTable *table, Datum *const *values, bool *const *nulls, int nrows,
+			StateEntry **entries)
+{
+	touch_rows(table, values, nulls, nrows, entries, true);
+}
+
+/* The same, but only the entries that are created count as changed. */
+void
+state_enter(StateTable *table, Datum *const *values, bool *const *nulls, int nrows,
+			StateEntry **entries)
+{
+	touch_rows(table, values, nulls, nrows, entries, false);
+}
+
+/* state_touch, where the keys are some of the columns, in the order of their numbers */
 void
 state_touch_columns(StateTable *table, Datum *const *values, bool *const *nulls,
 					const Bitmapset *columns, int nrows, StateEntry **entries)

@@ -124,6 +124,8 @@ extern void state_drop_tables(State *state, TimestampTz through);
 
 extern void state_touch(StateTable *table, Datum *const *values, bool *const *nulls, int nrows,
 						StateEntry **entries);
+extern void state_enter(StateTable *table, Datum *const *values, bool *const *nulls, int nrows,
+						StateEntry **entries);
 extern StateEntry *state_touch_row(StateTable *table, const Datum *values, const bool *nulls);
 extern void state_add_weights(StateTable *table, Datum *const *values, bool *const *nulls,
 							  const int32 *weights, int nrows);
