@@ -7,12 +7,15 @@
  * table serves two ends: the first row of each group is in it under the hash of
  * its key, and every other row under the hash of all its bytes.  So neither
  * finding a group nor removing a row costs more as groups grow.
+ *
+ * Where rows never leave, the second use serves only to keep copies of a row as
+ * one.  So a row is entered only while that pays: each copy found makes room for
+ * more.  A stream of rows that all differ then costs no large table.
  */
 #include "postgres.h"
 
 #include "access/transam.h"
 #include "catalog/pg_type.h"
-#include "common/hashfn.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
@@ -22,6 +25,10 @@
 #define MAX_PACKED_SIZE 1024
 #define MAX_BLOCK_SIZE (1024 * 1024)
 #define BOTH 2
+
+/* Rows entered by their bytes where none leaves: at first, and for each copy found */
+#define FIRST_ALLOWANCE 4096
+#define ALLOWANCE_PER_COPY 4
 
 typedef struct KeyTest
 {
@@ -37,7 +44,8 @@ struct Side
 	MemoryContext context;
 	SideRow **buckets;
 	uint32 mask;
-	int64 nrows;
+	int64 nrows;	 /* in the buckets */
+	int64 allowance; /* of further rows to enter by their bytes */
 
 	char *room; /* what is left of the newest block */
 	Size room_size;
@@ -152,6 +160,9 @@ side_create(const SideFormat *format, int input, MemoryContext context)
 	side->format = format;
 	side->input = input;
 	side->context = context;
+	side->allowance = plan_input(&format->plan->node, input)->retraction == RETRACT_NEVER
+						  ? FIRST_ALLOWANCE
+						  : PG_INT64_MAX / 2;
 	side->mask = 7;
 	side->buckets = MemoryContextAllocZero(context, (side->mask + 1) * sizeof(SideRow *));
 	side->block_size = MAX_PACKED_SIZE;
@@ -258,6 +269,9 @@ add_row(Side *side, SideRow *first, const StringInfoData *data, uint32 hash)
 		row->next->previous = row;
 	if (first != NULL)
 		first->next = row;
+	if (first != NULL && side->allowance == 0)
+		return row;
+	side->allowance -= first != NULL;
 	if (++side->nrows > side->mask && side->mask < PG_INT32_MAX)
 		grow(side);
 	link_row(side, row, hash);
@@ -306,7 +320,7 @@ side_change(Side *side, const SideProbe *probe, const StringInfoData *data, int6
 
 	if (first != NULL && !has_data(first, data))
 	{
-		hash = hash_bytes((const unsigned char *) data->data, data->len);
+		hash = (uint32) key_mix_bytes(1, data->data, data->len);
 		row = side->buckets[hash & side->mask];
 		while (row != NULL && (row->hash != hash || !has_data(row, data)))
 			row = row->chain;
@@ -322,6 +336,8 @@ side_change(Side *side, const SideProbe *probe, const StringInfoData *data, int6
 	}
 	if (row == NULL)
 		row = add_row(side, first, data, hash);
+	else
+		side->allowance += ALLOWANCE_PER_COPY;
 	if (++row->count == 0 || matches > PG_INT32_MAX)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 				errmsg("a row of a join has too many copies or matches"));
