@@ -12,21 +12,20 @@
 #include "postgres.h"
 
 #include "lib/rbtree.h"
+#include "utils/datum.h"
 #include "utils/memutils.h"
 
 #include "operator/order.h"
 
-/* A partition that only grows is cut back when it has this many rows to spare. */
-#define SLACK_ROWS 64
-
+/* A row is one allocation. */
 typedef struct Row
 {
 	int64 count;
 	int64 shown;	  /* copies that have been emitted */
 	int64 shown_rank; /* of the first of them */
 	int size;
-	char *data; /* the stored form */
-	Datum *values;
+	char *data;	   /* the stored form */
+	Datum *values; /* only the sort keys are set */
 	bool *nulls;
 } Row;
 
@@ -43,6 +42,7 @@ typedef struct Partition
 	int64 nrows;  /* distinct ones, with those that have left but are still shown */
 	int64 nshown; /* likewise */
 	int64 nkept;  /* after it was last cut back */
+	Row *last;	  /* if set, no row that sorts after it will ever be shown */
 } Partition;
 
 typedef struct Top
@@ -53,9 +53,13 @@ typedef struct Top
 	RowCodec *codec;
 	KeyColumn *types;
 	RowOrder *order;
+	Bitmapset *indirect; /* the sort keys that are passed by reference */
 	State *partitions;
 	MemoryContext context; /* of the table that is being changed */
-	List *gone;			   /* in a flush: pairs of a partition and a row to remove */
+	MemoryContext decoded; /* for the rows in the output */
+	Datum *values;		   /* one row */
+	bool *nulls;
+	List *gone; /* in a flush: pairs of a partition and a row to remove */
 	Batch *output;
 } Top;
 
@@ -102,18 +106,42 @@ free_node(RBTNode *node, void *self)
 	pfree(node);
 }
 
+/* Make a sort key that is passed by reference fit to be copied, and return its size. */
+static Size
+prepare_key(const Top *self, Row *probe, int column)
+{
+	if (probe->nulls[column])
+		return 0;
+	if (self->types[column].typlen == -1)
+		probe->values[column] = PointerGetDatum(PG_DETOAST_DATUM_PACKED(probe->values[column]));
+	return datumGetSize(probe->values[column], false, self->types[column].typlen);
+}
+
 static Row *
-copy_row(const Top *self, const Row *source)
+copy_row(const Top *self, Row *source)
 {
 	Size arrays = self->ncolumns * (sizeof(Datum) + sizeof(bool));
-	Row *row = MemoryContextAllocZero(self->context, sizeof(Row) + arrays + source->size);
+	Size keys_offset = MAXALIGN(sizeof(Row) + arrays + source->size);
+	Size size = keys_offset;
+	char *place;
+	Row *row;
 
-	row->values = (Datum *) (row + 1);
+	for (int i = -1; (i = bms_next_member(self->indirect, i)) >= 0;)
+		size += MAXALIGN(prepare_key(self, source, i));
+	row = MemoryContextAlloc(self->context, size);
+	*row = (Row){.size = source->size};
+	row->values = memcpy(row + 1, source->values, self->ncolumns * sizeof(Datum));
 	row->nulls = memcpy(row->values + self->ncolumns, source->nulls, self->ncolumns);
-	row->data = memcpy(row->nulls + self->ncolumns, source->data, row->size = source->size);
-	for (int i = 0; i < self->ncolumns; i++)
-		if (!row->nulls[i])
-			row->values[i] = key_copy(&self->types[i], source->values[i], self->context);
+	row->data = memcpy(row->nulls + self->ncolumns, source->data, source->size);
+
+	place = (char *) row + keys_offset;
+	for (int i = -1; (i = bms_next_member(self->indirect, i)) >= 0;)
+		if ((size = prepare_key(self, source, i)) > 0)
+		{
+			row->values[i] =
+				PointerGetDatum(memcpy(place, DatumGetPointer(source->values[i]), size));
+			place += MAXALIGN(size);
+		}
 	return row;
 }
 
@@ -121,9 +149,6 @@ static void
 remove_row(const Top *self, Partition *partition, Row *row)
 {
 	rbt_delete(partition->tree, rbt_find(partition->tree, &(RowNode){.row = row}.node));
-	for (int i = 0; i < self->ncolumns; i++)
-		if (!row->nulls[i] && !self->types[i].typbyval)
-			pfree(DatumGetPointer(row->values[i]));
 	pfree(row);
 	partition->nrows--;
 }
@@ -211,8 +236,15 @@ cut_back(const Top *self, Partition *partition)
 	Place *places = walk(self, partition, true, &count);
 
 	for (int64 i = 0; i < count; i++)
-		if (places[i].rank > self->plan->last && places[i].row->shown == 0)
-			remove_row(self, partition, places[i].row);
+	{
+		const Place *place = &places[i];
+		int64 next_rank = place->rank + (self->plan->ranking == RANK_DENSE ? 1 : place->row->count);
+
+		if (place->rank <= self->plan->last)
+			partition->last = next_rank > self->plan->last || i + 1 < count ? place->row : NULL;
+		else if (place->row->shown == 0)
+			remove_row(self, partition, place->row);
+	}
 	partition->nkept = partition->nrows;
 	pfree(places);
 }
@@ -237,12 +269,15 @@ top_push(Operator *base, const Batch *batch)
 		Partition *partition = state_payload(self->partitions, entries[row]);
 
 		batch_get_row(batch, row, self->ncolumns, probe.values, probe.nulls);
+		if (partition->last != NULL && compare_keys(self, &probe, partition->last) > 0)
+			continue;
 		stored.len = 0;
 		row_encode(self->codec, probe.values, probe.nulls, &stored);
 		probe.data = stored.data;
 		probe.size = stored.len;
 		add_row(self, partition, &probe, batch->weights[row]);
-		if (only_grows(self) && partition->nrows > 2 * partition->nkept + SLACK_ROWS)
+		if (only_grows(self) && partition->nrows >= 2 * partition->nkept &&
+			partition->nrows >= self->plan->last)
 			cut_back(self, partition);
 	}
 
@@ -262,7 +297,14 @@ emit_copies(Top *self, const Row *row, int64 from, int64 to, int64 rank, int wei
 
 	for (int64 copy = from; copy < to; copy++)
 	{
-		batch_append(output, self->ncolumns, row->values, row->nulls, weight);
+		MemoryContext caller = MemoryContextSwitchTo(self->decoded);
+
+		if (output->nrows == 0)
+			MemoryContextReset(self->decoded);
+		row_decode(self->codec, &(ByteReader){row->data, row->data + row->size}, self->values,
+				   self->nulls);
+		MemoryContextSwitchTo(caller);
+		batch_append(output, self->ncolumns, self->values, self->nulls, weight);
 		if (column >= 0)
 		{
 			output->values[column][output->nrows - 1] =
@@ -411,6 +453,12 @@ top_create(Runtime *runtime, const PlanNode *node)
 	self->codec = row_codec_for(node->columns);
 	self->types = key_columns(node->columns, MATCH_IDENTICAL);
 	self->order = row_order_create(node->columns, plan->keys, plan->nkeys);
+	for (int i = 0; i < plan->nkeys; i++)
+		if (!self->types[plan->keys[i].column].typbyval)
+			self->indirect = bms_add_member(self->indirect, plan->keys[i].column);
+	self->decoded = AllocSetContextCreate(runtime->context, "stream top", ALLOCSET_DEFAULT_SIZES);
+	self->values = palloc(self->ncolumns * sizeof(Datum));
+	self->nulls = palloc(self->ncolumns * sizeof(bool));
 	self->output = batch_create_full(self->ncolumns);
 	self->partitions = state_create(key_select_columns(node->columns, plan->partition), MATCH_EQUAL,
 									sizeof(Partition), &partition_methods, self, true);
