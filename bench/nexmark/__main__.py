@@ -91,6 +91,9 @@ def main() -> None:
                                               {**SETTINGS, "stream.state_memory": STATE_MEMORY}))
         expected = postgres.expected(cluster, dataset, queries)
         peer = None if arguments.no_flink else stack.enter_context(flink.started(FLINK))
+
+        # Warm up: PostgreSQL's buffers and WAL files, and Flink's JVM.
+        postgres.run(cluster, dataset, QUERIES["q0"])
         if peer is not None:
             peer.run(dataset, "q0")
         print(f"\n{report.HEADER}", flush=True)

@@ -14,6 +14,8 @@ COLUMNS = {
                "date_time timestamp, expires timestamp, seller bigint, category bigint, extra text",
     "bid": "auction bigint, bidder bigint, price bigint, channel text, url text, "
            "date_time timestamp, extra text"}
+
+# Answers of which only a summary is the same in every run
 SUMMARIES = {"q12": "SELECT bidder, sum(bids)::bigint FROM q12 GROUP BY bidder"}
 
 
