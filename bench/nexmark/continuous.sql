@@ -45,12 +45,13 @@ CREATE CONTINUOUS VIEW q6 AS
         ORDER BY a.id, b.price DESC, b.date_time) winning;
 
 -- q7: highest bid
-CREATE STREAM highest WITH (emit = 'final', event_time = window_end) AS
-  SELECT window_end, max(price) AS price FROM bid [TUMBLE 10 SECONDS] GROUP BY window_end;
+CREATE STREAM highest WITH (emit = 'final', event_time = date_time) AS
+  SELECT window_end AT TIME ZONE 'UTC' AS date_time, max(price) AS price
+  FROM bid [TUMBLE 10 SECONDS] GROUP BY window_end;
 CREATE CONTINUOUS VIEW q7 WITH (grace = '0') AS
   SELECT b.auction, b.price, b.bidder, b.date_time, b.extra
   FROM bid b JOIN highest h ON b.price = h.price
-  WHERE b.date_time BETWEEN h.window_end - interval '10 s' AND h.window_end;
+  WHERE b.date_time BETWEEN h.date_time - interval '10 s' AND h.date_time;
 
 -- q8: monitor new users
 CREATE CONTINUOUS VIEW q8 WITH (emit = 'final') AS
