@@ -10,7 +10,7 @@
  *
  * Where rows never leave, the second use serves only to keep copies of a row as
  * one.  So a row is entered only while that pays: each copy found makes room for
- * more.  A stream of rows that all differ then costs no large table.
+ * more.  Rows that all differ then cost no large table, and few searches.
  */
 #include "postgres.h"
 
@@ -28,7 +28,11 @@
 
 /* Rows entered by their bytes where none leaves: at first, and for each copy found */
 #define FIRST_ALLOWANCE 4096
-#define ALLOWANCE_PER_COPY 4
+#define UNLIMITED (PG_INT64_MAX / 2)
+#define ALLOWANCE_PER_COPY 64
+
+/* With no allowance left, one row in so many is still looked for. */
+#define SAMPLE_INTERVAL 16
 
 typedef struct KeyTest
 {
@@ -46,6 +50,7 @@ struct Side
 	uint32 mask;
 	int64 nrows;	 /* in the buckets */
 	int64 allowance; /* of further rows to enter by their bytes */
+	uint32 unsought; /* counts the rows that come while that is 0 */
 
 	char *room; /* what is left of the newest block */
 	Size room_size;
@@ -162,7 +167,7 @@ side_create(const SideFormat *format, int input, MemoryContext context)
 	side->context = context;
 	side->allowance = plan_input(&format->plan->node, input)->retraction == RETRACT_NEVER
 						  ? FIRST_ALLOWANCE
-						  : PG_INT64_MAX / 2;
+						  : UNLIMITED;
 	side->mask = 7;
 	side->buckets = MemoryContextAllocZero(context, (side->mask + 1) * sizeof(SideRow *));
 	side->block_size = MAX_PACKED_SIZE;
@@ -321,7 +326,9 @@ side_change(Side *side, const SideProbe *probe, const StringInfoData *data, int6
 	if (first != NULL && !has_data(first, data))
 	{
 		hash = (uint32) key_mix_bytes(1, data->data, data->len);
-		row = side->buckets[hash & side->mask];
+		row = side->allowance > 0 || ++side->unsought % SAMPLE_INTERVAL == 0
+				  ? side->buckets[hash & side->mask]
+				  : NULL;
 		while (row != NULL && (row->hash != hash || !has_data(row, data)))
 			row = row->chain;
 	}
