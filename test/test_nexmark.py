@@ -25,15 +25,20 @@ def dataset(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def tables(shared_cluster, dataset):
+def load(shared_cluster, dataset):
+    return postgres.stage(shared_cluster, dataset)
+
+
+@pytest.fixture(scope="module")
+def tables(shared_cluster, load):
     with create_database(shared_cluster, "nexmark_tables") as connection:
         connection.execute("SET jit = off")
-        postgres.load_tables(connection, dataset)
+        postgres.load_tables(connection, load)
         yield connection
 
 
 @pytest.fixture(scope="module")
-def views(shared_cluster, dataset):
+def views(shared_cluster, dataset, load):
     """All the views at once, each loaded again several times on the way."""
     with create_database(shared_cluster, "nexmark_views") as connection:
         postgres.create_streams(connection, dataset)
@@ -41,7 +46,7 @@ def views(shared_cluster, dataset):
             cql(connection, query.continuous)
         for segment in range(len(dataset.segments)):
             with connection.transaction():
-                postgres.copy_segment(connection, dataset, STREAMS, segment)
+                postgres.copy_segment(connection, load, STREAMS, segment)
             sync(connection)
             if segment % 5 == 4:
                 assert value(connection, "SELECT pg_terminate_backend(%s, 60000)",
@@ -64,9 +69,9 @@ def test_all_are_incremental_and_lose_nothing(views):
     assert postgres.faults(views) == []
 
 
-def test_timed_run_and_its_checksum(shared_cluster, dataset, tables):
+def test_timed_run_and_its_checksum(shared_cluster, load, tables):
     query = QUERIES["q20"]
-    checksum = postgres.run(shared_cluster, dataset, query).checksum
+    checksum = postgres.run(shared_cluster, load, query).checksum
     assert checksum == postgres.checksum(tables, query.plain)
     assert checksum != postgres.checksum(tables, query.plain.replace("b.price", "b.price + 1"))
 

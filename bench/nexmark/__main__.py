@@ -1,6 +1,7 @@
 """Run NEXMark on stream and on Flink in turn.  doc/nexmark.md has the method."""
 
 import argparse
+import os
 from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
@@ -40,6 +41,8 @@ def parse_arguments() -> argparse.Namespace:
                         help="files for each stream, our producers, and Flink's parallelism")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--chart", type=Path, default=CACHE / "nexmark.svg")
+    parser.add_argument("--tune-flink", action="store_true",
+                        help="time Flink with and without mini-batches, and keep the better")
     parser.add_argument("--no-flink", action="store_true", help="run stream alone")
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.queries if name not in QUERIES]:
@@ -49,24 +52,27 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
-def time_flink(peer: flink.Flink, dataset: Dataset, name: str) -> flink.Run:
+def time_flink(peer: flink.Flink, dataset: Dataset, name: str, mini_batch: bool) -> flink.Run:
     """One run on a warm JVM, less what it takes to start and end a job."""
-    peer.run(generate(CACHE, WARM_EVENTS, dataset.partitions), name)
-    idle = peer.run(generate(CACHE, IDLE_EVENTS, dataset.partitions), name)
-    full = peer.run(dataset, name)
-    check(full.seconds > idle.seconds, f"too few events to time Flink on {name}")
+    peer.run(generate(CACHE, WARM_EVENTS, dataset.partitions), name, mini_batch)
+    idle = peer.run(generate(CACHE, IDLE_EVENTS, dataset.partitions), name, mini_batch)
+    full = peer.run(dataset, name, mini_batch)
+    if full.seconds <= idle.seconds:
+        raise SystemExit(f"Flink's time for {name} is lost in its start-up. Raise --events.")
     return flink.Run(full.seconds - idle.seconds, full.cpu - idle.cpu, full.rows)
 
 
-def measure(cluster: Cluster, peer: flink.Flink | None, dataset: Dataset, query: Query,
-            expected: list[int], repeats: int) -> report.Result:
+def measure(cluster: Cluster, peer: flink.Flink | None, load: postgres.Load, query: Query,
+            expected: list[int], arguments: argparse.Namespace) -> report.Result:
     ours, theirs = [], []
-    for _ in range(repeats):
-        ours.append(postgres.run(cluster, dataset, query))
+    for _ in range(arguments.repeats):
+        ours.append(postgres.run(cluster, load, query))
         check(ours[-1].checksum == expected,
               f"{query.name} has the rows and checksum {ours[-1].checksum}, not {expected}")
         if peer is not None and query.name in flink.QUERIES:
-            theirs.append(time_flink(peer, dataset, query.name))
+            runs = [time_flink(peer, load.dataset, query.name, mini_batch)
+                    for mini_batch in flink.mini_batch_choices(query.name, arguments.tune_flink)]
+            theirs.append(min(runs, key=lambda run: run.seconds))
             if theirs[-1].rows != expected[0] and query.name != UNCOUNTABLE:
                 print(f"warning: Flink has {theirs[-1].rows:,} rows for {query.name}, "
                       f"not {expected[0]:,}")
@@ -89,21 +95,23 @@ def main() -> None:
     with ExitStack() as stack:
         cluster = stack.enter_context(Cluster(stack.enter_context(installed()),
                                               {**SETTINGS, "stream.state_memory": STATE_MEMORY}))
-        expected = postgres.expected(cluster, dataset, queries)
+        load = postgres.stage(cluster, dataset)
+        expected = postgres.expected(cluster, load, queries)
         peer = None if arguments.no_flink else stack.enter_context(flink.started(FLINK))
 
         # Warm up: PostgreSQL's buffers and WAL files, and Flink's JVM.
-        postgres.run(cluster, dataset, QUERIES["q0"])
+        postgres.run(cluster, load, QUERIES["q0"])
         if peer is not None:
             peer.run(dataset, "q0")
+        os.sync()
         print(f"\n{report.HEADER}", flush=True)
         results = []
         for query in queries:
-            results.append(measure(cluster, peer, dataset, query, expected[query.name],
-                                   arguments.repeats))
+            results.append(measure(cluster, peer, load, query, expected[query.name], arguments))
             print(report.line(results[-1]), flush=True)
 
     if any(result.ratio is not None for result in results):
+        arguments.chart.parent.mkdir(parents=True, exist_ok=True)
         arguments.chart.write_text(report.chart(
             results, f"NEXMark, {arguments.events:,} events: throughput of stream over that of "
                      f"Flink {flink.VERSION}"))

@@ -54,6 +54,12 @@ def install(prefix: Path) -> None:
                     "conda-forge", f"apache-flink={VERSION}", "openjdk=17"], check=True)
 
 
+def mini_batch_choices(name: str, tune: bool) -> list[bool]:
+    """Mini-batches serve only to merge updates."""
+    remark = QUERIES[name][0]
+    return [False, True] if tune and "updates" in remark else ["mini-batch" in remark]
+
+
 def _literal(path: Path) -> str:
     return "'" + str(path).replace("'", "''") + "'"
 
@@ -84,12 +90,12 @@ class Flink:
         self.driver = driver
         self.directory = directory
 
-    def run(self, dataset: Dataset, name: str) -> Run:
+    def run(self, dataset: Dataset, name: str, mini_batch: bool = False) -> Run:
         """Time one job, from when it has been submitted."""
         remark, query = QUERIES[name]
         with tempfile.TemporaryDirectory(dir=self.directory) as temporary:
             job = Path(temporary)
-            settings = {**SETTINGS, **(MINI_BATCH if "mini-batch" in remark else {}),
+            settings = {**SETTINGS, **(MINI_BATCH if mini_batch else {}),
                         "parallelism.default": dataset.partitions, "io.tmp.dirs": self.directory,
                         "execution.checkpointing.dir": (job / "checkpoints").as_uri()}
             sink = ("'connector' = 'nexmark'" if "updates" in remark else

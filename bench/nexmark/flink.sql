@@ -1,5 +1,5 @@
 -- The NEXMark queries in Flink SQL, which cannot run q6.  A heading says whether the result
--- "updates", whether the query needs "watermarks", and whether it is faster with "mini-batch".
+-- "updates", whether the query needs "watermarks", and whether it runs with "mini-batch".
 
 -- q0
 SELECT auction, bidder, price, date_time, extra FROM bid;
@@ -15,7 +15,7 @@ SELECT p.name, p.city, p.state, a.id
 FROM auction a JOIN person p ON a.seller = p.id
 WHERE a.category = 10 AND p.state IN ('OR', 'ID', 'CA');
 
--- q4: updates
+-- q4: updates, mini-batch
 SELECT category, avg(highest)
 FROM (SELECT a.category, max(b.price) AS highest
       FROM auction a JOIN bid b ON b.auction = a.id

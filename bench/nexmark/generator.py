@@ -8,7 +8,6 @@ import json
 import random
 import shutil
 import string
-from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -144,13 +143,11 @@ class Dataset:
     def path(self, stream: str, segment: int) -> Path:
         return self.directory / stream / f"{segment % self.partitions}.csv"
 
-    def read(self, stream: str, segment: int) -> Iterator[bytes]:
-        offset, left = self.segments[segment][stream]
-        with open(self.path(stream, segment), "rb", buffering=0) as file:
+    def read(self, stream: str, segment: int) -> bytes:
+        offset, length = self.segments[segment][stream]
+        with open(self.path(stream, segment), "rb") as file:
             file.seek(offset)
-            while data := file.read(min(left, 1 << 17)):
-                left -= len(data)
-                yield data
+            return file.read(length)
 
 
 def _write(dataset: Dataset, generator: Generator, segment_events: int) -> None:

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import timedelta, timezone
+from pathlib import Path
 from typing import Any
 
 import psycopg
@@ -27,6 +28,26 @@ class Run:
     producer_cpu: float
     worker_cpu: float
     checksum: list[int]
+
+
+@dataclass(frozen=True)
+class Load:
+    """A dataset, with a file for each segment where the server may read it."""
+    dataset: Dataset
+    directory: Path
+
+    def path(self, stream: str, segment: int) -> Path:
+        return self.directory / f"{stream}-{segment}.csv"
+
+
+def stage(cluster: Cluster, dataset: Dataset) -> Load:
+    """COPY reads a file to its end, so each transaction needs files of its own."""
+    load = Load(dataset, cluster.directory / dataset.directory.name)
+    load.directory.mkdir()
+    for segment in range(len(dataset.segments)):
+        for stream in STREAMS:
+            load.path(stream, segment).write_bytes(dataset.read(stream, segment))
+    return load
 
 
 def cql(connection: Connection, statements: str) -> None:
@@ -49,25 +70,23 @@ def create_streams(connection: Connection, dataset: Dataset) -> None:
                         "WITH (event_time = date_time, lateness = '4 s')")
 
 
-def copy_segment(connection: Connection, dataset: Dataset, streams: Sequence[str],
-                 segment: int) -> None:
+def copy_segment(connection: Connection, load: Load, streams: Sequence[str], segment: int) -> None:
     for stream in streams:
         names = ", ".join(column.split()[0] for column in COLUMNS[stream].split(","))
-        with connection.cursor().copy(f"COPY {stream} ({names}) FROM STDIN (DELIMITER ',')") as copy:
-            for data in dataset.read(stream, segment):
-                copy.write(data)
+        connection.execute(sql.SQL(f"COPY {stream} ({names}) FROM {{}} (DELIMITER ',')").format(
+            sql.Literal(str(load.path(stream, segment)))))
 
 
-def produce(producers: Sequence[Connection], dataset: Dataset, streams: Sequence[str]) -> None:
+def produce(producers: Sequence[Connection], load: Load, streams: Sequence[str]) -> None:
     """Copy the segments side by side, each in a transaction, and commit them in order."""
-    committed = [threading.Event() for _ in dataset.segments]
+    committed = [threading.Event() for _ in load.dataset.segments]
 
     def take_share(first: int) -> None:
         share = range(first, len(committed), len(producers))
         try:
             for segment in share:
                 with producers[first].transaction():
-                    copy_segment(producers[first], dataset, streams, segment)
+                    copy_segment(producers[first], load, streams, segment)
                     if segment > 0:
                         committed[segment - 1].wait()
                 committed[segment].set()
@@ -93,13 +112,13 @@ def faults(connection: Connection) -> list[Any]:
         WHERE status <> 'running' OR NOT incremental OR late > 0 OR failed > 0""").fetchall()
 
 
-def load_tables(connection: Connection, dataset: Dataset) -> None:
-    _create_helpers(connection, dataset)
+def load_tables(connection: Connection, load: Load) -> None:
+    _create_helpers(connection, load.dataset)
     for stream, columns in COLUMNS.items():
         connection.execute(f"CREATE UNLOGGED TABLE {stream} ({columns}, "
                            "arrival bigint GENERATED ALWAYS AS IDENTITY (CACHE 10000))")
-    for segment in range(len(dataset.segments)):
-        copy_segment(connection, dataset, STREAMS, segment)
+    for segment in range(len(load.dataset.segments)):
+        copy_segment(connection, load, STREAMS, segment)
     connection.execute("ANALYZE person, auction, bid")
 
 
@@ -120,13 +139,13 @@ def _database(cluster: Cluster) -> Iterator[Connection]:
         admin.execute("CHECKPOINT")
 
 
-def expected(cluster: Cluster, dataset: Dataset, queries: Sequence[Query]) -> dict[str, list[int]]:
+def expected(cluster: Cluster, load: Load, queries: Sequence[Query]) -> dict[str, list[int]]:
     """The checksums of the plain queries, which are kept with the files."""
-    file = dataset.directory / "checksums.json"
+    file = load.dataset.directory / "checksums.json"
     known = json.loads(file.read_text()) if file.exists() else {}
     if missing := [query.plain for query in queries if query.plain not in known]:
         with _database(cluster) as connection:
-            load_tables(connection, dataset)
+            load_tables(connection, load)
             connection.execute("SET work_mem = '1GB'; SET jit = off")
             known.update({plain: checksum(connection, plain) for plain in missing})
         file.write_text(json.dumps(known))
@@ -139,21 +158,21 @@ def _cpu(connection: Connection, backend_type: str) -> float:
         [backend_type]))
 
 
-def run(cluster: Cluster, dataset: Dataset, query: Query) -> Run:
+def run(cluster: Cluster, load: Load, query: Query) -> Run:
     """Time one query, alone in a new database."""
     with _database(cluster) as connection, ExitStack() as stack:
         connection.execute("CREATE EXTENSION stream")
-        create_streams(connection, dataset)
+        create_streams(connection, load.dataset)
         cql(connection, query.continuous)
         connection.execute("SELECT stream.sync()")
         producers = [
             stack.enter_context(psycopg.connect(cluster.conninfo("nexmark"), autocommit=True))
-            for _ in range(dataset.partitions)]
+            for _ in range(load.dataset.partitions)]
         before = _cpu(connection, "client backend"), _cpu(connection, "stream worker")
 
         start = time.perf_counter()
-        produce(producers, dataset, query.streams)
-        finish(connection, dataset)
+        produce(producers, load, query.streams)
+        finish(connection, load.dataset)
         seconds = time.perf_counter() - start
 
         after = _cpu(connection, "client backend"), _cpu(connection, "stream worker")
