@@ -146,7 +146,9 @@ def expected(cluster: Cluster, load: Load, queries: Sequence[Query]) -> dict[str
     if missing := [query.plain for query in queries if query.plain not in known]:
         with _database(cluster) as connection:
             load_tables(connection, load)
-            connection.execute("SET work_mem = '1GB'; SET jit = off")
+            # A parallel hash table would not fit in a container's /dev/shm.
+            connection.execute("SET work_mem = '1GB'; SET jit = off; "
+                               "SET enable_parallel_hash = off")
             known.update({plain: checksum(connection, plain) for plain in missing})
         file.write_text(json.dumps(known))
     return {query.name: known[query.plain] for query in queries}
