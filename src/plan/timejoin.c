@@ -64,6 +64,7 @@ static bool
 take_bound(Conditions *conditions, Node *qual)
 {
 	TimeComparison test;
+	long offset;
 
 	if (!temporal_read_comparison(qual, &test))
 		return false;
@@ -76,7 +77,9 @@ take_bound(Conditions *conditions, Node *qual)
 	/* A comparison of a timestamptz with another type goes by the view's time zone. */
 	if ((exprType(test.sides[LEFT]) == TIMESTAMPTZOID) !=
 		(exprType(test.sides[RIGHT]) == TIMESTAMPTZOID))
-		test.slack += USECS_PER_DAY;
+		test.slack += pg_get_timezone_offset(session_timezone, &offset)
+						  ? labs(offset) * USECS_PER_SEC + 1
+						  : USECS_PER_DAY;
 	conditions->times[LEFT] = test.sides[RIGHT];
 	conditions->times[RIGHT] = test.sides[LEFT];
 	if (!test.less)
