@@ -45,6 +45,7 @@
 #define compat_add_range_table(query, other) \
 	CombineRangeTables(&(query)->rtable, &(query)->rteperminfos, (other)->rtable, \
 					   (other)->rteperminfos)
+#define compat_erase_permissions(rte) ((void) 0)
 #define compat_flatten_aliases(query, node) flatten_join_alias_vars(NULL, query, node)
 #define compat_limit_nulling(var, joins) \
 	((var)->varnullingrels = bms_intersect((var)->varnullingrels, joins))
@@ -70,6 +71,7 @@
 #define compat_share_permissions(query, other) ((void) 0)
 #define compat_add_range_table(query, other) \
 	((query)->rtable = list_concat((query)->rtable, (other)->rtable))
+#define compat_erase_permissions(rte) ((rte)->selectedCols = NULL, (rte)->checkAsUser = InvalidOid)
 #define compat_flatten_aliases(query, node) flatten_join_alias_vars(query, node)
 #define compat_limit_nulling(var, joins) ((void) 0)
 #define compat_add_nulling(var, join) ((void) 0)

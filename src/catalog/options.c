@@ -10,6 +10,7 @@
 #include "common/int.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
+#include "utils/builtins.h"
 #include "utils/datetime.h"
 #include "utils/fmgrprotos.h"
 #include "utils/timestamp.h"
@@ -18,14 +19,12 @@
 #include "compat.h"
 #include "timeline.h"
 
-/* Stored for a derived stream whose event_time is named; never typed */
-#define OPTION_OWN_CLOCK "own_clock"
-
 static const char *const stream_options[] = {"event_time", "idle",	  "lateness", "max_future",
 											 "retention",  "max_lag", "overload", NULL};
+static const char *const view_options[] = {"emit",	 "grace",	 "every", "start", "retention",
+										   "notify", "on_error", "force", NULL};
 static const char *const duration_options[] = {"lateness", "max_future", "retention", "grace",
 											   "idle",	   "every",		 "max_lag",	  NULL};
-static const char *const unbuilt_view_options[] = {"force", NULL};
 
 const char *const overload_names[NUM_OVERLOADS] = {"wait", "error", "shed"};
 
@@ -240,7 +239,8 @@ options_for_stream(ParseState *pstate, List *options)
 ContinuousOptions
 options_for_view(ParseState *pstate, List *options)
 {
-	ContinuousOptions result = {.grace = USECS_PER_MINUTE, .retention = -1};
+	ContinuousOptions result = {
+		.first_columns = INT_MAX, .grace = USECS_PER_MINUTE, .retention = -1};
 	DefElem *grace = options_find(options, "grace");
 	ListCell *cell;
 
@@ -265,9 +265,13 @@ options_for_view(ParseState *pstate, List *options)
 			result.notify = get_channel(pstate, option);
 		else if (strcmp(option->defname, OPTION_OWN_CLOCK) == 0 && option->location < 0)
 			result.own_clock = true;
+		else if (strcmp(option->defname, OPTION_FIRST_COLUMNS) == 0 && option->location < 0)
+			result.first_columns = pg_strtoint16(defGetString(option)) & PG_INT16_MAX;
+		else if (strcmp(option->defname, "force") == 0)
+			result.force = defGetBoolean(option);
 		else
-			refuse_option(pstate, option, unbuilt_view_options,
-						  "emit, grace, every, start, retention, notify and on_error");
+			refuse_option(pstate, option, (const char *const[]){NULL},
+						  "emit, grace, every, start, retention, notify, on_error and force");
 	}
 
 	if (result.emit_final && grace != NULL && result.grace > 0)
@@ -300,6 +304,18 @@ options_for_trigger(ParseState *pstate, List *options)
 			refuse_option(pstate, option, (const char *const[]){NULL}, "start and on_error");
 	}
 	return result;
+}
+
+bool
+options_is_for_stream(const char *name)
+{
+	return is_among(name, stream_options);
+}
+
+bool
+options_is_for_view(const char *name)
+{
+	return is_among(name, view_options);
 }
 
 /* A derived stream takes both kinds of option. */
@@ -340,7 +356,7 @@ options_to_store(List *options)
 						  ? duration_to_string(get_duration(NULL, option))
 						  : defGetString(option);
 
-		if (strcmp(option->defname, "event_time") != 0)
+		if (strcmp(option->defname, "event_time") != 0 && strcmp(option->defname, "force") != 0)
 			result = lappend(result, makeDefElem(option->defname, (Node *) makeString(value), -1));
 	}
 	return result;

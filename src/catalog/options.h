@@ -35,17 +35,25 @@ typedef struct ContinuousOptions
 	bool emit_final;
 	bool start_now;
 	bool stop_on_error;
-	bool own_clock; /* of a derived stream: it follows the times of its events */
+	bool own_clock;	   /* of a derived stream: it follows the times of its events */
+	bool force;		   /* only as typed */
+	int first_columns; /* how many of the query's columns come before stream_seq, at most */
 	int64 grace;
 	int64 every;		/* 0 if it is off */
 	const char *notify; /* a channel, or NULL */
 	int64 retention;	/* -1 for ever */
 } ContinuousOptions;
 
+/* These are stored with a view, and never typed. */
+#define OPTION_OWN_CLOCK "own_clock"
+#define OPTION_FIRST_COLUMNS "first_columns"
+
 /* pstate is NULL for stored options, which have no place in any text. */
 extern StreamOptions options_for_stream(ParseState *pstate, List *options);
 extern ContinuousOptions options_for_view(ParseState *pstate, List *options);
 extern ContinuousOptions options_for_trigger(ParseState *pstate, List *options);
+extern bool options_is_for_stream(const char *name);
+extern bool options_is_for_view(const char *name);
 extern void options_divide(List *options, List **for_stream, List **for_view);
 extern List *options_to_store(List *options);
 extern DefElem *options_find(List *options, const char *name);

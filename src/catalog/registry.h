@@ -24,7 +24,7 @@ typedef struct Registration
 	Oid definition; /* the query of a view or of a derived stream; else InvalidOid */
 	bool appends;	/* the view shows each instant, and not just its latest result */
 	bool paused;
-	int32 resumes; /* how often the view has been resumed */
+	int32 resumes; /* how often the view has been resumed or redefined */
 } Registration;
 
 extern int64 registry_new_id(void);

@@ -73,6 +73,19 @@ streamdef_is_time_type(Oid type)
 	return type == TIMESTAMPTZOID || type == TIMESTAMPOID || type == DATEOID;
 }
 
+static ByteReader
+read_missing(DefElem *option)
+{
+	const char *digits;
+	char *value;
+
+	if (option == NULL)
+		return (ByteReader){0};
+	digits = defGetString(option);
+	value = palloc(strlen(digits) / 2 + 1);
+	return (ByteReader){value, value + hex_decode(digits, strlen(digits), value)};
+}
+
 static void
 read_columns(StreamDef *stream, TupleDesc table)
 {
@@ -86,6 +99,7 @@ read_columns(StreamDef *stream, TupleDesc table)
 
 	stream->columns = CreateTemplateTupleDesc(count);
 	stream->column_ids = palloc(count * sizeof(int));
+	stream->missing = palloc(count * sizeof(ByteReader));
 	stream->time_column = -1;
 	for (int i = 0; i < count; i++)
 	{
@@ -96,6 +110,7 @@ read_columns(StreamDef *stream, TupleDesc table)
 			elog(ERROR, "column %d of stream %u has no id", stream->attnums[i], stream->relid);
 		TupleDescCopyEntry(stream->columns, (AttrNumber) (i + 1), table, stream->attnums[i]);
 		stream->column_ids[i] = pg_strtoint32(defGetString(id));
+		stream->missing[i] = read_missing(options_find(options, COLUMN_OPTION_MISSING));
 		if (options_find(options, COLUMN_OPTION_EVENT_TIME) != NULL &&
 			streamdef_is_time_type(TupleDescAttr(stream->columns, i)->atttypid))
 			stream->time_column = i;
@@ -123,6 +138,7 @@ streamdef_make(int64 id, Oid relid, TupleDesc columns, int *column_ids)
 
 	*stream = (StreamDef){
 		.id = id, .relid = relid, .columns = columns, .column_ids = column_ids, .time_column = -1};
+	stream->missing = palloc0(columns->natts * sizeof(ByteReader));
 	prepare_layout(stream);
 	return stream;
 }

@@ -15,6 +15,7 @@
 /* Column options of the foreign table */
 #define COLUMN_OPTION_ID "id"
 #define COLUMN_OPTION_EVENT_TIME "event_time"
+#define COLUMN_OPTION_MISSING "missing" /* an encoded value, in hexadecimal */
 
 /* Columns are numbered from 0 here, leaving out the dropped ones. */
 typedef struct StreamDef
@@ -29,6 +30,7 @@ typedef struct StreamDef
 	int time_column;	 /* -1 if the stream runs on arrival time */
 	bool by_arrival;	 /* it has event time, but is being read as if it had none */
 	bool derived;		 /* a query makes its events */
+	ByteReader *missing; /* each column's value in the events that are older than it */
 	RowCodec *codec;
 	StringInfoData layout; /* the ids and type tags, as a chunk states them */
 } StreamDef;

@@ -26,8 +26,8 @@
 #include "compat.h"
 
 static const char *const table_names[NUM_TABLES] = {
-	"era",		"registry", "input",   "log",	 "head",	"cut",	   "state",
-	"progress", "reject",	"trigger", "firing", "chained", "consumer"};
+	"era",		"registry",	   "input",	 "log",		"head",	  "cut",	 "state",
+	"progress", "replacement", "reject", "trigger", "firing", "chained", "consumer"};
 
 /* Looked up once, and again after any of the relations changes. */
 static struct

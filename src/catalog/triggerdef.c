@@ -49,7 +49,11 @@ triggerdef_wrap(const char *name, Oid stream, bool per_transaction, Node *condit
 {
 	/* Options and settings are spelled as in a view's marker. */
 	List *of_view =
-		castNode(FuncCall, viewdef_wrap(NULL, stream, OUTPUT_TABLE, options)->whereClause)->args;
+		castNode(FuncCall, viewdef_wrap(NULL, &(ViewDef){.table = stream,
+														 .stored_options = options,
+														 .settings = viewdef_current_settings()})
+							   ->whereClause)
+			->args;
 	RangeVar *from =
 		makeRangeVar(get_namespace_name(get_rel_namespace(stream)), get_rel_name(stream), -1);
 	SelectStmt *query = makeNode(SelectStmt);

@@ -9,12 +9,14 @@
 #include "access/relation.h"
 #include "access/reloptions.h"
 #include "access/table.h"
+#include "access/xact.h"
 #include "catalog/pg_depend.h"
 #include "catalog/pg_rewrite.h"
 #include "catalog/pg_type.h"
 #include "commands/defrem.h"
 #include "nodes/makefuncs.h"
 #include "parser/parsetree.h"
+#include "rewrite/rewriteDefine.h"
 #include "rewrite/rewriteHandler.h"
 #include "rewrite/rewriteSupport.h"
 #include "utils/array.h"
@@ -47,8 +49,8 @@ static const char *const kept_settings[] = {"TimeZone",
 											"timezone_abbreviations",
 											"standard_conforming_strings"};
 
-static List *
-current_settings(void)
+List *
+viewdef_current_settings(void)
 {
 	List *settings = NIL;
 
@@ -91,7 +93,7 @@ make_pairs(List *pairs)
 
 /* The raw query to store, given the user's raw query. */
 SelectStmt *
-viewdef_wrap(Node *query, Oid table, OutputKind output, List *options)
+viewdef_wrap(Node *query, const ViewDef *view)
 {
 	SelectStmt *wrapper = makeNode(SelectStmt);
 	RangeSubselect *from = makeNode(RangeSubselect);
@@ -107,9 +109,9 @@ viewdef_wrap(Node *query, Oid table, OutputKind output, List *options)
 	wrapper->fromClause = list_make1(from);
 	wrapper->whereClause = (Node *) marker_make_call(
 		MARKER_CONTINUOUS,
-		list_make4(marker_make_literal(psprintf("%u", table), "regclass", -1),
-				   marker_make_literal(output_kind_names[output], "text", -1),
-				   make_pairs(options_to_store(options)), make_pairs(current_settings())),
+		list_make4(marker_make_literal(psprintf("%u", view->table), "regclass", -1),
+				   marker_make_literal(output_kind_names[view->output], "text", -1),
+				   make_pairs(options_to_store(view->stored_options)), make_pairs(view->settings)),
 		-1);
 	return wrapper;
 }
@@ -153,7 +155,8 @@ viewdef_read(Oid definition)
 	output = TextDatumGetCString(get_argument(rel, call, 1));
 	while (view->output < NUM_OUTPUT_KINDS && strcmp(output, output_kind_names[view->output]) != 0)
 		view->output++;
-	view->options = options_for_view(NULL, untransformRelOptions(get_argument(rel, call, 2)));
+	view->stored_options = untransformRelOptions(get_argument(rel, call, 2));
+	view->options = options_for_view(NULL, view->stored_options);
 	view->settings = untransformRelOptions(get_argument(rel, call, 3));
 	if (view->query == NULL || view->output == NUM_OUTPUT_KINDS)
 		refuse_definition(rel);
@@ -161,6 +164,23 @@ viewdef_read(Oid definition)
 	AcquireRewriteLocks(view->query, false, false);
 	relation_close(rel, NoLock);
 	return view;
+}
+
+/* Store other options with a definition that viewdef_read has accepted. */
+void
+viewdef_set_options(Oid definition, List *options)
+{
+	Relation rel = relation_open(definition, AccessExclusiveLock);
+	Query *wrapper = copyObject(get_view_query(rel));
+
+	marker_argument((FuncExpr *) wrapper->jointree->quals, 2)->constvalue =
+		options_to_store(options) != NIL
+			? transformRelOptions((Datum) 0, options_to_store(options), NULL, NULL, false, false)
+			: PointerGetDatum(construct_empty_array(TEXTOID));
+	relation_close(rel, NoLock);
+	DefineQueryRewrite(ViewSelectRuleName, definition, NULL, CMD_SELECT, true, true,
+					   list_make1(wrapper));
+	CommandCounterIncrement();
 }
 
 static List *

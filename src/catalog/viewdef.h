@@ -26,11 +26,14 @@ typedef struct ViewDef
 	bool makes_stream; /* the table is a derived stream */
 	OutputKind output;
 	ContinuousOptions options;
-	List *settings; /* DefElems: the settings at the moment of creation */
+	List *stored_options; /* the DefElems that they were read from */
+	List *settings;		  /* DefElems: the settings at the moment of creation */
 	Query *query;
 } ViewDef;
 
-extern SelectStmt *viewdef_wrap(Node *query, Oid table, OutputKind output, List *options);
+extern List *viewdef_current_settings(void);
+extern SelectStmt *viewdef_wrap(Node *query, const ViewDef *view);
+extern void viewdef_set_options(Oid definition, List *options);
 extern ViewDef *viewdef_read(Oid definition);
 extern List *viewdef_relations(Oid definition, bool through_views);
 extern void viewdef_apply_settings(const ViewDef *view);

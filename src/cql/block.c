@@ -18,6 +18,7 @@
 
 #include "compat.h"
 #include "cql/statement.h"
+#include "ddl/ddl.h"
 
 PG_FUNCTION_INFO_V1(cql_inline_handler);
 PG_FUNCTION_INFO_V1(cql_call_handler);
@@ -136,6 +137,24 @@ statement_run_utility(const Statement *statement, Node *utility)
 	run_planned(statement, planned);
 }
 
+/* Run a command that src/ddl/ would refuse from anyone else. */
+void
+statement_run_own(const Statement *statement, Node *utility)
+{
+	const Node *outer = ddl_own_command;
+
+	ddl_own_command = utility;
+	PG_TRY();
+	{
+		statement_run_utility(statement, utility);
+	}
+	PG_FINALLY();
+	{
+		ddl_own_command = outer;
+	}
+	PG_END_TRY();
+}
+
 static void
 run_ordinary(Statement *statement)
 {
@@ -167,21 +186,15 @@ run_ordinary(Statement *statement)
 static void
 run_statement(Statement *statement)
 {
-	static const char *const unbuilt[][2] = {
-		{"create or replace continuous", "CREATE OR REPLACE CONTINUOUS VIEW"},
-		{"alter stream", "ALTER STREAM"}};
 	const Token *tokens = statement->tokens;
-
-	for (size_t i = 0; i < lengthof(unbuilt); i++)
-		if (token_starts(tokens, unbuilt[i][0]))
-			statement_unsupported(statement, tokens, unbuilt[i][1]);
 
 	if (token_starts(tokens, "create stream"))
 		cql_create_stream(statement);
-	else if (token_starts(tokens, "create continuous view"))
+	else if (token_starts(tokens, "create continuous view") ||
+			 token_starts(tokens, "create or replace continuous view"))
 		cql_create_view(statement, false);
-	else if (token_starts(tokens, "alter continuous view"))
-		cql_alter_view(statement);
+	else if (token_starts(tokens, "alter stream") || token_starts(tokens, "alter continuous view"))
+		cql_alter(statement, token_is(tokens + 1, "continuous"));
 	else if (token_starts(tokens, "drop stream") || token_starts(tokens, "drop continuous view"))
 		cql_drop(statement, token_is(tokens + 1, "continuous"));
 	else if (token_starts(tokens, "create continuous trigger"))
@@ -193,6 +206,10 @@ run_statement(Statement *statement)
 	else if (token_starts(tokens, "create continuous") ||
 			 token_starts(tokens, "alter continuous") || token_starts(tokens, "drop continuous"))
 		statement_syntax_error(statement, tokens + 2, "CONTINUOUS is followed by VIEW or TRIGGER.");
+	else if (token_starts(tokens, "create or replace continuous") ||
+			 token_starts(tokens, "create or replace stream"))
+		statement_syntax_error(statement, tokens + 3 + token_is(tokens + 3, "continuous"),
+							   "Only a CONTINUOUS VIEW can be replaced.");
 	else
 		run_ordinary(statement);
 }

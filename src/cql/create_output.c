@@ -19,22 +19,23 @@
 #include "output/writer.h"
 
 /* The table's columns, named as the statement or else the query names them */
-static TupleDesc
-name_columns(const ViewPlan *plan, List *given)
+TupleDesc
+cql_name_columns(const ViewPlan *plan, List *given)
 {
 	TupleDesc query = ExecCleanTypeFromTL(plan->view->query->targetList);
-	TupleDesc columns = output_columns(query, plan->view->output);
+	TupleDesc columns = output_columns(query, plan->view);
+	int added = output_added_place(plan->view, query->natts);
 	List *taken = NIL;
 
 	if (list_length(given) > query->natts)
 		ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR),
 				errmsg("too many column names were specified"),
 				errhint("The query has %d columns.", query->natts));
-	for (int i = query->natts; i < columns->natts; i++)
+	for (int i = added; i < added + columns->natts - query->natts; i++)
 		taken = lappend(taken, makeString(NameStr(TupleDescAttr(columns, i)->attname)));
 	for (int i = 0; i < query->natts; i++)
 	{
-		Name name = &TupleDescAttr(columns, i)->attname;
+		Name name = &TupleDescAttr(columns, output_place(plan->view, i))->attname;
 
 		namestrcpy(name, plan_unique_name(i < list_length(given) ? strVal(list_nth(given, i))
 																 : NameStr(*name),
@@ -42,22 +43,6 @@ name_columns(const ViewPlan *plan, List *given)
 		taken = lappend(taken, makeString(NameStr(*name)));
 	}
 	return columns;
-}
-
-static void
-alter_table(const Statement *statement, RangeVar *table, AlterTableType type, char *name,
-			Node *detail)
-{
-	AlterTableStmt *alter = makeNode(AlterTableStmt);
-	AlterTableCmd *command = makeNode(AlterTableCmd);
-
-	command->subtype = type;
-	command->name = name;
-	command->def = detail;
-	alter->relation = table;
-	alter->cmds = list_make1(command);
-	alter->objtype = OBJECT_TABLE;
-	statement_run_utility(statement, (Node *) alter);
 }
 
 static bool
@@ -71,8 +56,8 @@ updates_in_place(const ViewPlan *plan)
 		   !node->sectioned;
 }
 
-static List *
-define_columns(TupleDesc columns)
+List *
+cql_define_columns(TupleDesc columns)
 {
 	List *definitions = NIL;
 
@@ -116,7 +101,8 @@ create_table(const Statement *statement, CreateStmt *create, const ViewPlan *pla
 		ReplicaIdentityStmt *identity = makeNode(ReplicaIdentityStmt);
 
 		identity->identity_type = REPLICA_IDENTITY_FULL;
-		alter_table(statement, create->relation, AT_ReplicaIdentity, NULL, (Node *) identity);
+		cql_alter_relation(statement, RangeVarGetRelid(create->relation, NoLock, false),
+						   AT_ReplicaIdentity, NULL, (Node *) identity);
 	}
 }
 
@@ -132,18 +118,37 @@ create_guard(const Statement *statement, RangeVar *table)
 	trigger->events =
 		TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE | TRIGGER_TYPE_DELETE | TRIGGER_TYPE_TRUNCATE;
 	statement_run_utility(statement, (Node *) trigger);
-	alter_table(statement, table, AT_EnableAlwaysTrig, GUARD_TRIGGER, NULL);
+	cql_alter_relation(statement, RangeVarGetRelid(table, NoLock, false), AT_EnableAlwaysTrig,
+					   GUARD_TRIGGER, NULL);
 }
 
-/* The worker finds the windows that are too old through this. */
-static void
-create_expiry_index(const Statement *statement, RangeVar *table, const ColumnDef *column)
+void
+cql_check_retention(const Statement *statement, const ViewPlan *plan)
 {
+	if (plan->view->options.retention >= 0 && output_expiry_column(plan) < 0)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("option \"retention\" needs a view that appends, or one of closed windows"),
+			errhint("Use a stream operator such as ISTREAM, or select window_start or window_end "
+					"of a TUMBLE or HOP window."),
+			parser_errposition(statement->pstate,
+							   options_find(plan->view->stored_options, "retention")->location));
+}
+
+/* The worker finds the windows that are too old through an index. */
+void
+cql_index_for_retention(const Statement *statement, const ViewPlan *plan)
+{
+	const ViewDef *view = plan->view;
 	IndexStmt *index = makeNode(IndexStmt);
 	IndexElem *key = makeNode(IndexElem);
+	AttrNumber attnum = (AttrNumber) (output_expiry_column(plan) + 1);
 
-	key->name = column->colname;
-	index->relation = table;
+	if (view->options.retention < 0 || viewdef_appends(view) ||
+		OidIsValid(output_expiry_index(view->table, attnum)))
+		return;
+	key->name = get_attname(view->table, attnum, false);
+	index->relation = cql_name_of(view->table);
 	index->accessMethod = "btree";
 	index->indexParams = list_make1(key);
 	statement_run_utility(statement, (Node *) index);
@@ -188,25 +193,14 @@ cql_create_output(const Statement *statement, const IntoClause *into, const View
 				  List *stream_options)
 {
 	CreateStmt *create = makeNode(CreateStmt);
-	bool expires = plan->view->options.retention >= 0;
 
 	create->relation = into->rel;
-	create->tableElts = define_columns(name_columns(plan, into->colNames));
+	create->tableElts = cql_define_columns(cql_name_columns(plan, into->colNames));
 	if (plan->view->makes_stream)
 		return create_stream(statement, plan, create, stream_options);
 
-	if (expires && output_expiry_column(plan) < 0)
-		ereport(
-			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg("option \"retention\" needs a view that appends, or one of closed windows"),
-			errhint("Use a stream operator such as ISTREAM, or select window_start or window_end "
-					"of a TUMBLE or HOP window."),
-			parser_errposition(statement->pstate,
-							   options_find(into->options, "retention")->location));
-	create_table(statement, copyObject(create), plan);
+	cql_check_retention(statement, plan);
+	create_table(statement, create, plan);
 	create_guard(statement, into->rel);
-	if (expires && plan->view->output == OUTPUT_TABLE)
-		create_expiry_index(statement, into->rel,
-							list_nth(create->tableElts, output_expiry_column(plan)));
 	return RangeVarGetRelid(into->rel, NoLock, false);
 }

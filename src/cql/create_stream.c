@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_attribute.h"
 #include "catalog/pg_class.h"
@@ -84,7 +85,6 @@ check_elements(const Statement *statement, const CreateStmt *create)
 	foreach(cell, create->tableElts)
 	{
 		const Node *element = lfirst(cell);
-		ListCell *constraint;
 
 		if (IsA(element, TableLikeClause))
 			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
@@ -93,9 +93,6 @@ check_elements(const Statement *statement, const CreateStmt *create)
 									   ((const TableLikeClause *) element)->relation->location));
 		if (IsA(element, Constraint))
 			check_constraint(statement, (const Constraint *) element);
-		else
-			foreach(constraint, ((const ColumnDef *) element)->constraints)
-				check_constraint(statement, lfirst(constraint));
 	}
 }
 
@@ -109,12 +106,26 @@ event_time_name(DefElem *option)
 									  : defGetString(option);
 }
 
+/* The id names the column in stored events. */
+void
+cql_prepare_column(const Statement *statement, ColumnDef *column, int id)
+{
+	ListCell *cell;
+
+	foreach(cell, column->constraints)
+	{
+		check_constraint(statement, lfirst(cell));
+		compat_store_generated(lfirst_node(Constraint, cell));
+	}
+	column->fdwoptions =
+		list_make1(makeDefElem(COLUMN_OPTION_ID, (Node *) makeString(psprintf("%d", id)), -1));
+}
+
 static void
-prepare_columns(List *elements, const char *event_time)
+prepare_columns(const Statement *statement, List *elements, const char *event_time)
 {
 	int id = 0;
 	ListCell *cell;
-	ListCell *constraint;
 
 	foreach(cell, elements)
 	{
@@ -122,10 +133,7 @@ prepare_columns(List *elements, const char *event_time)
 
 		if (!IsA(column, ColumnDef))
 			continue;
-		foreach(constraint, column->constraints)
-			compat_store_generated(lfirst_node(Constraint, constraint));
-		column->fdwoptions = list_make1(
-			makeDefElem(COLUMN_OPTION_ID, (Node *) makeString(psprintf("%d", ++id)), -1));
+		cql_prepare_column(statement, column, ++id);
 		if (event_time != NULL && strcmp(column->colname, event_time) == 0)
 			column->fdwoptions =
 				lappend(column->fdwoptions,
@@ -162,7 +170,7 @@ cql_create_foreign_table(const Statement *statement, const CreateStmt *table)
 
 	create->base = *table;
 	create->base.type = T_CreateForeignTableStmt;
-	prepare_columns(create->base.tableElts, event_time_name(event_time));
+	prepare_columns(statement, create->base.tableElts, event_time_name(event_time));
 	create->servername = "stream";
 	create->options = options_to_store(table->options);
 	create->base.options = NIL;
@@ -174,16 +182,35 @@ cql_create_foreign_table(const Statement *statement, const CreateStmt *table)
 	return relid;
 }
 
+bool
+cql_stream_has_event_time(Oid relid)
+{
+	Relation rel = table_open(relid, NoLock);
+	bool result = streamdef_has_event_time(streamdef_get(rel));
+
+	table_close(rel, NoLock);
+	return result;
+}
+
+/* The stream may have an event time already, or get one from these options. */
 void
-cql_check_stream_options(const Statement *statement, List *options)
+cql_check_stream_options(const Statement *statement, List *options, bool has_event_time,
+						 bool derived)
 {
 	DefElem *needs_time = options_find(options, "lateness");
 
+	if (derived && options_find(options, "idle") != NULL)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("a derived stream cannot have the option \"idle\""),
+			errhint("Give it to the stream that the query reads, whose clock this one follows."),
+			parser_errposition(statement->pstate, options_find(options, "idle")->location));
 	if (needs_time == NULL)
 		needs_time = options_find(options, "max_future");
 	if (needs_time == NULL)
 		needs_time = options_find(options, "idle");
-	if (options_for_stream(statement->pstate, options).event_time == NULL && needs_time != NULL)
+	if (options_for_stream(statement->pstate, options).event_time == NULL && !has_event_time &&
+		needs_time != NULL)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("option \"%s\" needs event_time", needs_time->defname),
 				errhint("Name the column that carries each event's time, as in event_time = ts."),
@@ -203,7 +230,7 @@ cql_create_stream(Statement *statement)
 	statement_overwrite(statement, statement->tokens + 1, statement->tokens + 1, "TABLE");
 	create = castNode(CreateStmt, statement_parse(statement, STREAM_HINT));
 	check_elements(statement, create);
-	cql_check_stream_options(statement, create->options);
+	cql_check_stream_options(statement, create->options, false, false);
 	if (cql_skips_existing(create->relation, create->if_not_exists, statement))
 		return;
 

@@ -1,6 +1,8 @@
 /*
  * create_view.c
- *	  CREATE CONTINUOUS VIEW and CREATE STREAM AS, which are parsed as CREATE TABLE AS.
+ *	  CREATE [OR REPLACE] CONTINUOUS VIEW and CREATE STREAM AS.
+ *
+ * Both are parsed as CREATE TABLE AS.
  */
 #include "postgres.h"
 
@@ -13,6 +15,7 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "parser/analyze.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 
 #include "capture/capture.h"
@@ -21,6 +24,7 @@
 #include "ddl/ddl.h"
 #include "log/append.h"
 #include "operator/subquery.h"
+#include "output/output.h"
 #include "pipeline/status.h"
 #include "wakeup/wakeup.h"
 
@@ -45,12 +49,18 @@ find_query(const Statement *statement, const Token *token)
 	return token + 1;
 }
 
-/* Meet now the errors that the worker would: constants, and privileges. */
+/* Meet now the errors that the worker would: constants, and the owner's privileges. */
 static void
 rehearse(const ViewPlan *plan)
 {
+	int level = NewGUCNestLevel();
 	ListCell *cell;
+	int security;
+	Oid user;
 
+	GetUserIdAndSecContext(&user, &security);
+	SetUserIdAndSecContext(plan->view->owner,
+						   security | SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION);
 	plan_check_privileges(plan);
 	foreach(cell, plan->nodes)
 	{
@@ -66,35 +76,8 @@ rehearse(const ViewPlan *plan)
 								 lcons(project->condition, list_copy(project->targets)))),
 							 NULL);
 	}
-}
-
-static void
-find_ordered_streams(const PlanNode *node, bool ordered, List **streams)
-{
-	ListCell *cell;
-
-	ordered |= node->kind == NODE_OVER || node->kind == NODE_ASOF || node->kind == NODE_PATTERN;
-	if (ordered && node->kind == NODE_WINDOW && streamdef_has_event_time(node->window->stream) &&
-		node->window->stream->options.lateness == 0 && !node->window->stream->derived)
-		*streams = list_append_unique_oid(*streams, node->window->stream->relid);
-	foreach(cell, node->inputs)
-		find_ordered_streams(lfirst(cell), ordered, streams);
-}
-
-static void
-notice_disorder(const ViewPlan *plan)
-{
-	List *streams = NIL;
-	ListCell *cell;
-
-	find_ordered_streams(llast(plan->nodes), false, &streams);
-	foreach(cell, streams)
-		ereport(
-			NOTICE,
-			errmsg("the query needs the events of \"%s\" in order, but that has no lateness",
-				   get_rel_name(lfirst_oid(cell))),
-			errdetail("An event that comes after a later one with its key goes to stream.rejects."),
-			errhint("If events can be delayed, give the stream a lateness."));
+	AtEOXact_GUC(false, level);
+	SetUserIdAndSecContext(user, security);
 }
 
 /* Where the errors of planning point, if they have no better place */
@@ -122,37 +105,37 @@ plan_view(const Statement *statement, const ViewDef *view, int from_location)
 	plan = plan_build(view, statement->pstate);
 	error_context_stack = callback.previous;
 	rehearse(plan);
-	notice_disorder(plan);
-	if (plan_reevaluated(plan) != NULL)
-		ereport(
-			NOTICE,
-			errmsg("the query will be re-evaluated at each change, because of %s",
-				   plan_reevaluated(plan)->reason),
-			errdetail("That costs time and space in proportion to all the rows that it reads."));
+	cql_notice_plan(plan);
 	return plan;
 }
 
-/* The view is named for its table, and is in the same schema. */
-static Oid
-create_definition(const Statement *statement, const CreateTableAsStmt *parsed, const ViewPlan *plan,
-				  List *options)
+/* A free name for the view that holds a query: it is named for its table, in the same schema. */
+char *
+cql_definition_name(Oid table)
 {
-	const RangeVar *table = parsed->into->rel;
-	char *name = psprintf(
-		"%.*s$query", pg_mbcliplen(table->relname, (int) strlen(table->relname), NAMEDATALEN - 12),
-		table->relname);
-	Oid schema = get_rel_namespace(plan->view->table);
-	ViewStmt *view = makeNode(ViewStmt);
+	const char *prefix = get_rel_name(table);
+	char *name = psprintf("%.*s$query",
+						  pg_mbcliplen(prefix, (int) strlen(prefix), NAMEDATALEN - 12), prefix);
 	List *taken = NIL;
 
-	while (OidIsValid(get_relname_relid(plan_unique_name(name, taken), schema)))
+	while (OidIsValid(get_relname_relid(plan_unique_name(name, taken), get_rel_namespace(table))))
 		taken = lappend(taken, makeString(plan_unique_name(name, taken)));
-	view->view = makeRangeVar(table->schemaname, plan_unique_name(name, taken), -1);
-	view->query =
-		(Node *) viewdef_wrap(parsed->query, plan->view->table, plan->view->output, options);
+	return plan_unique_name(name, taken);
+}
+
+Oid
+cql_create_definition(const Statement *statement, Node *query, const ViewPlan *plan)
+{
+	Oid table = plan->view->table;
+	ViewStmt *view = makeNode(ViewStmt);
+
+	view->view = cql_name_of(table);
+	view->view->relname = cql_definition_name(table);
+	view->query = (Node *) viewdef_wrap(query, plan->view);
 	for (int i = 0; i < plan_result(plan)->columns->natts; i++)
 		view->aliases = lappend(
-			view->aliases, makeString(get_attname(plan->view->table, (AttrNumber) (i + 1), false)));
+			view->aliases,
+			makeString(get_attname(table, (AttrNumber) (output_place(plan->view, i) + 1), false)));
 	statement_run_utility(statement, (Node *) view);
 	return RangeVarGetRelid(view->view, NoLock, false);
 }
@@ -172,51 +155,79 @@ analyze_query(const Statement *statement, Node *query)
 	return analyzed;
 }
 
-void
-cql_create_view(Statement *statement, bool as_stream)
+/* Is there a view to replace?  The lock keeps out other statements, and lets the worker be. */
+static bool
+find_replaced(RangeVar *name, Registration *entry)
 {
-	const Token *name = statement->tokens + (as_stream ? 2 : 3);
-	const Token *first = find_query(statement, name);
-	LoweredQuery lowered = query_lower(statement, first);
-	ViewDef view = {.owner = GetUserId(), .makes_stream = as_stream, .output = lowered.output};
-	CreateTableAsStmt *parsed;
-	const ViewPlan *plan;
-	List *stream_options = NIL;
-	List *options;
-	List *from;
-	int from_location;
+	RangeVar *settled = copyObject(name);
+	Oid existing;
 
-	if (token_is(first, "execute"))
-		statement_syntax_error(statement, first, VIEW_HINT);
+	settled->schemaname =
+		get_namespace_name(RangeVarGetAndCheckCreationNamespace(settled, NoLock, &existing));
+	return OidIsValid(existing) &&
+		   cql_find_owned(settled, true, false, ShareUpdateExclusiveLock, false, entry);
+}
+
+static CreateTableAsStmt *
+parse_statement(Statement *statement, const Token *name, const Token *query)
+{
+	CreateTableAsStmt *parsed;
+
+	if (token_is(query, "execute"))
+		statement_syntax_error(statement, query, VIEW_HINT);
 	statement_overwrite(statement, statement->tokens + 1, name - 1, "TABLE");
 	parsed = castNode(CreateTableAsStmt, statement_parse(statement, VIEW_HINT));
 	if (parsed->into->skipData)
 		ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR),
 				errmsg("WITH NO DATA does not apply to a continuous view"),
 				errhint("To skip the events that the stream retains, use WITH (start = 'now')."));
-	options = parsed->into->options;
+	return parsed;
+}
+
+void
+cql_create_view(Statement *statement, bool as_stream)
+{
+	bool or_replace = token_is(statement->tokens + 1, "or");
+	const Token *name = statement->tokens + (as_stream ? 2 : or_replace ? 5 : 3);
+	const Token *first = find_query(statement, name);
+	LoweredQuery lowered = query_lower(statement, first);
+	CreateTableAsStmt *parsed = parse_statement(statement, name, first);
+	List *from = castNode(SelectStmt, parsed->query)->fromClause;
+	int from_location = from != NIL ? exprLocation(llast(from)) : -1;
+	ViewDef view = {.owner = GetUserId(),
+					.makes_stream = as_stream,
+					.output = lowered.output,
+					.stored_options = parsed->into->options,
+					.settings = viewdef_current_settings()};
+	List *stream_options = NIL;
+	const ViewPlan *plan;
+	Registration replaced;
+	bool replaces;
+
+	PreventCommandIfReadOnly(as_stream ? "CREATE STREAM" : "CREATE CONTINUOUS VIEW");
 	if (as_stream)
-		options_divide(parsed->into->options, &stream_options, &options);
-	if (options_find(stream_options, "idle") != NULL)
-		ereport(
-			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg("a derived stream cannot have the option \"idle\""),
-			errhint("Give it to the stream that the query reads, whose clock this one follows."),
-			parser_errposition(statement->pstate, options_find(stream_options, "idle")->location));
-	cql_check_stream_options(statement, stream_options);
-	view.options = options_for_view(statement->pstate, options);
-	if (cql_skips_existing(parsed->into->rel, parsed->if_not_exists, statement))
+		options_divide(parsed->into->options, &stream_options, &view.stored_options);
+	cql_check_stream_options(statement, stream_options, false, true);
+	view.options = options_for_view(statement->pstate, view.stored_options);
+	replaces = or_replace && !parsed->if_not_exists && find_replaced(parsed->into->rel, &replaced);
+	if (replaces)
+		cql_begin_replacing(&replaced, &view);
+	else if (cql_skips_existing(parsed->into->rel, parsed->if_not_exists, statement))
 		return;
 
-	from = castNode(SelectStmt, parsed->query)->fromClause;
-	from_location = from != NIL ? exprLocation(llast(from)) : -1;
 	query_attach(statement, &lowered, parsed->query);
 	view.query = analyze_query(statement, parsed->query);
 	plan = plan_view(statement, &view, from_location >= 0 ? from_location : first->start);
+	if (replaces)
+	{
+		cql_replace_view(statement, &replaced, parsed, plan);
+		return;
+	}
 
 	view.table = cql_create_output(statement, parsed->into, plan, stream_options);
+	cql_index_for_retention(statement, plan);
 	ready_create();
-	ddl_register_inputs(ddl_register_view(create_definition(statement, parsed, plan, options)),
+	ddl_register_inputs(ddl_register_view(cql_create_definition(statement, parsed->query, plan)),
 						plan);
 	log_append_definitions_changed();
 

@@ -7,6 +7,9 @@
 
 #include "plan/plan.h"
 
+/* The command that one of our statements is running, which may do what others may not */
+extern const Node *ddl_own_command;
+
 extern void ddl_init(void);
 
 /* register.c */

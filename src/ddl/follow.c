@@ -290,7 +290,7 @@ check_whole_rows(Oid table)
 	ListCell *plan;
 	ListCell *cell;
 
-	if (!registry_find(table, &source) || source.kind != KIND_TABLE)
+	if (!registry_find(table, &source) || source.kind == KIND_STREAM)
 		return;
 	foreach(plan, ddl_plans_reading(table))
 	{

@@ -28,12 +28,15 @@
 #include "catalog/options.h"
 #include "catalog/ready.h"
 #include "catalog/registry.h"
+#include "catalog/replacement.h"
 #include "catalog/tables.h"
 #include "compat.h"
 #include "ddl/ddl.h"
 #include "ddl/trigger.h"
 #include "log/append.h"
 #include "wakeup/wakeup.h"
+
+const Node *ddl_own_command;
 
 static ProcessUtility_hook_type next_process_utility;
 static object_access_hook_type next_object_access;
@@ -43,6 +46,7 @@ typedef struct Dropped
 {
 	const Node *command;
 	List *orphans; /* tables and streams whose queries are gone */
+	List *readers; /* for each of those, the Inputs of the views that read it */
 	List *inputs;  /* of those queries */
 	List *columns; /* ColumnLosses */
 	List *members; /* of captured tables; their rows have been logged as removed */
@@ -63,9 +67,11 @@ forget_relation(Oid relid)
 	if (registration_is_view(&entry) && dropped != NULL)
 	{
 		dropped->orphans = lappend_oid(dropped->orphans, entry.relation);
+		dropped->readers = lappend(dropped->readers, inputs_of_source(entry.id));
 		dropped->inputs = list_concat(dropped->inputs, inputs_of_view(entry.id, SnapshotSelf));
 	}
 	inputs_remove(entry.id);
+	replacement_remove(entry.id);
 }
 
 /* Does a command drop whole tables, if it drops any of their parts? */
@@ -104,6 +110,21 @@ on_object_access(ObjectAccessType access, Oid class, Oid object, int column, voi
 	MemoryContextSwitchTo(caller);
 }
 
+/* What is left of a view without its query never changes again, so none may go on reading it. */
+static void
+check_orphan(Oid orphan, List *inputs)
+{
+	Registration reader;
+	ListCell *cell;
+
+	foreach(cell, get_rel_name(orphan) != NULL ? inputs : NIL)
+		if (registry_find_id(((const Input *) lfirst(cell))->view, SnapshotSelf, &reader))
+			ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+					errmsg("cannot drop the query of \"%s\", which continuous view \"%s\" reads",
+						   get_rel_name(orphan), get_rel_name(reader.relation)),
+					errhint("Drop that continuous view first, or use CASCADE."));
+}
+
 /*
  * A continuous view goes with what it reads.  But DROP VIEW on its query alone
  * leaves an ordinary table, which is what pg_restore --clean expects to find.
@@ -134,6 +155,11 @@ finish_drops(Dropped *gone)
 	}
 	PG_END_TRY();
 
+	/* A restore that is cleaning up will drop the readers too. */
+	foreach(cell, command != ddl_own_command && check_function_bodies && tables_installed()
+					  ? gone->orphans
+					  : NIL)
+		check_orphan(lfirst_oid(cell), list_nth(gone->readers, foreach_current_index(cell)));
 	foreach(cell, tables_installed() ? gone->inputs : NIL)
 		if (((const Input *) lfirst(cell))->column_id == 0)
 			capture_release(((const Input *) lfirst(cell))->source);
@@ -233,7 +259,8 @@ on_utility(PlannedStmt *statement, const char *text, bool read_only, ProcessUtil
 	/* All of these but RENAME are refused inside a transaction. */
 	if (IsA(command, RenameStmt) || (context == PROCESS_UTILITY_TOPLEVEL && !IsTransactionBlock()))
 		clear_database(command);
-	ddl_check_command(command);
+	if (context != PROCESS_UTILITY_SUBCOMMAND || outer == NULL || outer->command != ddl_own_command)
+		ddl_check_command(command);
 	ddl_protect_triggers(command);
 	dropped = &own;
 	PG_TRY();

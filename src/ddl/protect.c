@@ -215,20 +215,18 @@ check_stream_change(Oid relid, const AlterTableCmd *change)
 	if (change->subtype == AT_SetNotNull || change->subtype == AT_ValidateConstraint ||
 		(change->subtype == AT_AddConstraint &&
 		 !castNode(Constraint, change->def)->skip_validation))
-		ereport(
-			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			errmsg(
-				"checking the stored events of stream \"%s\" against a constraint is not supported yet",
-				get_rel_name(relid)),
-			errhint("A CHECK constraint that is NOT VALID applies to new events only."));
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot check the stored events of stream \"%s\" against a constraint",
+					   get_rel_name(relid)),
+				errhint("A CHECK constraint that is NOT VALID applies to new events only."));
 	if (change->subtype == AT_AddColumn || change->subtype == AT_GenericOptions ||
 		change->subtype == AT_AlterColumnGenericOptions)
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("%s of stream \"%s\" is not supported yet",
-					   change->subtype == AT_AddColumn ? "adding to the columns"
-													   : "changing the options",
-					   get_rel_name(relid)),
-				errhint("Create a new stream."));
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("cannot %s of stream \"%s\" with this command",
+				   change->subtype == AT_AddColumn ? "add to the columns" : "change the options",
+				   get_rel_name(relid)),
+			errhint("Use ALTER STREAM, inside DO LANGUAGE cql."));
 }
 
 static void
@@ -237,7 +235,7 @@ refuse_view_change(const Registration *entry, const char *what)
 	ereport(
 		ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 		errmsg("cannot change %s of continuous view \"%s\"", what, get_rel_name(entry->relation)),
-		errhint("Drop the continuous view and create it again."));
+		errhint("Use CREATE OR REPLACE CONTINUOUS VIEW, or drop the view and create it again."));
 }
 
 static void
@@ -273,7 +271,8 @@ check_alter_table(const AlterTableStmt *alter)
 
 	foreach(relation, relations)
 	{
-		bool ours = registry_find(lfirst_oid(relation), &entry);
+		bool ours =
+			(const Node *) alter != ddl_own_command && registry_find(lfirst_oid(relation), &entry);
 
 		foreach(cell, alter->cmds)
 		{
@@ -370,6 +369,23 @@ ddl_check_command(const Node *command)
 		check_drop_table(drop);
 }
 
+/* A view that reads a stream's whole rows has stored some that lack a new column. */
+static void
+check_new_column(Oid relid, const char *name)
+{
+	Registration entry;
+	List *readers;
+
+	if (!registry_find(relid, &entry) || entry.kind != KIND_STREAM)
+		return;
+	if ((readers = find_readers(&entry, get_attnum(relid, name))) != NIL)
+		ereport(
+			ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+			errmsg("cannot add a column to \"%s\", whose whole rows continuous view \"%s\" needs",
+				   get_rel_name(relid), get_rel_name(linitial_oid(readers))),
+			errhint("First replace its query with one that names the columns."));
+}
+
 /* After a command has run: a view's query follows its table to a new owner. */
 void
 ddl_follow_command(const Node *command)
@@ -391,6 +407,12 @@ ddl_follow_command(const Node *command)
 						? RangeVarGetRelid(alter->relation, NoLock, true)
 						: InvalidOid;
 
+		if (change->subtype == AT_AddColumn && command == ddl_own_command)
+		{
+			CommandCounterIncrement();
+			check_new_column(RangeVarGetRelid(alter->relation, NoLock, false),
+							 castNode(ColumnDef, change->def)->colname);
+		}
 		if (OidIsValid(relid) && registry_find(relid, &entry) && registration_is_view(&entry))
 		{
 			CommandCounterIncrement();

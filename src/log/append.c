@@ -187,6 +187,23 @@ log_append_mark(int64 source, TimestampTz clock)
 	begin_chunk(source, GetCurrentCommandId(true))->chunk.clock = clock;
 }
 
+/* Has this transaction written to a source's log? */
+bool
+log_has_own_events(int64 source)
+{
+	int64 xid = (int64) U64FromFullTransactionId(GetTopFullTransactionId());
+	TableScan scan;
+	bool found;
+
+	log_append_flush();
+	tables_scan_begin(&scan, TABLE_LOG, SnapshotSelf);
+	tables_scan_seek(&scan, 3, (int64[]){tables_era(), xid, source}, BTEqualStrategyNumber,
+					 ForwardScanDirection);
+	found = tables_scan_next(&scan);
+	tables_scan_end(&scan);
+	return found;
+}
+
 /*
  * Have the worker read the registry once this transaction has committed, by
  * whatever means.  It does so when a cut meets a source that it does not know,

@@ -19,5 +19,6 @@ extern void log_append_mark(int64 source, TimestampTz clock);
 extern void log_append_definitions_changed(void);
 extern void log_append_flush(void);
 extern bool log_append_has_begun(void);
+extern bool log_has_own_events(int64 source);
 
 #endif

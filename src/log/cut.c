@@ -159,7 +159,7 @@ cut_count(LogTotals *totals, const LogTransaction *transaction)
 	totals->bytes += transaction->bytes;
 }
 
-/* How many events and bytes retention has removed; other fields are unset. */
+/* The totals of what retention has removed.  If "events" is 0, the other fields mean nothing. */
 LogTotals
 cut_trimmed(int64 source, Snapshot snapshot)
 {

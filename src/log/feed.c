@@ -33,6 +33,7 @@ feed_begin(const StreamDef *stream, LogTotals totals)
 
 	feed->stream = stream;
 	feed->own_clock = feed->dormant = false;
+	feed->earliest = TIME_MIN;
 	feed->cut.totals = totals;
 	feed->cut.ntransactions = 0;
 	initStringInfo(&feed->chunk.data);
@@ -93,9 +94,17 @@ close_transaction(Feed *feed)
 void
 feed_set_arrival(Feed *feed, TimestampTz arrival)
 {
+	arrival = Max(arrival, feed->earliest);
 	if (feed->transaction.arrival != TIME_MIN && feed->transaction.arrival != arrival)
 		close_transaction(feed);
 	feed->transaction.arrival = arrival;
+}
+
+/* Make one transaction, at an arrival, of all that would have come by then. */
+void
+feed_begin_at(Feed *feed, TimestampTz arrival)
+{
+	feed_set_arrival(feed, feed->earliest = arrival);
 }
 
 /* TIME_MAX stands for the clock of dormant streams: see cut_clock_for_views. */

@@ -128,16 +128,16 @@ rearrange(const StreamDef *stream, const OldLayout *layout, Event *event)
 {
 	ByteReader in = event_row(event);
 	const char *bitmap = bytes_take(&in, (layout->ncolumns + 7) / 8);
-	ByteReader *values = palloc0(stream->columns->natts * sizeof(ByteReader));
+	Size size = stream->columns->natts * sizeof(ByteReader);
+	ByteReader *values = memcpy(palloc(size), stream->missing, size);
 	StringInfoData row;
 
 	for (int i = 0; i < layout->ncolumns; i++)
 	{
 		const char *start = in.next;
 
-		if (row_is_null(bitmap, i))
-			continue;
-		value_skip(layout->widths[i], &in);
+		if (!row_is_null(bitmap, i))
+			value_skip(layout->widths[i], &in);
 		if (layout->places[i] >= 0)
 			values[layout->places[i]] = (ByteReader){start, in.next};
 	}
@@ -146,7 +146,7 @@ rearrange(const StreamDef *stream, const OldLayout *layout, Event *event)
 	row_begin(stream->codec, &row);
 	for (int i = 0; i < stream->columns->natts; i++)
 	{
-		if (values[i].next == NULL)
+		if (bytes_done(&values[i]))
 			row_set_null(row.data, i);
 		else
 			bytes_put(&row, values[i].next, (int) (values[i].end - values[i].next));

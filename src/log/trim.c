@@ -2,8 +2,8 @@
  * trim.c
  *	  Removing the oldest part of a source's log.
  *
- * Whole cuts go, oldest first.  The newest leaves an empty row behind, which
- * carries the source's clock and totals.
+ * Whole cuts go, oldest first.  The last to go leaves an empty row behind, which
+ * carries the source's clock and totals up to there.
  */
 #include "postgres.h"
 
@@ -32,7 +32,8 @@ delete_cut(int64 source, TableScan *scan, const Cut *cut)
 TimestampTz
 log_trim(int64 source, TrimLimits limits, bool *more)
 {
-	LogTotals newest = cut_totals(source, GetActiveSnapshot());
+	LogTotals gone = {.arrival = TIME_MIN};
+	TimestampTz stub = TIME_MIN;
 	TimestampTz oldest = TIME_MAX;
 	int removed = 0;
 	TableScan scan;
@@ -41,31 +42,29 @@ log_trim(int64 source, TrimLimits limits, bool *more)
 	*more = false;
 	tables_scan_begin(&scan, TABLE_CUT, GetActiveSnapshot());
 	tables_scan_seek(&scan, 1, &source, BTEqualStrategyNumber, ForwardScanDirection);
-	while (tables_scan_next(&scan))
+	while (oldest == TIME_MAX && tables_scan_next(&scan))
 	{
-		bool is_newest;
-
 		cut_decode(&scan, &cut);
-		is_newest = cut.totals.arrival == newest.arrival;
-		if (cut.ntransactions == 0 && is_newest)
-			break;
-		if (cut.totals.arrival > limits.arrival ||
-			(cut.ntransactions > 0 && cut.totals.high_time >= limits.time) ||
-			(*more = removed++ == TRIM_BATCH))
-		{
+		if (cut.ntransactions == 0)
+			stub = cut.totals.arrival;
+		else if (cut.totals.arrival > limits.arrival || cut.totals.high_time >= limits.time ||
+				 (*more = removed++ == TRIM_BATCH))
 			oldest = cut.totals.arrival;
-			break;
-		}
-
-		delete_cut(source, &scan, &cut);
-		if (is_newest)
+		else
 		{
-			cut.ntransactions = 0;
-			cut_write(source, &cut);
-			break;
+			delete_cut(source, &scan, &cut);
+			gone = cut.totals;
 		}
 	}
 	tables_scan_end(&scan);
+
+	if (gone.arrival != TIME_MIN)
+	{
+		tables_delete(TABLE_CUT, 2, (int64[]){source, stub}, BTEqualStrategyNumber);
+		cut.totals = gone;
+		cut.ntransactions = 0;
+		cut_write(source, &cut);
+	}
 	return oldest;
 }
 

@@ -254,12 +254,15 @@ decode_group(void *owner, void *payload, ByteReader *in, MemoryContext context)
 {
 	const GroupShape *shape = owner;
 	uint64 rows = bytes_get_uint(in);
+	uint64 count = bytes_get_uint(in);
 
 	((Group *) payload)->rows = (int64) (rows >> 1);
 	((Group *) payload)->lost = rows & 1;
-	if (bytes_get_uint(in) != (uint64) shape->count)
+
+	/* Aggregates that the view has gained since start empty. */
+	if (count > (uint64) shape->count)
 		bytes_corrupt();
-	for (Accumulator *acc = shape->accumulators; acc < shape->accumulators + shape->count; acc++)
+	for (Accumulator *acc = shape->accumulators; acc < shape->accumulators + count; acc++)
 	{
 		if (bytes_get_uint(in) != acc->plan.kind->tag)
 			bytes_corrupt();

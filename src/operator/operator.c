@@ -64,11 +64,17 @@ operator_retire(Operator *self)
 	MemoryContextDelete(self->context);
 }
 
+int
+operator_first_state_id(int node)
+{
+	return (node + 1) * PARTS_PER_OPERATOR;
+}
+
 /* What names one of an operator's states among those stored for its view */
 int
 operator_state_id(const Operator *self, int part)
 {
-	return (self->node->number + 1) * PARTS_PER_OPERATOR + part;
+	return operator_first_state_id(self->node->number) + part;
 }
 
 /* Load one of an operator's states, and have it saved with every step. */

@@ -55,7 +55,10 @@ typedef struct Runtime
 	Feed *feed;	 /* for the step, if others read the view's output */
 	bool exact;	 /* the output shows every instant */
 	bool replaying;
-	bool releasing; /* this flush is at a multiple of the view's "every" */
+	bool refilling;		/* it is being rebuilt, from events that its old definition has had */
+	bool skips_events;	/* the fill takes none of the retained events */
+	TimestampTz sealed; /* windows that end by then are past their grace, whatever that is now */
+	bool releasing;		/* this flush is at a multiple of the view's "every" */
 	TimestampTz instant;
 	TimestampTz clock;	  /* of the last tick; a row that is no later is a straggler */
 	List *ticking;		  /* the operators that take ticks */
@@ -122,6 +125,7 @@ extern Operator *fanout_create(Runtime *runtime, FanoutWatcher watch);
 extern bool contents_is_empty(const Operator *base);
 
 extern void operator_retire(Operator *self);
+extern int operator_first_state_id(int node);
 extern int operator_state_id(const Operator *self, int part);
 extern void operator_make_durable(Operator *self, State *state, int part);
 extern void operator_emit(Operator *self, const Batch *batch);
@@ -163,7 +167,9 @@ runtime_section(const Runtime *runtime, TimestampTz time, int64 reach)
 static inline TimestampTz
 runtime_expired(const Runtime *runtime, TimestampTz clock)
 {
-	return time_add(clock, -runtime->plan->view->options.grace);
+	TimestampTz expired = time_add(clock, -runtime->plan->view->options.grace);
+
+	return Max(expired, runtime->sealed);
 }
 
 #endif

@@ -60,6 +60,13 @@ convert_as_text(void *arg, int row, const ErrorData *error)
 	convert(conversion, row);
 }
 
+/* A rebuild reports failures anew only where it writes the output anew too. */
+static bool
+has_failed_before(const Runtime *runtime)
+{
+	return runtime->replaying || (runtime->refilling && viewdef_appends(runtime->plan->view));
+}
+
 /* A row is late if there is no error.  If it "counts", it is added to the view's tally. */
 static void
 write_reject(Runtime *runtime, TupleDesc columns, Datum *row, bool *row_nulls,
@@ -132,7 +139,7 @@ is_known_late(Runtime *runtime, const StreamDef *stream, const Event *event)
 void
 reject_late(Runtime *runtime, const StreamDef *stream, const Event *event)
 {
-	if (is_known_late(runtime, stream, event))
+	if (runtime->refilling || is_known_late(runtime, stream, event))
 		return;
 	write_event(runtime, stream, event, NULL);
 }
@@ -145,6 +152,8 @@ reject_late_row(Operator *self, const Batch *batch, int row)
 	Datum *values = palloc(input->columns->natts * sizeof(Datum));
 	bool *nulls = palloc(input->columns->natts * sizeof(bool));
 
+	if (self->runtime->refilling)
+		return;
 	if (batch->events != NULL)
 	{
 		if (!batch->events[row]->rejected)
@@ -160,7 +169,7 @@ reject_late_row(Operator *self, const Batch *batch, int row)
 void
 reject_event(Runtime *runtime, const StreamDef *stream, Event *event, const ErrorData *error)
 {
-	if (runtime->replaying || event->rejected)
+	if (has_failed_before(runtime) || event->rejected)
 		return;
 	event->rejected = true;
 	write_event(runtime, stream, event, error);
@@ -171,7 +180,7 @@ void
 reject_group(Runtime *runtime, TupleDesc columns, Datum *values, bool *nulls,
 			 const ErrorData *error)
 {
-	if (!runtime->replaying)
+	if (!has_failed_before(runtime))
 		write_reject(runtime, columns, values, nulls, error, false);
 }
 
@@ -202,7 +211,7 @@ reject_suspect(Operator *self, TupleDesc columns, const Datum *values, const boo
 	StateTable *table;
 	Suspect *suspect;
 
-	if (self->runtime->replaying)
+	if (has_failed_before(self->runtime))
 		return;
 	if (self->suspects == NULL)
 	{
@@ -274,6 +283,23 @@ reject_row(Operator *self, const Batch *batch, int row, const ErrorData *error)
 		reject_suspect(self, input->columns, values, nulls, batch->weights[row], error);
 	else if (batch->weights[row] > 0)
 		reject_group(self->runtime, input->columns, values, nulls, error);
+}
+
+/* The view is about to be rebuilt from the events that these failures are of. */
+void
+reject_forget_errors(Runtime *runtime)
+{
+	TableScan scan;
+
+	tables_scan_begin(&scan, TABLE_REJECT, GetActiveSnapshot());
+	tables_scan_seek(&scan, 1, &runtime->view, BTEqualStrategyNumber, ForwardScanDirection);
+	while (tables_scan_next(&scan))
+		if (!scan.nulls[REJECT_SQLSTATE])
+		{
+			tables_scan_delete(&scan);
+			runtime->tally->failed -= runtime->tally->failed > 0;
+		}
+	tables_scan_end(&scan);
 }
 
 /* Delete a view's old rejects; return the time of the oldest left, or TIME_MAX. */

@@ -17,6 +17,7 @@ extern void reject_suspect(Operator *self, TupleDesc columns, const Datum *value
 extern void reject_suspects(Operator *self);
 extern void reject_group(Runtime *runtime, TupleDesc columns, Datum *values, bool *nulls,
 						 const ErrorData *error);
+extern void reject_forget_errors(Runtime *runtime);
 extern TimestampTz reject_trim(int64 view, TimestampTz through);
 
 #endif

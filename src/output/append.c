@@ -49,15 +49,19 @@ append_row(AppendOutput *self, const Batch *batch, int row)
 	Runtime *runtime = self->base.runtime;
 	TupleTableSlot *slot =
 		output_slot(&self->base, self->columns, &self->waiting[self->nwaiting++]);
-	int column = 0;
+	int ncolumns = self->base.node->columns->natts;
+	int added = output_added_place(runtime->plan->view, ncolumns);
 
-	for (; column < self->base.node->columns->natts; column++)
-		if (!(slot->tts_isnull[column] = batch->nulls[column][row]))
-			slot->tts_values[column] =
+	for (int column = 0; column < ncolumns; column++)
+	{
+		int place = column < added ? column : column + self->columns->natts - ncolumns;
+
+		if (!(slot->tts_isnull[place] = batch->nulls[column][row]))
+			slot->tts_values[place] =
 				key_copy(&self->types[column], batch->values[column][row], self->waiting_context);
-
-	output_add_columns(runtime, batch->weights[row], slot->tts_values + column,
-					   slot->tts_isnull + column);
+	}
+	output_add_columns(runtime, batch->weights[row], slot->tts_values + added,
+					   slot->tts_isnull + added);
 	ExecStoreVirtualTuple(slot);
 	output_feed(runtime, slot->tts_values, slot->tts_isnull, 0);
 

@@ -28,7 +28,8 @@ output_expiry_column(const ViewPlan *plan)
 	const PlanNode *result = plan_result(plan);
 
 	if (plan->view->output != OUTPUT_TABLE)
-		return output_columns(result->columns, plan->view->output)->natts - 1;
+		return output_added_place(plan->view, result->columns->natts) + 1 +
+			   (plan->view->output == OUTPUT_CHANGES);
 	for (int i = 0; result->sectioned && i < result->columns->natts; i++)
 		if (result->bounds[i] == BOUND_END ||
 			(result->bounds[i] == BOUND_START && result->window->kind == WINDOW_HOP))
@@ -36,9 +37,12 @@ output_expiry_column(const ViewPlan *plan)
 	return -1;
 }
 
-static Relation
-open_index(Relation table, AttrNumber attnum)
+/* An index that gives a locked table's rows in the order of a column, or InvalidOid */
+Oid
+output_expiry_index(Oid relid, AttrNumber attnum)
 {
+	Relation table = table_open(relid, NoLock);
+	Oid found = InvalidOid;
 	ListCell *cell;
 
 	foreach(cell, RelationGetIndexList(table))
@@ -48,9 +52,22 @@ open_index(Relation table, AttrNumber attnum)
 		if (index->rd_rel->relam == BTREE_AM_OID && index->rd_index->indisvalid &&
 			index->rd_index->indkey.values[0] == attnum && index->rd_indoption[0] == 0 &&
 			RelationGetIndexPredicate(index) == NIL)
-			return index;
-		index_close(index, AccessShareLock);
+			found = lfirst_oid(cell);
+		index_close(index, found == lfirst_oid(cell) ? NoLock : AccessShareLock);
+		if (OidIsValid(found))
+			break;
 	}
+	table_close(table, NoLock);
+	return found;
+}
+
+static Relation
+open_index(Relation table, AttrNumber attnum)
+{
+	Oid index = output_expiry_index(RelationGetRelid(table), attnum);
+
+	if (OidIsValid(index))
+		return index_open(index, NoLock);
 	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg("the retention of continuous view \"%s\" needs an index on column \"%s\"",
 				   RelationGetRelationName(table),

@@ -16,22 +16,43 @@
 
 PG_FUNCTION_INFO_V1(output_guard);
 
-/* The query's columns, and after them those that the kind of output adds */
-TupleDesc
-output_columns(TupleDesc query, OutputKind kind)
+static int
+count_added(OutputKind kind)
 {
-	int added = kind == OUTPUT_TABLE ? 0 : kind == OUTPUT_CHANGES ? 3 : 2;
-	TupleDesc columns = CreateTemplateTupleDesc(query->natts + added);
-	AttrNumber count = 0;
+	return kind == OUTPUT_TABLE ? 0 : kind == OUTPUT_CHANGES ? 3 : 2;
+}
 
-	while (count++ < query->natts)
-		TupleDescCopyEntry(columns, count, query, count);
-	if (kind == OUTPUT_CHANGES)
-		TupleDescInitEntry(columns, count++, "stream_diff", INT4OID, -1, 0);
-	if (kind != OUTPUT_TABLE)
+/*
+ * Places in the table count from 0.  The columns that the kind of output adds
+ * follow those that the query had at first, and any that it has gained follow them.
+ */
+int
+output_place(const ViewDef *view, int column)
+{
+	return column + (column >= view->options.first_columns ? count_added(view->output) : 0);
+}
+
+int
+output_added_place(const ViewDef *view, int ncolumns)
+{
+	return Min(ncolumns, view->options.first_columns);
+}
+
+TupleDesc
+output_columns(TupleDesc query, const ViewDef *view)
+{
+	TupleDesc columns = CreateTemplateTupleDesc(query->natts + count_added(view->output));
+	AttrNumber added = (AttrNumber) (output_added_place(view, query->natts) + 1);
+
+	for (int i = 0; i < query->natts; i++)
+		TupleDescCopyEntry(columns, (AttrNumber) (output_place(view, i) + 1), query,
+						   (AttrNumber) (i + 1));
+	if (view->output == OUTPUT_CHANGES)
+		TupleDescInitEntry(columns, added++, "stream_diff", INT4OID, -1, 0);
+	if (view->output != OUTPUT_TABLE)
 	{
-		TupleDescInitEntry(columns, count, "stream_seq", INT8OID, -1, 0);
-		TupleDescInitEntry(columns, count + 1, "stream_time", TIMESTAMPTZOID, -1, 0);
+		TupleDescInitEntry(columns, added, "stream_seq", INT8OID, -1, 0);
+		TupleDescInitEntry(columns, added + 1, "stream_time", TIMESTAMPTZOID, -1, 0);
 	}
 	return columns;
 }
@@ -53,7 +74,7 @@ Operator *
 output_create(Runtime *runtime, const PlanNode *node)
 {
 	const ViewDef *view = runtime->plan->view;
-	TupleDesc columns = output_columns(node->columns, view->output);
+	TupleDesc columns = output_columns(node->columns, view);
 	Relation table;
 
 	if (view->makes_stream)

@@ -10,11 +10,14 @@
 #include "capture/capture.h"
 #include "operator/operator.h"
 
-extern TupleDesc output_columns(TupleDesc query, OutputKind kind);
+extern int output_place(const ViewDef *view, int column);
+extern int output_added_place(const ViewDef *view, int ncolumns);
+extern TupleDesc output_columns(TupleDesc query, const ViewDef *view);
 extern int output_expiry_column(const ViewPlan *plan);
 extern Operator *output_create(Runtime *runtime, const PlanNode *node);
 
 /* expire.c */
+extern Oid output_expiry_index(Oid relid, AttrNumber attnum);
 extern TimestampTz output_expire(Runtime *runtime, TimestampTz clock);
 
 /* For the three kinds of output */

@@ -85,7 +85,7 @@ stream_output_create(Runtime *runtime, const PlanNode *node)
 {
 	StreamOutput *self =
 		(StreamOutput *) operator_create(runtime, node, &stream_methods, sizeof(StreamOutput));
-	TupleDesc columns = output_columns(node->columns, runtime->plan->view->output);
+	TupleDesc columns = output_columns(node->columns, runtime->plan->view);
 	TupleDesc actual = runtime->feed->stream->columns;
 
 	for (int i = 0; i < Max(columns->natts, actual->natts); i++)

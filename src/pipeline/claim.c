@@ -8,6 +8,9 @@
  * goes to the lane that has the fewest, and stays there, since to move it is to
  * load its state again.
  *
+ * A replaced view may have left the roots by which another lane holds it.  So it
+ * is not taken until every lane has heard of that.
+ *
  * All of this happens under the lock that orders cuts.
  */
 #include "postgres.h"
@@ -117,6 +120,8 @@ take(Pipeline *pipeline)
 		if (source->producer == NULL && !source->claimed)
 			moved |= source->claimed = try_lock(source);
 		pipeline->ours &= source->producer != NULL || source->claimed;
+		if (source->producer != NULL && source->producer->rerooted && !source->ours)
+			pipeline->ours &= lane_all_know_definitions();
 	}
 	foreach(cell, pipeline->ours ? pipeline->sources : NIL)
 		graph_adopt(lfirst(cell));
@@ -171,9 +176,9 @@ claims_settle(Graph *graph)
 
 	graph_list_ours(graph);
 	lane_publish(held, graph->nviews);
-	if (moved)
+	if (moved || graph->rerooted)
 		lane_post(NEWS_CLAIMS);
-	moved = false;
+	moved = graph->rerooted = false;
 	return settled;
 }
 

@@ -12,6 +12,7 @@
 #include "catalog/inputs.h"
 #include "catalog/triggers.h"
 #include "pipeline/pipeline.h"
+#include "pipeline/takeover.h"
 #include "wakeup/lane.h"
 
 /* Sources and views both begin with their Registration, and are listed in order of id. */
@@ -82,6 +83,7 @@ add_view(Graph *graph, Source *output)
 		remember(&view->sources, source);
 		remember(&source->readers, view);
 	}
+	graph->rerooted |= view->rerooted = takeover_leaves_sources(view);
 }
 
 static void
@@ -112,6 +114,7 @@ adopt_view(View *view)
 	view->retry_at = TIME_MIN;
 	view->awaited = view->retries = 0;
 	progress_read(view->entry.id, SnapshotSelf, &view->progress);
+	takeover_prepare(view);
 
 	foreach(cell, view->sources)
 		relations = list_append_unique_oid(relations, ((Source *) lfirst(cell))->entry.relation);
@@ -167,9 +170,19 @@ follow_views(Graph *graph, List *entries)
 			free_view(view);
 		if (entry == NULL)
 			continue;
-		if (entry->paused || entry->resumes != view->entry.resumes)
+
+		/* One that was resumed may have a new definition, and is met anew. */
+		view->output->entry = *entry;
+		if (entry->resumes != view->entry.resumes)
+		{
+			graph_disown(view->output);
+			free_view(view);
+			continue;
+		}
+		if (entry->paused)
 			view_unload(view);
 		view->entry = *entry;
+		view->depth = 0;
 	}
 }
 
@@ -206,8 +219,9 @@ follow_sources(Graph *graph, List *entries)
 	foreach(cell, added)
 		remember(&graph->all_sources, lfirst(cell));
 	list_sort(graph->all_sources, by_id);
-	foreach(cell, added)
-		if (registration_is_view(lfirst(cell)))
+	foreach(cell, graph->all_sources)
+		if (registration_is_view(lfirst(cell)) && ((Source *) lfirst(cell))->producer == NULL &&
+			graph_find(entries, ((Source *) lfirst(cell))->entry.id) != NULL)
 			add_view(graph, lfirst(cell));
 }
 

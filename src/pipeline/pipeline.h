@@ -76,6 +76,7 @@ typedef struct View
 	List *relations;   /* its table, its query, what that names, and its sources */
 	int depth;		   /* more than that of any view that it reads */
 	bool watched;	   /* an appending view reads it, directly or not */
+	bool rerooted;	   /* its new definition leaves a source: see claim.c */
 	Progress progress; /* outside a step, as committed */
 	int64 awaited;	   /* the view that it was last recorded as waiting for, or 0 */
 	TimestampTz start; /* until it has filled: when its CREATE arrived */
@@ -109,6 +110,7 @@ typedef struct Graph
 	List *all_sources;
 	List *all_pipelines;
 	int nviews;
+	bool rerooted; /* such a view has been met since claims were settled */
 	List *triggered; /* the sources that have continuous triggers */
 
 	/* This worker's */

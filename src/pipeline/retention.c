@@ -8,6 +8,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "catalog/replacement.h"
 #include "catalog/triggers.h"
 #include "consumer/consumer.h"
 #include "log/trim.h"
@@ -61,7 +62,8 @@ retention_apply(Source *source)
 	bool more;
 
 	source->trim_at = now + USECS_PER_SEC;
-	if (is_stream && (!source_lock(source) || !consumer_bar_start(source->entry.id)))
+	if (is_stream && (!source_lock(source) || !consumer_bar_start(source->entry.id) ||
+					  replacement_needs_events(source->entry.id)))
 		return;
 	if (is_stream)
 		retention =

@@ -23,6 +23,7 @@
 #include "pipeline/lag.h"
 #include "pipeline/pipeline.h"
 #include "pipeline/quarantine.h"
+#include "pipeline/takeover.h"
 
 /* How much of any one source a slice has.  Between slices, synopses are trimmed. */
 #define SLICE_EVENTS 32768
@@ -47,7 +48,7 @@ lock_view(const Step *step, View *view)
 {
 	const View *other = view_waits_for(view, step->views);
 	const char *obstacle = other == NULL ? view_lock(view) : NULL;
-	Registration now;
+	Registration now = view->entry;
 
 	if (other != NULL)
 		view_wait_for(view, other);
@@ -57,6 +58,8 @@ lock_view(const Step *step, View *view)
 	/* A PAUSE may have committed since we last read the registry. */
 	else if (registry_find_id(view->entry.id, SnapshotSelf, &now) && now.paused)
 		view->entry.paused = true;
+	else if (now.resumes != view->entry.resumes)
+		view_hold_up(view, "its new definition");
 	else
 	{
 		view->awaited = 0;
@@ -191,7 +194,7 @@ has_turn(const Step *step, View *view)
 static void
 fill(View *view)
 {
-	if (!view->runtime->plan->view->options.start_now)
+	if (!view->runtime->skips_events)
 		view_require_events(view, view->start);
 	view_enter(view);
 	clock_fill(view->clock, view->start);
@@ -228,6 +231,7 @@ take_turn(const Step *step, View *view)
 		routing_close(view);
 	if (!view->progress.filled)
 		fill(view);
+	takeover_end(view, step->until);
 	foreach(cell, view->sources)
 		source_slice(lfirst(cell), step->until);
 

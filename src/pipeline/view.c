@@ -22,6 +22,7 @@
 #include "output/output.h"
 #include "pipeline/pipeline.h"
 #include "pipeline/quarantine.h"
+#include "pipeline/takeover.h"
 
 View *view_running;
 
@@ -226,12 +227,14 @@ build(View *view, Feed *feed)
 	runtime->tally = &view->progress.tally;
 	runtime->feed = feed;
 	runtime->clock = view->progress.clock;
+	runtime->sealed = TIME_MIN;
 	view->expiry = TIME_MAX;
 	view_running = view;
 	definition = viewdef_read(view->entry.definition);
 
 	become_owner(view, definition);
 	runtime->plan = plan_build(definition, NULL);
+	runtime->skips_events = definition->options.start_now;
 	if (definition->table != view->entry.relation)
 		elog(ERROR, "the definition of continuous view %u has been replaced", view->entry.relation);
 	create_operators(view);
@@ -325,7 +328,10 @@ view_load(View *view)
 					   get_rel_name(view->entry.relation), get_rel_name(view->entry.definition)));
 	plan_check_privileges(view->runtime->plan);
 	if (fresh)
+	{
+		takeover_begin(view);
 		clock_replay(view->clock);
+	}
 	view_leave(view);
 }
 

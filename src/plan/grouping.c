@@ -329,7 +329,13 @@ read_clauses(Grouping *grouping)
 		add_key(grouping, key, lfirst_node(SortGroupClause, cell)->tleSortGroupRef);
 		references = lappend_int(references, llast_int(grouping->references));
 	}
-	collect((Node *) list_make2(query->targetList, query->havingQual), grouping);
+
+	/* In this order, adding a column to a view leaves its stored aggregates in their places. */
+	collect(query->havingQual, grouping);
+	for (int junk = 1; junk >= 0; junk--)
+		foreach(cell, query->targetList)
+			if (lfirst_node(TargetEntry, cell)->resjunk == junk)
+				collect(lfirst(cell), grouping);
 	if (query->groupingSets != NIL)
 		grouping->sets = expand_grouping_sets(query->groupingSets, query->groupDistinct, -1);
 	else if (grouping->functions != NIL)

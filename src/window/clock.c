@@ -544,7 +544,7 @@ show_retained(List *windows, TimestampTz start, bool skip)
 		Window *window = lfirst(cell);
 		LogTotals totals = cut_totals_at(window->plan->stream->id, GetActiveSnapshot(), start);
 
-		window->visible = (EventRange){skip ? totals.events : 0, totals.events};
+		window->visible = (EventRange){skip ? totals.events : window->visible.first, totals.events};
 		window->stream_clock = cut_clock_for_views(&totals);
 	}
 }
@@ -560,8 +560,8 @@ clock_fill(Clock *self, TimestampTz start)
 {
 	const ViewDef *view = self->runtime->plan->view;
 
-	show_retained(self->windows, start, view->options.start_now);
-	show_retained(self->streams, start, view->options.start_now);
+	show_retained(self->windows, start, self->runtime->skips_events);
+	show_retained(self->streams, start, self->runtime->skips_events);
 	self->arrival = start;
 	if (!self->on_arrival)
 		set_arrival(self, start);

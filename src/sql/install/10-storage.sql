@@ -108,6 +108,22 @@ CREATE TABLE stream_catalog.progress (
     PRIMARY KEY (view, step)
 );
 
+-- What the last change to a view's definition left to do; see src/catalog/replacement.h
+CREATE TABLE stream_catalog.replacement (
+    view bigint PRIMARY KEY,
+    transfer "char" NOT NULL,
+    sealed timestamptz NOT NULL,
+    mixed boolean NOT NULL,
+    old_columns integer NOT NULL,
+    stale_from integer NOT NULL,
+    "position" timestamptz NOT NULL,
+    at_mark boolean NOT NULL,
+    kept_through timestamptz NOT NULL,
+    bound_column integer NOT NULL,
+    bound_limit timestamptz NOT NULL,
+    sources bigint[] NOT NULL               -- pairs of an id and a first event
+);
+
 CREATE TABLE stream_catalog.reject (
     view bigint,
     number bigint,
@@ -178,6 +194,7 @@ SELECT pg_catalog.pg_extension_config_dump('stream_catalog.head', '');
 SELECT pg_catalog.pg_extension_config_dump('stream_catalog.cut', '');
 SELECT pg_catalog.pg_extension_config_dump('stream_catalog.state', '');
 SELECT pg_catalog.pg_extension_config_dump('stream_catalog.progress', '');
+SELECT pg_catalog.pg_extension_config_dump('stream_catalog.replacement', '');
 SELECT pg_catalog.pg_extension_config_dump('stream_catalog.reject', '');
 SELECT pg_catalog.pg_extension_config_dump('stream_catalog.trigger', '');
 SELECT pg_catalog.pg_extension_config_dump('stream_catalog.firing', '');

@@ -1,0 +1,246 @@
+/*
+ * compare.c
+ *	  How the plan of a view relates to the one that is to replace it.
+ *
+ * State is stored by node number, so a plan can take over another's only if
+ * their nodes pair off.  An aggregate's stored groups may lack its last items,
+ * and grouping.c sees to it that those of added columns come last.
+ */
+#include "postgres.h"
+
+#include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+#include "rewrite/rewriteManip.h"
+
+#include "catalog/replacement.h"
+#include "compat.h"
+#include "plan/compare.h"
+
+/* Erase what renames, added columns, dumps and the relcache change, though the meaning stays. */
+static bool
+erase_spelling(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, RangeTblEntry))
+	{
+		RangeTblEntry *rte = (RangeTblEntry *) node;
+
+		rte->alias = rte->eref = rte->join_using_alias = NULL;
+		rte->joinaliasvars = rte->joinleftcols = rte->joinrightcols = NIL;
+		compat_erase_permissions(rte);
+		return false;
+	}
+	if (IsA(node, Query))
+	{
+		((Query *) node)->stmt_location = ((Query *) node)->stmt_len = 0;
+		((Query *) node)->canSetTag = false;
+		compat_share_permissions((Query *) node, &(Query){0});
+		return query_tree_walker((Query *) node, erase_spelling, context, QTW_EXAMINE_RTES_BEFORE);
+	}
+	if (IsA(node, JoinExpr))
+		((JoinExpr *) node)->alias = ((JoinExpr *) node)->join_using_alias = NULL;
+	if (IsA(node, TargetEntry))
+	{
+		TargetEntry *target = (TargetEntry *) node;
+
+		target->resname = NULL;
+		target->resno = target->resorigcol = 0;
+		target->resorigtbl = InvalidOid;
+	}
+	return expression_tree_walker(node, erase_spelling, context);
+}
+
+QueryChange
+plan_compare_queries(const ViewPlan *before, const ViewPlan *after)
+{
+	Query *old_query = copyObject(before->view->query);
+	Query *new_query = copyObject(after->view->query);
+	int ncolumns = plan_result(before)->columns->natts;
+	QueryChange change = QUERY_SAME;
+	ListCell *cell;
+
+	foreach(cell, new_query->targetList)
+	{
+		const TargetEntry *target = lfirst(cell);
+
+		if (target->resjunk || target->resno <= ncolumns)
+			continue;
+		if (!new_query->hasAggs || checkExprHasSubLink((Node *) target->expr) ||
+			!contain_agg_clause((Node *) target->expr))
+			return QUERY_DIFFERS;
+		new_query->targetList = foreach_delete_current(new_query->targetList, cell);
+		old_query->hasAggs |= old_query->groupClause != NIL;
+		change = QUERY_ADDS_AGGREGATES;
+	}
+	erase_spelling((Node *) old_query, NULL);
+	erase_spelling((Node *) new_query, NULL);
+	return equal(old_query, new_query) ? change : QUERY_DIFFERS;
+}
+
+bool
+plan_has_node(const ViewPlan *plan, NodeKind kind)
+{
+	ListCell *cell;
+
+	foreach(cell, plan->nodes)
+		if (((const PlanNode *) lfirst(cell))->kind == kind)
+			return true;
+	return false;
+}
+
+/* Does each event go through at once, and leave no trace but in the output? */
+bool
+plan_is_stateless(const ViewPlan *plan)
+{
+	ListCell *cell;
+
+	foreach(cell, plan->nodes)
+	{
+		NodeKind kind = ((const PlanNode *) lfirst(cell))->kind;
+
+		if (kind != NODE_WINDOW && kind != NODE_PROJECT && kind != NODE_LOOKUP &&
+			kind != NODE_UNION && kind != NODE_BARRIER && kind != NODE_OUTPUT)
+			return false;
+	}
+	return !plan->timed;
+}
+
+static bool
+same_columns(TupleDesc a, TupleDesc b)
+{
+	for (int i = 0; a->natts == b->natts && i < a->natts; i++)
+		if (TupleDescAttr(a, i)->atttypid != TupleDescAttr(b, i)->atttypid ||
+			strcmp(NameStr(TupleDescAttr(a, i)->attname), NameStr(TupleDescAttr(b, i)->attname)) !=
+				0)
+			return false;
+	return a->natts == b->natts;
+}
+
+/* The number of nodes below those that the options and the kind of output add */
+static int
+count_query_nodes(const ViewPlan *plan)
+{
+	const PlanNode *result = plan_result(plan);
+
+	return result->number + (result->kind != NODE_PERIODIC);
+}
+
+/* Is what the node stores, if anything, unaffected by which columns pass through it? */
+static bool
+stores_no_rows(const PlanNode *node)
+{
+	switch (node->kind)
+	{
+		case NODE_PROJECT:
+			return !((const ProjectNode *) node)->remembers;
+		case NODE_TABLE:
+		case NODE_LOOKUP:
+		case NODE_JOIN:
+		case NODE_SEMIJOIN:
+		case NODE_UNION:
+		case NODE_EXPAND:
+		case NODE_BARRIER:
+		case NODE_DIFFERENCE:
+		case NODE_OUTPUT:
+			return true;
+		default:
+			return false;
+	}
+}
+
+/* Would loading the view put the node right, if its state were gone? */
+static bool
+can_start_empty(const ViewPlan *plan, const PlanNode *node)
+{
+	bool replayed =
+		node->input != NULL && node->input->retraction != RETRACT_NEVER && !node->input->sectioned;
+
+	switch (node->kind)
+	{
+		case NODE_PROJECT:
+			return true;
+		case NODE_TOP:
+			return node->input->retraction != RETRACT_NEVER;
+		case NODE_CONTENTS:
+			return replayed;
+		case NODE_PERIODIC:
+			return replayed && !viewdef_appends(plan->view);
+		default:
+			return stores_no_rows(node);
+	}
+}
+
+static bool
+keeps_layout(const PlanNode *before, const PlanNode *after)
+{
+	const WindowNode *old_window = (const WindowNode *) before;
+	const WindowNode *new_window = (const WindowNode *) after;
+
+	if (before->kind != NODE_WINDOW)
+		return (stores_no_rows(before) && stores_no_rows(after)) ||
+			   same_columns(before->columns, after->columns);
+	return old_window->panes == new_window->panes &&
+		   (old_window->kind != WINDOW_PARTITION || bms_equal(old_window->used, new_window->used));
+}
+
+/* The number of the node that gains aggregates, or -1 */
+static int
+find_widened(const ViewPlan *plan)
+{
+	for (const PlanNode *node = llast(plan->nodes); node != NULL; node = node->input)
+		if (node->kind == NODE_AGGREGATE || node->kind == NODE_SESSIONS)
+			return node->number;
+	return -1;
+}
+
+/* These operators need rows in time order, and hold their state for the grace by timers. */
+bool
+plan_has_sequences(const ViewPlan *plan)
+{
+	return plan_has_node(plan, NODE_SESSIONS) || plan_has_node(plan, NODE_OVER) ||
+		   plan_has_node(plan, NODE_INTERVAL) || plan_has_node(plan, NODE_ASOF) ||
+		   plan_has_node(plan, NODE_PATTERN);
+}
+
+/*
+ * Can a plan whose query is the same, or only adds aggregates, go on from the
+ * other's state?  The states of the nodes from *stale_from on must then be deleted.
+ */
+bool
+plan_takes_state(const ViewPlan *before, const ViewPlan *after, int *stale_from)
+{
+	const ContinuousOptions *old_options = &before->view->options;
+	const ContinuousOptions *new_options = &after->view->options;
+	bool widens = plan_result(after)->columns->natts > plan_result(before)->columns->natts;
+	int widened = widens ? find_widened(before) : -1;
+	int shared = count_query_nodes(before);
+	bool same_output = (old_options->every > 0) == (new_options->every > 0) &&
+					   plan_has_node(before, NODE_CONTENTS) == plan_has_node(after, NODE_CONTENTS);
+	ListCell *cell;
+
+	if (shared != count_query_nodes(after) || (widens && widened < 0) ||
+		old_options->emit_final != new_options->emit_final ||
+		(new_options->grace > old_options->grace && plan_has_sequences(before)))
+		return false;
+	*stale_from = widens ? widened + 1 : same_output ? NO_STALE_STATE : shared;
+
+	for (int i = 0; i < shared; i++)
+	{
+		const PlanNode *old_node = list_nth(before->nodes, i);
+		const PlanNode *new_node = list_nth(after->nodes, i);
+
+		if (old_node->kind != new_node->kind || (i < widened && !keeps_layout(old_node, new_node)))
+			return false;
+	}
+	for_each_from(cell, before->nodes, *stale_from)
+		if (!can_start_empty(before, lfirst(cell)))
+			return false;
+
+	/* Nothing is being held back yet for a new "every". */
+	for_each_from(cell, after->nodes, *stale_from)
+		if (((const PlanNode *) lfirst(cell))->kind != NODE_PERIODIC &&
+			!can_start_empty(after, lfirst(cell)))
+			return false;
+	return true;
+}
