@@ -45,7 +45,7 @@ typedef struct Replacement
 	int stale_from;	 /* the states of the nodes from this number on no longer fit */
 
 	/* TRANSFER_REBUILD */
-	TimestampTz position; /* the old plan had done with all that arrived by then */
+	TimestampTz position;	  /* the old plan had done with all that arrived by then */
 	bool at_mark;			  /* fill at the statement's place in the order, not the view's */
 	TimestampTz kept_through; /* the rows of windows that end by then stay; or TIME_MIN */
 	int bound_column;		  /* the table's column, from 0, that tells which rows those are, */

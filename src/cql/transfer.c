@@ -71,10 +71,12 @@ read_standing(const Redefinition *change)
 	const ViewPlan *plan = change->before;
 	Progress passed = {CurrentMemoryContext, .position = TIME_MIN};
 
-	/* A running view may have been passed over.  If it has fallen behind since, we see that next. */
+	/* A running view may have been passed over.  If it has fallen behind since, we see that next.
+	 */
 	if (list_length(plan->windows) == 1 && plan->tables == NIL)
-		progress_read(progress_shared_id(((const WindowNode *) linitial(plan->windows))->stream->id),
-					  SnapshotSelf, &passed);
+		progress_read(
+			progress_shared_id(((const WindowNode *) linitial(plan->windows))->stream->id),
+			SnapshotSelf, &passed);
 	standing->progress.context = CurrentMemoryContext;
 	progress_read(change->entry.id, SnapshotSelf, &standing->progress);
 	standing->replacement = replacement_read(change->entry.id, SnapshotSelf);
