@@ -72,11 +72,12 @@ reads_any(const View *view, List *views)
 	return false;
 }
 
-/* Remove the first view's cohort from a list, and return it. */
+/* Remove the first view's cohort from a list, and return it.  One that must wait is alone. */
 static List *
 take_cohort(List **views)
 {
 	const View *first = linitial(*views);
+	bool waits = view_waits_for(first, NIL) != NULL;
 	List *cohort = NIL;
 	ListCell *cell;
 
@@ -85,7 +86,7 @@ take_cohort(List **views)
 		View *view = lfirst(cell);
 
 		if (view == first ||
-			(view->progress.filled == first->progress.filled &&
+			(!waits && view->progress.filled == first->progress.filled &&
 			 view_position(view) == view_position(first) && view_waits_for(view, cohort) == NULL))
 		{
 			cohort = lappend(cohort, view);
