@@ -27,6 +27,7 @@
 
 /* A table's writers are kept waiting meanwhile. */
 #define CATCH_UP_PATIENCE (10 * USECS_PER_SEC)
+#define BLOCKED_PATIENCE USECS_PER_SEC /* it may be our own lock that the view waits for */
 #define CATCH_UP_POLL_MILLISECONDS 5
 
 #define FORCE_HINT "To go ahead all the same, add the option force = true."
@@ -128,7 +129,7 @@ find_unlogged(List *tables, const Standing *standing)
 	PushActiveSnapshot(GetLatestSnapshot());
 	unordered = order_find_new(GetActiveSnapshot(), &count);
 	PopActiveSnapshot();
-	waiting = takeover_first_waiting(&standing->replacement);
+	waiting = takeover_first_waiting(&standing->replacement, NULL);
 	foreach(cell, tables)
 	{
 		if (!registry_find(lfirst_oid(cell), &source))
@@ -148,7 +149,7 @@ is_getting_on(const Redefinition *change, const Standing *standing)
 	Registration source;
 
 	return !change->entry.paused && !progress_has_failed(&standing->progress, &change->entry) &&
-		   standing->progress.waiting_for[0] == '\0' && registry_find(change->unlogged, &source) &&
+		   registry_find(change->unlogged, &source) &&
 		   !log_has_own_events(source.id);
 }
 
@@ -160,7 +161,7 @@ is_getting_on(const Redefinition *change, const Standing *standing)
 void
 transfer_await_tables(Redefinition *change)
 {
-	TimestampTz deadline = GetCurrentTimestamp() + CATCH_UP_PATIENCE;
+	TimestampTz started;
 	List *tables = widened_tables(change);
 	MemoryContext garbage =
 		AllocSetContextCreate(CurrentMemoryContext, "stream wait", ALLOCSET_DEFAULT_SIZES);
@@ -169,6 +170,7 @@ transfer_await_tables(Redefinition *change)
 
 	foreach(cell, tables)
 		capture_members(lfirst_oid(cell), NULL, ShareRowExclusiveLock);
+	started = GetCurrentTimestamp();
 	caller = MemoryContextSwitchTo(garbage);
 	while (tables != NIL)
 	{
@@ -176,7 +178,7 @@ transfer_await_tables(Redefinition *change)
 
 		change->unlogged = standing->is_new ? InvalidOid : find_unlogged(tables, standing);
 		if (!OidIsValid(change->unlogged) || !is_getting_on(change, standing) ||
-			GetCurrentTimestamp() > deadline)
+			GetCurrentTimestamp() - started > (standing->progress.waiting_for[0] != '\0' ? BLOCKED_PATIENCE : CATCH_UP_PATIENCE))
 			break;
 		WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
 				  CATCH_UP_POLL_MILLISECONDS, PG_WAIT_EXTENSION);
@@ -378,6 +380,17 @@ record_rebuild(const Redefinition *change, Standing *standing, TimestampTz close
 	Replacement *replacement = &standing->replacement;
 	TimestampTz kept = reach_back(change, standing, closed);
 	bool appends = viewdef_appends(change->before->view);
+	Registration source;
+	ListCell *cell;
+
+	/* Nothing was waiting from before these tables' last changes, which lack columns. */
+	foreach(cell, OidIsValid(change->unlogged) ? NIL : widened_tables(change))
+		if (registry_find(lfirst_oid(cell), &source))
+		{
+			TimestampTz last = cut_totals(source.id, SnapshotSelf).arrival;
+
+			replacement->position = Max(replacement->position, last);
+		}
 
 	/* A table that has no past can leave behind whatever stopped it. */
 	replacement->at_mark = (standing->rebuilding && replacement->at_mark) ||

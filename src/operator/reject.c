@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "nodes/makefuncs.h"
@@ -291,7 +292,8 @@ reject_forget_errors(Runtime *runtime)
 {
 	TableScan scan;
 
-	tables_scan_begin(&scan, TABLE_REJECT, GetActiveSnapshot());
+	CommandCounterIncrement();
+	tables_scan_begin(&scan, TABLE_REJECT, SnapshotSelf);
 	tables_scan_seek(&scan, 1, &runtime->view, BTEqualStrategyNumber, ForwardScanDirection);
 	while (tables_scan_next(&scan))
 		if (!scan.nulls[REJECT_SQLSTATE])

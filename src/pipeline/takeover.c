@@ -62,55 +62,69 @@ takeover_bound_limit(const ViewPlan *plan, TimestampTz through)
 			   : hop_start(result->window, hop_previous_end(result->window, through));
 }
 
+static TimestampTz first_waiting(int64 view, TimestampTz done, List *sources);
+
+/* The first arrival after a time in a source's log, or that its producer has yet to log */
 static TimestampTz
-first_waiting(int64 view, const Replacement *only_old)
+first_in_source(int64 id, TimestampTz after)
 {
-	Progress progress = {CurrentMemoryContext};
+	TimestampTz first = TIME_MAX;
+	List *sources = NIL;
+	Registration source;
 	LogTransaction next;
-	TimestampTz first;
 	ListCell *cell;
 
 	check_stack_depth();
-	progress_read(view, SnapshotSelf, &progress);
-	first = progress.due;
-	if (only_old == NULL && !progress.filled)
-		return TIME_MIN;
-	if (only_old != NULL)
-		progress.position = Max(progress.position, only_old->position);
-	foreach(cell, inputs_of_view(view, SnapshotSelf))
-	{
-		const Input *input = lfirst(cell);
-		Registration source;
-
-		if (input->column_id != 0 ||
-			(only_old != NULL && replacement_old_source(only_old, input->source) == NULL))
-			continue;
-		if (cut_first_after(input->source, SnapshotSelf, progress.position, &next))
-			first = Min(first, next.arrival);
-
-		/* A view that it reads may have yet to log what arrived earlier still. */
-		if (registry_find_id(input->source, SnapshotSelf, &source) && registration_is_view(&source))
-		{
-			TimestampTz upstream = first_waiting(source.id, NULL);
-
-			first = Min(first, upstream);
-		}
-	}
-	return Max(first, progress.position + 1);
+	foreach(cell, inputs_of_view(id, SnapshotSelf))
+		if (((const Input *) lfirst(cell))->column_id == 0)
+			sources = lappend(sources, &((Input *) lfirst(cell))->source);
+	if (registry_find_id(id, SnapshotSelf, &source) && registration_is_view(&source))
+		first = replacement_read(id, SnapshotSelf).transfer == TRANSFER_REBUILD
+					? TIME_MIN
+					: first_waiting(id, TIME_MIN, sources);
+	return cut_first_after(id, SnapshotSelf, after, &next) ? Min(first, next.arrival) : first;
 }
 
-/* The arrival of the first thing that the old plan had yet to take, or TIME_MAX */
-TimestampTz
-takeover_first_waiting(const Replacement *replacement)
+/* The list points to ids.  The view has done with all that arrived by a time, if not more. */
+static TimestampTz
+first_waiting(int64 view, TimestampTz done, List *sources)
 {
-	return first_waiting(replacement->view, replacement);
+	Progress progress = {CurrentMemoryContext};
+	TimestampTz first;
+	ListCell *cell;
+
+	progress_read(view, SnapshotSelf, &progress);
+	done = Max(done, progress.position);
+	first = progress.due;
+	foreach(cell, sources)
+	{
+		TimestampTz next = first_in_source(*(int64 *) lfirst(cell), done);
+
+		first = Min(first, next);
+	}
+	return Max(first, done + 1);
+}
+
+/*
+ * The arrival of the first thing that the old plan had yet to take, or TIME_MAX.
+ * If the view is given, only the sources that it still has count.
+ */
+TimestampTz
+takeover_first_waiting(const Replacement *replacement, const View *view)
+{
+	List *sources = NIL;
+
+	for (int i = 0; i < replacement->nsources; i++)
+		if (view == NULL || graph_find(view->sources, replacement->sources[i].id) != NULL)
+			sources = lappend(sources, &replacement->sources[i].id);
+	return first_waiting(replacement->view, replacement->position, sources);
 }
 
 /* As late as can be, so that nothing old is replayed from a source that is new to the view */
 static TimestampTz
 choose_start(const View *view, const Replacement *replacement)
 {
-	TimestampTz start = takeover_first_waiting(replacement) - 1;
+	TimestampTz start = takeover_first_waiting(replacement, view) - 1;
 	Progress reader = {CurrentMemoryContext};
 	ListCell *cell;
 
@@ -355,6 +369,10 @@ begin_rebuild(Takeover *self, const View *view)
 	runtime->refilling = true;
 	runtime->skips_events =
 		viewdef_appends(runtime->plan->view) && plan_is_stateless(runtime->plan);
+
+	/* Whoever may read the new sources will see the view's rejects. */
+	if (takeover_leaves_sources(view))
+		tables_delete(TABLE_REJECT, 1, &runtime->view, BTEqualStrategyNumber);
 
 	/* Its readers may have come as far as its start. */
 	if (runtime->feed != NULL)

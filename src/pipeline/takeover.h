@@ -15,7 +15,7 @@ extern void takeover_begin(View *view);
 extern void takeover_end(View *view, TimestampTz until);
 
 /* For the statements too */
-extern TimestampTz takeover_first_waiting(const Replacement *replacement);
+extern TimestampTz takeover_first_waiting(const Replacement *replacement, const View *view);
 extern int takeover_bound_column(const ViewPlan *plan);
 extern TimestampTz takeover_bound_limit(const ViewPlan *plan, TimestampTz through);
 
