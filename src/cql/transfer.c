@@ -149,8 +149,7 @@ is_getting_on(const Redefinition *change, const Standing *standing)
 	Registration source;
 
 	return !change->entry.paused && !progress_has_failed(&standing->progress, &change->entry) &&
-		   registry_find(change->unlogged, &source) &&
-		   !log_has_own_events(source.id);
+		   registry_find(change->unlogged, &source) && !log_has_own_events(source.id);
 }
 
 /*
@@ -178,7 +177,8 @@ transfer_await_tables(Redefinition *change)
 
 		change->unlogged = standing->is_new ? InvalidOid : find_unlogged(tables, standing);
 		if (!OidIsValid(change->unlogged) || !is_getting_on(change, standing) ||
-			GetCurrentTimestamp() - started > (standing->progress.waiting_for[0] != '\0' ? BLOCKED_PATIENCE : CATCH_UP_PATIENCE))
+			GetCurrentTimestamp() - started >
+				(standing->progress.waiting_for[0] != '\0' ? BLOCKED_PATIENCE : CATCH_UP_PATIENCE))
 			break;
 		WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
 				  CATCH_UP_POLL_MILLISECONDS, PG_WAIT_EXTENSION);

@@ -17,6 +17,7 @@
 #include "utils/timestamp.h"
 
 #include "catalog/inputs.h"
+#include "catalog/secrecy.h"
 #include "log/cut.h"
 #include "pipeline/progress.h"
 #include "pipeline/status.h"
@@ -210,6 +211,14 @@ add_what_was_passed(const ViewPlan *plan, Progress *progress)
 																 : shared.position;
 }
 
+/* After a passing error, the reason quotes it. */
+static const char *
+obstacle_of(const Registration *entry, const Progress *progress)
+{
+	return progress->last_error[0] != '\0' ? secrecy_view_error(entry, progress->waiting_for)
+										   : progress->waiting_for;
+}
+
 static const char *
 waiting_for(const Registration *entry, const ViewPlan *plan, const Progress *progress)
 {
@@ -218,7 +227,7 @@ waiting_for(const Registration *entry, const ViewPlan *plan, const Progress *pro
 	if (wakeup_is_starved())
 		return STATUS_STARVED;
 	if (progress->waiting_for[0] != '\0' || plan == NULL)
-		return progress->waiting_for;
+		return obstacle_of(entry, progress);
 	return waiting_for_clock(plan, progress);
 }
 
@@ -241,7 +250,7 @@ describe_view(const Registration *entry, Row *row)
 	add(row, Int64GetDatum(progress.state_bytes), false);
 	add(row, Int64GetDatum(progress.tally.late), false);
 	add(row, Int64GetDatum(progress.tally.failed), false);
-	add_text(row, progress.last_error);
+	add_text(row, secrecy_view_error(entry, progress.last_error));
 	add_text(row, plan != NULL ? plan_describe_query(plan) : NULL);
 }
 
@@ -337,7 +346,7 @@ status_warn_of_stopped(void)
 		if (progress_has_failed(&progress, entry))
 			ereport(WARNING, errcode(ERRCODE_WARNING),
 					errmsg("continuous view \"%s\" has failed: %s", get_rel_name(entry->relation),
-						   progress.last_error),
+						   secrecy_view_error(entry, progress.last_error)),
 					errhint("Remove the cause, then run ALTER CONTINUOUS VIEW ... RESUME."));
 		else if (entry->paused)
 			ereport(WARNING, errcode(ERRCODE_WARNING),
@@ -361,7 +370,7 @@ status_first_obstacle(void)
 		progress_read(entry->id, SnapshotSelf, &progress);
 		if (!entry->paused && progress.waiting_for[0] != '\0')
 			return psprintf("Continuous view \"%s\" is waiting for %s.",
-							get_rel_name(entry->relation), progress.waiting_for);
+							get_rel_name(entry->relation), obstacle_of(entry, &progress));
 	}
 	return NULL;
 }

@@ -17,6 +17,7 @@
 #include "utils/snapmgr.h"
 
 #include "catalog/registry.h"
+#include "catalog/secrecy.h"
 #include "pipeline/status.h"
 #include "trigger/status.h"
 #include "trigger/trigger.h"
@@ -86,6 +87,12 @@ worker_obstacle(void)
 }
 
 static const char *
+last_error_of(const TriggerEntry *entry)
+{
+	return secrecy_trigger_error(entry->definition, entry->progress.last_error);
+}
+
+static const char *
 waiting_for(const TriggerEntry *entry, Snapshot snapshot)
 {
 	const TriggerEntry *other = triggers_awaited(entry, snapshot);
@@ -95,7 +102,7 @@ waiting_for(const TriggerEntry *entry, Snapshot snapshot)
 	if (other != NULL)
 		return psprintf("trigger \"%s\", to which it sends events", NameStr(other->name));
 	if (entry->progress.last_error != NULL && !entry->progress.stopped)
-		return psprintf("another try, after: %s", entry->progress.last_error);
+		return psprintf("another try, after: %s", last_error_of(entry));
 	return backlog_of(entry, snapshot).events > 0 ? worker_obstacle() : NULL;
 }
 
@@ -155,7 +162,7 @@ describe_trigger(const TriggerEntry *entry, Oid stream, ReturnSetInfo *result)
 					  text_or_null(waiting_for(entry, GetActiveSnapshot()), &nulls[5]),
 					  Int64GetDatum(entry->progress.calls),
 					  Int64GetDatum(entry->progress.failed),
-					  text_or_null(entry->progress.last_error, &nulls[8]),
+					  text_or_null(last_error_of(entry), &nulls[8]),
 					  text_or_null(definition_of(entry, stream), &nulls[9]),
 					  ObjectIdGetDatum(entry->definition)};
 
@@ -194,8 +201,7 @@ trigger_warn_of_stopped(void)
 			continue;
 		if (triggers_has_failed(entry))
 			ereport(WARNING, errcode(ERRCODE_WARNING),
-					errmsg("continuous trigger \"%s\" has failed: %s", name,
-						   entry->progress.last_error),
+					errmsg("continuous trigger \"%s\" has failed: %s", name, last_error_of(entry)),
 					errhint("Remove the cause, then run ALTER CONTINUOUS TRIGGER ... RESUME."));
 		else if (entry->paused)
 			ereport(WARNING, errcode(ERRCODE_WARNING),

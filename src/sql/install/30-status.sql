@@ -19,18 +19,20 @@ RETURNS SETOF record AS 'MODULE_PATHNAME', 'status_views' LANGUAGE c STABLE;
 CREATE VIEW stream.streams AS SELECT * FROM stream.stream_status();
 CREATE VIEW stream.views AS SELECT * FROM stream.view_status();
 
--- A reject shows rows of the view's sources, so it takes the right to read them all.
+-- For stream.rejects; see src/catalog/secrecy.c.
+CREATE FUNCTION stream.shows_rejects(view regclass) RETURNS boolean
+AS 'MODULE_PATHNAME', 'secrecy_shows_rejects' LANGUAGE c STRICT STABLE;
+CREATE FUNCTION stream.trigger_message(trigger regclass, message text) RETURNS text
+AS 'MODULE_PATHNAME', 'secrecy_trigger_message' LANGUAGE c STRICT STABLE;
+
 CREATE VIEW stream.rejects WITH (security_barrier) AS
 SELECT v.relation AS name, r.reason, r.event, r.sqlstate, r.message, r.rejected_at
 FROM stream_catalog.reject r
 JOIN stream_catalog.registry v ON v.id = r.view
-WHERE pg_catalog.has_table_privilege(v.relation::oid, 'SELECT')
-  AND NOT EXISTS (SELECT FROM stream_catalog.input i
-                  JOIN stream_catalog.registry s ON s.id = i.source
-                  WHERE i.view = r.view
-                    AND NOT pg_catalog.has_table_privilege(s.relation::oid, 'SELECT'))
+WHERE stream.shows_rejects(v.relation)
 UNION ALL
-SELECT t.definition, r.reason, r.event, r.sqlstate, r.message, r.rejected_at
+SELECT t.definition, r.reason, r.event, r.sqlstate,
+       stream.trigger_message(t.definition, r.message), r.rejected_at
 FROM stream_catalog.reject r
 JOIN stream_catalog.trigger t ON t.id = r.view
 JOIN stream_catalog.registry s ON s.id = t.source

@@ -1,0 +1,14 @@
+/*
+ * secrecy.h
+ *	  Who may see what went wrong in a view or a trigger.
+ */
+#ifndef STREAM_SECRECY_H
+#define STREAM_SECRECY_H
+
+#include "catalog/registry.h"
+
+/* These return the message, or what the current user gets in its place. */
+extern const char *secrecy_view_error(const Registration *entry, const char *message);
+extern const char *secrecy_trigger_error(Oid definition, const char *message);
+
+#endif
