@@ -164,12 +164,14 @@ def test_random_changes_under_load(shared_cluster, db, seed):
                             "INSERT INTO other VALUES (%s, %s)",
                             "INSERT INTO t VALUES (%s, %s, 1)"][n % 5 % 3], (n % 7, n))
 
-    added, (query, meaning) = "", QUERIES[0]
+    added, offset, (query, meaning) = "", 0, QUERIES[0]
     for phase in range(4):
         with writers(shared_cluster, db.info.dbname, write):
             for number in range(20 * phase + 1, 20 * phase + 21):
                 if rng.random() < 0.6:
-                    cql(db, rng.choice(ALTERATIONS).format(number))
+                    alteration = rng.choice(ALTERATIONS)
+                    cql(db, alteration.format(number))
+                    offset = number if "counts" in alteration else offset
                     continue
                 if rng.random() < 0.3:
                     added += f", max(n + {number}) AS max{number}"
@@ -189,10 +191,9 @@ def test_random_changes_under_load(shared_cluster, db, seed):
         for view, source in ("each", "s"), ("rows", "t"):
             assert_same(db, f"SELECT n FROM {view}", f"SELECT n FROM {source}")
             assert value(db, f"SELECT max(stream_seq) = count(*) FROM {view}")
-        assert value(db, """SELECT count(*) = 7 AND count(DISTINCT count - actual) = 1
-                            FROM (SELECT k, count FROM counts GROUP BY 1, 2
-                                  HAVING sum(stream_diff) <> 0) c
-                            JOIN (SELECT k, count(*) AS actual FROM s GROUP BY k) s USING (k)""")
+        assert_same(db, "SELECT k, count, sum(stream_diff) FROM counts GROUP BY 1, 2"
+                    " HAVING sum(stream_diff) <> 0",
+                    f"SELECT k, count(*) + {offset}, 1 FROM s GROUP BY k")
 
 
 def test_events_that_a_selective_view_was_spared_stay_behind_it(db):

@@ -19,6 +19,7 @@
 #include "utils/wait_event.h"
 
 #include "catalog/inputs.h"
+#include "compat.h"
 #include "consumer/consumer.h"
 #include "cql/transfer.h"
 #include "log/append.h"
@@ -27,7 +28,6 @@
 
 /* A table's writers are kept waiting meanwhile. */
 #define CATCH_UP_PATIENCE (10 * USECS_PER_SEC)
-#define BLOCKED_PATIENCE USECS_PER_SEC /* it may be our own lock that the view waits for */
 #define CATCH_UP_POLL_MILLISECONDS 5
 
 #define FORCE_HINT "To go ahead all the same, add the option force = true."
@@ -144,12 +144,36 @@ find_unlogged(List *tables, const Standing *standing)
 }
 
 static bool
+holds_lock(Oid relid, LOCKMODE weakest)
+{
+	bool held = false;
+	LOCKTAG tag;
+
+	SET_LOCKTAG_RELATION(tag, MyDatabaseId, relid);
+	for (LOCKMODE mode = weakest; mode <= AccessExclusiveLock; mode++)
+		held |= LockHeldByMe(&tag, mode SINCE_17(false));
+	return held;
+}
+
+/* Has an earlier statement of this transaction locked the worker out of the view? */
+static bool
+is_blocked_by_us(const Registration *entry)
+{
+	ListCell *cell;
+
+	foreach(cell, viewdef_relations(entry->definition, true))
+		if (holds_lock(lfirst_oid(cell), AccessExclusiveLock))
+			return true;
+	return holds_lock(entry->relation, ShareLock);
+}
+
+static bool
 is_getting_on(const Redefinition *change, const Standing *standing)
 {
 	Registration source;
 
 	return !change->entry.paused && !progress_has_failed(&standing->progress, &change->entry) &&
-		   registry_find(change->unlogged, &source) && !log_has_own_events(source.id);
+		   registry_find(change->unlogged, &source) && !log_has_own_events(source.id) && !is_blocked_by_us(&change->entry);
 }
 
 /*
@@ -177,8 +201,7 @@ transfer_await_tables(Redefinition *change)
 
 		change->unlogged = standing->is_new ? InvalidOid : find_unlogged(tables, standing);
 		if (!OidIsValid(change->unlogged) || !is_getting_on(change, standing) ||
-			GetCurrentTimestamp() - started >
-				(standing->progress.waiting_for[0] != '\0' ? BLOCKED_PATIENCE : CATCH_UP_PATIENCE))
+			GetCurrentTimestamp() - started > CATCH_UP_PATIENCE)
 			break;
 		WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
 				  CATCH_UP_POLL_MILLISECONDS, PG_WAIT_EXTENSION);

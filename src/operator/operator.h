@@ -57,7 +57,8 @@ typedef struct Runtime
 	bool replaying;
 	bool refilling;		/* it is being rebuilt, from events that its old definition has had */
 	bool skips_events;	/* the fill takes none of the retained events */
-	TimestampTz sealed; /* windows that end by then are past their grace, whatever that is now */
+	bool has_seal; /* windows that end by "sealed" are past their grace, whatever that is now */
+	TimestampTz sealed;
 	bool releasing;		/* this flush is at a multiple of the view's "every" */
 	TimestampTz instant;
 	TimestampTz clock;	  /* of the last tick; a row that is no later is a straggler */
@@ -169,7 +170,7 @@ runtime_expired(const Runtime *runtime, TimestampTz clock)
 {
 	TimestampTz expired = time_add(clock, -runtime->plan->view->options.grace);
 
-	return Max(expired, runtime->sealed);
+	return runtime->has_seal ? Max(expired, runtime->sealed) : expired;
 }
 
 #endif

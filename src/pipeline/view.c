@@ -227,7 +227,6 @@ build(View *view, Feed *feed)
 	runtime->tally = &view->progress.tally;
 	runtime->feed = feed;
 	runtime->clock = view->progress.clock;
-	runtime->sealed = TIME_MIN;
 	view->expiry = TIME_MAX;
 	view_running = view;
 	definition = viewdef_read(view->entry.definition);
