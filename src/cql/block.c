@@ -23,6 +23,12 @@
 PG_FUNCTION_INFO_V1(cql_inline_handler);
 PG_FUNCTION_INFO_V1(cql_call_handler);
 
+/* Lowering takes time in proportion to a statement's length for each of its clauses. */
+#define MAX_BLOCK_MEGABYTES 16
+#define MAX_STATEMENT_MEGABYTES 1
+#define MAX_NESTING 1000
+#define MAX_CLAUSES 2000
+
 /* Where in its block the statement in hand is */
 typedef struct Whereabouts
 {
@@ -75,6 +81,19 @@ statement_unsupported(const Statement *statement, const Token *token, const char
 			parser_errposition(statement->pstate, token->start));
 }
 
+/* Note a window, an ASOF JOIN, or an expression within a window or a MATCH_RECOGNIZE. */
+void
+statement_count_clause(Statement *statement, const Token *token)
+{
+	CHECK_FOR_INTERRUPTS();
+	if (++statement->clauses > MAX_CLAUSES)
+		ereport(ERROR, errcode(ERRCODE_STATEMENT_TOO_COMPLEX),
+				errmsg("statement has more than %d windows, ASOF joins and parts of patterns",
+					   MAX_CLAUSES),
+				errhint("Split it into several continuous views."),
+				parser_errposition(statement->pstate, token->start));
+}
+
 /* Replace a run of tokens with SQL that is no longer, and blanks. */
 void
 statement_overwrite(Statement *statement, const Token *first, const Token *last, const char *sql)
@@ -98,6 +117,10 @@ parse_lowered(Statement *statement)
 Node *
 statement_parse(Statement *statement, const char *hint)
 {
+	/* Lowering may have blanked the parentheses around one, which would then end the statement. */
+	for (const Token *token = statement->tokens; token->kind != TOKEN_END; token++)
+		if (token_is(token, ";"))
+			statement_syntax_error(statement, token, hint);
 	statement->hint = hint;
 	return linitial_node(RawStmt, parse_lowered(statement))->stmt;
 }
@@ -183,11 +206,34 @@ run_ordinary(Statement *statement)
 	}
 }
 
+static bool
+is_ours(const Token *tokens)
+{
+	const Token *noun = tokens + (token_starts(tokens, "create or replace") ? 3 : 1);
+
+	return (token_is(tokens, "create") || token_is(tokens, "alter") || token_is(tokens, "drop")) &&
+		   (token_is(noun, "stream") || token_is(noun, "continuous"));
+}
+
 static void
-run_statement(Statement *statement)
+check_size(const Statement *statement)
+{
+	if (strlen(statement->text) > (Size) MAX_STATEMENT_MEGABYTES << 20)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("statement is longer than %d MB", MAX_STATEMENT_MEGABYTES),
+				errhint("Keep long lists of values in a table."));
+	if (statement->depth > MAX_NESTING)
+		ereport(ERROR, errcode(ERRCODE_STATEMENT_TOO_COMPLEX),
+				errmsg("parentheses are nested more than %d deep", MAX_NESTING),
+				errhint("Split the query into several continuous views."));
+}
+
+static void
+run_ours(Statement *statement)
 {
 	const Token *tokens = statement->tokens;
 
+	check_size(statement);
 	if (token_starts(tokens, "create stream"))
 		cql_create_stream(statement);
 	else if (token_starts(tokens, "create continuous view") ||
@@ -203,15 +249,11 @@ run_statement(Statement *statement)
 		cql_alter_trigger(statement);
 	else if (token_starts(tokens, "drop continuous trigger"))
 		cql_drop_trigger(statement);
-	else if (token_starts(tokens, "create continuous") ||
-			 token_starts(tokens, "alter continuous") || token_starts(tokens, "drop continuous"))
-		statement_syntax_error(statement, tokens + 2, "CONTINUOUS is followed by VIEW or TRIGGER.");
-	else if (token_starts(tokens, "create or replace continuous") ||
-			 token_starts(tokens, "create or replace stream"))
+	else if (token_is(tokens + 1, "or"))
 		statement_syntax_error(statement, tokens + 3 + token_is(tokens + 3, "continuous"),
 							   "Only a CONTINUOUS VIEW can be replaced.");
 	else
-		run_ordinary(statement);
+		statement_syntax_error(statement, tokens + 2, "CONTINUOUS is followed by VIEW or TRIGGER.");
 }
 
 /* Semicolons also occur within rules' parentheses and SQL function bodies. */
@@ -245,7 +287,8 @@ make_statement(const char *block, const Token *first, const Token *end)
 		tokens[i].start -= first->start;
 		tokens[i].end -= first->start;
 	}
-	tokens[end - first] = (Token){TOKEN_END, length, length, ""};
+	tokens[end - first] = (Token){TOKEN_END, length, length, .value = ""};
+	statement->depth = token_match(tokens);
 
 	statement->text = pnstrdup(block + first->start, length);
 	statement->lowered = pstrdup(statement->text);
@@ -263,6 +306,10 @@ cql_inline_handler(PG_FUNCTION_ARGS)
 	MemoryContext context =
 		AllocSetContextCreate(CurrentMemoryContext, "cql statement", ALLOCSET_DEFAULT_SIZES);
 
+	if (strlen(where.block) > (Size) MAX_BLOCK_MEGABYTES << 20)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("cql block is longer than %d MB", MAX_BLOCK_MEGABYTES),
+				errhint("Split it, or run its ordinary statements outside it."));
 	error_context_stack = &callback;
 	for (const Token *first = token_scan(where.block), *end; first->kind != TOKEN_END;
 		 first = end + (end->kind != TOKEN_END))
@@ -276,7 +323,7 @@ cql_inline_handler(PG_FUNCTION_ARGS)
 		caller = MemoryContextSwitchTo(context);
 		where.statement = statement = make_statement(where.block, first, end);
 		where.offset = first->start;
-		run_statement(statement);
+		(is_ours(statement->tokens) ? run_ours : run_ordinary)(statement);
 		where.statement = NULL;
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(context);

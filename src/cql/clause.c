@@ -74,6 +74,7 @@ clause_expression(Parser *parser, const Token *end)
 
 	if (first >= end)
 		statement_syntax_error(statement, end, parser->hint);
+	statement_count_clause(statement, first);
 	statement->lowered = pnstrdup(whole, end[-1].end);
 	memset(statement->lowered, ' ', first->start);
 	statement->hint = parser->hint;
@@ -82,6 +83,7 @@ clause_expression(Parser *parser, const Token *end)
 		SelectStmt,
 		linitial_node(RawStmt, raw_parser(statement->lowered, RAW_PARSE_PLPGSQL_EXPR))->stmt);
 	statement->parsing = false;
+	pfree(statement->lowered);
 	statement->lowered = whole;
 
 	/* That mode takes anything that may follow SELECT. */

@@ -93,8 +93,10 @@ lower_relation(Lowering *lowering, const Token *name)
 							last = bracket_parse_sample(statement, next, &window->bracket), "");
 
 	window->relation = name->start;
-	if (window->bracket.markers != NIL)
-		lowering->result.windows = lappend(lowering->result.windows, window);
+	if (window->bracket.markers == NIL)
+		return last;
+	statement_count_clause(statement, name);
+	lowering->result.windows = lappend(lowering->result.windows, window);
 	return last;
 }
 
@@ -104,6 +106,7 @@ lower_asof(Lowering *lowering, const Token *asof)
 {
 	const Token *token = asof;
 
+	statement_count_clause(lowering->statement, asof);
 	while (token->kind != TOKEN_END && !token_is(token, "join"))
 		token++;
 	statement_overwrite(lowering->statement, asof, asof, "");
@@ -346,6 +349,7 @@ attach_asof(const Statement *statement, Node *query, int keyword)
 {
 	Search search = {keyword, INT_MAX};
 
+	CHECK_FOR_INTERRUPTS();
 	find_join(query, &search);
 	if (search.join == NULL || search.join->quals == NULL)
 		ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR), errmsg("ASOF JOIN needs an ON clause"),

@@ -25,12 +25,15 @@ typedef struct Statement
 	const Token *tokens; /* their offsets are into the text */
 	ParseState *pstate;	 /* for error positions */
 	const char *hint;	 /* for a syntax error, if the statement is one of ours */
+	int depth;			 /* of its parentheses and brackets */
+	int clauses;		 /* that have been lowered so far */
 	bool parsing;		 /* error positions refer to the lowered text */
 } Statement;
 
 /* block.c */
 extern void statement_overwrite(Statement *statement, const Token *first, const Token *last,
 								const char *sql);
+extern void statement_count_clause(Statement *statement, const Token *token);
 extern Node *statement_parse(Statement *statement, const char *hint);
 extern void statement_run_utility(const Statement *statement, Node *utility);
 extern void statement_run_own(const Statement *statement, Node *utility);

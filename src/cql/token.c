@@ -5,6 +5,8 @@
 #include "postgres.h"
 
 #include "common/keywords.h"
+#include "miscadmin.h"
+#include "nodes/pg_list.h"
 #include "parser/scanner.h"
 
 #include "cql/token.h"
@@ -67,11 +69,12 @@ token_scan(const char *text)
 		int code = core_yylex(&value, &start, scanner);
 		const char *spelling;
 
+		CHECK_FOR_INTERRUPTS();
 		if (count == capacity)
 			tokens = repalloc(tokens, (capacity *= 2) * sizeof(Token));
 		if (code == 0)
 		{
-			tokens[count] = (Token){TOKEN_END, (int) strlen(text), (int) strlen(text), ""};
+			tokens[count] = (Token){TOKEN_END, (int) strlen(text), (int) strlen(text), .value = ""};
 			break;
 		}
 
@@ -81,6 +84,7 @@ token_scan(const char *text)
 		classify(&tokens[count], code, &value, spelling);
 	}
 	scanner_finish(scanner);
+	token_match(tokens);
 	return tokens;
 }
 
@@ -114,18 +118,33 @@ token_is_name(const Token *token)
 	return token->kind == TOKEN_QUOTED || (token->kind == TOKEN_WORD && !token->reserved);
 }
 
+/* Pair off the parentheses and brackets, and return how deep they go. */
+int
+token_match(Token *tokens)
+{
+	List *open = NIL;
+	int deepest = 0;
+	int i;
+
+	for (i = 0; tokens[i].kind != TOKEN_END; i++)
+	{
+		if (token_is(&tokens[i], "(") || token_is(&tokens[i], "["))
+			open = lappend_int(open, i);
+		else if (open != NIL && (token_is(&tokens[i], ")") || token_is(&tokens[i], "]")))
+		{
+			tokens[llast_int(open)].span = i - llast_int(open);
+			open = list_delete_last(open);
+		}
+		deepest = Max(deepest, list_length(open));
+	}
+	for (; open != NIL; open = list_delete_last(open))
+		tokens[llast_int(open)].span = i - llast_int(open);
+	return deepest;
+}
+
 /* The match of an opening parenthesis or bracket, or else the end */
 const Token *
 token_closing(const Token *opening)
 {
-	const Token *token = opening;
-
-	for (int depth = 0; token->kind != TOKEN_END; token++)
-	{
-		depth += token_is(token, "(") || token_is(token, "[");
-		depth -= token_is(token, ")") || token_is(token, "]");
-		if (depth == 0)
-			break;
-	}
-	return token;
+	return opening + opening->span;
 }

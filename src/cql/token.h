@@ -20,12 +20,14 @@ typedef struct Token
 	TokenKind kind;
 	int start; /* byte offsets in the text */
 	int end;
+	int span; /* how many tokens ahead its match is, if it opens a parenthesis or a bracket */
 	const char *value; /* names are folded and unquoted; strings are unescaped */
 	bool reserved;	   /* a keyword that cannot be an alias */
 } Token;
 
 /* The array ends with TOKEN_END. */
 extern Token *token_scan(const char *text);
+extern int token_match(Token *tokens);
 extern bool token_is(const Token *token, const char *word);
 extern bool token_starts(const Token *token, const char *words);
 extern bool token_is_name(const Token *token);

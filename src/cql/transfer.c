@@ -12,6 +12,7 @@
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "storage/latch.h"
+#include "storage/lock.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
@@ -173,7 +174,8 @@ is_getting_on(const Redefinition *change, const Standing *standing)
 	Registration source;
 
 	return !change->entry.paused && !progress_has_failed(&standing->progress, &change->entry) &&
-		   registry_find(change->unlogged, &source) && !log_has_own_events(source.id) && !is_blocked_by_us(&change->entry);
+		   registry_find(change->unlogged, &source) && !log_has_own_events(source.id) &&
+		   !is_blocked_by_us(&change->entry);
 }
 
 /*

@@ -55,11 +55,11 @@ typedef struct Runtime
 	Feed *feed;	 /* for the step, if others read the view's output */
 	bool exact;	 /* the output shows every instant */
 	bool replaying;
-	bool refilling;		/* it is being rebuilt, from events that its old definition has had */
-	bool skips_events;	/* the fill takes none of the retained events */
-	bool has_seal; /* windows that end by "sealed" are past their grace, whatever that is now */
+	bool refilling;	   /* it is being rebuilt, from events that its old definition has had */
+	bool skips_events; /* the fill takes none of the retained events */
+	bool has_seal;	   /* windows that end by "sealed" are past their grace, whatever that is now */
 	TimestampTz sealed;
-	bool releasing;		/* this flush is at a multiple of the view's "every" */
+	bool releasing; /* this flush is at a multiple of the view's "every" */
 	TimestampTz instant;
 	TimestampTz clock;	  /* of the last tick; a row that is no later is a straggler */
 	List *ticking;		  /* the operators that take ticks */

@@ -150,7 +150,8 @@ static bool
 may_share(const View *view)
 {
 	return view->runtime != NULL && view->locked && !view->progress.behind && view->clock->begun &&
-		   view->entry.kind == KIND_VIEW && view->output->readers == NIL && !view->runtime->has_seal &&
+		   view->entry.kind == KIND_VIEW && view->output->readers == NIL &&
+		   !view->runtime->has_seal &&
 		   (view->routing.route == NULL || view->routing.last_rest > 0) &&
 		   view_position(view) == view->progress.position && plan_can_share(view->runtime->plan);
 }

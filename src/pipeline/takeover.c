@@ -402,7 +402,8 @@ takeover_begin(View *view)
 
 	view->runtime->sealed = replacement.sealed;
 	view->runtime->has_seal =
-		replacement.sealed > time_add(view->progress.clock, -view->runtime->plan->view->options.grace);
+		replacement.sealed >
+		time_add(view->progress.clock, -view->runtime->plan->view->options.grace);
 	if (replacement.transfer == TRANSFER_DONE)
 		return;
 
