@@ -119,6 +119,27 @@ CALL sync();
 TABLE options;
 TABLE results;
 
+-- A trigger and a consumer that are behind get the new columns.
+DO LANGUAGE cql $$
+  CREATE STREAM jobs (old int, n int);
+  CREATE TABLE done (job jsonb);
+  CREATE FUNCTION work(job jobs) RETURNS void LANGUAGE sql AS 'INSERT INTO done SELECT to_jsonb(job)';
+  CREATE CONTINUOUS TRIGGER work ON jobs FOR EACH EVENT EXECUTE FUNCTION work;
+$$;
+INSERT INTO jobs VALUES (0, 1);
+CALL sync();
+SELECT * FROM stream.read(NULL::jobs, 'c');
+CALL cql('ALTER CONTINUOUS TRIGGER work ON jobs PAUSE');
+INSERT INTO jobs VALUES (0, 2);
+CALL cql('ALTER STREAM jobs DROP old, ADD urgent bool DEFAULT false');
+CALL cql('ALTER CONTINUOUS TRIGGER work ON jobs RESUME');
+CALL sync();
+CALL cql('ALTER STREAM jobs ADD who text');
+INSERT INTO jobs VALUES (3, true, 'me');
+CALL sync();
+TABLE done;
+SELECT * FROM stream.read(NULL::jobs, 'c');
+
 -- on_error gets an appending view past a bad version of a row.
 CALL cql($$CREATE CONTINUOUS VIEW shares WITH (on_error = 'stop') AS SELECT ISTREAM(6 / n) FROM plain$$);
 CALL sync();

@@ -147,6 +147,9 @@ DO LANGUAGE cql $$
   CREATE CONTINUOUS VIEW visits WITH (grace = '0') AS
     SELECT window_start, count(*) FROM g [SESSION GAP 5 SECONDS] GROUP BY 1;
   CREATE CONTINUOUS VIEW counts AS SELECT CHANGES(count(*)) FROM g;
+  CREATE CONTINUOUS VIEW looked AS SELECT k, sum(weight) FROM g JOIN weights USING (k) GROUP BY k;
+  CREATE CONTINUOUS VIEW rolled AS SELECT k, count(*) FROM g GROUP BY ROLLUP (k) ORDER BY 2 DESC LIMIT 2;
+  CREATE CONTINUOUS VIEW lasts AS SELECT sum(n) FROM g [PARTITION BY k ROWS 1];
   CREATE CONTINUOUS VIEW kept AS SELECT n FROM g;
   CREATE CONTINUOUS VIEW sent AS SELECT ISTREAM(n) FROM g;
 $$;
@@ -175,6 +178,11 @@ DO LANGUAGE cql $$
   CREATE OR REPLACE CONTINUOUS VIEW visits WITH (grace = '0') AS
     SELECT window_start, count(*), count(m) FROM gone [SESSION GAP 5 SECONDS] GROUP BY 1;
   CREATE OR REPLACE CONTINUOUS VIEW counts AS SELECT CHANGES(count(*), count(m)) FROM gone;
+  CREATE OR REPLACE CONTINUOUS VIEW looked AS
+    SELECT k, sum(weight), max(price) FROM gone JOIN weights USING (k) GROUP BY k;
+  CREATE OR REPLACE CONTINUOUS VIEW rolled AS
+    SELECT k, count(*), max(m) FROM gone GROUP BY ROLLUP (k) ORDER BY 2 DESC LIMIT 2;
+  CREATE OR REPLACE CONTINUOUS VIEW lasts AS SELECT sum(m), min(m) FROM gone [PARTITION BY k ROWS 1];
   CREATE OR REPLACE CONTINUOUS VIEW kept AS SELECT m AS n FROM gone;
   CREATE OR REPLACE CONTINUOUS VIEW sent AS SELECT ISTREAM(m AS n, price) FROM gone;
 $$;
@@ -189,6 +197,9 @@ SELECT * FROM unbounded ORDER BY 1, 2;
 SELECT sec(window_start), count, max FROM finals ORDER BY 1;
 SELECT sec(window_start), count, count_1 FROM visits ORDER BY 1;
 SELECT count, count_1, stream_diff FROM counts ORDER BY stream_seq;
+SELECT * FROM looked ORDER BY k;
+SELECT * FROM rolled ORDER BY k;
+TABLE lasts;
 SELECT n FROM kept ORDER BY 1;
 SELECT n, stream_seq, price FROM sent ORDER BY stream_seq;
 

@@ -41,7 +41,7 @@ def writers(cluster, database, write, count=2):
 
 
 def assert_same(db, actual, expected):
-    assert sorted(rows(db, actual), key=repr) == sorted(rows(db, expected), key=repr)
+    assert sorted(rows(db, actual), key=repr) == sorted(rows(db, expected), key=repr), actual
 
 
 def assert_all_running(db):
@@ -194,6 +194,72 @@ def test_random_changes_under_load(shared_cluster, db, seed):
         assert_same(db, "SELECT k, count, sum(stream_diff) FROM counts GROUP BY 1, 2"
                     " HAVING sum(stream_diff) <> 0",
                     f"SELECT k, count(*) + {offset}, 1 FROM s GROUP BY k")
+
+
+# {} is a condition that is always true, and makes another query of each.
+TWINS = [
+    ("", "SELECT window_start, k, sum(n) FROM s [HOP 30 SECONDS EVERY 10 SECONDS] WHERE {}"
+     " GROUP BY 1, 2"),
+    ("WITH (grace = '5 s')", "SELECT window_end, n FROM s [TUMBLE 10 SECONDS] WHERE {}"),
+    ("WITH (emit = 'final')", "SELECT window_end, n FROM s [TUMBLE 10 SECONDS] WHERE {}"),
+    ("WITH (emit = 'final')",
+     "SELECT window_end, max(n) FROM s [HOP 20 SECONDS EVERY 10 SECONDS] WHERE {} GROUP BY 1"),
+    ("WITH (emit = 'final')",
+     "SELECT ISTREAM(window_end, count(*)) FROM s [TUMBLE 10 SECONDS] WHERE {} GROUP BY 1"),
+    ("WITH (grace = '5 s', every = '20 s')",
+     "SELECT window_end, count(*) FROM s [TUMBLE 10 SECONDS] WHERE {} GROUP BY 1"),
+    ("WITH (grace = '5 s')",
+     "SELECT CHANGES(window_end, count(*)) FROM s [TUMBLE 10 SECONDS] WHERE {} GROUP BY 1"),
+    ("WITH (grace = '0')", "SELECT window_start, window_end, k, count(*)"
+     " FROM s [SESSION GAP 6 SECONDS PARTITION BY k] WHERE {} GROUP BY 1, 2, 3"),
+    ("WITH (grace = '0')", """SELECT window_end, n FROM (
+         SELECT *, row_number() OVER (PARTITION BY window_end ORDER BY n DESC) AS place
+         FROM s [TUMBLE 10 SECONDS] WHERE {}) q WHERE place <= 2"""),
+    ("", "SELECT CHANGES(k, sum(n)) FROM s [RANGE 15 SECONDS] WHERE {} GROUP BY k"),
+    ("WITH (every = '7 s')", "SELECT RSTREAM(count(*)) FROM s [ROWS 5] WHERE {}"),
+    ("", "SELECT DSTREAM(n) FROM s [PARTITION BY k ROWS 2] WHERE {}"),
+    ("", "SELECT ISTREAM(n, lag(n) OVER (PARTITION BY k ORDER BY ts)) FROM s WHERE {}"),
+    ("", "SELECT k, count(DISTINCT n % 5) FROM s WHERE {} GROUP BY k"),
+]
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("retention", ["1 day", "0"])
+def test_a_rebuild_that_is_accepted_loses_nothing(db, retention, seed):
+    """Each view is replaced again and again by an equivalent, and its twin never is."""
+    rng, clock, accepted, refused = random.Random(seed), 0, set(), set()
+    cql(db, "CREATE STREAM s (ts timestamptz, k int, n int)"
+        f" WITH (event_time = ts, lateness = '3 s', retention = '{retention}')")
+    for i, (options, query) in enumerate(TWINS):
+        for name in "v", "twin":
+            cql(db, f"CREATE CONTINUOUS VIEW {name}{i} {options} AS {query.format('n > 0')}")
+    sync(db)
+
+    for turn in range(1, 41):
+        for _ in range(rng.randint(1, 4)):
+            clock += rng.choice([1, 1, 2, 3, 8])
+            db.execute("INSERT INTO s VALUES (to_timestamp(%s), %s, %s)",
+                       (clock, rng.randrange(3), clock))
+        if turn == 20 and retention == "0":
+            wait_until(lambda: value(db, "SELECT events < total_events FROM stream.streams"))
+        for i in rng.sample(range(len(TWINS)), 4):
+            options, query = TWINS[i]
+            if retention != "0":
+                cql(db, f"ALTER CONTINUOUS VIEW v{i} {rng.choice(['PAUSE', 'RESUME', 'RESUME'])}")
+            try:
+                cql(db, f"CREATE OR REPLACE CONTINUOUS VIEW v{i} {options} AS "
+                    + query.format(f"n > -{turn}"))
+                accepted.add(i)
+            except errors.ObjectNotInPrerequisiteState:
+                refused.add(i)
+    cql(db, "".join(f"ALTER CONTINUOUS VIEW v{i} RESUME;" for i in range(len(TWINS))))
+    sync(db)
+
+    assert_all_running(db)
+    assert len(accepted) == len(TWINS) and bool(refused) == (retention == "0")
+    for i in range(len(TWINS)):
+        assert_same(db, *(f"SELECT (to_jsonb(v) - 'stream_seq')::text FROM {name}{i} v"
+                          for name in ("v", "twin")))
 
 
 def test_events_that_a_selective_view_was_spared_stay_behind_it(db):

@@ -356,7 +356,10 @@ record_carry(const Redefinition *change, Standing *standing, int stale_from)
 		replacement->sealed = Max(replacement->sealed, time_add(standing->progress.clock, -grace));
 	replacement_write(replacement);
 
-	if (change->change == QUERY_ADDS_AGGREGATES)
+	/* The groups of rows that can leave are computed afresh whenever the view is loaded. */
+	if (change->change == QUERY_ADDS_AGGREGATES &&
+		((const PlanNode *) list_nth(change->after->nodes, stale_from - 1))->input->retraction ==
+			RETRACT_NEVER)
 		ereport(NOTICE,
 				errmsg("the new aggregates of continuous view \"%s\" start now",
 					   get_rel_name(change->entry.relation)),

@@ -64,14 +64,14 @@ read_partition(const Level *level, WindowNode *window, List *vars, const FuncExp
 
 	for_each_from(cell, call->args, 1)
 	{
-		Var *key = (Var *) rel_resolve(level, vars, window->node.columns, lfirst(cell));
+		int column = IsA(lfirst(cell), Var) ? vars_position(vars, lfirst(cell)) : -1;
 		ParseCallbackState position;
 
-		if (!IsA(key, Var) || key->varattno > window->stream->columns->natts)
+		if (column < 0 || column >= window->stream->columns->natts)
 			plan_refuse(level->pstate, "PARTITION BY anything but the stream's columns",
 						exprLocation(lfirst(cell)));
-		window->partition = bms_add_member(window->partition, key->varattno - 1);
-		window->used = bms_add_member(window->used, key->varattno - 1);
+		window->partition = bms_add_member(window->partition, column);
+		window->used = bms_add_member(window->used, column);
 
 		/* This raises an error if the type has no equality. */
 		setup_parser_errposition_callback(&position, level->pstate, exprLocation(lfirst(cell)));
