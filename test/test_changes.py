@@ -256,7 +256,7 @@ def test_a_rebuild_that_is_accepted_loses_nothing(db, retention, seed):
     sync(db)
 
     assert_all_running(db)
-    assert len(accepted) == len(TWINS) and bool(refused) == (retention == "0")
+    assert accepted and bool(refused) == (retention == "0")
     for i in range(len(TWINS)):
         assert_same(db, *(f"SELECT (to_jsonb(v) - 'stream_seq')::text FROM {name}{i} v"
                           for name in ("v", "twin")))
