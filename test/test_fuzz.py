@@ -135,8 +135,9 @@ def test_stored_events(db):
     db.execute("""CREATE TYPE mood AS ENUM ('good', 'bad');
                   CREATE TYPE part AS (n int, t text, moods mood[], during tstzrange)""")
     cql(db, """CREATE STREAM s (spare int2, ts timestamptz, b bool, t text, id uuid, a int8[],
-                                mood mood, p part, ps part[], r int4range, v int2vector, o oidvector,
-                                m int4multirange, long bytea) WITH (event_time = ts)""")
+                                mood mood, p part, ps part[], r int4range, v int2vector,
+                                o oidvector, m int4multirange, long bytea)
+               WITH (event_time = ts)""")
     insert = """INSERT INTO s (ts, b, t, id, a, mood, p, ps, r, v, o, m, long)
                 SELECT to_timestamp(n), true, nullif(repeat('x', n), 'xx'), md5('')::uuid,
                        '[0:1][1:2]={{1,2},{NULL,4}}', 'bad', p, ARRAY[p, NULL], int4range(n, 9),
@@ -148,7 +149,8 @@ def test_stored_events(db):
     db.execute(insert)
     sync(db)
     chunks = rows(db, "SELECT xid, data FROM stream_catalog.log WHERE events > 0 ORDER BY xid")
-    reads = ["SELECT sum(pg_column_size(s)), sum(octet_length((a, p, ps, r, v, o, m)::text)) FROM s",
+    reads = ["SELECT sum(pg_column_size(s)), sum(octet_length((a, p, ps, r, v, o, m)::text))"
+             " FROM s",
              "SELECT count(m), count(late) FROM s",
              "SELECT count(long) FROM stream.window(NULL::s, interval '1 day')"]
     assert len(chunks) == 2 and all(value(db, read) > 0 for read in reads)

@@ -124,15 +124,14 @@ static bool
 is_known_late(Runtime *runtime, const StreamDef *stream, const Event *event)
 {
 	int64 key[2] = {stream->id, event->at.ordinal};
+	HASHCTL sizes = {.keysize = sizeof(key), .entrysize = sizeof(key), .hcxt = runtime->context};
 	bool found;
 
 	if (list_length(runtime->plan->windows) == 1)
 		return false;
 	if (runtime->late == NULL)
-		runtime->late = hash_create(
-			"stream late events", 64,
-			&(HASHCTL){.keysize = sizeof(key), .entrysize = sizeof(key), .hcxt = runtime->context},
-			HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+		runtime->late =
+			hash_create("stream late events", 64, &sizes, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 	hash_search(runtime->late, key, HASH_ENTER, &found);
 	return found;
 }
