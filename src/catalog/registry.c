@@ -91,6 +91,7 @@ registry_find(Oid relid, Registration *entry)
 {
 	bool is_query = get_rel_relkind(relid) == RELKIND_VIEW;
 	Relation table;
+	Snapshot snapshot;
 	SysScanDesc scan;
 	ScanKeyData key;
 	HeapTuple tuple;
@@ -104,7 +105,8 @@ registry_find(Oid relid, Registration *entry)
 							  RelationGetNamespace(table));
 	ScanKeyInit(&key, 1 + (is_query ? REGISTRY_DEFINITION : REGISTRY_RELATION),
 				BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
-	scan = systable_beginscan(table, index, OidIsValid(index), SnapshotSelf, 1, &key);
+	snapshot = tables_snapshot_now(table);
+	scan = systable_beginscan(table, index, OidIsValid(index), snapshot, 1, &key);
 	if ((tuple = systable_getnext(scan)) != NULL)
 	{
 		Datum values[REGISTRY_COLUMNS];
@@ -114,6 +116,7 @@ registry_find(Oid relid, Registration *entry)
 		from_row(values, nulls, entry);
 	}
 	systable_endscan(scan);
+	UnregisterSnapshot(snapshot);
 	table_close(table, AccessShareLock);
 	return tuple != NULL;
 }

@@ -199,12 +199,29 @@ tables_delete(TableId id, int nkeys, const int64 *keys, StrategyNumber last)
 	tables_scan_end(&scan);
 }
 
+/*
+ * All that has committed by now, and all that we have done.  Under SnapshotSelf
+ * itself, a scan may find neither version of a row whose replacement commits
+ * meanwhile.  The caller unregisters the result.
+ */
+Snapshot
+tables_snapshot_now(Relation table)
+{
+	Snapshot snapshot = RegisterSnapshot(GetNonHistoricCatalogSnapshot(RelationGetRelid(table)));
+
+	InvalidateCatalogSnapshot();
+	snapshot->curcid = GetCurrentCommandId(false) + 1;
+	return snapshot;
+}
+
+/* SnapshotSelf stands for tables_snapshot_now. */
 void
 tables_scan_begin(TableScan *scan, TableId id, Snapshot snapshot)
 {
 	scan->table = tables_open(id, AccessShareLock);
 	scan->index = open_primary_key(id, AccessShareLock);
-	scan->snapshot = snapshot;
+	scan->owns_snapshot = snapshot == SnapshotSelf;
+	scan->snapshot = scan->owns_snapshot ? tables_snapshot_now(scan->table) : snapshot;
 	scan->scan = NULL;
 	scan->slot = table_slot_create(scan->table, NULL);
 	scan->context = CurrentMemoryContext;
@@ -277,4 +294,6 @@ tables_scan_end(TableScan *scan)
 		index_endscan(scan->scan);
 	index_close(scan->index, NoLock);
 	table_close(scan->table, NoLock);
+	if (scan->owns_snapshot)
+		UnregisterSnapshot(scan->snapshot);
 }

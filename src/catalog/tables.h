@@ -71,6 +71,7 @@ typedef struct TableScan
 	Relation table;
 	Relation index;
 	Snapshot snapshot;
+	bool owns_snapshot;
 	IndexScanDesc scan;
 	TupleTableSlot *slot;
 	ScanDirection direction;
@@ -89,6 +90,7 @@ extern void tables_insert(TableId id, Datum *values, bool *nulls);
 extern void tables_insert_as(TableId id, Datum *values, bool *nulls, CommandId command);
 extern void tables_delete(TableId id, int nkeys, const int64 *keys, StrategyNumber last);
 
+extern Snapshot tables_snapshot_now(Relation table);
 extern void tables_scan_begin(TableScan *scan, TableId id, Snapshot snapshot);
 extern void tables_scan_seek(TableScan *scan, int nkeys, const int64 *keys, StrategyNumber last,
 							 ScanDirection direction);
