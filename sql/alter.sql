@@ -61,6 +61,8 @@ ALTER STREAM s SET (grace = '1 s')
 ALTER STREAM s SET (lateness = '-1 s')
 ALTER STREAM s RESET (nonsense)
 ALTER STREAM s RESET (idle = '1 s')
+ALTER STREAM s SET (max_lag = '1 min', overload = 'error'), RESET (max_lag, overload)
+ALTER STREAM big SET (max_lag = '1 min')
 ALTER STREAM big ADD x int
 ALTER STREAM big DROP k
 ALTER STREAM big SET (idle = '1 s')

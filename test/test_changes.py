@@ -216,6 +216,7 @@ TWINS = [
          SELECT *, row_number() OVER (PARTITION BY window_end ORDER BY n DESC) AS place
          FROM s [TUMBLE 10 SECONDS] WHERE {}) q WHERE place <= 2"""),
     ("", "SELECT CHANGES(k, sum(n)) FROM s [RANGE 15 SECONDS] WHERE {} GROUP BY k"),
+    ("", "SELECT CHANGES(sum(n)) FROM s [RANGE 30 SECONDS SLIDE 5 SECONDS] WHERE {}"),
     ("WITH (every = '7 s')", "SELECT RSTREAM(count(*)) FROM s [ROWS 5] WHERE {}"),
     ("", "SELECT DSTREAM(n) FROM s [PARTITION BY k ROWS 2] WHERE {}"),
     ("", "SELECT ISTREAM(n, lag(n) OVER (PARTITION BY k ORDER BY ts)) FROM s WHERE {}"),

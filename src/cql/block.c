@@ -72,15 +72,6 @@ statement_syntax_error(const Statement *statement, const Token *token, const cha
 			errhint("%s", hint), parser_errposition(statement->pstate, token->start));
 }
 
-void
-statement_unsupported(const Statement *statement, const Token *token, const char *feature)
-{
-	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			errmsg("%s is not supported yet", feature),
-			errhint("The manual's page on limits lists what this version supports."),
-			parser_errposition(statement->pstate, token->start));
-}
-
 /* Note a window, an ASOF JOIN, or an expression within a window or a MATCH_RECOGNIZE. */
 void
 statement_count_clause(Statement *statement, const Token *token)

@@ -39,8 +39,6 @@ extern void statement_run_utility(const Statement *statement, Node *utility);
 extern void statement_run_own(const Statement *statement, Node *utility);
 extern void statement_syntax_error(const Statement *statement, const Token *token, const char *hint)
 	pg_attribute_noreturn();
-extern void statement_unsupported(const Statement *statement, const Token *token,
-								  const char *feature) pg_attribute_noreturn();
 
 /* query.c */
 typedef struct LoweredQuery

@@ -283,6 +283,22 @@ open_from(const WindowNode *window, TimestampTz closed)
 			   : TIME_MIN;
 }
 
+/* The time from which a window's events have a part in the result, if they can be gone at all */
+static TimestampTz
+needed_from(const Redefinition *change, const Standing *standing, const WindowNode *window,
+			TimestampTz closed)
+{
+	TimestampTz clock = standing->progress.clock;
+
+	if (window->kind == WINDOW_RANGE && window->panes)
+		return clock != TIME_MIN ? range_start(window, boundary_floor(window, clock)) : TIME_MIN;
+
+	/* Retention keeps what is in these. */
+	if (window->kind == WINDOW_NOW || window->kind == WINDOW_RANGE || window->kind == WINDOW_ROWS)
+		return discards_events(change) ? TIME_MIN : TIME_MAX;
+	return Min(open_from(window, closed), open_from(closing_window(change->after), closed));
+}
+
 /* A stream whose events the result owes something to, and a rebuild would lack; or InvalidOid */
 static Oid
 find_lost_stream(const Redefinition *change, const Standing *standing, TimestampTz closed)
@@ -296,13 +312,7 @@ find_lost_stream(const Redefinition *change, const Standing *standing, Timestamp
 		const WindowNode *window = lfirst(cell);
 		TimestampTz gone = gone_through(change, standing, window);
 
-		/* Retention keeps what is in these. */
-		bool held = window->kind == WINDOW_NOW || window->kind == WINDOW_RANGE ||
-					window->kind == WINDOW_ROWS;
-
-		if (gone != TIME_MIN && (!held || discards_events(change)) &&
-			(gone >= open_from(window, closed) ||
-			 gone >= open_from(closing_window(change->after), closed)))
+		if (gone != TIME_MIN && gone >= needed_from(change, standing, window, closed))
 			return window->stream->relid;
 	}
 	return InvalidOid;
