@@ -311,3 +311,15 @@ def test_the_count_of_shed_events_is_exact(new_cluster):
         with reader_behind(db):
             send(db, 1000)
         assert sum(counts(db)) == 71_236 and counts(db)[1] > shed
+
+
+def test_changing_the_options_takes_effect(db):
+    create(db, "error")
+    with reader_behind(db):
+        cql(db, "ALTER STREAM s RESET (max_lag, overload)")
+        assert not is_refused(db)
+        cql(db, "ALTER STREAM s SET (max_lag = '1 hour', overload = 'error')")
+        assert not is_refused(db)
+        cql(db, "ALTER STREAM s SET (max_lag = '50 ms')")
+        wait_until(lambda: is_refused(db))
+
