@@ -338,7 +338,6 @@ def test_views_over_tables_start_empty_after_a_schema_only_restore(new_cluster):
         sync(db)
     target.psql(run_client(source, "app", "pg_dump", "--schema-only"), database="app")
     with connect(target, "app") as db:
-        db.execute("REFRESH MATERIALIZED VIEW stream.ready")
         sync(db)
         assert feed(db) == []
         trade(db, 3, 4)

@@ -156,7 +156,6 @@ def test_views_start_empty_after_a_schema_only_restore(new_cluster):
         sync(db)
     target.psql(run_client(source, "app", "pg_dump", "--schema-only"), database="app")
     with connect(target, "app") as db:
-        db.execute("REFRESH MATERIALIZED VIEW stream.ready")
         db.execute("INSERT INTO s VALUES (3)")
         sync(db)
         assert rows(db, "TABLE counted") == [(1,)]

@@ -254,8 +254,7 @@ def test_triggers_and_consumers_carry_on_after_a_restore(dump, new_cluster, opti
                    env=cluster.environment(), check=True)
     with connect(cluster) as db:
         if option == "--schema-only":
-            db.execute("REFRESH MATERIALIZED VIEW stream.ready;"
-                       " INSERT INTO counters VALUES (1), (2), (3)")
+            db.execute("INSERT INTO counters VALUES (1), (2), (3)")
             expected = [0, 0, 1], [(3,)], []
         else:
             assert state(db, "status") == "paused"

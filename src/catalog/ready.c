@@ -7,6 +7,10 @@
  * views last.  So the first CREATE STREAM makes one, stream.ready, and workers
  * wait for it to be populated.  It cannot be a member of the extension, since
  * members are not dumped.
+ *
+ * A restore without data refreshes nothing.  But event triggers, too, come after
+ * all tables, rows, triggers and grants.  So a second sentinel, a disabled event
+ * trigger, tells by being created that the schema is complete.
  */
 #include "postgres.h"
 
@@ -15,6 +19,7 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_extension.h"
+#include "commands/event_trigger.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
@@ -52,30 +57,44 @@ ready_is_set(void)
 	return populated;
 }
 
-/* Create the sentinel if it is missing, as the owner of our tables. */
-void
-ready_create(void)
+static void
+run_as_owner(const char *commands)
 {
-	Relation registry;
+	Relation registry = tables_open(TABLE_REGISTRY, AccessShareLock);
 	Oid user;
 	int security;
 
+	GetUserIdAndSecContext(&user, &security);
+	SetUserIdAndSecContext(registry->rd_rel->relowner,
+						   security | SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION);
+	SPI_connect();
+	if (SPI_execute(commands, false, 0) != SPI_OK_UTILITY)
+		elog(ERROR, "could not run %s", commands);
+	SPI_finish();
+	SetUserIdAndSecContext(user, security);
+	table_close(registry, NoLock);
+}
+
+/* Create the sentinels if they are missing. */
+void
+ready_create(void)
+{
 	if (ready_exists())
 		return;
 	LockDatabaseObject(ExtensionRelationId, tables_extension(), 0, ShareUpdateExclusiveLock);
 	if (ready_exists())
 		return;
 
-	registry = tables_open(TABLE_REGISTRY, AccessShareLock);
-	GetUserIdAndSecContext(&user, &security);
-	SetUserIdAndSecContext(registry->rd_rel->relowner,
-						   security | SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION);
-	SPI_connect();
-	if (SPI_execute("CREATE MATERIALIZED VIEW stream.ready AS SELECT stream.start();"
-					"ALTER MATERIALIZED VIEW stream.ready DEPENDS ON EXTENSION stream",
-					false, 0) != SPI_OK_UTILITY)
-		elog(ERROR, "could not create stream.ready");
-	SPI_finish();
-	SetUserIdAndSecContext(user, security);
-	table_close(registry, NoLock);
+	run_as_owner("CREATE MATERIALIZED VIEW stream.ready AS SELECT stream.start();"
+				 "ALTER MATERIALIZED VIEW stream.ready DEPENDS ON EXTENSION stream");
+	if (!OidIsValid(get_event_trigger_oid(READY_TRIGGER, true)))
+		run_as_owner("CREATE EVENT TRIGGER " READY_TRIGGER " ON table_rewrite"
+					 " EXECUTE FUNCTION stream.restored();"
+					 "ALTER EVENT TRIGGER " READY_TRIGGER " DISABLE");
+}
+
+void
+ready_set(void)
+{
+	run_as_owner("REFRESH MATERIALIZED VIEW stream.ready");
 }

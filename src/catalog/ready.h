@@ -5,10 +5,12 @@
 #ifndef STREAM_READY_H
 #define STREAM_READY_H
 
+#define READY_TRIGGER "stream_restored"
 #define READY_HINT "If the restore is complete, run REFRESH MATERIALIZED VIEW stream.ready."
 
 extern bool ready_exists(void);
 extern bool ready_is_set(void);
 extern void ready_create(void);
+extern void ready_set(void);
 
 #endif

@@ -8,11 +8,20 @@
 #include "postgres.h"
 
 #include "access/relation.h"
+#include "access/xact.h"
+#include "catalog/dependency.h"
+#include "catalog/pg_event_trigger.h"
+#include "catalog/pg_extension.h"
+#include "commands/event_trigger.h"
 #include "executor/spi.h"
 #include "fmgr.h"
+#include "miscadmin.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 
+#include "catalog/ready.h"
 #include "catalog/registry.h"
+#include "catalog/tables.h"
 #include "catalog/triggers.h"
 #include "ddl/ddl.h"
 #include "ddl/trigger.h"
@@ -20,6 +29,7 @@
 #include "log/order.h"
 
 PG_FUNCTION_INFO_V1(ddl_start);
+PG_FUNCTION_INFO_V1(ddl_restored);
 
 /* Only a table whose columns all have ids */
 static const char *const find_streams =
@@ -123,4 +133,48 @@ ddl_start(PG_FUNCTION_ARGS)
 
 	log_append_definitions_changed();
 	PG_RETURN_BOOL(true);
+}
+
+/* stream.restored(), the function of an event trigger that has only to exist */
+Datum
+ddl_restored(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_VOID();
+}
+
+/* Before a command runs.  Another database's places and state would be mixed with ours. */
+void
+ddl_check_restore(const Node *command)
+{
+	const CopyStmt *copy = (const CopyStmt *) command;
+
+	if (IsA(command, CopyStmt) && copy->is_from && copy->relation->schemaname != NULL &&
+		strcmp(copy->relation->schemaname, "stream_catalog") == 0 && ready_is_set())
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot restore streams into a database whose own have started"),
+				errhint("Restore into an empty database, or with --clean. To restore in stages, "
+						"use --section instead of --schema-only and --data-only."));
+}
+
+/* After a command has run.  If it completes a restored schema that came without data, start. */
+void
+ddl_follow_restore(const Node *command)
+{
+	ObjectAddress trigger;
+	ObjectAddress extension;
+
+	if (!IsA(command, CreateEventTrigStmt) ||
+		strcmp(((const CreateEventTrigStmt *) command)->trigname, READY_TRIGGER) != 0 ||
+		!ready_exists())
+		return;
+	CommandCounterIncrement();
+
+	/* SQL has no DEPENDS ON EXTENSION for an event trigger. */
+	ObjectAddressSet(trigger, EventTriggerRelationId, get_event_trigger_oid(READY_TRIGGER, false));
+	ObjectAddressSet(extension, ExtensionRelationId, tables_extension());
+	recordDependencyOn(&trigger, &extension, DEPENDENCY_AUTO_EXTENSION);
+
+	/* Under pg_upgrade the registry only looks empty: its files come later. */
+	if (!IsBinaryUpgrade && !ready_is_set() && registry_list(SnapshotSelf) == NIL)
+		ready_set();
 }

@@ -12,6 +12,10 @@ extern const Node *ddl_own_command;
 
 extern void ddl_init(void);
 
+/* adopt.c */
+extern void ddl_check_restore(const Node *command);
+extern void ddl_follow_restore(const Node *command);
+
 /* register.c */
 extern int64 ddl_register_view(Oid definition);
 extern void ddl_register_inputs(int64 view, const ViewPlan *plan);

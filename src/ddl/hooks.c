@@ -262,6 +262,7 @@ on_utility(PlannedStmt *statement, const char *text, bool read_only, ProcessUtil
 	if (context != PROCESS_UTILITY_SUBCOMMAND || outer == NULL || outer->command != ddl_own_command)
 		ddl_check_command(command);
 	ddl_protect_triggers(command);
+	ddl_check_restore(command);
 	dropped = &own;
 	PG_TRY();
 	{
@@ -276,6 +277,7 @@ on_utility(PlannedStmt *statement, const char *text, bool read_only, ProcessUtil
 	finish_drops(&own);
 	ddl_follow_command(command);
 	ddl_follow_tables(command);
+	ddl_follow_restore(command);
 	notify_workers(command);
 }
 

@@ -33,6 +33,8 @@ AS 'MODULE_PATHNAME', 'plan_single_row' LANGUAGE c STRICT IMMUTABLE;
 CREATE FUNCTION stream.start() RETURNS boolean
 AS 'MODULE_PATHNAME', 'ddl_start' LANGUAGE c SET search_path = pg_catalog, pg_temp;
 REVOKE ALL ON FUNCTION stream.start() FROM PUBLIC;
+CREATE FUNCTION stream.restored() RETURNS event_trigger
+AS 'MODULE_PATHNAME', 'ddl_restored' LANGUAGE c;
 
 --
 -- Markers. They stand in a continuous view's stored query for what SQL has no
