@@ -69,6 +69,15 @@ view_stop(View *view, const char *message)
 	progress_write(view->entry.id, progress);
 }
 
+/* A restore refreshes materialized views in any order, some of them after stream.ready. */
+static bool
+awaits_refresh(const ErrorData *error)
+{
+	return error->sqlerrcode == ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE &&
+		   error->message_id != NULL &&
+		   strcmp(error->message_id, "materialized view \"%s\" has not been populated") == 0;
+}
+
 /* Is it worth trying again, with nothing changed? */
 bool
 error_may_pass(const ErrorData *error)
@@ -82,7 +91,7 @@ error_may_pass(const ErrorData *error)
 		case ERRCODE_INSUFFICIENT_RESOURCES:
 			return error->sqlerrcode != ERRCODE_CONFIGURATION_LIMIT_EXCEEDED;
 		default:
-			return error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE;
+			return error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE || awaits_refresh(error);
 	}
 }
 
