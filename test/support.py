@@ -1,5 +1,6 @@
 """What the tests share."""
 
+import subprocess
 import time
 
 import psycopg
@@ -42,3 +43,11 @@ def wait_until(condition, timeout=60):
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.01)
     return result
+
+
+def run_client(cluster, database, program, *arguments):
+    """Run a client program, which must not complain, and return its output."""
+    done = subprocess.run([cluster.bindir / program, *arguments], text=True,
+                          env=cluster.environment(database), capture_output=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout

@@ -1,13 +1,12 @@
-"""Views carry on in a copy of their database: a restored dump, or a promoted standby."""
+"""Views, triggers and consumers carry on in a restored dump."""
 
-import shutil
 import subprocess
 
 import pytest
 from psycopg import errors
 
-from processes import view_status
-from support import connect, cql, create_database, rows, sync, value, wait_until
+import application
+from support import connect, cql, create_database, rows, run_client, sync, value, wait_until
 
 VIEWS = """
     CREATE STREAM s (unused text, ts timestamptz, amount int, mood mood)
@@ -22,13 +21,6 @@ VIEWS = """
     CREATE CONTINUOUS VIEW feed AS SELECT ISTREAM(60 / (amount - 2) AS share) FROM s [UNBOUNDED];
 """
 NAMES = ("s", "counted", "paused", "moods", "sliding", "latest", "hourly", "feed")
-
-
-def run_client(cluster, database, program, *arguments):
-    done = subprocess.run([cluster.bindir / program, *arguments], text=True,
-                          env=cluster.environment(database), capture_output=True)
-    assert (done.returncode, done.stderr) == (0, "")
-    return done.stdout
 
 
 def copy_plain(source, target, directory):
@@ -161,43 +153,6 @@ def test_views_start_empty_after_a_schema_only_restore(new_cluster):
         assert rows(db, "TABLE counted") == [(1,)]
 
 
-def test_standby_reads_and_carries_on_after_promotion(new_cluster):
-    primary, standby = new_cluster({"fsync": "off"}), new_cluster()
-    standby.stop("immediate")
-    shutil.rmtree(standby.data)
-    with create_database(primary, "app") as db:
-        cql(db, """CREATE STREAM s (v int);
-                   CREATE CONTINUOUS VIEW counted AS SELECT count(*) FROM s;
-                   CREATE CONTINUOUS VIEW last3 AS SELECT sum(v) FROM s [ROWS 3]""")
-        db.execute("INSERT INTO s SELECT generate_series(1, 4)")
-        standby.run_as_server("pg_basebackup", "--dbname", primary.conninfo(), "--no-sync",
-                              "--checkpoint=fast", "--write-recovery-conf",
-                              "--pgdata", str(standby.data))
-        standby.configure({})
-        standby.start()
-        db.execute("INSERT INTO s SELECT generate_series(5, 10)")
-        sync(db)
-
-    with connect(standby, "app") as db:
-        wait_until(lambda: rows(db, "TABLE counted") == [(10,)])
-        assert value(db, "SELECT count(*) FROM s") == 10
-        assert value(db, "SELECT sum(v) FROM stream.window(NULL::s, 3)") == 27
-        assert value(db, "SELECT events FROM stream.streams") == 10
-        assert view_status(db, "counted") == "running"
-        assert rows(db, "TABLE stream.rejects") == []
-        assert rows(db, "SELECT stream.explain('counted')")
-        for statement in ("INSERT INTO s VALUES (0)", "COPY s FROM STDIN", "SELECT stream.sync()",
-                          "DO LANGUAGE cql 'CREATE STREAM t (v int)'"):
-            with pytest.raises(errors.ReadOnlySqlTransaction):
-                db.execute(statement)
-
-        primary.stop("immediate")
-        assert value(db, "SELECT pg_promote()")
-        db.execute("INSERT INTO s VALUES (11)")
-        wait_until(lambda: value(db, "TABLE counted") == 11)
-        assert value(db, "TABLE last3") == 30
-
-
 def test_restore_into_a_database_that_had_the_extension_first(new_cluster):
     source, target = new_cluster({"fsync": "off"}), new_cluster({"fsync": "off"})
     with create_database(target, "app") as restored, create_database(source, "app") as original:
@@ -210,3 +165,83 @@ def test_restore_into_a_database_that_had_the_extension_first(new_cluster):
         sync(restored)
         assert rows(restored, "TABLE s") == [(1,), (2,)]
         assert value(restored, "TABLE t") == 3
+
+
+@pytest.fixture(scope="module")
+def dumps_under_load(shared_cluster, tmp_path_factory):
+    directory = tmp_path_factory.mktemp("dumps")
+    application.create(shared_cluster, "dumped").close()
+    with application.Load(shared_cluster, "dumped") as load:
+        for form, *options in ["plain"], ["custom"], ["directory", "--jobs=3"]:
+            load.wait_for_commits(30)
+            run_client(shared_cluster, "dumped", "pg_dump", "--format", form, *options,
+                       "--file", directory / form)
+    with connect(shared_cluster) as admin:
+        admin.execute("DROP DATABASE dumped WITH (FORCE)")
+    return directory
+
+
+RESTORES = {
+    "plain": [("psql", "-Xq", "--set=ON_ERROR_STOP=1", "--file", "plain")],
+    "one transaction": [("pg_restore", "--single-transaction", "--no-owner", "--no-acl", "custom")],
+    "parallel": [("pg_restore", "--jobs=4", "directory")],
+    "sections": [("pg_restore", f"--section={section}", "custom")
+                 for section in ("pre-data", "data", "post-data")],
+    "schema only": [("pg_restore", "--schema-only", "custom")],
+    "schema only, parallel": [("pg_restore", "--schema-only", "--jobs=4", "directory")]}
+
+
+@pytest.mark.parametrize("how", RESTORES)
+def test_dump_taken_under_load_carries_on(dumps_under_load, new_cluster, how):
+    target = new_target(new_cluster)
+    for *command, file in RESTORES[how]:
+        run_client(target, "app", *command, dumps_under_load / file, "--dbname=app")
+    with connect(target, "app") as db:
+        assert (value(db, "SELECT count(*) FROM sent") == 0) == how.startswith("schema only")
+        application.assert_carries_on(db)
+
+
+def test_data_is_refused_on_top_of_a_started_schema(dumps_under_load, new_cluster):
+    target = new_target(new_cluster)
+    run_client(target, "app", "pg_restore", "--schema-only", "--dbname=app",
+               dumps_under_load / "custom")
+    done = subprocess.run([target.bindir / "pg_restore", "--data-only", "--schema=stream_catalog",
+                           "--dbname=app", dumps_under_load / "custom"],
+                          env=target.environment(), capture_output=True, text=True)
+    assert done.returncode != 0 and "use --section" in done.stderr
+    with connect(target, "app") as db:
+        application.assert_carries_on(db)
+
+
+def test_view_that_looks_up_a_materialized_view_waits_for_its_refresh(new_cluster):
+    source, target = new_cluster({"fsync": "off"}), new_target(new_cluster)
+    with create_database(source, "app") as db:
+        # A restore refreshes in order of name, and so this after stream.ready.
+        cql(db, """CREATE SCHEMA warehouse;
+                   CREATE MATERIALIZED VIEW warehouse.rates AS SELECT 10 AS rate;
+                   CREATE STREAM s (v int);
+                   CREATE CONTINUOUS VIEW total AS SELECT sum(v * rate) FROM s, warehouse.rates""")
+        sync(db)
+    source.stop()
+    source.configure({"max_worker_processes": 0})
+    source.start()
+    source.psql("INSERT INTO s VALUES (2)", database="app")
+    dump = run_client(source, "app", "pg_dump")
+    late = "REFRESH MATERIALIZED VIEW warehouse.rates;"
+    assert dump.index("REFRESH MATERIALIZED VIEW stream.ready;") < dump.index(late)
+    target.psql(dump.replace(late, f"SELECT pg_sleep(0.3); {late}"), database="app")
+    with connect(target, "app") as db:
+        sync(db)
+        assert rows(db, "SELECT status FROM stream.views") == [("running",)]
+        assert value(db, "TABLE total") == 20
+
+
+def test_extension_is_dropped_whole_after_a_restore(new_cluster):
+    source, target = new_cluster({"fsync": "off"}), new_target(new_cluster)
+    with create_database(source, "app") as db:
+        cql(db, "CREATE STREAM s (v int); DROP STREAM s")
+    copy_plain(source, target, None)
+    for cluster in source, target:
+        with connect(cluster, "app") as db:
+            db.execute("DROP EXTENSION stream")
+            assert rows(db, "SELECT evtname FROM pg_event_trigger") == []

@@ -47,10 +47,11 @@ def _link_missing(source: Path, target: Path) -> None:
             _link_missing(item, own)
 
 
-def make_install(destination: Path | None, source: Path = ROOT) -> None:
+def make_install(destination: Path | None, source: Path = ROOT,
+                 config: str = PG_CONFIG) -> None:
     """Build the extension, and install it under a directory or else in place."""
     subprocess.run(["make", "-s", f"-j{os.cpu_count()}", "install", "with_llvm=no",
-                    f"PG_CONFIG={PG_CONFIG}", f"DESTDIR={destination or ''}"],
+                    f"PG_CONFIG={config}", f"DESTDIR={destination or ''}"],
                    cwd=source, check=True)
 
 
@@ -60,44 +61,59 @@ class Installation:
     `install` puts the extension's files under the directory that stands for /.
     """
 
-    def __init__(self, directory: Path, install: Callable[[Path], object] = make_install) -> None:
+    def __init__(self, directory: Path, install: Callable[[Path], object] = make_install,
+                 config: str = PG_CONFIG) -> None:
         self.directory = directory
         self.root = directory / "install"
-        self.bindir = self._private(pg_config("--bindir"))
-        self.bindir.mkdir(parents=True)
-        for program in ("postgres", "initdb", "pg_ctl", "pg_config"):
-            shutil.copy(pg_config("--bindir") / program, self.bindir)
-
-        if os.environ.get("STREAM_IN_PLACE"):
-            self.bindir = pg_config("--bindir")
+        self.pristine = directory / "pristine"  # what initdb made, to copy for each cluster
+        theirs = {option: pg_config(option, config)
+                  for option in ("--bindir", "--sharedir", "--pkglibdir")}
+        if os.environ.get("STREAM_IN_PLACE") and config == PG_CONFIG:
+            self.bindir = theirs["--bindir"]
             make_install(None)
             return
+
+        self.bindir = self._private(theirs["--bindir"])
+        self.bindir.mkdir(parents=True)
+        for program in ("postgres", "initdb", "pg_ctl", "pg_config"):
+            shutil.copy(theirs["--bindir"] / program, self.bindir)
         if not pg_config("--sharedir", self.bindir / "pg_config").is_relative_to(directory):
             sys.exit("This PostgreSQL cannot be relocated. Set STREAM_IN_PLACE=1 to install the "
-                     f"extension into it, in {pg_config('--pkglibdir')}.")
+                     f"extension into it, in {theirs['--pkglibdir']}.")
         install(self.root)
-        for option in ("--bindir", "--sharedir", "--pkglibdir"):
-            _link_missing(pg_config(option), self._private(pg_config(option)))
+        for path in theirs.values():
+            _link_missing(path, self._private(path))
 
     def _private(self, path: Path) -> Path:
         return self.root / path.relative_to("/")
 
 
 class Cluster:
-    """A data directory, and the server on it."""
+    """A data directory, and the server on it: a new one, or a base backup of another."""
 
-    def __init__(self, installation: Installation,
-                 settings: Mapping[str, object] | None = None) -> None:
+    def __init__(self, installation: Installation, settings: Mapping[str, object] | None = None,
+                 backup_of: "Cluster | None" = None) -> None:
         self.bindir = installation.bindir
         self.directory = Path(tempfile.mkdtemp(dir=installation.directory))
         self.data = self.directory / "data"
         self.log = self.directory / "log"
         if user := _server_user():
             os.chown(self.directory, user["user"], user["group"])
-        self.run_as_server("initdb", "--no-sync", "--auth=trust", f"--username={SUPERUSER}",
-                           "--encoding=UTF8", "--locale=C", "-D", str(self.data))
+        if backup_of is not None:
+            self.run_as_server("pg_basebackup", "--dbname", backup_of.conninfo(), "--no-sync",
+                               "--checkpoint=fast", "--pgdata", str(self.data))
+        else:
+            self._initialize(installation.pristine)
         self.configure({"shared_preload_libraries": "stream", "listen_addresses": "",
                         "timezone": "UTC", **(settings or {})})
+
+    def _initialize(self, pristine: Path) -> None:
+        if pristine.exists():
+            subprocess.run(["cp", "-Rp", pristine, self.data], check=True)
+            return
+        self.run_as_server("initdb", "--no-sync", "--auth=trust", f"--username={SUPERUSER}",
+                           "--encoding=UTF8", "--locale=C", "-D", str(self.data))
+        subprocess.run(["cp", "-Rp", self.data, pristine], check=True)
 
     def configure(self, settings: Mapping[str, object]) -> None:
         with open(self.data / "postgresql.conf", "a") as conf:
@@ -148,7 +164,8 @@ class Cluster:
 
 
 @contextmanager
-def installed(install: Callable[[Path], object] = make_install) -> Iterator[Installation]:
+def installed(install: Callable[[Path], object] = make_install,
+              config: str = PG_CONFIG) -> Iterator[Installation]:
     """Build and install privately; remove it all on the way out, or on a signal."""
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda received, frame: sys.exit(128 + received))
@@ -156,4 +173,4 @@ def installed(install: Callable[[Path], object] = make_install) -> Iterator[Inst
     # In /tmp, since the server's user must reach it and socket paths must be short.
     with tempfile.TemporaryDirectory(prefix="stream-", dir="/tmp") as directory:
         os.chmod(directory, 0o755)
-        yield Installation(Path(directory), install)
+        yield Installation(Path(directory), install, config)

@@ -60,5 +60,8 @@ flock 9
 [ -e "$prefix/.complete" ] || fetch_server "$@"
 copy_checkout "build/postgres-$version"
 
+# test/test_upgrade.py starts from the caller's own server.
+export STREAM_OLD_PG_CONFIG=${PG_CONFIG:-pg_config} STREAM_OLD_CHECKOUT=$PWD
+
 cd "build/postgres-$version"
 PG_CONFIG=$prefix/bin/pg_config STREAM_IN_PLACE=1 "$@" 9>&-
