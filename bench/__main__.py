@@ -2,7 +2,8 @@
 
 import sys
 
-from bench import inserts, joins, ledger, many, overload, scaling, sequences, strain, trades
+from bench import (held_snapshot, inserts, joins, ledger, many, overload, scaling, sequences,
+                   strain, trades)
 from bench.harness import SETTINGS, Server
 from tools.cluster import Cluster, installed
 
@@ -12,7 +13,7 @@ BENCHMARKS = {"trades": trades.run, "inserts": inserts.run_rate, "latency": inse
               "sequences": sequences.run, "ledger": ledger.run, "overload": overload.run,
               "failing": strain.run_failing, "steady": strain.run_steady,
               "resume": strain.run_resume, "binary": trades.run_binary,
-              "views": many.run_views, "cores": many.run_cores}
+              "views": many.run_views, "cores": many.run_cores, "held_snapshot": held_snapshot.run}
 
 
 def main(names: list[str]) -> None:
