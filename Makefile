@@ -17,6 +17,7 @@ ISOLATION_OPTS = --inputdir=test --load-extension=stream
 EXTRA_CLEAN = src/.built-for $(GRAMMAR) $(GRAMMAR_OBJS) build
 
 PG_CPPFLAGS = -Isrc
+PG_CFLAGS = $(SANITIZE:%=-fsanitize=%)
 # Calls between our own files need not go through the dynamic linker.
 SHLIB_LINK = $(if $(filter linux,$(PORTNAME)),$(BIND_LOCALLY)) -lm
 BIND_LOCALLY = -Wl,-Bsymbolic-functions
@@ -25,17 +26,21 @@ PG_CONFIG ?= pg_config
 PYTHON ?= /usr/bin/python3
 export PG_CONFIG
 
+TESTS = test
+VERSIONS = 15 16 17 18
+
 # These goals install what they need first, so they must work without PGXS.
-SELF_CONTAINED = demo psql test bench nexmark lint dist deb
+SELF_CONTAINED = demo psql test test-versions sanitize soak bench nexmark lint dist deb
 
 ifneq ($(filter-out $(SELF_CONTAINED),$(or $(MAKECMDGOALS),all)),)
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 
 # Build again when a header changes, or when PG_CONFIG names another server.
+BUILT_FOR = $(strip $(PGXS) $(VERSION) $(SANITIZE))
 $(OBJS) $(GRAMMAR_OBJS): $(wildcard src/*.h src/*/*.h) src/.built-for
 src/.built-for: FORCE
-	@echo '$(PGXS) $(VERSION)' | cmp -s - $@ || echo '$(PGXS) $(VERSION)' >$@
+	@echo '$(BUILT_FOR)' | cmp -s - $@ || echo '$(BUILT_FOR)' >$@
 FORCE:
 
 $(DATA_built): $(sort $(wildcard src/sql/install/*.sql))
@@ -69,7 +74,25 @@ psql:
 test:
 	@tools/setup.sh test
 	$(PYTHON) -m tools.regress
-	$(PYTHON) -m pytest -q -rs test
+	$(PYTHON) -m pytest -q -rs $(TESTS)
+
+# Servers other than PG_CONFIG's come from conda-forge.
+test-versions:
+	@tools/setup.sh test
+	@own=$$($(PG_CONFIG) --version | sed -E 's/^PostgreSQL ([0-9]+).*/\1/'); \
+	for version in $(VERSIONS); do \
+		echo "PostgreSQL $$version"; \
+		if [ $$version = $$own ]; then $(MAKE) test; \
+		else tools/with-postgres.sh $$version $(MAKE) test; fi || exit; \
+	done
+
+sanitize:
+	@tools/setup.sh test
+	SANITIZE=address,undefined $(PYTHON) -m tools.regress
+
+soak:
+	@tools/setup.sh test
+	$(PYTHON) -m pytest -q -s test/soak.py
 
 bench:
 	@tools/setup.sh test

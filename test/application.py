@@ -30,6 +30,7 @@ SCHEMA = """
         WITH (event_time = ts, lateness = '10000 days', retention = '{retention}');
     CREATE STREAM replies (id bigint, ts timestamptz, k int)
         WITH (event_time = ts, lateness = '10000 days', retention = '{retention}');
+    CREATE STREAM pings (id bigint) WITH (retention = '{retention}');
     CREATE STREAM large WITH (retention = '{retention}') AS SELECT id, v FROM s WHERE v >= 500;
 
     CREATE FUNCTION send(events int) RETURNS void LANGUAGE plpgsql AS $$
@@ -44,6 +45,7 @@ SCHEMA = """
         INSERT INTO s SELECT * FROM unnest(batch) ORDER BY v;
         INSERT INTO replies SELECT * FROM answered WHERE id = ANY (array(
             SELECT id FROM unnest(batch)));
+        INSERT INTO pings SELECT id FROM unnest(batch);
         INSERT INTO accounts (k, balance) VALUES (batch[1].k, batch[1].v)
             ON CONFLICT (k) DO UPDATE SET balance = accounts.balance + excluded.balance;
     END $$;
@@ -110,6 +112,8 @@ VIEWS = {
     "weighted": ("SELECT k, sum(v * balance) FROM s [RANGE 10 MINUTES] JOIN accounts USING (k)"
                  " GROUP BY k",
                  f"SELECT k, sum(v * balance) FROM {RECENT} r JOIN accounts USING (k) GROUP BY k"),
+    # It shares no source with the others, so a second worker may take it.
+    "apart": ("SELECT count(*), sum(id) FROM pings", "SELECT count(*), sum(id) FROM sent"),
     "richest": ("SELECT k, balance FROM accounts ORDER BY balance DESC, k LIMIT 3",) * 2}
 
 ANSWERS = {

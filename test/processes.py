@@ -10,6 +10,7 @@ import psycopg
 from support import connect, rows, value, wait_until
 
 WORKER = "stream worker"
+TRIGGER_WORKER = "stream trigger worker"
 LAUNCHER = "stream launcher"
 
 

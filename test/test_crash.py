@@ -11,9 +11,11 @@ from datetime import datetime, timedelta, timezone
 import psycopg
 import pytest
 
+import application
 from processes import (LAUNCHER, kill_backend, kill_postmaster, pids, reconnect, restart,
                        view_status, worker_pid)
 from support import connect, cql, create_database, rows, sync, value, wait_until
+from turmoil import Turmoil
 
 EPOCH = datetime(2020, 1, 1, tzinfo=timezone.utc)
 VICTIMS = ("producer", "worker", "launcher", "postmaster")
@@ -267,3 +269,9 @@ def test_view_that_kills_its_worker_fails_alone(new_cluster, death):
         cql(db, "ALTER CONTINUOUS VIEW culprit RESUME")
         sync(db)
         assert value(db, "TABLE culprit") == 114
+
+
+def test_a_little_of_the_soak(new_cluster):
+    cluster = new_cluster({"fsync": "off", "deadlock_timeout": "100ms"})
+    application.create(cluster, "app", retention="1 s").close()
+    Turmoil(cluster, "app", seed=1).run(kills=6).close()

@@ -37,6 +37,16 @@ def _server_user() -> dict[str, Any]:
     return {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
 
 
+def _sanitizer_environment() -> dict[str, str]:
+    """What a plain server needs in order to load the library of `make sanitize`."""
+    if "address" not in os.environ.get("SANITIZE", ""):
+        return {}
+    runtime = subprocess.check_output(["gcc", "-print-file-name=libasan.so"], text=True).strip()
+    # PostgreSQL frees little before it exits, and measures its stack by local variables.
+    return {"LD_PRELOAD": runtime, "UBSAN_OPTIONS": "print_stacktrace=1",
+            "ASAN_OPTIONS": "detect_leaks=0:detect_stack_use_after_return=0"}
+
+
 def _link_missing(source: Path, target: Path) -> None:
     target.mkdir(parents=True, exist_ok=True)
     for item in source.iterdir():
@@ -123,9 +133,9 @@ class Cluster:
 
     def run_as_server(self, program: str, *arguments: str) -> None:
         done = subprocess.run(
-            [self.bindir / program, *arguments], cwd=self.directory, env=self.environment(),
-            stdin=subprocess.DEVNULL, capture_output=True, text=True, start_new_session=True,
-            **_server_user())
+            [self.bindir / program, *arguments], cwd=self.directory,
+            env={**self.environment(), **_sanitizer_environment()}, stdin=subprocess.DEVNULL,
+            capture_output=True, text=True, start_new_session=True, **_server_user())
         if done.returncode != 0:
             log = self.log.read_text()[-2000:] if self.log.exists() else ""
             raise RuntimeError(f"{program} failed:\n{done.stdout}{done.stderr}{log}")

@@ -3,10 +3,15 @@
 Arguments are passed to make, as in REGRESS="setup windows" ISOLATION=.
 """
 
+import re
 import subprocess
 import sys
 
 from tools.cluster import ROOT, Cluster, installed
+
+# A headline, and the lines of its stack
+SANITIZER_REPORT = re.compile(r"^.*(?:runtime error|ERROR: AddressSanitizer): .*\n"
+                              r"(?:(?:READ|WRITE| +#\d).*\n){0,8}", re.MULTILINE)
 
 
 def main() -> int:
@@ -19,7 +24,9 @@ def main() -> int:
                 if diffs.exists():
                     print(diffs.read_text())
             print("The end of the server's log:", cluster.log.read_text()[-3000:], sep="\n")
-        return status
+        reports = SANITIZER_REPORT.findall(cluster.log.read_text(errors="replace"))
+        print(*dict.fromkeys(reports), sep="\n", end="")
+        return status or int(bool(reports))
 
 
 if __name__ == "__main__":
