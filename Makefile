@@ -26,8 +26,8 @@ PG_CONFIG ?= pg_config
 PYTHON ?= /usr/bin/python3
 export PG_CONFIG
 
-TESTS = test
-VERSIONS = 15 16 17 18
+TESTS ?= test
+VERSIONS ?= 15 16 17 18
 
 # These goals install what they need first, so they must work without PGXS.
 SELF_CONTAINED = demo psql test test-versions sanitize soak bench nexmark lint dist deb

@@ -63,5 +63,8 @@ copy_checkout "build/postgres-$version"
 # test/test_upgrade.py starts from the caller's own server.
 export STREAM_OLD_PG_CONFIG=${PG_CONFIG:-pg_config} STREAM_OLD_CHECKOUT=$PWD
 
+# A calling make would pass its own PG_CONFIG on in these.
+unset MAKEFLAGS MFLAGS
+
 cd "build/postgres-$version"
 PG_CONFIG=$prefix/bin/pg_config STREAM_IN_PLACE=1 "$@" 9>&-
