@@ -8,6 +8,7 @@ import psycopg
 import pytest
 from psycopg import errors
 
+import application
 from processes import LAUNCHER, WORKER, pids, restart, view_status, warnings_of, worker_pid
 from support import connect, cql, create_database, rows, sync, value, wait_until
 
@@ -162,6 +163,15 @@ def test_lack_of_a_worker_slot_is_reported_and_recovered_from(new_cluster):
             assert any("worker" in warning for warning in warnings)
         wait_for_count(db, 3)
         assert view_status(db, "counted", "waiting_for") is None
+
+
+def test_views_and_triggers_share_the_last_worker_slot(new_cluster):
+    cluster = new_cluster({"fsync": "off", "max_worker_processes": 2,
+                           "max_logical_replication_workers": 0})
+    with application.create(cluster, "app") as db:
+        with application.Load(cluster, "app") as load:
+            load.wait_for_commits(30)
+        application.assert_carries_on(db)
 
 
 def test_extension_can_be_dropped_and_created_again(db):
