@@ -11,7 +11,7 @@ import pytest
 from psycopg import errors, sql
 
 from support import connect, create_database, cql, rows, sync, value
-from tools.cluster import BARE_STATEMENTS, Cluster, pg_config
+from tools.cluster import BARE_STATEMENTS, Cluster
 
 attaches = pytest.mark.skipif((platform.system(), platform.machine()) != ("Linux", "x86_64"),
                               reason="stream_grammar attaches only under Linux on x86-64")
@@ -281,7 +281,7 @@ def test_no_code_is_left_writable(cluster):
 def test_one_warning_where_the_system_forbids_it(installation, monkeypatch, refused, detail):
     cluster = Cluster(installation, BARE_STATEMENTS)
     policy = Path(cluster.directory, "policy.so")
-    subprocess.run([*str(pg_config("--cc")).split(), "-shared", "-fPIC", "-o", policy, "-xc", "-"],
+    subprocess.run(["gcc", "-shared", "-fPIC", "-o", policy, "-xc", "-"],
                    text=True, check=True, input=f"""
         #include <errno.h>
         #include <sys/mman.h>
