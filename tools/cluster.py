@@ -37,13 +37,17 @@ def _server_user() -> dict[str, Any]:
     return {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
 
 
-def _sanitizer_environment() -> dict[str, str]:
+def _sanitizer_environment(directory: Path) -> dict[str, str]:
     """What a plain server needs in order to load the library of `make sanitize`."""
     if "address" not in os.environ.get("SANITIZE", ""):
         return {}
     runtime = subprocess.check_output(["gcc", "-print-file-name=libasan.so"], text=True).strip()
+    # Start the runtime first. Started from another library's constructor, it can deadlock libc.
+    starter = directory / "sanitizer.so"
+    subprocess.run(["gcc", "-shared", "-fPIC", "-fsanitize=address", "-Wl,-z,initfirst", "-xc", "-",
+                    "-o", starter], input=b"int unused;", check=True)
     # PostgreSQL frees little before it exits, and measures its stack by local variables.
-    return {"LD_PRELOAD": runtime, "UBSAN_OPTIONS": "print_stacktrace=1",
+    return {"LD_PRELOAD": f"{runtime}:{starter}", "UBSAN_OPTIONS": "print_stacktrace=1",
             "ASAN_OPTIONS": "detect_leaks=0:detect_stack_use_after_return=0"}
 
 
@@ -76,6 +80,7 @@ class Installation:
         self.directory = directory
         self.root = directory / "install"
         self.pristine = directory / "pristine"  # what initdb made, to copy for each cluster
+        self.server_environment = _sanitizer_environment(directory)
         theirs = {option: pg_config(option, config)
                   for option in ("--bindir", "--sharedir", "--pkglibdir")}
         if os.environ.get("STREAM_IN_PLACE") and config == PG_CONFIG:
@@ -104,6 +109,7 @@ class Cluster:
     def __init__(self, installation: Installation, settings: Mapping[str, object] | None = None,
                  backup_of: "Cluster | None" = None) -> None:
         self.bindir = installation.bindir
+        self.server_environment = installation.server_environment
         self.directory = Path(tempfile.mkdtemp(dir=installation.directory))
         self.data = self.directory / "data"
         self.log = self.directory / "log"
@@ -134,7 +140,7 @@ class Cluster:
     def run_as_server(self, program: str, *arguments: str) -> None:
         done = subprocess.run(
             [self.bindir / program, *arguments], cwd=self.directory,
-            env={**self.environment(), **_sanitizer_environment()}, stdin=subprocess.DEVNULL,
+            env={**self.environment(), **self.server_environment}, stdin=subprocess.DEVNULL,
             capture_output=True, text=True, start_new_session=True, **_server_user())
         if done.returncode != 0:
             log = self.log.read_text()[-2000:] if self.log.exists() else ""
