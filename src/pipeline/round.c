@@ -154,6 +154,7 @@ begin_round(RoundResult *result)
 
 	now = GetCurrentTimestamp();
 	CommandCounterIncrement();
+	UpdateActiveSnapshotCommandId();
 	if ((news & NEWS_DEFINITIONS) && lane_all_know_definitions())
 		retention_remove_orphans();
 	trim_sources(false, now);
