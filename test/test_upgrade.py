@@ -25,7 +25,15 @@ def old_installation(installation):
         yield result
 
 
-def test_everything_carries_on_after_pg_upgrade(old_installation, new_cluster):
+def forget_what_is_newer(old, installation):
+    """A minor release may give all columns an option that an earlier one of a later major lacks."""
+    if b"pg_attver" not in (installation.bindir / "postgres").read_bytes():
+        for database in "app", "small":
+            old.psql("UPDATE pg_attribute SET attoptions = NULL"
+                     " WHERE attoptions::text ~ 'pg_attver'", database=database)
+
+
+def test_everything_carries_on_after_pg_upgrade(old_installation, installation, new_cluster):
     with Cluster(old_installation, {"fsync": "off"}) as old:
         application.create(old, "app").close()
         with create_database(old, "small") as db:
@@ -47,6 +55,7 @@ def test_everything_carries_on_after_pg_upgrade(old_installation, new_cluster):
         old.start()
         old.psql("INSERT INTO s VALUES (7), (8)", database="small")
         old.psql("SELECT send(50)", database="app")
+        forget_what_is_newer(old, installation)
         old.stop()
 
         new = new_cluster({"fsync": "off"})
@@ -54,9 +63,13 @@ def test_everything_carries_on_after_pg_upgrade(old_installation, new_cluster):
         new.stop()
         if has_checksums and old.bindir != new.bindir:
             new.run_as_server("pg_checksums", "--disable", "--no-sync", str(new.data))
-        new.run_as_server("pg_upgrade", "--username=postgres", "--no-sync", "--jobs=2",
-                          f"--old-bindir={old.bindir}", f"--old-datadir={old.data}",
-                          f"--new-bindir={new.bindir}", f"--new-datadir={new.data}")
+        try:
+            new.run_as_server("pg_upgrade", "--username=postgres", "--no-sync", "--jobs=2",
+                              f"--old-bindir={old.bindir}", f"--old-datadir={old.data}",
+                              f"--new-bindir={new.bindir}", f"--new-datadir={new.data}")
+        finally:
+            for log in new.data.rglob("pg_upgrade_dump_*.log"):  # left only by a failure
+                print(log.read_text()[-1500:])
 
     new.start()
     with connect(new, "small") as db:
