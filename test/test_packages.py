@@ -57,8 +57,8 @@ def quick_builds():
 def clone(tmp_path_factory):
     """A git clone of the checkout, as it would be with every change committed."""
     directory = tmp_path_factory.mktemp("packages")
-    origin = shutil.copytree(ROOT, directory / "origin",
-                             ignore=shutil.ignore_patterns(".git", "*.o", "*.bc", "*_cache"))
+    origin = shutil.copytree(ROOT, directory / "origin", ignore=shutil.ignore_patterns(
+        ".git", "build", "*.o", "*.bc", "*_cache"))
     run(origin, "git", "init", "--quiet")
     commit_all(origin)
     run(directory, "git", "clone", "--quiet", "origin", "clone")
