@@ -190,13 +190,8 @@ check_form(ParseState *pstate, List *options, DefElem *option)
 }
 
 static void
-refuse_option(ParseState *pstate, DefElem *option, const char *const *unbuilt, const char *valid)
+refuse_option(ParseState *pstate, DefElem *option, const char *valid)
 {
-	if (is_among(option->defname, unbuilt))
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("option \"%s\" is not supported yet", option->defname),
-				errhint("Valid options are %s.", valid),
-				parser_errposition(pstate, option->location));
 	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 			errmsg("unrecognized option \"%s\"", option->defname),
 			errhint("Valid options are %s.", valid), parser_errposition(pstate, option->location));
@@ -230,7 +225,7 @@ options_for_stream(ParseState *pstate, List *options)
 			result.overload = get_overload(pstate, option);
 		else
 			refuse_option(
-				pstate, option, (const char *const[]){NULL},
+				pstate, option,
 				"event_time, lateness, idle, max_future, retention, max_lag and overload");
 	}
 	return result;
@@ -270,7 +265,7 @@ options_for_view(ParseState *pstate, List *options)
 		else if (strcmp(option->defname, "force") == 0)
 			result.force = defGetBoolean(option);
 		else
-			refuse_option(pstate, option, (const char *const[]){NULL},
+			refuse_option(pstate, option,
 						  "emit, grace, every, start, retention, notify, on_error and force");
 	}
 
@@ -301,7 +296,7 @@ options_for_trigger(ParseState *pstate, List *options)
 		else if (strcmp(option->defname, "on_error") == 0)
 			result.stop_on_error = get_choice(pstate, option, "reject", "stop");
 		else
-			refuse_option(pstate, option, (const char *const[]){NULL}, "start and on_error");
+			refuse_option(pstate, option, "start and on_error");
 	}
 	return result;
 }

@@ -31,8 +31,8 @@ is_row_error(const ErrorData *error)
 }
 
 /* Returns the error of the row that *next is left at, or NULL if none failed. */
-static ErrorData *
-run_until_error(int nrows, volatile int *next, RowAction action, void *arg)
+ErrorData *
+attempt_until_error(int nrows, volatile int *next, RowAction action, void *arg)
 {
 	MemoryContext context = CurrentMemoryContext;
 	ResourceOwner owner = CurrentResourceOwner;
@@ -68,7 +68,7 @@ attempt_rows(int nrows, RowAction action, RowFailure failure, void *arg)
 {
 	for (volatile int next = 0; next < nrows; next++)
 	{
-		ErrorData *error = run_until_error(nrows, &next, action, arg);
+		ErrorData *error = attempt_until_error(nrows, &next, action, arg);
 
 		if (error == NULL)
 			break;

@@ -8,6 +8,7 @@
 typedef void (*RowAction)(void *arg, int row);
 typedef void (*RowFailure)(void *arg, int row, const ErrorData *error);
 
+extern ErrorData *attempt_until_error(int nrows, volatile int *next, RowAction action, void *arg);
 extern void attempt_rows(int nrows, RowAction action, RowFailure failure, void *arg);
 
 /* The same, but without the cost of a subtransaction if no row can fail. */

@@ -61,6 +61,15 @@ convert_as_text(void *arg, int row, const ErrorData *error)
 	convert(conversion, row);
 }
 
+Datum
+reject_as_json(Datum record)
+{
+	Conversion conversion = {RECORDOID, record};
+
+	attempt_rows(1, convert, convert_as_text, &conversion);
+	return conversion.json;
+}
+
 /* A rebuild reports failures anew only where it writes the output anew too. */
 static bool
 has_failed_before(const Runtime *runtime)
@@ -73,19 +82,17 @@ static void
 write_reject(Runtime *runtime, TupleDesc columns, Datum *row, bool *row_nulls,
 			 const ErrorData *error, bool counts)
 {
-	Conversion event = {.type = RECORDOID};
 	Datum values[REJECT_COLUMNS];
 	bool nulls[REJECT_COLUMNS] = {[REJECT_SQLSTATE] = error == NULL};
 	ListCell *cell;
 
 	if (error != NULL && runtime->plan->view->options.stop_on_error)
 		ReThrowError(unconstify(ErrorData *, error));
-	event.value = HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(columns), row, row_nulls));
-	attempt_rows(1, convert, convert_as_text, &event);
+	values[REJECT_EVENT] =
+		reject_as_json(HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(columns), row, row_nulls)));
 
 	values[REJECT_REJECTED_AT] = TimestampTzGetDatum(GetCurrentTimestamp());
 	values[REJECT_REASON] = CStringGetTextDatum(error != NULL ? "error" : "late");
-	values[REJECT_EVENT] = event.json;
 	values[REJECT_SQLSTATE] =
 		CStringGetTextDatum(error != NULL ? unpack_sql_state(error->sqlerrcode) : "");
 	values[REJECT_MESSAGE] =

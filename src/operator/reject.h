@@ -7,6 +7,7 @@
 
 #include "operator/operator.h"
 
+extern Datum reject_as_json(Datum record);
 extern void reject_late(Runtime *runtime, const StreamDef *stream, const Event *event);
 extern void reject_late_row(Operator *self, const Batch *batch, int row);
 extern void reject_event(Runtime *runtime, const StreamDef *stream, Event *event,

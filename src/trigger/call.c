@@ -12,17 +12,16 @@
 #include "executor/executor.h"
 #include "funcapi.h"
 #include "miscadmin.h"
-#include "nodes/makefuncs.h"
 #include "pgstat.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
-#include "utils/fmgroids.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
 #include "operator/attempt.h"
+#include "operator/reject.h"
 #include "pipeline/pipeline.h"
 #include "trigger/trigger.h"
 
@@ -110,32 +109,16 @@ invoke(ContinuousTrigger *trigger, List **events)
 	error_context_stack = callback.previous;
 }
 
-/* Returns the error that the call was undone for, or NULL. */
-static ErrorData *
-invoke_carefully(ContinuousTrigger *trigger, List **events)
+typedef struct Invocation
 {
-	MemoryContext context = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
-	ErrorData *volatile error = NULL;
+	ContinuousTrigger *trigger;
+	List **events;
+} Invocation;
 
-	BeginInternalSubTransaction(NULL);
-	MemoryContextSwitchTo(context);
-	PG_TRY();
-	{
-		invoke(trigger, events);
-		ReleaseCurrentSubTransaction();
-	}
-	PG_CATCH();
-	{
-		MemoryContextSwitchTo(context);
-		error = CopyErrorData();
-		FlushErrorState();
-		RollbackAndReleaseCurrentSubTransaction();
-	}
-	PG_END_TRY();
-	MemoryContextSwitchTo(context);
-	CurrentResourceOwner = owner;
-	return error;
+static void
+run_invocation(void *arg, int unused)
+{
+	invoke(((Invocation *) arg)->trigger, ((Invocation *) arg)->events);
 }
 
 /* Call a trigger for one event, or for those of one transaction. */
@@ -147,7 +130,7 @@ trigger_call(Run *run, ContinuousTrigger *trigger, List *events)
 	trigger_enter(run, trigger);
 	trigger->moved = run->calling = true;
 	if (run->careful && !trigger->definition->options.stop_on_error)
-		error = invoke_carefully(trigger, &events);
+		error = attempt_until_error(1, &(int){0}, run_invocation, &(Invocation){trigger, &events});
 	else
 		invoke(trigger, &events);
 	run->calling = false;
@@ -156,37 +139,6 @@ trigger_call(Run *run, ContinuousTrigger *trigger, List *events)
 		ReThrowError(error);
 	if (error != NULL)
 		trigger_reject(run, trigger, events, error);
-}
-
-typedef struct Conversion
-{
-	Oid type;
-	Datum value;
-	Datum json;
-} Conversion;
-
-static void
-convert(void *arg, int row)
-{
-	Conversion *event = arg;
-	FmgrInfo function;
-
-	fmgr_info(F_TO_JSONB, &function);
-	fmgr_info_set_expr((Node *) makeFuncExpr(F_TO_JSONB, JSONBOID,
-											 list_make1(makeNullConst(event->type, -1, InvalidOid)),
-											 InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL),
-					   &function);
-	event->json = FunctionCall1(&function, event->value);
-}
-
-static void
-convert_as_text(void *arg, int row, const ErrorData *error)
-{
-	Conversion *event = arg;
-
-	event->value = CStringGetTextDatum(OidOutputFunctionCall(F_RECORD_OUT, event->value));
-	event->type = TEXTOID;
-	convert(event, row);
 }
 
 /* Put events in stream.rejects.  Their times there are distinct, and so keep their order. */
@@ -199,16 +151,14 @@ trigger_reject(Run *run, ContinuousTrigger *trigger, List *events, const ErrorDa
 	trigger_enter(run, trigger);
 	foreach(cell, events)
 	{
-		Conversion event = {RECORDOID, PointerGetDatum(lfirst(cell))};
 		Datum values[REJECT_COLUMNS];
 
-		attempt_rows(1, convert, convert_as_text, &event);
 		last = Max(last + 1, GetCurrentTimestamp());
 		values[REJECT_VIEW] = Int64GetDatum(trigger->entry.id);
 		values[REJECT_NUMBER] = Int64GetDatum(++trigger->entry.progress.failed);
 		values[REJECT_REJECTED_AT] = TimestampTzGetDatum(last);
 		values[REJECT_REASON] = CStringGetTextDatum("error");
-		values[REJECT_EVENT] = event.json;
+		values[REJECT_EVENT] = reject_as_json(PointerGetDatum(lfirst(cell)));
 		values[REJECT_SQLSTATE] = CStringGetTextDatum(unpack_sql_state(error->sqlerrcode));
 		values[REJECT_MESSAGE] = CStringGetTextDatum(error->message);
 		tables_insert(TABLE_REJECT, values, (bool[REJECT_COLUMNS]){0});
