@@ -106,11 +106,12 @@ static bool
 sample_row(Condition *self, ExprContext *context)
 {
 	bool holds = true;
+	int run = 0;
 
 	self->rows = 0;
 	if (++self->samples > SAMPLES_PER_SORT)
 		sort_parts(self);
-	for (int i = 0; i < self->count && (holds || self->parts[i].run == self->parts[i - 1].run); i++)
+	for (int i = 0; i < self->count && (holds || self->parts[i].run == run); i++)
 	{
 		Part *part = &self->parts[i];
 		instr_time start;
@@ -124,6 +125,7 @@ sample_row(Condition *self, ExprContext *context)
 		part->seconds += INSTR_TIME_GET_DOUBLE(end);
 		part->dropped += !passed;
 		holds &= passed;
+		run = part->run;
 	}
 	return holds;
 }

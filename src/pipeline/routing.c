@@ -58,7 +58,8 @@ routing_add(View *view)
 	window = window_of(view);
 
 	/* Until it has had a turn, we do not know when time alone will give it work. */
-	view->routing = (Routing){.route = route = palloc0(sizeof(Route)), .wanted = TIME_MIN};
+	route = palloc0(sizeof(Route));
+	view->routing = (Routing){.route = route, .wanted = TIME_MIN};
 	route->tests = tests;
 	route->sieve.context = source->context;
 	route->by_arrival = window->methods == NULL || window->plan->stream->by_arrival;

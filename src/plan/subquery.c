@@ -168,7 +168,8 @@ describe_results(const Level *level, const Rel *rel, List *expressions)
 			IsA(var, Var) ? rt_fetch(var->varno, level->query->rtable)->eref->colnames : NIL;
 
 		namestrcpy(&TupleDescAttr(columns, i)->attname,
-				   column >= 0 ? NameStr(TupleDescAttr(rel->node->columns, column)->attname)
+				   rel != NULL && column >= 0
+					   ? NameStr(TupleDescAttr(rel->node->columns, column)->attname)
 				   : names != NIL && var->varattno > 0 && var->varattno <= list_length(names)
 					   ? strVal(list_nth(names, var->varattno - 1))
 					   : psprintf("expr_%d", i + 1));

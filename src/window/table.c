@@ -52,6 +52,8 @@ take_row(void *arg, ByteReader row, int weight)
 		send_output(self);
 }
 
+static void refuse_input(Oid relid) pg_attribute_noreturn();
+
 static void
 refuse_input(Oid table)
 {
