@@ -24,6 +24,7 @@ def main(names: list[str]) -> None:
         print(server.value("SELECT version()"), flush=True)
         for name in names or BENCHMARKS:
             BENCHMARKS[name](server)
+            server.drop_streams()
 
 
 if __name__ == "__main__":

@@ -39,6 +39,11 @@ class Server:
         self.run("VACUUM")
         self.run("CHECKPOINT")
 
+    def drop_streams(self) -> None:
+        """With one pipeline, one worker runs everything."""
+        if streams := self.value("SELECT string_agg(name::text, ', ') FROM stream.streams"):
+            self.cql(f"DROP STREAM {streams} CASCADE")
+
     def time_psql(self, script: str) -> float:
         start = time.perf_counter()
         self.cluster.psql(script)

@@ -322,4 +322,3 @@ def test_changing_the_options_takes_effect(db):
         assert not is_refused(db)
         cql(db, "ALTER STREAM s SET (max_lag = '50 ms')")
         wait_until(lambda: is_refused(db))
-
