@@ -57,6 +57,12 @@
 #define compat_owns_database(database) object_ownercheck(DatabaseRelationId, database, GetUserId())
 #define compat_check_permissions(query) \
 	ExecCheckPermissions((query)->rtable, (query)->rteperminfos, true)
+#define compat_permissions_of(item) ((item)->p_perminfo)
+#define compat_check_and_use_range_table(estate, parser) \
+	(ExecCheckPermissions((parser)->p_rtable, (parser)->p_rteperminfos, true), \
+	 ExecInitRangeTable(estate, (parser)->p_rtable, \
+						(parser)->p_rteperminfos SINCE_18(bms_make_singleton(1))))
+#define compat_copy_default(copy, i) ((copy)->defexprs[(copy)->defmap[i]])
 #define compat_init_range_table(estate, rte, updated) \
 	do \
 	{ \
@@ -80,6 +86,10 @@
 #define compat_storage(rel) ((rel)->rd_node.relNode)
 #define compat_owns_database(database) pg_database_ownercheck(database, GetUserId())
 #define compat_check_permissions(query) ExecCheckRTPerms((query)->rtable, true)
+#define compat_permissions_of(item) ((item)->p_rte)
+#define compat_check_and_use_range_table(estate, parser) \
+	(ExecCheckRTPerms((parser)->p_rtable, true), ExecInitRangeTable(estate, (parser)->p_rtable))
+#define compat_copy_default(copy, i) ((copy)->defexprs[i])
 #define compat_init_range_table(estate, rte, updated) \
 	((rte)->updatedCols = (updated), ExecInitRangeTable(estate, list_make1(rte)))
 #define TU_UpdateIndexes bool

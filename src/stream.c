@@ -104,6 +104,7 @@ _PG_init(void)
 	wakeup_init();
 	log_append_init();
 	admit_init();
+	source_copy_init(); /* before our other utility hooks */
 	source_weight_init();
 	window_scan_init();
 	ddl_init();
