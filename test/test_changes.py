@@ -312,7 +312,7 @@ def test_changes_survive(new_cluster, interruption):
     """The worker has made the changes to the views named done_, and not those to due_."""
     cluster = new_cluster({"fsync": "off", **BARE_STATEMENTS})
     db = create_database(cluster, "app")
-    bare = "could not attach" not in cluster.log.read_text()
+    bare = "could not attach" not in cluster.read_log()
     views = {
         "carried": ("SELECT count(*) FROM gone", "SELECT count(*), sum(n) FROM gone"),
         "rebuilt": ("SELECT sum(n) FROM s", "SELECT sum(n * price) FROM s"),

@@ -165,4 +165,4 @@ def test_others_see_the_command(new_cluster, libraries):
             wait_until(lambda: value(watcher, "SELECT max(tuples_processed) > 30000 "
                                               "FROM pg_stat_progress_copy"))
         assert value(db, "SELECT rows FROM pg_stat_statements WHERE query ~ '^COPY'") == 100_000
-    assert ("slower reader" in cluster.log.read_text()) == libraries.endswith("stream")
+    assert ("slower reader" in cluster.read_log()) == libraries.endswith("stream")

@@ -34,7 +34,7 @@ def test_unknown_version_is_refused(new_cluster, table):
     set_version(db, table, 99)
     with restart(cluster, db) as db:
         db.execute("INSERT INTO s VALUES (4)")
-        wait_until(lambda: REFUSAL in cluster.log.read_text())
+        wait_until(lambda: REFUSAL in cluster.read_log())
         if table != "state":
             with pytest.raises(errors.FeatureNotSupported, match=REFUSAL):
                 db.execute("TABLE s")

@@ -124,7 +124,7 @@ def test_script_in_psql(cluster, bare):
         """, "-At", database="bare")
     assert shown.splitlines() == ["CREATE FOREIGN TABLE", "CREATE VIEW", "INSERT 0 3", "6",
                                   "ALTER VIEW", "DROP VIEW", "DROP FOREIGN TABLE"]
-    assert WARNING not in cluster.log.read_text()
+    assert WARNING not in cluster.read_log()
 
 
 @attaches
@@ -298,8 +298,8 @@ def test_one_warning_where_the_system_forbids_it(installation, monkeypatch, refu
     with cluster, create_database(cluster, "bare") as connection:
         assert "DO LANGUAGE cql" in failure(connection, "CREATE STREAM s (a int)").message_hint
         cql(connection, "CREATE STREAM s (a int)")
-        assert cluster.log.read_text().count(WARNING) == 1
-        assert detail in cluster.log.read_text()
+        assert cluster.read_log().count(WARNING) == 1
+        assert detail in cluster.read_log()
 
 
 def test_loading_it_late_only_warns(db):

@@ -159,4 +159,4 @@ def test_pipelines_join_and_part_under_load(new_cluster):
         for name in "abc":
             assert value(db, f"TABLE {name}_count") == value(db, f"SELECT count(*) FROM {name}")
         assert rows(db, "SELECT DISTINCT status FROM stream.views") == [("running",)]
-    assert "ERROR" not in cluster.log.read_text()
+    assert "ERROR" not in cluster.read_log()

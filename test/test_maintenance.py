@@ -86,7 +86,7 @@ def test_everything_is_dropped_while_the_workers_are_busy(app, statement):
                INSERT INTO s VALUES (7)""")
     sync(db)
     assert value(db, "TABLE total") == 7
-    assert "terminated by signal" not in cluster.log.read_text()
+    assert "terminated by signal" not in cluster.read_log()
 
 
 @pytest.mark.parametrize("farewell", ["DROP OWNED BY leaver CASCADE",

@@ -102,7 +102,7 @@ def test_a_deadlock_is_retried(db, shared_cluster):
             pass
     sync(db)
     assert counts(db) == [101, 101, 0]
-    assert "deadlock detected" in shared_cluster.log.read_text()
+    assert "deadlock detected" in shared_cluster.read_log()
 
 
 @pytest.mark.parametrize("code", ["40001", "55P03"])

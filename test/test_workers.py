@@ -156,7 +156,7 @@ def test_lack_of_a_worker_slot_is_reported_and_recovered_from(new_cluster):
             cql(db, COUNTER)
             send(db, 3)
             assert "worker" in wait_until(lambda: view_status(db, "counted", "waiting_for"))
-            wait_until(lambda: "no background worker slot is free" in cluster.log.read_text())
+            wait_until(lambda: "no background worker slot is free" in cluster.read_log())
             with pytest.raises(errors.QueryCanceled) as caught:
                 db.execute("SELECT stream.sync('50 ms')")
             assert "worker" in caught.value.diag.message_detail

@@ -105,6 +105,6 @@ class Turmoil:
         assert value(db, "SELECT count(*) FROM sent WHERE id = ANY (%s)",
                      (load.acknowledged,)) == len(load.acknowledged)
         # A RESUME among the commands would hide a failure, which the log does not.
-        assert [line for line in self.cluster.log.read_text().splitlines()
+        assert [line for line in self.cluster.read_log().splitlines()
                 if TROUBLE.search(line) and not EXPECTED.search(line)] == []
         return db

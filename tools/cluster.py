@@ -137,13 +137,17 @@ class Cluster:
             for name, value in settings.items():
                 conf.write(f"{name} = '{value}'\n")
 
+    def read_log(self) -> str:
+        """It mixes the encodings of all databases and clients."""
+        return self.log.read_text(errors="replace")
+
     def run_as_server(self, program: str, *arguments: str) -> None:
         done = subprocess.run(
             [self.bindir / program, *arguments], cwd=self.directory,
             env={**self.environment(), **self.server_environment}, stdin=subprocess.DEVNULL,
             capture_output=True, text=True, start_new_session=True, **_server_user())
         if done.returncode != 0:
-            log = self.log.read_text()[-2000:] if self.log.exists() else ""
+            log = self.read_log()[-2000:] if self.log.exists() else ""
             raise RuntimeError(f"{program} failed:\n{done.stdout}{done.stderr}{log}")
 
     def environment(self, database: str = "postgres") -> dict[str, str]:

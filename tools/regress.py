@@ -23,8 +23,8 @@ def main() -> int:
             for diffs in (ROOT / "regression.diffs", ROOT / "output_iso/regression.diffs"):
                 if diffs.exists():
                     print(diffs.read_text())
-            print("The end of the server's log:", cluster.log.read_text()[-3000:], sep="\n")
-        reports = SANITIZER_REPORT.findall(cluster.log.read_text(errors="replace"))
+            print("The end of the server's log:", cluster.read_log()[-3000:], sep="\n")
+        reports = SANITIZER_REPORT.findall(cluster.read_log())
         print(*dict.fromkeys(reports), sep="\n", end="")
         return status or int(bool(reports))
 
