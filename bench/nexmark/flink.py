@@ -95,11 +95,12 @@ class Flink:
         remark, query = QUERIES[name]
         with tempfile.TemporaryDirectory(dir=self.directory) as temporary:
             job = Path(temporary)
+            out = job / "output"
             settings = {**SETTINGS, **(MINI_BATCH if mini_batch else {}),
                         "parallelism.default": dataset.partitions, "io.tmp.dirs": self.directory,
                         "execution.checkpointing.dir": (job / "checkpoints").as_uri()}
             sink = ("'connector' = 'nexmark'" if "updates" in remark else
-                    f"'connector' = 'filesystem', 'format' = 'csv', 'path' = {_literal(job)}")
+                    f"'connector' = 'filesystem', 'format' = 'csv', 'path' = {_literal(out)}")
             parts = [*(f"SET {key}={value}" for key, value in settings.items()),
                      *_tables(dataset, "watermarks" in remark),
                      f"CREATE TABLE output WITH ({sink}) AS {query}"]
@@ -110,7 +111,7 @@ class Flink:
             if not (answer := self.driver.stdout.readline()):
                 raise SystemExit(f"Flink failed on {name}")
             seconds, cpu, counted = answer.split()
-            return Run(float(seconds), float(cpu), int(counted) + _count_lines(job))
+            return Run(float(seconds), float(cpu), int(counted) + _count_lines(out))
 
 
 @contextmanager
