@@ -43,13 +43,16 @@ open_stream(const CopyStmt *command)
 {
 	Oid relid = RangeVarGetRelid(command->relation, RowExclusiveLock, true);
 	const TupleConstr *constraints;
+	FdwRoutine ours;
 	Relation rel;
 
 	if (!OidIsValid(relid) || !streamdef_is_stream(relid))
 		return NULL;
 	rel = table_open(relid, NoLock);
 	constraints = RelationGetDescr(rel)->constr;
-	if (rel->trigdesc == NULL && (constraints == NULL || !constraints->has_generated_stored))
+	source_insert_routines(&ours);
+	if (GetFdwRoutineForRelation(rel, false)->ExecForeignInsert == ours.ExecForeignInsert &&
+		rel->trigdesc == NULL && (constraints == NULL || !constraints->has_generated_stored))
 		return rel;
 	table_close(rel, NoLock);
 	return NULL;

@@ -48,7 +48,7 @@ lines_support(List *options)
 		DefElem *option = lfirst(cell);
 		bool known = false;
 
-		if (strcmp(option->defname, "format") == 0)
+		if (strcmp(option->defname, "format") == 0 && option->arg != NULL)
 			known = strcmp(defGetString(option), "text") == 0 ||
 					strcmp(defGetString(option), "csv") == 0;
 		for (size_t i = 0; i < lengthof(harmless); i++)

@@ -2,8 +2,8 @@
  * literal.c
  *	  Quick input of the usual spellings of common types.
  *
- * Only spellings that no setting but TimeZone can give another meaning are taken.
- * All else, valid or not, is left to the input functions.
+ * Only spellings whose meaning depends on no setting but TimeZone are taken, short of
+ * a home-made abbreviation "T".  All else, valid or not, is left to the input functions.
  */
 #include "postgres.h"
 
