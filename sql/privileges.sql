@@ -70,6 +70,24 @@ INSERT INTO s VALUES (t(3), 3);
 CALL sync();
 SELECT * FROM tokyo, utc;
 
+-- So does a window's WHERE, also on an event that is still ahead of the clock.
+DO LANGUAGE cql $$
+  CREATE STREAM tardy (ts timestamptz) WITH (event_time = ts, lateness = '1 min');
+  GRANT SELECT ON tardy TO regress_analyst;
+$$;
+SET ROLE regress_analyst;
+CREATE FUNCTION as_analyst(timestamptz) RETURNS bool LANGUAGE plpgsql STABLE AS $$
+BEGIN
+  IF current_user <> 'regress_analyst' THEN RAISE SQLSTATE '53000' USING MESSAGE = current_user; END IF;
+  RETURN true;
+END $$;
+CALL cql('CREATE CONTINUOUS VIEW ahead AS SELECT count(*) FROM tardy [TUMBLE 1 SECOND WHERE as_analyst(ts)] GROUP BY window_end');
+RESET ROLE;
+INSERT INTO tardy VALUES (t(1)), (t(100));
+CALL sync();
+SELECT count, status, failed, last_error FROM ahead, stream.views WHERE name = 'ahead'::regclass;
+CALL cql('DROP STREAM tardy CASCADE');
+
 -- Without SELECT on its stream a view fails, and loses nothing.
 CALL cql('DROP CONTINUOUS VIEW utc');
 REVOKE SELECT ON s FROM regress_analyst;

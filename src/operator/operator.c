@@ -215,6 +215,9 @@ operator_expression_context(const Operator *self, TupleDesc columns)
 	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
 	ExprContext *context = CreateStandaloneExprContext();
 
+	/* Outside view_enter the worker is a superuser. */
+	if (!InSecurityRestrictedOperation())
+		elog(ERROR, "a view's expressions would not run as its owner");
 	context->ecxt_per_tuple_memory = self->scratch;
 	context->ecxt_scantuple =
 		ExecStoreAllNullTuple(MakeSingleTupleTableSlot(columns, &TTSOpsVirtual));

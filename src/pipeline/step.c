@@ -331,9 +331,9 @@ finish_view(const Step *step, View *view)
 	if (view->runtime->feed == NULL)
 		settle(view);
 	runtime_save(view->runtime);
-	view_leave(view);
 	notify_of_output(view);
 	view_record_step(view);
+	view_leave(view);
 }
 
 static void

@@ -334,7 +334,7 @@ view_load(View *view)
 	view_leave(view);
 }
 
-/* Write where a step has left the view. */
+/* Write where a step has left the view.  The caller has entered it: a window's WHERE may run. */
 void
 view_record_step(View *view)
 {
