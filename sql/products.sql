@@ -61,4 +61,16 @@ COMMIT;
 CALL sync();
 SELECT status, last_error, (TABLE peeking) FROM stream.views WHERE name = 'peeking'::regclass;
 
+-- Rows that are alike each pass a barrier.
+CREATE TABLE amounts (id int, amount numeric);
+INSERT INTO amounts VALUES (1, 10), (2, 10), (3, 10);
+CREATE VIEW screened WITH (security_barrier) AS SELECT amount FROM amounts WHERE id > 0;
+CALL cql($$CREATE CONTINUOUS VIEW alike AS
+           SELECT sum(amount), array_agg(amount) FROM screened JOIN released ON amount > n$$);
+CALL sync();
+TABLE alike;
+DELETE FROM amounts WHERE id = 1;
+CALL sync();
+TABLE alike;
+
 CALL drop_schema('products');

@@ -16,7 +16,7 @@ typedef struct Batch
 	int nrows;
 	Datum **values; /* [column][row]; NULL for a column that nothing reads */
 	bool **nulls;
-	int32 *weights; /* how many times the row is added; negative if removed */
+	int32 *weights; /* 1 if the row is added, -1 if removed; only an output gets multiples */
 
 	Event **events; /* the event that each row came from, if they did */
 	bool *replaces; /* if set: is the row the new version of the one before? */

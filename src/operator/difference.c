@@ -26,6 +26,7 @@ static void
 emit_sign(Difference *self, const StateTable *table, int sign)
 {
 	const EntryList *changed = &table->changed;
+	int32 most = self->barrier ? 1 : PG_INT32_MAX;
 
 	for (int64 i = 0; i < changed->count; i++)
 	{
@@ -33,10 +34,10 @@ emit_sign(Difference *self, const StateTable *table, int sign)
 		int64 weight =
 			(entry->flags & ENTRY_LIVE) ? *(int64 *) state_payload(self->rows, entry) : 0;
 
-		for (int64 left = weight * sign; left > 0; left -= PG_INT32_MAX)
+		for (int64 left = weight * sign; left > 0; left -= most)
 		{
 			batch_append(self->output, self->rows->nkeys, state_keys(self->rows, entry),
-						 entry->nulls, sign * (int32) Min(left, PG_INT32_MAX));
+						 entry->nulls, sign * (int32) Min(left, most));
 			operator_emit_if_full(&self->base, self->output);
 		}
 	}
