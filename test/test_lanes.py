@@ -104,6 +104,37 @@ def test_a_crashing_view_is_stopped_though_its_pipeline_is_taken_late(new_cluste
             (f"{names[2]}_runs", "the worker process died while running this view")]
 
 
+def test_a_crashing_view_is_stopped_by_whichever_worker_gets_it(new_cluster):
+    cluster = new_cluster({"fsync": "off"})
+    with create_database(cluster, "crash") as db:
+        create_pipelines(db, "ab")
+        runners(db, "ab")
+        second = value(db, "SELECT max(pid) FROM pg_stat_activity WHERE backend_type = %s "
+                           "AND datname = 'crash'", [WORKER])
+        name = "ab"[runners(db, "ab").index(second)]
+        db.execute(f"SELECT pg_advisory_lock(1); INSERT INTO {name} VALUES (1)")
+        wait_until(lambda: rows(db, "SELECT FROM pg_locks WHERE NOT granted AND objid = 1"))
+        cluster.configure({"stream.max_workers_per_database": 1})
+        witness = db.info.backend_pid
+        os.kill(second, signal.SIGSEGV)
+        cluster.run_as_server("pg_ctl", "reload", "-D", str(cluster.data))
+        wait_until(lambda: has_exited(witness))
+    with reconnect(cluster, "crash") as db:
+        sync(db)
+        assert rows(db, "SELECT name::text FROM stream.views WHERE status = 'failed'") == [
+            (f"{name}_runs",)]
+
+
+def test_a_view_cannot_wait_for_itself(db):
+    cql(db, "CREATE STREAM s (n int); CREATE CONTINUOUS VIEW v AS SELECT n FROM s")
+    db.execute("""CREATE FUNCTION wait() RETURNS trigger LANGUAGE plpgsql
+                  AS 'BEGIN PERFORM stream.sync(); RETURN NULL; END';
+                  CREATE TRIGGER wait AFTER INSERT ON v EXECUTE FUNCTION wait();
+                  INSERT INTO s VALUES (1)""")
+    sync(db)
+    assert "cannot call stream.sync()" in value(db, "SELECT last_error FROM stream.views")
+
+
 def test_sync_follows_events_from_worker_to_worker(db):
     create_pipelines(db, "abcd")
     assert len(set(runners(db, "abcd"))) == 2

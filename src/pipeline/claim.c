@@ -176,9 +176,9 @@ claims_settle(Graph *graph)
 
 	graph_list_ours(graph);
 	lane_publish(held, graph->nviews);
-	if (moved || graph->rerooted)
+	if (moved)
 		lane_post(NEWS_CLAIMS);
-	moved = graph->rerooted = false;
+	moved = false;
 	return settled;
 }
 

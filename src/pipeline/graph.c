@@ -83,7 +83,7 @@ add_view(Graph *graph, Source *output)
 		remember(&view->sources, source);
 		remember(&source->readers, view);
 	}
-	graph->rerooted |= view->rerooted = takeover_leaves_sources(view);
+	view->rerooted = takeover_leaves_sources(view);
 }
 
 static void

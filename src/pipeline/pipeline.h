@@ -110,7 +110,6 @@ typedef struct Graph
 	List *all_sources;
 	List *all_pipelines;
 	int nviews;
-	bool rerooted;	 /* such a view has been met since claims were settled */
 	List *triggered; /* the sources that have continuous triggers */
 
 	/* This worker's */

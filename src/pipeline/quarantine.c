@@ -8,7 +8,8 @@
  * step that commits clears its strikes.  A fault in the process convicts at
  * once; a kill or a PANIC may be nobody's fault, and must happen several times running.
  *
- * The file has to outlast the process, not the machine, and is never synced.
+ * A conviction is an empty file of its own, since after the restart another worker may
+ * get the view.  The files have to outlast the process, not the machine, and are never synced.
  */
 #include "postgres.h"
 
@@ -16,6 +17,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "common/file_perm.h"
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "storage/fd.h"
@@ -40,20 +42,39 @@ save_record(void)
 		file = -1;
 }
 
+static const char *
+conviction_path(int64 view)
+{
+	static char path[MAXPGPATH];
+
+	snprintf(path, sizeof(path), "%s/stream_%u_" INT64_FORMAT ".convicted", PG_STAT_TMP_DIR,
+			 MyDatabaseId, view);
+	return path;
+}
+
+/* The same holds for this. */
+static void
+convict_running(void)
+{
+	int conviction = open(conviction_path(record.running), O_WRONLY | O_CREAT, pg_file_create_mode);
+
+	if (conviction >= 0)
+		close(conviction);
+	record.suspect = record.running;
+	record.running = record.strikes = 0;
+	save_record();
+}
+
 static void
 on_fault(int signal_number)
 {
 	if (record.running != 0)
-	{
-		record.suspect = record.running;
-		record.strikes = MAX_STRIKES;
-		save_record();
-	}
+		convict_running();
 	signal(signal_number, SIG_DFL);
 	raise(signal_number);
 }
 
-/* Each kind of worker has its own file.  Returns whoever has run out of strikes, or 0. */
+/* Each worker has its own file.  Returns the convict that last ran in this one, or 0. */
 int64
 quarantine_start(const char *worker)
 {
@@ -69,13 +90,15 @@ quarantine_start(const char *worker)
 	{
 		record.strikes = record.suspect == record.running ? record.strikes + 1 : 1;
 		record.suspect = record.running;
+		if (record.strikes >= MAX_STRIKES)
+			convict_running();
 	}
 	quarantine_watch(0);
 
 	signal(SIGSEGV, on_fault);
 	signal(SIGBUS, on_fault);
 	signal(SIGILL, on_fault);
-	return record.strikes >= MAX_STRIKES ? record.suspect : 0;
+	return quarantine_holds(record.suspect) ? record.suspect : 0;
 }
 
 /* Say whose code is about to run; 0 for nobody's. */
@@ -100,4 +123,17 @@ quarantine_acquit(int64 view)
 		return;
 	record.suspect = record.strikes = 0;
 	save_record();
+}
+
+bool
+quarantine_holds(int64 view)
+{
+	return access(conviction_path(view), F_OK) == 0;
+}
+
+/* Once it is on record that the convict has been stopped */
+void
+quarantine_release(int64 view)
+{
+	unlink(conviction_path(view));
 }

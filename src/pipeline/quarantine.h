@@ -9,5 +9,7 @@ extern int64 quarantine_start(const char *worker);
 extern void quarantine_watch(int64 view);
 extern void quarantine_note(int64 view);
 extern void quarantine_acquit(int64 view);
+extern bool quarantine_holds(int64 view);
+extern void quarantine_release(int64 view);
 
 #endif

@@ -1,6 +1,6 @@
 /*
  * round.c
- *	  One round of a database's work: a cut, a step of each pipeline, retention.
+ *	  One round of a worker: a cut, a step of each of its pipelines, retention.
  */
 #include "postgres.h"
 
@@ -8,6 +8,7 @@
 #include "catalog/pg_extension.h"
 #include "storage/lmgr.h"
 #include "utils/guc.h"
+#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
@@ -28,14 +29,14 @@
 
 static Graph graph;
 static Oid known_extension; /* whose registry the graph follows */
-static int64 convicted;		/* a view that has been crashing the worker */
 static bool settled;		/* every pipeline has a worker */
 static bool was_slow;
+static List *convicts; /* the views that this round has stopped */
 
 void
 round_init(void)
 {
-	convicted = quarantine_start(psprintf("views%d", lane_own));
+	quarantine_start(psprintf("views%d", lane_own));
 }
 
 /* When the wall clock will next move a view */
@@ -107,7 +108,10 @@ make_cut(RoundResult *result)
 			(tables_extension() != known_extension ? NEWS_DEFINITIONS : 0);
 	known_extension = tables_extension();
 	if (news & NEWS_DEFINITIONS)
+	{
 		graph_follow_registry(&graph);
+		lane_post(NEWS_REREAD);
+	}
 	follow_cut(&cut, news & (NEWS_CUT | NEWS_DEFINITIONS));
 	return news;
 }
@@ -131,6 +135,26 @@ trim_sources(bool with_pipeline, TimestampTz now)
 	}
 }
 
+/* Stop those of our views that have been crashing a worker. */
+static void
+stop_convicts(void)
+{
+	ListCell *cell;
+
+	foreach(cell, graph.views)
+	{
+		View *view = lfirst(cell);
+		MemoryContext caller;
+
+		if (view->runtime != NULL || !quarantine_holds(view->entry.id))
+			continue;
+		view_stop(view, "the worker process died while running this view");
+		caller = MemoryContextSwitchTo(TopMemoryContext);
+		convicts = lappend(convicts, view);
+		MemoryContextSwitchTo(caller);
+	}
+}
+
 /* All that lanes must take turns at.  Returns whether the registry was read. */
 static bool
 begin_round(RoundResult *result)
@@ -147,10 +171,10 @@ begin_round(RoundResult *result)
 	if (was_slow && !(news & NEWS_DEFINITIONS))
 		claims_shed(&graph);
 	if ((news & ~NEWS_CUT) || was_slow)
+	{
 		settled = claims_settle(&graph);
-	if (convicted != 0 && graph_find(graph.views, convicted) != NULL)
-		view_stop(graph_find(graph.views, convicted),
-				  "the worker process died while running this view");
+		stop_convicts();
+	}
 
 	now = GetCurrentTimestamp();
 	CommandCounterIncrement();
@@ -164,7 +188,7 @@ begin_round(RoundResult *result)
 	/* A step's commit flushes the WAL before it, so one flush does for both. */
 	foreach(cell, graph.views)
 		step_follows |= view_can_run(lfirst(cell)) && view_has_work(lfirst(cell), result->head);
-	if (step_follows && convicted == 0)
+	if (step_follows && convicts == NIL)
 		set_config_option("synchronous_commit", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL,
 						  true, 0, false);
 	return news & NEWS_DEFINITIONS;
@@ -245,12 +269,10 @@ round_run(void)
 	definitions_changed = begin_round(&result);
 	transaction_commit();
 
-	/* The view's pipeline may come to us only in a later round. */
-	if (convicted != 0 && (settled || graph_find(graph.views, convicted) != NULL))
-	{
-		quarantine_acquit(convicted);
-		convicted = 0;
-	}
+	foreach(cell, convicts)
+		quarantine_release(((const View *) lfirst(cell))->entry.id);
+	list_free(convicts);
+	convicts = NIL;
 	lag_publish(true);
 
 	handover_to_triggers(&graph, result.head, definitions_changed);

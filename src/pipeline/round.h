@@ -1,6 +1,6 @@
 /*
  * round.h
- *	  One round of a database's work: a cut, a step of each pipeline, retention.
+ *	  One round of a worker: a cut, a step of each of its pipelines, retention.
  */
 #ifndef STREAM_ROUND_H
 #define STREAM_ROUND_H

@@ -2,7 +2,8 @@
  * status.c
  *	  stream.streams, stream.views and stream.explain.
  *
- * All comes from committed tables, so it reads the same on a standby.
+ * All but window_bytes and the lack of a worker comes from committed tables, so it
+ * reads the same on a standby.
  */
 #include "postgres.h"
 

@@ -227,7 +227,7 @@ count_of(const Takeover *self, const TupleTableSlot *row, bool create)
 
 	for (int i = 0; i < state->nkeys; i++)
 	{
-		int place = output_place(self->output->runtime->plan->view, i);
+		int place = viewdef_place(self->output->runtime->plan->view, i);
 
 		if (!(nulls[i] = row->tts_isnull[place]))
 			values[i] = key_copy(&state->keys[i], row->tts_values[place], CurrentMemoryContext);
@@ -248,7 +248,7 @@ is_superseded(Takeover *self, const TupleTableSlot *row)
 static bool
 subtract_change(Takeover *self, const TupleTableSlot *row)
 {
-	int diff = output_added_place(self->output->runtime->plan->view, self->rows->state->nkeys);
+	int diff = viewdef_added_place(self->output->runtime->plan->view, self->rows->state->nkeys);
 
 	*count_of(self, row, true) -= DatumGetInt32(row->tts_values[diff]);
 	return false;

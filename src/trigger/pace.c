@@ -231,7 +231,7 @@ pace_run(TimestampTz horizon)
 	if (convicted != 0)
 	{
 		record_obstacle(convicted, "the worker process died while calling this trigger", true, 0);
-		quarantine_acquit(convicted);
+		quarantine_release(convicted);
 		convicted = 0;
 	}
 

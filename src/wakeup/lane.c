@@ -153,9 +153,11 @@ lane_close(DatabaseSlot *slot)
 	/* Lane 0 may have made way for another database, knowing nothing of what falls due here. */
 	if (slot->pipelines > 0 && first != NULL && first != slot)
 		wakeup_request(first, true);
-	slot->pipelines = 0;
 	pg_atomic_write_u32(&slot->news, 0);
-	post(slot, NEWS_CLAIMS | NEWS_DEFINITIONS);
+
+	/* stream.sync starts over at each move, and would start an idle lane 0 again and again. */
+	post(slot, NEWS_DEFINITIONS | (slot->lane > 0 || slot->pipelines > 0 ? NEWS_CLAIMS : 0));
+	slot->pipelines = 0;
 	abandon_requests(slot);
 }
 
@@ -163,10 +165,14 @@ lane_close(DatabaseSlot *slot)
 void
 lane_deny(DatabaseSlot *slot)
 {
-	DatabaseSlot *first = wakeup_find_lane(slot->database, 0, false);
+	DatabaseSlot *first = wakeup_find_lane(slot->database, 0, true);
 
+	/* Lane 0 may have made way meanwhile, knowing nothing of what falls due in those. */
 	if (first != NULL)
+	{
 		first->denied_until = GetCurrentTimestamp() + DENIAL_MICROSECONDS;
+		wakeup_request(first, true);
+	}
 	post(slot, NEWS_CLAIMS);
 	if (slot->pid != 0)
 	{

@@ -16,6 +16,7 @@
 #define NEWS_CUT 0x01
 #define NEWS_CLAIMS 0x02	  /* taken or given up a pipeline */
 #define NEWS_DEFINITIONS 0x04 /* placed a change to the registry */
+#define NEWS_REREAD 0x08	  /* read the registry, which we may have been waiting for */
 
 extern int lane_own; /* -1 in any other process */
 

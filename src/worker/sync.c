@@ -253,6 +253,11 @@ worker_sync(PG_FUNCTION_ARGS)
 			errmsg("cannot call stream.sync() from a continuous trigger"),
 			errhint(
 				"It would wait for itself. Read the view as it is, or put a trigger on its output."));
+	if (lane_own >= 0)
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("cannot call stream.sync() from a continuous view or a trigger on its table"),
+			errhint("It would wait for itself."));
 	if (!ready_exists())
 		PG_RETURN_VOID();
 	if (!ready_is_set())

@@ -3,7 +3,7 @@
  *	  The background worker that calls one database's continuous triggers.
  *
  * It is a process of its own so that a call may wait for a lock, or take its
- * time, and hold up no view.  The database's other worker makes the cuts, and
+ * time, and hold up no view.  The workers for views make the cuts, and the first
  * tells this one how far to go.  It exits if the database has no triggers.
  */
 #include "postgres.h"

@@ -1,6 +1,6 @@
 /*
  * worker.c
- *	  A background worker that makes one database's cuts and runs its views.
+ *	  A background worker that makes cuts and runs some of a database's views.
  *
  * It runs a round whenever a commit asks for one or something falls due, and
  * otherwise sleeps.  It exits if nothing is left for it, or if it is asked to
