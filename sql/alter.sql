@@ -183,6 +183,28 @@ TABLE windows;
 SELECT count, stream_seq, sec(stream_time) FROM beat ORDER BY stream_seq;
 SELECT outcome('ALTER CONTINUOUS VIEW beat RESET (every)');
 
+-- With emit, a table goes from being looked up to being followed, and back.
+CREATE TABLE labels AS SELECT 1 AS n, 'one' AS label;
+DO LANGUAGE cql $$
+  CREATE STREAM taps (ts timestamptz, n int) WITH (event_time = ts);
+  CREATE CONTINUOUS VIEW labelled WITH (emit = 'final') AS
+    SELECT sec(window_end), count(*), (SELECT label FROM labels WHERE labels.n = taps.n)
+    FROM taps [TUMBLE 10 SECONDS] GROUP BY window_end, n;
+$$;
+INSERT INTO taps VALUES (t(1), 1), (t(11), 1);
+CALL sync();
+CALL cql('ALTER CONTINUOUS VIEW labelled RESET (emit, grace)');
+UPDATE labels SET label = 'uno';
+INSERT INTO taps VALUES (t(21), 1);
+CALL sync();
+SELECT * FROM labelled ORDER BY 1;
+CALL cql($$ALTER CONTINUOUS VIEW labelled SET (emit = 'final')$$);
+INSERT INTO taps VALUES (t(31), 1);
+CALL sync();
+SELECT * FROM labelled ORDER BY 1;
+SELECT count(*) FROM pg_trigger WHERE tgrelid = 'labels'::regclass;
+SELECT outcome('CREATE FOREIGN TABLE child () INHERITS (labelled) SERVER stream');
+
 -- What depends on an object is named when it is dropped.
 CALL cql('CREATE CONTINUOUS VIEW copy AS TABLE totals');
 CALL cql('DROP STREAM sales');

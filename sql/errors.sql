@@ -111,6 +111,8 @@ SELECT k FROM cv
 SELECT k FROM s JOIN tab USING (k)
 SELECT a.k FROM s a [NOW], s b [ROWS 1]
 SELECT a.k FROM s a ASOF JOIN s b ON a.k = b.k AND b.ts <= a.ts
+SELECT a.k FROM s a ASOF RIGHT JOIN s b ON a.k = b.k AND b.ts <= a.ts
+SELECT 1 FROM s ASOF FULL JOIN s b ON true
 SELECT * FROM s MATCH_RECOGNIZE (ORDER BY ts PATTERN (a) DEFINE a AS v > 0)
 SELECT k FROM s, LATERAL (SELECT v + 1) l
 SELECT k FROM (SELECT k FROM s [ROWS 1]) q

@@ -232,4 +232,9 @@ DO LANGUAGE cql $$
   CREATE STREAM punctual AS SELECT DSTREAM(n) FROM s [RANGE 3 SECONDS];
 $$;
 
+-- A column that was gained stands after those that the stream operator adds.
+CALL cql('CREATE CONTINUOUS VIEW gained AS SELECT ISTREAM(ts) FROM s');
+CALL cql('CREATE OR REPLACE CONTINUOUS VIEW gained AS SELECT ISTREAM(ts, n) FROM s');
+SELECT definition FROM stream.views WHERE name = 'gained'::regclass;
+
 CALL drop_schema('replacing');

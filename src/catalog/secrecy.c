@@ -27,8 +27,9 @@ PG_FUNCTION_INFO_V1(secrecy_trigger_message);
 
 #define WITHHELD "<insufficient privilege>"
 
-static bool
-acts_as_owner(Oid relid)
+/* False if the relation is gone */
+bool
+secrecy_acts_as_owner(Oid relid)
 {
 	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
 	Oid owner;
@@ -63,15 +64,16 @@ may_read_all(const Registration *entry)
 const char *
 secrecy_view_error(const Registration *entry, const char *message)
 {
-	return message[0] == '\0' || acts_as_owner(entry->definition) || may_read_all(entry) ? message
-																						 : WITHHELD;
+	return message[0] == '\0' || secrecy_acts_as_owner(entry->definition) || may_read_all(entry)
+			   ? message
+			   : WITHHELD;
 }
 
 /* There is no telling what a trigger's function reads. */
 const char *
 secrecy_trigger_error(Oid definition, const char *message)
 {
-	return message == NULL || acts_as_owner(definition) ? message : WITHHELD;
+	return message == NULL || secrecy_acts_as_owner(definition) ? message : WITHHELD;
 }
 
 /* stream.shows_rejects(view regclass) */
@@ -101,7 +103,7 @@ secrecy_shows_rejects(PG_FUNCTION_ARGS)
 	for (int i = 0; replacement.transfer == TRANSFER_REBUILD && i < replacement.nsources; i++)
 		if (inputs_find(inputs, replacement.sources[i].id, NULL) == NULL)
 			PG_RETURN_BOOL(false);
-	PG_RETURN_BOOL(acts_as_owner(entry.definition) || may_read_all(&entry));
+	PG_RETURN_BOOL(secrecy_acts_as_owner(entry.definition) || may_read_all(&entry));
 }
 
 /* stream.trigger_message(trigger regclass, message text) */

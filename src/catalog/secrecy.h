@@ -7,6 +7,8 @@
 
 #include "catalog/registry.h"
 
+extern bool secrecy_acts_as_owner(Oid relid);
+
 /* These return the message, or what the current user gets in its place. */
 extern const char *secrecy_view_error(const Registration *entry, const char *message);
 extern const char *secrecy_trigger_error(Oid definition, const char *message);

@@ -44,4 +44,27 @@ viewdef_appends(const ViewDef *view)
 	return view->output != OUTPUT_TABLE || view->makes_stream;
 }
 
+/* How many columns the kind of output adds to the query's */
+static inline int
+viewdef_added_columns(const ViewDef *view)
+{
+	return view->output == OUTPUT_TABLE ? 0 : view->output == OUTPUT_CHANGES ? 3 : 2;
+}
+
+/*
+ * Places in the table count from 0.  The added columns follow those that the
+ * query had at first, and any that it has gained follow them.
+ */
+static inline int
+viewdef_place(const ViewDef *view, int column)
+{
+	return column + (column >= view->options.first_columns ? viewdef_added_columns(view) : 0);
+}
+
+static inline int
+viewdef_added_place(const ViewDef *view, int ncolumns)
+{
+	return Min(ncolumns, view->options.first_columns);
+}
+
 #endif

@@ -22,6 +22,15 @@ clause_accept(Parser *parser, const char *words)
 	return true;
 }
 
+/* Also the kinds that will be refused, lest the word be taken for an alias */
+bool
+clause_starts_asof(const Token *token)
+{
+	return token_starts(token, "asof join") || token_starts(token, "asof inner") ||
+		   token_starts(token, "asof left") || token_starts(token, "asof right") ||
+		   token_starts(token, "asof full");
+}
+
 void
 clause_expect(Parser *parser, const char *words)
 {

@@ -17,6 +17,7 @@ typedef struct Parser
 /* clause.c */
 extern bool clause_accept(Parser *parser, const char *words);
 extern void clause_expect(Parser *parser, const char *words);
+extern bool clause_starts_asof(const Token *token);
 extern Node *clause_duration(Parser *parser);
 extern Node *clause_expression(Parser *parser, const Token *end);
 

@@ -24,7 +24,7 @@ cql_name_columns(const ViewPlan *plan, List *given)
 {
 	TupleDesc query = ExecCleanTypeFromTL(plan->view->query->targetList);
 	TupleDesc columns = output_columns(query, plan->view);
-	int added = output_added_place(plan->view, query->natts);
+	int added = viewdef_added_place(plan->view, query->natts);
 	List *taken = NIL;
 
 	if (list_length(given) > query->natts)
@@ -35,7 +35,7 @@ cql_name_columns(const ViewPlan *plan, List *given)
 		taken = lappend(taken, makeString(NameStr(TupleDescAttr(columns, i)->attname)));
 	for (int i = 0; i < query->natts; i++)
 	{
-		Name name = &TupleDescAttr(columns, output_place(plan->view, i))->attname;
+		Name name = &TupleDescAttr(columns, viewdef_place(plan->view, i))->attname;
 
 		namestrcpy(name, plan_unique_name(i < list_length(given) ? strVal(list_nth(given, i))
 																 : NameStr(*name),
@@ -130,7 +130,7 @@ cql_check_retention(const Statement *statement, const ViewPlan *plan)
 			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 			errmsg("option \"retention\" needs a view that appends, or one of closed windows"),
 			errhint("Use a stream operator such as ISTREAM, or select window_start or window_end "
-					"of a TUMBLE or HOP window."),
+					"of a TUMBLE or HOP window, or window_end of a SESSION."),
 			parser_errposition(statement->pstate,
 							   options_find(plan->view->stored_options, "retention")->location));
 }

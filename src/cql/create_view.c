@@ -50,8 +50,8 @@ find_query(const Statement *statement, const Token *token)
 }
 
 /* Meet now the errors that the worker would: constants, and the owner's privileges. */
-static void
-rehearse(const ViewPlan *plan)
+void
+cql_rehearse(const ViewPlan *plan)
 {
 	int level = NewGUCNestLevel();
 	ListCell *cell;
@@ -104,7 +104,7 @@ plan_view(const Statement *statement, const ViewDef *view, int from_location)
 	error_context_stack = &callback;
 	plan = plan_build(view, statement->pstate);
 	error_context_stack = callback.previous;
-	rehearse(plan);
+	cql_rehearse(plan);
 	cql_notice_plan(plan);
 	return plan;
 }
@@ -135,7 +135,7 @@ cql_create_definition(const Statement *statement, Node *query, const ViewPlan *p
 	for (int i = 0; i < plan_result(plan)->columns->natts; i++)
 		view->aliases = lappend(
 			view->aliases,
-			makeString(get_attname(table, (AttrNumber) (output_place(plan->view, i) + 1), false)));
+			makeString(get_attname(table, (AttrNumber) (viewdef_place(plan->view, i) + 1), false)));
 	statement_run_utility(statement, (Node *) view);
 	return RangeVarGetRelid(view->view, NoLock, false);
 }

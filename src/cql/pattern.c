@@ -41,8 +41,7 @@ parse_alias(Parser *parser)
 	Alias *alias;
 
 	if (!clause_accept(parser, "as") &&
-		(!token_is_name(parser->next) || token_starts(parser->next, "asof join") ||
-		 token_starts(parser->next, "asof left") || token_starts(parser->next, "asof inner")))
+		(!token_is_name(parser->next) || clause_starts_asof(parser->next)))
 		return NULL;
 	alias = makeAlias(parse_name(parser), NIL);
 	if (clause_accept(parser, "("))

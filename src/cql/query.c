@@ -42,10 +42,9 @@ starts_sample(const Token *token)
 static bool
 starts_asof(const Token *token)
 {
-	return token_is(token, "asof") && !token_is(token - 1, "as") && !token_is(token - 1, "from") &&
-		   !token_is(token - 1, "join") && !token_is(token - 1, ",") && !token_is(token - 1, "(") &&
-		   (token_is(token + 1, "join") || token_is(token + 1, "left") ||
-			token_is(token + 1, "inner"));
+	return clause_starts_asof(token) && !token_is(token - 1, "as") &&
+		   !token_is(token - 1, "from") && !token_is(token - 1, "join") &&
+		   !token_is(token - 1, ",") && !token_is(token - 1, "(");
 }
 
 static bool

@@ -85,7 +85,7 @@ check_columns(const Redefinition *change, List *names)
 				errhint(COLUMNS_HINT));
 	for (int i = 0; i < ncolumns; i++)
 	{
-		int place = output_place(change->after->view, i);
+		int place = viewdef_place(change->after->view, i);
 
 		check_column(TupleDescAttr(RelationGetDescr(table), place), TupleDescAttr(columns, place));
 	}
@@ -190,7 +190,7 @@ cql_begin_replacing(const Registration *entry, ViewDef *view)
 	view->owner = before->owner;
 	if (view->output == OUTPUT_TABLE)
 		return;
-	view->options.first_columns = output_added_place(before, ncolumns);
+	view->options.first_columns = viewdef_added_place(before, ncolumns);
 	view->stored_options =
 		lappend(view->stored_options,
 				makeDefElem(OPTION_FIRST_COLUMNS,
@@ -230,6 +230,7 @@ cql_set_view_options(const Statement *statement, const Registration *entry, List
 	const ViewDef *before = viewdef_read(entry->definition);
 	ViewDef after = *before;
 	Redefinition change = {*entry, plan_build(before, NULL), .change = QUERY_SAME};
+	bool changes_emit;
 
 	after.stored_options = options;
 	after.options = options_for_view(statement->pstate, options);
@@ -237,13 +238,23 @@ cql_set_view_options(const Statement *statement, const Registration *entry, List
 	change.force = after.options.force;
 	cql_check_retention(statement, change.after);
 
+	/* A table above an aggregate is looked up for final rows, and followed for others. */
+	changes_emit = after.options.emit_final != before->options.emit_final;
+	if (changes_emit)
+	{
+		cql_rehearse(change.after);
+		check_not_circular(&change);
+		transfer_await_tables(&change);
+	}
+
 	/* A dump under way has the state as of its snapshot, but may read the query later. */
-	if (after.options.emit_final != before->options.emit_final ||
-		after.options.every != before->options.every ||
+	if (changes_emit || after.options.every != before->options.every ||
 		after.options.grace != before->options.grace)
 		LockRelationOid(entry->relation, AccessExclusiveLock);
 	transfer_record(&change);
 	viewdef_set_options(entry->definition, options);
 	announce(&change.entry);
+	if (changes_emit)
+		replace_inputs(entry->id, change.after);
 	cql_index_for_retention(statement, change.after);
 }

@@ -84,6 +84,7 @@ extern void cql_set_view_options(const Statement *statement, const Registration 
 extern void cql_notice_plan(const ViewPlan *plan);
 
 /* create_view.c */
+extern void cql_rehearse(const ViewPlan *plan);
 extern char *cql_definition_name(Oid table);
 extern Oid cql_create_definition(const Statement *statement, Node *query, const ViewPlan *plan);
 

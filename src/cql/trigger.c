@@ -30,8 +30,9 @@
 #include "utils/syscache.h"
 
 #include "catalog/registry.h"
+#include "catalog/secrecy.h"
 #include "catalog/triggers.h"
-#include "cql/statement.h"
+#include "cql/clause.h"
 #include "ddl/trigger.h"
 #include "log/append.h"
 
@@ -41,13 +42,6 @@
 #define ALTER_HINT "Write ALTER CONTINUOUS TRIGGER name ON stream PAUSE, or RESUME."
 #define DROP_HINT "Write DROP CONTINUOUS TRIGGER name ON stream."
 
-typedef struct Parser
-{
-	Statement *statement;
-	const Token *next;
-	const char *hint;
-} Parser;
-
 /* "name ON stream" */
 typedef struct Target
 {
@@ -55,16 +49,6 @@ typedef struct Target
 	RangeVar *stream;
 	Registration source; /* once the stream is found */
 } Target;
-
-static bool
-take(Parser *parser, const char *words)
-{
-	if (!token_starts(parser->next, words))
-		return false;
-	for (parser->next++; (words = strchr(words, ' ')) != NULL; words++)
-		parser->next++;
-	return true;
-}
 
 static void
 require(const Parser *parser, bool satisfied)
@@ -83,7 +67,7 @@ take_qualified_name(Parser *parser)
 		require(parser,
 				token_is_name(parser->next) || (names != NIL && parser->next->kind == TOKEN_WORD));
 		names = lappend(names, makeString(pstrdup(parser->next++->value)));
-	} while (take(parser, "."));
+	} while (clause_accept(parser, "."));
 	return names;
 }
 
@@ -95,7 +79,7 @@ take_target(Parser *parser)
 
 	require(parser, token_is_name(parser->next));
 	parser->next++;
-	require(parser, take(parser, "on"));
+	require(parser, clause_accept(parser, "on"));
 	location = parser->next->start;
 	target.stream = makeRangeVarFromNameList(take_qualified_name(parser));
 	target.stream->location = location;
@@ -227,16 +211,16 @@ cql_create_trigger(Statement *statement)
 	Oid stream;
 
 	PreventCommandIfReadOnly("CREATE CONTINUOUS TRIGGER");
-	require(&parser, take(&parser, "for each"));
-	per_transaction = take(&parser, "transaction");
-	require(&parser, per_transaction || take(&parser, "event"));
-	if (take(&parser, "when"))
+	require(&parser, clause_accept(&parser, "for each"));
+	per_transaction = clause_accept(&parser, "transaction");
+	require(&parser, per_transaction || clause_accept(&parser, "event"));
+	if (clause_accept(&parser, "when"))
 		condition = castNode(SelectStmt, take_parenthesis(&parser, "SELECT WHERE"))->whereClause;
-	if (take(&parser, "with"))
+	if (clause_accept(&parser, "with"))
 		options = castNode(CreateStmt, take_parenthesis(&parser, "CREATE TABLE t()WITH"))->options;
-	require(&parser, take(&parser, "execute function"));
+	require(&parser, clause_accept(&parser, "execute function"));
 	function = take_qualified_name(&parser);
-	take(&parser, "( )");
+	clause_accept(&parser, "( )");
 	require(&parser, parser.next->kind == TOKEN_END);
 	options_for_trigger(statement->pstate, options);
 
@@ -260,19 +244,6 @@ cql_create_trigger(Statement *statement)
 		triggerdef_wrap(target.name, stream, per_transaction, condition, function, options));
 }
 
-static bool
-owns(Oid relid)
-{
-	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
-	Oid owner;
-
-	if (!HeapTupleIsValid(tuple))
-		return false;
-	owner = ((Form_pg_class) GETSTRUCT(tuple))->relowner;
-	ReleaseSysCache(tuple);
-	return has_privs_of_role(GetUserId(), owner);
-}
-
 /* Find and lock a trigger of the user's, or of the user's stream.  The lock waits for its calls. */
 static TriggerEntry *
 find_owned(Target *target, LOCKMODE mode, bool missing_ok)
@@ -281,7 +252,8 @@ find_owned(Target *target, LOCKMODE mode, bool missing_ok)
 							  ? triggers_find_name(target->source.id, target->name)
 							  : NULL;
 
-	if (entry != NULL && !owns(entry->definition) && !owns(target->source.relation))
+	if (entry != NULL && !secrecy_acts_as_owner(entry->definition) &&
+		!secrecy_acts_as_owner(target->source.relation))
 		ereport(
 			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 			errmsg("must be owner of continuous trigger \"%s\" or of its stream", target->name));
@@ -303,10 +275,10 @@ cql_alter_trigger(Statement *statement)
 {
 	Parser parser = {statement, statement->tokens + 3, ALTER_HINT};
 	Target target = take_target(&parser);
-	bool pause = take(&parser, "pause");
+	bool pause = clause_accept(&parser, "pause");
 	TriggerEntry *entry;
 
-	require(&parser, (pause || take(&parser, "resume")) && parser.next->kind == TOKEN_END);
+	require(&parser, (pause || clause_accept(&parser, "resume")) && parser.next->kind == TOKEN_END);
 	PreventCommandIfReadOnly("ALTER CONTINUOUS TRIGGER");
 	entry = find_owned(&target, ShareRowExclusiveLock, false);
 	entry->paused = pause;
@@ -320,7 +292,7 @@ void
 cql_drop_trigger(Statement *statement)
 {
 	Parser parser = {statement, statement->tokens + 3, DROP_HINT};
-	bool missing_ok = take(&parser, "if exists");
+	bool missing_ok = clause_accept(&parser, "if exists");
 	Target target = take_target(&parser);
 	const TriggerEntry *entry;
 

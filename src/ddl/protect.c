@@ -92,7 +92,7 @@ check_type_change(Oid type)
 					   : entry.kind == KIND_VIEW ? "continuous view"
 												 : "followed table",
 					   get_rel_name(stream)),
-				errdetail("The stream's stored events would become unreadable."),
+				errdetail("The rows that are stored for it would become unreadable."),
 				errhint("Create a new stream with a new type."));
 }
 
@@ -361,7 +361,7 @@ ddl_check_command(const Node *command)
 		if (((const RuleStmt *) command)->event == CMD_SELECT)
 			check_not_expanded(((const RuleStmt *) command)->relation);
 	}
-	else if (IsA(command, CreateStmt) && ready_is_set())
+	else if ((IsA(command, CreateStmt) || IsA(command, CreateForeignTableStmt)) && ready_is_set())
 		foreach(cell, ((const CreateStmt *) command)->inhRelations)
 			check_not_view(lfirst(cell), "the children");
 	else if (IsA(command, DropStmt) && drop->removeType == OBJECT_TABLE &&
@@ -386,7 +386,10 @@ check_new_column(Oid relid, const char *name)
 			errhint("First replace its query with one that names the columns."));
 }
 
-/* After a command has run: a view's query follows its table to a new owner. */
+/*
+ * After a command has run: check a replaced view and a new column, and have a
+ * view's query follow its table to a new owner.
+ */
 void
 ddl_follow_command(const Node *command)
 {

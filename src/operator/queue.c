@@ -88,8 +88,8 @@ grow(Queue *queue, MemoryContext context)
 		pfree(old.rows);
 }
 
-/* Put a row after all those that are not later, and return its number. */
-int64
+/* Put a row after all those that are not later. */
+void
 queue_insert(Queue *queue, Held *row, MemoryContext context)
 {
 	int64 number = queue->next;
@@ -101,7 +101,6 @@ queue_insert(Queue *queue, Held *row, MemoryContext context)
 		*queue_slot(queue, number) = queue_at(queue, number - 1);
 	*queue_slot(queue, number) = row;
 	queue_touch(queue, number);
-	return number;
 }
 
 /* The number of the first row at or after a time, or else queue->next */

@@ -44,7 +44,7 @@ extern Held *held_create(const HeldShape *shape, const Datum *values, const bool
 extern Held *held_from_batch(const HeldShape *shape, const Batch *batch, int row, TimestampTz time,
 							 MemoryContext context);
 
-extern int64 queue_insert(Queue *queue, Held *row, MemoryContext context);
+extern void queue_insert(Queue *queue, Held *row, MemoryContext context);
 extern int64 queue_search(const Queue *queue, TimestampTz time);
 extern void queue_drop(Queue *queue, int64 first);
 extern void queue_release(Queue *queue);

@@ -50,7 +50,7 @@ append_row(AppendOutput *self, const Batch *batch, int row)
 	TupleTableSlot *slot =
 		output_slot(&self->base, self->columns, &self->waiting[self->nwaiting++]);
 	int ncolumns = self->base.node->columns->natts;
-	int added = output_added_place(runtime->plan->view, ncolumns);
+	int added = viewdef_added_place(runtime->plan->view, ncolumns);
 
 	for (int column = 0; column < ncolumns; column++)
 	{

@@ -28,7 +28,7 @@ output_expiry_column(const ViewPlan *plan)
 	const PlanNode *result = plan_result(plan);
 
 	if (plan->view->output != OUTPUT_TABLE)
-		return output_added_place(plan->view, result->columns->natts) + 1 +
+		return viewdef_added_place(plan->view, result->columns->natts) + 1 +
 			   (plan->view->output == OUTPUT_CHANGES);
 	for (int i = 0; result->sectioned && i < result->columns->natts; i++)
 		if (result->bounds[i] == BOUND_END ||

@@ -16,36 +16,14 @@
 
 PG_FUNCTION_INFO_V1(output_guard);
 
-static int
-count_added(OutputKind kind)
-{
-	return kind == OUTPUT_TABLE ? 0 : kind == OUTPUT_CHANGES ? 3 : 2;
-}
-
-/*
- * Places in the table count from 0.  The columns that the kind of output adds
- * follow those that the query had at first, and any that it has gained follow them.
- */
-int
-output_place(const ViewDef *view, int column)
-{
-	return column + (column >= view->options.first_columns ? count_added(view->output) : 0);
-}
-
-int
-output_added_place(const ViewDef *view, int ncolumns)
-{
-	return Min(ncolumns, view->options.first_columns);
-}
-
 TupleDesc
 output_columns(TupleDesc query, const ViewDef *view)
 {
-	TupleDesc columns = CreateTemplateTupleDesc(query->natts + count_added(view->output));
-	AttrNumber added = (AttrNumber) (output_added_place(view, query->natts) + 1);
+	TupleDesc columns = CreateTemplateTupleDesc(query->natts + viewdef_added_columns(view));
+	AttrNumber added = (AttrNumber) (viewdef_added_place(view, query->natts) + 1);
 
 	for (int i = 0; i < query->natts; i++)
-		TupleDescCopyEntry(columns, (AttrNumber) (output_place(view, i) + 1), query,
+		TupleDescCopyEntry(columns, (AttrNumber) (viewdef_place(view, i) + 1), query,
 						   (AttrNumber) (i + 1));
 	if (view->output == OUTPUT_CHANGES)
 		TupleDescInitEntry(columns, added++, "stream_diff", INT4OID, -1, 0);

@@ -10,8 +10,6 @@
 #include "capture/capture.h"
 #include "operator/operator.h"
 
-extern int output_place(const ViewDef *view, int column);
-extern int output_added_place(const ViewDef *view, int ncolumns);
 extern TupleDesc output_columns(TupleDesc query, const ViewDef *view);
 extern int output_expiry_column(const ViewPlan *plan);
 extern Operator *output_create(Runtime *runtime, const PlanNode *node);

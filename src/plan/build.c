@@ -121,12 +121,13 @@ check_sources(const ViewPlan *plan)
 		closes |= window->kind >= WINDOW_HOP;
 		if (window->kind != WINDOW_NONE &&
 			streamdef_has_event_time(window->stream) != streamdef_has_event_time(timed->stream))
-			ereport(ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
-					errmsg("a continuous query cannot window both event time and arrival time"),
-					errdetail("Only one of streams \"%s\" and \"%s\" has an event_time.",
-							  get_rel_name(timed->stream->relid),
-							  get_rel_name(window->stream->relid)),
-					errhint("Window one of them in a continuous view of its own, and read that."));
+			ereport(
+				ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
+				errmsg("a continuous query cannot window both event time and arrival time"),
+				errdetail(
+					"One of the windows on \"%s\" and \"%s\" is on event time, and the other is not.",
+					get_rel_name(timed->stream->relid), get_rel_name(window->stream->relid)),
+				errhint("Window one of them in a continuous view of its own, and read that."));
 	}
 	if (plan->view->options.emit_final && !closes)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),

@@ -79,7 +79,7 @@ refuse_changing(ParseState *pstate, const char *what, const Node *node)
 		errmsg("%s cannot be used in a continuous view", what),
 		errdetail("Its result would change while the events stay the same."),
 		errhint(
-			"Use a window to follow time, or give the stream a column with this as its default. A function that always gives the same result can be marked STABLE or IMMUTABLE."),
+			"Use stream.now() or a window to follow time, or give the stream a column with this as its default. A function that always gives the same result can be marked STABLE or IMMUTABLE."),
 		parser_errposition(pstate, exprLocation(node)));
 }
 

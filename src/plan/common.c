@@ -7,11 +7,10 @@
  */
 #include "postgres.h"
 
-#include "access/transam.h"
-#include "catalog/pg_type.h"
 #include "utils/lsyscache.h"
 
 #include "plan/level.h"
+#include "state/key.h"
 
 /* Has a plan a window that might be shared?  It is then the first node. */
 bool
@@ -47,13 +46,7 @@ same_window(const WindowNode *a, const WindowNode *b)
 static bool
 equal_means_identical(Form_pg_attribute column)
 {
-	Oid type = getBaseType(column->atttypid);
-
-	if (type == TEXTOID || type == VARCHAROID)
-		return get_collation_isdeterministic(column->attcollation);
-	return type == UUIDOID || type == BYTEAOID || type_is_enum(type) ||
-		   (column->attbyval && type < FirstGenbkiObjectId && type != FLOAT4OID &&
-			type != FLOAT8OID);
+	return key_equality_is_identity(getBaseType(column->atttypid), column->attcollation);
 }
 
 static bool

@@ -389,7 +389,8 @@ describe_simple_query(const Level *level)
 		if (target->resjunk)
 			continue;
 		text = deparse_in(level, rel, (Node *) target->expr);
-		name = quote_identifier(get_attname(view->table, target->resno, false));
+		name = quote_identifier(get_attname(
+			view->table, (AttrNumber) (viewdef_place(view, target->resno - 1) + 1), false));
 		appendStringInfo(&out, "%s%s", separator, text);
 		if (strcmp(text, name) != 0)
 			appendStringInfo(&out, " AS %s", name);

@@ -233,12 +233,8 @@ read_head(PatternNode *plan, const FuncExpr *call)
 	plan->skip = get_choice(call, 2, skip_names, NUM_SKIPS);
 	plan->skip_variable = get_variable(plan, call, 3);
 	require((plan->skip >= SKIP_TO_FIRST) == (plan->skip_variable != ANY_VARIABLE));
-	if (!marker_argument(call, 4)->constisnull &&
-		(plan->within =
-			 duration_of_window(DatumGetIntervalP(get_constant(call, 4)), "WITHIN", NULL)) <= 0)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("WITHIN must be greater than zero"),
-				errhint("Leave it out for a pattern with no limit in time."));
+	if (!marker_argument(call, 4)->constisnull)
+		plan->within = duration_of_window(DatumGetIntervalP(get_constant(call, 4)), "WITHIN", NULL);
 
 	nvariables = list_length(rules->automaton->names);
 	rules->recalled = palloc0(nvariables * sizeof(Recollection));

@@ -72,7 +72,7 @@ typedef struct PlanNode
 	bool has_events; /* each row comes from an event */
 	bool positioned; /* and no two from the same one */
 	bool sectioned;	 /* each has a section, a time at whose grace it is final */
-	Bound *bounds;	 /* by column: is it a bound of the HOP window that ends then? */
+	Bound *bounds;	 /* by column: which bound of its window, or its event time, it holds */
 
 	struct WindowNode *window; /* whose events or windows they are, if any */
 } PlanNode;

@@ -16,8 +16,8 @@
 #include "state/key.h"
 
 /* Is it certain that equal values of the type have the same bytes? */
-static bool
-equality_is_identity(Oid type, Oid collation)
+bool
+key_equality_is_identity(Oid type, Oid collation)
 {
 	switch (type)
 	{
@@ -69,7 +69,7 @@ key_columns(TupleDesc columns, KeyMatch match)
 		key->typlen = column->attlen;
 		key->typbyval = column->attbyval;
 		key->collation = column->attcollation;
-		if (match != MATCH_IDENTICAL && !equality_is_identity(type, key->collation))
+		if (match != MATCH_IDENTICAL && !key_equality_is_identity(type, key->collation))
 		{
 			TypeCacheEntry *entry = lookup_type_cache(type, TYPECACHE_EQ_OPR | TYPECACHE_HASH_PROC);
 

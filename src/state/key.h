@@ -31,6 +31,7 @@ typedef struct KeyColumn
 	FmgrInfo *hash;			  /* NULL with an "equal": all values hash alike */
 } KeyColumn;
 
+extern bool key_equality_is_identity(Oid type, Oid collation);
 extern KeyColumn *key_columns(TupleDesc columns, KeyMatch match);
 extern TupleDesc key_select_columns(TupleDesc columns, const Bitmapset *selected);
 extern uint32 key_hash_general(const KeyColumn *key, Datum value);

@@ -8,9 +8,9 @@
  * and the rest in a temporary file.  The list of pages is private to the
  * worker.
  *
- * Only transactions that a committed cut has placed are added, so there is
- * nothing to take back if a step fails.  A synopsis may be ahead of a reader,
- * who tells by an event's ordinal whether it has arrived yet.
+ * Transactions are added once a committed cut has placed them.  Only a derived stream's
+ * come before their step commits, and if that fails the synopsis is dropped.  A synopsis
+ * may be ahead of a reader, who tells by an event's ordinal whether it has arrived yet.
  */
 #include "postgres.h"
 
@@ -315,8 +315,8 @@ add_unsorted(Synopsis *synopsis, LogReader *reader)
 }
 
 /* Add the transaction that follows those already here; ignore an earlier one. */
-void
-synopsis_add(Synopsis *synopsis, LogReader *reader, const LogTransaction *transaction)
+static void
+add_transaction(Synopsis *synopsis, LogReader *reader, const LogTransaction *transaction)
 {
 	bool by_arrival = synopsis->stream->by_arrival;
 	MemoryContext caller;
@@ -378,7 +378,7 @@ synopsis_require(Synopsis *synopsis, Position floor, TimestampTz arrival)
 	reader = log_reader_begin(synopsis->stream, GetActiveSnapshot());
 	cuts = cut_reader_begin(synopsis->stream->id, GetActiveSnapshot(), synopsis->arrival);
 	while ((transaction = cut_reader_next(cuts)) != NULL && transaction->arrival <= arrival)
-		synopsis_add(synopsis, reader, transaction);
+		add_transaction(synopsis, reader, transaction);
 	cut_reader_end(cuts);
 	log_reader_end(reader);
 }

@@ -43,7 +43,6 @@ typedef struct Synopsis
 extern Synopsis *synopsis_create(const StreamDef *stream);
 extern void synopsis_destroy(Synopsis *synopsis);
 extern void synopsis_require(Synopsis *synopsis, Position floor, TimestampTz arrival);
-extern void synopsis_add(Synopsis *synopsis, LogReader *reader, const LogTransaction *transaction);
 extern void synopsis_trim(Synopsis *synopsis, Position floor);
 
 /* For cursor.c */

@@ -38,8 +38,6 @@ typedef struct PartitionWindow
 	RowCodec *codec; /* for the columns in use */
 	Datum *values;	 /* one row of them */
 	bool *nulls;
-	Datum **keys; /* the output batch's partitioning columns */
-	bool **key_nulls;
 	StringInfoData encoded;
 } PartitionWindow;
 
@@ -93,18 +91,10 @@ partition_prepare(Window *base)
 {
 	PartitionWindow *self = (PartitionWindow *) base;
 	TupleDesc columns = base->plan->node.columns;
-	int nkeys = 0;
 
 	self->codec = row_codec_for(key_select_columns(columns, base->plan->used));
 	self->values = palloc(self->codec->ncolumns * sizeof(Datum));
 	self->nulls = palloc(self->codec->ncolumns * sizeof(bool));
-	self->keys = palloc(self->codec->ncolumns * sizeof(Datum *));
-	self->key_nulls = palloc(self->codec->ncolumns * sizeof(bool *));
-	for (int i = -1; (i = bms_next_member(base->plan->partition, i)) >= 0; nkeys++)
-	{
-		self->keys[nkeys] = base->output->values[i];
-		self->key_nulls[nkeys] = base->output->nulls[i];
-	}
 	initStringInfo(&self->encoded);
 
 	self->partitions = state_create(key_select_columns(columns, base->plan->partition), MATCH_EQUAL,
@@ -121,8 +111,9 @@ find_partitions(PartitionWindow *self, Partition **partitions)
 	MemoryContext caller = MemoryContextSwitchTo(self->base.base.scratch);
 	StateEntry *entries[BATCH_ROWS];
 
-	state_touch(table_of(self->partitions), self->keys, self->key_nulls, self->base.output->nrows,
-				entries);
+	state_touch_columns(table_of(self->partitions), self->base.output->values,
+						self->base.output->nulls, self->base.plan->partition,
+						self->base.output->nrows, entries);
 	for (int row = 0; row < self->base.output->nrows; row++)
 		partitions[row] = state_payload(self->partitions, entries[row]);
 	MemoryContextSwitchTo(caller);
