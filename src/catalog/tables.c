@@ -10,10 +10,12 @@
 
 #include "access/heapam.h"
 #include "access/xact.h"
+#include "access/xlog.h"
 #include "catalog/index.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_type.h"
 #include "commands/extension.h"
+#include "executor/instrument.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/fmgroids.h"
@@ -24,6 +26,8 @@
 
 #include "catalog/tables.h"
 #include "compat.h"
+
+#define WRITE_BEHIND_BYTES (1024 * 1024)
 
 static const char *const table_names[NUM_TABLES] = {
 	"era",		"registry",	   "input",	 "log",		"head",	  "cut",	 "state",
@@ -177,6 +181,22 @@ tables_insert_as(TableId id, Datum *values, bool *nulls, CommandId command)
 	list_free(indexes);
 	heap_freetuple(tuple);
 	table_close(table, NoLock);
+	tables_write_behind();
+}
+
+/*
+ * After each so many bytes of our WAL, wake the WAL writer as an asynchronous commit
+ * would.  The disk then works while we do, and our commit has little left to wait for.
+ */
+void
+tables_write_behind(void)
+{
+	static uint64 woken_at;
+
+	if (pgWalUsage.wal_bytes - woken_at < WRITE_BEHIND_BYTES)
+		return;
+	woken_at = pgWalUsage.wal_bytes;
+	XLogSetAsyncXactLSN(XactLastRecEnd);
 }
 
 void

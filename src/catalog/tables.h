@@ -86,6 +86,7 @@ extern Oid tables_extension(void);
 extern int64 tables_era(void);
 extern void tables_begin_era(int64 era);
 extern Relation tables_open(TableId id, LOCKMODE mode);
+extern void tables_write_behind(void);
 extern void tables_insert(TableId id, Datum *values, bool *nulls);
 extern void tables_insert_as(TableId id, Datum *values, bool *nulls, CommandId command);
 extern void tables_delete(TableId id, int nkeys, const int64 *keys, StrategyNumber last);

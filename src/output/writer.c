@@ -25,6 +25,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "catalog/tables.h"
 #include "compat.h"
 #include "output/writer.h"
 
@@ -286,4 +287,5 @@ writer_end(Writer *writer)
 	FreeExecutorState(writer->estate);
 	PopActiveSnapshot();
 	CommandCounterIncrement();
+	tables_write_behind();
 }
