@@ -177,7 +177,7 @@ side_create(const SideFormat *format, int input, MemoryContext context)
 void
 side_prefetch(const Side *side, uint32 hash)
 {
-	__builtin_prefetch(&side->buckets[hash & side->mask]);
+	state_prefetch(&side->buckets[hash & side->mask]);
 }
 
 /* The first of the rows that have the probe's key, or NULL */
@@ -222,7 +222,7 @@ grow(Side *side)
 	for (Size i = 0; i < size; i++)
 	{
 		if (i + 16 < size)
-			__builtin_prefetch(old[i + 16]);
+			state_prefetch(old[i + 16]);
 		for (SideRow *row = old[i], *rest; row != NULL; row = rest)
 		{
 			rest = row->chain;

@@ -10,6 +10,7 @@
 #include "utils/memutils.h"
 
 #include "output/locations.h"
+#include "state/state.h"
 
 typedef struct Place
 {
@@ -75,7 +76,7 @@ locations_count(const Locations *locations)
 void
 locations_prefetch(const Locations *locations, uint64 hash)
 {
-	__builtin_prefetch(&locations->places->data[hash & locations->places->sizemask]);
+	state_prefetch(&locations->places->data[hash & locations->places->sizemask]);
 }
 
 void

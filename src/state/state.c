@@ -102,6 +102,7 @@ probe_hash(const Probe *probe)
 #define SH_HASH_KEY(table, key) probe_hash((table)->private_data)
 #define SH_EQUAL(table, present, key) probe_matches((table)->private_data, present)
 #define SH_STORE_HASH
+#define SH_FILLFACTOR 0.7 /* in a fuller table, searches run past what was prefetched */
 #define SH_GET_HASH(table, bucket) ((bucket)->hash)
 #define SH_SCOPE static inline
 #define SH_DECLARE
@@ -366,13 +367,17 @@ hash_rows(const State *state, Datum *const *values, bool *const *nulls, int nrow
 		hashes[row] = finish_hash(hashes[row]);
 }
 
+/* The buckets, then their entries, then the keys that those point to */
 static void
 prefetch_entries(const StateTable *table, const uint64 *hashes, int nrows)
 {
 	const entries_hash *hash = table->hash;
+	const State *state = table->state;
+	const StateEntry *entries[BATCH_ROWS];
+	int count = 0;
 
 	for (int i = 0; i < nrows; i++)
-		__builtin_prefetch(&hash->data[hashes[i] & hash->sizemask]);
+		state_prefetch(&hash->data[hashes[i] & hash->sizemask]);
 	for (int i = 0; i < nrows; i++)
 	{
 		/* The bucket is often the one after its home. */
@@ -380,12 +385,15 @@ prefetch_entries(const StateTable *table, const uint64 *hashes, int nrows)
 
 		if (bucket->hash != hashes[i])
 			bucket = &hash->data[(hashes[i] + 1) & hash->sizemask];
-		if (bucket->hash == hashes[i])
+		if (bucket->hash == hashes[i] && bucket->status != entries_SH_EMPTY)
 		{
-			__builtin_prefetch(bucket->entry);
-			__builtin_prefetch((char *) bucket->entry + table->state->entry_size - 1);
+			state_prefetch(entries[count++] = bucket->entry);
+			state_prefetch((char *) bucket->entry + state->entry_size - 1);
 		}
 	}
+	for (int key = 0; key < state->nkeys; key++)
+		for (int i = 0; !state->keys[key].typbyval && i < count; i++)
+			state_prefetch(DatumGetPointer(state_keys(state, entries[i])[key]));
 }
 
 static pg_attribute_always_inline void

@@ -138,6 +138,14 @@ extern void state_order_changes(StateTable *table);
 extern void state_clear_changes(StateTable *table);
 extern StateEntry *state_scan_next(StateScan *scan);
 
+/* To GCC a function that only prefetches has no effect, and it would drop the calls. */
+static inline void
+state_prefetch(const void *address)
+{
+	__builtin_prefetch(address);
+	__asm__ __volatile__("");
+}
+
 static inline Datum *
 state_keys(const State *state, const StateEntry *entry)
 {

@@ -138,7 +138,7 @@ write_changes(ChunkWriter *writer)
 		StateEntry *entry = table->unsaved.items[i];
 
 		if (i + 8 < table->unsaved.count)
-			__builtin_prefetch(table->unsaved.items[i + 8]);
+			state_prefetch(table->unsaved.items[i + 8]);
 		if ((entry->flags & ENTRY_LIVE) && (entry->flags & ENTRY_UNSAVED))
 			put_entry(writer, entry, false);
 		entry->flags &= ~ENTRY_UNSAVED;
