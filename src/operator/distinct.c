@@ -2,80 +2,171 @@
  * distinct.c
  *	  Letting an aggregate see each value of its argument once in each group.
  *
- * The state counts the rows for each pair of a group and a value.  Where rows
- * never leave it counts no further than one, so that a pair is stored only once.
+ * The state has an entry for each pair of a group and a value.  Where rows leave, it
+ * counts them.  Where they do not, it is one bit, so that a pair is stored only once;
+ * and aggregates that differ only in FILTER or in their function share the entry, with
+ * a bit each.  A view that gains aggregates keeps its bits, since they come last.
  */
 #include "postgres.h"
 
 #include "operator/distinct.h"
 #include "operator/group.h"
 
-State *
-distinct_create(Operator *owner, int item)
+#define MAX_SHARERS 63
+
+static const AggregateItem *
+nth_item(const Distinct *distinct, int index)
+{
+	return list_nth(distinct->aggregate->items, list_nth_int(distinct->items, index));
+}
+
+static bool
+only_grows(const AggregateNode *aggregate)
+{
+	return aggregate->node.input->retraction == RETRACT_NEVER;
+}
+
+/* Have an aggregate join one of a list of Distincts, or else add one for it. */
+List *
+distinct_add_item(List *distincts, Operator *owner, int item)
 {
 	const AggregateNode *aggregate = (const AggregateNode *) owner->node;
-	const PlanNode *input = aggregate->node.input;
+	const AggregateItem *added = list_nth(aggregate->items, item);
 	Bitmapset *keys =
-		bms_add_member(bms_add_range(NULL, 0, aggregate->nkeys - 1),
-					   ((AggregateItem *) list_nth(aggregate->items, item))->first_argument);
-	State *state = state_create(key_select_columns(input->columns, keys), MATCH_EQUAL,
-								sizeof(int64), &state_count_methods, NULL, false);
+		bms_add_member(bms_add_range(NULL, 0, aggregate->nkeys - 1), added->first_argument);
+	Distinct *distinct;
+	ListCell *cell;
 
-	if (input->retraction == RETRACT_NEVER)
-		operator_make_durable(owner, state, PART_DISTINCT(item));
-	return state;
-}
-
-/* Gather the keys of the rows that count.  No aggregate that comes here heeds a NULL. */
-static int
-gather_keys(const Batch *batch, int nkeys, int argument, const int32 *weights, int *rows,
-			Datum **values, bool **nulls)
-{
-	int count = 0;
-
-	for (int row = 0; row < batch->nrows; row++)
+	foreach(cell, only_grows(aggregate) ? distincts : NIL)
 	{
-		rows[count] = row;
-		count += weights[row] != 0 && !batch->nulls[argument][row];
-	}
-	for (int key = 0; key < nkeys; key++)
-	{
-		int column = key < nkeys - 1 ? key : argument;
-
-		values[key] = palloc(count * sizeof(Datum));
-		nulls[key] = palloc(count * sizeof(bool));
-		for (int i = 0; i < count; i++)
+		distinct = lfirst(cell);
+		if (list_length(distinct->items) < MAX_SHARERS &&
+			equal(nth_item(distinct, 0)->plan.aggref->args, added->plan.aggref->args))
 		{
-			values[key][i] = batch->values[column][rows[i]];
-			nulls[key][i] = batch->nulls[column][rows[i]];
+			distinct->items = lappend_int(distinct->items, item);
+			return distincts;
 		}
 	}
-	return count;
+
+	distinct = palloc(sizeof(Distinct));
+	distinct->aggregate = aggregate;
+	distinct->items = list_make1_int(item);
+	distinct->state = state_create(key_select_columns(aggregate->node.input->columns, keys),
+								   MATCH_EQUAL, sizeof(int64), &state_count_methods, NULL, false);
+	if (only_grows(aggregate))
+		operator_make_durable(owner, distinct->state, PART_DISTINCT(item));
+	return lappend(distincts, distinct);
 }
 
-/* Leave a row that has a value its weight only if it is the first or the last with that value. */
-void
-distinct_weigh(StateTable *table, const Batch *batch, const AggregateItem *item, int32 *weights)
+/* The rows of a batch that have a value for some aggregate, as keys of the state */
+typedef struct Pairs
 {
-	const State *distinct = table->state;
-	Datum **values = palloc(distinct->nkeys * sizeof(Datum *));
-	bool **nulls = palloc(distinct->nkeys * sizeof(bool *));
-	bool only_grows = item->plan.retraction == RETRACT_NEVER;
-	StateEntry *entries[BATCH_ROWS];
+	int count;
 	int rows[BATCH_ROWS];
-	int count =
-		gather_keys(batch, distinct->nkeys, item->first_argument, weights, rows, values, nulls);
+	int64 takers[BATCH_ROWS]; /* a bit for each aggregate that has the value */
+	Datum **values;
+	bool **nulls;
+} Pairs;
 
-	(only_grows ? state_enter : state_touch)(table, values, nulls, count, entries);
-	for (int i = 0; i < count; i++)
+/* A FILTER has made the argument NULL, which no aggregate that comes here heeds. */
+static void
+gather_pairs(const Distinct *distinct, const Batch *batch, const int32 *weights, Pairs *pairs)
+{
+	int last = distinct->state->nkeys - 1;
+	Datum *arguments = palloc(batch->nrows * sizeof(Datum));
+
+	memset(pairs->takers, 0, batch->nrows * sizeof(int64));
+	for (int i = 0; i < list_length(distinct->items); i++)
 	{
-		int64 *copies = state_payload(distinct, entries[i]);
+		int column = nth_item(distinct, i)->first_argument;
+
+		for (int row = 0; row < batch->nrows; row++)
+			if (!batch->nulls[column][row])
+			{
+				arguments[row] = batch->values[column][row];
+				pairs->takers[row] |= INT64CONST(1) << i;
+			}
+	}
+	pairs->count = 0;
+	for (int row = 0; row < batch->nrows; row++)
+	{
+		pairs->rows[pairs->count] = row;
+		pairs->count += weights[row] != 0 && pairs->takers[row] != 0;
+	}
+
+	pairs->values = palloc((last + 1) * sizeof(Datum *));
+	pairs->nulls = palloc((last + 1) * sizeof(bool *));
+	for (int key = 0; key <= last; key++)
+	{
+		const Datum *values = key < last ? batch->values[key] : arguments;
+
+		pairs->values[key] = palloc(pairs->count * sizeof(Datum));
+		pairs->nulls[key] = palloc(pairs->count * sizeof(bool));
+		for (int i = 0; i < pairs->count; i++)
+		{
+			pairs->values[key][i] = values[pairs->rows[i]];
+			pairs->nulls[key][i] = key < last && batch->nulls[key][pairs->rows[i]];
+		}
+	}
+}
+
+static void
+mark_pairs(const Distinct *distinct, StateTable *table, const Pairs *pairs, int32 **item_weights)
+{
+	StateEntry *entries[BATCH_ROWS];
+
+	state_enter(table, pairs->values, pairs->nulls, pairs->count, entries);
+	for (int i = 0; i < pairs->count; i++)
+	{
+		int64 *seen = state_payload(distinct->state, entries[i]);
+		int64 first = pairs->takers[pairs->rows[i]] & ~*seen;
+
+		if (first == 0)
+			continue;
+		state_touch_entry(table, entries[i]);
+		*seen |= first;
+		for (int bit = 0; first != 0; bit++, first >>= 1)
+			item_weights[list_nth_int(distinct->items, bit)][pairs->rows[i]] = first & 1;
+	}
+}
+
+static void
+count_pairs(StateTable *table, const Pairs *pairs, const int32 *weights, int32 *result)
+{
+	StateEntry *entries[BATCH_ROWS];
+
+	state_touch(table, pairs->values, pairs->nulls, pairs->count, entries);
+	for (int i = 0; i < pairs->count; i++)
+	{
+		int64 *copies = state_payload(table->state, entries[i]);
 		bool was_present = *copies > 0;
 
-		*copies = only_grows ? 1 : *copies + weights[rows[i]];
-		weights[rows[i]] = (*copies > 0) - was_present;
+		*copies += weights[pairs->rows[i]];
+		result[pairs->rows[i]] = (*copies > 0) - was_present;
 	}
-	for (int i = 0; i < count && !only_grows; i++)
-		if ((entries[i]->flags & ENTRY_LIVE) && *(int64 *) state_payload(distinct, entries[i]) == 0)
+	for (int i = 0; i < pairs->count; i++)
+		if ((entries[i]->flags & ENTRY_LIVE) &&
+			*(int64 *) state_payload(table->state, entries[i]) == 0)
 			state_remove(table, entries[i]);
+}
+
+/*
+ * Give each of the aggregates weights of its own, by its number.  In those a row
+ * counts only if it is the first or the last with its value.
+ */
+void
+distinct_weigh(const Distinct *distinct, TimestampTz section, const Batch *batch,
+			   const int32 *weights, int32 **item_weights)
+{
+	StateTable *table = state_table(distinct->state, section, true);
+	Pairs pairs;
+	ListCell *cell;
+
+	foreach(cell, distinct->items)
+		item_weights[lfirst_int(cell)] = palloc0(batch->nrows * sizeof(int32));
+	gather_pairs(distinct, batch, weights, &pairs);
+	if (only_grows(distinct->aggregate))
+		mark_pairs(distinct, table, &pairs, item_weights);
+	else
+		count_pairs(table, &pairs, weights, item_weights[linitial_int(distinct->items)]);
 }

@@ -7,8 +7,16 @@
 
 #include "operator/operator.h"
 
-extern State *distinct_create(Operator *owner, int item);
-extern void distinct_weigh(StateTable *table, const Batch *batch, const AggregateItem *item,
-						   int32 *weights);
+/* The values of one argument */
+typedef struct Distinct
+{
+	const AggregateNode *aggregate;
+	State *state;
+	List *items; /* the numbers of the aggregates that have that argument */
+} Distinct;
+
+extern List *distinct_add_item(List *distincts, Operator *owner, int item);
+extern void distinct_weigh(const Distinct *distinct, TimestampTz section, const Batch *batch,
+						   const int32 *weights, int32 **item_weights);
 
 #endif

@@ -37,7 +37,6 @@ group_shape(Operator *aggregate)
 	shape->results = key_columns(plan->node.columns, MATCH_IDENTICAL) + plan->nkeys;
 	shape->accumulators = palloc0(count * sizeof(Accumulator));
 	shape->items = palloc(count * sizeof(AggregateItem *));
-	shape->distinct = palloc0(count * sizeof(State *));
 	for (int i = 0; i < count; i++)
 	{
 		Accumulator *acc = &shape->accumulators[i];
@@ -48,7 +47,7 @@ group_shape(Operator *aggregate)
 		if (acc->plan.kind->prepare != NULL)
 			acc->plan.kind->prepare(acc);
 		if (acc->plan.distinct)
-			shape->distinct[i] = distinct_create(aggregate, i);
+			shape->distincts = distinct_add_item(shape->distincts, aggregate, i);
 		shape->size += MAXALIGN(acc->plan.kind->size);
 		shape->add_can_fail |= acc->plan.kind->stage != NULL;
 		shape->result_can_fail |= acc->plan.kind->result_can_fail;
@@ -107,7 +106,9 @@ row_failed(void *arg, int row, const ErrorData *error)
 void
 group_add(GroupShape *shape, StateTable *table, const Batch *batch, StateEntry **entries)
 {
+	int32 **item_weights = shape->distincts != NIL ? palloc(shape->count * sizeof(int32 *)) : NULL;
 	Addition addition;
+	ListCell *cell;
 
 	addition.shape = shape;
 	addition.batch = batch;
@@ -123,20 +124,15 @@ group_add(GroupShape *shape, StateTable *table, const Batch *batch, StateEntry *
 		attempt_rows(batch->nrows, add_fallibly, row_failed, &addition);
 	for (int row = 0; row < batch->nrows; row++)
 		((Group *) addition.groups[row])->rows += addition.weights[row];
+	foreach(cell, shape->distincts)
+		distinct_weigh(lfirst(cell), table->section, batch, addition.weights, item_weights);
 	for (int i = 0; i < shape->count; i++)
 	{
 		Accumulator *acc = &shape->accumulators[i];
 		AccumulatorInput input = input_for(&addition, i);
 
 		if (acc->plan.distinct)
-		{
-			int32 *weights = memcpy(palloc(batch->nrows * sizeof(int32)), input.weights,
-									batch->nrows * sizeof(int32));
-
-			distinct_weigh(state_table(shape->distinct[i], table->section, true), batch,
-						   shape->items[i], weights);
-			input.weights = weights;
-		}
+			input.weights = item_weights[i];
 		if (acc->plan.kind->add != NULL)
 			acc->plan.kind->add(acc, &input);
 	}
@@ -156,9 +152,10 @@ group_add(GroupShape *shape, StateTable *table, const Batch *batch, StateEntry *
 void
 group_expire(GroupShape *shape, TimestampTz through)
 {
-	for (int i = 0; i < shape->count; i++)
-		if (shape->distinct[i] != NULL)
-			state_drop_tables(shape->distinct[i], through);
+	ListCell *cell;
+
+	foreach(cell, shape->distincts)
+		state_drop_tables(((const Distinct *) lfirst(cell))->state, through);
 }
 
 void

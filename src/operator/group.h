@@ -40,7 +40,7 @@ typedef struct GroupShape
 	int count;
 	Accumulator *accumulators;
 	const AggregateItem **items;
-	State **distinct;	/* for each accumulator that needs one */
+	List *distincts;	/* of the accumulators that need one */
 	KeyColumn *results; /* for copying and comparing them */
 	bool drops_empty;	/* may a group that was never emitted go before the flush? */
 	bool add_can_fail;
