@@ -28,6 +28,7 @@ typedef struct Partition
 	int64 count;
 	int64 capacity;
 	bool full; /* as of the last eviction */
+	int newer; /* only for drop_superseded */
 } Partition;
 
 typedef struct PartitionWindow
@@ -39,6 +40,7 @@ typedef struct PartitionWindow
 	Datum *values;	 /* one row of them */
 	bool *nulls;
 	StringInfoData encoded;
+	bool nets; /* nothing can tell if a row that enters and leaves at once is left out */
 } PartitionWindow;
 
 static StateTable *
@@ -86,6 +88,25 @@ decode_row(void *owner, void *payload, ByteReader *in, MemoryContext context)
 
 static const PayloadMethods row_methods = {release_row, encode_row, decode_row};
 
+/* Any other operator might reject such a row, and should then do so whatever the batching. */
+static bool
+merely_shows_rows(const ViewPlan *plan)
+{
+	ListCell *cell;
+
+	foreach(cell, plan->nodes)
+	{
+		const PlanNode *node = lfirst(cell);
+
+		if (node->kind == NODE_PROJECT
+				? ((const ProjectNode *) node)->can_fail
+				: node->kind != NODE_WINDOW && node->kind != NODE_DIFFERENCE &&
+					  node->kind != NODE_OUTPUT)
+			return false;
+	}
+	return true;
+}
+
 static void
 partition_prepare(Window *base)
 {
@@ -96,6 +117,7 @@ partition_prepare(Window *base)
 	self->values = palloc(self->codec->ncolumns * sizeof(Datum));
 	self->nulls = palloc(self->codec->ncolumns * sizeof(bool));
 	initStringInfo(&self->encoded);
+	self->nets = merely_shows_rows(base->base.runtime->plan);
 
 	self->partitions = state_create(key_select_columns(columns, base->plan->partition), MATCH_EQUAL,
 									sizeof(Partition), NULL, NULL, true);
@@ -147,12 +169,11 @@ place_row(PartitionWindow *self, Partition *partition, StateEntry *row)
 	rows[place] = row;
 }
 
-static StateEntry *
-hold_row(PartitionWindow *self, int row)
+static void
+hold_row(PartitionWindow *self, int row, StateEntry *entry)
 {
 	const Batch *batch = self->base.output;
-	StateTable *table = table_of(self->rows);
-	StateEntry *entry = state_touch_bigint(table, batch->events[row]->at.ordinal);
+	MemoryContext context = table_of(self->rows)->context;
 	HeldRow *held = state_payload(self->rows, entry);
 	int ncolumns = 0;
 
@@ -165,21 +186,64 @@ hold_row(PartitionWindow *self, int row)
 	row_encode(self->codec, self->values, self->nulls, &self->encoded);
 	held->time = batch->events[row]->at.time;
 	held->size = self->encoded.len;
-	held->data =
-		memcpy(MemoryContextAlloc(table->context, held->size), self->encoded.data, held->size);
-	return entry;
+	held->data = memcpy(MemoryContextAlloc(context, held->size), self->encoded.data, held->size);
+}
+
+/* Take from a batch in time order the rows that later ones of it would push out. */
+static void
+drop_superseded(const PartitionWindow *self, Batch *batch, Partition **partitions)
+{
+	int kept[BATCH_ROWS];
+	int count = 0;
+
+	for (int row = 0; row < batch->nrows; row++)
+		partitions[row]->newer++;
+	for (int row = 0; row < batch->nrows; row++)
+	{
+		kept[count] = row;
+		count += --partitions[row]->newer < self->base.plan->size;
+	}
+	for (int i = -1; (i = bms_next_member(self->base.plan->used, i)) >= 0;)
+		for (int row = 0; row < count; row++)
+		{
+			batch->values[i][row] = batch->values[i][kept[row]];
+			batch->nulls[i][row] = batch->nulls[i][kept[row]];
+		}
+	for (int row = 0; row < count; row++)
+	{
+		batch->events[row] = batch->events[kept[row]];
+		partitions[row] = partitions[kept[row]];
+	}
+	batch->nrows = count;
 }
 
 static void
-enter(PartitionWindow *self, Event *events, int count)
+enter(PartitionWindow *self, Event *events, int count, bool nets)
 {
-	const Batch *batch = window_decode(&self->base, events, count, 1);
-	MemoryContext caller = MemoryContextSwitchTo(self->base.base.scratch);
+	Batch *batch = self->base.output;
+	MemoryContext caller;
 	Partition *partitions[BATCH_ROWS];
+	StateEntry *entries[BATCH_ROWS];
+	Datum ordinals[BATCH_ROWS];
+	bool nulls[BATCH_ROWS];
 
+	window_decode(&self->base, events, count, 1);
+	caller = MemoryContextSwitchTo(self->base.base.scratch);
 	find_partitions(self, partitions);
-	for (int row = 0; row < count; row++)
-		place_row(self, partitions[row], hold_row(self, row));
+	if (nets)
+		drop_superseded(self, batch, partitions);
+	for (int row = 0; row < batch->nrows; row++)
+	{
+		ordinals[row] = Int64GetDatum(batch->events[row]->at.ordinal);
+		nulls[row] = false;
+	}
+	state_touch(table_of(self->rows), (Datum *[]){ordinals}, (bool *[]){nulls}, batch->nrows,
+				entries);
+	for (int row = 0; row < batch->nrows; row++)
+	{
+		hold_row(self, row, entries[row]);
+		place_row(self, partitions[row], entries[row]);
+	}
 	MemoryContextSwitchTo(caller);
 	window_emit(&self->base, batch);
 }
@@ -269,19 +333,20 @@ partition_straggle(Window *base, Event *events, int count)
 		else
 			events[entering++] = events[i];
 	}
-	enter(self, events, entering);
+	enter(self, events, entering, false);
 }
 
 static void
 partition_move(Window *base, TimestampTz time)
 {
+	PartitionWindow *self = (PartitionWindow *) base;
 	int count;
 
-	evict((PartitionWindow *) base);
+	evict(self);
 	while ((count = cursor_read(&base->head, position_after(time), BATCH_ROWS, base->entering)) > 0)
 	{
-		enter((PartitionWindow *) base, base->entering, count);
-		evict((PartitionWindow *) base);
+		enter(self, base->entering, count, self->nets);
+		evict(self);
 	}
 }
 
