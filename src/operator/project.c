@@ -22,6 +22,7 @@ typedef struct Project
 	const ProjectNode *plan;
 	int ncolumns;
 	int *sources; /* for each output column, the input column it is, or -1 */
+	List *by_row; /* the output columns that are made row by row; the others are passed on */
 	bool evaluates;
 	bool samples;
 	Condition *condition;
@@ -53,12 +54,13 @@ prepare_expressions(Project *self)
 	self->step = self->base.runtime->step;
 }
 
-/* Compute self->values, unless the row fails the condition. */
+/* Compute the by_row columns of self->values, unless the row fails the condition. */
 static bool
 evaluate(Project *self, int row)
 {
 	const Batch *input = self->input;
 	TupleTableSlot *slot = self->context->ecxt_scantuple;
+	ListCell *cell;
 
 	for (int i = -1; (i = bms_next_member(self->plan->evaluated, i)) >= 0;)
 	{
@@ -68,8 +70,10 @@ evaluate(Project *self, int row)
 	if (!condition_holds(self->condition, self->context))
 		return false;
 
-	for (int i = 0; i < self->ncolumns; i++)
+	foreach(cell, self->by_row)
 	{
+		int i = lfirst_int(cell);
+
 		if (self->sources[i] >= 0)
 		{
 			self->values[i] = input->values[self->sources[i]][row];
@@ -100,7 +104,9 @@ static void
 project_row(void *arg, int row)
 {
 	Project *self = arg;
+	Batch *storage = self->storage;
 	Recall recall;
+	ListCell *cell;
 
 	if (self->samples && !is_sampled(self, row))
 		return;
@@ -111,9 +117,13 @@ project_row(void *arg, int row)
 	if (recall == RECALL_NOTHING && self->memo != NULL)
 		memo_note(self->memo, row, self->values, self->nulls);
 
-	self->origins[self->storage->nrows] = row;
-	batch_append(self->storage, self->ncolumns, self->values, self->nulls,
-				 self->input->weights[row]);
+	foreach(cell, self->by_row)
+	{
+		storage->values[lfirst_int(cell)][storage->nrows] = self->values[lfirst_int(cell)];
+		storage->nulls[lfirst_int(cell)][storage->nrows] = self->nulls[lfirst_int(cell)];
+	}
+	self->origins[storage->nrows] = row;
+	storage->weights[storage->nrows++] = self->input->weights[row];
 }
 
 static void
@@ -139,11 +149,34 @@ emit_unevaluated(Project *self, const Batch *input)
 	operator_emit(&self->base, &output);
 }
 
+/* Set an output column, which is the input's own if it is passed on and no row was dropped. */
+static void
+finish_column(Project *self, const Batch *input, int column)
+{
+	const Batch *storage = self->storage;
+	int source = self->memo == NULL ? self->sources[column] : -1;
+	bool borrows = source >= 0 && storage->nrows == input->nrows;
+	Datum *values = borrows ? input->values[source] : storage->values[column];
+	bool *nulls = borrows ? input->nulls[source] : storage->nulls[column];
+
+	for (int row = 0; source >= 0 && !borrows && row < storage->nrows; row++)
+	{
+		values[row] = input->values[source][self->origins[row]];
+		nulls[row] = input->nulls[source][self->origins[row]];
+	}
+	self->output.values[column] = values;
+	self->output.nulls[column] = nulls;
+}
+
 static void
 emit_evaluated(Project *self, const Batch *input)
 {
 	Batch output = *self->storage;
 
+	for (int i = 0; i < self->ncolumns; i++)
+		finish_column(self, input, i);
+	output.values = self->output.values;
+	output.nulls = self->output.nulls;
 	output.section = input->section;
 	output.is_pane = input->is_pane;
 	output.events = input->events != NULL ? self->output.events : NULL;
@@ -224,5 +257,8 @@ project_create(Runtime *runtime, const PlanNode *node)
 	self->nulls = palloc(ncolumns * sizeof(bool));
 	if (self->plan->remembers)
 		self->memo = memo_create(&self->base);
+	for (int i = 0; i < ncolumns; i++)
+		if (self->sources[i] < 0 || self->memo != NULL)
+			self->by_row = lappend_int(self->by_row, i);
 	return &self->base;
 }
