@@ -5,6 +5,7 @@
  * Events come a chunk at a time, in the order of insertion, and last until
  * the next call.  They point into the pinned buffer, unless the chunk was
  * written before the stream's columns last changed and has to be rearranged.
+ * A reader that pays much for each batch can have several chunks copied into one.
  */
 #include "postgres.h"
 
@@ -13,6 +14,9 @@
 
 #include "log/read.h"
 
+/* A gathered batch should still be in the cache when it is decoded. */
+#define GATHERED_BYTES (256 * 1024)
+
 struct LogReader
 {
 	const StreamDef *stream;
@@ -20,6 +24,7 @@ struct LogReader
 	MemoryContext chunk_context;
 	LogTransaction transaction;
 	int64 next_event;
+	int untaken; /* the events of the scan's chunk, if it has yet to be unpacked */
 	TimestampTz from;
 	TimestampTz through;
 	Event events[BATCH_ROWS];
@@ -39,6 +44,7 @@ log_reader_begin(const StreamDef *stream, Snapshot snapshot)
 	LogReader *reader = palloc(sizeof(LogReader));
 
 	reader->stream = stream;
+	reader->untaken = 0;
 	reader->chunk_context =
 		AllocSetContextCreate(CurrentMemoryContext, "stream chunk", ALLOCSET_DEFAULT_SIZES);
 	reader->next_event = reader->transaction.first_event = reader->transaction.events = 0;
@@ -53,6 +59,7 @@ log_reader_seek(LogReader *reader, const LogTransaction *transaction, TimestampT
 {
 	reader->transaction = *transaction;
 	reader->next_event = transaction->first_event;
+	reader->untaken = 0;
 	reader->from = from;
 	reader->through = through;
 	if (transaction->events == 0 || transaction->max_time < from || transaction->min_time > through)
@@ -70,6 +77,7 @@ log_reader_seek_chunk(LogReader *reader, const LogTransaction *transaction, int6
 {
 	reader->transaction = *transaction;
 	reader->next_event = first_event;
+	reader->untaken = 0;
 	reader->from = TIME_MIN;
 	reader->through = TIME_MAX;
 	tables_scan_seek(&reader->scan, 4,
@@ -178,14 +186,14 @@ event_time(const LogReader *reader, const Event *event)
 	return streamdef_time(stream, value);
 }
 
+/* Add the events of the scan's chunk to so many others, and return the sum. */
 static int
-unpack_chunk(LogReader *reader, int64 first_event, int nevents)
+unpack_chunk(LogReader *reader, ByteReader in, int count)
 {
-	ByteReader in = bytes_open(reader->scan.values[LOG_DATA]);
 	OldLayout *layout = read_layout(reader->stream, &in);
-	int count = 0;
+	int64 end = reader->next_event;
 
-	for (int i = 0; i < nevents; i++)
+	for (int64 ordinal = end - reader->untaken; ordinal < end; ordinal++)
 	{
 		Event *event = &reader->events[count];
 		uint64 size = bytes_get_uint(&in);
@@ -195,24 +203,23 @@ unpack_chunk(LogReader *reader, int64 first_event, int nevents)
 		event->rejected = false;
 		if (unlikely(layout != NULL))
 			rearrange(reader->stream, layout, event);
-		event->at = (Position){event_time(reader, event), first_event + i};
+		event->at = (Position){event_time(reader, event), ordinal};
 		count += event->at.time >= reader->from && event->at.time <= reader->through;
 	}
+	reader->untaken = 0;
 	return count;
 }
 
-/* Returns 0 at the end of the transaction. */
-int
-log_reader_next(LogReader *reader, Event **events)
+/* Have the scan on a chunk that may have events for us.  Returns false at the end. */
+static bool
+find_chunk(LogReader *reader)
 {
 	const LogTransaction *transaction = &reader->transaction;
 	TableScan *scan = &reader->scan;
-	int count = 0;
 
-	*events = reader->events;
-	while (count == 0 && reader->next_event < transaction->first_event + transaction->events)
+	while (reader->untaken == 0 &&
+		   reader->next_event < transaction->first_event + transaction->events)
 	{
-		MemoryContext caller;
 		int nevents;
 
 		if (!tables_scan_next(scan))
@@ -224,14 +231,55 @@ log_reader_next(LogReader *reader, Event **events)
 			bytes_corrupt();
 		reader->next_event += nevents;
 
-		if (nevents == 0 ||
-			(!scan->nulls[LOG_MIN_TIME] && (tables_scan_int(scan, LOG_MAX_TIME) < reader->from ||
-											tables_scan_int(scan, LOG_MIN_TIME) > reader->through)))
-			continue;
+		if (scan->nulls[LOG_MIN_TIME] || (tables_scan_int(scan, LOG_MAX_TIME) >= reader->from &&
+										  tables_scan_int(scan, LOG_MIN_TIME) <= reader->through))
+			reader->untaken = nevents;
+	}
+	return reader->untaken > 0;
+}
+
+/* Returns 0 at the end of the transaction. */
+int
+log_reader_next(LogReader *reader, Event **events)
+{
+	int count = 0;
+
+	*events = reader->events;
+	while (count == 0 && find_chunk(reader))
+	{
+		MemoryContext caller;
 
 		MemoryContextReset(reader->chunk_context);
 		caller = MemoryContextSwitchTo(reader->chunk_context);
-		count = unpack_chunk(reader, reader->next_event - nevents, nevents);
+		count = unpack_chunk(reader, bytes_open(reader->scan.values[LOG_DATA]), 0);
+		MemoryContextSwitchTo(caller);
+	}
+	return count;
+}
+
+/* The same, but with as many chunks as fit in a batch */
+int
+log_reader_gather(LogReader *reader, Event **events)
+{
+	Size gathered = 0;
+	int count = 0;
+
+	*events = reader->events;
+	MemoryContextReset(reader->chunk_context);
+	while ((count == 0 || gathered < GATHERED_BYTES) && find_chunk(reader) &&
+		   count + reader->untaken <= BATCH_ROWS)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(reader->chunk_context);
+		ByteReader in = bytes_open(reader->scan.values[LOG_DATA]);
+		Size size = in.end - in.next;
+
+		/* The scan lets go of the buffer when it moves on. */
+		if ((gathered += size) < GATHERED_BYTES)
+		{
+			in.next = memcpy(palloc(size), in.next, size);
+			in.end = in.next + size;
+		}
+		count = unpack_chunk(reader, in, count);
 		MemoryContextSwitchTo(caller);
 	}
 	return count;

@@ -18,6 +18,7 @@ extern void log_reader_seek_chunk(LogReader *reader, const LogTransaction *trans
 								  int64 first_event);
 extern int64 log_reader_chunk(const LogReader *reader);
 extern int log_reader_next(LogReader *reader, Event **events);
+extern int log_reader_gather(LogReader *reader, Event **events);
 extern void log_reader_end(LogReader *reader);
 
 #endif

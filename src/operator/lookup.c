@@ -92,14 +92,17 @@ fetch_row(void *arg, int64 index, Datum *values, bool *nulls)
  * The planner prices one run, from a cold cache, and for that would rather scan
  * a table of some thousands of rows than probe its index.  But the plan runs for
  * batch after batch, and finds its pages in memory in whatever order it reads them.
+ * A probe then takes as long as hashing four rows, where the planner reckons ten.
  */
 static SubqueryRun
 begin_run(Lookup *self, InputRows *input)
 {
 	double page_cost = random_page_cost;
+	double tuple_cost = cpu_tuple_cost;
 	SubqueryRun run;
 
 	random_page_cost = Min(random_page_cost, seq_page_cost);
+	cpu_tuple_cost *= 4;
 	PG_TRY();
 	{
 		run = subquery_begin(&self->subquery, self->base.runtime, input);
@@ -107,6 +110,7 @@ begin_run(Lookup *self, InputRows *input)
 	PG_FINALLY();
 	{
 		random_page_cost = page_cost;
+		cpu_tuple_cost = tuple_cost;
 	}
 	PG_END_TRY();
 	return run;

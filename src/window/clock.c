@@ -122,7 +122,7 @@ push_events(Window *stream, const LogTransaction *transaction)
 	int count;
 
 	log_reader_seek(reader, transaction, TIME_MIN, TIME_MAX);
-	while ((count = log_reader_next(reader, &events)) > 0)
+	while ((count = log_reader_gather(reader, &events)) > 0)
 	{
 		/* Here the only order is that of arrival. */
 		for (int i = 0; i < count; i++)
