@@ -15,8 +15,11 @@ from tools.cluster import ROOT, Cluster, installed, pg_config
 CACHE = ROOT / "build/nexmark"
 FLINK = ROOT / "build/flink"
 
-# As much as Flink's heap
-STATE_MEMORY = "8GB"
+# As much state as Flink's heap, and WAL files that are kept for reuse
+OWN_SETTINGS = {"stream.state_memory": "8GB", "min_wal_size": "8GB", "wal_buffers": "64MB"}
+
+# Transparent huge pages for private memory, as the JVM has
+HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
 
 # Before each query Flink runs it on this many events, and on next to none.
 WARM_EVENTS = 100_000
@@ -93,8 +96,9 @@ def main() -> None:
     dataset = generate(CACHE, arguments.events, arguments.parallelism, arguments.seed)
 
     with ExitStack() as stack:
-        cluster = stack.enter_context(Cluster(stack.enter_context(installed()),
-                                              {**SETTINGS, "stream.state_memory": STATE_MEMORY}))
+        installation = stack.enter_context(installed())
+        installation.server_environment.update(HUGE_PAGES)
+        cluster = stack.enter_context(Cluster(installation, {**SETTINGS, **OWN_SETTINGS}))
         load = postgres.stage(cluster, dataset)
         expected = postgres.expected(cluster, load, queries)
         peer = None if arguments.no_flink else stack.enter_context(flink.started(FLINK))
