@@ -1,5 +1,6 @@
 """What the benchmarks share: a server, its worker's costs, and the report."""
 
+import os
 import statistics
 import subprocess
 import time
@@ -38,6 +39,7 @@ class Server:
         self.run("SELECT stream.sync('10 min')")
         self.run("VACUUM")
         self.run("CHECKPOINT")
+        os.sync()
 
     def drop_streams(self) -> None:
         """With one pipeline, one worker runs everything."""

@@ -15,6 +15,7 @@ ALERTS = {
     "filter": "SELECT ISTREAM(ts, price) FROM trades WHERE sym = {} AND price > 990",
     "window": "SELECT ISTREAM(count(*) >= 10 AS busy) FROM trades [RANGE 60 SECONDS]"
               " WHERE sym = {} AND price > 990"}
+BURNT_EVENTS = 500_000
 BURN = """CREATE OR REPLACE FUNCTION burn(n int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$
           BEGIN FOR i IN 1..100 LOOP n := (n * 31 + i) % 1000; END LOOP; RETURN n; END $$"""
 
@@ -114,9 +115,17 @@ def run_views(server: Server) -> None:
     server.cql("DROP STREAM trades CASCADE")
 
 
+def time_queries(server: Server, count: int) -> float:
+    """The same work in plain queries, to show what the machine's cores allow."""
+    start = time.perf_counter()
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(server.cluster.psql,
+                      [f"SELECT sum(burn(n)) FROM generate_series(1, {BURNT_EVENTS}) n"] * count))
+    return time.perf_counter() - start
+
+
 def time_pipelines(server: Server, count: int) -> float:
     """Each pipeline gets the same events."""
-    events = 200_000
     for i in range(count):
         server.cql(f"CREATE STREAM busy{i} (n int);"
                    f"CREATE CONTINUOUS VIEW burnt{i} AS SELECT sum(burn(n)) FROM busy{i}")
@@ -124,10 +133,12 @@ def time_pipelines(server: Server, count: int) -> float:
     start = time.perf_counter()
     with ThreadPoolExecutor() as pool:
         list(pool.map(server.cluster.psql, (
-            f"INSERT INTO busy{i} SELECT generate_series(1, {events})" for i in range(count))))
+            f"INSERT INTO busy{i} SELECT generate_series(1, {BURNT_EVENTS})"
+            for i in range(count))))
     server.run("SELECT stream.sync('10 min')")
     seconds = time.perf_counter() - start
-    expected = server.value("SELECT sum(burn(n)) FROM generate_series(1, 1000) n") * events // 1000
+    thousand = server.value("SELECT sum(burn(n)) FROM generate_series(1, 1000) n")
+    expected = thousand * BURNT_EVENTS // 1000
     for i in range(count):
         check(server.value(f"TABLE burnt{i}") == expected, f"pipeline {i}")
         server.cql(f"DROP STREAM busy{i} CASCADE")
@@ -136,7 +147,9 @@ def time_pipelines(server: Server, count: int) -> float:
 
 def run_cores(server: Server) -> None:
     server.run(BURN)
-    seconds = medians({str(count): partial(time_pipelines, server, count) for count in (1, 2)})
-    ratio = 2 * seconds["1"] / seconds["2"]
+    seconds = medians({f"{name} {count}": partial(measure, server, count) for count in (1, 2)
+                       for name, measure in (("views", time_pipelines), ("plain", time_queries))})
+    ratio, plain = (2 * seconds[f"{name} 1"] / seconds[f"{name} 2"] for name in ("views", "plain"))
     report("two CPU-bound pipelines", f"{ratio:.2f}x", ">= 1.7", ratio >= 1.7,
-           f"{seconds['2']:.1f} s for both, {seconds['1']:.1f} s for one")
+           f"{seconds['views 2']:.1f} s for both, {seconds['views 1']:.1f} s for one;"
+           f" two plain queries reach {plain:.2f}x")

@@ -60,6 +60,9 @@ def send_steadily(server: Server, lines: list[str], commits: list[float]) -> Non
 def run_steady(server: Server) -> None:
     paths = trades.files(server, 1_000)[:RATE * STEADY_SECONDS // trades.ROWS_PER_FILE]
     lines = [line for path in paths for line in path.read_text().splitlines(keepends=True)]
+    # A new cluster has no WAL files to reuse yet, and making one holds up every commit.
+    trades.time_table(server, trades.files(server, 1_000))
+    server.run("DROP TABLE plain")
     trades.create_stream(server)
     trades.create_view(server, "result", "")
     server.settle()
