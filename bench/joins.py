@@ -18,6 +18,7 @@ CHANGES_PER_RUN = 40
 ACCOUNTS = 1_000_000
 CLIENTS = 8
 UPDATES_PER_CLIENT = 10_000
+UPDATE_RUNS = 7
 COPIED_FILES = 40
 
 JOINED_ROWS = 500_000
@@ -145,13 +146,20 @@ def run_updates(server: Server) -> None:
             ALTER TABLE {table} ADD PRIMARY KEY (id)""")
     query = "SELECT branch, count(*), sum(balance) FROM captured_accounts GROUP BY branch"
     server.cql(f"CREATE CONTINUOUS VIEW balances AS {query}")
-    seconds = medians({table: partial(time_updates, server, table) for table in tables})
+
+    # The disk's speed drifts, so each run is set against the baselines on either side.
+    plain, ratios = [time_updates(server, "plain_accounts")], []
+    for _ in range(UPDATE_RUNS):
+        seconds = time_updates(server, "captured_accounts")
+        plain.append(time_updates(server, "plain_accounts"))
+        ratios.append((plain[-2] + plain[-1]) / 2 / seconds)
     check_view(server, "balances", query)
     server.cql(f"DROP CONTINUOUS VIEW balances; DROP TABLE {', '.join(tables)}")
 
-    plain, captured = (CLIENTS * UPDATES_PER_CLIENT / seconds[table] for table in tables)
-    report(f"captured updates, {CLIENTS} clients", f"{captured / plain:.2f}x", ">= 0.85",
-           captured / plain >= 0.85, f"{captured:,.0f} a second; with no view {plain:,.0f}")
+    ratio = statistics.median(ratios)
+    report(f"captured updates, {CLIENTS} clients", f"{ratio:.2f}x", ">= 0.85", ratio >= 0.85,
+           f"{min(ratios):.2f} to {max(ratios):.2f} over {UPDATE_RUNS} runs; with no view"
+           f" {CLIENTS * UPDATES_PER_CLIENT / statistics.median(plain):,.0f} a second")
 
 
 def time_captured_copy(server: Server) -> float:
