@@ -193,7 +193,7 @@ hold_row(PartitionWindow *self, int row, StateEntry *entry)
 static void
 drop_superseded(const PartitionWindow *self, Batch *batch, Partition **partitions)
 {
-	int kept[BATCH_ROWS];
+	int kept[BATCH_ROWS] = {0};
 	int count = 0;
 
 	for (int row = 0; row < batch->nrows; row++)
