@@ -27,7 +27,13 @@ PG_FUNCTION_INFO_V1(secrecy_trigger_message);
 
 #define WITHHELD "<insufficient privilege>"
 
-/* False if the relation is gone */
+/* These two are false if the relation is gone. */
+bool
+secrecy_may_read(Oid relid)
+{
+	return pg_class_aclcheck_ext(relid, GetUserId(), ACL_SELECT, &(bool){false}) == ACLCHECK_OK;
+}
+
 bool
 secrecy_acts_as_owner(Oid relid)
 {

@@ -1,12 +1,13 @@
 /*
  * secrecy.h
- *	  Who may see what went wrong in a view or a trigger.
+ *	  Who may see the status of a view or a trigger, and what went wrong in it.
  */
 #ifndef STREAM_SECRECY_H
 #define STREAM_SECRECY_H
 
 #include "catalog/registry.h"
 
+extern bool secrecy_may_read(Oid relid);
 extern bool secrecy_acts_as_owner(Oid relid);
 
 /* These return the message, or what the current user gets in its place. */

@@ -18,6 +18,7 @@
 
 #include "catalog/ready.h"
 #include "catalog/registry.h"
+#include "catalog/secrecy.h"
 #include "consumer/consumer.h"
 #include "log/cursor.h"
 #include "log/order.h"
@@ -255,9 +256,7 @@ consumer_status(PG_FUNCTION_ARGS)
 	{
 		const Registration *entry = lfirst(streams);
 
-		if (entry->kind != KIND_STREAM ||
-			pg_class_aclcheck_ext(entry->relation, GetUserId(), ACL_SELECT, &(bool){false}) !=
-				ACLCHECK_OK)
+		if (entry->kind != KIND_STREAM || !secrecy_may_read(entry->relation))
 			continue;
 		foreach(cell, consumer_list(entry->id, GetActiveSnapshot()))
 			describe_consumer(entry->relation, lfirst(cell), (ReturnSetInfo *) fcinfo->resultinfo);

@@ -66,15 +66,6 @@ put_row(FunctionCallInfo fcinfo, Row *row)
 	tuplestore_putvalues(result->setResult, result->setDesc, row->values, row->nulls);
 }
 
-static bool
-may_read(Oid relid)
-{
-	bool missing = false;
-
-	return pg_class_aclcheck_ext(relid, GetUserId(), ACL_SELECT, &missing) == ACLCHECK_OK &&
-		   !missing;
-}
-
 /* The streams, or the views, that the user may read.  A derived stream is both. */
 static List *
 readable(bool views, Snapshot snapshot)
@@ -85,7 +76,7 @@ readable(bool views, Snapshot snapshot)
 	foreach(cell, entries)
 		if ((views ? !registration_is_view(lfirst(cell))
 				   : ((Registration *) lfirst(cell))->kind != KIND_STREAM) ||
-			!may_read(((Registration *) lfirst(cell))->relation))
+			!secrecy_may_read(((Registration *) lfirst(cell))->relation))
 			entries = foreach_delete_current(entries, cell);
 	return entries;
 }
@@ -322,7 +313,7 @@ status_explain(PG_FUNCTION_ARGS)
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("\"%s\" is not a continuous view", get_rel_name(relid)),
 				errhint("stream.views lists the continuous views."));
-	if (!may_read(relid))
+	if (!secrecy_may_read(relid))
 		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, get_rel_name(relid));
 
 	plan = plan_build(viewdef_read(entry.definition), NULL);

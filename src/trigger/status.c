@@ -31,9 +31,7 @@ readable_stream(const TriggerEntry *entry, Snapshot snapshot)
 {
 	Registration stream;
 
-	return registry_find_id(entry->source, snapshot, &stream) &&
-				   pg_class_aclcheck_ext(stream.relation, GetUserId(), ACL_SELECT,
-										 &(bool){false}) == ACLCHECK_OK
+	return registry_find_id(entry->source, snapshot, &stream) && secrecy_may_read(stream.relation)
 			   ? stream.relation
 			   : InvalidOid;
 }
