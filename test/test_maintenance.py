@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import time
 
 import pytest
 from psycopg import errors
@@ -65,6 +66,19 @@ def test_database_with_triggers_is_copied_renamed_and_dropped(app):
                 application.assert_carries_on(db)
                 db.execute("SELECT send(1000)")
             admin.execute(f"DROP DATABASE {name}")
+
+
+def test_workers_are_stopped_at_any_moment(app):
+    cluster, db = app
+    db.close()
+    with connect(cluster) as admin:
+        for delay in range(20):
+            admin.execute("CREATE DATABASE duplicate TEMPLATE app")
+            with connect(cluster, "duplicate") as db:
+                db.execute("SELECT send(1000)")
+            time.sleep(delay / 500)
+            admin.execute("DROP DATABASE duplicate")
+    assert "terminated by signal" not in cluster.read_log()
 
 
 @pytest.mark.parametrize("statement", ["DROP SCHEMA public CASCADE",

@@ -58,7 +58,8 @@ static struct
 static void
 on_lock_check(void)
 {
-	if (MyProc->waitLock != NULL)
+	/* A worker that is terminated in a call exits with the timer running. */
+	if (MyProc != NULL && MyProc->waitLock != NULL)
 		InterruptPending = QueryCancelPending = true;
 }
 
