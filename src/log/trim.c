@@ -15,13 +15,18 @@
 /* Cuts to remove in one call, so that views are not kept waiting */
 #define TRIM_BATCH 256
 
+/* "log" is a scan of the log, which is used again and again since cuts may be many and small. */
 static void
-delete_cut(int64 source, TableScan *scan, const Cut *cut)
+delete_cut(int64 source, TableScan *log, TableScan *scan, const Cut *cut)
 {
 	for (int i = 0; i < cut->ntransactions; i++)
-		tables_delete(TABLE_LOG, 3,
-					  (int64[]){cut->transactions[i].era, cut->transactions[i].xid, source},
-					  BTEqualStrategyNumber);
+	{
+		tables_scan_seek(log, 3,
+						 (int64[]){cut->transactions[i].era, cut->transactions[i].xid, source},
+						 BTEqualStrategyNumber, ForwardScanDirection);
+		while (tables_scan_next(log))
+			tables_scan_delete(log);
+	}
 	tables_scan_delete(scan);
 }
 
@@ -37,9 +42,11 @@ log_trim(int64 source, TrimLimits limits, bool *more)
 	TimestampTz oldest = TIME_MAX;
 	int removed = 0;
 	TableScan scan;
+	TableScan log;
 	Cut cut;
 
 	*more = false;
+	tables_scan_begin(&log, TABLE_LOG, SnapshotSelf);
 	tables_scan_begin(&scan, TABLE_CUT, GetActiveSnapshot());
 	tables_scan_seek(&scan, 1, &source, BTEqualStrategyNumber, ForwardScanDirection);
 	while (oldest == TIME_MAX && tables_scan_next(&scan))
@@ -52,11 +59,12 @@ log_trim(int64 source, TrimLimits limits, bool *more)
 			oldest = cut.totals.arrival;
 		else
 		{
-			delete_cut(source, &scan, &cut);
+			delete_cut(source, &log, &scan, &cut);
 			gone = cut.totals;
 		}
 	}
 	tables_scan_end(&scan);
+	tables_scan_end(&log);
 
 	if (gone.arrival != TIME_MIN)
 	{
@@ -73,14 +81,17 @@ void
 log_drop(int64 source)
 {
 	TableScan scan;
+	TableScan log;
 	Cut cut;
 
+	tables_scan_begin(&log, TABLE_LOG, SnapshotSelf);
 	tables_scan_begin(&scan, TABLE_CUT, GetActiveSnapshot());
 	tables_scan_seek(&scan, 1, &source, BTEqualStrategyNumber, ForwardScanDirection);
 	while (tables_scan_next(&scan))
 	{
 		cut_decode(&scan, &cut);
-		delete_cut(source, &scan, &cut);
+		delete_cut(source, &log, &scan, &cut);
 	}
 	tables_scan_end(&scan);
+	tables_scan_end(&log);
 }
