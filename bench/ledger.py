@@ -4,8 +4,9 @@ import random
 import time
 from collections.abc import Callable
 from functools import partial
+from statistics import median
 
-from bench.harness import Server, check, medians, report
+from bench.harness import Server, check, report
 from tools.cluster import ROOT
 
 KEYS = 122_880
@@ -15,6 +16,7 @@ AMOUNT = 100
 EVENTS = 30_000
 EVENTS_ONE_BY_ONE = 5_000
 TRANSACTION_EVENTS = 1_000
+ROUNDS = 7
 
 Movement = tuple[int, int | None, int, int, int | None, int, int]
 
@@ -85,19 +87,23 @@ def run(server: Server) -> None:
     server.cluster.psql((ROOT / "examples/ledger.sql").read_text())
     server.run("CREATE TABLE input (LIKE movements, PRIMARY KEY (id))")
     usual, few = generate(EVENTS, KEYS), generate(EVENTS_ONE_BY_ONE, KEYS)
-    rates = medians({
-        "trigger": partial(rate, server, usual, through_trigger),
-        "loop": partial(rate, server, usual, in_one_loop),
+    measures = {
         "client": partial(rate, server, few, partial(one_by_one, few)),
+        "loop": partial(rate, server, usual, in_one_loop),
+        "trigger": partial(rate, server, usual, through_trigger),
         "failing": partial(rate, server, generate(EVENTS, KEYS, 0.01), through_trigger),
         "hot": partial(rate, server, generate(EVENTS, HOT_KEYS), through_trigger),
-        "hot, fewer": partial(rate, server, generate(EVENTS // 4, HOT_KEYS), through_trigger)})
+        "hot, fewer": partial(rate, server, generate(EVENTS // 4, HOT_KEYS), through_trigger)}
+
+    # The runs are short and a machine's speed drifts, so ratios are taken within each round.
+    rounds = [{name: measure() for name, measure in measures.items()} for _ in range(ROUNDS)]
     for name, measured, baseline, target in (
             ("ledger, against a client", "trigger", "client", 3),
             ("ledger, against a loop", "trigger", "loop", 0.8),
             ("ledger, 1% failing", "failing", "trigger", 0.5),
             ("ledger, hot rows, 4x events", "hot", "hot, fewer", 0.8)):
-        ratio = rates[measured] / rates[baseline]
-        report(name, f"{ratio:.2f}x", f">= {target}", ratio >= target,
-               f"{rates[measured]:,.0f} events a second, against {rates[baseline]:,.0f}")
+        ratios = [rates[measured] / rates[baseline] for rates in rounds]
+        report(name, f"{median(ratios):.2f}x", f">= {target}", median(ratios) >= target,
+               f"{min(ratios):.2f} to {max(ratios):.2f} over {ROUNDS} runs;"
+               f" {median(rates[measured] for rates in rounds):,.0f} events a second")
     server.cql("DROP STREAM movements CASCADE; DROP TABLE accounts, assets, outcomes, input")
