@@ -86,10 +86,7 @@ whole_group(const Aggregate *self, const StateEntry *entry)
 		return whole;
 	if (part == NULL)
 		return group_of(self, entry);
-	whole = palloc0(self->shape->size);
-	group_merge(self->shape, whole, group_of(self, entry), CurrentMemoryContext);
-	group_merge(self->shape, whole, group_of(self, part), CurrentMemoryContext);
-	return whole;
+	return group_combine(self->shape, group_of(self, entry), group_of(self, part));
 }
 
 static bool

@@ -168,6 +168,17 @@ group_merge(GroupShape *shape, Group *group, const Group *later, MemoryContext c
 							  context);
 }
 
+/* Two groups as a new one, in the current context */
+Group *
+group_combine(GroupShape *shape, const Group *earlier, const Group *later)
+{
+	Group *whole = palloc0(shape->size);
+
+	group_merge(shape, whole, earlier, CurrentMemoryContext);
+	group_merge(shape, whole, later, CurrentMemoryContext);
+	return whole;
+}
+
 /* May raise an error.  The results last until the group changes. */
 void
 group_compute(GroupShape *shape, Group *group, MemoryContext context, Datum *values, bool *nulls)

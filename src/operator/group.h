@@ -54,6 +54,7 @@ extern void group_add(GroupShape *shape, StateTable *table, const Batch *batch,
 					  StateEntry **entries);
 extern void group_expire(GroupShape *shape, TimestampTz through);
 extern void group_merge(GroupShape *shape, Group *group, const Group *later, MemoryContext context);
+extern Group *group_combine(GroupShape *shape, const Group *earlier, const Group *later);
 extern void group_compute(GroupShape *shape, Group *group, MemoryContext context, Datum *values,
 						  bool *nulls);
 extern bool group_has_results(const GroupShape *shape, const Group *group, const Datum *values,

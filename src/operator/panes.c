@@ -336,7 +336,7 @@ panes_merge(Panes *self, const StateEntry *group)
 	Partial *oldest;
 	Partial *newest;
 	dlist_iter iter;
-	Group *whole;
+	const Group *earlier;
 
 	if (entry == NULL)
 		return NULL;
@@ -357,10 +357,8 @@ panes_merge(Panes *self, const StateEntry *group)
 	if (oldest->end > split)
 		return merge_to_split(self, newest);
 
-	whole = palloc0(self->shape->size);
-	group_merge(self->shape, whole, merge_to_split(self, oldest), CurrentMemoryContext);
-	group_merge(self->shape, whole, merge_to_split(self, newest), CurrentMemoryContext);
-	return whole;
+	earlier = merge_to_split(self, oldest);
+	return group_combine(self->shape, earlier, merge_to_split(self, newest));
 }
 
 static void
