@@ -52,7 +52,7 @@ conviction_path(int64 view)
 	return path;
 }
 
-/* The same holds for this. */
+/* Also called from a signal handler. */
 static void
 convict_running(void)
 {
