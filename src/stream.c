@@ -8,6 +8,7 @@
 #include "storage/ipc.h"
 #include "utils/guc.h"
 
+#include "catalog/invalidate.h"
 #include "catalog/streamdef.h"
 #include "catalog/tables.h"
 #include "cql/hint.h"
@@ -99,6 +100,7 @@ _PG_init(void)
 	next_shmem_startup = shmem_startup_hook;
 	shmem_startup_hook = attach_shmem;
 
+	invalidate_init();
 	tables_init();
 	streamdef_init();
 	wakeup_init();

@@ -16,13 +16,13 @@
 #include "commands/trigger.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
-#include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
 #include "capture/capture.h"
 #include "catalog/inputs.h"
+#include "catalog/invalidate.h"
 #include "compat.h"
 #include "log/append.h"
 
@@ -43,7 +43,7 @@ static StringInfoData old_row;
 static StringInfoData new_row;
 
 static void
-invalidate(Datum arg, Oid relid)
+invalidate(Oid relid)
 {
 	HASH_SEQ_STATUS scan;
 	CacheEntry *entry;
@@ -72,7 +72,7 @@ prepare_backend(void)
 	cache = hash_create("stream captures", 16,
 						&(HASHCTL){.keysize = sizeof(Oid), .entrysize = sizeof(CacheEntry)},
 						HASH_ELEM | HASH_BLOBS);
-	CacheRegisterRelcacheCallback(invalidate, (Datum) 0);
+	invalidate_listen(invalidate);
 	MemoryContextSwitchTo(caller);
 }
 

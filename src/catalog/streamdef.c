@@ -13,12 +13,12 @@
 #include "foreign/foreign.h"
 #include "utils/builtins.h"
 #include "utils/hsearch.h"
-#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/timestamp.h"
 
+#include "catalog/invalidate.h"
 #include "catalog/ready.h"
 #include "catalog/registry.h"
 #include "catalog/streamdef.h"
@@ -34,7 +34,7 @@ typedef struct CacheEntry
 static HTAB *cache;
 
 static void
-invalidate(Datum arg, Oid relid)
+invalidate(Oid relid)
 {
 	HASH_SEQ_STATUS scan;
 	CacheEntry *entry;
@@ -55,7 +55,7 @@ invalidate(Datum arg, Oid relid)
 void
 streamdef_init(void)
 {
-	CacheRegisterRelcacheCallback(invalidate, (Datum) 0);
+	invalidate_listen(invalidate);
 }
 
 bool
