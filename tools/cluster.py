@@ -23,6 +23,8 @@ PG_CONFIG = os.environ.get("PG_CONFIG", "pg_config")
 SUPERUSER = "postgres"
 # Settings for a cluster that takes our statements outside DO LANGUAGE cql too
 BARE_STATEMENTS = {"shared_preload_libraries": "stream, stream_grammar"}
+# Compiler options for a build whose speed at run time does not matter
+QUICK_BUILD = "-O0 -g0 -U_FORTIFY_SOURCE"
 
 
 def pg_config(option: str, program: str | Path = PG_CONFIG) -> Path:
@@ -62,10 +64,11 @@ def _link_missing(source: Path, target: Path) -> None:
 
 
 def make_install(destination: Path | None, source: Path = ROOT,
-                 config: str = PG_CONFIG) -> None:
+                 config: str = PG_CONFIG, optimize: bool = True) -> None:
     """Build the extension, and install it under a directory or else in place."""
     subprocess.run(["make", "-s", f"-j{os.cpu_count()}", "install", "with_llvm=no",
-                    f"PG_CONFIG={config}", f"DESTDIR={destination or ''}"],
+                    f"PG_CONFIG={config}", f"DESTDIR={destination or ''}",
+                    *([] if optimize else [f"COPT={QUICK_BUILD}"])],
                    cwd=source, check=True)
 
 
@@ -108,8 +111,7 @@ class Cluster:
 
     def __init__(self, installation: Installation, settings: Mapping[str, object] | None = None,
                  backup_of: "Cluster | None" = None) -> None:
-        self.bindir = installation.bindir
-        self.server_environment = installation.server_environment
+        self.use(installation)
         self.directory = Path(tempfile.mkdtemp(dir=installation.directory))
         self.data = self.directory / "data"
         self.log = self.directory / "log"
@@ -122,6 +124,11 @@ class Cluster:
             self._initialize(installation.pristine)
         self.configure({"shared_preload_libraries": "stream", "listen_addresses": "",
                         "timezone": "UTC", **(settings or {})})
+
+    def use(self, installation: Installation) -> None:
+        """Take the server and the extension's files from here at the next start."""
+        self.bindir = installation.bindir
+        self.server_environment = installation.server_environment
 
     def _initialize(self, pristine: Path) -> None:
         if pristine.exists():
@@ -160,8 +167,10 @@ class Cluster:
     def conninfo(self, database: str = "postgres") -> str:
         return f"host={self.directory} port=5432 user={SUPERUSER} dbname={database}"
 
-    def start(self) -> None:
-        self.run_as_server("pg_ctl", "start", "-w", "-D", str(self.data), "-l", str(self.log))
+    def start(self, *options: str) -> None:
+        """The options are the server's, and last until it stops."""
+        self.run_as_server("pg_ctl", "start", "-w", "-D", str(self.data), "-l", str(self.log),
+                           *(f"--options={option}" for option in options))
 
     def stop(self, mode: str = "fast") -> None:
         self.run_as_server("pg_ctl", "stop", "-w", "-m", mode, "-D", str(self.data))
