@@ -55,8 +55,8 @@
 	(object_aclcheck(ProcedureRelationId, function, GetUserId(), ACL_EXECUTE) == ACLCHECK_OK)
 #define compat_storage(rel) ((rel)->rd_locator.relNumber)
 #define compat_owns_database(database) object_ownercheck(DatabaseRelationId, database, GetUserId())
-#define compat_check_permissions(query) \
-	ExecCheckPermissions((query)->rtable, (query)->rteperminfos, true)
+#define CompatPermissions RTEPermissionInfo
+#define compat_permissions_in(query) ((query)->rteperminfos)
 #define compat_permissions_of(item) ((item)->p_perminfo)
 #define compat_check_and_use_range_table(estate, parser) \
 	(ExecCheckPermissions((parser)->p_rtable, (parser)->p_rteperminfos, true), \
@@ -85,7 +85,8 @@
 	(pg_proc_aclcheck(function, GetUserId(), ACL_EXECUTE) == ACLCHECK_OK)
 #define compat_storage(rel) ((rel)->rd_node.relNode)
 #define compat_owns_database(database) pg_database_ownercheck(database, GetUserId())
-#define compat_check_permissions(query) ExecCheckRTPerms((query)->rtable, true)
+#define CompatPermissions RangeTblEntry
+#define compat_permissions_in(query) ((query)->rtable)
 #define compat_permissions_of(item) ((item)->p_rte)
 #define compat_check_and_use_range_table(estate, parser) \
 	(ExecCheckRTPerms((parser)->p_rtable, true), ExecInitRangeTable(estate, (parser)->p_rtable))

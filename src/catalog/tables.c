@@ -26,19 +26,22 @@
 #include "utils/snapmgr.h"
 
 #include "catalog/extend.h"
+#include "catalog/invalidate.h"
 #include "catalog/tables.h"
 #include "compat.h"
 
 #define WRITE_BEHIND_BYTES (1024 * 1024)
 
 static const char *const table_names[NUM_TABLES] = {
-	"era",		"registry",	   "input",	 "log",		"head",	  "cut",	 "state",
-	"progress", "replacement", "reject", "trigger", "firing", "chained", "consumer"};
+	"era",		   "registry", "input",	  "log",	"head",	   "cut",	   "state",	   "progress",
+	"replacement", "reject",   "trigger", "firing", "chained", "consumer", "signature"};
 
 /* Looked up once, and again after any of the relations changes. */
 static struct
 {
 	bool valid;
+	int found; /* so many of the tables exist: see tables_up_to_date */
+	Oid schema;
 	Oid extension;
 	Oid tables[NUM_TABLES];
 	Oid indexes[NUM_TABLES];
@@ -46,7 +49,7 @@ static struct
 } known;
 
 static void
-forget_tables(Datum arg, Oid relid)
+forget_tables(Oid relid)
 {
 	for (int i = 0; i < NUM_TABLES && known.valid; i++)
 		if (!OidIsValid(relid) || relid == known.tables[i] || relid == known.indexes[i])
@@ -56,34 +59,66 @@ forget_tables(Datum arg, Oid relid)
 void
 tables_init(void)
 {
-	CacheRegisterRelcacheCallback(forget_tables, (Datum) 0);
+	invalidate_listen(forget_tables);
 }
 
-/* False also while the extension is being created or dropped. */
+static bool
+find_table(TableId id)
+{
+	char index[NAMEDATALEN];
+
+	snprintf(index, sizeof(index), "%s_pkey", table_names[id]);
+	known.tables[id] = get_relname_relid(table_names[id], known.schema);
+	known.indexes[id] = get_relname_relid(index, known.schema);
+	return OidIsValid(known.tables[id]) && OidIsValid(known.indexes[id]);
+}
+
+/*
+ * Has the database the tables of any released version?  False also while the
+ * extension is being created or dropped.
+ */
 bool
 tables_installed(void)
 {
-	Oid schema;
-
 	if (known.valid)
 		return true;
 
-	schema = get_namespace_oid("stream_catalog", true);
-	if (!OidIsValid(schema) || !OidIsValid(known.extension = get_extension_oid("stream", true)))
+	known.schema = get_namespace_oid("stream_catalog", true);
+	if (!OidIsValid(known.schema) ||
+		!OidIsValid(known.extension = get_extension_oid("stream", true)))
 		return false;
-	for (int i = 0; i < NUM_TABLES; i++)
-	{
-		char index[NAMEDATALEN];
-
-		snprintf(index, sizeof(index), "%s_pkey", table_names[i]);
-		known.tables[i] = get_relname_relid(table_names[i], schema);
-		known.indexes[i] = get_relname_relid(index, schema);
-		if (!OidIsValid(known.tables[i]) || !OidIsValid(known.indexes[i]))
+	for (known.found = 0; known.found < TABLE_SIGNATURE; known.found++)
+		if (!find_table(known.found))
 			return false;
-	}
 	known.era = 0;
 	known.valid = true;
 	return true;
+}
+
+/*
+ * Has it those of this version too?  Between a new library's start and ALTER
+ * EXTENSION UPDATE it has not.  The log then works as ever, and views and
+ * triggers wait.  Creating a table invalidates nothing that forget_tables knows
+ * of, so the missing ones are looked for at each call.
+ */
+bool
+tables_up_to_date(void)
+{
+	if (!tables_installed())
+		return false;
+	while (known.found < NUM_TABLES && find_table(known.found))
+		known.found++;
+	return known.found == NUM_TABLES;
+}
+
+void
+tables_require_up_to_date(void)
+{
+	if (!tables_up_to_date())
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("extension \"stream\" is older in this database than the server's library"),
+				errdetail("Events are being kept, and continuous views and triggers are waiting."),
+				errhint("Run " UPDATE_COMMAND " as a superuser."));
 }
 
 static void
@@ -92,6 +127,14 @@ require_tables(void)
 	if (!tables_installed())
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 				errmsg("extension \"stream\" is not installed in this database"));
+}
+
+static void
+require_table(TableId id)
+{
+	require_tables();
+	if ((int) id >= known.found)
+		tables_require_up_to_date();
 }
 
 Oid
@@ -104,7 +147,7 @@ tables_extension(void)
 Relation
 tables_open(TableId id, LOCKMODE mode)
 {
-	require_tables();
+	require_table(id);
 	return table_open(known.tables[id], mode);
 }
 
@@ -112,7 +155,7 @@ tables_open(TableId id, LOCKMODE mode)
 static Relation
 open_primary_key(TableId id, LOCKMODE mode)
 {
-	require_tables();
+	require_table(id);
 	return index_open(known.indexes[id], mode);
 }
 

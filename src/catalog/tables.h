@@ -27,6 +27,7 @@ typedef enum TableId
 	TABLE_FIRING,
 	TABLE_CHAINED,
 	TABLE_CONSUMER,
+	TABLE_SIGNATURE, /* the first that version 0.1 lacks */
 	NUM_TABLES
 } TableId;
 
@@ -58,7 +59,11 @@ enum { FIRING_TRIGGER, FIRING_STEP, FIRING_STARTED, FIRING_PLACE, FIRING_CALLS =
 enum { CHAINED_TRIGGER, CHAINED_ERA, CHAINED_XID, CHAINED_COLUMNS };
 enum { CONSUMER_SOURCE, CONSUMER_KEY, CONSUMER_STEP, CONSUMER_NAME, CONSUMER_OWNER, CONSUMER_PLACE,
 	   CONSUMER_MOVED_AT = CONSUMER_PLACE + 4, CONSUMER_COLUMNS };
+enum { SIGNATURE_VIEW, SIGNATURE_NODE, SIGNATURE_STATE, SIGNATURE_REPLAYED, SIGNATURE_LAYOUT,
+	   SIGNATURE_COLUMNS };
 /* clang-format on */
+
+#define UPDATE_COMMAND "ALTER EXTENSION stream UPDATE"
 
 /* The most data that a row of these tables can carry and still fit one page. */
 #define TABLE_CHUNK_SIZE ((int) MaxHeapTupleSize - 112)
@@ -83,6 +88,8 @@ typedef struct TableScan
 
 extern void tables_init(void);
 extern bool tables_installed(void);
+extern bool tables_up_to_date(void);
+extern void tables_require_up_to_date(void);
 extern Oid tables_extension(void);
 extern int64 tables_era(void);
 extern void tables_begin_era(int64 era);

@@ -16,6 +16,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "catalog/tables.h"
 #include "compat.h"
 #include "cql/statement.h"
 #include "ddl/ddl.h"
@@ -224,6 +225,7 @@ run_ours(Statement *statement)
 {
 	const Token *tokens = statement->tokens;
 
+	tables_require_up_to_date();
 	check_size(statement);
 	if (token_starts(tokens, "create stream"))
 		cql_create_stream(statement);

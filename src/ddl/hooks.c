@@ -227,6 +227,11 @@ notify_workers(const Node *command)
 	if (IsA(command, CreatedbStmt) || IsA(command, AlterDatabaseStmt))
 		wakeup_at_commit(WAKEUP_DATABASES);
 
+	/* Views and triggers may have been waiting for this. */
+	if (IsA(command, AlterExtensionStmt) &&
+		strcmp(((const AlterExtensionStmt *) command)->extname, "stream") == 0 && ready_exists())
+		log_append_definitions_changed();
+
 	/* We cannot tell what a prepared transaction did. */
 	if (IsA(command, TransactionStmt) &&
 		((const TransactionStmt *) command)->kind == TRANS_STMT_COMMIT_PREPARED)

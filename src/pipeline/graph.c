@@ -10,6 +10,7 @@
 #include "utils/snapmgr.h"
 
 #include "catalog/inputs.h"
+#include "catalog/tables.h"
 #include "catalog/triggers.h"
 #include "pipeline/pipeline.h"
 #include "pipeline/takeover.h"
@@ -353,7 +354,11 @@ void
 graph_follow_registry(Graph *graph)
 {
 	List *entries = registry_list(GetActiveSnapshot());
+	ListCell *cell;
 
+	/* Until the extension is updated, its views wait just as paused ones do. */
+	foreach(cell, tables_up_to_date() ? NIL : entries)
+		((Registration *) lfirst(cell))->paused = true;
 	list_sort(entries, by_id);
 	follow_views(graph, entries);
 	follow_sources(graph, entries);

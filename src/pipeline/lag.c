@@ -243,7 +243,8 @@ measure_stream(Survey *survey, int64 stream, TimestampTz time)
 
 	survey->stream = stream;
 	survey->measure = (LagMeasure){.time = time, .oldest = TIME_MAX, .taken = events};
-	visit_readers(survey, reader_of(survey, stream));
+	if (tables_up_to_date())
+		visit_readers(survey, reader_of(survey, stream));
 	survey->measure.waiting = events - survey->measure.taken;
 }
 

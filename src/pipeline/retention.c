@@ -117,7 +117,7 @@ void
 retention_remove_orphans(void)
 {
 	static const TableId tables[] = {TABLE_CUT,	   TABLE_STATE,	  TABLE_PROGRESS, TABLE_REJECT,
-									 TABLE_FIRING, TABLE_CHAINED, TABLE_CONSUMER};
+									 TABLE_FIRING, TABLE_CHAINED, TABLE_CONSUMER, TABLE_SIGNATURE};
 	Registration entry;
 
 	/* A start mark has the even id below that of its view or trigger. */

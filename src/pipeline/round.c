@@ -179,7 +179,7 @@ begin_round(RoundResult *result)
 	now = GetCurrentTimestamp();
 	CommandCounterIncrement();
 	UpdateActiveSnapshotCommandId();
-	if ((news & NEWS_DEFINITIONS) && lane_all_know_definitions())
+	if ((news & NEWS_DEFINITIONS) && lane_all_know_definitions() && tables_up_to_date())
 		retention_remove_orphans();
 	trim_sources(false, now);
 	foreach(cell, graph.sources)

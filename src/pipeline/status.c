@@ -214,6 +214,8 @@ obstacle_of(const Registration *entry, const Progress *progress)
 static const char *
 waiting_for(const Registration *entry, const ViewPlan *plan, const Progress *progress)
 {
+	if (!tables_up_to_date())
+		return UPDATE_COMMAND;
 	if (entry->paused || progress_has_failed(progress, entry))
 		return "ALTER CONTINUOUS VIEW ... RESUME";
 	if (wakeup_is_starved())

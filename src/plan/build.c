@@ -152,6 +152,22 @@ plan_build(const ViewDef *view, ParseState *pstate)
 	return plan;
 }
 
+/* The AggregateItems that a node computes by itself, without the executor */
+List *
+plan_aggregates(const PlanNode *node)
+{
+	List *items = NIL;
+	ListCell *cell;
+
+	if (node->kind == NODE_AGGREGATE || node->kind == NODE_SESSIONS)
+		return ((const AggregateNode *) node)->items;
+	foreach(cell, node->kind == NODE_OVER ? ((const OverNode *) node)->functions : NIL)
+		if (((const OverFunction *) lfirst(cell))->item != NULL)
+			items = lappend(
+				items, unconstify(AggregateItem *, ((const OverFunction *) lfirst(cell))->item));
+	return items;
+}
+
 /* The first node that is re-evaluated, or NULL if the plan is incremental */
 const SubqueryNode *
 plan_reevaluated(const ViewPlan *plan)

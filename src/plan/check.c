@@ -7,12 +7,10 @@
 #include "access/transam.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
-#include "executor/executor.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "parser/parse_coerce.h"
-#include "utils/acl.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
@@ -264,36 +262,4 @@ bool
 check_is_repeatable(Node *expression)
 {
 	return !is_unrepeatable(expression, NULL);
-}
-
-static void
-check_aggregate(const AggregateItem *item)
-{
-	Oid aggregate = item->plan.aggref->aggfnoid;
-
-	if (!compat_may_execute(aggregate))
-		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_AGGREGATE, get_func_name(aggregate));
-}
-
-/* The executor checks the functions of expressions as they are prepared. */
-void
-plan_check_privileges(const ViewPlan *plan)
-{
-	ListCell *node;
-	ListCell *cell;
-
-	foreach(cell, plan->queries)
-		compat_check_permissions((Query *) lfirst(cell));
-	foreach(node, plan->nodes)
-	{
-		NodeKind kind = ((PlanNode *) lfirst(node))->kind;
-
-		foreach(cell, kind == NODE_AGGREGATE || kind == NODE_SESSIONS
-						  ? ((AggregateNode *) lfirst(node))->items
-						  : NIL)
-			check_aggregate(lfirst(cell));
-		foreach(cell, kind == NODE_OVER ? ((OverNode *) lfirst(node))->functions : NIL)
-			if (((const OverFunction *) lfirst(cell))->item != NULL)
-				check_aggregate(((const OverFunction *) lfirst(cell))->item);
-	}
 }

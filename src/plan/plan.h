@@ -356,6 +356,7 @@ typedef struct ViewPlan
 
 extern ViewPlan *plan_build(const ViewDef *view, ParseState *pstate);
 extern void plan_check_privileges(const ViewPlan *plan);
+extern List *plan_aggregates(const PlanNode *node);
 extern const SubqueryNode *plan_reevaluated(const ViewPlan *plan);
 extern bool plan_can_share(const ViewPlan *plan);
 extern int plan_common_nodes(const ViewPlan *a, const ViewPlan *b);

@@ -16,6 +16,7 @@
 #include "utils/timeout.h"
 
 #include "catalog/ready.h"
+#include "catalog/tables.h"
 #include "pipeline/lag.h"
 #include "pipeline/pipeline.h"
 #include "pipeline/quarantine.h"
@@ -116,7 +117,7 @@ run_and_commit(Run *run)
 		return;
 	}
 	MemoryContextSwitchTo(context);
-	if (ready_is_set())
+	if (ready_is_set() && tables_up_to_date())
 		make_calls(run);
 	else
 		run->exhausted = true;

@@ -95,6 +95,8 @@ waiting_for(const TriggerEntry *entry, Snapshot snapshot)
 {
 	const TriggerEntry *other = triggers_awaited(entry, snapshot);
 
+	if (!tables_up_to_date())
+		return UPDATE_COMMAND;
 	if (!triggers_is_active(entry))
 		return "ALTER CONTINUOUS TRIGGER ... RESUME";
 	if (other != NULL)

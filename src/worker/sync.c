@@ -15,6 +15,7 @@
 
 #include "catalog/options.h"
 #include "catalog/ready.h"
+#include "catalog/tables.h"
 #include "catalog/triggers.h"
 #include "pipeline/status.h"
 #include "trigger/status.h"
@@ -258,6 +259,7 @@ worker_sync(PG_FUNCTION_ARGS)
 			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 			errmsg("cannot call stream.sync() from a continuous view or a trigger on its table"),
 			errhint("It would wait for itself."));
+	tables_require_up_to_date();
 	if (!ready_exists())
 		PG_RETURN_VOID();
 	if (!ready_is_set())

@@ -1,10 +1,3 @@
-\echo Use "CREATE EXTENSION stream" to load this file. \quit
-
--- Loading the library refuses, with the fix, unless it was preloaded.
-LOAD 'MODULE_PATHNAME';
-
-GRANT USAGE ON SCHEMA stream TO PUBLIC;
-
 --
 -- Storage. src/catalog/tables.h mirrors these columns, and doc/storage.md
 -- describes what is inside the bytea ones. Nothing here is granted to anyone.
@@ -183,6 +176,16 @@ CREATE TABLE stream_catalog.consumer (
     PRIMARY KEY (source, key, step)
 );
 
+-- What a view's stored state was made for; see src/plan/signature.c
+CREATE TABLE stream_catalog.signature (
+    view bigint,
+    node bigint,                            -- its place in the plan
+    state integer NOT NULL,                 -- names its rows in stream_catalog.state
+    replayed boolean NOT NULL,              -- can windows and tables give them again?
+    layout text NOT NULL,
+    PRIMARY KEY (view, node)
+);
+
 ALTER TABLE stream_catalog.log ALTER data SET STORAGE EXTERNAL;
 ALTER TABLE stream_catalog.cut ALTER data SET STORAGE EXTERNAL;
 ALTER TABLE stream_catalog.state ALTER data SET STORAGE EXTERNAL;
@@ -200,3 +203,4 @@ SELECT pg_catalog.pg_extension_config_dump('stream_catalog.trigger', '');
 SELECT pg_catalog.pg_extension_config_dump('stream_catalog.firing', '');
 SELECT pg_catalog.pg_extension_config_dump('stream_catalog.chained', '');
 SELECT pg_catalog.pg_extension_config_dump('stream_catalog.consumer', '');
+SELECT pg_catalog.pg_extension_config_dump('stream_catalog.signature', '');

@@ -1,0 +1,27 @@
+\echo Use "ALTER EXTENSION stream UPDATE" to load this file. \quit
+
+SET LOCAL search_path = pg_catalog, pg_temp;
+
+-- Whoever owns the schema can replace what is in it.
+DO $$
+BEGIN
+    IF NOT (SELECT r.rolsuper FROM pg_namespace n JOIN pg_roles r ON r.oid = n.nspowner
+            WHERE n.nspname = 'stream') THEN
+        RAISE WARNING 'schema "stream" belonged to a role that is not a superuser, and now belongs to %',
+                      current_user
+        USING HINT = 'Drop anything in it that is not part of the extension.';
+        ALTER SCHEMA stream OWNER TO CURRENT_USER;
+    END IF;
+END
+$$;
+
+-- What a view's stored state was made for; see src/plan/signature.c
+CREATE TABLE stream_catalog.signature (
+    view bigint,
+    node bigint,                            -- its place in the plan
+    state integer NOT NULL,                 -- names its rows in stream_catalog.state
+    replayed boolean NOT NULL,              -- can windows and tables give them again?
+    layout text NOT NULL,
+    PRIMARY KEY (view, node)
+);
+SELECT pg_catalog.pg_extension_config_dump('stream_catalog.signature', '');
