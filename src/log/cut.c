@@ -224,15 +224,27 @@ cut_reader_begin(int64 source, Snapshot snapshot, TimestampTz after)
 	return reader;
 }
 
-/* The result lasts until the next call.  There must be none after a NULL. */
+/*
+ * The result lasts until the next call.  There must be none after a NULL.
+ *
+ * Arrivals rise strictly.  That passes over the second entry which version 0.1 could
+ * record for a prepared transaction; see README.
+ */
 const LogTransaction *
 cut_reader_next(CutReader *reader)
 {
 	for (;;)
 	{
 		while (reader->next < reader->cut.ntransactions)
-			if (reader->cut.transactions[reader->next++].arrival > reader->after)
-				return &reader->cut.transactions[reader->next - 1];
+		{
+			const LogTransaction *transaction = &reader->cut.transactions[reader->next++];
+
+			if (transaction->arrival > reader->after)
+			{
+				reader->after = transaction->arrival;
+				return transaction;
+			}
+		}
 		if (!tables_scan_next(&reader->scan))
 			return NULL;
 		cut_decode(&reader->scan, &reader->cut);

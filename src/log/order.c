@@ -12,11 +12,12 @@
 
 #include "access/detoast.h"
 #include "access/transam.h"
+#include "access/xact.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "catalog/ready.h"
-#include "codec/bytes.h"
+#include "log/frontier.h"
 #include "log/lone.h"
 #include "log/order.h"
 
@@ -129,21 +130,6 @@ by_source_and_arrival(const void *left, const void *right)
 	return 0;
 }
 
-static int64
-widen_xid(TransactionId xid, FullTransactionId next)
-{
-	return (int64) U64FromFullTransactionId(next) - (XidFromFullTransactionId(next) - xid);
-}
-
-static bool
-is_running(int64 xid, Snapshot snapshot)
-{
-	for (uint32 i = 0; i < snapshot->xcnt; i++)
-		if (snapshot->xip[i] == (TransactionId) xid)
-			return true;
-	return false;
-}
-
 static bool
 is_in_the_future(int64 era, int64 xid)
 {
@@ -193,25 +179,25 @@ find_new(Snapshot snapshot, TimestampTz *last_arrival)
 	tables_scan_seek(&head, 0, NULL, InvalidStrategy, BackwardScanDirection);
 	if (tables_scan_next(&head))
 	{
-		ByteReader running = bytes_open(head.values[HEAD_RUNNING]);
-		int64 next_xid = tables_scan_int(&head, HEAD_NEXT_XID);
+		Frontier then =
+			frontier_decode(tables_scan_int(&head, HEAD_NEXT_XID), head.values[HEAD_RUNNING]);
+		Frontier now = frontier_of_snapshot(snapshot);
 
 		*last_arrival = tables_scan_int(&head, HEAD_ARRIVAL);
 		era = tables_scan_int(&head, HEAD_ERA);
-		if (is_in_the_future(era, next_xid))
+		if (is_in_the_future(era, then.next_xid))
 			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 					errmsg("the log of streams was written by another database"),
 					errhint(READY_HINT));
 
-		while (!bytes_done(&running))
-		{
-			int64 xid = next_xid - (int64) bytes_get_uint(&running);
-
-			/* Looking would cost as much as the open transaction has written. */
-			if (era != tables_era() || !is_running(xid, snapshot))
-				gather_chunks(&list, &log, 2, (int64[]){era, xid}, BTEqualStrategyNumber);
-		}
-		gather_chunks(&list, &log, 2, (int64[]){era, next_xid}, BTGreaterEqualStrategyNumber);
+		/* The snapshot sees no chunk of a running transaction, but would pay to visit each. */
+		for (int i = 0; i < then.nrunning; i++)
+			if (era != tables_era() || !frontier_is_running(&now, then.running[i]))
+				gather_chunks(&list, &log, 2, (int64[]){era, then.running[i]},
+							  BTEqualStrategyNumber);
+		gather_chunks(&list, &log, 2, (int64[]){era, then.next_xid}, BTGreaterEqualStrategyNumber);
+		pfree(then.running);
+		pfree(now.running);
 	}
 	if (era != tables_era())
 		gather_chunks(&list, &log, 1, &era, BTGreaterStrategyNumber);
@@ -237,20 +223,13 @@ order_find_new(Snapshot snapshot, int64 *count)
 static void
 write_head(Snapshot snapshot, TimestampTz arrival, TimestampTz previous)
 {
-	FullTransactionId next = ReadNextFullTransactionId();
-	int64 next_xid = widen_xid(snapshot->xmax, next);
-	StringInfoData running;
+	Frontier frontier = frontier_of_snapshot(snapshot);
 	bool nulls[HEAD_COLUMNS] = {0};
-
-	initStringInfo(&running);
-	bytes_begin(&running);
-	for (uint32 i = 0; i < snapshot->xcnt; i++)
-		bytes_put_uint(&running, next_xid - widen_xid(snapshot->xip[i], next));
 
 	tables_delete(TABLE_HEAD, 1, &previous, BTEqualStrategyNumber);
 	tables_insert(TABLE_HEAD,
 				  (Datum[]){TimestampTzGetDatum(arrival), Int64GetDatum(tables_era()),
-							Int64GetDatum(next_xid), bytes_finish(&running)},
+							Int64GetDatum(frontier.next_xid), frontier_encode(&frontier)},
 				  nulls);
 }
 
@@ -294,6 +273,9 @@ order_make_cut(Snapshot snapshot, TimestampTz due)
 	TimestampTz previous;
 	UnorderedList list = find_new(snapshot, &previous);
 	TimestampTz now = GetCurrentTimestamp();
+
+	/* The snapshot would not list our own id, so no later cut would look for our chunks. */
+	Assert(!TransactionIdIsValid(GetTopTransactionIdIfAny()));
 
 	result.head = previous;
 	if (list.count == 0 && (due > now || due <= previous))

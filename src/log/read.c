@@ -9,6 +9,7 @@
  */
 #include "postgres.h"
 
+#include "access/detoast.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
@@ -218,6 +219,32 @@ is_last_chunk(const LogReader *reader)
 	return reader->next_event >= reader->transaction.first_event + reader->transaction.events;
 }
 
+/*
+ * The transaction's chunks have run out before its events.  Version 0.1 could add up a
+ * prepared transaction's chunks twice, and then they hold exactly half of the events and
+ * half of the bytes that the cut records; see README.  Anything else is a loss.
+ */
+static void
+check_counted_twice(LogReader *reader)
+{
+	const LogTransaction *transaction = &reader->transaction;
+	TableScan *scan = &reader->scan;
+	int64 events = 0;
+	int64 bytes = 0;
+
+	tables_scan_seek(scan, 3, (int64[]){transaction->era, transaction->xid, reader->stream->id},
+					 BTEqualStrategyNumber, ForwardScanDirection);
+	while (tables_scan_next(scan))
+	{
+		events += DatumGetInt32(scan->values[LOG_EVENTS]);
+		bytes += (int64) toast_raw_datum_size(scan->values[LOG_DATA]);
+	}
+	if (2 * events != transaction->events || 2 * bytes != transaction->bytes)
+		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+				errmsg("events are missing from the log of \"%s\"",
+					   get_rel_name(reader->stream->relid)));
+}
+
 /* Have the scan on a chunk that may have events for us.  Returns false at the end. */
 static bool
 find_chunk(LogReader *reader)
@@ -230,9 +257,11 @@ find_chunk(LogReader *reader)
 
 		if (reader->lone ? reader->next_event > reader->transaction.first_event
 						 : !tables_scan_next(scan))
-			ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
-					errmsg("events are missing from the log of \"%s\"",
-						   get_rel_name(reader->stream->relid)));
+		{
+			check_counted_twice(reader);
+			reader->next_event = reader->transaction.first_event + reader->transaction.events;
+			break;
+		}
 		nevents = DatumGetInt32(scan->values[LOG_EVENTS]);
 		if (nevents < 0 || nevents > BATCH_ROWS)
 			bytes_corrupt();
