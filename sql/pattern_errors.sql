@@ -13,7 +13,8 @@ RETURN outcome('CREATE CONTINUOUS VIEW v AS ' || query);
 
 SELECT p, try(format('SELECT * FROM s MATCH_RECOGNIZE (ORDER BY ts MEASURES v AS x PATTERN (%s))', p))
 FROM unnest(ARRAY['a+?|b*|(c??){,2}?', '', 'a ()', '^a', 'a $', 'a {- b -} c', 'PERMUTE(a, b)', 'a |',
-  'a**', 'a{}', 'a{3,2}', 'a{1.5}', 'a{1001}', '(a{100}){100}', '((a{0}){999}){999}', '''a''', '1']) p;
+  'a**', 'a{}', 'a{3,2}', 'a{1.5}', 'a{1001}', '(a{100}){100}', '((a{0}){999}){999}', '''a''', '1',
+  'a$', 'a$ | b', 'a$b', 'a+$', '(a)$', '"a"$', '"a$"']) p;
 
 SELECT m, try(format('SELECT * FROM s MATCH_RECOGNIZE (ORDER BY ts MEASURES %s AS x PATTERN (a b))', m))
 FROM unnest(ARRAY['ROW(a.v, b.v)::text', 'CLASSIFIER(a)', 'NEXT(v)', 'sum(a.v + b.v)', 'sum(PREV(v))',

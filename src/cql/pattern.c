@@ -234,6 +234,10 @@ parse_pattern(Parser *parser, LoweredPattern *pattern)
 	{
 		if (token_starts(token, "permute ("))
 			refuse(parser, token, "PERMUTE", "Write the orders out, as in A B | B A.");
+		/* The scanner takes the anchor in x$ for a part of the name. */
+		if (token->kind == TOKEN_WORD && strchr(token->value, '$') != NULL)
+			refuse(parser, token, "an anchor",
+				   "If the $ is part of a variable's name, put the name in double quotes.");
 		if (token->kind == TOKEN_STRING || token->reserved)
 			statement_syntax_error(parser->statement, token, parser->hint);
 		if (text.len > 0 &&
