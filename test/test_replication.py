@@ -131,3 +131,38 @@ def test_views_are_published(new_cluster, published):
         for view in "totals", "fresh", "feed":
             query = f"SELECT * FROM {view} t ORDER BY t"
             wait_until(lambda: rows(copy, query) == rows(db, query))
+
+
+@pytest.mark.parametrize("publish, complaint", [
+    ("CREATE PUBLICATION p FOR TABLE v WHERE (n > 0)", 'cannot update table "v"'),
+    ("CREATE PUBLICATION p FOR TABLE v (n)", 'cannot update table "v"'),
+    ("ALTER TABLE v REPLICA IDENTITY NOTHING;"
+     "CREATE PUBLICATION p FOR TABLE v WITH (publish = 'delete')", 'cannot delete from table "v"')],
+    ids=["row filter", "column list", "no identity"])
+def test_view_fails_rather_than_make_a_change_that_cannot_be_published(db, publish, complaint):
+    cql(db, """CREATE TABLE t (k int);
+               CREATE CONTINUOUS VIEW v AS SELECT k, count(*) AS n FROM t GROUP BY k;
+               CREATE UNIQUE INDEX by_k ON v (k); ALTER TABLE v ALTER k SET NOT NULL;
+               ALTER TABLE v REPLICA IDENTITY USING INDEX by_k""")
+    db.execute(publish)
+    db.execute("INSERT INTO t VALUES (1), (2)")
+    sync(db)
+    db.execute("INSERT INTO t VALUES (1); DELETE FROM t WHERE k = 2" if "delete" in publish
+               else "INSERT INTO t VALUES (1)")
+    sync(db)
+    assert view_status(db, "v") == "failed"
+    assert complaint in view_status(db, "v", "last_error")
+    assert sorted(rows(db, "TABLE v")) == [(1, 1), (2, 1)]
+
+    cql(db, "DROP PUBLICATION p; ALTER CONTINUOUS VIEW v RESUME")
+    sync(db)
+    assert sorted(rows(db, "TABLE v")) == sorted(rows(db, "SELECT k, count(*) FROM t GROUP BY k"))
+
+
+def test_retention_fails_rather_than_delete_what_cannot_be_published(db):
+    cql(db, """CREATE STREAM s (x int);
+               CREATE CONTINUOUS VIEW v WITH (retention = '1 ms') AS SELECT ISTREAM(x) FROM s;
+               CREATE PUBLICATION p FOR TABLE v WHERE (x > 0)""")
+    db.execute("INSERT INTO s VALUES (1)")
+    wait_until(lambda: view_status(db, "v") == "failed", timeout=20)
+    assert 'cannot delete from table "v"' in view_status(db, "v", "last_error")

@@ -101,20 +101,23 @@ writer_begin(Oid table, int ncolumns)
 	return writer;
 }
 
-/* Statement triggers fire for the kinds of change that a command does make. */
-static TransitionCaptureState *
+/*
+ * Do what a statement does at its start, for each kind of change that a command does make.
+ * Without CheckCmdReplicaIdentity, a subscriber would silently miss updates and deletes.
+ */
+static void
 begin_kind(Writer *writer, CmdType kind)
 {
-	if (!writer->begun[kind])
+	CheckCmdReplicaIdentity(writer->table, kind);
+	writer->begun[kind] = true;
+	if (writer->has_triggers)
 	{
-		writer->begun[kind] = true;
 		writer->captures[kind] = MakeTransitionCaptureState(writer->target->ri_TrigDesc,
 															RelationGetRelid(writer->table), kind);
 		(kind == CMD_INSERT	  ? ExecBSInsertTriggers
 		 : kind == CMD_UPDATE ? ExecBSUpdateTriggers
 							  : ExecBSDeleteTriggers)(writer->estate, writer->target);
 	}
-	return writer->captures[kind];
 }
 
 /* The table must hold the query's result, so a trigger may only look. */
@@ -159,11 +162,10 @@ fire_before_row(Writer *writer, CmdType kind, TupleTableSlot *slot)
 static void
 check_row(Writer *writer, CmdType kind, TupleTableSlot *slot)
 {
-	if (writer->has_triggers)
-	{
+	if (!writer->begun[kind])
 		begin_kind(writer, kind);
+	if (writer->has_triggers)
 		fire_before_row(writer, kind, slot);
-	}
 	if (kind != CMD_DELETE && RelationGetDescr(writer->table)->constr != NULL)
 		ExecConstraints(writer->target, slot, writer->estate);
 }
@@ -275,14 +277,16 @@ writer_end(Writer *writer)
 		ExecDropSingleTupleTableSlot(writer->fetched);
 		table_index_fetch_end(writer->fetch);
 	}
-	if (writer->begun[CMD_DELETE])
-		ExecASDeleteTriggers(writer->estate, writer->target, writer->captures[CMD_DELETE]);
-	if (writer->begun[CMD_UPDATE])
-		ExecASUpdateTriggers(writer->estate, writer->target, writer->captures[CMD_UPDATE]);
-	if (writer->begun[CMD_INSERT])
-		ExecASInsertTriggers(writer->estate, writer->target, writer->captures[CMD_INSERT]);
 	if (writer->has_triggers)
+	{
+		if (writer->begun[CMD_DELETE])
+			ExecASDeleteTriggers(writer->estate, writer->target, writer->captures[CMD_DELETE]);
+		if (writer->begun[CMD_UPDATE])
+			ExecASUpdateTriggers(writer->estate, writer->target, writer->captures[CMD_UPDATE]);
+		if (writer->begun[CMD_INSERT])
+			ExecASInsertTriggers(writer->estate, writer->target, writer->captures[CMD_INSERT]);
 		AfterTriggerEndQuery(writer->estate);
+	}
 	table_being_written = InvalidOid;
 
 	ExecResetTupleTable(writer->estate->es_tupleTable, false);
