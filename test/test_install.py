@@ -4,7 +4,9 @@ import re
 import stat
 import subprocess
 
+from support import value
 from tools.cluster import PG_CONFIG, ROOT, pg_config
+from tools.released import RELEASES
 
 
 def make(goal, destination):
@@ -28,6 +30,13 @@ def test_install_puts_its_files_in_the_usual_places(tmp_path):
     for place, path in installed.items():
         assert path.read_bytes() == sources[place].read_bytes()
         assert path.stat().st_mode & stat.S_IROTH, "the server's user must be able to read it"
+
+
+def test_every_release_can_be_updated(db):
+    assert set(RELEASES) <= set(value(db, """
+        SELECT array_agg(source) || extversion FROM pg_extension, pg_extension_update_paths(extname)
+        WHERE extname = 'stream' AND target = extversion AND path IS NOT NULL
+        GROUP BY extversion"""))
 
 
 def test_uninstall_leaves_no_file(tmp_path):

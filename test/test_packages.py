@@ -13,7 +13,8 @@ import zipfile
 import pytest
 
 from support import connect, create_database, cql, rows, sync, value
-from tools.cluster import BARE_STATEMENTS, ROOT, Cluster, installed, make_install, pg_config
+from tools.cluster import (BARE_STATEMENTS, QUICK_BUILD, ROOT, Cluster, installed, make_install,
+                           pg_config)
 
 pytestmark = pytest.mark.skipif(bool(os.environ.get("STREAM_IN_PLACE")),
                                 reason="this PostgreSQL cannot be copied")
@@ -49,7 +50,7 @@ def set_version(source, version):
 @pytest.fixture(scope="module", autouse=True)
 def quick_builds():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("COPT", "-O0 -g0 -U_FORTIFY_SOURCE")
+        patch.setenv("COPT", QUICK_BUILD)
         yield
 
 
