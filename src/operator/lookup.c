@@ -131,34 +131,6 @@ fetch_row(void *arg, int64 index, Datum *values, bool *nulls)
 	nulls[ncolumns] = false;
 }
 
-/*
- * The planner prices one run, from a cold cache, and for that would rather scan
- * a table of some thousands of rows than probe its index.  But the plan runs for
- * batch after batch, and finds its pages in memory in whatever order it reads them.
- * A probe then takes as long as hashing four rows, where the planner reckons ten.
- */
-static SubqueryRun
-begin_run(Lookup *self, InputRows *input)
-{
-	double page_cost = random_page_cost;
-	double tuple_cost = cpu_tuple_cost;
-	SubqueryRun run;
-
-	random_page_cost = Min(random_page_cost, seq_page_cost);
-	cpu_tuple_cost *= 4;
-	PG_TRY();
-	{
-		run = subquery_begin(&self->subquery, self->base.runtime, input);
-	}
-	PG_FINALLY();
-	{
-		random_page_cost = page_cost;
-		cpu_tuple_cost = tuple_cost;
-	}
-	PG_END_TRY();
-	return run;
-}
-
 static void
 choose_rows(Attempt *attempt)
 {
@@ -182,7 +154,7 @@ look_up(Lookup *self, const Batch *batch, int first, int count, Probe **probes)
 
 	choose_rows(&attempt);
 	input.count = attempt.nsent;
-	attempt.run = begin_run(self, &input);
+	attempt.run = subquery_begin(&self->subquery, self->base.runtime, &input);
 	attempt_rows(1, subquery_execute, attempt_failed, &attempt);
 	too_many = attempt.nsent < count && !tuplestore_in_memory(attempt.run.output);
 	if (!attempt.failed && !too_many)

@@ -18,6 +18,7 @@ typedef struct Subquery
 	/* In TopTransactionContext, for the step in which it was planned */
 	uint64 step;
 	PlannedStmt *plan;
+	const char *text; /* what hooks are given as its source */
 	double planned_rows;
 } Subquery;
 
