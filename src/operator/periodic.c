@@ -5,18 +5,82 @@
  * The net changes are stored.  On loading, the operators above get the result
  * less those, which is what they had.  They hear of closed windows only once they
  * have those windows' rows.
+ *
+ * The replayed result may lack a row whose addition is stored: a function may give
+ * another value now, or an equal value may stand for a group.  Such an addition is
+ * forgotten, since nothing would ever retract it.
  */
 #include "postgres.h"
 
 #include "operator/operator.h"
+#include "state/count.h"
+
+typedef struct Change
+{
+	int64 weight;	/* net; only this is stored */
+	int64 replayed; /* copies of the row in the result, when the view was loaded */
+} Change;
 
 typedef struct Periodic
 {
 	Operator base;
-	State *changes;		  /* the payload is the net weight */
+	State *changes;		  /* the payload is a Change */
 	TimestampTz advanced; /* the clock to pass on */
 	Batch *output;
 } Periodic;
+
+/*
+ * The changes to compare with the replayed result, or NULL.  The rows of closed windows are
+ * not replayed, and a NODE_DIFFERENCE appends each change without keeping the result.
+ */
+static StateTable *
+changes_to_verify(const Periodic *self)
+{
+	const PlanNode *node = self->base.node;
+
+	if (node->retraction == RETRACT_NEVER || node->sectioned ||
+		self->base.next->node->kind == NODE_DIFFERENCE)
+		return NULL;
+	return state_table(self->changes, NO_SECTION, false);
+}
+
+static void
+count_replayed(Periodic *self, const Batch *batch)
+{
+	StateTable *table = changes_to_verify(self);
+	int ncolumns = self->changes->nkeys;
+	Datum *values = palloc(ncolumns * sizeof(Datum));
+	bool *nulls = palloc(ncolumns * sizeof(bool));
+
+	for (int row = 0; table != NULL && row < batch->nrows; row++)
+	{
+		const StateEntry *entry;
+
+		batch_get_row(batch, row, ncolumns, values, nulls);
+		if ((entry = state_find(table, values, nulls)) != NULL)
+			count_add_weight(&((Change *) state_payload(self->changes, entry))->replayed,
+							 batch->weights[row], "the result");
+	}
+}
+
+static void
+forget_stale_additions(Periodic *self)
+{
+	StateTable *table = changes_to_verify(self);
+	StateScan scan = {table};
+	StateEntry *entry;
+
+	while (table != NULL && (entry = state_scan_next(&scan)) != NULL)
+	{
+		Change *change = state_payload(self->changes, entry);
+
+		if (change->weight <= change->replayed)
+			continue;
+		state_touch_entry(table, entry);
+		if ((change->weight = change->replayed) == 0)
+			state_remove(table, entry);
+	}
+}
 
 static void
 periodic_push(Operator *base, const Batch *batch)
@@ -24,7 +88,10 @@ periodic_push(Operator *base, const Batch *batch)
 	Periodic *self = (Periodic *) base;
 
 	if (base->runtime->replaying)
+	{
+		count_replayed(self, batch);
 		operator_emit(base, batch);
+	}
 	else
 		state_add_weights(
 			state_table(self->changes, base->node->sectioned ? batch->section : NO_SECTION, true),
@@ -45,7 +112,7 @@ emit_changes(Periodic *self, int sign, int factor)
 		self->output->section = scan.table->section;
 		while ((entry = state_scan_next(&scan)) != NULL)
 		{
-			int64 weight = *(int64 *) state_payload(self->changes, entry);
+			int64 weight = ((const Change *) state_payload(self->changes, entry))->weight;
 
 			if (weight * sign > 0)
 				operator_emit_copies(&self->base, self->output, state_keys(self->changes, entry),
@@ -64,6 +131,7 @@ periodic_flush(Operator *base)
 	runtime->changed = runtime->releasing;
 	if (runtime->replaying && base->node->retraction != RETRACT_NEVER)
 	{
+		forget_stale_additions(self);
 		emit_changes(self, -1, -1);
 		emit_changes(self, 1, -1);
 	}
@@ -106,7 +174,7 @@ periodic_create(Runtime *runtime, const PlanNode *node)
 	Periodic *self =
 		(Periodic *) operator_create(runtime, node, &periodic_methods, sizeof(Periodic));
 
-	self->changes = state_create(node->columns, MATCH_IDENTICAL, sizeof(int64),
+	self->changes = state_create(node->columns, MATCH_IDENTICAL, sizeof(Change),
 								 &state_count_methods, NULL, false);
 	operator_make_durable(&self->base, self->changes, 0);
 	self->advanced = TIME_MIN;
