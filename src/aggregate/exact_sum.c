@@ -13,6 +13,7 @@
 #include "utils/float.h"
 
 #include "aggregate/exact_sum.h"
+#include "state/count.h"
 
 /* Digit i weighs 2^(32 i - 1074).  Carries wait in each digit's upper half. */
 #define DIGIT_BITS 32
@@ -68,9 +69,9 @@ exact_sum_add_wide(ExactSum *sum, double value, int weight, MemoryContext contex
 	if (sum->rest == NULL)
 		sum->rest = MemoryContextAllocZero(context, sizeof(WideSum));
 	if (isnan(value))
-		sum->rest->nans += weight;
+		count_add_weight(&sum->rest->nans, weight, "an aggregate");
 	else if (isinf(value))
-		sum->rest->infinities[value < 0] += weight;
+		count_add_weight(&sum->rest->infinities[value < 0], weight, "an aggregate");
 	else
 		add_finite(sum->rest, value * weight);
 }

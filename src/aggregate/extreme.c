@@ -15,6 +15,7 @@
 #include "utils/lsyscache.h"
 
 #include "aggregate/accumulator.h"
+#include "state/count.h"
 
 typedef struct Extreme
 {
@@ -219,7 +220,9 @@ enter(Candidates *list, Candidate new, MemoryContext context)
 static inline void
 leave(Candidates *list, int64 rank)
 {
-	if (list->count == 0 || first_candidate(list)->rank != rank)
+	if (unlikely(list->count == 0 || first_candidate(list)->rank < rank))
+		count_underflow("an aggregate");
+	if (first_candidate(list)->rank > rank)
 		return;
 	if (--list->count == 0)
 		sliding_release(NULL, list);

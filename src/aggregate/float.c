@@ -13,6 +13,7 @@
 
 #include "aggregate/accumulator.h"
 #include "aggregate/exact_sum.h"
+#include "state/count.h"
 
 typedef struct FloatSum
 {
@@ -125,7 +126,7 @@ exact_add(Accumulator *acc, const AccumulatorInput *input)
 		ExactFloatSum *state = accumulator_state(acc, input, row);
 
 		exact_sum_add(&state->sum, argument(acc, input, row), input->weights[row], input->context);
-		if ((state->count += input->weights[row]) == 0)
+		if (count_add_weight(&state->count, input->weights[row], "an aggregate") == 0)
 			exact_sum_reset(&state->sum);
 	}
 }

@@ -9,6 +9,7 @@
 #include "utils/numeric.h"
 
 #include "aggregate/accumulator.h"
+#include "state/count.h"
 
 typedef struct IntegerSum
 {
@@ -25,13 +26,14 @@ typedef struct BigintSum
 static void
 count_add(Accumulator *acc, const AccumulatorInput *input)
 {
-	/* count(*) has no argument unless it has a FILTER. */
+	/* count(*) has no argument unless it has a FILTER.  group_add() has checked this count. */
 	if (input->values == NULL)
 		for (int row = 0; row < input->nrows; row++)
 			*(int64 *) accumulator_state(acc, input, row) += input->weights[row];
 	else
 		foreach_argument(row, input)
-			*(int64 *) accumulator_state(acc, input, row) += input->weights[row];
+			count_add_weight(accumulator_state(acc, input, row), input->weights[row],
+							 "an aggregate");
 }
 
 static Datum
@@ -74,6 +76,14 @@ divide(Numeric sum, int64 count)
 							   NumericGetDatum(int64_to_numeric(count)));
 }
 
+/* A sum that outlasts its rows would be added to those of the next rows to come. */
+static inline void
+check_sum(int64 count, int128 sum)
+{
+	if (unlikely(count <= 0) && (count < 0 || sum != 0))
+		count_underflow("an aggregate");
+}
+
 static void
 integer_add(Accumulator *acc, const AccumulatorInput *input)
 {
@@ -87,6 +97,7 @@ integer_add(Accumulator *acc, const AccumulatorInput *input)
 		state->count += input->weights[row];
 		state->sum +=
 			(int64) input->weights[row] * (small ? DatumGetInt16(value) : DatumGetInt32(value));
+		check_sum(state->count, state->sum);
 	}
 }
 
@@ -139,6 +150,7 @@ bigint_add(Accumulator *acc, const AccumulatorInput *input)
 
 		state->count += input->weights[row];
 		state->sum += (int128) input->weights[row] * DatumGetInt64(input->values[0][row]);
+		check_sum(state->count, state->sum);
 	}
 }
 

@@ -15,6 +15,7 @@
 #include "aggregate/accumulator.h"
 #include "codec/value.h"
 #include "compat.h"
+#include "state/count.h"
 
 /* Classes other than scales, which are never negative */
 #define CLASS_NAN (-1)
@@ -51,7 +52,7 @@ count_class(NumericSum *state, int64 class, int64 count, MemoryContext context)
 			state->classes ? repalloc(state->classes, size) : MemoryContextAlloc(context, size);
 		state->classes[i] = (ClassCount){class, 0};
 	}
-	if ((state->classes[i].count += count) == 0)
+	if (count_add_weight(&state->classes[i].count, count, "an aggregate") == 0)
 		state->classes[i] = state->classes[--state->nclasses];
 }
 

@@ -25,6 +25,7 @@
 #include "aggregate/call.h"
 #include "codec/row.h"
 #include "state/state.h"
+#include "state/count.h"
 
 /* Smaller subtrees are quicker to aggregate again than to remember. */
 #define REMEMBERED_SIZE 8
@@ -167,7 +168,7 @@ delete_at(const Tree *tree, TreeNode *root, Position at)
 	TreeNode *rest;
 
 	if (root == NULL)
-		elog(ERROR, "a row that leaves an aggregate is not in it");
+		count_underflow("an aggregate");
 	if (root->at.ordinal != at.ordinal || root->at.time != at.time)
 	{
 		int side = position_before(root->at, at);

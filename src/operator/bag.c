@@ -10,6 +10,7 @@
 #include "postgres.h"
 
 #include "operator/bag.h"
+#include "state/count.h"
 
 typedef struct Row
 {
@@ -83,8 +84,7 @@ bag_apply(Bag *bag, const Batch *batch)
 	{
 		Row *row = state_payload(bag->rows, entries[i]);
 
-		row->count += batch->weights[i];
-		if (row->count == 0)
+		if (count_add_weight(&row->count, batch->weights[i], "a stored relation") == 0)
 			row->rank = 0;
 		else if (row->rank == 0)
 			row->rank = ++bag->last_rank;

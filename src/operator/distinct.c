@@ -11,6 +11,7 @@
 
 #include "operator/distinct.h"
 #include "operator/group.h"
+#include "state/count.h"
 
 #define MAX_SHARERS 63
 
@@ -141,7 +142,7 @@ count_pairs(StateTable *table, const Pairs *pairs, const int32 *weights, int32 *
 		int64 *copies = state_payload(table->state, entries[i]);
 		bool was_present = *copies > 0;
 
-		*copies += weights[pairs->rows[i]];
+		count_add_weight(copies, weights[pairs->rows[i]], "an aggregate");
 		result[pairs->rows[i]] = (*copies > 0) - was_present;
 	}
 	for (int i = 0; i < pairs->count; i++)

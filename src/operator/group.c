@@ -8,6 +8,7 @@
 #include "operator/distinct.h"
 #include "operator/group.h"
 #include "operator/reject.h"
+#include "state/count.h"
 
 /* A batch on its way into its groups */
 typedef struct Addition
@@ -123,7 +124,7 @@ group_add(GroupShape *shape, StateTable *table, const Batch *batch, StateEntry *
 	if (shape->add_can_fail)
 		attempt_rows(batch->nrows, add_fallibly, row_failed, &addition);
 	for (int row = 0; row < batch->nrows; row++)
-		((Group *) addition.groups[row])->rows += addition.weights[row];
+		count_add_weight(&((Group *) addition.groups[row])->rows, addition.weights[row], "a group");
 	foreach(cell, shape->distincts)
 		distinct_weigh(lfirst(cell), table->section, batch, addition.weights, item_weights);
 	for (int i = 0; i < shape->count; i++)

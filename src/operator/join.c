@@ -23,14 +23,14 @@ join_pair(Matcher *self, const Batch *batch, int row, SideRow *other)
 	bool pads = is_preserved(self, !input);
 
 	match_load(self, !input, other);
-	if (pads && weight > 0 && other->matches++ == 0)
+	if (pads && weight > 0 && side_count_match(other, weight) == 1)
 	{
 		match_load(self, input, NULL);
 		match_emit(self, -(int64) other->count);
 	}
 	match_load_row(self, batch, row);
 	match_emit(self, (int64) weight * other->count);
-	if (pads && weight < 0 && --other->matches == 0)
+	if (pads && weight < 0 && side_count_match(other, weight) == 0)
 	{
 		match_load(self, input, NULL);
 		match_emit(self, other->count);

@@ -11,6 +11,7 @@
 #include "postgres.h"
 
 #include "operator/memo.h"
+#include "state/count.h"
 
 typedef struct Result
 {
@@ -87,9 +88,12 @@ memo_begin(Memo *memo, const Batch *input)
 		state_touch(memo->table, input->values, input->nulls, input->nrows, memo->entries);
 	for (int row = 0; row < input->nrows; row++)
 	{
+		Result *result;
+
 		if (memo->by_event)
 			memo->entries[row] = state_touch_bigint(memo->table, input->events[row]->at.ordinal);
-		((Result *) state_payload(memo->state, memo->entries[row]))->count += input->weights[row];
+		result = state_payload(memo->state, memo->entries[row]);
+		count_add_weight(&result->count, input->weights[row], "a projection");
 	}
 }
 
@@ -132,7 +136,7 @@ memo_end(Memo *memo, const Batch *input)
 {
 	for (int row = 0; row < input->nrows; row++)
 		if ((memo->entries[row]->flags & ENTRY_LIVE) &&
-			((Result *) state_payload(memo->state, memo->entries[row]))->count <= 0)
+			((Result *) state_payload(memo->state, memo->entries[row]))->count == 0)
 			state_remove(memo->table, memo->entries[row]);
 }
 

@@ -17,6 +17,9 @@
  * pushes all the rows that it holds.  An operator with durable state ignores what it is
  * pushed and emits what it has loaded.  So every operator ends up knowing what
  * it has emitted, and the output learns what its table should hold.
+ *
+ * An operator that counts its input's rows must check that none leaves before it
+ * has come, with state/count.h.
  */
 #ifndef STREAM_OPERATOR_H
 #define STREAM_OPERATOR_H

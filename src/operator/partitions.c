@@ -15,6 +15,7 @@
 #include "operator/attempt.h"
 #include "operator/reject.h"
 #include "operator/subquery.h"
+#include "state/count.h"
 
 /* The payload of a row of the input or of the result, whose key is its stored form */
 typedef struct Row
@@ -107,7 +108,7 @@ partitions_push(Operator *base, const Batch *batch)
 		batch_get_row(batch, i, self->codecs[INPUTS]->ncolumns, self->values, self->nulls);
 		row = touch_row(self, INPUTS, section, state_payload(self->partitions, entries[i]),
 						self->values, self->nulls);
-		if ((row->count += batch->weights[i]) == 0)
+		if (count_add_weight(&row->count, batch->weights[i], "a partition") == 0)
 			remove_row(self, INPUTS, section, row);
 	}
 }

@@ -51,8 +51,7 @@ count_pair(Matcher *self, const Batch *batch, int row, SideRow *other)
 
 	if (self->base.sender == LEFT)
 		return;
-	other->matches += batch->weights[row];
-	if (found != (other->matches > 0))
+	if (found != (side_count_match(other, batch->weights[row]) > 0))
 		change_verdict(self, other, (Verdict){found}, (Verdict){!found});
 }
 

@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "operator/operator.h"
+#include "state/count.h"
 
 typedef struct Counts
 {
@@ -53,8 +54,11 @@ setop_push(Operator *base, const Batch *batch)
 
 	state_touch(self->table, batch->values, batch->nulls, batch->nrows, entries);
 	for (int row = 0; row < batch->nrows; row++)
-		((Counts *) state_payload(self->rows, entries[row]))->inputs[base->sender] +=
-			batch->weights[row];
+	{
+		Counts *counts = state_payload(self->rows, entries[row]);
+
+		count_add_weight(&counts->inputs[base->sender], batch->weights[row], "a set operation");
+	}
 }
 
 static int64

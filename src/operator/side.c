@@ -322,6 +322,15 @@ has_data(const SideRow *row, const StringInfoData *data)
 	return row->size == (uint32) data->len && memcmp(row->data, data->data, data->len) == 0;
 }
 
+/* SideRow.count or SideRow.matches would wrap around. */
+void
+side_overflow(void)
+{
+	ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+			errmsg("a row of a join has too many copies or matches"),
+			errhint("Group the join's inputs before joining them."));
+}
+
 /* Add or remove the probe's row, as its weight says, given its stored form. */
 void
 side_change(Side *side, const SideProbe *probe, const StringInfoData *data, int64 matches)
@@ -342,8 +351,10 @@ side_change(Side *side, const SideProbe *probe, const StringInfoData *data, int6
 
 	if (probe->batch->weights[probe->row] < 0)
 	{
-		if (row == NULL)
-			elog(ERROR, "a row that leaves a join is not in it");
+		/* remove_row() needs the row in the buckets, which a limited allowance does not ensure. */
+		Assert(plan_input(&side->format->plan->node, side->input)->retraction != RETRACT_NEVER);
+		if (unlikely(row == NULL))
+			count_underflow("a join");
 		if (--row->count == 0)
 			remove_row(side, row);
 		return;
@@ -353,7 +364,6 @@ side_change(Side *side, const SideProbe *probe, const StringInfoData *data, int6
 	else
 		side->allowance += ALLOWANCE_PER_COPY;
 	if (++row->count == 0 || matches > PG_INT32_MAX)
-		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-				errmsg("a row of a join has too many copies or matches"));
+		side_overflow();
 	row->matches = (uint32) matches;
 }

@@ -6,6 +6,7 @@
 #define STREAM_SIDE_H
 
 #include "operator/operator.h"
+#include "state/count.h"
 
 /* The rows that have the same key form a list, which is their group. */
 typedef struct SideRow
@@ -47,5 +48,17 @@ extern void side_prefetch_row(const Side *side, uint32 hash);
 extern SideRow *side_group(const Side *side, const SideProbe *probe);
 extern void side_change(Side *side, const SideProbe *probe, const StringInfoData *row,
 						int64 matches);
+extern void side_overflow(void) pg_attribute_cold pg_attribute_noreturn();
+
+/* A row gains or loses a match in the other input.  Returns how many it then has. */
+static inline int64
+side_count_match(SideRow *row, int32 weight)
+{
+	int64 matches = row->matches;
+
+	if (unlikely(count_add_weight(&matches, weight, "a join") > PG_INT32_MAX))
+		side_overflow();
+	return row->matches = (uint32) matches;
+}
 
 #endif

@@ -12,6 +12,7 @@
 
 #include "operator/operator.h"
 #include "operator/timer.h"
+#include "state/count.h"
 
 /* The key is the row, and then its section. */
 typedef struct Waiting
@@ -116,7 +117,7 @@ temporal_push(Operator *base, const Batch *batch)
 
 		entry = state_touch_row(self->table, self->values, self->nulls);
 		waiting = state_payload(self->table->state, entry);
-		if ((waiting->count += batch->weights[row]) != 0)
+		if (count_add_weight(&waiting->count, batch->weights[row], "a time filter") > 0)
 			set_timer(self, entry, span, now);
 		else
 		{

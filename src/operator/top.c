@@ -16,6 +16,7 @@
 #include "utils/memutils.h"
 
 #include "operator/order.h"
+#include "state/count.h"
 
 /* A row is one allocation. */
 typedef struct Row
@@ -173,9 +174,7 @@ add_row(Top *self, Partition *partition, Row *probe, int64 weight)
 		node->row = copy_row(self, probe);
 		partition->nrows++;
 	}
-	if ((node->row->count += weight) < 0)
-		elog(ERROR, "a row that leaves a ranking is not in it");
-	if (node->row->count == 0 && node->row->shown == 0)
+	if (count_add_weight(&node->row->count, weight, "a ranking") == 0 && node->row->shown == 0)
 		remove_row(self, partition, node->row);
 }
 

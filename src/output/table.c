@@ -27,6 +27,7 @@
 #include "output/locations.h"
 #include "output/output.h"
 #include "output/writer.h"
+#include "state/count.h"
 
 typedef struct TableOutput
 {
@@ -35,8 +36,9 @@ typedef struct TableOutput
 	TupleDesc columns;
 	RowCodec *codec;
 	uint64 seed;
-	State *sections; /* one keyless entry in each, whose payload is its Locations */
-	int64 last_size; /* of the last section to be dropped */
+	State *sections;   /* one keyless entry in each, whose payload is its Locations */
+	int64 last_size;   /* of the last section to be dropped */
+	uint64 first_step; /* the step in which the view was loaded; 0 until that is known */
 
 	TupleTableSlot *slots[BATCH_ROWS];
 	Datum *values; /* one row */
@@ -130,6 +132,11 @@ fetch_row(TableOutput *self, Writer *writer, Locations *locations, const Batch *
 	batch_get_row(batch, row, self->columns->natts, self->values, self->nulls);
 	if (locations_take(locations, hash, &location))
 		slot = writer_fetch(writer, location);
+	else if (self->first_step == self->base.runtime->step)
+	{
+		/* The row was never written.  Loading the view again would only repeat this step. */
+		count_underflow("the result");
+	}
 
 	/* The worker takes this for a passing error, and loads the view again. */
 	if (slot == NULL || !same_row(self, slot))
@@ -318,10 +325,14 @@ gather_wanted(TableOutput *self, TupleTableSlot *row)
 
 	MemoryContextSwitchTo(caller);
 	while (next_expected(self, row, &hash))
-		if (is_taken_back(self, row))
-			locations_take(wanted, hash, &(ItemPointerData){0});
-		else
+	{
+		/* periodic.c takes back rows of closed windows, which its input does not replay. */
+		if (!is_taken_back(self, row))
 			locations_put(wanted, hash, (ItemPointerData){0});
+		else if (!locations_take(wanted, hash, &(ItemPointerData){0}) &&
+				 !self->base.node->sectioned)
+			count_underflow("the result");
+	}
 	tuplestore_rescan(self->expected);
 	return wanted;
 }
@@ -419,6 +430,14 @@ feed_rows(TableOutput *self, const Batch *batch)
 	}
 }
 
+/* Runtime.step is not yet set when the operator is created. */
+static void
+note_first_step(TableOutput *self)
+{
+	if (self->first_step == 0)
+		self->first_step = self->base.runtime->step;
+}
+
 static void
 table_push(Operator *base, const Batch *batch)
 {
@@ -426,6 +445,7 @@ table_push(Operator *base, const Batch *batch)
 	uint64 hashes[BATCH_ROWS];
 	Writer *writer;
 
+	note_first_step(self);
 	if (base->runtime->replaying)
 	{
 		expect_rows(self, batch);
@@ -458,6 +478,7 @@ table_flush(Operator *base)
 	TableOutput *self = (TableOutput *) base;
 	Writer *writer;
 
+	note_first_step(self);
 	if (!base->runtime->replaying || !retracts(self))
 		return;
 	if (self->expected == NULL)

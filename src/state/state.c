@@ -458,7 +458,10 @@ state_touch_columns(StateTable *table, Datum *const *values, bool *const *nulls,
 	state_touch(table, keys, key_nulls, nrows, entries);
 }
 
-/* For payloads that begin with a count: add each row's weight, and remove what comes to 0. */
+/*
+ * For payloads that begin with a net change, which may be negative: add each row's weight,
+ * and remove what comes to 0.
+ */
 void
 state_add_weights(StateTable *table, Datum *const *values, bool *const *nulls, const int32 *weights,
 				  int nrows)
