@@ -2,10 +2,15 @@
 
 import os
 import random
+import time
 from collections import Counter
+from contextlib import suppress
+from functools import partial
+
+from psycopg import errors
 
 import application
-from processes import TRIGGER_WORKER, WORKER, pids, private_kilobytes
+from processes import TRIGGER_WORKER, WORKER, pids, private_kilobytes, reconnect
 from support import cql, create_database, rows, value
 from turmoil import Turmoil
 
@@ -15,7 +20,60 @@ SEED = int(os.environ.get("SOAK_SEED", random.randrange(10**6)))
 
 KILLS_PER_CHECK = 25
 SETTINGS = {"fsync": "off", "autovacuum_naptime": "1s", "autovacuum_vacuum_cost_delay": 0,
-            "deadlock_timeout": "100ms", "max_wal_size": "128MB"}
+            "deadlock_timeout": "100ms", "max_wal_size": "128MB", "max_prepared_transactions": 2}
+
+
+class MixedLoad(application.Load):
+    """The application's load, with two producers that commit in two phases and two serializable.
+
+    Each serializable transaction also adds the next number to the stream "numbered", by
+    counting it.  Two that failed to conflict would add the same number.
+    """
+
+    def __init__(self, *arguments, tally, **more_clients):
+        super().__init__(*arguments, **more_clients)
+        self.tally = tally
+        self.clients += [(name, partial(self.produce_in_two_phases, name))
+                         for name in ("two_phase_1", "two_phase_2")]
+        self.clients += [("producer", self.produce_serializably)] * 2
+
+    def repeat(self, name, action, rng):
+        try:
+            super().repeat(name, action, rng)
+        finally:
+            # The other clients cannot stop while they wait for a prepared transaction's locks.
+            with reconnect(self.cluster, self.database) as db:
+                self.finish_survivor(name, db, rng)
+
+    def finish(self, name, db, rng):
+        """Leave time for cuts and kills, decide, and return whether it was to commit."""
+        time.sleep(rng.random() / 30)
+        commits = rng.random() < 0.8
+        db.execute(f"{'COMMIT' if commits else 'ROLLBACK'} PREPARED '{name}'")
+        return commits
+
+    def finish_survivor(self, name, db, rng):
+        if rows(db, "SELECT FROM pg_prepared_xacts WHERE gid = %s", (name,)):
+            self.finish(name, db, rng)
+            self.tally["prepared across a kill"] += 1
+
+    def produce_in_two_phases(self, name, db, rng):
+        self.finish_survivor(name, db, rng)
+        db.execute(f"BEGIN; SELECT send({rng.choice((1, 5, 100))}); PREPARE TRANSACTION '{name}'")
+        last = value(db, "SELECT lastval()")
+        if self.finish(name, db, rng):
+            self.acknowledged.append(last)
+            self.tally["two-phase commits"] += 1
+
+    def produce_serializably(self, db, rng):
+        with suppress(errors.SerializationFailure):
+            with db.transaction():
+                db.execute("SET TRANSACTION ISOLATION LEVEL SERIALIZABLE")
+                db.execute("INSERT INTO numbered SELECT count(*) FROM numbered")
+                db.execute("SELECT send(%s::int)", (rng.choice((1, 5)),))
+                last = value(db, "SELECT lastval()")
+            self.acknowledged.append(last)
+            self.tally["serializable commits"] += 1
 
 
 def usage(db):
@@ -49,16 +107,24 @@ def test_kills_and_commands_change_no_answer(new_cluster):
     print(f"\nSOAK_SEED={SEED}")
     cluster = new_cluster(SETTINGS)
     application.create(cluster, "app", retention="1 s").close()
-    turmoil = Turmoil(cluster, "app", SEED)
+    tally = Counter()
+    turmoil = Turmoil(cluster, "app", SEED, partial(MixedLoad, tally=tally))
     samples = []
     for done in range(0, KILLS, KILLS_PER_CHECK):
+        with reconnect(cluster, "app") as db:
+            cql(db, "CREATE STREAM numbered (n bigint)")
         with turmoil.run(min(KILLS_PER_CHECK, KILLS - done)) as db:
+            numbers = [n for n, in rows(db, "TABLE numbered")]
+            assert numbers == list(range(len(numbers)))
+            cql(db, "DROP STREAM numbered")
             samples.append(usage(db))
             print(f"  right after {sum(turmoil.kills.values())} kills,"
                   f" {sum(turmoil.commands.values()):,} commands and"
                   f" {value(db, 'SELECT count(*) FROM sent'):,} events", flush=True)
     print(f"  killed: {dict(turmoil.kills)}")
+    print(f"  among the transactions: {dict(tally)}")
     assert sum(turmoil.kills.values()) == KILLS
+    assert len(tally) == 3
     assert_level(samples)
 
 

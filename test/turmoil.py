@@ -16,7 +16,7 @@ VICTIMS = (WORKER, WORKER, TRIGGER_WORKER, LAUNCHER, "producer", "consumer", "ad
            "checkpointer", "postmaster")
 
 TROUBLE = re.compile("ERROR:|PANIC:|WARNING:|terminated by signal")
-EXPECTED = re.compile("signal 9|deadlock detected|canceling autovacuum task")
+EXPECTED = re.compile("signal 9|deadlock detected|canceling autovacuum task|could not serialize")
 
 # Views that come and go.  They read what a new view finds whole.
 PASSING = {"passing_accounts": "SELECT k % 3, sum(balance) FROM accounts GROUP BY 1",
@@ -47,8 +47,8 @@ def choose_command(rng):
 
 
 class Turmoil:
-    def __init__(self, cluster, database, seed):
-        self.cluster, self.database = cluster, database
+    def __init__(self, cluster, database, seed, load=application.Load):
+        self.cluster, self.database, self.load = cluster, database, load
         self.rng = random.Random(seed)
         self.kills, self.commands = Counter(), Counter()
 
@@ -85,8 +85,8 @@ class Turmoil:
     def run(self, kills):
         """Kill so many times, check every answer, and return a connection."""
         target = sum(self.kills.values()) + kills
-        with application.Load(self.cluster, self.database, self.rng.random(),
-                              administrator=self.administer) as load:
+        with self.load(self.cluster, self.database, self.rng.random(),
+                       administrator=self.administer) as load:
             while sum(self.kills.values()) < target:
                 load.wait_for_commits(self.rng.randrange(1, 40))
                 self.kill(self.rng.choice(VICTIMS))
