@@ -210,6 +210,14 @@ find_bare_call(FunctionCallInfo fcinfo)
  * While we hold a snapshot, no row version that the workers leave can be pruned,
  * and each update of a hot row takes longer than the last.  So wait without one
  * where that is safe.  Any other snapshot of this backend keeps its protection.
+ *
+ * PostgreSQL has no call by which a function gives up its query's snapshot.  We release
+ * the three references that CreateQueryDesc, ExecutorStart and the portal took, and
+ * take them again under the same resource owner, so that each of those finds what it
+ * expects to release.  find_bare_call has made sure that no scan holds a fourth, that
+ * nothing is evaluated after us, and that no subtransaction has begun within the portal.
+ * So an error during the wait fails the portal, and ExecutorEnd is never run on it.
+ * At REPEATABLE READ and above we get the transaction's own snapshot back.
  */
 static bool
 wait_without_snapshot(FunctionCallInfo fcinfo, TimestampTz deadline)
