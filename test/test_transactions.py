@@ -185,3 +185,30 @@ def test_transaction_ids_wrap_around(new_cluster):
             assert value(db, "SELECT txid_current()") > 2**32
         assert_each_once(db, [*range(100), 10, 20])
         assert view_status(db, "of_s") == "running"
+
+
+READERS = {"read": "stream.read(NULL::s, random()::text)", "window": "stream.window(NULL::s, 5)",
+           "select": "s"}
+
+
+@pytest.mark.parametrize("source", READERS.values(), ids=READERS)
+def test_reader_waits_behind_a_change_of_columns(shared_cluster, db, source):
+    cql(db, """CREATE STREAM s (a int, x0 text, x1 text, x2 text, b int);
+               INSERT INTO s VALUES (1, 'x', 'y', 'z', 2)""")
+    sync(db)
+    query = f"SELECT a, b FROM (SELECT * FROM {source}) everything"
+    db.execute(f"""CREATE FUNCTION f() RETURNS TABLE (p int, q int) LANGUAGE plpgsql
+                   AS $$ BEGIN RETURN QUERY {query}; END $$""")
+    with connect(shared_cluster, db.info.dbname) as reader, \
+            connect(shared_cluster, db.info.dbname) as owner, ThreadPoolExecutor() as pool:
+        pid = reader.info.backend_pid
+        reader.execute(f"PREPARE p AS {query}")
+        for n, form in enumerate([query, "EXECUTE p", "SELECT * FROM f()"]):
+            for change in f"DROP COLUMN x{n}", f"ADD COLUMN y{n} text":
+                # With the row type in its cache, the reader waits only once it runs.
+                assert rows(reader, form) == [(1, 2)]
+                with owner.transaction():
+                    cql(owner, f"ALTER STREAM s {change}")
+                    reading = pool.submit(rows, reader, form)
+                    await_event(db, pid, "relation")
+                assert reading.result() == [(1, 2)], (form, change)

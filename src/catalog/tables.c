@@ -5,6 +5,9 @@
  * Access bypasses the executor and so all privilege checks: callers make
  * their own.  Every primary key consists of bigint and timestamptz columns.
  * Locks are held to the end of the transaction.
+ *
+ * Like the system catalogs, these tables take no part in SERIALIZABLE's checks: their
+ * pages mix the rows of unrelated streams.  log/conflict.c reports what a query has read.
  */
 #include "postgres.h"
 
@@ -270,13 +273,21 @@ tables_delete(TableId id, int nkeys, const int64 *keys, StrategyNumber last)
  * All that has committed by now, and all that we have done.  Under SnapshotSelf
  * itself, a scan may find neither version of a row whose replacement commits
  * meanwhile.  The caller unregisters the result.
+ *
+ * GetLatestSnapshot will not do: it is refused in parallel mode, and before a transaction's
+ * first query it would fix that transaction's snapshot.  The catalog snapshot does neither,
+ * and is taken afresh for a table that has no syscache.  RegisterSnapshot returns a private
+ * copy of it, so we may set curcid, as UpdateActiveSnapshotCommandId does.  That shows the
+ * current command's rows without a CommandCounterIncrement in the middle of a user's query.
  */
 Snapshot
 tables_snapshot_now(Relation table)
 {
 	Snapshot snapshot = RegisterSnapshot(GetNonHistoricCatalogSnapshot(RelationGetRelid(table)));
 
+	/* Left in place, the original would hold our xmin back. */
 	InvalidateCatalogSnapshot();
+	Assert(snapshot->copied && snapshot->regd_count == 1 && snapshot->active_count == 0);
 	snapshot->curcid = GetCurrentCommandId(false) + 1;
 	return snapshot;
 }
@@ -289,12 +300,33 @@ tables_scan_begin(TableScan *scan, TableId id, Snapshot snapshot)
 	scan->index = open_primary_key(id, AccessShareLock);
 	scan->owns_snapshot = snapshot == SnapshotSelf;
 	scan->snapshot = scan->owns_snapshot ? tables_snapshot_now(scan->table) : snapshot;
+	scan->filters = IsolationIsSerializable() && IsMVCCSnapshot(scan->snapshot);
+	if (scan->filters)
+		InitNonVacuumableSnapshot(scan->not_dead, GlobalVisTestFor(scan->table));
 	scan->scan = NULL;
 	scan->pages = 0;
 	scan->slot = table_slot_create(scan->table, NULL);
 	scan->context = CurrentMemoryContext;
 	scan->values = scan->slot->tts_values;
 	scan->nulls = scan->slot->tts_isnull;
+}
+
+/*
+ * An access method that is given an MVCC snapshot takes predicate locks and checks for
+ * conflicts.  So under SERIALIZABLE it is asked for every row that is not dead, and
+ * is_visible applies the scan's snapshot.
+ */
+static Snapshot
+fetching_snapshot(TableScan *scan)
+{
+	return scan->filters ? &scan->not_dead : scan->snapshot;
+}
+
+static bool
+is_visible(TableScan *scan)
+{
+	return !scan->filters ||
+		   table_tuple_satisfies_snapshot(scan->table, scan->slot, scan->snapshot);
 }
 
 /*
@@ -326,8 +358,8 @@ tables_scan_seek(TableScan *scan, int nkeys, const int64 *keys, StrategyNumber l
 		scan->scan = NULL;
 	}
 	if (scan->scan == NULL)
-		scan->scan =
-			index_beginscan(scan->table, scan->index, scan->snapshot SINCE_18(NULL), nkeys, 0);
+		scan->scan = index_beginscan(scan->table, scan->index,
+									 fetching_snapshot(scan) SINCE_18(NULL), nkeys, 0);
 	index_rescan(scan->scan, tests, nkeys, NULL, 0);
 	scan->direction = direction;
 	MemoryContextSwitchTo(caller);
@@ -339,8 +371,11 @@ tables_scan_next(TableScan *scan)
 	MemoryContext caller = MemoryContextSwitchTo(scan->context);
 	bool found;
 
-	CHECK_FOR_INTERRUPTS();
-	found = index_getnext_slot(scan->scan, scan->direction, scan->slot);
+	do
+	{
+		CHECK_FOR_INTERRUPTS();
+		found = index_getnext_slot(scan->scan, scan->direction, scan->slot);
+	} while (found && !is_visible(scan));
 	if (found)
 		slot_getallattrs(scan->slot);
 	MemoryContextSwitchTo(caller);
@@ -361,8 +396,10 @@ tables_scan_fetch(TableScan *scan, ItemPointerData place)
 	caller = MemoryContextSwitchTo(scan->context);
 	if (ItemPointerGetBlockNumber(&place) >= scan->pages)
 		scan->pages = RelationGetNumberOfBlocks(scan->table);
-	found = ItemPointerGetBlockNumber(&place) < scan->pages &&
-			table_tuple_fetch_row_version(scan->table, &place, scan->snapshot, scan->slot);
+	found =
+		ItemPointerGetBlockNumber(&place) < scan->pages &&
+		table_tuple_fetch_row_version(scan->table, &place, fetching_snapshot(scan), scan->slot) &&
+		is_visible(scan);
 	if (found)
 		slot_getallattrs(scan->slot);
 	MemoryContextSwitchTo(caller);

@@ -77,6 +77,8 @@ typedef struct TableScan
 	Relation index;
 	Snapshot snapshot;
 	bool owns_snapshot;
+	bool filters; /* rows are fetched under not_dead, and then tested against the snapshot */
+	SnapshotData not_dead;
 	IndexScanDesc scan;
 	TupleTableSlot *slot;
 	ScanDirection direction;

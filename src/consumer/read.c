@@ -20,6 +20,7 @@
 #include "catalog/registry.h"
 #include "catalog/secrecy.h"
 #include "consumer/consumer.h"
+#include "log/conflict.h"
 #include "log/cursor.h"
 #include "log/order.h"
 #include "wakeup/wakeup.h"
@@ -168,6 +169,8 @@ take_events(const StreamDef *stream, Consumer *consumer, int32 limit, ReturnSetI
 
 	if (IsolationUsesXactSnapshot())
 		check_snapshot(consumer, snapshot);
+	if (limit > 0)
+		conflict_note_read(stream, snapshot);
 	for (; count < limit && (event = log_cursor_peek(cursor)) != NULL; count++)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(garbage);
@@ -203,7 +206,13 @@ consumer_read(PG_FUNCTION_ARGS)
 	if (consumer == NULL)
 		consumer = begin_consumer(&request);
 
-	InitMaterializedSRF(fcinfo, 0);
+	/*
+	 * The query names only the stream's type, so it took no lock, and begin_request may have
+	 * waited behind ALTER STREAM.  Return the row type that the query knows.  Our values fit
+	 * that too: a column keeps its number and type, a new one is last, and a dropped one is NULL.
+	 */
+	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
+	Assert(result->setDesc->natts <= request.stream->table_natts);
 	count = take_events(request.stream, consumer, limit, result);
 	if (count < limit && !IsolationUsesXactSnapshot() && await_order(consumer->source))
 		count += take_events(request.stream, consumer, limit - count, result);

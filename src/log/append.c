@@ -27,6 +27,7 @@
 #include "catalog/tables.h"
 #include "log/append.h"
 #include "log/chunk.h"
+#include "log/conflict.h"
 #include "log/event.h"
 #include "wakeup/wakeup.h"
 
@@ -36,6 +37,7 @@
 typedef struct Pending
 {
 	Chunk chunk;
+	Oid stream; /* the stream whose readers the chunk conflicts with, if any */
 	CommandId command;
 	int owner_level;   /* the nesting level whose abort undoes the events */
 	int written_level; /* the level whose abort undoes the tuple; 0 if none */
@@ -79,6 +81,8 @@ write_chunks(int64 source, int64 commit_order)
 						(int64) U64FromFullTransactionId(GetTopFullTransactionId()),
 						pending == llast(chunks) ? commit_order : 0, pending->command);
 			pending->written_level = GetCurrentTransactionNestLevel();
+			if (OidIsValid(pending->stream))
+				conflict_note_write(pending->stream);
 		}
 		if (pending->written_level == pending->owner_level)
 		{
@@ -103,7 +107,7 @@ log_append_has_begun(void)
 }
 
 static Pending *
-begin_chunk(int64 source, CommandId command)
+begin_chunk(int64 source, Oid stream, CommandId command)
 {
 	MemoryContext caller;
 	Pending *pending;
@@ -112,6 +116,7 @@ begin_chunk(int64 source, CommandId command)
 
 	caller = MemoryContextSwitchTo(TopTransactionContext);
 	pending = palloc0(sizeof(Pending));
+	pending->stream = stream;
 	pending->command = command;
 	pending->owner_level = GetCurrentTransactionNestLevel();
 	initStringInfo(&pending->chunk.data);
@@ -133,18 +138,18 @@ begin_chunk(int64 source, CommandId command)
 }
 
 static inline Chunk *
-chunk_for(const StreamDef *stream, CommandId command, const StringInfoData *row)
+chunk_for(int64 source, Oid stream, CommandId command, const StringInfoData *row)
 {
 	Pending *pending;
 
 	for (int i = list_length(chunks) - 1; i >= 0; i--)
 	{
 		pending = list_nth(chunks, i);
-		if (pending->chunk.source == stream->id && pending->open && pending->command == command &&
+		if (pending->chunk.source == source && pending->open && pending->command == command &&
 			chunk_takes(&pending->chunk, row))
 			return &pending->chunk;
 	}
-	pending = begin_chunk(stream->id, command);
+	pending = begin_chunk(source, stream, command);
 	pending->open = true;
 	return &pending->chunk;
 }
@@ -153,7 +158,7 @@ chunk_for(const StreamDef *stream, CommandId command, const StringInfoData *row)
 void
 log_append(const StreamDef *stream, CommandId command, const StringInfoData *row, TimestampTz time)
 {
-	chunk_add(chunk_for(stream, command, row), stream, row, time);
+	chunk_add(chunk_for(stream->id, stream->relid, command, row), stream, row, time);
 	if (unlikely(log_append_observer != NULL))
 		log_append_observer(stream, row);
 }
@@ -162,7 +167,7 @@ log_append(const StreamDef *stream, CommandId command, const StringInfoData *row
 void
 log_append_shed(const StreamDef *stream, CommandId command, TimestampTz time)
 {
-	Chunk *chunk = chunk_for(stream, command, NULL);
+	Chunk *chunk = chunk_for(stream->id, stream->relid, command, NULL);
 
 	chunk->shed++;
 	chunk_raise_clock(chunk, stream, time);
@@ -175,7 +180,7 @@ log_append_shed(const StreamDef *stream, CommandId command, TimestampTz time)
 void
 log_append_change(const StreamDef *table, const StringInfoData *row, bool in_order)
 {
-	Chunk *chunk = chunk_for(table, FirstCommandId, row);
+	Chunk *chunk = chunk_for(table->id, InvalidOid, FirstCommandId, row);
 
 	chunk_add(chunk, table, row, TIME_MIN);
 	chunk->sorted &= in_order;
@@ -188,7 +193,14 @@ log_append_change(const StreamDef *table, const StringInfoData *row, bool in_ord
 void
 log_append_mark(int64 source, TimestampTz clock)
 {
-	begin_chunk(source, GetCurrentCommandId(true))->chunk.clock = clock;
+	begin_chunk(source, InvalidOid, GetCurrentCommandId(true))->chunk.clock = clock;
+}
+
+/* A user's punctuation.  It changes what stream.window returns, so it counts as a write. */
+void
+log_append_advance(const StreamDef *stream, TimestampTz clock)
+{
+	begin_chunk(stream->id, stream->relid, GetCurrentCommandId(true))->chunk.clock = clock;
 }
 
 /* Has this transaction written to a source's log? */

@@ -16,6 +16,7 @@ extern void log_append(const StreamDef *stream, CommandId command, const StringI
 extern void log_append_shed(const StreamDef *stream, CommandId command, TimestampTz time);
 extern void log_append_change(const StreamDef *table, const StringInfoData *row, bool in_order);
 extern void log_append_mark(int64 source, TimestampTz clock);
+extern void log_append_advance(const StreamDef *stream, TimestampTz clock);
 extern void log_append_definitions_changed(void);
 extern void log_append_flush(void);
 extern bool log_append_has_begun(void);

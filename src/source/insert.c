@@ -227,7 +227,7 @@ source_advance(PG_FUNCTION_ARGS)
 					   timestamptz_to_str(time)),
 				errhint("Use a finite time before the year 100000."));
 
-	log_append_mark(stream->id, time);
+	log_append_advance(stream, time);
 	relation_close(rel, NoLock);
 	PG_RETURN_VOID();
 }

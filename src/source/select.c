@@ -21,6 +21,7 @@
 
 #include "compat.h"
 #include "log/append.h"
+#include "log/conflict.h"
 #include "log/order.h"
 #include "log/read.h"
 #include "source/source.h"
@@ -30,6 +31,7 @@ typedef struct SelectState
 	const StreamDef *stream;
 	bool *wanted; /* by column: whether the query uses it */
 	bool weighs;  /* it uses stream.weight() */
+	bool begun;	  /* the query has asked for a row */
 	LogReader *reader;
 	CutReader *cuts; /* NULL once they are read */
 	Unordered *unordered;
@@ -155,9 +157,14 @@ iterate_scan(ForeignScanState *node)
 {
 	SelectState *state = node->fdw_state;
 	TupleTableSlot *slot = ExecClearTuple(node->ss.ss_ScanTupleSlot);
-	const Event *event = next_event(state);
+	const Event *event;
 
-	if (event == NULL)
+	if (unlikely(!state->begun))
+	{
+		conflict_note_read(state->stream, node->ss.ps.state->es_snapshot);
+		state->begun = true;
+	}
+	if ((event = next_event(state)) == NULL)
 		return slot;
 	streamdef_decode(state->stream, event_row(event), state->wanted, slot->tts_values,
 					 slot->tts_isnull);
