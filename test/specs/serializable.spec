@@ -27,14 +27,14 @@ step b_insert { INSERT INTO s VALUES (2); }
 step b_other { INSERT INTO other VALUES (2); }
 step b_commit { COMMIT; }
 
-# The cut notes both writers as in progress.
+# The cut notes a as in progress, and puts its chunks on another page of the index than b's.
 session worker
-step cut { INSERT INTO streams.other VALUES (0); }
+step cut { DO $$ BEGIN FOR i IN 1..1000 LOOP INSERT INTO streams.other VALUES (0); END LOOP; END $$; }
 step sync { DO $$ BEGIN PERFORM stream.sync(); END $$; }
 
 # Each inserts and counts: one fails.
-permutation a_tables a_insert a_count b_tables b_insert cut sync b_count a_commit b_commit
-permutation a_streams a_insert a_count b_streams b_insert cut sync b_count a_commit b_commit
+permutation a_tables a_insert a_count cut sync b_tables b_insert b_count a_commit b_commit
+permutation a_streams a_insert a_count cut sync b_streams b_insert b_count a_commit b_commit
 
 # Each reads one and inserts into another: both commit.
 permutation a_tables b_tables a_count b_count a_other b_other a_count b_count a_commit b_commit
