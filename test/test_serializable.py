@@ -92,7 +92,8 @@ def test_every_schedule_fails_as_on_tables(db, sessions):
 
 
 def test_events_that_were_rolled_back_conflict_with_no_later_reader(sessions):
-    schedule = [(0, "count u"), (0, "undo s"), (1, "count s"), (1, "insert u"),
+    """A SELECT would remove the dead chunk's index entry before looking for conflicts."""
+    schedule = [(0, "count u"), (0, "undo s"), (1, "read s"), (1, "insert u"),
                 (1, "commit"), (0, "commit")]
     assert [failures(sessions, schema, schedule) for schema in ("tables", "streams")] == [0, 0]
 
