@@ -23,8 +23,7 @@ def pages(db, table):
 
 @pytest.fixture
 def grows_ahead(db):
-    version = db.info.server_version
-    if version < 150007 or 160000 <= version < 160003:
+    if db.info.server_version < 160003:
         pytest.skip("on this server tables grow page by page")
 
 

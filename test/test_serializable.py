@@ -17,10 +17,11 @@ SCHEMA = """
     CREATE STREAM noise (v int)"""
 
 # What stands for a statement on a table
-STAND_INS = {"read s": "SELECT count(*) FROM stream.read(NULL::s, pg_backend_pid()::text)"}
+STAND_INS = {"read s": "SELECT count(*) FROM stream.read(NULL::s, pg_backend_pid()::text)",
+             "window s": "SELECT count(*) FROM stream.window(NULL::s, 5)"}
 
 VERBS = {"count": "SELECT count(*) FROM {}", "read": "SELECT count(*) FROM {}",
-         "insert": "INSERT INTO {} VALUES (1)",
+         "window": "SELECT count(*) FROM {}", "insert": "INSERT INTO {} VALUES (1)",
          "undo": "SAVEPOINT p; INSERT INTO {0} VALUES (1); SELECT FROM {0} LIMIT 0; ROLLBACK TO p"}
 
 # Two transactions, and whether some schedule of them must fail
@@ -30,6 +31,8 @@ PAIRS = [
     ("count s, insert u", "count u, insert s", True),
     ("count s, insert f", "count f, insert s", True),
     ("read s, insert u", "count u, insert s", True),
+    ("window s, insert s", "window s, insert s", True),
+    ("window s, insert u", "window s, insert u", False),
     ("count s, insert u", "count s, insert u", False),
     ("read s, insert u", "read s, insert u", False),
     ("insert s, count s", "insert u, count u", False),
@@ -119,3 +122,11 @@ def test_conflict_with_a_prepared_writer(sessions):
             second.execute("COMMIT")
     finally:
         first.execute("COMMIT PREPARED 'first'")
+
+
+def test_only_the_stream_is_locked(db, sessions):
+    sessions[0].execute("""BEGIN ISOLATION LEVEL SERIALIZABLE; SELECT FROM streams.s;
+                           INSERT INTO streams.u VALUES (1); INSERT INTO streams.f VALUES (1)""")
+    assert value(db, """SELECT array_agg(DISTINCT relation::regclass::text) FROM pg_locks
+                        WHERE mode = 'SIReadLock' AND pid = %s""",
+                 (sessions[0].info.backend_pid,)) == ["streams.s"]

@@ -188,7 +188,7 @@ def test_transaction_ids_wrap_around(new_cluster):
 
 
 READERS = {"read": "stream.read(NULL::s, random()::text)", "window": "stream.window(NULL::s, 5)",
-           "select": "s"}
+           "window as a function": "stream.window(NULL::s, 5) WITH ORDINALITY", "select": "s"}
 
 
 @pytest.mark.parametrize("source", READERS.values(), ids=READERS)
@@ -212,3 +212,16 @@ def test_reader_waits_behind_a_change_of_columns(shared_cluster, db, source):
                     reading = pool.submit(rows, reader, form)
                     await_event(db, pid, "relation")
                 assert reading.result() == [(1, 2)], (form, change)
+
+
+@pytest.mark.parametrize("source", ["read", "window", "select"])
+def test_cached_query_follows_a_change_of_columns(shared_cluster, db, source):
+    cql(db, "CREATE STREAM s (a int, b int); INSERT INTO s VALUES (1, 2)")
+    sync(db)
+    with connect(shared_cluster, db.info.dbname) as reader:
+        reader.execute(f"PREPARE p AS SELECT e::text FROM (SELECT * FROM {READERS[source]}) e")
+        assert value(reader, "EXECUTE p") == "(1,2)"
+        cql(db, "ALTER STREAM s DROP COLUMN a")
+        assert value(reader, "EXECUTE p") == "(2)"
+        cql(db, "ALTER STREAM s ADD COLUMN c int DEFAULT 3")
+        assert value(reader, "EXECUTE p") == "(2,3)"

@@ -12,6 +12,7 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/relscan.h"
 #include "access/table.h"
 #include "access/xact.h"
 #include "utils/fmgroids.h"
@@ -91,6 +92,7 @@ registry_find(Oid relid, Registration *entry)
 {
 	bool is_query = get_rel_relkind(relid) == RELKIND_VIEW;
 	Relation table;
+	SnapshotData not_dead = {0};
 	Snapshot snapshot;
 	SysScanDesc scan;
 	ScanKeyData key;
@@ -106,8 +108,14 @@ registry_find(Oid relid, Registration *entry)
 	ScanKeyInit(&key, 1 + (is_query ? REGISTRY_DEFINITION : REGISTRY_RELATION),
 				BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
 	snapshot = tables_snapshot_now(table);
-	scan = systable_beginscan(table, index, OidIsValid(index), snapshot, 1, &key);
-	if ((tuple = systable_getnext(scan)) != NULL)
+
+	/* A scan under the snapshot itself would take predicate locks: see tables.c. */
+	InitNonVacuumableSnapshot(not_dead, GlobalVisTestFor(table));
+	scan = systable_beginscan(table, index, OidIsValid(index), &not_dead, 1, &key);
+	do
+		tuple = systable_getnext(scan);
+	while (tuple != NULL && !table_tuple_satisfies_snapshot(table, scan->slot, snapshot));
+	if (tuple != NULL)
 	{
 		Datum values[REGISTRY_COLUMNS];
 		bool nulls[REGISTRY_COLUMNS];

@@ -29,6 +29,7 @@
 #include "catalog/ready.h"
 #include "catalog/registry.h"
 #include "catalog/replacement.h"
+#include "catalog/rowtype.h"
 #include "catalog/tables.h"
 #include "compat.h"
 #include "ddl/ddl.h"
@@ -96,6 +97,9 @@ on_object_access(ObjectAccessType access, Oid class, Oid object, int column, voi
 		next_object_access(access, class, object, column, arg);
 	if (access == OAT_POST_ALTER && class == RelationRelationId && column > 0)
 		ddl_follow_rename(object, (AttrNumber) column);
+	if ((access == OAT_POST_CREATE || access == OAT_DROP) && class == RelationRelationId &&
+		column > 0)
+		rowtype_note_change(object);
 	if (access != OAT_DROP || (class != RelationRelationId && class != TriggerRelationId))
 		return;
 

@@ -21,6 +21,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "log/conflict.h"
 #include "log/read.h"
 #include "scan/oneoff.h"
 #include "synopsis/pool.h"
@@ -159,6 +160,7 @@ oneoff_begin(Oid relid, Oid size_type, NullableDatum size, Snapshot snapshot)
 	read->stream = streamdef_get(rel);
 	relation_close(rel, NoLock);
 
+	conflict_note_read(read->stream, snapshot);
 	read->request = make_request(read->stream, size_type, size, snapshot);
 	if (!pool_copy_window(read->stream, &read->request, &read->pages, &read->surplus))
 		read_from_log(read, snapshot);
@@ -240,7 +242,8 @@ scan_window_function(PG_FUNCTION_ARGS)
 		AllocSetContextCreate(read->context, "stream window row", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller;
 
-	InitMaterializedSRF(fcinfo, 0);
+	/* We may have waited behind ALTER STREAM: see consumer_read. */
+	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
 	caller = MemoryContextSwitchTo(row_context);
 	while (oneoff_next(read, values, nulls))
 	{
