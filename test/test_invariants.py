@@ -80,6 +80,14 @@ def hide(cluster, db, statement):
         hidden.execute(switch.format("A"))
 
 
+def load_views(db):
+    """A view that captures more of t unloads its other readers, which would see what is hidden."""
+    sync(db)
+    db.execute("INSERT INTO t VALUES (0, 0, 0)")
+    db.execute("DELETE FROM t WHERE id = 0")
+    sync(db)
+
+
 def status(db, view):
     return rows(db, "SELECT status, last_error FROM stream.views WHERE name = %s::regclass",
                 [view])[0]
@@ -107,7 +115,7 @@ def test_view_fails_and_resume_heals(shared_cluster, db, hidden, seen, holders):
     cql(db, f"CREATE CONTINUOUS VIEW neighbour AS {neighbour}")
     for view, (_, query) in views.items():
         cql(db, f"CREATE CONTINUOUS VIEW {view} AS {query}")
-    sync(db)
+    load_views(db)
     before = {view: rows(db, f"TABLE {view}") for view in views}
 
     hide(shared_cluster, db, hidden)
@@ -128,7 +136,7 @@ def test_appending_views_append_nothing_wrong(shared_cluster, db):
     db.execute(TABLE)
     cql(db, """CREATE CONTINUOUS VIEW whole AS SELECT RSTREAM(id) FROM t WHERE k = 9;
                CREATE CONTINUOUS VIEW counts AS CHANGES(SELECT count(*) FROM t WHERE k = 9)""")
-    sync(db)
+    load_views(db)
     hide(shared_cluster, db, "INSERT INTO t VALUES (5, 9, 50), (6, 9, 60)")
     db.execute("DELETE FROM t WHERE id = 5")
     sync(db)
@@ -204,6 +212,8 @@ def test_random_queries(shared_cluster, db, seed):
             views[view := f"v{len(views)}"] = query.plain
             cql(db, f"CREATE CONTINUOUS VIEW {view} AS {query.plain}")
     sync(db)
+    writer.populate()  # loads the views, as load_views does
+    sync(db)
 
     hide(shared_cluster, db, "; ".join(
         f"UPDATE {table} SET k = (k + 1) % 6, g = g || 'x', v = coalesce(v + 1, 0)"
@@ -248,4 +258,4 @@ def test_executor_hooks_see_whole_queries(new_cluster):
     for view in ("looked_up", "summed"):
         assert f"Query Text: part of the continuous query of public.{view}\n" in log
     assert not re.search(r"Settings: .*cpu_tuple_cost", log), "a lookup's costs were left set"
-    assert "WARNING" not in log
+    assert "WARNING:" not in log
