@@ -13,6 +13,8 @@
 #ifndef STREAM_COUNT_H
 #define STREAM_COUNT_H
 
+#include "compat.h"
+
 extern void count_underflow(const char *holder) pg_attribute_cold pg_attribute_noreturn();
 
 /* Add a row's weight, and return the new count.  "holder" is as for count_underflow. */
