@@ -54,7 +54,7 @@ begin_scan(CustomScanState *node, EState *estate, int flags)
 {
 	WindowScanState *state = (WindowScanState *) node;
 
-	state->stream = linitial_oid(castNode(CustomScan, node->ss.ps.plan)->custom_private);
+	state->stream = linitial_oid(linitial(castNode(CustomScan, node->ss.ps.plan)->custom_private));
 	state->size = ExecInitExpr((Expr *) size_expression(node), &node->ss.ps);
 }
 
@@ -173,7 +173,9 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, Lis
 
 	plan->custom_scan_tlist = make_scan_columns(rel->relid, call->funcresulttype);
 	plan->custom_exprs = list_make1(lsecond(call->args));
-	plan->custom_private = list_make1_oid(stream);
+
+	/* Citus takes the first private item of any custom scan for a Node, and crashes on an OID. */
+	plan->custom_private = list_make1(list_make1_oid(stream));
 	root->glob->relationOids = lappend_oid(root->glob->relationOids, stream);
 	return &plan->scan.plan;
 }
