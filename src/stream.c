@@ -13,7 +13,10 @@
 #include "catalog/tables.h"
 #include "cql/hint.h"
 #include "ddl/ddl.h"
+#include "ddl/handover.h"
+#include "ddl/internal.h"
 #include "log/append.h"
+#include "scan/input_scan.h"
 #include "scan/window_scan.h"
 #include "settings.h"
 #include "source/admit.h"
@@ -109,7 +112,10 @@ _PG_init(void)
 	source_copy_init(); /* before our other utility hooks */
 	source_weight_init();
 	window_scan_init();
+	input_scan_init();
 	ddl_init();
+	ddl_handover_init();
+	ddl_internal_init();
 	hint_init();
 	launcher_register();
 }

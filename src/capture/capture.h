@@ -45,11 +45,13 @@ extern List *capture_members(Oid table, Snapshot snapshot, LOCKMODE mode);
 extern List *capture_parents(Oid table);
 extern List *capture_sources_if(Oid member, Oid child, List *its_parents);
 extern List *capture_sources_of(Oid member);
+extern Oid capture_oldest_reader(int64 source);
 
 /* trigger.c */
 extern void capture_log_rows(Oid member, List *sources, int flags);
 
 /* install.c */
+extern bool capture_is_own_catalog(Oid table);
 extern void capture_check(Oid table);
 extern bool capture_has_triggers(Oid member);
 extern void capture_update_triggers(Oid member);

@@ -13,8 +13,10 @@
 #include "storage/lmgr.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
 
 #include "capture/capture.h"
+#include "catalog/inputs.h"
 
 /* A table's children or its parents.  A NULL snapshot is the catalogs' own. */
 static List *
@@ -98,4 +100,21 @@ List *
 capture_sources_of(Oid member)
 {
 	return capture_sources_if(member, InvalidOid, NIL);
+}
+
+/* The table of a source's oldest view, so that an error names the same one each time */
+Oid
+capture_oldest_reader(int64 source)
+{
+	Oid oldest = InvalidOid;
+	Registration reader;
+	ListCell *cell;
+
+	foreach(cell, inputs_of_source(source))
+		if (registry_find_id(((const Input *) lfirst(cell))->view, SnapshotSelf, &reader) &&
+			(!OidIsValid(oldest) || reader.relation < oldest))
+			oldest = reader.relation;
+	if (!OidIsValid(oldest))
+		elog(ERROR, "a captured table has no reader");
+	return oldest;
 }

@@ -9,11 +9,13 @@
 #include "postgres.h"
 
 #include "access/relation.h"
+#include "access/tableam.h"
 #include "access/xact.h"
 #include "catalog/catalog.h"
 #include "catalog/dependency.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_trigger.h"
+#include "commands/defrem.h"
 #include "commands/trigger.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
@@ -25,7 +27,9 @@
 
 #include "capture/capture.h"
 #include "catalog/inputs.h"
+#include "catalog/managed.h"
 #include "catalog/marker.h"
+#include "catalog/tables.h"
 #include "compat.h"
 #include "log/append.h"
 
@@ -36,6 +40,15 @@ static const struct
 } triggers[] = {{CAPTURE_ROW_TRIGGER, TRIGGER_TYPE_ROW | TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE |
 										  TRIGGER_TYPE_DELETE},
 				{CAPTURE_TRUNCATE_TRIGGER, TRIGGER_TYPE_BEFORE | TRIGGER_TYPE_TRUNCATE}};
+
+/* Is the relation one of the extension's tables, or any other table in their schema? */
+bool
+capture_is_own_catalog(Oid table)
+{
+	return get_rel_relkind(table) == RELKIND_RELATION &&
+		   get_rel_namespace(table) == get_namespace_oid("stream_catalog", true) &&
+		   tables_installed();
+}
 
 static const char *
 find_fault(Relation member, bool is_root)
@@ -48,9 +61,11 @@ find_fault(Relation member, bool is_root)
 		return "is a foreign table or a stream";
 	if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE)
 		return "is not a table";
-	if (IsSystemRelation(member) ||
-		RelationGetNamespace(member) == get_namespace_oid("stream_catalog", false))
+	if (IsSystemRelation(member) || capture_is_own_catalog(RelationGetRelid(member)))
 		return "is a catalog";
+	if (kind == RELKIND_RELATION && member->rd_tableam != GetHeapamTableAmRoutine())
+		return psprintf("has access method \"%s\" instead of heap",
+						get_am_name(member->rd_rel->relam));
 	if (member->rd_rel->relpersistence == RELPERSISTENCE_TEMP)
 		return "is temporary";
 	if (member->rd_rel->relpersistence == RELPERSISTENCE_UNLOGGED)
@@ -60,24 +75,34 @@ find_fault(Relation member, bool is_root)
 	return NULL;
 }
 
+static void
+refuse_table(Oid table, Oid member, const char *fault)
+{
+	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("a continuous view cannot follow the changes of \"%s\"", get_rel_name(table)),
+			errdetail("Relation \"%s\" %s.", get_rel_name(member), fault),
+			errhint("Only permanent tables without row security can be followed. A stream "
+					"with no window, or NOW, TUMBLE or HOP, can look any relation up."));
+}
+
 /* Refuse a table that could change unseen, or whose rows depend on who looks. */
 void
 capture_check(Oid table)
 {
+	List *members = capture_members(table, NULL, AccessShareLock);
+	const char *kind;
+	Oid managed = managed_find(members, NULL, &kind);
 	ListCell *cell;
 
-	foreach(cell, capture_members(table, NULL, AccessShareLock))
+	if (OidIsValid(managed))
+		refuse_table(table, managed, psprintf("is %s", kind));
+	foreach(cell, members)
 	{
 		Relation member = relation_open(lfirst_oid(cell), NoLock);
 		const char *fault = find_fault(member, lfirst_oid(cell) == table);
 
 		if (fault != NULL)
-			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-					errmsg("a continuous view cannot follow the changes of \"%s\"",
-						   get_rel_name(table)),
-					errdetail("Relation \"%s\" %s.", RelationGetRelationName(member), fault),
-					errhint("Only permanent tables without row security can be followed. A stream "
-							"with no window, or NOW, TUMBLE or HOP, can look any relation up."));
+			refuse_table(table, lfirst_oid(cell), fault);
 		relation_close(member, NoLock);
 	}
 }

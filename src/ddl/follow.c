@@ -186,14 +186,11 @@ newest_name(Oid relid, AttrNumber attnum)
 }
 
 static void
-refuse_change(const char *what, Oid table, const Input *input)
+refuse_change(const char *what, Oid table, Oid view)
 {
-	Registration reader = {0};
-
-	registry_find_id(input->view, SnapshotSelf, &reader);
 	ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
 			errmsg("cannot %s \"%s\", which continuous view \"%s\" follows", what,
-				   get_rel_name(table), get_rel_name(reader.relation)),
+				   get_rel_name(table), get_rel_name(view)),
 			errhint("Drop the continuous view first."));
 }
 
@@ -255,30 +252,9 @@ ddl_follow_rename(Oid relid, AttrNumber attnum)
 		if (strcmp(NameStr(input->column_name), old_name) == 0 &&
 			registry_find_id(input->view, SnapshotSelf, &reader) &&
 			reads_whole_rows(reader.definition, relid))
-			refuse_change("rename a column in the whole rows of", relid, input);
+			refuse_change("rename a column in the whole rows of", relid, reader.relation);
 	}
 	inputs_rename(entry.id, old_name, new_name);
-}
-
-/* Of the oldest view, so that an error names the same one each time */
-static const Input *
-first_input(List *sources)
-{
-	const Input *first = NULL;
-	Oid oldest = InvalidOid;
-	Registration reader;
-	ListCell *cell;
-
-	foreach(cell, inputs_of_source(((const Registration *) linitial(sources))->id))
-		if (registry_find_id(((const Input *) lfirst(cell))->view, SnapshotSelf, &reader) &&
-			(first == NULL || reader.relation < oldest))
-		{
-			first = lfirst(cell);
-			oldest = reader.relation;
-		}
-	if (first == NULL)
-		elog(ERROR, "a captured table has no reader");
-	return first;
 }
 
 /* A view that reads whole rows would lack a new column, for all the rows that it has. */
@@ -305,7 +281,7 @@ check_whole_rows(Oid table)
 			for (int i = 0; node->relid == table && i < node->node.columns->natts; i++)
 				if (inputs_find(inputs, source.id,
 								NameStr(TupleDescAttr(node->node.columns, i)->attname)) == NULL)
-					refuse_change("add a column to the whole rows of", table, linitial(inputs));
+					refuse_change("add a column to the whole rows of", table, reader.relation);
 		}
 	}
 }
@@ -320,9 +296,10 @@ check_not_captured(const char *what, Oid member, const char *column)
 	{
 		int64 id = ((const Registration *) lfirst(cell))->id;
 		const Input *input = inputs_find(inputs_of_source(id), id, column);
+		Registration reader;
 
-		if (input != NULL)
-			refuse_change(what, member, input);
+		if (input != NULL && registry_find_id(input->view, SnapshotSelf, &reader))
+			refuse_change(what, member, reader.relation);
 	}
 }
 
@@ -340,7 +317,7 @@ check_triggers(Oid member, bool by_name)
 		return;
 	if (by_name && check_function_bodies)
 		refuse_change("drop, disable or change the capture triggers of", member,
-					  first_input(sources));
+					  capture_oldest_reader(((const Registration *) linitial(sources))->id));
 	capture_update_triggers(member);
 }
 
@@ -391,6 +368,7 @@ follow_change(Oid table, const AlterTableCmd *change)
 				RangeVarGetRelid(castNode(PartitionCmd, change->def)->name, NoLock, false),
 				change->subtype == AT_AttachPartition ? NIL : list_make1_oid(table));
 			break;
+		case AT_SetAccessMethod:
 		case AT_SetUnLogged:
 		case AT_EnableRowSecurity:
 			check_sources(capture_sources_of(table));

@@ -11,9 +11,12 @@
 #include "executor/executor.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/planner.h"
 #include "parser/parsetree.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 
+#include "catalog/managed.h"
 #include "scan/input_scan.h"
 #include "scan/replace.h"
 
@@ -27,6 +30,15 @@ typedef struct InputScanState
 	const InputRows *rows;
 	int64 next;
 } InputScanState;
+
+/* What a query reads, at any depth */
+typedef struct Reads
+{
+	bool input;
+	List *relations;
+} Reads;
+
+static planner_hook_type next_planner;
 
 static char *
 input_name(int number)
@@ -192,4 +204,55 @@ input_scan_offer(RelOptInfo *rel, const RangeTblEntry *rte)
 {
 	if (is_input(rte))
 		replace_paths(rel, &path_methods);
+}
+
+static bool
+find_reads(Node *node, Reads *reads)
+{
+	const RangeTblEntry *rte = (RangeTblEntry *) node;
+
+	if (node != NULL && IsA(node, Query))
+		return query_tree_walker((Query *) node, find_reads, reads, QTW_EXAMINE_RTES_BEFORE);
+	if (node == NULL || !IsA(node, RangeTblEntry))
+		return expression_tree_walker(node, find_reads, reads);
+	reads->input |= is_input(rte);
+	if (rte->rtekind == RTE_RELATION)
+		reads->relations = lappend_oid(reads->relations, rte->relid);
+	return false;
+}
+
+/*
+ * Citus runs a query on its tables by printing it as SQL for their shards.  An
+ * input has no SQL, and Citus can crash the server in trying to print one.
+ */
+static void
+check_not_distributed(Query *query)
+{
+	Reads reads = {0};
+	const char *kind;
+	Oid table;
+
+	find_reads((Node *) query, &reads);
+	if (reads.input && OidIsValid(table = managed_find(reads.relations, "citus", &kind)))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("a continuous query cannot look rows up in \"%s\"", get_rel_name(table)),
+				errdetail("Relation \"%s\" is %s.", get_rel_name(table), kind),
+				errhint("Read it in a PL/pgSQL function, or keep a copy in an ordinary table."));
+}
+
+static PlannedStmt *
+plan_query(Query *query, const char *text, int options, ParamListInfo parameters)
+{
+	if (managed_has_citus())
+		check_not_distributed(query);
+	return (next_planner != NULL ? next_planner : standard_planner)(query, text, options,
+																	parameters);
+}
+
+/* Citus has to be loaded first, so our hook runs before its own. */
+void
+input_scan_init(void)
+{
+	next_planner = planner_hook;
+	planner_hook = plan_query;
 }

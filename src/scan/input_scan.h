@@ -17,6 +17,7 @@ typedef struct InputRows
 	void *arg;
 } InputRows;
 
+extern void input_scan_init(void);
 extern void input_scan_offer(RelOptInfo *rel, const RangeTblEntry *rte);
 extern RangeTblEntry *input_scan_entry(int number, TupleDesc columns, bool numbered);
 extern void input_scan_estimate(Query *query, const InputRows *inputs);

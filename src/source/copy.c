@@ -166,7 +166,9 @@ source_copy_init(void)
 	if (ProcessUtility_hook == NULL)
 		ProcessUtility_hook = on_utility;
 	else
-		ereport(LOG, errmsg("COPY into streams will use the general, slower reader"),
-				errdetail("A library that was loaded before stream watches utility commands."),
-				errhint("List stream first in shared_preload_libraries."));
+		ereport(
+			LOG, errmsg("COPY into streams will use the general, slower reader"),
+			errdetail("A library that was loaded before stream watches utility commands."),
+			errhint(
+				"List stream first in shared_preload_libraries, unless the other library has to be, as Citus does."));
 }
