@@ -99,9 +99,11 @@ fi
 
 [ "$1" = test ] || exit 0
 
-# The tests compare our sketches with these, where they can be had.
-for peer in hll tdigest; do
-	if [ ! -e "$("$pg_config" --sharedir)/extension/$peer.control" ] &&
+# The tests compare our sketches with the first two, and run beside the others, where they can
+# be had. A package's name lacks the extension's "pg_".
+for extension in hll tdigest pgaudit pg_cron pg_partman pg_repack; do
+	peer=${extension#pg_}
+	if [ ! -e "$("$pg_config" --sharedir)/extension/$extension.control" ] &&
 		[ "$("$pg_config" --bindir)" = "/usr/lib/postgresql/$version/bin" ] &&
 		in_debian "postgresql-$version-$peer"; then
 		packages+=("postgresql-$version-$peer")
