@@ -309,6 +309,16 @@ def test_table_that_a_view_needs_cannot_become_managed(managing, kind, listing):
     take_over(managing, listing, "parent")
 
 
+def test_copy_of_a_views_table_cannot_take_its_place(managing):
+    cql(managing, "CREATE CONTINUOUS VIEW v AS SELECT count(*) FROM other")
+    guard = value(managing, "SELECT pg_get_triggerdef(oid) FROM pg_trigger"
+                  " WHERE tgrelid = 'v'::regclass")
+    with pytest.raises(errors.FeatureNotSupported, match='continuous view "v" cannot become'), \
+            managing.transaction():
+        managing.execute(f"ALTER TABLE v RENAME TO v_7; CREATE TABLE v (LIKE v_7); {guard}")
+        take_over(managing, LISTINGS["a table that Citus manages"], "v")
+
+
 def test_table_of_citus_cannot_be_looked_up(managing):
     lookup = "CREATE CONTINUOUS VIEW {} AS SELECT count(*) FROM s WHERE k IN (TABLE through)"
     cql(managing, "CREATE STREAM s (k int); " + lookup.format("earlier"))

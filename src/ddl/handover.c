@@ -4,14 +4,47 @@
  */
 #include "postgres.h"
 
+#include "access/relation.h"
 #include "access/xact.h"
 #include "storage/sinval.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 
 #include "capture/capture.h"
 #include "catalog/managed.h"
+#include "catalog/marker.h"
 #include "catalog/ready.h"
+#include "catalog/streamdef.h"
 #include "ddl/handover.h"
+
+/*
+ * To make a local table, Citus drops the view's query and puts a copy in the
+ * table's place.  The registry then knows neither, but the copy has the guard.
+ */
+static bool
+has_guard(Oid relid)
+{
+	Relation table = try_relation_open(relid, AccessShareLock);
+	bool found = false;
+
+	if (table == NULL)
+		return false;
+	for (int i = 0; table->trigdesc != NULL && i < table->trigdesc->numtriggers; i++)
+		found |= marker_is_function(table->trigdesc->triggers[i].tgfoid, "guard");
+	relation_close(table, AccessShareLock);
+	return found;
+}
+
+/* What a relation is, if we write its rows; or NULL */
+static const char *
+describe_if_ours(Oid relid)
+{
+	if (capture_is_own_catalog(relid))
+		return "catalog";
+	if (streamdef_is_stream(relid))
+		return "stream";
+	return has_guard(relid) ? "continuous view" : NULL;
+}
 
 /*
  * The table has just been given to an extension.  An older version of ours let
@@ -21,16 +54,12 @@
 static void
 check_not_needed(Oid table, const char *kind)
 {
-	Registration entry;
+	const char *ours = describe_if_ours(table);
 	ListCell *cell;
 
-	if (capture_is_own_catalog(table) || (registry_find(table, &entry) && entry.kind != KIND_TABLE))
+	if (ours != NULL)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("%s \"%s\" cannot become %s",
-					   capture_is_own_catalog(table) ? "catalog"
-					   : entry.kind == KIND_STREAM	 ? "stream"
-													 : "continuous view",
-					   get_rel_name(table), kind),
+				errmsg("%s \"%s\" cannot become %s", ours, get_rel_name(table), kind),
 				errdetail("Extension \"stream\" writes its rows directly."),
 				errhint("Copy the rows to another table, for example with a trigger."));
 
