@@ -262,7 +262,7 @@ SELECT n, who FROM pry;
 -- A view fails without SELECT on a table or a view that it follows, and a trigger without TRIGGER.
 CREATE TABLE stock (n int);
 CALL cql('CREATE CONTINUOUS VIEW upstream AS TABLE stock');
-GRANT SELECT ON stock, upstream TO regress_analyst;
+GRANT SELECT, REFERENCES ON stock, upstream TO regress_analyst;
 GRANT SELECT, TRIGGER ON s TO regress_analyst;
 SET ROLE regress_analyst;
 DO LANGUAGE cql $$

@@ -295,7 +295,7 @@ CREATE VIEW lengths AS SELECT 10 / length(secret) AS ratio FROM plain;
 CREATE VIEW invoked WITH (security_invoker) AS SELECT secret FROM plain;
 CREATE VIEW barrier WITH (security_barrier) AS SELECT secret FROM plain WHERE n > 1;
 GRANT SELECT ON lengths, invoked, barrier TO regress_follower;
-GRANT SELECT (n) ON plain TO regress_follower;
+GRANT SELECT (n), REFERENCES ON plain TO regress_follower;
 INSERT INTO plain VALUES (1, ''), (1, 'hidden'), (2, '7');
 SET ROLE regress_follower;
 SELECT outcomes($$

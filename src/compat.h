@@ -38,6 +38,7 @@
 #include "varatt.h"
 
 #define RAISE_ERRORS NULL
+#define compat_all_settings(count) get_guc_variables(count)
 #define compat_enable_trigger_always(rel, name) \
 	EnableDisableTrigger(rel, name, InvalidOid, TRIGGER_FIRES_ALWAYS, false, false, \
 						 ShareRowExclusiveLock)
@@ -72,6 +73,7 @@
 	} while (0)
 #else
 #define RAISE_ERRORS false
+#define compat_all_settings(count) (*(count) = GetNumConfigOptions(), get_guc_variables())
 #define compat_enable_trigger_always(rel, name) \
 	EnableDisableTrigger(rel, name, TRIGGER_FIRES_ALWAYS, false, ShareRowExclusiveLock)
 #define compat_share_permissions(query, other) ((void) 0)

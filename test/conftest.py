@@ -42,3 +42,13 @@ def new_cluster(installation):
     """Start clusters of the test's own, to configure, restart or kill."""
     with ExitStack() as stack:
         yield lambda settings=None: stack.enter_context(Cluster(installation, settings))
+
+
+@pytest.fixture
+def new_role(db):
+    """Make roles that may create in the test's database. They are named for it."""
+    def create(name):
+        role = f"{db.info.dbname}_{name}"
+        db.execute(f"CREATE ROLE {role} LOGIN; GRANT CREATE ON SCHEMA public TO {role}")
+        return role
+    return create

@@ -51,3 +51,22 @@ def run_client(cluster, database, program, *arguments):
                           env=cluster.environment(database), capture_output=True)
     assert (done.returncode, done.stderr) == (0, "")
     return done.stdout
+
+
+def status_of(connection, view):
+    return rows(connection, "SELECT status, last_error FROM stream.views WHERE name = %s::regclass",
+                [view])[0]
+
+
+def reload_views(connection):
+    """Make every view forget what it holds in memory."""
+    for action in "PAUSE", "RESUME":
+        for name, in rows(connection, "SELECT name::text FROM stream.views"):
+            cql(connection, f"ALTER CONTINUOUS VIEW {name} {action}")
+
+
+def trim(connection, stream):
+    """Have retention remove all the events that no window needs."""
+    cql(connection, f"ALTER STREAM {stream} SET (retention = '0')")
+    wait_until(lambda: value(connection, "SELECT events FROM stream.streams "
+                                         "WHERE name = %s::regclass", [stream]) == 0)

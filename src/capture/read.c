@@ -36,6 +36,8 @@ typedef struct Netting
 	const ChangeReader *reader;
 	StateTable *table;
 	StringInfoData key;
+	StringInfoData row;
+	MemoryContext garbage;
 } Netting;
 
 /* Pass on some of a transaction's changes, with their weights multiplied by a sign. */
@@ -166,10 +168,34 @@ find_surplus(Netting *netting, ByteReader row, bool create)
 	return entry != NULL ? state_payload(netting->table->state, entry) : NULL;
 }
 
+/*
+ * A change has to have the same bytes as its row gets from our scan.  But the form of
+ * a value that is stored as text can depend on its writer's settings and version.
+ */
+static ByteReader
+encode_anew(Netting *netting, ByteReader row)
+{
+	RowCodec codec = *netting->reader->layout->codec;
+	MemoryContext caller;
+	Datum *values;
+	bool *nulls;
+
+	codec.ncolumns--;
+	MemoryContextReset(netting->garbage);
+	netting->row.len = 0;
+	caller = MemoryContextSwitchTo(netting->garbage);
+	values = palloc(codec.ncolumns * sizeof(Datum));
+	nulls = palloc(codec.ncolumns * sizeof(bool));
+	row_decode(&codec, &row, values, nulls);
+	row_encode(&codec, values, nulls, &netting->row);
+	MemoryContextSwitchTo(caller);
+	return (ByteReader){netting->row.data, netting->row.data + netting->row.len};
+}
+
 static void
 count_change(void *arg, ByteReader row, int weight)
 {
-	*find_surplus(arg, row, true) += weight;
+	*find_surplus(arg, encode_anew(arg, row), true) += weight;
 }
 
 static void
@@ -197,6 +223,9 @@ scan_and_net(const ChangeReader *reader, TimestampTz arrival)
 	state = state_create(key, MATCH_IDENTICAL, sizeof(int64), NULL, NULL, false);
 	netting.table = state_table(state, NO_SECTION, true);
 	initStringInfo(&netting.key);
+	initStringInfo(&netting.row);
+	netting.garbage =
+		AllocSetContextCreate(CurrentMemoryContext, "stream row", ALLOCSET_DEFAULT_SIZES);
 	read_later(&(ChangeReader){reader->layout, reader->inherited, count_change, &netting}, arrival,
 			   ADDITIONS | REMOVALS, 1);
 	scan_members(&(ChangeReader){reader->layout, reader->inherited, take_scanned, &netting});

@@ -16,22 +16,27 @@
 
 #include "access/htup_details.h"
 #include "access/table.h"
+#include "access/xact.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_extension.h"
 #include "commands/event_trigger.h"
-#include "executor/spi.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
+#include "tcop/tcopprot.h"
+#include "tcop/utility.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
 #include "catalog/ready.h"
+#include "catalog/role.h"
 #include "catalog/tables.h"
 
-static Oid
-find_sentinel(void)
+/* The materialized view, or InvalidOid */
+Oid
+ready_sentinel(void)
 {
 	return tables_installed() ? get_relname_relid("ready", get_namespace_oid("stream", false))
 							  : InvalidOid;
@@ -41,13 +46,13 @@ find_sentinel(void)
 bool
 ready_exists(void)
 {
-	return OidIsValid(find_sentinel());
+	return OidIsValid(ready_sentinel());
 }
 
 bool
 ready_is_set(void)
 {
-	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(find_sentinel()));
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(ready_sentinel()));
 	bool populated;
 
 	if (!HeapTupleIsValid(tuple))
@@ -57,21 +62,32 @@ ready_is_set(void)
 	return populated;
 }
 
+/*
+ * Run utility commands as the extension's owner, a superuser, whoever has caused the
+ * need.  They pass for parts of another command, and so fire no event trigger.
+ */
 static void
 run_as_owner(const char *commands)
 {
 	Relation registry = tables_open(TABLE_REGISTRY, AccessShareLock);
-	Oid user;
-	int security;
+	RoleSwitch outside = role_enter_safely(registry->rd_rel->relowner);
+	ListCell *cell;
 
-	GetUserIdAndSecContext(&user, &security);
-	SetUserIdAndSecContext(registry->rd_rel->relowner,
-						   security | SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION);
-	SPI_connect();
-	if (SPI_execute(commands, false, 0) != SPI_OK_UTILITY)
-		elog(ERROR, "could not run %s", commands);
-	SPI_finish();
-	SetUserIdAndSecContext(user, security);
+	foreach(cell, pg_parse_query(commands))
+	{
+		PlannedStmt *planned;
+
+		PushCopiedSnapshot(GetTransactionSnapshot());
+		UpdateActiveSnapshotCommandId();
+		planned = linitial(pg_plan_queries(
+			pg_analyze_and_rewrite_fixedparams(lfirst(cell), commands, NULL, 0, NULL), commands, 0,
+			NULL));
+		ProcessUtility(planned, commands, false, PROCESS_UTILITY_SUBCOMMAND, NULL, NULL,
+					   None_Receiver, NULL);
+		PopActiveSnapshot();
+		CommandCounterIncrement();
+	}
+	role_leave(outside);
 	table_close(registry, NoLock);
 }
 

@@ -42,7 +42,7 @@ typedef struct Replacement
 
 	/* TRANSFER_CARRY */
 	int old_columns; /* of the query */
-	int stale_from;	 /* the states of the nodes from this number on no longer fit */
+	int stale_from;	 /* from 0.1 only: the states of the nodes from this number on are void */
 
 	/* TRANSFER_REBUILD */
 	TimestampTz position;	  /* the old plan had done with all that arrived by then */

@@ -19,6 +19,7 @@
 
 #include "catalog/inputs.h"
 #include "catalog/replacement.h"
+#include "catalog/role.h"
 #include "catalog/secrecy.h"
 #include "catalog/viewdef.h"
 
@@ -37,20 +38,9 @@ secrecy_may_read(Oid relid)
 bool
 secrecy_acts_as_owner(Oid relid)
 {
-	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
-	Oid owner;
+	Oid owner = role_owner_of(relid);
 
-	if (!HeapTupleIsValid(tuple))
-		return false;
-	owner = ((Form_pg_class) GETSTRUCT(tuple))->relowner;
-	ReleaseSysCache(tuple);
-	return has_privs_of_role(GetUserId(), owner);
-}
-
-static bool
-may_select(Oid relid)
-{
-	return pg_class_aclcheck_ext(relid, GetUserId(), ACL_SELECT, &(bool){false}) == ACLCHECK_OK;
+	return OidIsValid(owner) && has_privs_of_role(GetUserId(), owner);
 }
 
 /* Every row and column of all that the query names, and of what lies behind plain views */
@@ -61,7 +51,7 @@ may_read_all(const Registration *entry)
 
 	foreach(cell, viewdef_relations(entry->definition, true))
 		if (lfirst_oid(cell) != entry->definition &&
-			(!may_select(lfirst_oid(cell)) ||
+			(!secrecy_may_read(lfirst_oid(cell)) ||
 			 check_enable_rls(lfirst_oid(cell), InvalidOid, true) == RLS_ENABLED))
 			return false;
 	return true;
@@ -94,14 +84,14 @@ secrecy_shows_rejects(PG_FUNCTION_ARGS)
 	ListCell *cell;
 
 	if (!registry_find(PG_GETARG_OID(0), &entry) || !registration_is_view(&entry) ||
-		!may_select(entry.relation))
+		!secrecy_may_read(entry.relation))
 		PG_RETURN_BOOL(false);
 
 	/* The rejects are those of our snapshot, and so must the sources be. */
 	inputs = inputs_of_view(entry.id, snapshot);
 	foreach(cell, inputs)
 		if (!registry_find_id(((const Input *) lfirst(cell))->source, snapshot, &source) ||
-			!may_select(source.relation))
+			!secrecy_may_read(source.relation))
 			PG_RETURN_BOOL(false);
 
 	/* Until the worker deletes them, some may be from a source that the view has left. */

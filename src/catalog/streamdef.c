@@ -11,18 +11,24 @@
 #include "catalog/pg_type.h"
 #include "commands/defrem.h"
 #include "foreign/foreign.h"
+#include "miscadmin.h"
+#include "storage/latch.h"
 #include "utils/builtins.h"
 #include "utils/hsearch.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/timestamp.h"
+#include "utils/wait_event.h"
 
 #include "catalog/invalidate.h"
 #include "catalog/ready.h"
 #include "catalog/registry.h"
 #include "catalog/streamdef.h"
 #include "timeline.h"
+
+#define RESTORED_POLL_MILLISECONDS 50
+#define RESTORED_TRIES 60
 
 typedef struct CacheEntry
 {
@@ -143,6 +149,28 @@ streamdef_make(int64 id, Oid relid, TupleDesc columns, int *column_ids)
 	return stream;
 }
 
+/*
+ * A stream that has just been restored without the registry is registered by a worker,
+ * a moment after the restore has ended: see worker/unstarted.c.  So wait that moment.
+ */
+static bool
+find_registration(Relation rel, Registration *entry)
+{
+	Oid relid = RelationGetRelid(rel);
+
+	for (int tries = 0; !registry_find(relid, entry); tries++)
+	{
+		if (tries == RESTORED_TRIES || ready_exists() != ready_is_set() || IsBackgroundWorker ||
+			RelationGetNumberOfAttributes(rel) == 0 ||
+			options_find(GetForeignColumnOptions(relid, 1), COLUMN_OPTION_ID) == NULL)
+			return false;
+		WaitLatch(MyLatch, WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, RESTORED_POLL_MILLISECONDS,
+				  PG_WAIT_EXTENSION);
+		CHECK_FOR_INTERRUPTS();
+	}
+	return true;
+}
+
 /* Build the definition in the current memory context. */
 StreamDef *
 streamdef_read(Relation rel)
@@ -150,7 +178,7 @@ streamdef_read(Relation rel)
 	StreamDef *stream = palloc0(sizeof(StreamDef));
 	Registration entry;
 
-	if (!registry_find(RelationGetRelid(rel), &entry) || entry.kind != KIND_STREAM)
+	if (!find_registration(rel, &entry) || entry.kind != KIND_STREAM)
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("\"%s\" is not a stream", RelationGetRelationName(rel)),
 				ready_exists() && !ready_is_set()

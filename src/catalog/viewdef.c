@@ -64,23 +64,6 @@ viewdef_current_settings(void)
 	return settings;
 }
 
-/* The caller opens and closes the GUC nesting level, and is the view's owner. */
-void
-viewdef_apply_settings(const ViewDef *view)
-{
-	ListCell *cell;
-
-	foreach(cell, view->settings)
-	{
-		DefElem *setting = lfirst_node(DefElem, cell);
-		const char *value = defGetString(setting);
-
-		if (strcmp(value, GetConfigOption(setting->defname, false, true)) != 0)
-			set_config_option(setting->defname, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
-							  true, 0, false);
-	}
-}
-
 /* DefElems as a literal array of name=value, the form of reloptions. */
 static Node *
 make_pairs(List *pairs)

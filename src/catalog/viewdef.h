@@ -36,7 +36,6 @@ extern SelectStmt *viewdef_wrap(Node *query, const ViewDef *view);
 extern void viewdef_set_options(Oid definition, List *options);
 extern ViewDef *viewdef_read(Oid definition);
 extern List *viewdef_relations(Oid definition, bool through_views);
-extern void viewdef_apply_settings(const ViewDef *view);
 
 static inline bool
 viewdef_appends(const ViewDef *view)

@@ -1,22 +1,22 @@
 /*
  * container.c
- *	  Arrays, records and ranges, element by element; other types as text.
+ *	  Arrays, records and ranges, element by element.
  *
  * PostgreSQL's own forms of these embed type OIDs, which change on restore.
  */
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "catalog/pg_collation.h"
 #include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "parser/parse_type.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
-#include "utils/float.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/rangetypes.h"
+#include "utils/syscache.h"
 #include "utils/typcache.h"
 
 #include "codec/value.h"
@@ -137,6 +137,57 @@ field_codec(ValueCodec *record, Oid type)
 	return llast(record->fields);
 }
 
+static char *
+format_collation(Oid collation)
+{
+	HeapTuple tuple = SearchSysCache1(COLLOID, ObjectIdGetDatum(collation));
+	Form_pg_collation form;
+	char *name;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for collation %u", collation);
+	form = (Form_pg_collation) GETSTRUCT(tuple);
+	name = quote_qualified_identifier(get_namespace_name(form->collnamespace),
+									  NameStr(form->collname));
+	ReleaseSysCache(tuple);
+	return name;
+}
+
+/* A collation other than its type's follows the type's name, after a zero byte. */
+static void
+put_field_type(Form_pg_attribute field, StringInfo out)
+{
+	StringInfoData name;
+
+	initStringInfo(&name);
+	appendStringInfoString(
+		&name, format_type_be_qualified(field->attisdropped ? BOOLOID : field->atttypid));
+	if (!field->attisdropped && OidIsValid(field->attcollation) &&
+		field->attcollation != get_typcollation(field->atttypid))
+		appendStringInfo(&name, "%c%s", '\0', format_collation(field->attcollation));
+	bytes_put_uint(out, name.len);
+	bytes_put(out, name.data, name.len);
+}
+
+static void
+get_field(ByteReader *in, TupleDesc shape, AttrNumber attnum)
+{
+	char *name = get_string(in);
+	uint64 size = bytes_get_uint(in);
+	const char *names = bytes_take(in, size);
+	const char *collation = memchr(names, '\0', size);
+	Oid type;
+	int32 typmod;
+
+	parseTypeString(pnstrdup(names, size), &type, &typmod, RAISE_ERRORS);
+	TupleDescInitEntry(shape, attnum, name, type, -1, 0);
+	if (collation++ != NULL)
+		TupleDescInitEntryCollation(
+			shape, attnum,
+			DatumGetObjectId(DirectFunctionCall1(
+				regcollationin, CStringGetDatum(pnstrdup(collation, names + size - collation)))));
+}
+
 /* An anonymous record has to say what its fields are, and does so by name. */
 static void
 put_shape(TupleDesc shape, StringInfo out)
@@ -147,7 +198,7 @@ put_shape(TupleDesc shape, StringInfo out)
 		Form_pg_attribute field = TupleDescAttr(shape, i);
 
 		put_string(NameStr(field->attname), out);
-		put_string(format_type_be_qualified(field->attisdropped ? BOOLOID : field->atttypid), out);
+		put_field_type(field, out);
 	}
 }
 
@@ -160,15 +211,8 @@ get_shape(ByteReader *in)
 	if (natts > MaxTupleAttributeNumber)
 		bytes_corrupt();
 	shape = CreateTemplateTupleDesc((int) natts);
-	for (int i = 0; i < shape->natts; i++)
-	{
-		char *name = get_string(in);
-		Oid type;
-		int32 typmod;
-
-		parseTypeString(get_string(in), &type, &typmod, RAISE_ERRORS);
-		TupleDescInitEntry(shape, (AttrNumber) (i + 1), name, type, -1, 0);
-	}
+	for (AttrNumber attnum = 1; attnum <= shape->natts; attnum++)
+		get_field(in, shape, attnum);
 	return BlessTupleDesc(shape);
 }
 
@@ -250,43 +294,6 @@ decode_range(ValueCodec *codec, ByteReader *in)
 										   &bounds[0], &bounds[1], empty SINCE_16(NULL)));
 }
 
-static void
-pin_setting(const char *name, const char *value)
-{
-	set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
-}
-
-/*
- * Make output functions write text that reads back the same under any
- * settings.  Returns the level to pass to AtEOXact_GUC.
- */
-static int
-pin_output_settings(const ValueCodec *codec)
-{
-	int level = NewGUCNestLevel();
-
-	if (DateStyle != USE_ISO_DATES)
-		pin_setting("DateStyle", "ISO");
-	if (IntervalStyle != INTSTYLE_POSTGRES)
-		pin_setting("IntervalStyle", "postgres");
-	if (extra_float_digits < 1)
-		pin_setting("extra_float_digits", "3");
-	/* regclass and its kin */
-	if (codec->type < FirstGenbkiObjectId && codec->typlen == sizeof(Oid))
-		pin_setting("search_path", "pg_catalog");
-	return level;
-}
-
-static void
-encode_text(ValueCodec *codec, Datum value, StringInfo out)
-{
-	int level = pin_output_settings(codec);
-	char *string = OutputFunctionCall(&codec->output, value);
-
-	AtEOXact_GUC(true, level);
-	bytes_put(out, string, (int) strlen(string));
-}
-
 void
 container_encode(ValueCodec *codec, Datum value, StringInfo out)
 {
@@ -298,7 +305,7 @@ container_encode(ValueCodec *codec, Datum value, StringInfo out)
 	else if (codec->form == VALUE_RANGE)
 		encode_range(codec, value, out);
 	else
-		encode_text(codec, value, out);
+		opaque_encode(codec, value, out);
 }
 
 Datum
@@ -311,6 +318,5 @@ container_decode(ValueCodec *codec, ByteReader *in)
 		return decode_record(codec, in);
 	if (codec->form == VALUE_RANGE)
 		return decode_range(codec, in);
-	return InputFunctionCall(&codec->input, pnstrdup(in->next, in->end - in->next), codec->ioparam,
-							 -1);
+	return opaque_decode(codec, in);
 }

@@ -68,6 +68,7 @@ value_codec(Oid type)
 		bool varlena;
 
 		codec->form = VALUE_TEXT;
+		element = get_multirange_range(type);
 		getTypeInputInfo(type, &function, &codec->ioparam);
 		fmgr_info(function, &codec->input);
 		getTypeOutputInfo(type, &function, &varlena);

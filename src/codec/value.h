@@ -33,7 +33,7 @@ typedef struct ValueCodec
 	bool typbyval;
 	char typalign;
 	MemoryContext context;		/* owns the codec and what it caches */
-	struct ValueCodec *element; /* of an array or range */
+	struct ValueCodec *element; /* of an array, a range or a multirange */
 	List *fields;				/* codecs met so far inside records */
 	FmgrInfo input;				/* VALUE_TEXT only */
 	FmgrInfo output;
@@ -49,6 +49,10 @@ extern ByteReader value_take_frame(ByteReader *in);
 /* container.c: the contents of the forms that have no raw representation */
 extern void container_encode(ValueCodec *codec, Datum value, StringInfo out);
 extern Datum container_decode(ValueCodec *codec, ByteReader *in);
+
+/* opaque.c: those of VALUE_TEXT */
+extern void opaque_encode(ValueCodec *codec, Datum value, StringInfo out);
+extern Datum opaque_decode(ValueCodec *codec, ByteReader *in);
 
 /* A varlena with a one-byte header is its own stored form. */
 static inline bool

@@ -20,6 +20,7 @@
 
 #include "capture/capture.h"
 #include "catalog/ready.h"
+#include "catalog/role.h"
 #include "cql/statement.h"
 #include "ddl/ddl.h"
 #include "log/append.h"
@@ -53,14 +54,9 @@ find_query(const Statement *statement, const Token *token)
 void
 cql_rehearse(const ViewPlan *plan)
 {
-	int level = NewGUCNestLevel();
+	RoleSwitch outside = role_enter(plan->view->owner, NIL);
 	ListCell *cell;
-	int security;
-	Oid user;
 
-	GetUserIdAndSecContext(&user, &security);
-	SetUserIdAndSecContext(plan->view->owner,
-						   security | SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION);
 	plan_check_privileges(plan);
 	foreach(cell, plan->nodes)
 	{
@@ -76,8 +72,8 @@ cql_rehearse(const ViewPlan *plan)
 								 lcons(project->condition, list_copy(project->targets)))),
 							 NULL);
 	}
-	AtEOXact_GUC(false, level);
-	SetUserIdAndSecContext(user, security);
+	ddl_check_may_capture(plan);
+	role_leave(outside);
 }
 
 /* Where the errors of planning point, if they have no better place */

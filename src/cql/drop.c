@@ -10,6 +10,8 @@
 #include "utils/snapmgr.h"
 
 #include "catalog/inputs.h"
+#include "catalog/role.h"
+#include "catalog/secrecy.h"
 #include "catalog/triggers.h"
 #include "cql/statement.h"
 #include "ddl/ddl.h"
@@ -111,20 +113,15 @@ drop_tables(const Statement *statement, bool views, List *names, DropBehavior be
 	PG_END_TRY();
 }
 
-void
-cql_drop(Statement *statement, bool views)
+static void
+drop_owned(const Statement *statement, bool views, List *names, const DropStmt *parsed)
 {
 	List *going = NIL;
 	List *relations = NIL;
 	List *definitions = NIL;
-	const DropStmt *parsed;
 	ListCell *cell;
 
-	PreventCommandIfReadOnly(views ? "DROP CONTINUOUS VIEW" : "DROP STREAM");
-	statement_overwrite(statement, statement->tokens + 1, statement->tokens + (views ? 2 : 1),
-						"TABLE");
-	parsed = castNode(DropStmt, statement_parse(statement, DROP_HINT));
-	foreach(cell, parsed->objects)
+	foreach(cell, names)
 	{
 		Registration entry;
 
@@ -142,4 +139,58 @@ cql_drop(Statement *statement, bool views)
 	/* Without CASCADE, dropping a view's query leaves its table to us. */
 	drop_relations(statement, OBJECT_VIEW, definitions, DROP_RESTRICT);
 	drop_tables(statement, views, relations, parsed->behavior);
+}
+
+/*
+ * The owner of a view that is not the user's, but reads a relation that is; else
+ * InvalidOid.  Its own schema cannot hide it, so the user needs no USAGE on that.
+ */
+static Oid
+owner_of_reader(List *name, Oid *relid)
+{
+	const RangeVar *given = makeRangeVarFromNameList(name);
+	Registration entry;
+	ListCell *cell;
+
+	*relid = given->schemaname != NULL
+				 ? get_relname_relid(given->relname, get_namespace_oid(given->schemaname, true))
+				 : RelnameGetRelid(given->relname);
+	if (!OidIsValid(*relid) || !registry_find(*relid, &entry) || !registration_is_view(&entry) ||
+		entry.relation != *relid || secrecy_acts_as_owner(*relid))
+		return InvalidOid;
+	foreach(cell, viewdef_relations(entry.definition, true))
+		if (secrecy_acts_as_owner(lfirst_oid(cell)))
+			return role_owner_of(*relid);
+	return InvalidOid;
+}
+
+/* A view holds its sources' changes and locks their owners' commands out, so they may drop it. */
+void
+cql_drop(Statement *statement, bool views)
+{
+	const DropStmt *parsed;
+	List *own = NIL;
+	ListCell *cell;
+
+	PreventCommandIfReadOnly(views ? "DROP CONTINUOUS VIEW" : "DROP STREAM");
+	statement_overwrite(statement, statement->tokens + 1, statement->tokens + (views ? 2 : 1),
+						"TABLE");
+	parsed = castNode(DropStmt, statement_parse(statement, DROP_HINT));
+
+	foreach(cell, parsed->objects)
+	{
+		Oid relid;
+		Oid owner = owner_of_reader(lfirst(cell), &relid);
+		RoleSwitch outside;
+
+		if (!OidIsValid(owner))
+		{
+			own = lappend(own, lfirst(cell));
+			continue;
+		}
+		outside = role_enter_safely(owner);
+		drop_owned(statement, views, list_make1(qualified_name(relid)), parsed);
+		role_leave(outside);
+	}
+	drop_owned(statement, views, own, parsed);
 }

@@ -25,10 +25,10 @@
 #include "capture/capture.h"
 #include "catalog/inputs.h"
 #include "cql/statement.h"
-#include "cql/transfer.h"
 #include "ddl/ddl.h"
 #include "log/append.h"
 #include "output/output.h"
+#include "pipeline/transfer.h"
 
 #define COLUMNS_HINT "A replacement can only add columns, at the end."
 
@@ -211,6 +211,9 @@ cql_replace_view(const Statement *statement, const Registration *entry,
 	change.change = plan_compare_queries(change.before, plan);
 	transfer_await_tables(&change);
 	LockRelationOid(entry->relation, AccessExclusiveLock);
+
+	/* Until now the worker could rebuild the view, and count that as a resume. */
+	registry_find(entry->relation, &change.entry);
 	transfer_record(&change);
 
 	/* What carries on must go on meaning the same. */

@@ -2,25 +2,25 @@
  * adopt.c
  *	  Starting streams, views and triggers after a restore.
  *
- * A full dump brings the registry along.  A schema-only dump has just the
- * definitions, which are registered here, as new and empty objects.
+ * A full dump brings the registry along.  A dump of the schema alone, or of some
+ * schemas, has just the definitions, which are registered here as new objects.
+ * Anyone can write such a definition by hand, so a bad one costs only itself.
  */
 #include "postgres.h"
 
 #include "access/relation.h"
 #include "access/xact.h"
-#include "catalog/dependency.h"
-#include "catalog/pg_event_trigger.h"
-#include "catalog/pg_extension.h"
-#include "commands/event_trigger.h"
+#include "catalog/error.h"
 #include "executor/spi.h"
 #include "fmgr.h"
 #include "miscadmin.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
 #include "catalog/ready.h"
 #include "catalog/registry.h"
+#include "catalog/role.h"
 #include "catalog/tables.h"
 #include "catalog/triggers.h"
 #include "ddl/ddl.h"
@@ -29,7 +29,16 @@
 #include "log/order.h"
 
 PG_FUNCTION_INFO_V1(ddl_start);
-PG_FUNCTION_INFO_V1(ddl_restored);
+
+/* "outputs" are the tables and streams that have yet to be registered. */
+typedef void (*AdoptFunction)(Oid definition, List *outputs);
+
+typedef struct Adoption
+{
+	AdoptFunction adopt;
+	Oid definition;
+	List *outputs;
+} Adoption;
 
 /* Only a table whose columns all have ids */
 static const char *const find_streams =
@@ -72,18 +81,8 @@ find_unregistered(const char *query)
 	return found;
 }
 
-static Oid
-owner_of(Oid relid)
-{
-	Relation rel = relation_open(relid, AccessShareLock);
-	Oid owner = rel->rd_rel->relowner;
-
-	relation_close(rel, NoLock);
-	return owner;
-}
-
 static void
-adopt_trigger(Oid definition)
+adopt_trigger(Oid definition, List *outputs)
 {
 	const TriggerDef *trigger;
 	Registration stream;
@@ -94,6 +93,59 @@ adopt_trigger(Oid definition)
 	if (registry_find(trigger->stream, &stream) && stream.relation == trigger->stream &&
 		stream.kind == KIND_STREAM && triggers_find_name(stream.id, trigger->name) == NULL)
 		ddl_register_trigger(definition, trigger, stream.id);
+}
+
+/* Its table must have been restored as far as its guard, which comes after the rows. */
+static void
+adopt_view(Oid definition, List *outputs)
+{
+	const ViewDef *view = viewdef_read(definition);
+	Registration entry;
+
+	if (!registry_find(view->table, &entry) && role_owner_of(view->table) == view->owner &&
+		list_member_oid(outputs, view->table))
+		ddl_register_view(definition);
+}
+
+/* Only a superuser who is restoring a dump vouches for the tables that its views capture. */
+static void
+adopt_inputs(Oid definition, List *outputs)
+{
+	const ViewPlan *plan;
+	Registration entry;
+
+	if (!registry_find(definition, &entry))
+		return;
+	plan = plan_build(viewdef_read(definition), NULL);
+	if (MyBackendType == B_BG_WORKER || !superuser_arg(GetOuterUserId()))
+		ddl_check_may_capture(plan);
+	ddl_register_inputs(entry.id, plan);
+}
+
+static void
+adopt_one(void *arg)
+{
+	const Adoption *adoption = arg;
+
+	adoption->adopt(adoption->definition, adoption->outputs);
+}
+
+/* A view that gets no inputs fails when it is loaded, and so shows in stream.views. */
+static void
+try_each(AdoptFunction adopt, List *definitions, List *outputs)
+{
+	ListCell *cell;
+
+	foreach(cell, definitions)
+	{
+		const ErrorData *error =
+			error_catch(adopt_one, &(Adoption){adopt, lfirst_oid(cell), outputs});
+
+		if (error != NULL)
+			ereport(WARNING, errcode(error->sqlerrcode),
+					errmsg("could not start what view \"%s\" defines: %s",
+						   get_rel_name(lfirst_oid(cell)), error->message));
+	}
 }
 
 /* stream.start(), which the refresh of stream.ready calls */
@@ -111,70 +163,32 @@ ddl_start(PG_FUNCTION_ARGS)
 	streams = find_unregistered(find_streams);
 	outputs = list_concat(find_unregistered(find_guarded), streams);
 	definitions = find_unregistered(find_definitions);
-	foreach(cell, definitions)
-	{
-		const ViewDef *view = viewdef_read(lfirst_oid(cell));
 
-		if (list_member_oid(outputs, view->table) && !registry_find(view->table, &entry) &&
-			owner_of(view->table) == view->owner)
-			ddl_register_view(lfirst_oid(cell));
-	}
+	try_each(adopt_view, definitions, outputs);
 	foreach(cell, streams)
 		if (!registry_find(lfirst_oid(cell), &entry))
 			registry_add((Registration){.kind = KIND_STREAM, .relation = lfirst_oid(cell)});
 
 	/* Only now can a plan tell what kind each of its sources is. */
-	foreach(cell, definitions)
-		if (registry_find(lfirst_oid(cell), &entry))
-			ddl_register_inputs(entry.id, plan_build(viewdef_read(entry.definition), NULL));
-	foreach(cell, find_unregistered(find_triggers))
-		adopt_trigger(lfirst_oid(cell));
+	try_each(adopt_inputs, definitions, NIL);
+	try_each(adopt_trigger, find_unregistered(find_triggers), NIL);
 	SPI_finish();
 
 	log_append_definitions_changed();
 	PG_RETURN_BOOL(true);
 }
 
-/* stream.restored(), the function of an event trigger that has only to exist */
-Datum
-ddl_restored(PG_FUNCTION_ARGS)
+/* Would stream.start() find anything to do? */
+bool
+ddl_has_unstarted(void)
 {
-	PG_RETURN_VOID();
-}
+	RoleSwitch outside = role_enter_safely(GetUserId());
+	bool found = !ready_exists() && registry_list(SnapshotSelf) != NIL;
 
-/* Before a command runs.  Another database's places and state would be mixed with ours. */
-void
-ddl_check_restore(const Node *command)
-{
-	const CopyStmt *copy = (const CopyStmt *) command;
-
-	if (IsA(command, CopyStmt) && copy->is_from && copy->relation->schemaname != NULL &&
-		strcmp(copy->relation->schemaname, "stream_catalog") == 0 && ready_is_set())
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("cannot restore streams into a database whose own have started"),
-				errhint("Restore into an empty database, or with --clean. To restore in stages, "
-						"use --section instead of --schema-only and --data-only."));
-}
-
-/* After a command has run.  If it completes a restored schema that came without data, start. */
-void
-ddl_follow_restore(const Node *command)
-{
-	ObjectAddress trigger;
-	ObjectAddress extension;
-
-	if (!IsA(command, CreateEventTrigStmt) ||
-		strcmp(((const CreateEventTrigStmt *) command)->trigname, READY_TRIGGER) != 0 ||
-		!ready_exists())
-		return;
-	CommandCounterIncrement();
-
-	/* SQL has no DEPENDS ON EXTENSION for an event trigger. */
-	ObjectAddressSet(trigger, EventTriggerRelationId, get_event_trigger_oid(READY_TRIGGER, false));
-	ObjectAddressSet(extension, ExtensionRelationId, tables_extension());
-	recordDependencyOn(&trigger, &extension, DEPENDENCY_AUTO_EXTENSION);
-
-	/* Under pg_upgrade the registry only looks empty: its files come later. */
-	if (!IsBinaryUpgrade && !ready_is_set() && registry_list(SnapshotSelf) == NIL)
-		ready_set();
+	SPI_connect();
+	found = found || find_unregistered(find_streams) != NIL ||
+			find_unregistered(find_definitions) != NIL || find_unregistered(find_triggers) != NIL;
+	SPI_finish();
+	role_leave(outside);
+	return found;
 }

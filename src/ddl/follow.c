@@ -29,6 +29,7 @@
 #include "catalog/ready.h"
 #include "compat.h"
 #include "ddl/ddl.h"
+#include "ddl/restore.h"
 
 static bool
 has_source(List *sources, int64 id)
@@ -268,7 +269,7 @@ check_whole_rows(Oid table)
 
 	if (!registry_find(table, &source) || source.kind == KIND_STREAM)
 		return;
-	foreach(plan, ddl_plans_reading(table))
+	foreach(plan, ddl_plans_using(RelationRelationId, table))
 	{
 		List *inputs;
 
@@ -315,7 +316,7 @@ check_triggers(Oid member, bool by_name)
 
 	if (sources == NIL || capture_has_triggers(member))
 		return;
-	if (by_name && check_function_bodies)
+	if (by_name && !restore_is_running())
 		refuse_change("drop, disable or change the capture triggers of", member,
 					  capture_oldest_reader(((const Registration *) linitial(sources))->id));
 	capture_update_triggers(member);

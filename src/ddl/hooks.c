@@ -10,10 +10,14 @@
 #include "catalog/objectaccess.h"
 #include "catalog/pg_authid.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_collation.h"
 #include "catalog/pg_database.h"
+#include "catalog/pg_namespace.h"
 #include "catalog/pg_trigger.h"
+#include "catalog/pg_type.h"
 #include "commands/dbcommands.h"
 #include "commands/defrem.h"
+#include "ddl/restore.h"
 #include "miscadmin.h"
 #include "tcop/utility.h"
 #include "utils/acl.h"
@@ -42,18 +46,18 @@ const Node *ddl_own_command;
 static ProcessUtility_hook_type next_process_utility;
 static object_access_hook_type next_object_access;
 
-/* What the running command has dropped */
-typedef struct Dropped
+/* What the running command has dropped or renamed */
+typedef struct Effects
 {
 	const Node *command;
 	List *orphans; /* tables and streams whose queries are gone */
-	List *readers; /* for each of those, the Inputs of the views that read it */
 	List *inputs;  /* of those queries */
 	List *columns; /* ColumnLosses */
 	List *members; /* of captured tables; their rows have been logged as removed */
-} Dropped;
+	List *renamed; /* ObjectAddresses of types, collations and schemas */
+} Effects;
 
-static Dropped *dropped;
+static Effects *running;
 
 static void
 forget_relation(Oid relid)
@@ -65,11 +69,10 @@ forget_relation(Oid relid)
 		return;
 	registry_remove(entry.id);
 	log_append_definitions_changed();
-	if (registration_is_view(&entry) && dropped != NULL)
+	if (registration_is_view(&entry) && running != NULL)
 	{
-		dropped->orphans = lappend_oid(dropped->orphans, entry.relation);
-		dropped->readers = lappend(dropped->readers, inputs_of_source(entry.id));
-		dropped->inputs = list_concat(dropped->inputs, inputs_of_view(entry.id, SnapshotSelf));
+		running->orphans = lappend_oid(running->orphans, entry.relation);
+		running->inputs = list_concat(running->inputs, inputs_of_view(entry.id, SnapshotSelf));
 	}
 	inputs_remove(entry.id);
 	replacement_remove(entry.id);
@@ -89,6 +92,21 @@ drops_tables(const Node *command)
 }
 
 static void
+note_rename(Oid class, Oid object)
+{
+	MemoryContext caller;
+	ObjectAddress *address;
+
+	if (running == NULL ||
+		(!IsA(running->command, RenameStmt) && !IsA(running->command, AlterObjectSchemaStmt)))
+		return;
+	caller = MemoryContextSwitchTo(TopTransactionContext);
+	running->renamed = lappend(running->renamed, address = palloc(sizeof(ObjectAddress)));
+	ObjectAddressSet(*address, class, object);
+	MemoryContextSwitchTo(caller);
+}
+
+static void
 on_object_access(ObjectAccessType access, Oid class, Oid object, int column, void *arg)
 {
 	MemoryContext caller;
@@ -100,44 +118,32 @@ on_object_access(ObjectAccessType access, Oid class, Oid object, int column, voi
 	if ((access == OAT_POST_CREATE || access == OAT_DROP) && class == RelationRelationId &&
 		column > 0)
 		rowtype_note_change(object);
+	if (access == OAT_POST_ALTER &&
+		(class == TypeRelationId || class == CollationRelationId || class == NamespaceRelationId))
+		note_rename(class, object);
 	if (access != OAT_DROP || (class != RelationRelationId && class != TriggerRelationId))
 		return;
 
 	caller = MemoryContextSwitchTo(TopTransactionContext);
-	if (column == 0 && dropped != NULL && drops_tables(dropped->command) && tables_installed())
-		ddl_before_member_drop(class, object, &dropped->members);
-	if (column != 0 && dropped != NULL && ready_is_set())
-		dropped->columns =
-			lappend(dropped->columns, ddl_note_column_loss(object, (AttrNumber) column));
+	if (column == 0 && running != NULL && drops_tables(running->command) && tables_installed())
+		ddl_before_member_drop(class, object, &running->members);
+	if (column != 0 && running != NULL && ready_is_set())
+		running->columns =
+			lappend(running->columns, ddl_note_column_loss(object, (AttrNumber) column));
 	if (column == 0 && class == RelationRelationId && object >= FirstNormalObjectId)
 		forget_relation(object);
 	MemoryContextSwitchTo(caller);
 }
 
-/* What is left of a view without its query never changes again, so none may go on reading it. */
-static void
-check_orphan(Oid orphan, List *inputs)
-{
-	Registration reader;
-	ListCell *cell;
-
-	foreach(cell, get_rel_name(orphan) != NULL ? inputs : NIL)
-		if (registry_find_id(((const Input *) lfirst(cell))->view, SnapshotSelf, &reader))
-			ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
-					errmsg("cannot drop the query of \"%s\", which continuous view \"%s\" reads",
-						   get_rel_name(orphan), get_rel_name(reader.relation)),
-					errhint("Drop that continuous view first, or use CASCADE."));
-}
-
 /*
- * A continuous view goes with what it reads.  But DROP VIEW on its query alone
- * leaves an ordinary table, which is what pg_restore --clean expects to find.
+ * A continuous view goes with what it reads.  But where DROP VIEW on its query is
+ * allowed, it leaves an ordinary table, which pg_restore --clean expects to find.
  */
 static void
-finish_drops(Dropped *gone)
+finish_drops(Effects *gone)
 {
 	const Node *command = gone->command;
-	Dropped *outer = dropped;
+	Effects *outer = running;
 	bool cascades =
 		!IsA(command, DropStmt) || ((const DropStmt *) command)->behavior == DROP_CASCADE;
 	ListCell *cell;
@@ -145,7 +151,7 @@ finish_drops(Dropped *gone)
 	if (gone->orphans != NIL || gone->columns != NIL)
 		CommandCounterIncrement();
 	/* The lists grow as views on these views go. */
-	dropped = gone;
+	running = gone;
 	PG_TRY();
 	{
 		foreach(cell, cascades ? gone->orphans : NIL)
@@ -155,20 +161,27 @@ finish_drops(Dropped *gone)
 	}
 	PG_FINALLY();
 	{
-		dropped = outer;
+		running = outer;
 	}
 	PG_END_TRY();
 
-	/* A restore that is cleaning up will drop the readers too. */
-	foreach(cell, command != ddl_own_command && check_function_bodies && tables_installed()
-					  ? gone->orphans
-					  : NIL)
-		check_orphan(lfirst_oid(cell), list_nth(gone->readers, foreach_current_index(cell)));
 	foreach(cell, tables_installed() ? gone->inputs : NIL)
 		if (((const Input *) lfirst(cell))->column_id == 0)
 			capture_release(((const Input *) lfirst(cell))->source);
 	foreach(cell, gone->columns)
 		ddl_check_column_loss(lfirst(cell));
+}
+
+static void
+finish_renames(const Effects *effects)
+{
+	ListCell *cell;
+
+	if (effects->renamed == NIL || !ready_is_set())
+		return;
+	CommandCounterIncrement();
+	foreach(cell, effects->renamed)
+		ddl_check_renamed(lfirst(cell));
 }
 
 static bool
@@ -254,8 +267,8 @@ on_utility(PlannedStmt *statement, const char *text, bool read_only, ProcessUtil
 	ProcessUtility_hook_type run =
 		next_process_utility ? next_process_utility : standard_ProcessUtility;
 	const Node *command = statement->utilityStmt;
-	Dropped *outer = dropped;
-	Dropped own = {command};
+	Effects *outer = running;
+	Effects own = {command};
 
 	/* These may run in a failed transaction, or end one. */
 	if (IsA(command, TransactionStmt) || IsA(command, CallStmt) || IsA(command, DoStmt))
@@ -268,25 +281,30 @@ on_utility(PlannedStmt *statement, const char *text, bool read_only, ProcessUtil
 	/* All of these but RENAME are refused inside a transaction. */
 	if (IsA(command, RenameStmt) || (context == PROCESS_UTILITY_TOPLEVEL && !IsTransactionBlock()))
 		clear_database(command);
+
+	/* A hook before ours, such as TimescaleDB's, may pass on a copy of ddl_own_command. */
+	if (ddl_own_command != NULL && equal(command, ddl_own_command))
+		ddl_own_command = command;
 	if (context != PROCESS_UTILITY_SUBCOMMAND || outer == NULL || outer->command != ddl_own_command)
 		ddl_check_command(command);
 	ddl_protect_triggers(command);
-	ddl_check_restore(command);
-	dropped = &own;
+	restore_check_command(command);
+	running = &own;
 	PG_TRY();
 	{
 		run(statement, text, read_only, context, parameters, environment, destination, completion);
 	}
 	PG_FINALLY();
 	{
-		dropped = outer;
+		running = outer;
 	}
 	PG_END_TRY();
 
 	finish_drops(&own);
+	finish_renames(&own);
 	ddl_follow_command(command);
 	ddl_follow_tables(command);
-	ddl_follow_restore(command);
+	restore_follow_command(command, context == PROCESS_UTILITY_TOPLEVEL);
 	notify_workers(command);
 }
 

@@ -1,28 +1,20 @@
 /*
  * protect.c
  *	  Refusing the ordinary commands that would break a stream or a view.
- *
- * PostgreSQL believes that a foreign table stores nothing, and so would let
- * its types change under the stored events.
  */
 #include "postgres.h"
 
-#include "access/genam.h"
-#include "access/htup_details.h"
-#include "access/table.h"
 #include "access/xact.h"
 #include "catalog/namespace.h"
-#include "catalog/pg_depend.h"
 #include "catalog/pg_inherits.h"
-#include "catalog/pg_type.h"
 #include "commands/tablecmds.h"
+#include "ddl/restore.h"
 #include "foreign/foreign.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "parser/parse_type.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
-#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -30,85 +22,8 @@
 #include "catalog/inputs.h"
 #include "catalog/ready.h"
 #include "catalog/registry.h"
+#include "catalog/triggers.h"
 #include "ddl/ddl.h"
-
-static bool
-stores_column(Oid relid, int attnum, bool tables_only)
-{
-	Registration entry;
-
-	return registry_find(relid, &entry) &&
-		   (entry.kind != KIND_TABLE
-				? !tables_only
-				: (attnum > 0 &&
-				   inputs_find(inputs_of_source(entry.id), entry.id,
-							   get_attname(relid, (AttrNumber) attnum, false)) != NULL));
-}
-
-/* A stream, a continuous view or a followed table that has the type anywhere within a column */
-static Oid
-stream_using_type(Oid type, bool tables_only)
-{
-	Relation depend = table_open(DependRelationId, AccessShareLock);
-	Oid stream = InvalidOid;
-	ScanKeyData keys[2];
-	SysScanDesc scan;
-	HeapTuple tuple;
-
-	check_stack_depth();
-	ScanKeyInit(&keys[0], Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(TypeRelationId));
-	ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(type));
-	scan = systable_beginscan(depend, DependReferenceIndexId, true, NULL, 2, keys);
-	while (!OidIsValid(stream) && (tuple = systable_getnext(scan)) != NULL)
-	{
-		Form_pg_depend user = (Form_pg_depend) GETSTRUCT(tuple);
-
-		if (user->classid == TypeRelationId)
-			stream = stream_using_type(user->objid, tables_only);
-		else if (user->classid == RelationRelationId &&
-				 stores_column(user->objid, user->objsubid, tables_only))
-			stream = user->objid;
-		else if (user->classid == RelationRelationId && user->objsubid > 0 &&
-				 OidIsValid(get_rel_type_id(user->objid)))
-			stream = stream_using_type(get_rel_type_id(user->objid), tables_only);
-	}
-	systable_endscan(scan);
-	table_close(depend, AccessShareLock);
-	return stream;
-}
-
-static void
-check_type_change(Oid type)
-{
-	Oid stream = OidIsValid(type) ? stream_using_type(type, false) : InvalidOid;
-	Registration entry;
-
-	if (OidIsValid(stream) && registry_find(stream, &entry))
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("cannot alter type %s because %s \"%s\" uses it", format_type_be(type),
-					   entry.kind == KIND_STREAM ? "stream"
-					   : entry.kind == KIND_VIEW ? "continuous view"
-												 : "followed table",
-					   get_rel_name(stream)),
-				errdetail("The rows that are stored for it would become unreadable."),
-				errhint("Create a new stream with a new type."));
-}
-
-/* A new or renamed field changes every value of a row type, and fires no trigger. */
-static void
-check_field_change(Oid relid)
-{
-	Oid type = OidIsValid(relid) ? get_rel_type_id(relid) : InvalidOid;
-	Oid table = OidIsValid(type) ? stream_using_type(type, true) : InvalidOid;
-
-	if (OidIsValid(table))
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("cannot alter type %s because followed table \"%s\" uses it",
-					   format_type_be(type), get_rel_name(table)),
-				errhint("Drop the continuous views that read such a column first."));
-}
 
 /* A dropped column, and who cannot do without it */
 struct ColumnLoss
@@ -200,7 +115,7 @@ ddl_check_column_loss(const ColumnLoss *loss)
 					"cannot drop a column of \"%s\", whose whole rows continuous view \"%s\" needs",
 					name, get_rel_name(lfirst_oid(cell))),
 				errhint("Drop the continuous view first."));
-	check_type_change(get_rel_type_id(loss->relation));
+	ddl_check_type_change(get_rel_type_id(loss->relation));
 }
 
 static void
@@ -287,28 +202,74 @@ check_alter_table(const AlterTableStmt *alter)
 			if (change->subtype == AT_AddInherit)
 				check_not_view((const RangeVar *) change->def, "the children");
 			if (change->subtype == AT_AddColumn)
-				check_field_change(lfirst_oid(relation));
+				ddl_check_field_change(lfirst_oid(relation));
 			if (change->subtype == AT_AlterColumnType)
-				check_type_change(get_rel_type_id(lfirst_oid(relation)));
+				ddl_check_type_change(get_rel_type_id(lfirst_oid(relation)));
 		}
 	}
 }
 
 static void
-check_drop_table(const DropStmt *drop)
+check_drop_table(Oid relid)
 {
 	Registration entry;
+
+	if (registry_find(relid, &entry) && entry.kind == KIND_VIEW && entry.relation == relid)
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("\"%s\" is a continuous view", get_rel_name(relid)),
+				errhint("Use DROP CONTINUOUS VIEW, inside DO LANGUAGE cql."));
+}
+
+/* Tools that keep a schema like their model drop the views that they do not know. */
+static void
+check_drop_view(Oid relid)
+{
+	const TriggerEntry *trigger = triggers_find_definition(relid);
+	Registration entry;
+
+	if (trigger != NULL)
+		ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+				errmsg("cannot drop view \"%s\", which defines continuous trigger \"%s\"",
+					   get_rel_name(relid), NameStr(trigger->name)),
+				errhint("Use DROP CONTINUOUS TRIGGER, inside DO LANGUAGE cql."));
+	if (registry_find(relid, &entry) && entry.definition == relid)
+		ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+				errmsg("cannot drop view \"%s\", which holds the query of \"%s\"",
+					   get_rel_name(relid), get_rel_name(entry.relation)),
+				errhint("Use DROP %s, inside DO LANGUAGE cql.",
+						entry.kind == KIND_VIEW ? "CONTINUOUS VIEW" : "STREAM"));
+}
+
+static void
+check_drop_sentinel(Oid relid)
+{
+	if (relid == ready_sentinel() && registry_list(SnapshotSelf) != NIL)
+		ereport(
+			ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+			errmsg("cannot drop stream.ready while the database has streams or continuous views"),
+			errhint("Leave the schema \"stream\" to the extension."));
+}
+
+/* pg_restore --clean drops our objects piece by piece. */
+static void
+check_drop(const DropStmt *drop)
+{
+	void (*check)(Oid relid) = NULL;
 	ListCell *cell;
 
-	foreach(cell, drop->objects)
+	if (drop->removeType == OBJECT_TABLE && drop->behavior == DROP_RESTRICT)
+		check = check_drop_table;
+	else if (drop->removeType == OBJECT_VIEW && !restore_is_running())
+		check = check_drop_view;
+	else if (drop->removeType == OBJECT_MATVIEW && !restore_is_running())
+		check = check_drop_sentinel;
+
+	foreach(cell, check != NULL ? drop->objects : NIL)
 	{
 		Oid relid = RangeVarGetRelid(makeRangeVarFromNameList(lfirst(cell)), NoLock, true);
 
-		if (OidIsValid(relid) && registry_find(relid, &entry) && entry.kind == KIND_VIEW &&
-			entry.relation == relid)
-			ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-					errmsg("\"%s\" is a continuous view", get_rel_name(relid)),
-					errhint("Use DROP CONTINUOUS VIEW, inside DO LANGUAGE cql."));
+		if (OidIsValid(relid))
+			check(relid);
 	}
 }
 
@@ -320,7 +281,7 @@ check_not_expanded(const RangeVar *name)
 	ListCell *cell;
 
 	foreach(cell, OidIsValid(relid) && get_rel_relkind(relid) == RELKIND_VIEW
-					  ? ddl_plans_reading(relid)
+					  ? ddl_plans_using(RelationRelationId, relid)
 					  : NIL)
 	{
 		const ViewPlan *plan = lfirst(cell);
@@ -333,12 +294,20 @@ check_not_expanded(const RangeVar *name)
 	}
 }
 
+/* SET NOT NULL, VALIDATE CONSTRAINT, or ADD CONSTRAINT without NOT VALID */
+static bool
+checks_values(const AlterDomainStmt *alter)
+{
+	return alter->subtype == 'O' || alter->subtype == 'V' ||
+		   (alter->subtype == 'C' && !castNode(Constraint, alter->def)->skip_validation);
+}
+
 /* Before a command runs.  A restore that is under way may do as it likes. */
 void
 ddl_check_command(const Node *command)
 {
-	const DropStmt *drop = (const DropStmt *) command;
 	const AlterEnumStmt *alter_enum = (const AlterEnumStmt *) command;
+	const AlterDomainStmt *domain = (const AlterDomainStmt *) command;
 	const RenameStmt *rename = (const RenameStmt *) command;
 	ListCell *cell;
 
@@ -347,9 +316,12 @@ ddl_check_command(const Node *command)
 	else if (IsA(command, RenameStmt) &&
 			 (rename->renameType == OBJECT_ATTRIBUTE || rename->renameType == OBJECT_COLUMN) &&
 			 ready_is_set())
-		check_field_change(RangeVarGetRelid(rename->relation, NoLock, true));
+		ddl_check_field_change(RangeVarGetRelid(rename->relation, NoLock, true));
 	else if (IsA(command, AlterEnumStmt) && alter_enum->oldVal != NULL && ready_is_set())
-		check_type_change(typenameTypeId(NULL, makeTypeNameFromNameList(alter_enum->typeName)));
+		ddl_check_type_change(typenameTypeId(NULL, makeTypeNameFromNameList(alter_enum->typeName)));
+	else if (IsA(command, AlterDomainStmt) && checks_values(domain) && ready_is_set())
+		ddl_check_domain_constraint(
+			typenameTypeId(NULL, makeTypeNameFromNameList(domain->typeName)));
 	else if (IsA(command, ViewStmt) && ((const ViewStmt *) command)->replace && ready_is_set())
 	{
 		check_not_view(((const ViewStmt *) command)->view, "the query");
@@ -364,9 +336,8 @@ ddl_check_command(const Node *command)
 	else if ((IsA(command, CreateStmt) || IsA(command, CreateForeignTableStmt)) && ready_is_set())
 		foreach(cell, ((const CreateStmt *) command)->inhRelations)
 			check_not_view(lfirst(cell), "the children");
-	else if (IsA(command, DropStmt) && drop->removeType == OBJECT_TABLE &&
-			 drop->behavior == DROP_RESTRICT && ready_is_set())
-		check_drop_table(drop);
+	else if (IsA(command, DropStmt) && command != ddl_own_command && ready_is_set())
+		check_drop((const DropStmt *) command);
 }
 
 /* A view that reads a stream's whole rows has stored some that lack a new column. */

@@ -4,10 +4,12 @@
  */
 #include "postgres.h"
 
+#include "utils/acl.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
 #include "capture/capture.h"
+#include "catalog/dependencies.h"
 #include "catalog/inputs.h"
 #include "ddl/ddl.h"
 #include "log/append.h"
@@ -43,6 +45,36 @@ columns_followed(const ViewPlan *plan, Oid table)
 	return names;
 }
 
+/*
+ * To capture a table locks its writers out, as adding a foreign key or a trigger does.
+ * So a view's owner needs the right to do one of those, for each table that is new to it.
+ */
+void
+ddl_check_may_capture(const ViewPlan *plan)
+{
+	Oid owner = plan->view->owner;
+	List *inputs = NIL;
+	Registration entry;
+	ListCell *cell;
+
+	if (OidIsValid(plan->view->table) && registry_find(plan->view->table, &entry))
+		inputs = inputs_of_view(entry.id, SnapshotSelf);
+	foreach(cell, plan->tables)
+	{
+		Oid table = ((const TableNode *) lfirst(cell))->relid;
+
+		if ((registry_find(table, &entry) &&
+			 (entry.kind == KIND_VIEW || inputs_find(inputs, entry.id, NULL) != NULL)) ||
+			pg_class_aclcheck(table, owner, ACL_REFERENCES | ACL_TRIGGER) == ACLCHECK_OK ||
+			pg_attribute_aclcheck_all(table, owner, ACL_REFERENCES, ACLMASK_ANY) == ACLCHECK_OK)
+			continue;
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("permission denied to follow table %s", get_rel_name(table)),
+				errhint("The continuous view's owner needs REFERENCES or TRIGGER on the table, as "
+						"well as SELECT."));
+	}
+}
+
 void
 ddl_register_inputs(int64 view, const ViewPlan *plan)
 {
@@ -74,9 +106,9 @@ by_age(const ListCell *left, const ListCell *right)
 	return (a > b) - (a < b);
 }
 
-/* The plans of the views that read a relation, directly or through plain views, oldest first */
+/* The plans of the views that rest on an object, directly or not, oldest first */
 List *
-ddl_plans_reading(Oid relid)
+ddl_plans_using(Oid class, Oid object)
 {
 	List *plans = NIL;
 	ListCell *cell;
@@ -86,7 +118,7 @@ ddl_plans_reading(Oid relid)
 		const Registration *entry = lfirst(cell);
 
 		if (registration_is_view(entry) &&
-			list_member_oid(viewdef_relations(entry->definition, true), relid))
+			dependencies_include(dependencies_of(entry->definition), class, object))
 			plans = lappend(plans, plan_build(viewdef_read(entry->definition), NULL));
 	}
 	list_sort(plans, by_age);

@@ -16,9 +16,6 @@
 /* Measuring memory visits every context, so it is not done for every batch. */
 #define ROWS_BETWEEN_CHECKS 16384
 
-/* Part of the stored format: see operator_state_id. */
-#define PARTS_PER_OPERATOR 10000
-
 Operator *
 operator_create(Runtime *runtime, const PlanNode *node, const OperatorMethods *methods, Size size)
 {
@@ -64,17 +61,15 @@ operator_retire(Operator *self)
 	MemoryContextDelete(self->context);
 }
 
-int
-operator_first_state_id(int node)
-{
-	return (node + 1) * PARTS_PER_OPERATOR;
-}
-
 /* What names one of an operator's states among those stored for its view */
 int
 operator_state_id(const Operator *self, int part)
 {
-	return operator_first_state_id(self->node->number) + part;
+	const int *states = self->runtime->states;
+
+	if (states == NULL || states[self->node->number] == 0)
+		elog(ERROR, "node %d of a continuous view has no layout for its state", self->node->number);
+	return states[self->node->number] * PARTS_PER_STATE + part;
 }
 
 /* Load one of an operator's states, and have it saved with every step. */

@@ -32,6 +32,9 @@
 
 struct ExprContext;
 
+/* An operator's parts are stored under its state's id times this, plus their numbers. */
+#define PARTS_PER_STATE 10000
+
 typedef struct Operator Operator;
 
 /* The part of a view's progress that operators move */
@@ -47,6 +50,7 @@ typedef struct Runtime
 {
 	int64 view;
 	const ViewPlan *plan;
+	const int *states;	   /* by node: the id of its stored state, from the view's signature */
 	MemoryContext context; /* lasts while the view is loaded */
 	List *operators;	   /* by the number of their node */
 	List *durable;		   /* States to save at the end of each step */
@@ -129,7 +133,6 @@ extern Operator *fanout_create(Runtime *runtime, FanoutWatcher watch);
 extern bool contents_is_empty(const Operator *base);
 
 extern void operator_retire(Operator *self);
-extern int operator_first_state_id(int node);
 extern int operator_state_id(const Operator *self, int part);
 extern void operator_make_durable(Operator *self, State *state, int part);
 extern void operator_emit(Operator *self, const Batch *batch);

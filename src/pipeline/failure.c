@@ -11,6 +11,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "catalog/error.h"
 #include "pipeline/pipeline.h"
 #include "pipeline/quarantine.h"
 
@@ -67,32 +68,6 @@ view_stop(View *view, const char *message)
 	progress->waiting_for[0] = '\0';
 	progress_set_text(progress->last_error, message);
 	progress_write(view->entry.id, progress);
-}
-
-/* A restore refreshes materialized views in any order, some of them after stream.ready. */
-static bool
-awaits_refresh(const ErrorData *error)
-{
-	return error->sqlerrcode == ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE &&
-		   error->message_id != NULL &&
-		   strcmp(error->message_id, "materialized view \"%s\" has not been populated") == 0;
-}
-
-/* Is it worth trying again, with nothing changed? */
-bool
-error_may_pass(const ErrorData *error)
-{
-	switch (ERRCODE_TO_CATEGORY(error->sqlerrcode))
-	{
-		case ERRCODE_TRANSACTION_ROLLBACK:
-		case ERRCODE_SYSTEM_ERROR:
-		case ERRCODE_OPERATOR_INTERVENTION:
-			return true;
-		case ERRCODE_INSUFFICIENT_RESOURCES:
-			return error->sqlerrcode != ERRCODE_CONFIGURATION_LIMIT_EXCEEDED;
-		default:
-			return error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE || awaits_refresh(error);
-	}
 }
 
 /* A view's code only reads synopses; anything else may have broken them. */

@@ -84,10 +84,12 @@ typedef struct View
 	/* After a lock or a passing error has held it up */
 	TimestampTz retry_at;
 	int retries;
+	bool misfit; /* its stored state did not fit its plan: see view_rebuild */
 
 	/* While it is loaded */
 	Runtime *runtime;
 	Clock *clock;
+	List *dependencies; /* what its plan has copied from the catalogs */
 	Oid storage;		/* of its table, when the rows were located */
 	TimestampTz expiry; /* when the wall clock will make a row too old */
 	Routing routing;
@@ -143,6 +145,7 @@ extern View *view_running; /* whose code is running, to blame for an error */
 extern const char *view_lock(const View *view);
 extern void view_load(View *view);
 extern void view_unload(View *view);
+extern void view_rebuild(View *view);
 extern Window *view_window(const View *view, int index);
 extern void view_enter(View *view);
 extern void view_leave(View *view);
@@ -187,7 +190,6 @@ extern bool view_can_run(const View *view);
 extern void view_hold_up(View *view, const char *reason);
 extern void view_wait_for(View *view, const View *other);
 extern void view_stop(View *view, const char *message);
-extern bool error_may_pass(const ErrorData *error);
 extern void step_recover(List *views, const ErrorData *error);
 
 /* handover.c */
@@ -205,6 +207,7 @@ extern void retention_remove_orphans(void);
 /* transaction.c */
 extern bool transaction_begin(void);
 extern void transaction_commit(void);
+extern ErrorData *transaction_try(void (*action)(void *arg), void *arg);
 
 static inline bool
 view_is_active(const View *view)

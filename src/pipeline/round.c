@@ -198,7 +198,7 @@ static void
 tidy_up(void)
 {
 	TimestampTz now = GetCurrentTimestamp();
-	bool places_moved = wakeup_take_places_moved();
+	bool places_moved = wakeup_take_reason(WAKEUP_PLACES);
 	bool due = false;
 	ListCell *cell;
 

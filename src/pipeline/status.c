@@ -17,6 +17,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "catalog/error.h"
 #include "catalog/inputs.h"
 #include "catalog/secrecy.h"
 #include "log/cut.h"
@@ -148,10 +149,25 @@ status_of(const Registration *entry, const Progress *progress)
 	return progress->behind ? "catching_up" : "running";
 }
 
-/* The plan, or NULL if that would mean waiting for a lock. */
+typedef struct Planning
+{
+	Oid definition;
+	const ViewPlan *plan;
+} Planning;
+
+static void
+build_plan(void *arg)
+{
+	Planning *planning = arg;
+
+	planning->plan = plan_build(viewdef_read(planning->definition), NULL);
+}
+
+/* The plan; or NULL if that would mean waiting for a lock, or if the view has none any more. */
 static const ViewPlan *
 try_plan(const Registration *entry)
 {
+	Planning planning = {entry->definition};
 	ListCell *cell;
 
 	foreach(cell, viewdef_relations(entry->definition, true))
@@ -161,7 +177,8 @@ try_plan(const Registration *entry)
 	if (!ConditionalLockRelationOid(entry->definition, AccessShareLock) ||
 		get_rel_name(entry->definition) == NULL)
 		return NULL;
-	return plan_build(viewdef_read(entry->definition), NULL);
+	error_catch(build_plan, &planning);
+	return planning.plan;
 }
 
 /* How long the oldest transaction that the view has yet to take has waited */

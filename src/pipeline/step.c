@@ -18,6 +18,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "catalog/dependencies.h"
 #include "log/trim.h"
 #include "output/output.h"
 #include "pipeline/lag.h"
@@ -60,6 +61,11 @@ lock_view(const Step *step, View *view)
 		view->entry.paused = true;
 	else if (now.resumes != view->entry.resumes)
 		view_hold_up(view, "its new definition");
+	else if (view->misfit)
+	{
+		view_rebuild(view);
+		view_hold_up(view, "its new plan");
+	}
 	else
 	{
 		view->awaited = 0;
@@ -80,6 +86,8 @@ lock_views(Step *step)
 	{
 		View *view = lfirst(cell);
 
+		if (dependencies_have_changed(view->dependencies))
+			view_unload(view);
 		if (pass_is_possible(view) && view_waits_for(view, step->views) == NULL &&
 			source_lock(linitial(view->sources)))
 			continue;
@@ -337,8 +345,9 @@ finish_view(const Step *step, View *view)
 }
 
 static void
-run_step(Step *step)
+run_step(void *arg)
 {
+	Step *step = arg;
 	ListCell *cell;
 
 	if (!transaction_begin())
@@ -385,28 +394,12 @@ run_step(Step *step)
 bool
 step_run(List *views, TimestampTz *limit)
 {
-	MemoryContext context = CurrentMemoryContext;
 	Step *step = palloc(sizeof(Step));
-	ErrorData *volatile error = NULL;
+	const ErrorData *error;
 
 	views = shares_complete(views);
 	*step = (Step){.views = list_copy(views), .limit = *limit, .until = *limit};
-	PG_TRY();
-	{
-		run_step(step);
-	}
-	PG_CATCH();
-	{
-		HOLD_INTERRUPTS();
-		MemoryContextSwitchTo(context);
-		error = CopyErrorData();
-		EmitErrorReport();
-		FlushErrorState();
-		AbortOutOfAnyTransaction();
-		MemoryContextSwitchTo(context);
-		RESUME_INTERRUPTS();
-	}
-	PG_END_TRY();
+	error = transaction_try(run_step, step);
 
 	if (error != NULL)
 		step_recover(views, error);

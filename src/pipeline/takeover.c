@@ -154,7 +154,6 @@ takeover_prepare(View *view)
 {
 	Replacement replacement = replacement_read(view->entry.id, GetActiveSnapshot());
 	Progress *progress = &view->progress;
-	int64 stale[2] = {view->entry.id, 0};
 
 	if (replacement.transfer == TRANSFER_DONE)
 		return;
@@ -165,11 +164,6 @@ takeover_prepare(View *view)
 		progress->clock = TIME_MIN;
 		progress_free(progress);
 	}
-	else if (replacement.stale_from == NO_STALE_STATE)
-		stale[1] = PG_INT64_MAX;
-	else
-		stale[1] = operator_first_state_id(replacement.stale_from);
-	tables_delete(TABLE_STATE, 2, stale, BTGreaterEqualStrategyNumber);
 	progress->behind = true;
 	progress_write(view->entry.id, progress);
 }
@@ -388,6 +382,59 @@ begin_rebuild(Takeover *self, const View *view)
 	}
 }
 
+/* The greatest value in a bigint or timestamptz column, from 0.  False if the table has no rows. */
+static bool
+find_greatest(Oid relid, int column, int64 *greatest)
+{
+	Relation table = table_open(relid, NoLock);
+	TupleTableSlot *slot = table_slot_create(table, NULL);
+	TableScanDesc scan = table_beginscan(table, GetActiveSnapshot(), 0, NULL);
+	bool found = false;
+
+	while (table_scan_getnextslot(scan, ForwardScanDirection, slot))
+	{
+		bool isnull = true;
+		int64 value = column >= 0 ? DatumGetInt64(slot_getattr(slot, column + 1, &isnull)) : 0;
+
+		CHECK_FOR_INTERRUPTS();
+		found = true;
+		if (!isnull)
+			*greatest = Max(*greatest, value);
+	}
+	table_endscan(scan);
+	ExecDropSingleTupleTableSlot(slot);
+	table_close(table, NoLock);
+	return found;
+}
+
+/*
+ * A view that has never run has rows if it was restored without its state.  Rebuild
+ * it, which keeps what cannot be computed again: appended rows, and past windows.
+ */
+static void
+keep_restored_rows(const View *view, Replacement *replacement)
+{
+	const ViewPlan *plan = view->runtime->plan;
+	const PlanNode *result = plan_result(plan);
+	bool appends = viewdef_appends(plan->view);
+	int column = appends ? output_expiry_column(plan) - 1 : takeover_bound_column(plan);
+	int64 last = appends ? 0 : TIME_MIN;
+
+	if (plan->view->makes_stream || !find_greatest(plan->view->table, column, &last))
+		return;
+	replacement->transfer = TRANSFER_REBUILD;
+	if (appends)
+		view->runtime->tally->sequence = last;
+	else if (last != TIME_MIN)
+	{
+		last = result->bounds[column] == BOUND_START ? hop_end(result->window, last) : last;
+		replacement->sealed = replacement->kept_through = Min(last, view->start);
+		replacement->bound_column = column;
+		replacement->bound_limit = takeover_bound_limit(plan, replacement->kept_through);
+		replacement->mixed = true;
+	}
+}
+
 /* The view's operators are new, and have had no rows yet.  The caller has entered it. */
 void
 takeover_begin(View *view)
@@ -395,10 +442,15 @@ takeover_begin(View *view)
 	Replacement replacement = replacement_read(view->entry.id, SnapshotSelf);
 	Operator *output = llast(view->runtime->operators);
 	int ncolumns = output->node->columns->natts;
-	bool rebuilds = replacement.transfer == TRANSFER_REBUILD;
-	bool widens = !rebuilds && replacement.old_columns < ncolumns;
 	MemoryContext caller;
 	Takeover *self;
+	bool rebuilds;
+	bool widens;
+
+	if (!view->progress.filled && replacement.transfer == TRANSFER_DONE)
+		keep_restored_rows(view, &replacement);
+	rebuilds = replacement.transfer == TRANSFER_REBUILD;
+	widens = !rebuilds && replacement.old_columns < ncolumns;
 
 	view->runtime->sealed = replacement.sealed;
 	view->runtime->has_seal =

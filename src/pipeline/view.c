@@ -18,21 +18,20 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "catalog/dependencies.h"
+#include "catalog/managed.h"
+#include "catalog/role.h"
 #include "compat.h"
 #include "output/output.h"
 #include "pipeline/pipeline.h"
 #include "pipeline/quarantine.h"
+#include "pipeline/signature.h"
 #include "pipeline/takeover.h"
+#include "pipeline/transfer.h"
 
 View *view_running;
 
-/* What view_leave restores; an abort does so by itself. */
-static struct
-{
-	Oid user;
-	int security;
-	int guc_level;
-} outside;
+static RoleSwitch outside;
 
 /* Its sources' partitions are needed only to read their rows. */
 static List *
@@ -78,11 +77,7 @@ become_owner(View *view, const ViewDef *definition)
 {
 	view_running = view;
 	quarantine_watch(view->entry.id);
-	GetUserIdAndSecContext(&outside.user, &outside.security);
-	SetUserIdAndSecContext(definition->owner, outside.security | SECURITY_LOCAL_USERID_CHANGE |
-												  SECURITY_RESTRICTED_OPERATION);
-	outside.guc_level = NewGUCNestLevel();
-	viewdef_apply_settings(definition);
+	outside = role_enter(definition->owner, definition->settings);
 }
 
 /* Until view_leave, run as the view's owner and under its settings. */
@@ -95,8 +90,7 @@ view_enter(View *view)
 void
 view_leave(View *view)
 {
-	AtEOXact_GUC(false, outside.guc_level);
-	SetUserIdAndSecContext(outside.user, outside.security);
+	role_leave(outside);
 	quarantine_watch(0);
 	view_running = NULL;
 }
@@ -111,6 +105,7 @@ view_unload(View *view)
 		MemoryContextDelete(view->runtime->context);
 	view->runtime = NULL;
 	view->clock = NULL;
+	view->dependencies = NIL;
 }
 
 static Synopsis *
@@ -212,6 +207,62 @@ create_operators(View *view)
 	clock_resume(view->clock, progress->clock, progress->position, progress->begun);
 }
 
+/*
+ * Find each operator's stored state.  The operators of a view that has yet to
+ * be filled start empty; no others ever do, unless replaying puts them right.
+ */
+static const int *
+find_states(View *view)
+{
+	const ViewPlan *plan = view->runtime->plan;
+	List *signature = signature_of_plan(plan);
+
+	/* The worker takes this for a passing error, and view_rebuild comes before the next try. */
+	if ((view->misfit =
+			 view->progress.filled && signature_match(view->entry.id, plan, signature) != NULL))
+		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				errmsg("continuous view \"%s\" has to be rebuilt for a new plan",
+					   get_rel_name(view->entry.relation)));
+	signature_record(view->entry.id, signature);
+	signature_remove_other_states(view->entry.id, signature);
+	return signature_states(plan, signature);
+}
+
+/*
+ * A locked view's stored state did not fit its plan.  Have it rebuilt, as if its
+ * definition had been replaced, or raise an error if that would lose history.
+ */
+void
+view_rebuild(View *view)
+{
+	const ViewDef *definition;
+
+	view_running = view;
+	view->misfit = false;
+	definition = viewdef_read(view->entry.definition);
+	become_owner(view, definition);
+	transfer_rebuild_misfit(&view->entry, plan_build(definition, NULL));
+	view_leave(view);
+}
+
+/* Version 0.1 refused fewer tables. */
+static void
+check_tables(const View *view)
+{
+	const char *kind;
+	ListCell *cell;
+
+	if (OidIsValid(managed_find(list_make1_oid(view->entry.relation), NULL, &kind)))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("continuous view \"%s\" has become %s", get_rel_name(view->entry.relation),
+					   kind),
+				errhint("Drop the continuous view and create it again."));
+
+	foreach(cell, view->sources)
+		if (((const Source *) lfirst(cell))->entry.kind == KIND_TABLE)
+			capture_check(((const Source *) lfirst(cell))->entry.relation);
+}
+
 static void
 build(View *view, Feed *feed)
 {
@@ -229,13 +280,15 @@ build(View *view, Feed *feed)
 	runtime->clock = view->progress.clock;
 	view->expiry = TIME_MAX;
 	view_running = view;
+	view->dependencies = dependencies_copied(dependencies_of(view->entry.definition));
 	definition = viewdef_read(view->entry.definition);
-
 	become_owner(view, definition);
 	runtime->plan = plan_build(definition, NULL);
 	runtime->skips_events = definition->options.start_now;
 	if (definition->table != view->entry.relation)
 		elog(ERROR, "the definition of continuous view %u has been replaced", view->entry.relation);
+	check_tables(view);
+	runtime->states = find_states(view);
 	create_operators(view);
 	routing_add(view);
 	MemoryContextSwitchTo(caller);

@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_class.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "parser/parsetree.h"
@@ -64,8 +65,9 @@ list_nodes(ViewPlan *plan, PlanNode *node)
 	plan->windows = lappend(plan->windows, node);
 }
 
-static Node *
-expressions_of(const PlanNode *node)
+/* What a node hands to the executor or the expression evaluator */
+Node *
+plan_expressions(const PlanNode *node)
 {
 	switch (node->kind)
 	{
@@ -95,7 +97,7 @@ settle_time(ViewPlan *plan, ParseState *pstate)
 
 	foreach(cell, plan->nodes)
 	{
-		check_no_markers(expressions_of(lfirst(cell)), pstate);
+		check_no_markers(plan_expressions(lfirst(cell)), pstate);
 		plan->timed |= ((const PlanNode *) lfirst(cell))->kind == NODE_TEMPORAL;
 	}
 	if (plan->timed && plan_timed_window(plan) == NULL)
@@ -209,6 +211,8 @@ is_event_time(const ViewPlan *plan, const Query *query, AttrNumber column)
 
 		found &= branch == NULL || is_event_time(plan, branch, column);
 	}
+	if (get_rel_relkind(target->resorigtbl) == RELKIND_VIEW && target->resorigcol > 0)
+		return is_event_time(plan, sources_view_query(target->resorigtbl, NIL), target->resorigcol);
 	foreach(cell, plan->windows)
 	{
 		const StreamDef *stream = ((const WindowNode *) lfirst(cell))->stream;

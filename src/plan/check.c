@@ -16,6 +16,7 @@
 
 #include "catalog/marker.h"
 #include "plan/check.h"
+#include "plan/level.h"
 #include "plan/plan.h"
 
 void
@@ -101,7 +102,7 @@ check_expression(Node *node, ParseState *pstate)
 }
 
 static bool
-refuse_markers(Node *node, ParseState *pstate)
+refuse_markers(Node *node, void *pstate)
 {
 	if (marker_is_call(node, MARKER_TAU))
 		ereport(
@@ -113,16 +114,14 @@ refuse_markers(Node *node, ParseState *pstate)
 			parser_errposition(pstate, exprLocation(node)));
 	if (marker_is_call(node, MARKER_ASOF))
 		plan_refuse(pstate, "an ASOF JOIN that is looked up or re-evaluated", exprLocation(node));
-	if (node != NULL && IsA(node, Query))
-		return query_tree_walker((Query *) node, refuse_markers, pstate, 0);
-	return expression_tree_walker(node, refuse_markers, pstate);
+	return false;
 }
 
 /* Check an expression or a query that is to be run. */
 void
 check_no_markers(Node *node, ParseState *pstate)
 {
-	refuse_markers(node, pstate);
+	sources_any_node(node, refuse_markers, pstate);
 }
 
 void
@@ -225,7 +224,7 @@ may_change_its_mind(Oid function, void *context)
 	bool immutable = func_volatile(function) == PROVOLATILE_IMMUTABLE;
 
 	if (function < FirstNormalObjectId)
-		return !immutable && !takes_date_or_time(function);
+		return reads_the_present(function) || (!immutable && !takes_date_or_time(function));
 	return !immutable || !function_is_written_in_c(function);
 }
 
@@ -244,13 +243,12 @@ probes_sketch_for_builtin(const Node *node)
 static bool
 is_unrepeatable(Node *node, void *context)
 {
-	if (node != NULL && IsA(node, Query))
-		return query_tree_walker((Query *) node, is_unrepeatable, NULL, 0);
-	if (probes_sketch_for_builtin(node))
-		return expression_tree_walker(node, is_unrepeatable, NULL);
-	return node != NULL && !marker_is_any_call(node) &&
-		   (IsA(node, CoerceToDomain) || check_functions_in_node(node, may_change_its_mind, NULL) ||
-			expression_tree_walker(node, is_unrepeatable, NULL));
+	if (IsA(node, SQLValueFunction))
+		return ((SQLValueFunction *) node)->op <= SVFOP_LOCALTIMESTAMP_N ||
+			   ((SQLValueFunction *) node)->op == SVFOP_CURRENT_SCHEMA;
+	return IsA(node, CoerceToDomain) ||
+		   (!marker_is_any_call(node) && !probes_sketch_for_builtin(node) &&
+			check_functions_in_node(node, may_change_its_mind, NULL));
 }
 
 /*
@@ -261,5 +259,5 @@ is_unrepeatable(Node *node, void *context)
 bool
 check_is_repeatable(Node *expression)
 {
-	return !is_unrepeatable(expression, NULL);
+	return !sources_any_node(expression, is_unrepeatable, NULL);
 }

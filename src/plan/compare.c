@@ -2,8 +2,8 @@
  * compare.c
  *	  How the plan of a view relates to the one that is to replace it.
  *
- * State is stored by node number, so a plan can take over another's only if
- * their nodes pair off.  An aggregate's stored groups may lack its last items,
+ * A plan can take over another's state only if their nodes pair off, by
+ * number.  An aggregate's stored groups may lack its last items,
  * and grouping.c sees to it that those of added columns come last.
  */
 #include "postgres.h"
@@ -150,8 +150,8 @@ stores_no_rows(const PlanNode *node)
 }
 
 /* Would loading the view put the node right, if its state were gone? */
-static bool
-can_start_empty(const ViewPlan *plan, const PlanNode *node)
+bool
+plan_can_start_empty(const ViewPlan *plan, const PlanNode *node)
 {
 	bool replayed =
 		node->input != NULL && node->input->retraction != RETRACT_NEVER && !node->input->sectioned;
@@ -234,13 +234,13 @@ plan_takes_state(const ViewPlan *before, const ViewPlan *after, int *stale_from)
 			return false;
 	}
 	for_each_from(cell, before->nodes, *stale_from)
-		if (!can_start_empty(before, lfirst(cell)))
+		if (!plan_can_start_empty(before, lfirst(cell)))
 			return false;
 
 	/* Nothing is being held back yet for a new "every". */
 	for_each_from(cell, after->nodes, *stale_from)
 		if (((const PlanNode *) lfirst(cell))->kind != NODE_PERIODIC &&
-			!can_start_empty(after, lfirst(cell)))
+			!plan_can_start_empty(after, lfirst(cell)))
 			return false;
 	return true;
 }

@@ -15,6 +15,7 @@
 #include "optimizer/optimizer.h"
 #include "utils/lsyscache.h"
 
+#include "plan/expr.h"
 #include "plan/level.h"
 
 /* A level is planned again after each obstacle, and so are those within it. */
@@ -77,14 +78,16 @@ level_is_aggregating(const Query *query)
 bool
 level_is_ordered(const RangeTblEntry *rte)
 {
+	const Query *query = sources_subquery(rte);
 	ListCell *cell;
 
-	if (rte->rtekind != RTE_SUBQUERY)
+	check_stack_depth();
+	if (query == NULL)
 		return false;
-	foreach(cell, level_is_aggregating(rte->subquery) ? NIL : rte->subquery->rtable)
+	foreach(cell, level_is_aggregating(query) ? NIL : query->rtable)
 		if (level_is_ordered(lfirst(cell)))
 			return true;
-	return rte->subquery->sortClause != NIL;
+	return query->sortClause != NIL;
 }
 
 static bool
@@ -125,8 +128,9 @@ check_from(const Query *query)
 	if (query->hasRecursive)
 		return "WITH RECURSIVE";
 	foreach(cell, query->rtable)
-		if (level_is_ordered(lfirst(cell)) && level_takes_order(query) &&
-			(sources_read_by((Node *) lfirst_node(RangeTblEntry, cell)->subquery) & READS_ANY))
+		if (level_takes_order(query) &&
+			(sources_of_item(query, expr_reference(foreach_current_index(cell) + 1)) & READS_ANY) &&
+			level_is_ordered(lfirst(cell)))
 			return "reliance on the ORDER BY of a subquery";
 	return NULL;
 }

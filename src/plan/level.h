@@ -65,6 +65,8 @@ extern bool level_takes_order(const Query *query);
 extern void sources_inline_ctes(Query *query);
 extern List *sources_check(Query *query, ParseState *pstate);
 extern Query *sources_view_query(Oid relid, List *within);
+extern const Query *sources_subquery(const RangeTblEntry *rte);
+extern bool sources_any_node(Node *node, bool (*test)(Node *node, void *arg), void *arg);
 extern int sources_read_by(Node *node);
 extern int sources_of_item(const Query *query, Node *item);
 extern WindowKind sources_window_kind(const Node *marker);

@@ -61,7 +61,7 @@ typedef enum Bound
 typedef struct PlanNode
 {
 	NodeKind kind;
-	int number; /* from 0, inputs first; it names the node in stored state */
+	int number; /* from 0, inputs first */
 	List *inputs;
 	const struct PlanNode *input; /* the first of them */
 	TupleDesc columns;
@@ -343,6 +343,7 @@ typedef struct ViewPlan
 	List *tables;  /* and those that follow a table */
 	List *queries; /* each level of the query, for its privileges */
 	List *views;   /* the plain views whose queries have become part of the plan */
+	int merged;	   /* how often one was merged into the level that reads it: see product.c */
 	bool timed;
 	int effort; /* levels that have been planned, some of them twice */
 } ViewPlan;
@@ -356,6 +357,7 @@ typedef struct ViewPlan
 
 extern ViewPlan *plan_build(const ViewDef *view, ParseState *pstate);
 extern void plan_check_privileges(const ViewPlan *plan);
+extern Node *plan_expressions(const PlanNode *node);
 extern List *plan_aggregates(const PlanNode *node);
 extern const SubqueryNode *plan_reevaluated(const ViewPlan *plan);
 extern bool plan_can_share(const ViewPlan *plan);

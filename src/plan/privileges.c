@@ -11,6 +11,7 @@
 
 #include "access/sysattr.h"
 #include "catalog/objectaddress.h"
+#include "catalog/pg_proc.h"
 #include "miscadmin.h"
 #include "parser/parse_relation.h"
 #include "utils/acl.h"

@@ -191,7 +191,11 @@ product_pull_up(const Level *level)
 			product_pull_up(&inner);
 			if (product_is_within(inner.query, (Node *) inner.query->jointree, NIL) &&
 				keeps_group_keys(level->query, rtindex, inner.query))
+			{
+				level->plan->merged +=
+					rt_fetch(rtindex, level->query->rtable)->rtekind == RTE_RELATION;
 				merge_into(level->query, place, inner.query);
+			}
 			break;
 		}
 	}

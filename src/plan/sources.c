@@ -37,6 +37,13 @@ typedef struct Reading
 	List *views;
 } Reading;
 
+typedef struct Search
+{
+	bool (*test)(Node *node, void *arg);
+	void *arg;
+	List *views;
+} Search;
+
 typedef struct Inlining
 {
 	const CommonTableExpr *cte;
@@ -73,6 +80,23 @@ inline_references(Node *node, Inlining *inlining)
 	return false;
 }
 
+/* Does a query read the work table of a recursive query around it? */
+static bool
+reads_work_table(Node *node, int *depth)
+{
+	const RangeTblEntry *rte = (RangeTblEntry *) node;
+	bool found;
+
+	if (node != NULL && IsA(node, RangeTblEntry))
+		return rte->rtekind == RTE_CTE && rte->self_reference && (int) rte->ctelevelsup >= *depth;
+	if (node == NULL || !IsA(node, Query))
+		return expression_tree_walker(node, reads_work_table, depth);
+	(*depth)++;
+	found = query_tree_walker((Query *) node, reads_work_table, depth, QTW_EXAMINE_RTES_BEFORE);
+	(*depth)--;
+	return found;
+}
+
 /* *budget is how many more levels may be visited: inlining can double them. */
 static bool
 inline_ctes(Node *node, int *budget)
@@ -86,11 +110,21 @@ inline_ctes(Node *node, int *budget)
 	if ((*budget)-- == 0)
 		plan_too_complex();
 
-	while (!query->hasRecursive && query->cteList != NIL)
+	for (int kept = 0; !query->hasRecursive && kept < list_length(query->cteList);)
 	{
-		const CommonTableExpr *cte = linitial(query->cteList);
+		CommonTableExpr *cte = list_nth(query->cteList, kept);
 
-		query->cteList = list_delete_first(query->cteList);
+		/*
+		 * A work table has one read position, so two copies of a scan would each miss rows.
+		 * PostgreSQL must not copy it either, and our inlining outdates its cterefcount.
+		 */
+		if (reads_work_table(cte->ctequery, &(int){0}))
+		{
+			cte->ctematerialized = CTEMaterializeAlways;
+			kept++;
+			continue;
+		}
+		query->cteList = list_delete_nth_cell(query->cteList, kept);
 		inline_ctes(cte->ctequery, budget);
 		inline_references(node, &(Inlining){cte, -1});
 	}
@@ -162,6 +196,55 @@ sources_view_query(Oid relid, List *within)
 				errmsg("view \"%s\" reads itself", RelationGetRelationName(rel)));
 	table_close(rel, NoLock);
 	return query;
+}
+
+/* Before version 16 a view's query lists the view itself, though not in FROM. */
+static bool
+is_plain_view(const RangeTblEntry *rte)
+{
+	return rte->rtekind == RTE_RELATION && rte->relkind == RELKIND_VIEW && rte->inFromCl;
+}
+
+/* The query of a subquery or of a plain view; NULL for any other FROM item */
+const Query *
+sources_subquery(const RangeTblEntry *rte)
+{
+	return is_plain_view(rte) ? sources_view_query(rte->relid, NIL) : rte->subquery;
+}
+
+static bool
+search_node(Node *node, Search *search)
+{
+	const RangeTblEntry *rte = (RangeTblEntry *) node;
+	Query *query;
+	bool found;
+
+	if (node == NULL)
+		return false;
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, search_node, search,
+								 QTW_EXAMINE_RTES_BEFORE | QTW_IGNORE_JOINALIASES);
+	if (!IsA(node, RangeTblEntry))
+		return search->test(node, search->arg) || expression_tree_walker(node, search_node, search);
+	if (!is_plain_view(rte))
+		return false;
+
+	CHECK_FOR_INTERRUPTS();
+	query = sources_view_query(rte->relid, search->views);
+	search->views = lappend_oid(search->views, rte->relid);
+	found = search_node((Node *) query, search);
+	search->views = list_delete_last(search->views);
+	return found;
+}
+
+/*
+ * Does any node of an expression or a query pass a test?  This looks inside plain
+ * views, as every test of what the executor will run has to.
+ */
+bool
+sources_any_node(Node *node, bool (*test)(Node *node, void *arg), void *arg)
+{
+	return search_node(node, &(Search){test, arg});
 }
 
 static bool survey_node(Node *node, Survey *survey);
@@ -293,7 +376,6 @@ note_reads(Node *node, Reading *reading)
 	else if (rte->rtekind == RTE_CTE && (int) rte->ctelevelsup >= reading->depth)
 		reading->reads |= READS_OUTER_CTE;
 
-	/* Before version 16 a view's query lists the view itself, though not in FROM. */
 	else if (rte->rtekind == RTE_RELATION && rte->inFromCl)
 		note_relation(rte, reading);
 	return false;

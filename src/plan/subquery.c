@@ -310,6 +310,27 @@ find_input(const Replacing *replacing, const Query *query, Node **item)
 	return found;
 }
 
+/* An input has no order, so the executor itself must run a plain view whose order matters. */
+static void
+expand_ordered_views(const Level *level)
+{
+	ListCell *cell;
+
+	foreach(cell, level->query->rtable)
+	{
+		RangeTblEntry *rte = lfirst(cell);
+
+		if (rte->rtekind == RTE_RELATION && level_is_ordered(rte))
+			*rte = (RangeTblEntry){.type = T_RangeTblEntry,
+								   .rtekind = RTE_SUBQUERY,
+								   .subquery = leaf_expand_view(level, rte->relid),
+								   .security_barrier = leaf_is_barrier(rte->relid),
+								   .alias = rte->alias,
+								   .eref = rte->eref,
+								   .inFromCl = true};
+	}
+}
+
 /* Make an input of everything that changes, at any depth.  Queries are changed in place. */
 static bool
 replace_sources(Node *node, Replacing *replacing)
@@ -325,7 +346,8 @@ replace_sources(Node *node, Replacing *replacing)
 	else
 	{
 		level_normalize(level.query);
-		replacing->keeps_order |= level_takes_order(level.query);
+		if ((replacing->keeps_order |= level_takes_order(level.query)))
+			expand_ordered_views(&level);
 		while ((item = find_input(replacing, level.query, (Node **) &level.query->jointree)) !=
 			   NULL)
 		{

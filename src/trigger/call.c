@@ -20,6 +20,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "catalog/error.h"
 #include "operator/attempt.h"
 #include "operator/reject.h"
 #include "pipeline/pipeline.h"

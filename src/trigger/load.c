@@ -16,17 +16,12 @@
 #include "utils/snapmgr.h"
 
 #include "catalog/registry.h"
+#include "catalog/role.h"
 #include "pipeline/quarantine.h"
 #include "trigger/trigger.h"
 
-/* What trigger_leave restores; an abort does so by itself. */
-static struct
-{
-	bool left; /* we are some trigger's owner */
-	Oid user;
-	int security;
-	int guc_level;
-} outside;
+static bool entered; /* we are some trigger's owner */
+static RoleSwitch outside;
 
 /*
  * Keep a trigger as it is until we commit, and learn what has been done to it
@@ -55,13 +50,12 @@ trigger_lock(ContinuousTrigger *trigger)
 void
 trigger_leave(Run *run)
 {
-	if (run->running != NULL && outside.left)
+	if (run->running != NULL && entered)
 	{
-		AtEOXact_GUC(false, outside.guc_level);
-		SetUserIdAndSecContext(outside.user, outside.security);
+		role_leave(outside);
 		quarantine_watch(0);
 	}
-	outside.left = false;
+	entered = false;
 	run->running = NULL;
 }
 
@@ -72,18 +66,13 @@ trigger_leave(Run *run)
 void
 trigger_enter(Run *run, ContinuousTrigger *trigger)
 {
-	if (run->running == trigger && outside.left)
+	if (run->running == trigger && entered)
 		return;
 	trigger_leave(run);
 	run->running = trigger;
 	quarantine_watch(trigger->entry.id);
-	GetUserIdAndSecContext(&outside.user, &outside.security);
-	SetUserIdAndSecContext(trigger->definition->owner, outside.security |
-														   SECURITY_LOCAL_USERID_CHANGE |
-														   SECURITY_RESTRICTED_OPERATION);
-	outside.guc_level = NewGUCNestLevel();
-	outside.left = true;
-	viewdef_apply_settings(&(ViewDef){.settings = trigger->definition->settings});
+	outside = role_enter(trigger->definition->owner, trigger->definition->settings);
+	entered = true;
 }
 
 /* The trigger is locked.  All goes in the current memory context. */

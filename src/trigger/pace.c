@@ -15,6 +15,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timeout.h"
 
+#include "catalog/error.h"
 #include "catalog/ready.h"
 #include "catalog/tables.h"
 #include "pipeline/lag.h"

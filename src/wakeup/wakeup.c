@@ -56,7 +56,7 @@ wakeup_attach_shmem(void)
 		pg_atomic_init_u64(&slot->relayed, 0);
 		pg_atomic_init_u64(&slot->moves, 0);
 		pg_atomic_init_u32(&slot->news, 0);
-		pg_atomic_init_u32(&slot->places_moved, 0);
+		pg_atomic_init_u32(&slot->reasons, 0);
 		pg_atomic_init_u32(&slot->resting, 0);
 		ConditionVariableInit(&slot->progress);
 	}
@@ -169,8 +169,8 @@ announce(int reasons, bool urgent)
 		if (lane->database != MyDatabaseId || lane->role != WORKER_VIEWS ||
 			(lane->lane > 0 && lane->pid == 0))
 			continue;
-		if (reasons & WAKEUP_PLACES)
-			pg_atomic_write_u32(&lane->places_moved, 1);
+		if (reasons != WAKEUP_EVENTS)
+			pg_atomic_fetch_or_u32(&lane->reasons, reasons);
 		wakeup_request(lane, urgent);
 	}
 	if (slot != NULL && lane_own >= 0)
@@ -205,18 +205,19 @@ wakeup_triggers(TimestampTz horizon, bool needed)
 	LWLockRelease(wakeup_control->lock);
 }
 
-/* Has WAKEUP_PLACES been announced since the last call? */
+/* Has a reason other than WAKEUP_EVENTS been announced since the last call for it? */
 bool
-wakeup_take_places_moved(void)
+wakeup_take_reason(int reason)
 {
 	DatabaseSlot *slot;
-	bool moved;
+	bool announced;
 
 	LWLockAcquire(wakeup_control->lock, LW_SHARED);
 	slot = wakeup_find_lane(MyDatabaseId, lane_own, false);
-	moved = slot != NULL && pg_atomic_exchange_u32(&slot->places_moved, 0) != 0;
+	announced =
+		slot != NULL && (pg_atomic_fetch_and_u32(&slot->reasons, ~(uint32) reason) & reason) != 0;
 	LWLockRelease(wakeup_control->lock);
-	return moved;
+	return announced;
 }
 
 void

@@ -48,9 +48,9 @@ typedef struct DatabaseSlot
 	pg_atomic_uint64 relayed; /* in lane 0: the requests that any lane made */
 	pg_atomic_uint64 moves;	  /* and how often pipelines have changed hands */
 	pg_atomic_uint32 news;
-	pg_atomic_uint32 places_moved; /* retention should look again */
-	pg_atomic_uint32 resting;	   /* the worker lets events gather; don't wake it */
-	ConditionVariable progress;	   /* broadcast when served moves */
+	pg_atomic_uint32 reasons;	/* announced, and not yet taken */
+	pg_atomic_uint32 resting;	/* the worker lets events gather; don't wake it */
+	ConditionVariable progress; /* broadcast when served moves */
 } DatabaseSlot;
 
 typedef struct WakeupControl
@@ -68,6 +68,7 @@ extern WakeupControl *wakeup_control;
 #define WAKEUP_EVENTS 0x01
 #define WAKEUP_DATABASES 0x02
 #define WAKEUP_PLACES 0x04 /* a trigger or a consumer has let go of events */
+#define WAKEUP_DEFINITIONS_RESTORED 0x08
 
 /* How many of this process's commits have made a request */
 extern uint64 wakeup_own_requests;
@@ -86,7 +87,7 @@ extern void wakeup_at_commit(int reasons);
 extern uint64 wakeup_request(DatabaseSlot *slot, bool urgent);
 extern void wakeup_hurry(void);
 extern void wakeup_triggers(TimestampTz horizon, bool needed);
-extern bool wakeup_take_places_moved(void);
+extern bool wakeup_take_reason(int reason);
 extern void wakeup_hold_database(Oid database);
 extern bool wakeup_is_starved(void);
 

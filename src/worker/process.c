@@ -149,20 +149,15 @@ worker_wait(uint64 ticket, TimestampTz next)
 DatabaseSlot *
 worker_start(Oid database, WorkerRole role)
 {
+	List *of_server = settings_of_server();
+
 	worker_setup_signals();
 	if (role == WORKER_VIEWS)
 		memcpy(&lane_own, MyBgworkerEntry->bgw_extra, sizeof(lane_own));
 	if (!attach(database, role))
 		proc_exit(0);
 	BackgroundWorkerInitializeConnectionByOid(database, InvalidOid, 0);
-
-	/* The database's owner can set defaults, which we must not run under. */
-	SetConfigOption("search_path", "pg_catalog", PGC_SUSET, PGC_S_OVERRIDE);
-	SetConfigOption("default_transaction_isolation", "read committed", PGC_SUSET, PGC_S_OVERRIDE);
-	SetConfigOption("default_transaction_read_only", "off", PGC_SUSET, PGC_S_OVERRIDE);
-	SetConfigOption("lock_timeout", "0", PGC_SUSET, PGC_S_OVERRIDE);
-	if (GetConfigOption("transaction_timeout", true, false) != NULL)
-		SetConfigOption("transaction_timeout", "0", PGC_SUSET, PGC_S_OVERRIDE);
+	settings_settle(of_server);
 
 	wakeup_in_trigger_worker = role == WORKER_TRIGGERS;
 	turn_ends = GetCurrentTimestamp() + TURN_MICROSECONDS;

@@ -17,6 +17,8 @@
 #include "catalog/ready.h"
 #include "catalog/tables.h"
 #include "catalog/triggers.h"
+#include "ddl/ddl.h"
+#include "ddl/restore.h"
 #include "pipeline/status.h"
 #include "trigger/status.h"
 #include "wakeup/lane.h"
@@ -268,9 +270,10 @@ worker_sync(PG_FUNCTION_ARGS)
 			errmsg("cannot call stream.sync() from a continuous view or a trigger on its table"),
 			errhint("It would wait for itself."));
 	tables_require_up_to_date();
-	if (!ready_exists())
+	restore_end();
+	if (!ready_exists() && !ddl_has_unstarted())
 		PG_RETURN_VOID();
-	if (!ready_is_set())
+	if (ready_exists() && !ready_is_set())
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("continuous views do not run until the database has been restored"),
 				errhint(READY_HINT));

@@ -22,6 +22,9 @@
  */
 #define REST_MICROSECONDS 10000
 
+/* Nothing tells us when a session that restores has ended. */
+#define RESTORE_POLL_MICROSECONDS 100000
+
 /* A request, and what must have happened before it counts as served */
 typedef struct Request
 {
@@ -83,15 +86,23 @@ stream_worker_main(Datum argument)
 	do
 	{
 		uint64 own_requests = wakeup_own_requests;
+		Unstarted unstarted;
 
 		ticket = pg_atomic_read_u64(&slot->requests);
 		pg_memory_barrier();
 		pgstat_report_activity(STATE_RUNNING, "running continuous views");
 
 		MemoryContextSwitchTo(context);
+		unstarted = slot->lane == 0 ? unstarted_start() : UNSTARTED_NONE;
 		round = round_run();
 		MemoryContextReset(context);
-		serve(&request, ticket, &round, wakeup_own_requests != own_requests);
+		if (unstarted != UNSTARTED_NONE)
+		{
+			round.has_work = true;
+			round.next = Min(round.next, GetCurrentTimestamp() + RESTORE_POLL_MICROSECONDS);
+		}
+		if (unstarted != UNSTARTED_DUE)
+			serve(&request, ticket, &round, wakeup_own_requests != own_requests);
 
 		if (round.transactions > 1 && round.complete == round.head)
 			rest();

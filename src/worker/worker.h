@@ -5,12 +5,28 @@
 #ifndef STREAM_WORKER_H
 #define STREAM_WORKER_H
 
+#include "nodes/pg_list.h"
+
 #include "wakeup/wakeup.h"
 
 extern void launcher_register(void);
 extern PGDLLEXPORT void stream_launcher_main(Datum argument);
 extern PGDLLEXPORT void stream_worker_main(Datum argument);
 extern PGDLLEXPORT void stream_trigger_worker_main(Datum argument);
+
+/* unstarted.c */
+typedef enum Unstarted
+{
+	UNSTARTED_NONE,
+	UNSTARTED_RESTORING, /* there may be some once a restore has ended */
+	UNSTARTED_DUE		 /* there are, and stream.sync has to wait for them */
+} Unstarted;
+
+extern Unstarted unstarted_start(void);
+
+/* settings.c */
+extern List *settings_of_server(void);
+extern void settings_settle(List *of_server);
 
 /* process.c */
 extern void worker_setup_signals(void);

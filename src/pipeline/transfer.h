@@ -15,10 +15,12 @@ typedef struct Redefinition
 	const ViewPlan *after;
 	QueryChange change;
 	bool force;
+	bool misfit;  /* the stored state was made for another plan than "before" */
 	Oid unlogged; /* a table whose waiting changes lack columns that the view will read */
 } Redefinition;
 
 extern void transfer_await_tables(Redefinition *change);
-extern void transfer_record(const Redefinition *change);
+extern void transfer_record(Redefinition *change);
+extern void transfer_rebuild_misfit(const Registration *entry, const ViewPlan *plan);
 
 #endif

@@ -4,7 +4,7 @@
  *
  * Either the new plan carries on from the stored state, or it is rebuilt from
  * the retained events.  This file knows when each loses nothing, and leaves the
- * worker its instructions; pipeline/takeover.c follows them.  The worker may not
+ * worker its instructions; takeover.c follows them.  The worker may not
  * yet have followed those of an earlier statement, which are then amended.
  */
 #include "postgres.h"
@@ -22,10 +22,12 @@
 #include "catalog/inputs.h"
 #include "compat.h"
 #include "consumer/consumer.h"
-#include "cql/transfer.h"
 #include "log/append.h"
 #include "log/order.h"
+#include "pipeline/signature.h"
 #include "pipeline/takeover.h"
+#include "pipeline/transfer.h"
+#include "plan/level.h"
 
 /* A table's writers are kept waiting meanwhile. */
 #define CATCH_UP_PATIENCE (10 * USECS_PER_SEC)
@@ -38,6 +40,7 @@ typedef struct Standing
 {
 	Progress progress;
 	Replacement replacement;
+	List *signature; /* of the old plan, once match_signature has run */
 	bool rebuilding; /* an earlier statement has asked for that */
 	bool is_new;	 /* it has never run */
 } Standing;
@@ -290,7 +293,7 @@ needed_from(const Redefinition *change, const Standing *standing, const WindowNo
 {
 	TimestampTz clock = standing->progress.clock;
 
-	if (window->kind == WINDOW_RANGE && window->panes)
+	if (window->kind == WINDOW_RANGE && (window->panes || (change->misfit && window->slide != 0)))
 		return clock != TIME_MIN ? range_start(window, boundary_floor(window, clock)) : TIME_MIN;
 
 	/* Retention keeps what is in these. */
@@ -354,14 +357,15 @@ record_carry(const Redefinition *change, Standing *standing, int stale_from)
 {
 	Replacement *replacement = &standing->replacement;
 	int64 grace = change->before->view->options.grace;
+	List *signature = signature_of_plan(change->after);
+
+	signature_inherit(signature, standing->signature, stale_from);
+	signature_record(change->entry.id, signature);
 
 	if (replacement->transfer != TRANSFER_CARRY)
-	{
 		replacement->old_columns = plan_result(change->before)->columns->natts;
-		replacement->stale_from = NO_STALE_STATE;
-	}
 	replacement->transfer = TRANSFER_CARRY;
-	replacement->stale_from = Min(replacement->stale_from, stale_from);
+	replacement->stale_from = NO_STALE_STATE;
 	if (change->after->view->options.grace > grace && plan_timed_window(change->before) != NULL)
 		replacement->sealed = Max(replacement->sealed, time_add(standing->progress.clock, -grace));
 	replacement_write(replacement);
@@ -468,15 +472,34 @@ wants_events(const Redefinition *change, const Standing *standing)
 		   (change->before->view->options.start_now && !change->after->view->options.start_now);
 }
 
+/* Returns why the old plan does not fit the stored state, or NULL.  A rebuild needs no state. */
+static const char *
+match_signature(const Redefinition *change, Standing *standing)
+{
+	standing->signature = signature_of_plan(change->before);
+	return standing->rebuilding
+			   ? NULL
+			   : signature_match(change->entry.id, change->before, standing->signature);
+}
+
+/* Retention leaves these streams alone until we commit, and then until the rebuild. */
+static void
+hold_events(const ViewPlan *plan)
+{
+	ListCell *cell;
+
+	foreach(cell, plan->windows)
+		consumer_lock_start(((const WindowNode *) lfirst(cell))->stream->id);
+}
+
 /* The view is locked against the worker, and still has its old inputs. */
 void
-transfer_record(const Redefinition *change)
+transfer_record(Redefinition *change)
 {
 	Standing *standing = read_standing(change);
 	TimestampTz closed;
 	int stale_from;
 	bool can_carry;
-	ListCell *cell;
 	Oid lost;
 
 	/* A table can be filled only as of a time since which its columns have been logged. */
@@ -487,12 +510,12 @@ transfer_record(const Redefinition *change)
 		return;
 	}
 
-	/* Retention leaves these streams alone until we commit, and then until the rebuild. */
-	foreach(cell, change->after->windows)
-		consumer_lock_start(((const WindowNode *) lfirst(cell))->stream->id);
+	hold_events(change->after);
+	change->misfit = match_signature(change, standing) != NULL;
 	closed = closed_through(change, standing);
 	lost = find_lost_stream(change, standing, closed);
-	can_carry = change->change != QUERY_DIFFERS && !OidIsValid(change->unlogged) &&
+	can_carry = change->change != QUERY_DIFFERS && !change->misfit &&
+				!OidIsValid(change->unlogged) &&
 				plan_takes_state(change->before, change->after, &stale_from);
 
 	if (can_carry && !standing->rebuilding && (OidIsValid(lost) || !wants_events(change, standing)))
@@ -503,4 +526,54 @@ transfer_record(const Redefinition *change)
 		check_rebuild(change, can_carry ? InvalidOid : lost, closed);
 		record_rebuild(change, standing, closed);
 	}
+}
+
+/* Did events see tables as they were, and would a rebuild see them otherwise? */
+static bool
+looks_up_tables(const ViewPlan *plan)
+{
+	ListCell *cell;
+
+	foreach(cell, plan->nodes)
+	{
+		const SubqueryNode *lookup = lfirst(cell);
+
+		if (lookup->node.kind == NODE_LOOKUP &&
+			(sources_read_by((Node *) lookup->query) & READS_TABLE))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * For the worker, which has the view locked: rebuild it under the definition that
+ * it has, because its state does not fit.  Nobody has asked for that, so it must
+ * lose nothing.
+ */
+void
+transfer_rebuild_misfit(const Registration *entry, const ViewPlan *plan)
+{
+	Redefinition change = {*entry, plan, plan, QUERY_DIFFERS, .misfit = true};
+	Standing *standing = read_standing(&change);
+	const char *misfit = match_signature(&change, standing);
+	TimestampTz closed;
+
+	/* The catalogs have changed back. */
+	if (misfit == NULL)
+		return;
+
+	hold_events(plan);
+	closed = closed_through(&change, standing);
+	if (OidIsValid(find_lost_stream(&change, standing, closed)) || looks_up_tables(plan))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("the stored state of continuous view \"%s\" does not fit its plan, and a "
+					   "rebuild would lose history: %s",
+					   get_rel_name(entry->relation), misfit),
+				errhint("Undo the change to a function, an aggregate or a plain view that it uses, "
+						"and RESUME it. To rebuild it all the same, run ALTER CONTINUOUS VIEW ... "
+						"SET (force = true)."));
+	record_rebuild(&change, standing, closed);
+	change.entry.resumes++;
+	registry_update(&change.entry);
+	log_append_definitions_changed();
 }

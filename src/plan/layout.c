@@ -1,0 +1,249 @@
+/*
+ * layout.c
+ *	  What the nodes of a plan store.
+ *
+ * A node's layout is a line of text that changes whenever the node could misread
+ * what it has stored, or lack what it has not.  It holds each decision of the
+ * planner that bears on that, and no OID or name that a user can change.  Views'
+ * signatures keep these lines, so their wording is a stored format.
+ */
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "catalog/pg_aggregate.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
+#include "executor/executor.h"
+#include "parser/parse_agg.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "plan/layout.h"
+#include "state/key.h"
+
+/* Each name ends in the version of the operator's payload. */
+static const char *const stored_names[] = {[NODE_WINDOW] = "window 1",
+										   [NODE_PROJECT] = "results 1",
+										   [NODE_SETOP] = "set operation 1",
+										   [NODE_AGGREGATE] = "aggregate 1",
+										   [NODE_SESSIONS] = "sessions 1",
+										   [NODE_TOP] = "top 1",
+										   [NODE_OVER] = "over 1",
+										   [NODE_INTERVAL] = "bounded join 1",
+										   [NODE_ASOF] = "asof join 1",
+										   [NODE_PATTERN] = "pattern 1",
+										   [NODE_TEMPORAL] = "timed rows 1",
+										   [NODE_PERIODIC] = "held changes 1",
+										   [NODE_REEVALUATE] = "re-evaluation 1",
+										   [NODE_RETAIN] = "closed windows 1",
+										   [NODE_JOURNAL] = "rows 1",
+										   [NODE_CONTENTS] = "contents 1",
+										   [NODE_OUTPUT] = "output 1"};
+
+static bool
+only_gains_rows(const PlanNode *node, int input)
+{
+	return plan_input(node, input)->retraction == RETRACT_NEVER;
+}
+
+/* Does the node's operator keep anything in stream_catalog.state? */
+bool
+layout_has_state(const PlanNode *node)
+{
+	switch (node->kind)
+	{
+		case NODE_WINDOW:
+			return node->window->kind == WINDOW_PARTITION;
+		case NODE_PROJECT:
+			return ((const ProjectNode *) node)->remembers;
+		case NODE_AGGREGATE:
+		case NODE_TOP:
+			return only_gains_rows(node, 0);
+		case NODE_SETOP:
+			return only_gains_rows(node, LEFT) || only_gains_rows(node, RIGHT);
+		case NODE_TEMPORAL:
+			return only_gains_rows(node, 0) || node->input->sectioned;
+		case NODE_REEVALUATE:
+			return node->inputs != NIL;
+		case NODE_OUTPUT:
+			return false;
+		default:
+			return stored_names[node->kind] != NULL;
+	}
+}
+
+static List *
+column_types(TupleDesc columns)
+{
+	List *types = NIL;
+
+	for (int i = 0; i < columns->natts; i++)
+		types = lappend_oid(types, TupleDescAttr(columns, i)->atttypid);
+	return types;
+}
+
+/* The types of the rows that a node with state takes its keys and values from */
+static List *
+row_types(const PlanNode *node)
+{
+	List *types = NIL;
+	ListCell *cell;
+
+	if (node->kind == NODE_WINDOW)
+		return column_types(key_select_columns(node->columns, node->window->used));
+	if (node->kind == NODE_PROJECT && node->input->positioned)
+		return column_types(node->columns);
+	if (node->kind == NODE_AGGREGATE || node->kind == NODE_SESSIONS)
+		return list_truncate(column_types(node->columns), ((const AggregateNode *) node)->nkeys);
+	foreach(cell, node->inputs)
+		types = list_concat(types, column_types(((const PlanNode *) lfirst(cell))->columns));
+	return node->kind == NODE_PROJECT ? list_concat(types, column_types(node->columns)) : types;
+}
+
+static FormData_pg_aggregate
+read_aggregate(const Aggref *aggref)
+{
+	HeapTuple tuple = SearchSysCache1(AGGFNOID, ObjectIdGetDatum(aggref->aggfnoid));
+	FormData_pg_aggregate form;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for aggregate %u", aggref->aggfnoid);
+	form = *(Form_pg_aggregate) GETSTRUCT(tuple);
+	ReleaseSysCache(tuple);
+	return form;
+}
+
+/* The types of its arguments, and of its transition value if that is stored */
+static List *
+item_types(const AggregateItem *item)
+{
+	Aggref *aggref = item->plan.aggref;
+	List *arguments = column_types(ExecTypeFromTL(aggref->args));
+	Oid types[FUNC_MAX_ARGS];
+	int count;
+
+	if (item->plan.kind == &count_accumulator && !item->plan.distinct)
+		return NIL;
+	if (item->plan.kind != &running_accumulator)
+		return arguments;
+	count = get_aggregate_argtypes(aggref, types);
+	return lappend_oid(arguments, resolve_aggregate_transtype(aggref->aggfnoid,
+															  read_aggregate(aggref).aggtranstype,
+															  types, count));
+}
+
+/* As far as codec/value.c tells types apart */
+static const char *
+type_layout(Oid type)
+{
+	type = getBaseType(type);
+	if (OidIsValid(get_element_type(type)))
+		return psprintf("%s[]", type_layout(get_element_type(type)));
+	if (type < FirstGenbkiObjectId)
+		return format_type_be_qualified(type);
+	if (type_is_range(type))
+		return psprintf("range of %s", type_layout(get_range_subtype(type)));
+	return type_is_rowtype(type) ? "composite" : type_is_enum(type) ? "enum" : "other";
+}
+
+static void
+append_types(StringInfo out, List *types)
+{
+	ListCell *cell;
+
+	appendStringInfoChar(out, '(');
+	foreach(cell, types)
+		appendStringInfo(out, "%s%s", foreach_current_index(cell) > 0 ? ", " : "",
+						 type_layout(lfirst_oid(cell)));
+	appendStringInfoChar(out, ')');
+}
+
+/* A function's symbol in its library, which a rename leaves as it is */
+static char *
+symbol_of(Oid function)
+{
+	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+	char *symbol;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for function %u", function);
+	symbol =
+		TextDatumGetCString(SysCacheGetAttr(PROCOID, tuple, Anum_pg_proc_prosrc, &(bool){false}));
+	ReleaseSysCache(tuple);
+	return symbol;
+}
+
+static void
+append_item(StringInfo out, const AggregateItem *item)
+{
+	FormData_pg_aggregate form = read_aggregate(item->plan.aggref);
+
+	appendStringInfo(out, ", %saccumulator %d", item->plan.distinct ? "distinct " : "",
+					 item->plan.kind->tag);
+	append_types(out, item_types(item));
+	if (item->plan.kind == &running_accumulator && OidIsValid(form.aggserialfn) &&
+		form.aggfnoid >= FirstGenbkiObjectId)
+		appendStringInfo(out, " by %s", symbol_of(form.aggserialfn));
+}
+
+/*
+ * NULL for a node that nothing stored depends on.  Every window has a layout,
+ * for its place in the view's progress.  So has the output, which stands for the
+ * whole plan: merging a plain view reorders the columns that joins keep.
+ */
+char *
+layout_describe(const ViewPlan *plan, const PlanNode *node)
+{
+	StringInfoData out;
+	ListCell *cell;
+
+	if (node->kind != NODE_WINDOW && node->kind != NODE_OUTPUT && !layout_has_state(node))
+		return NULL;
+	initStringInfo(&out);
+	appendStringInfoString(&out, stored_names[node->kind]);
+	if (node->kind == NODE_OUTPUT)
+		appendStringInfo(&out, ", with %d plain views merged", plan->merged);
+	if (node->kind == NODE_WINDOW)
+		appendStringInfo(&out, " of stream " INT64_FORMAT "%s%s%s", node->window->stream->id,
+						 node->window->kind != WINDOW_NONE ? ", timed" : "",
+						 node->window->panes ? ", in panes" : "",
+						 node->window->deferred ? ", deferred" : "");
+	if (!layout_has_state(node))
+		return out.data;
+
+	appendStringInfoChar(&out, ' ');
+	append_types(&out, row_types(node));
+	foreach(cell, plan_aggregates(node))
+		append_item(&out, lfirst(cell));
+	foreach(cell, node->inputs)
+	{
+		const PlanNode *input = lfirst(cell);
+
+		appendStringInfo(&out, ", of rows that %s%s",
+						 input->retraction == RETRACT_NEVER ? "stay" : "leave",
+						 input->sectioned ? " by window" : "");
+	}
+	if (node->sectioned)
+		appendStringInfoString(&out, ", kept by window");
+	return out.data;
+}
+
+/* The types of all the values in a plan's stored state */
+List *
+layout_types(const ViewPlan *plan)
+{
+	List *types = NIL;
+	ListCell *node;
+	ListCell *cell;
+
+	foreach(node, plan->nodes)
+	{
+		if (!layout_has_state(lfirst(node)))
+			continue;
+		types = list_concat_unique_oid(types, row_types(lfirst(node)));
+		foreach(cell, plan_aggregates(lfirst(node)))
+			types = list_concat_unique_oid(types, item_types(lfirst(cell)));
+	}
+	return types;
+}

@@ -1,0 +1,14 @@
+/*
+ * layout.h
+ *	  What the nodes of a plan store.
+ */
+#ifndef STREAM_LAYOUT_H
+#define STREAM_LAYOUT_H
+
+#include "plan/plan.h"
+
+extern bool layout_has_state(const PlanNode *node);
+extern char *layout_describe(const ViewPlan *plan, const PlanNode *node);
+extern List *layout_types(const ViewPlan *plan);
+
+#endif
