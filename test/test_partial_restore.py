@@ -15,7 +15,7 @@ PAST = datetime(2025, 1, 1, tzinfo=timezone.utc)
 def shop(db, new_role):
     owner = new_role("owner")
     db.execute("CREATE TABLE orders (amount int); GRANT SELECT, TRIGGER ON orders TO PUBLIC")
-    db.execute(f"SET ROLE {owner}")
+    db.execute(f"GRANT USAGE ON SCHEMA public TO {owner}; SET ROLE {owner}")
     cql(db, """CREATE STREAM clicks (ts timestamptz) WITH (event_time = ts);
                CREATE STREAM copies AS TABLE clicks;
                CREATE TABLE calls (ts timestamptz);

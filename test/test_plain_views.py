@@ -72,7 +72,8 @@ def test_order_of_a_view_is_relied_on(db, new_role, query):
     db.execute("INSERT INTO numbers VALUES (7), (1), (11)")
     assert_same(db, "v", query)
 
-    db.execute(f"REVOKE SELECT ON falling, around FROM {owner}; INSERT INTO numbers VALUES (20)")
+    db.execute(f"REVOKE SELECT ON falling, around FROM {owner}")
+    db.execute("INSERT INTO numbers VALUES (20)")
     sync(db)
     assert status_of(db, "v")[0] == "failed"
 

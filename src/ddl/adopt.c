@@ -75,7 +75,7 @@ find_unregistered(const char *query)
 		Oid relid = DatumGetObjectId(
 			SPI_getbinval(SPI_tuptable->vals[row], SPI_tuptable->tupdesc, 1, &(bool){false}));
 
-		if (!registry_find(relid, &entry))
+		if (!registry_find(relid, &entry) && triggers_find_definition(relid) == NULL)
 			found = lappend_oid(found, relid);
 	}
 	return found;
@@ -84,12 +84,9 @@ find_unregistered(const char *query)
 static void
 adopt_trigger(Oid definition, List *outputs)
 {
-	const TriggerDef *trigger;
+	const TriggerDef *trigger = triggerdef_read(definition);
 	Registration stream;
 
-	if (triggers_find_definition(definition) != NULL)
-		return;
-	trigger = triggerdef_read(definition);
 	if (registry_find(trigger->stream, &stream) && stream.relation == trigger->stream &&
 		stream.kind == KIND_STREAM && triggers_find_name(stream.id, trigger->name) == NULL)
 		ddl_register_trigger(definition, trigger, stream.id);
