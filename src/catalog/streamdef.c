@@ -160,8 +160,8 @@ find_registration(Relation rel, Registration *entry)
 
 	for (int tries = 0; !registry_find(relid, entry); tries++)
 	{
-		if (tries == RESTORED_TRIES || ready_exists() != ready_is_set() || IsBackgroundWorker ||
-			RelationGetNumberOfAttributes(rel) == 0 ||
+		if (tries == RESTORED_TRIES || ready_exists() != ready_is_set() ||
+			MyBackendType == B_BG_WORKER || RelationGetNumberOfAttributes(rel) == 0 ||
 			options_find(GetForeignColumnOptions(relid, 1), COLUMN_OPTION_ID) == NULL)
 			return false;
 		WaitLatch(MyLatch, WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, RESTORED_POLL_MILLISECONDS,
