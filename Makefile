@@ -1,6 +1,6 @@
 EXTENSION = stream
 MODULE_big = stream
-OBJS = $(filter-out $(GRAMMAR_OBJS),$(patsubst %.c,%.o,$(sort $(wildcard src/*.c src/*/*.c))))
+OBJS = $(filter-out $(GRAMMAR_OBJS),$(patsubst %.c,%.o,$(sort $(wildcard src/*.c src/*/*.c src/*/*/*.c))))
 EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" stream.control)
 DATA_built = src/sql/stream--$(EXTVERSION).sql
 DATA = $(sort $(wildcard src/sql/stream--*--*.sql))
@@ -14,9 +14,11 @@ REGRESS = setup $(filter-out setup,$(sort $(basename $(notdir $(wildcard sql/*.s
 ISOLATION = $(sort $(basename $(notdir $(wildcard test/specs/*.spec))))
 ISOLATION_OPTS = --inputdir=test --load-extension=stream
 
-EXTRA_CLEAN = src/.built-for $(GRAMMAR) $(GRAMMAR_OBJS) build
+HEADER_LISTS = $(patsubst %.o,%.d,$(OBJS) $(GRAMMAR_OBJS))
+EXTRA_CLEAN = src/.built-for $(HEADER_LISTS) $(GRAMMAR) $(GRAMMAR_OBJS) build
 
-PG_CPPFLAGS = -Isrc
+# ASSERTIONS=1 checks our Asserts, whether or not the server was built to check its own.
+PG_CPPFLAGS = -Isrc $(if $(ASSERTIONS),-DUSE_ASSERT_CHECKING)
 PG_CFLAGS = $(SANITIZE:%=-fsanitize=%)
 # Calls between our own files need not go through the dynamic linker.
 SHLIB_LINK = $(if $(filter linux,$(PORTNAME)),$(BIND_LOCALLY)) -lm
@@ -36,12 +38,14 @@ ifneq ($(filter-out $(SELF_CONTAINED),$(or $(MAKECMDGOALS),all)),)
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 
-# Build again when a header changes, or when PG_CONFIG names another server.
-BUILT_FOR = $(strip $(PGXS) $(VERSION) $(SANITIZE))
-$(OBJS) $(GRAMMAR_OBJS): $(wildcard src/*.h src/*/*.h) src/.built-for
+# Build again when a header changes, or the server, or the kind of build.
+BUILT_FOR = $(strip $(PGXS) $(VERSION) $(SANITIZE) $(ASSERTIONS))
+$(OBJS) $(GRAMMAR_OBJS): src/.built-for
+$(OBJS) $(GRAMMAR_OBJS): override CFLAGS += -MMD -MP -MT '$@ $(@:.o=.bc)'
+-include $(HEADER_LISTS)
 src/.built-for: FORCE
 	@echo '$(BUILT_FOR)' | cmp -s - $@ || echo '$(BUILT_FOR)' >$@
-FORCE:
+.PHONY: FORCE
 
 $(DATA_built): $(sort $(wildcard src/sql/install/*.sql))
 	cat $^ >$@

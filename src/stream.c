@@ -8,10 +8,10 @@
 #include "storage/ipc.h"
 #include "utils/guc.h"
 
-#include "catalog/invalidate.h"
+#include "support/invalidate.h"
 #include "catalog/streamdef.h"
-#include "catalog/tables.h"
-#include "cql/hint.h"
+#include "storage/tables.h"
+#include "syntax/hint.h"
 #include "ddl/ddl.h"
 #include "ddl/handover.h"
 #include "ddl/internal.h"
@@ -19,9 +19,9 @@
 #include "scan/input_scan.h"
 #include "scan/window_scan.h"
 #include "settings.h"
-#include "source/admit.h"
-#include "source/gauge.h"
-#include "source/source.h"
+#include "ingest/admit.h"
+#include "ingest/backlog.h"
+#include "ingest/ingest.h"
 #include "synopsis/pool.h"
 #include "wakeup/lane.h"
 #include "worker/worker.h"
@@ -46,7 +46,7 @@ request_shmem(void)
 		next_shmem_request();
 	wakeup_request_shmem();
 	pool_request_shmem();
-	gauge_request_shmem();
+	backlog_request_shmem();
 }
 
 static void
@@ -57,7 +57,7 @@ attach_shmem(void)
 	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
 	wakeup_attach_shmem();
 	pool_attach_shmem();
-	gauge_attach_shmem();
+	backlog_attach_shmem();
 	LWLockRelease(AddinShmemInitLock);
 }
 
@@ -109,8 +109,8 @@ _PG_init(void)
 	wakeup_init();
 	log_append_init();
 	admit_init();
-	source_copy_init(); /* before our other utility hooks */
-	source_weight_init();
+	ingest_copy_init(); /* before our other utility hooks */
+	ingest_weight_init();
 	window_scan_init();
 	input_scan_init();
 	ddl_init();

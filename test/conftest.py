@@ -1,6 +1,7 @@
 """Fixtures: one build, one shared cluster, and a fresh database for each test."""
 
 import itertools
+import os
 import sys
 from contextlib import ExitStack
 from pathlib import Path
@@ -12,6 +13,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 from support import connect, create_database  # noqa: E402
 from tools.cluster import Cluster, installed  # noqa: E402
 
+os.environ.setdefault("ASSERTIONS", "1")
 database_numbers = itertools.count(1)
 
 

@@ -5,22 +5,25 @@ import sys
 
 from tools.cluster import ROOT
 
+SOURCE = ROOT / "src"
+
 
 def main() -> int:
     page = (ROOT / "doc/architecture.md").read_text()
     allowed: dict[str, set[str]] = {}
     problems = []
 
-    for folder, uses in re.findall(r"^\| `(\w+)` \|[^|]*\|([^|]*)\|$", page, re.MULTILINE):
+    for folder, uses in re.findall(r"^\| `([\w/]+)/` \|[^|]*\|([^|]*)\|$", page, re.MULTILINE):
         # Using only folders from earlier lines rules out cycles.
+        names = re.findall(r"[\w/]+", uses)
         problems += [f"{folder} is listed before {used}, which it uses"
-                     for used in re.findall(r"\w+", uses) if used not in allowed]
-        allowed[folder] = {folder, *re.findall(r"\w+", uses)}
+                     for used in names if used not in allowed]
+        allowed[folder] = {folder, *names}
 
-    for path in sorted(ROOT.glob("src/*/*.[ch]")):
-        for used, header in re.findall(r'#include "(\w+)/(\w+\.h)"', path.read_text()):
-            ours = (ROOT / "src" / used / header).exists()
-            if ours and used not in allowed.get(path.parent.name, ()):
+    for path in sorted(SOURCE.glob("*/**/*.[ch]")):
+        folder = str(path.parent.relative_to(SOURCE))
+        for used, header in re.findall(r'#include "([\w/]+)/(\w+\.h)"', path.read_text()):
+            if (SOURCE / used / header).exists() and used not in allowed.get(folder, ()):
                 problems.append(f"{path.relative_to(ROOT)} includes {used}/{header}")
 
     for problem in problems:

@@ -3,6 +3,7 @@
 Arguments are passed to make, as in REGRESS="setup windows" ISOLATION=.
 """
 
+import os
 import re
 import subprocess
 import sys
@@ -15,6 +16,7 @@ SANITIZER_REPORT = re.compile(r"^.*(?:runtime error|ERROR: AddressSanitizer): .*
 
 
 def main() -> int:
+    os.environ.setdefault("ASSERTIONS", "1")
     with installed() as installation, \
             Cluster(installation, {"max_prepared_transactions": 4}) as cluster:
         status = subprocess.run(["make", "-s", "installcheck", "with_llvm=no", *sys.argv[1:]],

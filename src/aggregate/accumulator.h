@@ -6,8 +6,8 @@
  * What they point to is allocated in the context passed in; the current
  * context is for garbage and results.
  */
-#ifndef STREAM_ACCUMULATOR_H
-#define STREAM_ACCUMULATOR_H
+#ifndef STREAM_AGGREGATE_ACCUMULATOR_H
+#define STREAM_AGGREGATE_ACCUMULATOR_H
 
 #include "nodes/primnodes.h"
 

@@ -2,8 +2,8 @@
  * call.h
  *	  Calling any aggregate's support functions, outside an Agg node.
  */
-#ifndef STREAM_CALL_H
-#define STREAM_CALL_H
+#ifndef STREAM_AGGREGATE_CALL_H
+#define STREAM_AGGREGATE_CALL_H
 
 #include "nodes/execnodes.h"
 

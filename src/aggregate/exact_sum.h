@@ -2,8 +2,8 @@
  * exact_sum.h
  *	  A sum of doubles that makes no rounding errors, so terms can be removed.
  */
-#ifndef STREAM_EXACT_SUM_H
-#define STREAM_EXACT_SUM_H
+#ifndef STREAM_AGGREGATE_EXACT_SUM_H
+#define STREAM_AGGREGATE_EXACT_SUM_H
 
 #include <math.h>
 

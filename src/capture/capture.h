@@ -8,8 +8,8 @@
  * addition.  The table of a continuous view is logged in the same form, though
  * by the worker, and with all its columns.
  */
-#ifndef STREAM_CAPTURE_H
-#define STREAM_CAPTURE_H
+#ifndef STREAM_CAPTURE_CAPTURE_H
+#define STREAM_CAPTURE_CAPTURE_H
 
 #include "executor/tuptable.h"
 
@@ -23,20 +23,21 @@
 #define CAPTURE_TRUNCATE_TRIGGER "stream_capture_truncate"
 
 /* How the rows of one member become changes of a source */
-typedef struct Mapping
+typedef struct ColumnMap
 {
 	const StreamDef *layout;
 	int flags;
 	int ncolumns;
 	AttrNumber *attnums;
 	AttrNumber last;
-} Mapping;
+} ColumnMap;
 
 /* layout.c */
 extern StreamDef *capture_layout(const Registration *source, Relation member, List *inputs);
 extern StreamDef *capture_layout_of_view(int64 view, Relation table);
-extern Mapping *capture_map(const StreamDef *layout, Relation member);
-extern void capture_encode(const Mapping *mapping, TupleTableSlot *slot, int flags, StringInfo out);
+extern ColumnMap *capture_map(const StreamDef *layout, Relation member);
+extern void capture_encode(const ColumnMap *mapping, TupleTableSlot *slot, int flags,
+						   StringInfo out);
 extern void capture_encode_row(const StreamDef *layout, const Datum *values, const bool *nulls,
 							   int flags, StringInfo out);
 

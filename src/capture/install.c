@@ -29,7 +29,7 @@
 #include "catalog/inputs.h"
 #include "catalog/managed.h"
 #include "catalog/marker.h"
-#include "catalog/tables.h"
+#include "storage/tables.h"
 #include "compat.h"
 #include "log/append.h"
 

@@ -76,10 +76,10 @@ capture_layout_of_view(int64 view, Relation table)
 	return finish_layout(view, RelationGetRelid(table), columns, ids);
 }
 
-Mapping *
+ColumnMap *
 capture_map(const StreamDef *layout, Relation member)
 {
-	Mapping *mapping = palloc0(sizeof(Mapping));
+	ColumnMap *mapping = palloc0(sizeof(ColumnMap));
 
 	mapping->layout = layout;
 	mapping->flags = layout->relid != RelationGetRelid(member) ? CHANGE_INHERITED : 0;
@@ -96,7 +96,7 @@ capture_map(const StreamDef *layout, Relation member)
 
 /* These two replace what the buffer holds. */
 void
-capture_encode(const Mapping *mapping, TupleTableSlot *slot, int flags, StringInfo out)
+capture_encode(const ColumnMap *mapping, TupleTableSlot *slot, int flags, StringInfo out)
 {
 	const RowCodec *codec = mapping->layout->codec;
 

@@ -108,7 +108,7 @@ read_later(const ChangeReader *reader, TimestampTz arrival, int which, int sign)
 static void
 scan_member(const ChangeReader *reader, Relation member)
 {
-	const Mapping *mapping = capture_map(reader->layout, member);
+	const ColumnMap *mapping = capture_map(reader->layout, member);
 	MemoryContext garbage =
 		AllocSetContextCreate(CurrentMemoryContext, "stream row", ALLOCSET_DEFAULT_SIZES);
 	TupleTableSlot *slot = table_slot_create(member, NULL);

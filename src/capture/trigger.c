@@ -22,7 +22,7 @@
 
 #include "capture/capture.h"
 #include "catalog/inputs.h"
-#include "catalog/invalidate.h"
+#include "support/invalidate.h"
 #include "compat.h"
 #include "log/append.h"
 
@@ -166,7 +166,7 @@ is_removed_in_order(TupleTableSlot *slot)
 
 /* Either row may be NULL. */
 static void
-log_change(const Mapping *mapping, TupleTableSlot *old, TupleTableSlot *new)
+log_change(const ColumnMap *mapping, TupleTableSlot *old, TupleTableSlot *new)
 {
 	if (old != NULL)
 		capture_encode(mapping, old, CHANGE_REMOVES, &old_row);

@@ -29,7 +29,7 @@
 #include "utils/syscache.h"
 
 #include "catalog/dependencies.h"
-#include "catalog/role.h"
+#include "support/role.h"
 
 /* The transaction that last changed a cached row, which is released; 0 if there is none */
 static uint64

@@ -2,8 +2,8 @@
  * dependencies.h
  *	  What in PostgreSQL's catalogs a definition rests on, and whether that has changed.
  */
-#ifndef STREAM_DEPENDENCIES_H
-#define STREAM_DEPENDENCIES_H
+#ifndef STREAM_CATALOG_DEPENDENCIES_H
+#define STREAM_CATALOG_DEPENDENCIES_H
 
 #include "nodes/pg_list.h"
 

@@ -13,7 +13,7 @@
 #include "utils/snapmgr.h"
 
 #include "catalog/inputs.h"
-#include "catalog/tables.h"
+#include "storage/tables.h"
 
 /* The name is NULL for the source itself. */
 void

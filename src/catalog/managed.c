@@ -21,7 +21,7 @@
 #include "utils/snapmgr.h"
 
 #include "catalog/managed.h"
-#include "catalog/tables.h"
+#include "storage/tables.h"
 
 /* A catalog that has a row for each table of some kind */
 typedef struct Listing

@@ -2,8 +2,8 @@
  * managed.h
  *	  Tables whose rows another extension keeps elsewhere.
  */
-#ifndef STREAM_MANAGED_H
-#define STREAM_MANAGED_H
+#ifndef STREAM_CATALOG_MANAGED_H
+#define STREAM_CATALOG_MANAGED_H
 
 #include "nodes/pg_list.h"
 

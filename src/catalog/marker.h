@@ -20,8 +20,8 @@
  *
  * Dumps contain this spelling, so it is a stored format.
  */
-#ifndef STREAM_MARKER_H
-#define STREAM_MARKER_H
+#ifndef STREAM_CATALOG_MARKER_H
+#define STREAM_CATALOG_MARKER_H
 
 #include "nodes/parsenodes.h"
 

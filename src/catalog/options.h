@@ -2,8 +2,8 @@
  * options.h
  *	  The WITH options of streams and continuous views.
  */
-#ifndef STREAM_OPTIONS_H
-#define STREAM_OPTIONS_H
+#ifndef STREAM_CATALOG_OPTIONS_H
+#define STREAM_CATALOG_OPTIONS_H
 
 #include "datatype/timestamp.h"
 #include "parser/parse_node.h"

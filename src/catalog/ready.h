@@ -2,8 +2,8 @@
  * ready.h
  *	  Whether the database is whole, or still being restored.
  */
-#ifndef STREAM_READY_H
-#define STREAM_READY_H
+#ifndef STREAM_CATALOG_READY_H
+#define STREAM_CATALOG_READY_H
 
 #define READY_TRIGGER "stream_restored"
 #define READY_HINT "If the restore is complete, run REFRESH MATERIALIZED VIEW stream.ready."

@@ -21,7 +21,7 @@
 #include "utils/snapmgr.h"
 
 #include "catalog/registry.h"
-#include "catalog/tables.h"
+#include "storage/tables.h"
 
 static void
 from_row(const Datum *values, const bool *nulls, Registration *entry)

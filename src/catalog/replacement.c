@@ -12,7 +12,7 @@
 
 #include "catalog/inputs.h"
 #include "catalog/replacement.h"
-#include "catalog/tables.h"
+#include "storage/tables.h"
 #include "codec/bytes.h"
 
 static void

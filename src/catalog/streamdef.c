@@ -21,7 +21,7 @@
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
-#include "catalog/invalidate.h"
+#include "support/invalidate.h"
 #include "catalog/ready.h"
 #include "catalog/registry.h"
 #include "catalog/streamdef.h"

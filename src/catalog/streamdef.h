@@ -2,8 +2,8 @@
  * streamdef.h
  *	  A stream's definition, as read from its foreign table.
  */
-#ifndef STREAM_STREAMDEF_H
-#define STREAM_STREAMDEF_H
+#ifndef STREAM_CATALOG_STREAMDEF_H
+#define STREAM_CATALOG_STREAMDEF_H
 
 #include "catalog/pg_type.h"
 #include "utils/date.h"

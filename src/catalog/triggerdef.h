@@ -10,8 +10,8 @@
  *
  * FOR EACH TRANSACTION is function(ARRAY[new.*]).  This is a stored format.
  */
-#ifndef STREAM_TRIGGERDEF_H
-#define STREAM_TRIGGERDEF_H
+#ifndef STREAM_CATALOG_TRIGGERDEF_H
+#define STREAM_CATALOG_TRIGGERDEF_H
 
 #include "catalog/viewdef.h"
 

@@ -14,7 +14,7 @@
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
-#include "catalog/tables.h"
+#include "storage/tables.h"
 #include "catalog/triggers.h"
 
 void

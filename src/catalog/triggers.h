@@ -2,8 +2,8 @@
  * triggers.h
  *	  Which continuous triggers there are, and how far each has come.
  */
-#ifndef STREAM_TRIGGERS_H
-#define STREAM_TRIGGERS_H
+#ifndef STREAM_CATALOG_TRIGGERS_H
+#define STREAM_CATALOG_TRIGGERS_H
 
 #include "nodes/pg_list.h"
 #include "utils/snapshot.h"

@@ -2,8 +2,8 @@
  * viewdef.h
  *	  A continuous view's definition, as read from the view that stores it.
  */
-#ifndef STREAM_VIEWDEF_H
-#define STREAM_VIEWDEF_H
+#ifndef STREAM_CATALOG_VIEWDEF_H
+#define STREAM_CATALOG_VIEWDEF_H
 
 #include "catalog/options.h"
 

@@ -5,8 +5,8 @@
  * Every read is checked against the end of its input, so that damaged data
  * raises an error instead of running off the buffer.
  */
-#ifndef STREAM_BYTES_H
-#define STREAM_BYTES_H
+#ifndef STREAM_CODEC_BYTES_H
+#define STREAM_CODEC_BYTES_H
 
 #include "lib/stringinfo.h"
 

@@ -2,8 +2,8 @@
  * row.h
  *	  Rows as bytes: a bitmap of the NULL columns, then the other values.
  */
-#ifndef STREAM_ROW_H
-#define STREAM_ROW_H
+#ifndef STREAM_CODEC_ROW_H
+#define STREAM_CODEC_ROW_H
 
 #include "access/tupdesc.h"
 

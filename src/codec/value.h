@@ -2,8 +2,8 @@
  * value.h
  *	  Values of any type as bytes that outlive OIDs, dumps and upgrades.
  */
-#ifndef STREAM_VALUE_H
-#define STREAM_VALUE_H
+#ifndef STREAM_CODEC_VALUE_H
+#define STREAM_CODEC_VALUE_H
 
 #include "fmgr.h"
 #include "nodes/pg_list.h"

@@ -17,7 +17,7 @@
 #include "utils/builtins.h"
 #include "utils/snapmgr.h"
 
-#include "catalog/tables.h"
+#include "storage/tables.h"
 #include "consumer/consumer.h"
 #include "wakeup/wakeup.h"
 

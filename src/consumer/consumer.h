@@ -2,8 +2,8 @@
  * consumer.h
  *	  Named consumers, and their places in a stream.
  */
-#ifndef STREAM_CONSUMER_H
-#define STREAM_CONSUMER_H
+#ifndef STREAM_CONSUMER_CONSUMER_H
+#define STREAM_CONSUMER_CONSUMER_H
 
 #include "nodes/pg_list.h"
 #include "utils/snapshot.h"

@@ -18,7 +18,7 @@
 
 #include "catalog/ready.h"
 #include "catalog/registry.h"
-#include "catalog/secrecy.h"
+#include "catalog/redact.h"
 #include "consumer/consumer.h"
 #include "log/conflict.h"
 #include "log/cursor.h"
@@ -265,7 +265,7 @@ consumer_status(PG_FUNCTION_ARGS)
 	{
 		const Registration *entry = lfirst(streams);
 
-		if (entry->kind != KIND_STREAM || !secrecy_may_read(entry->relation))
+		if (entry->kind != KIND_STREAM || !redact_may_read(entry->relation))
 			continue;
 		foreach(cell, consumer_list(entry->id, GetActiveSnapshot()))
 			describe_consumer(entry->relation, lfirst(cell), (ReturnSetInfo *) fcinfo->resultinfo);

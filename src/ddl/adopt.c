@@ -10,7 +10,7 @@
 
 #include "access/relation.h"
 #include "access/xact.h"
-#include "catalog/error.h"
+#include "support/error.h"
 #include "executor/spi.h"
 #include "fmgr.h"
 #include "miscadmin.h"
@@ -20,8 +20,8 @@
 
 #include "catalog/ready.h"
 #include "catalog/registry.h"
-#include "catalog/role.h"
-#include "catalog/tables.h"
+#include "support/role.h"
+#include "storage/tables.h"
 #include "catalog/triggers.h"
 #include "ddl/ddl.h"
 #include "ddl/trigger.h"

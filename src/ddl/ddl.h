@@ -2,8 +2,8 @@
  * ddl.h
  *	  Keeping ordinary SQL commands from harming streams and views.
  */
-#ifndef STREAM_DDL_H
-#define STREAM_DDL_H
+#ifndef STREAM_DDL_DDL_H
+#define STREAM_DDL_DDL_H
 
 #include "catalog/objectaddress.h"
 

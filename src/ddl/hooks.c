@@ -34,7 +34,7 @@
 #include "catalog/registry.h"
 #include "catalog/replacement.h"
 #include "catalog/rowtype.h"
-#include "catalog/tables.h"
+#include "storage/tables.h"
 #include "compat.h"
 #include "ddl/ddl.h"
 #include "ddl/trigger.h"

@@ -2,7 +2,7 @@
  * internal.c
  *	  Refusing additions to the extension's own tables that its writes would bypass.
  *
- * catalog/tables.c writes the heap and its plain indexes, and knows the columns
+ * storage/tables.c writes the heap and its plain indexes, and knows the columns
  * by position.  It fires no trigger, applies no rule and checks no constraint.
  * A tool that relied on a trigger to copy one of these tables would lose rows.
  */

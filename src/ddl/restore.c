@@ -22,7 +22,7 @@
 
 #include "catalog/ready.h"
 #include "catalog/registry.h"
-#include "catalog/tables.h"
+#include "storage/tables.h"
 #include "compat.h"
 #include "ddl/ddl.h"
 #include "ddl/restore.h"

@@ -2,8 +2,8 @@
  * restore.h
  *	  Following a restore as it runs, and starting what it has brought.
  */
-#ifndef STREAM_RESTORE_H
-#define STREAM_RESTORE_H
+#ifndef STREAM_DDL_RESTORE_H
+#define STREAM_DDL_RESTORE_H
 
 #include "nodes/nodes.h"
 

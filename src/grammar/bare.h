@@ -6,8 +6,8 @@
  * its text, and has its location.  The second names the language and has no
  * location, which tells it from a DO that the user typed.
  */
-#ifndef STREAM_BARE_H
-#define STREAM_BARE_H
+#ifndef STREAM_GRAMMAR_BARE_H
+#define STREAM_GRAMMAR_BARE_H
 
 #include "nodes/parsenodes.h"
 #include "parser/parser.h"

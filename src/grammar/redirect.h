@@ -2,8 +2,8 @@
  * redirect.h
  *	  Sending the server's direct calls of one function to another.
  */
-#ifndef STREAM_REDIRECT_H
-#define STREAM_REDIRECT_H
+#ifndef STREAM_GRAMMAR_REDIRECT_H
+#define STREAM_GRAMMAR_REDIRECT_H
 
 typedef void (*AnyFunction)(void);
 

@@ -24,7 +24,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "catalog/tables.h"
+#include "storage/tables.h"
 #include "log/append.h"
 #include "log/chunk.h"
 #include "log/conflict.h"

@@ -2,8 +2,8 @@
  * append.h
  *	  Writing to the log.
  */
-#ifndef STREAM_APPEND_H
-#define STREAM_APPEND_H
+#ifndef STREAM_LOG_APPEND_H
+#define STREAM_LOG_APPEND_H
 
 #include "catalog/streamdef.h"
 

@@ -2,11 +2,11 @@
  * chunk.h
  *	  Packing events into a row of stream_catalog.log.
  */
-#ifndef STREAM_CHUNK_H
-#define STREAM_CHUNK_H
+#ifndef STREAM_LOG_CHUNK_H
+#define STREAM_LOG_CHUNK_H
 
 #include "catalog/streamdef.h"
-#include "catalog/tables.h"
+#include "storage/tables.h"
 #include "log/event.h"
 
 typedef struct Chunk

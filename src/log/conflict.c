@@ -18,7 +18,7 @@
 #include "storage/predicate.h"
 #include "utils/snapmgr.h"
 
-#include "catalog/tables.h"
+#include "storage/tables.h"
 #include "log/conflict.h"
 #include "log/frontier.h"
 

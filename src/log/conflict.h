@@ -2,8 +2,8 @@
  * conflict.h
  *	  Reporting the reads and writes of streams under SERIALIZABLE.
  */
-#ifndef STREAM_CONFLICT_H
-#define STREAM_CONFLICT_H
+#ifndef STREAM_LOG_CONFLICT_H
+#define STREAM_LOG_CONFLICT_H
 
 #include "utils/snapshot.h"
 

@@ -2,10 +2,10 @@
  * cut.h
  *	  The recorded order of each source's transactions.
  */
-#ifndef STREAM_CUT_H
-#define STREAM_CUT_H
+#ifndef STREAM_LOG_CUT_H
+#define STREAM_LOG_CUT_H
 
-#include "catalog/tables.h"
+#include "storage/tables.h"
 #include "timeline.h"
 
 /* What one committed transaction did to one source */

@@ -2,8 +2,8 @@
  * decode.h
  *	  Decoding a batch of events, column by column.
  */
-#ifndef STREAM_DECODE_H
-#define STREAM_DECODE_H
+#ifndef STREAM_LOG_DECODE_H
+#define STREAM_LOG_DECODE_H
 
 #include "codec/row.h"
 #include "log/event.h"

@@ -2,8 +2,8 @@
  * event.h
  *	  One event, as readers of the log and of synopses see it.
  */
-#ifndef STREAM_EVENT_H
-#define STREAM_EVENT_H
+#ifndef STREAM_LOG_EVENT_H
+#define STREAM_LOG_EVENT_H
 
 #include "codec/row.h"
 #include "timeline.h"

@@ -2,8 +2,8 @@
  * frontier.h
  *	  The transactions that a snapshot does not see, by their 64-bit ids.
  */
-#ifndef STREAM_FRONTIER_H
-#define STREAM_FRONTIER_H
+#ifndef STREAM_LOG_FRONTIER_H
+#define STREAM_LOG_FRONTIER_H
 
 #include "utils/snapshot.h"
 

@@ -18,7 +18,7 @@
 
 #include "catalog/ready.h"
 #include "log/frontier.h"
-#include "log/lone.h"
+#include "log/tid_hint.h"
 #include "log/order.h"
 
 typedef struct UnorderedList
@@ -64,7 +64,7 @@ gather_chunks(UnorderedList *list, TableScan *scan, int nkeys, const int64 *keys
 		Unordered *entry = entry_for_chunk(list, scan);
 		LogTransaction *sum = &entry->transaction;
 
-		lone_note(scan);
+		tid_hint_note(scan);
 		entry->commit_order = Max(entry->commit_order, tables_scan_int(scan, LOG_COMMIT_ORDER));
 		entry->shed += DatumGetInt16(scan->values[LOG_SHED]);
 		sum->events += DatumGetInt32(scan->values[LOG_EVENTS]);

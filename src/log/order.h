@@ -2,8 +2,8 @@
  * order.h
  *	  Giving committed transactions their place in the total order.
  */
-#ifndef STREAM_ORDER_H
-#define STREAM_ORDER_H
+#ifndef STREAM_LOG_ORDER_H
+#define STREAM_LOG_ORDER_H
 
 #include "log/cut.h"
 

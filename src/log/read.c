@@ -13,7 +13,7 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
-#include "log/lone.h"
+#include "log/tid_hint.h"
 #include "log/read.h"
 
 /* A gathered batch should still be in the cache when it is decoded. */
@@ -67,7 +67,7 @@ log_reader_seek(LogReader *reader, const LogTransaction *transaction, TimestampT
 	reader->through = through;
 	if (transaction->events == 0 || transaction->max_time < from || transaction->min_time > through)
 		reader->transaction.events = 0;
-	else if (!(reader->lone = lone_fetch(&reader->scan, transaction, reader->stream->id)))
+	else if (!(reader->lone = tid_hint_fetch(&reader->scan, transaction, reader->stream->id)))
 		tables_scan_seek(&reader->scan, 3,
 						 (int64[]){transaction->era, transaction->xid, reader->stream->id},
 						 BTEqualStrategyNumber, ForwardScanDirection);

@@ -2,8 +2,8 @@
  * read.h
  *	  Reading a transaction's events from the log.
  */
-#ifndef STREAM_READ_H
-#define STREAM_READ_H
+#ifndef STREAM_LOG_READ_H
+#define STREAM_LOG_READ_H
 
 #include "catalog/streamdef.h"
 #include "log/cut.h"

@@ -10,7 +10,7 @@
 #include "utils/snapmgr.h"
 
 #include "log/cut.h"
-#include "log/lone.h"
+#include "log/tid_hint.h"
 #include "log/trim.h"
 
 /* Cuts to remove in one call, so that views are not kept waiting */
@@ -22,7 +22,7 @@ delete_cut(int64 source, TableScan *log, TableScan *scan, const Cut *cut)
 {
 	for (int i = 0; i < cut->ntransactions; i++)
 	{
-		if (lone_fetch(log, &cut->transactions[i], source))
+		if (tid_hint_fetch(log, &cut->transactions[i], source))
 		{
 			tables_scan_delete(log);
 			continue;

@@ -2,8 +2,8 @@
  * trim.h
  *	  Removing the oldest part of a source's log.
  */
-#ifndef STREAM_TRIM_H
-#define STREAM_TRIM_H
+#ifndef STREAM_LOG_TRIM_H
+#define STREAM_LOG_TRIM_H
 
 #include "datatype/timestamp.h"
 

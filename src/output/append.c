@@ -34,7 +34,7 @@ write_waiting(Operator *base)
 	if (self->nwaiting == 0)
 		return;
 	caller = MemoryContextSwitchTo(self->waiting_context);
-	writer = writer_begin(base->runtime->plan->view->table, self->columns->natts);
+	writer = writer_begin(base->dataflow->plan->view->table, self->columns->natts);
 	writer_insert(writer, self->waiting, self->nwaiting);
 	writer_end(writer);
 	MemoryContextSwitchTo(caller);
@@ -46,11 +46,11 @@ write_waiting(Operator *base)
 static void
 append_row(AppendOutput *self, const Batch *batch, int row)
 {
-	Runtime *runtime = self->base.runtime;
+	Dataflow *dataflow = self->base.dataflow;
 	TupleTableSlot *slot =
 		output_slot(&self->base, self->columns, &self->waiting[self->nwaiting++]);
 	int ncolumns = self->base.node->columns->natts;
-	int added = viewdef_added_place(runtime->plan->view, ncolumns);
+	int added = viewdef_added_place(dataflow->plan->view, ncolumns);
 
 	for (int column = 0; column < ncolumns; column++)
 	{
@@ -60,10 +60,10 @@ append_row(AppendOutput *self, const Batch *batch, int row)
 			slot->tts_values[place] =
 				key_copy(&self->types[column], batch->values[column][row], self->waiting_context);
 	}
-	output_add_columns(runtime, batch->weights[row], slot->tts_values + added,
+	output_add_columns(dataflow, batch->weights[row], slot->tts_values + added,
 					   slot->tts_isnull + added);
 	ExecStoreVirtualTuple(slot);
-	output_feed(runtime, slot->tts_values, slot->tts_isnull, 0);
+	output_log_rows(dataflow, slot->tts_values, slot->tts_isnull, 0);
 
 	if (self->nwaiting == BATCH_ROWS || self->waiting_context->mem_allocated > MAX_WAITING_BYTES)
 		write_waiting(&self->base);
@@ -73,7 +73,7 @@ static void
 append_push(Operator *base, const Batch *batch)
 {
 	for (int row = 0; row < batch->nrows; row++)
-		if (output_appends_row(base->runtime, batch->weights[row]))
+		if (output_appends_row(base->dataflow, batch->weights[row]))
 			for (int32 left = abs(batch->weights[row]); left > 0; left--)
 				append_row((AppendOutput *) base, batch, row);
 }
@@ -81,14 +81,14 @@ append_push(Operator *base, const Batch *batch)
 static const OperatorMethods append_methods = {.push = append_push, .finish = write_waiting};
 
 Operator *
-append_output_create(Runtime *runtime, const PlanNode *node, TupleDesc columns)
+append_output_create(Dataflow *dataflow, const PlanNode *node, TupleDesc columns)
 {
 	AppendOutput *self =
-		(AppendOutput *) operator_create(runtime, node, &append_methods, sizeof(AppendOutput));
+		(AppendOutput *) operator_create(dataflow, node, &append_methods, sizeof(AppendOutput));
 
 	self->columns = columns;
 	self->types = key_columns(node->columns, MATCH_IDENTICAL);
 	self->waiting_context =
-		AllocSetContextCreate(runtime->context, "stream output", ALLOCSET_DEFAULT_SIZES);
+		AllocSetContextCreate(dataflow->context, "stream output", ALLOCSET_DEFAULT_SIZES);
 	return &self->base;
 }

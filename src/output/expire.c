@@ -77,11 +77,11 @@ open_index(Relation table, AttrNumber attnum)
 
 /* Delete what is too old at a clock, and return the clock at which more will be. */
 TimestampTz
-output_expire(Runtime *runtime, TimestampTz clock)
+output_expire(Dataflow *dataflow, TimestampTz clock)
 {
-	const ViewDef *view = runtime->plan->view;
-	const PlanNode *result = plan_result(runtime->plan);
-	int column = output_expiry_column(runtime->plan);
+	const ViewDef *view = dataflow->plan->view;
+	const PlanNode *result = plan_result(dataflow->plan);
+	int column = output_expiry_column(dataflow->plan);
 	bool appends = view->output != OUTPUT_TABLE;
 	int64 life = view->options.retention;
 	Relation table = table_open(view->table, NoLock);
@@ -107,7 +107,7 @@ output_expire(Runtime *runtime, TimestampTz clock)
 			next = time + life;
 		else if (writer_fetch(writer, writer_locate(writer, slot)) != NULL)
 		{
-			output_feed(runtime, slot->tts_values, slot->tts_isnull, CHANGE_REMOVES);
+			output_log_rows(dataflow, slot->tts_values, slot->tts_isnull, CHANGE_REMOVES);
 			writer_delete(writer);
 		}
 	}

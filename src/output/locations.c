@@ -12,13 +12,13 @@
 #include "output/locations.h"
 #include "state/state.h"
 
-typedef struct Place
+typedef struct Slot
 {
 	uint64 hash;
 	ItemPointerData location;
 	bool has_more; /* are there further locations in the overflow table? */
 	char status;
-} Place;
+} Slot;
 
 typedef struct Overflow
 {
@@ -29,7 +29,7 @@ typedef struct Overflow
 } Overflow;
 
 #define SH_PREFIX places
-#define SH_ELEMENT_TYPE Place
+#define SH_ELEMENT_TYPE Slot
 #define SH_KEY_TYPE uint64
 #define SH_KEY hash
 #define SH_HASH_KEY(table, key) ((uint32) (key))
@@ -83,7 +83,7 @@ void
 locations_put(Locations *locations, uint64 hash, ItemPointerData location)
 {
 	bool found;
-	Place *place = places_insert(locations->places, hash, &found);
+	Slot *place = places_insert(locations->places, hash, &found);
 	Overflow *more;
 
 	if (!found)
@@ -109,7 +109,7 @@ locations_put(Locations *locations, uint64 hash, ItemPointerData location)
 bool
 locations_take(Locations *locations, uint64 hash, ItemPointer location)
 {
-	Place *place = places_lookup(locations->places, hash);
+	Slot *place = places_lookup(locations->places, hash);
 	Overflow *more;
 
 	if (place == NULL)

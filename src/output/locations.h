@@ -2,8 +2,8 @@
  * locations.h
  *	  Where a table's rows are, by a hash of their contents.
  */
-#ifndef STREAM_LOCATIONS_H
-#define STREAM_LOCATIONS_H
+#ifndef STREAM_OUTPUT_LOCATIONS_H
+#define STREAM_OUTPUT_LOCATIONS_H
 
 #include "storage/itemptr.h"
 

@@ -49,14 +49,14 @@ has_columns(Relation table, TupleDesc expected)
 }
 
 Operator *
-output_create(Runtime *runtime, const PlanNode *node)
+output_create(Dataflow *dataflow, const PlanNode *node)
 {
-	const ViewDef *view = runtime->plan->view;
+	const ViewDef *view = dataflow->plan->view;
 	TupleDesc columns = output_columns(node->columns, view);
 	Relation table;
 
 	if (view->makes_stream)
-		return stream_output_create(runtime, node);
+		return stream_output_create(dataflow, node);
 	table = table_open(view->table, NoLock);
 	if (!has_columns(table, columns))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -65,46 +65,46 @@ output_create(Runtime *runtime, const PlanNode *node)
 				errhint("Drop the continuous view and create it again."));
 	table_close(table, NoLock);
 	return (view->output == OUTPUT_TABLE ? table_output_create
-										 : append_output_create)(runtime, node, columns);
+										 : append_output_create)(dataflow, node, columns);
 }
 
 /* Tell the views that read the table, if any do, of a row that it has gained or lost. */
 void
-output_feed(const Runtime *runtime, const Datum *values, const bool *nulls, int flags)
+output_log_rows(const Dataflow *dataflow, const Datum *values, const bool *nulls, int flags)
 {
 	StringInfoData row;
 
-	if (runtime->feed == NULL)
+	if (dataflow->output_log == NULL)
 		return;
 	initStringInfo(&row);
-	capture_encode_row(runtime->feed->stream, values, nulls, flags, &row);
-	feed_put(runtime->feed, &row, TIME_MIN);
+	capture_encode_row(dataflow->output_log->stream, values, nulls, flags, &row);
+	output_log_put(dataflow->output_log, &row, TIME_MIN);
 	pfree(row.data);
 }
 
 /* Does an appending output take a row of this weight? */
 bool
-output_appends_row(const Runtime *runtime, int32 weight)
+output_appends_row(const Dataflow *dataflow, int32 weight)
 {
-	OutputKind kind = runtime->plan->view->output;
+	OutputKind kind = dataflow->plan->view->output;
 
-	return !runtime->replaying &&
+	return !dataflow->replaying &&
 		   (kind == OUTPUT_CHANGES || (weight < 0) == (kind == OUTPUT_DSTREAM));
 }
 
 /* Fill in the columns that output_columns adds, for the next row, and return their number. */
 int
-output_add_columns(Runtime *runtime, int32 weight, Datum *values, bool *nulls)
+output_add_columns(Dataflow *dataflow, int32 weight, Datum *values, bool *nulls)
 {
-	OutputKind kind = runtime->plan->view->output;
+	OutputKind kind = dataflow->plan->view->output;
 	int count = 0;
 
 	if (kind == OUTPUT_CHANGES)
 		values[count++] = Int32GetDatum(weight < 0 ? -1 : 1);
 	if (kind != OUTPUT_TABLE)
 	{
-		values[count++] = Int64GetDatum(++runtime->tally->sequence);
-		values[count++] = TimestampTzGetDatum(runtime->instant);
+		values[count++] = Int64GetDatum(++dataflow->tally->sequence);
+		values[count++] = TimestampTzGetDatum(dataflow->instant);
 	}
 	memset(nulls, false, count);
 	return count;

@@ -2,29 +2,30 @@
  * output.h
  *	  The last operator of a view, which writes its table.
  */
-#ifndef STREAM_OUTPUT_H
-#define STREAM_OUTPUT_H
+#ifndef STREAM_OUTPUT_OUTPUT_H
+#define STREAM_OUTPUT_OUTPUT_H
 
 #include "executor/tuptable.h"
 
 #include "capture/capture.h"
-#include "operator/operator.h"
+#include "dataflow/operator.h"
 
 extern TupleDesc output_columns(TupleDesc query, const ViewDef *view);
 extern int output_expiry_column(const ViewPlan *plan);
-extern Operator *output_create(Runtime *runtime, const PlanNode *node);
+extern Operator *output_create(Dataflow *dataflow, const PlanNode *node);
 
 /* expire.c */
 extern Oid output_expiry_index(Oid relid, AttrNumber attnum);
-extern TimestampTz output_expire(Runtime *runtime, TimestampTz clock);
+extern TimestampTz output_expire(Dataflow *dataflow, TimestampTz clock);
 
 /* For the three kinds of output */
-extern Operator *stream_output_create(Runtime *runtime, const PlanNode *node);
-extern Operator *append_output_create(Runtime *runtime, const PlanNode *node, TupleDesc columns);
-extern Operator *table_output_create(Runtime *runtime, const PlanNode *node, TupleDesc columns);
-extern void output_feed(const Runtime *runtime, const Datum *values, const bool *nulls, int flags);
-extern bool output_appends_row(const Runtime *runtime, int32 weight);
-extern int output_add_columns(Runtime *runtime, int32 weight, Datum *values, bool *nulls);
+extern Operator *stream_output_create(Dataflow *dataflow, const PlanNode *node);
+extern Operator *append_output_create(Dataflow *dataflow, const PlanNode *node, TupleDesc columns);
+extern Operator *table_output_create(Dataflow *dataflow, const PlanNode *node, TupleDesc columns);
+extern void output_log_rows(const Dataflow *dataflow, const Datum *values, const bool *nulls,
+							int flags);
+extern bool output_appends_row(const Dataflow *dataflow, int32 weight);
+extern int output_add_columns(Dataflow *dataflow, int32 weight, Datum *values, bool *nulls);
 extern TupleTableSlot *output_slot(const Operator *self, TupleDesc columns, TupleTableSlot **slot);
 
 #endif

@@ -8,7 +8,7 @@
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
-#include "operator/reject.h"
+#include "dataflow/reject.h"
 #include "output/output.h"
 
 typedef struct StreamOutput
@@ -21,9 +21,9 @@ typedef struct StreamOutput
 
 /* The event's time, or TIME_MAX if it has none that the stream could take */
 static TimestampTz
-event_time(const StreamOutput *self, const Feed *feed)
+event_time(const StreamOutput *self, const OutputLog *output_log)
 {
-	const StreamDef *stream = feed->stream;
+	const StreamDef *stream = output_log->stream;
 	TimestampTz time;
 
 	if (!streamdef_has_event_time(stream))
@@ -32,7 +32,8 @@ event_time(const StreamOutput *self, const Feed *feed)
 		return TIME_MAX;
 	time = streamdef_time(stream, self->values[stream->time_column]);
 	return time == TIME_MIN || time > MAX_CLOCK ||
-				   (feed->own_clock && time > GetCurrentTimestamp() + stream->options.max_future)
+				   (output_log->own_clock &&
+					time > GetCurrentTimestamp() + stream->options.max_future)
 			   ? TIME_MAX
 			   : time;
 }
@@ -40,24 +41,24 @@ event_time(const StreamOutput *self, const Feed *feed)
 static void
 put_event(StreamOutput *self, const Batch *batch, int row)
 {
-	Runtime *runtime = self->base.runtime;
-	const StreamDef *stream = runtime->feed->stream;
+	Dataflow *dataflow = self->base.dataflow;
+	const StreamDef *stream = dataflow->output_log->stream;
 	int ncolumns = self->base.node->columns->natts;
 	TimestampTz time;
 
 	batch_get_row(batch, row, ncolumns, self->values, self->nulls);
 
 	/* Without a stream operator, a further column can only be stream_time. */
-	self->values[ncolumns] = TimestampTzGetDatum(runtime->instant);
+	self->values[ncolumns] = TimestampTzGetDatum(dataflow->instant);
 	self->nulls[ncolumns] = false;
-	output_add_columns(runtime, batch->weights[row], self->values + ncolumns,
+	output_add_columns(dataflow, batch->weights[row], self->values + ncolumns,
 					   self->nulls + ncolumns);
-	if ((time = event_time(self, runtime->feed)) == TIME_MAX)
+	if ((time = event_time(self, dataflow->output_log)) == TIME_MAX)
 	{
-		runtime->tally->sequence -= runtime->plan->view->output != OUTPUT_TABLE;
-		runtime->tally->failed++;
+		dataflow->tally->sequence -= dataflow->plan->view->output != OUTPUT_TABLE;
+		dataflow->tally->failed++;
 		reject_group(
-			runtime, CreateTupleDescCopy(stream->columns), self->values, self->nulls,
+			dataflow, CreateTupleDescCopy(stream->columns), self->values, self->nulls,
 			&(ErrorData){.elevel = ERROR,
 						 .sqlerrcode = ERRCODE_DATETIME_VALUE_OUT_OF_RANGE,
 						 .message = "event time is null, infinite or too far in the future"});
@@ -65,7 +66,7 @@ put_event(StreamOutput *self, const Batch *batch, int row)
 	}
 	self->row.len = 0;
 	row_encode(stream->codec, self->values, self->nulls, &self->row);
-	feed_put(runtime->feed, &self->row, time);
+	output_log_put(dataflow->output_log, &self->row, time);
 	self->base.rows_out++;
 }
 
@@ -73,7 +74,7 @@ static void
 stream_push(Operator *base, const Batch *batch)
 {
 	for (int row = 0; row < batch->nrows; row++)
-		if (output_appends_row(base->runtime, batch->weights[row]))
+		if (output_appends_row(base->dataflow, batch->weights[row]))
 			for (int32 left = abs(batch->weights[row]); left > 0; left--)
 				put_event((StreamOutput *) base, batch, row);
 }
@@ -81,12 +82,12 @@ stream_push(Operator *base, const Batch *batch)
 static const OperatorMethods stream_methods = {.push = stream_push};
 
 Operator *
-stream_output_create(Runtime *runtime, const PlanNode *node)
+stream_output_create(Dataflow *dataflow, const PlanNode *node)
 {
 	StreamOutput *self =
-		(StreamOutput *) operator_create(runtime, node, &stream_methods, sizeof(StreamOutput));
-	TupleDesc columns = output_columns(node->columns, runtime->plan->view);
-	TupleDesc actual = runtime->feed->stream->columns;
+		(StreamOutput *) operator_create(dataflow, node, &stream_methods, sizeof(StreamOutput));
+	TupleDesc columns = output_columns(node->columns, dataflow->plan->view);
+	TupleDesc actual = dataflow->output_log->stream->columns;
 
 	for (int i = 0; i < Max(columns->natts, actual->natts); i++)
 		if (i >= actual->natts || i > columns->natts ||
@@ -94,7 +95,7 @@ stream_output_create(Runtime *runtime, const PlanNode *node)
 				(i < columns->natts ? TupleDescAttr(columns, i)->atttypid : TIMESTAMPTZOID))
 			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 					errmsg("stream \"%s\" no longer has the columns of its query",
-						   get_rel_name(runtime->plan->view->table)),
+						   get_rel_name(dataflow->plan->view->table)),
 					errhint("Drop the stream and create it again."));
 
 	self->values = palloc((columns->natts + 1) * sizeof(Datum));

@@ -132,7 +132,7 @@ fetch_row(TableOutput *self, Writer *writer, Locations *locations, const Batch *
 	batch_get_row(batch, row, self->columns->natts, self->values, self->nulls);
 	if (locations_take(locations, hash, &location))
 		slot = writer_fetch(writer, location);
-	else if (self->first_step == self->base.runtime->step)
+	else if (self->first_step == self->base.dataflow->step)
 	{
 		/* The row was never written.  Loading the view again would only repeat this step. */
 		count_underflow("the result");
@@ -367,7 +367,8 @@ scan_table(TableOutput *self, Writer *writer, Locations *wanted)
 			locations_put(found, hash, writer_locate(writer, slot));
 		else if (!has_history && writer_fetch(writer, writer_locate(writer, slot)) != NULL)
 		{
-			output_feed(self->base.runtime, slot->tts_values, slot->tts_isnull, CHANGE_REMOVES);
+			output_log_rows(self->base.dataflow, slot->tts_values, slot->tts_isnull,
+							CHANGE_REMOVES);
 			writer_delete(writer);
 		}
 	}
@@ -400,7 +401,7 @@ reconcile(TableOutput *self, Writer *writer)
 
 			if (!locations_take(wanted, hash, &location))
 				continue;
-			output_feed(self->base.runtime, row->tts_values, row->tts_isnull, 0);
+			output_log_rows(self->base.dataflow, row->tts_values, row->tts_isnull, 0);
 			memcpy(slot->tts_values, row->tts_values, ncolumns * sizeof(Datum));
 			memcpy(slot->tts_isnull, row->tts_isnull, ncolumns * sizeof(bool));
 			ExecStoreVirtualTuple(slot);
@@ -419,23 +420,23 @@ retracts(const TableOutput *self)
 }
 
 static void
-feed_rows(TableOutput *self, const Batch *batch)
+log_batch(TableOutput *self, const Batch *batch)
 {
 	for (int row = 0; row < batch->nrows; row++)
 	{
 		batch_get_row(batch, row, self->columns->natts, self->values, self->nulls);
 		for (int32 left = abs(batch->weights[row]); left > 0; left--)
-			output_feed(self->base.runtime, self->values, self->nulls,
-						batch->weights[row] < 0 ? CHANGE_REMOVES : 0);
+			output_log_rows(self->base.dataflow, self->values, self->nulls,
+							batch->weights[row] < 0 ? CHANGE_REMOVES : 0);
 	}
 }
 
-/* Runtime.step is not yet set when the operator is created. */
+/* Dataflow.step is not yet set when the operator is created. */
 static void
 note_first_step(TableOutput *self)
 {
 	if (self->first_step == 0)
-		self->first_step = self->base.runtime->step;
+		self->first_step = self->base.dataflow->step;
 }
 
 static void
@@ -446,7 +447,7 @@ table_push(Operator *base, const Batch *batch)
 	Writer *writer;
 
 	note_first_step(self);
-	if (base->runtime->replaying)
+	if (base->dataflow->replaying)
 	{
 		expect_rows(self, batch);
 		return;
@@ -467,8 +468,8 @@ table_push(Operator *base, const Batch *batch)
 	}
 	add_rows(self, writer, batch, retracts(self) ? hashes : NULL);
 	writer_end(writer);
-	if (base->runtime->feed != NULL)
-		feed_rows(self, batch);
+	if (base->dataflow->output_log != NULL)
+		log_batch(self, batch);
 	base->rows_out += batch->nrows;
 }
 
@@ -479,7 +480,7 @@ table_flush(Operator *base)
 	Writer *writer;
 
 	note_first_step(self);
-	if (!base->runtime->replaying || !retracts(self))
+	if (!base->dataflow->replaying || !retracts(self))
 		return;
 	if (self->expected == NULL)
 		begin_expecting(self);
@@ -496,7 +497,7 @@ static void
 table_advance(Operator *base, TimestampTz clock)
 {
 	TableOutput *self = (TableOutput *) base;
-	TimestampTz expired = runtime_expired(base->runtime, clock);
+	TimestampTz expired = dataflow_expired(base->dataflow, clock);
 	const StateTable *oldest = state_oldest_table(self->sections, expired);
 
 	if (oldest != NULL)
@@ -508,13 +509,13 @@ static const OperatorMethods table_methods = {
 	.push = table_push, .flush = table_flush, .advance = table_advance};
 
 Operator *
-table_output_create(Runtime *runtime, const PlanNode *node, TupleDesc columns)
+table_output_create(Dataflow *dataflow, const PlanNode *node, TupleDesc columns)
 {
 	TableOutput *self =
-		(TableOutput *) operator_create(runtime, node, &table_methods, sizeof(TableOutput));
+		(TableOutput *) operator_create(dataflow, node, &table_methods, sizeof(TableOutput));
 	AttrNumber ncolumns = (AttrNumber) columns->natts;
 
-	self->table = runtime->plan->view->table;
+	self->table = dataflow->plan->view->table;
 	self->columns = columns;
 	self->codec = row_codec_for(columns);
 	self->seed = pg_prng_uint64(&pg_global_prng_state);

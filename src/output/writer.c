@@ -25,8 +25,8 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "catalog/extend.h"
-#include "catalog/tables.h"
+#include "storage/extend.h"
+#include "storage/tables.h"
 #include "compat.h"
 #include "output/writer.h"
 

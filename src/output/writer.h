@@ -2,8 +2,8 @@
  * writer.h
  *	  Writing a view's table.
  */
-#ifndef STREAM_WRITER_H
-#define STREAM_WRITER_H
+#ifndef STREAM_OUTPUT_WRITER_H
+#define STREAM_OUTPUT_WRITER_H
 
 #include "executor/tuptable.h"
 

@@ -5,8 +5,8 @@
  * There is a position for each mention of a variable, once counted repetitions
  * are written out, and no move that does not take a row.
  */
-#ifndef STREAM_AUTOMATON_H
-#define STREAM_AUTOMATON_H
+#ifndef STREAM_PATTERN_AUTOMATON_H
+#define STREAM_PATTERN_AUTOMATON_H
 
 #include "parser/parse_node.h"
 

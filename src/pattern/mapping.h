@@ -4,8 +4,8 @@
  *
  * Rows are known by their numbers within a partition.
  */
-#ifndef STREAM_MAPPING_H
-#define STREAM_MAPPING_H
+#ifndef STREAM_PATTERN_MAPPING_H
+#define STREAM_PATTERN_MAPPING_H
 
 #include "pattern/automaton.h"
 

@@ -2,8 +2,8 @@
  * matcher.h
  *	  Following all the ways in which a pattern may yet match, row by row.
  */
-#ifndef STREAM_MATCHER_H
-#define STREAM_MATCHER_H
+#ifndef STREAM_PATTERN_MATCHER_H
+#define STREAM_PATTERN_MATCHER_H
 
 #include "codec/bytes.h"
 #include "pattern/mapping.h"

@@ -5,8 +5,8 @@
  * A window's boundaries are the multiples of its slide.  Those of a calendar
  * window, which has months or a time zone, are not evenly spaced.
  */
-#ifndef STREAM_BOUNDARY_H
-#define STREAM_BOUNDARY_H
+#ifndef STREAM_PLAN_BOUNDARY_H
+#define STREAM_PLAN_BOUNDARY_H
 
 #include "plan/plan.h"
 

@@ -13,7 +13,7 @@
 #include "parser/parsetree.h"
 #include "utils/lsyscache.h"
 
-#include "catalog/weight.h"
+#include "plan/weight.h"
 #include "plan/level.h"
 
 static const PlanNode *
@@ -39,7 +39,7 @@ add_output(const ViewDef *view, const PlanNode *result)
 	}
 	else if (result->retraction != RETRACT_NEVER &&
 			 (viewdef_appends(view) || (!result->settled && result->kind != NODE_PERIODIC)))
-		result = node_above(result, NODE_DIFFERENCE, sizeof(PlanNode));
+		result = node_above(result, NODE_CONSOLIDATE, sizeof(PlanNode));
 	return node_above(result, NODE_OUTPUT, sizeof(PlanNode));
 }
 

@@ -2,8 +2,8 @@
  * check.h
  *	  What a continuous query may not contain.
  */
-#ifndef STREAM_CHECK_H
-#define STREAM_CHECK_H
+#ifndef STREAM_PLAN_CHECK_H
+#define STREAM_PLAN_CHECK_H
 
 #include "parser/parse_node.h"
 

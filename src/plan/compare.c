@@ -141,7 +141,7 @@ stores_no_rows(const PlanNode *node)
 		case NODE_UNION:
 		case NODE_EXPAND:
 		case NODE_BARRIER:
-		case NODE_DIFFERENCE:
+		case NODE_CONSOLIDATE:
 		case NODE_OUTPUT:
 			return true;
 		default:

@@ -2,8 +2,8 @@
  * compare.h
  *	  How the plan of a view relates to the one that is to replace it.
  */
-#ifndef STREAM_COMPARE_H
-#define STREAM_COMPARE_H
+#ifndef STREAM_PLAN_COMPARE_H
+#define STREAM_PLAN_COMPARE_H
 
 #include "plan/plan.h"
 

@@ -164,7 +164,7 @@ append_top(StringInfo out, const TopNode *top)
 	for (int i = 0; i < top->nkeys; i++)
 		appendStringInfo(out, "%s %s%s", i == 0 ? " by" : ",",
 						 column_name(top->node.columns, top->keys[i].column),
-						 strcmp(get_opname(top->keys[i].operator), ">") == 0 ? " DESC" : "");
+						 strcmp(get_opname(top->keys[i].opno), ">") == 0 ? " DESC" : "");
 }
 
 static void
@@ -316,7 +316,7 @@ plan_describe_node(const ViewPlan *plan, const PlanNode *node)
 		case NODE_BARRIER:
 			appendStringInfoString(&out, "Security barrier");
 			break;
-		case NODE_DIFFERENCE:
+		case NODE_CONSOLIDATE:
 			appendStringInfoString(&out, "Difference");
 			break;
 		case NODE_CONTENTS:

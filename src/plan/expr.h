@@ -2,8 +2,8 @@
  * expr.h
  *	  Making and taking apart the expressions that the planner needs.
  */
-#ifndef STREAM_EXPR_H
-#define STREAM_EXPR_H
+#ifndef STREAM_PLAN_EXPR_H
+#define STREAM_PLAN_EXPR_H
 
 #include "nodes/primnodes.h"
 

@@ -216,7 +216,7 @@ join_plan(Level *level, const Rel *left, const Rel *right, JoinKind kind, List *
 		else
 		{
 			keys[list_length(tests)] =
-				(JoinKey){.operator= test->opno, .collation = test->inputcollid};
+				(JoinKey){.opno = test->opno, .collation = test->inputcollid};
 			tests = lappend(tests, test);
 		}
 	}

@@ -2,8 +2,8 @@
  * layout.h
  *	  What the nodes of a plan store.
  */
-#ifndef STREAM_LAYOUT_H
-#define STREAM_LAYOUT_H
+#ifndef STREAM_PLAN_LAYOUT_H
+#define STREAM_PLAN_LAYOUT_H
 
 #include "plan/plan.h"
 

@@ -19,7 +19,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
-#include "catalog/weight.h"
+#include "plan/weight.h"
 #include "plan/level.h"
 
 static Rel *

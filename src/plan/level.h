@@ -5,8 +5,8 @@
  * Expressions stay in the query's own terms until a node takes them.  Nothing
  * in a plan depends on statistics, since stored state has to fit it for good.
  */
-#ifndef STREAM_LEVEL_H
-#define STREAM_LEVEL_H
+#ifndef STREAM_PLAN_LEVEL_H
+#define STREAM_PLAN_LEVEL_H
 
 #include "plan/check.h"
 #include "plan/expr.h"

@@ -4,8 +4,8 @@
  *
  * In a node's expressions a Var's number is a column of its input.
  */
-#ifndef STREAM_PLAN_H
-#define STREAM_PLAN_H
+#ifndef STREAM_PLAN_PLAN_H
+#define STREAM_PLAN_PLAN_H
 
 #include "pgtime.h"
 
@@ -39,7 +39,7 @@ typedef enum NodeKind
 	NODE_RETAIN,
 	NODE_JOURNAL,
 	NODE_BARRIER,
-	NODE_DIFFERENCE,
+	NODE_CONSOLIDATE,
 	NODE_CONTENTS,
 	NODE_OUTPUT
 } NodeKind;
@@ -182,7 +182,7 @@ typedef enum JoinKind
 typedef struct JoinKey
 {
 	int columns[2];
-	Oid operator;
+	Oid opno;
 	Oid collation;
 } JoinKey;
 
@@ -245,7 +245,7 @@ typedef enum Ranking
 typedef struct SortKey
 {
 	int column;
-	Oid operator;
+	Oid opno;
 	bool nulls_first;
 } SortKey;
 
@@ -380,7 +380,7 @@ plan_result(const ViewPlan *plan)
 {
 	const PlanNode *node = ((const PlanNode *) llast(plan->nodes))->input;
 
-	return node->kind == NODE_DIFFERENCE || node->kind == NODE_CONTENTS ? node->input : node;
+	return node->kind == NODE_CONSOLIDATE || node->kind == NODE_CONTENTS ? node->input : node;
 }
 
 #endif

@@ -15,7 +15,7 @@
 #include "utils/timestamp.h"
 
 #include "catalog/marker.h"
-#include "catalog/weight.h"
+#include "plan/weight.h"
 #include "plan/level.h"
 #include "state/key.h"
 

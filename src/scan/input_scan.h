@@ -2,8 +2,8 @@
  * input_scan.h
  *	  The StreamInput custom scan, through which the executor reads an operator's input.
  */
-#ifndef STREAM_INPUT_SCAN_H
-#define STREAM_INPUT_SCAN_H
+#ifndef STREAM_SCAN_INPUT_SCAN_H
+#define STREAM_SCAN_INPUT_SCAN_H
 
 #include "access/tupdesc.h"
 #include "nodes/pathnodes.h"

@@ -2,8 +2,8 @@
  * oneoff.h
  *	  A window's contents, for a one-time query.
  */
-#ifndef STREAM_ONEOFF_H
-#define STREAM_ONEOFF_H
+#ifndef STREAM_SCAN_ONEOFF_H
+#define STREAM_SCAN_ONEOFF_H
 
 #include "executor/tuptable.h"
 #include "utils/snapshot.h"

@@ -2,8 +2,8 @@
  * replace.h
  *	  Putting a custom scan in the place of one of PostgreSQL's own.
  */
-#ifndef STREAM_REPLACE_H
-#define STREAM_REPLACE_H
+#ifndef STREAM_SCAN_REPLACE_H
+#define STREAM_SCAN_REPLACE_H
 
 #include "nodes/extensible.h"
 

@@ -2,8 +2,8 @@
  * window_scan.h
  *	  The StreamWindow custom scan.
  */
-#ifndef STREAM_WINDOW_SCAN_H
-#define STREAM_WINDOW_SCAN_H
+#ifndef STREAM_SCAN_WINDOW_SCAN_H
+#define STREAM_SCAN_WINDOW_SCAN_H
 
 extern void window_scan_init(void);
 

@@ -7,8 +7,8 @@
  * even the state of a random generator, so a result never depends on how often
  * an aggregate's state was stored along the way.
  */
-#ifndef STREAM_SKETCH_H
-#define STREAM_SKETCH_H
+#ifndef STREAM_SKETCH_SKETCH_H
+#define STREAM_SKETCH_SKETCH_H
 
 #include "fmgr.h"
 

@@ -10,8 +10,8 @@
  *
  * A net change is no such count, and may have either sign: see state_add_weights.
  */
-#ifndef STREAM_COUNT_H
-#define STREAM_COUNT_H
+#ifndef STREAM_STATE_COUNT_H
+#define STREAM_STATE_COUNT_H
 
 #include "compat.h"
 

@@ -2,8 +2,8 @@
  * key.h
  *	  Hashing and comparing the keys of state entries.
  */
-#ifndef STREAM_KEY_H
-#define STREAM_KEY_H
+#ifndef STREAM_STATE_KEY_H
+#define STREAM_STATE_KEY_H
 
 #include "access/tupdesc.h"
 #include "fmgr.h"

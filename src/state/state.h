@@ -6,8 +6,8 @@
  * window, so that all that belongs to the window is dropped at once; anything
  * else lives in NO_SECTION.
  */
-#ifndef STREAM_STATE_H
-#define STREAM_STATE_H
+#ifndef STREAM_STATE_STATE_H
+#define STREAM_STATE_STATE_H
 
 #include "nodes/pg_list.h"
 

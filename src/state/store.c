@@ -18,7 +18,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "catalog/tables.h"
+#include "storage/tables.h"
 #include "state/store.h"
 
 #define RECORD_PUT 1

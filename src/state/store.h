@@ -2,8 +2,8 @@
  * store.h
  *	  Keeping operator state in stream_catalog.state.
  */
-#ifndef STREAM_STORE_H
-#define STREAM_STORE_H
+#ifndef STREAM_STATE_STORE_H
+#define STREAM_STATE_STORE_H
 
 #include "state/state.h"
 

@@ -59,13 +59,13 @@ page_contents(Cursor *cursor, const SynopsisPage *page)
 }
 
 static int
-read_sieve(Cursor *cursor, Position through, int limit, Event *events)
+read_matched(Cursor *cursor, Position through, int limit, Event *events)
 {
 	int count = 0;
 	int found;
 
 	while (count == 0 &&
-		   (found = sieve_read(cursor->sieve, cursor->after, through, limit, events)) > 0)
+		   (found = matched_read(cursor->matched, cursor->after, through, limit, events)) > 0)
 	{
 		cursor->after = events[found - 1].at;
 		for (int i = 0; i < found; i++)
@@ -92,8 +92,8 @@ cursor_read(Cursor *cursor, Position through, int limit, Event *events)
 	const SynopsisPage *page;
 	int count = 0;
 
-	if (sieve_is_usable(cursor->sieve))
-		return read_sieve(cursor, through, limit, events);
+	if (matched_is_usable(cursor->matched))
+		return read_matched(cursor, through, limit, events);
 	while (count == 0 && position_before(cursor->after, through))
 	{
 		Position after = cursor->after;
@@ -145,7 +145,7 @@ cursor_peek(Cursor *cursor, Position through)
 	int offset;
 	bool found;
 
-	if (!sieve_is_usable(cursor->sieve) && locate(cursor) == NULL)
+	if (!matched_is_usable(cursor->matched) && locate(cursor) == NULL)
 		return POSITION_MAX;
 	serial = cursor->serial;
 	offset = cursor->offset;
@@ -154,7 +154,7 @@ cursor_peek(Cursor *cursor, Position through)
 	cursor->peeking = false;
 
 	cursor->after = after;
-	if (sieve_is_usable(cursor->sieve))
+	if (matched_is_usable(cursor->matched))
 		return found ? event.at : POSITION_MAX;
 	cursor->passed = after;
 	cursor->offset = cursor->serial == serial ? offset : 0;
@@ -170,7 +170,7 @@ cursor_stride(const Cursor *cursor, TimestampTz after)
 	const Synopsis *synopsis = cursor->synopsis;
 	int index = synopsis_find_page(synopsis, position_after(after)) + STRIDE_PAGES;
 
-	return index < synopsis->end && !sieve_is_usable(cursor->sieve)
+	return index < synopsis->end && !matched_is_usable(cursor->matched)
 			   ? synopsis->pages[index].last.time
 			   : TIME_MAX;
 }

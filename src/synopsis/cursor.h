@@ -2,10 +2,10 @@
  * cursor.h
  *	  A window's edge, moving forward through a synopsis.
  */
-#ifndef STREAM_CURSOR_H
-#define STREAM_CURSOR_H
+#ifndef STREAM_SYNOPSIS_CURSOR_H
+#define STREAM_SYNOPSIS_CURSOR_H
 
-#include "synopsis/sieve.h"
+#include "synopsis/matched.h"
 #include "synopsis/synopsis.h"
 
 struct Cursor;
@@ -24,8 +24,8 @@ typedef struct Cursor
 {
 	const Synopsis *synopsis;
 	const EventRange *visible;
-	const Sieve *sieve;	 /* optional; while it is complete, it is read instead */
-	CursorFilter filter; /* optional */
+	const MatchedEvents *matched; /* optional; while it is complete, it is read instead */
+	CursorFilter filter;		  /* optional */
 	void *filter_arg;
 	bool peeking;
 	Position after; /* everything up to here is behind it; may be set at will */

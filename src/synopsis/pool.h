@@ -2,8 +2,8 @@
  * pool.h
  *	  The shared-memory pages that hold synopses.
  */
-#ifndef STREAM_POOL_H
-#define STREAM_POOL_H
+#ifndef STREAM_SYNOPSIS_POOL_H
+#define STREAM_SYNOPSIS_POOL_H
 
 #include "storage/lwlock.h"
 

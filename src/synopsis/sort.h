@@ -2,8 +2,8 @@
  * sort.h
  *	  Putting any number of events in time order, on disk if need be.
  */
-#ifndef STREAM_SORT_H
-#define STREAM_SORT_H
+#ifndef STREAM_SYNOPSIS_SORT_H
+#define STREAM_SYNOPSIS_SORT_H
 
 #include "log/event.h"
 

@@ -2,8 +2,8 @@
  * spill.h
  *	  A temporary file for the pages that shared memory has no room for.
  */
-#ifndef STREAM_SPILL_H
-#define STREAM_SPILL_H
+#ifndef STREAM_SYNOPSIS_SPILL_H
+#define STREAM_SYNOPSIS_SPILL_H
 
 #include "nodes/pg_list.h"
 #include "storage/fd.h"

@@ -2,8 +2,8 @@
  * synopsis.h
  *	  One time-ordered copy of a stream's recent events, for all its windows.
  */
-#ifndef STREAM_SYNOPSIS_H
-#define STREAM_SYNOPSIS_H
+#ifndef STREAM_SYNOPSIS_SYNOPSIS_H
+#define STREAM_SYNOPSIS_SYNOPSIS_H
 
 #include "log/read.h"
 #include "synopsis/pool.h"

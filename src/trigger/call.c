@@ -20,10 +20,10 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "catalog/error.h"
-#include "operator/attempt.h"
-#include "operator/reject.h"
-#include "pipeline/pipeline.h"
+#include "support/error.h"
+#include "expr/attempt.h"
+#include "dataflow/reject.h"
+#include "view/view.h"
 #include "trigger/trigger.h"
 
 /* Decoding may run a domain's constraints, so it is the owner's business too. */

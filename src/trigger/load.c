@@ -16,8 +16,8 @@
 #include "utils/snapmgr.h"
 
 #include "catalog/registry.h"
-#include "catalog/role.h"
-#include "pipeline/quarantine.h"
+#include "support/role.h"
+#include "view/quarantine.h"
 #include "trigger/trigger.h"
 
 static bool entered; /* we are some trigger's owner */

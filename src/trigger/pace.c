@@ -15,12 +15,12 @@
 #include "utils/snapmgr.h"
 #include "utils/timeout.h"
 
-#include "catalog/error.h"
+#include "support/error.h"
 #include "catalog/ready.h"
-#include "catalog/tables.h"
-#include "pipeline/lag.h"
-#include "pipeline/pipeline.h"
-#include "pipeline/quarantine.h"
+#include "storage/tables.h"
+#include "monitor/lag.h"
+#include "view/view.h"
+#include "view/quarantine.h"
 #include "trigger/pace.h"
 #include "trigger/trigger.h"
 

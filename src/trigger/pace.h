@@ -2,8 +2,8 @@
  * pace.h
  *	  What the trigger worker calls.
  */
-#ifndef STREAM_PACE_H
-#define STREAM_PACE_H
+#ifndef STREAM_TRIGGER_PACE_H
+#define STREAM_TRIGGER_PACE_H
 
 #include "datatype/timestamp.h"
 

@@ -17,8 +17,8 @@
 #include "utils/snapmgr.h"
 
 #include "catalog/registry.h"
-#include "catalog/secrecy.h"
-#include "pipeline/status.h"
+#include "catalog/redact.h"
+#include "monitor/status.h"
 #include "trigger/status.h"
 #include "trigger/trigger.h"
 #include "wakeup/wakeup.h"
@@ -31,7 +31,7 @@ readable_stream(const TriggerEntry *entry, Snapshot snapshot)
 {
 	Registration stream;
 
-	return registry_find_id(entry->source, snapshot, &stream) && secrecy_may_read(stream.relation)
+	return registry_find_id(entry->source, snapshot, &stream) && redact_may_read(stream.relation)
 			   ? stream.relation
 			   : InvalidOid;
 }
@@ -87,7 +87,7 @@ worker_obstacle(void)
 static const char *
 last_error_of(const TriggerEntry *entry)
 {
-	return secrecy_trigger_error(entry->definition, entry->progress.last_error);
+	return redact_trigger_error(entry->definition, entry->progress.last_error);
 }
 
 static const char *

@@ -4,8 +4,8 @@
  *
  * Nothing but the pace is kept from one run to the next.  README has the design.
  */
-#ifndef STREAM_TRIGGER_H
-#define STREAM_TRIGGER_H
+#ifndef STREAM_TRIGGER_TRIGGER_H
+#define STREAM_TRIGGER_TRIGGER_H
 
 #include "nodes/execnodes.h"
 

@@ -5,8 +5,8 @@
  * Each has a lane.  Lane 0 is there whenever the database has work; the others
  * are started for its further pipelines, if processes can be spared.
  */
-#ifndef STREAM_LANE_H
-#define STREAM_LANE_H
+#ifndef STREAM_WAKEUP_LANE_H
+#define STREAM_WAKEUP_LANE_H
 
 #include "wakeup/wakeup.h"
 

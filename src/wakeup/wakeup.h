@@ -2,8 +2,8 @@
  * wakeup.h
  *	  Shared memory through which backends, workers and the launcher meet.
  */
-#ifndef STREAM_WAKEUP_H
-#define STREAM_WAKEUP_H
+#ifndef STREAM_WAKEUP_WAKEUP_H
+#define STREAM_WAKEUP_WAKEUP_H
 
 #include "datatype/timestamp.h"
 #include "port/atomics.h"

@@ -22,7 +22,7 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-#include "pipeline/quarantine.h"
+#include "view/quarantine.h"
 #include "timeline.h"
 #include "wakeup/lane.h"
 #include "worker/worker.h"

@@ -15,11 +15,11 @@
 
 #include "catalog/options.h"
 #include "catalog/ready.h"
-#include "catalog/tables.h"
+#include "storage/tables.h"
 #include "catalog/triggers.h"
 #include "ddl/ddl.h"
 #include "ddl/restore.h"
-#include "pipeline/status.h"
+#include "monitor/status.h"
 #include "trigger/status.h"
 #include "wakeup/lane.h"
 

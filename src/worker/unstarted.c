@@ -11,10 +11,10 @@
 #include "utils/timestamp.h"
 
 #include "catalog/ready.h"
-#include "catalog/tables.h"
+#include "storage/tables.h"
 #include "ddl/ddl.h"
 #include "ddl/restore.h"
-#include "pipeline/pipeline.h"
+#include "view/view.h"
 #include "worker/worker.h"
 
 /* pg_restore --jobs has no connection for a moment, before and after its parallel part. */

@@ -12,7 +12,7 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-#include "pipeline/round.h"
+#include "scheduler/round.h"
 #include "timeline.h"
 #include "worker/worker.h"
 

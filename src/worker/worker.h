@@ -2,8 +2,8 @@
  * worker.h
  *	  The launcher, and the workers that it starts.
  */
-#ifndef STREAM_WORKER_H
-#define STREAM_WORKER_H
+#ifndef STREAM_WORKER_WORKER_H
+#define STREAM_WORKER_WORKER_H
 
 #include "nodes/pg_list.h"
 

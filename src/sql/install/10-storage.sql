@@ -1,5 +1,5 @@
 --
--- Storage. src/catalog/tables.h mirrors these columns, and doc/storage.md
+-- Storage. src/storage/tables.h mirrors these columns, and doc/storage.md
 -- describes what is inside the bytea ones. Nothing here is granted to anyone.
 --
 

@@ -88,7 +88,7 @@ AS 'MODULE_PATHNAME', 'worker_sync' LANGUAGE c;
 CREATE FUNCTION stream.advance(stream regclass, to_time timestamptz) RETURNS void
 AS 'MODULE_PATHNAME', 'source_advance' LANGUAGE c;
 
--- Calls are replaced before they are planned; see src/catalog/weight.c.
+-- Calls are replaced before they are planned; see src/plan/weight.c.
 CREATE FUNCTION stream.weight() RETURNS float8
 AS 'MODULE_PATHNAME', 'source_weight' LANGUAGE c STABLE;
 CREATE FUNCTION stream.weight_of(event tid) RETURNS float8

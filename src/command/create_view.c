@@ -1,0 +1,233 @@
+/*
+ * create_view.c
+ *	  CREATE [OR REPLACE] CONTINUOUS VIEW and CREATE STREAM AS.
+ *
+ * Both are parsed as CREATE TABLE AS.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/namespace.h"
+#include "executor/executor.h"
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "parser/analyze.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+
+#include "capture/capture.h"
+#include "catalog/ready.h"
+#include "support/role.h"
+#include "syntax/statement.h"
+#include "ddl/ddl.h"
+#include "log/append.h"
+#include "expr/subquery.h"
+#include "output/output.h"
+#include "monitor/status.h"
+#include "wakeup/wakeup.h"
+
+#define VIEW_HINT "Write CREATE CONTINUOUS VIEW name WITH (options) AS SELECT ..."
+
+static const Token *
+find_query(const Statement *statement, const Token *token)
+{
+	token += token_starts(token, "if not exists") ? 3 : 0;
+	if (!token_is_name(token))
+		statement_syntax_error(statement, token, VIEW_HINT);
+	for (token++; token_is(token, ".") && token[1].kind != TOKEN_END;)
+		token += 2;
+	for (int i = 0; i < 2; i++)
+	{
+		token += i == 1 && token_starts(token, "with (");
+		if (token_is(token, "(") && (token = token_closing(token))->kind != TOKEN_END)
+			token++;
+	}
+	if (!token_is(token, "as"))
+		statement_syntax_error(statement, token, VIEW_HINT);
+	return token + 1;
+}
+
+/* Meet now the errors that the worker would: constants, and the owner's privileges. */
+void
+cql_rehearse(const ViewPlan *plan)
+{
+	RoleSwitch outside = role_enter(plan->view->owner, NIL);
+	ListCell *cell;
+
+	plan_check_privileges(plan);
+	foreach(cell, plan->nodes)
+	{
+		const ProjectNode *project = lfirst(cell);
+
+		if (project->node.kind == NODE_LOOKUP || project->node.kind == NODE_REEVALUATE ||
+			project->node.kind == NODE_PARTITIONS)
+			subquery_plan(lfirst(cell), NULL);
+		if (project->node.kind == NODE_TABLE)
+			capture_check(((const TableNode *) project)->relid);
+		if (project->node.kind == NODE_PROJECT)
+			ExecInitExprList((List *) expression_planner((Expr *) copyObject(
+								 lcons(project->condition, list_copy(project->targets)))),
+							 NULL);
+	}
+	ddl_check_may_capture(plan);
+	role_leave(outside);
+}
+
+/* Where the errors of planning point, if they have no better place */
+typedef struct FromPosition
+{
+	ParseState *pstate;
+	int location;
+} FromPosition;
+
+static void
+point_at_from(void *arg)
+{
+	if (geterrposition() == 0)
+		parser_errposition(((FromPosition *) arg)->pstate, ((FromPosition *) arg)->location);
+}
+
+static const ViewPlan *
+plan_view(const Statement *statement, const ViewDef *view, int from_location)
+{
+	ErrorContextCallback callback = {error_context_stack, point_at_from,
+									 &(FromPosition){statement->pstate, from_location}};
+	const ViewPlan *plan;
+
+	error_context_stack = &callback;
+	plan = plan_build(view, statement->pstate);
+	error_context_stack = callback.previous;
+	cql_rehearse(plan);
+	cql_notice_plan(plan);
+	return plan;
+}
+
+/* A free name for the view that holds a query: it is named for its table, in the same schema. */
+char *
+cql_definition_name(Oid table)
+{
+	const char *prefix = get_rel_name(table);
+	char *name = psprintf("%.*s$query",
+						  pg_mbcliplen(prefix, (int) strlen(prefix), NAMEDATALEN - 12), prefix);
+	List *taken = NIL;
+
+	while (OidIsValid(get_relname_relid(plan_unique_name(name, taken), get_rel_namespace(table))))
+		taken = lappend(taken, makeString(plan_unique_name(name, taken)));
+	return plan_unique_name(name, taken);
+}
+
+Oid
+cql_create_definition(const Statement *statement, Node *query, const ViewPlan *plan)
+{
+	Oid table = plan->view->table;
+	ViewStmt *view = makeNode(ViewStmt);
+
+	view->view = cql_name_of(table);
+	view->view->relname = cql_definition_name(table);
+	view->query = (Node *) viewdef_wrap(query, plan->view);
+	for (int i = 0; i < plan_result(plan)->columns->natts; i++)
+		view->aliases = lappend(
+			view->aliases,
+			makeString(get_attname(table, (AttrNumber) (viewdef_place(plan->view, i) + 1), false)));
+	statement_run_utility(statement, (Node *) view);
+	return RangeVarGetRelid(view->view, NoLock, false);
+}
+
+static Query *
+analyze_query(const Statement *statement, Node *query)
+{
+	RawStmt *raw = makeNode(RawStmt);
+	Query *analyzed;
+
+	raw->stmt = copyObject(query);
+	analyzed = parse_analyze_fixedparams(raw, statement->text, NULL, 0, NULL);
+	if (analyzed->commandType != CMD_SELECT || analyzed->utilityStmt != NULL)
+		ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR),
+				errmsg("the query of a continuous view must be a plain SELECT"),
+				errhint(VIEW_HINT));
+	return analyzed;
+}
+
+/* Is there a view to replace?  The lock keeps out other statements, and lets the worker be. */
+static bool
+find_replaced(RangeVar *name, Registration *entry)
+{
+	RangeVar *settled = copyObject(name);
+	Oid existing;
+
+	settled->schemaname =
+		get_namespace_name(RangeVarGetAndCheckCreationNamespace(settled, NoLock, &existing));
+	return OidIsValid(existing) &&
+		   cql_find_owned(settled, true, false, ShareUpdateExclusiveLock, false, entry);
+}
+
+static CreateTableAsStmt *
+parse_statement(Statement *statement, const Token *name, const Token *query)
+{
+	CreateTableAsStmt *parsed;
+
+	if (token_is(query, "execute"))
+		statement_syntax_error(statement, query, VIEW_HINT);
+	statement_overwrite(statement, statement->tokens + 1, name - 1, "TABLE");
+	parsed = castNode(CreateTableAsStmt, statement_parse(statement, VIEW_HINT));
+	if (parsed->into->skipData)
+		ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR),
+				errmsg("WITH NO DATA does not apply to a continuous view"),
+				errhint("To skip the events that the stream retains, use WITH (start = 'now')."));
+	return parsed;
+}
+
+void
+cql_create_view(Statement *statement, bool as_stream)
+{
+	bool or_replace = token_is(statement->tokens + 1, "or");
+	const Token *name = statement->tokens + (as_stream ? 2 : or_replace ? 5 : 3);
+	const Token *first = find_query(statement, name);
+	LoweredQuery lowered = query_lower(statement, first);
+	CreateTableAsStmt *parsed = parse_statement(statement, name, first);
+	List *from = castNode(SelectStmt, parsed->query)->fromClause;
+	int from_location = from != NIL ? exprLocation(llast(from)) : -1;
+	ViewDef view = {.owner = GetUserId(),
+					.makes_stream = as_stream,
+					.output = lowered.output,
+					.stored_options = parsed->into->options,
+					.settings = viewdef_current_settings()};
+	List *stream_options = NIL;
+	const ViewPlan *plan;
+	Registration replaced;
+	bool replaces;
+
+	PreventCommandIfReadOnly(as_stream ? "CREATE STREAM" : "CREATE CONTINUOUS VIEW");
+	if (as_stream)
+		options_divide(parsed->into->options, &stream_options, &view.stored_options);
+	cql_check_stream_options(statement, stream_options, false, true);
+	view.options = options_for_view(statement->pstate, view.stored_options);
+	replaces = or_replace && !parsed->if_not_exists && find_replaced(parsed->into->rel, &replaced);
+	if (replaces)
+		cql_begin_replacing(&replaced, &view);
+	else if (cql_skips_existing(parsed->into->rel, parsed->if_not_exists, statement))
+		return;
+
+	query_attach(statement, &lowered, parsed->query);
+	view.query = analyze_query(statement, parsed->query);
+	plan = plan_view(statement, &view, from_location >= 0 ? from_location : first->start);
+	if (replaces)
+	{
+		cql_replace_view(statement, &replaced, parsed, plan);
+		return;
+	}
+
+	view.table = cql_create_output(statement, parsed->into, plan, stream_options);
+	cql_index_for_retention(statement, plan);
+	ready_create();
+	ddl_register_inputs(ddl_register_view(cql_create_definition(statement, parsed->query, plan)),
+						plan);
+	log_append_definitions_changed();
+
+	if (wakeup_is_starved())
+		ereport(WARNING, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+				errmsg("continuous views are waiting for %s", STATUS_STARVED));
+}

@@ -1,0 +1,263 @@
+/*
+ * replace_view.c
+ *	  CREATE OR REPLACE CONTINUOUS VIEW, where the view exists; and changing its options.
+ *
+ * The table stays, and so does the view's id, with all that is stored under it.
+ * The definition and the inputs change here and now.  transfer.c decides what
+ * the worker is to do about the table's rows and the state.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/dependency.h"
+#include "catalog/namespace.h"
+#include "commands/tablecmds.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "capture/capture.h"
+#include "catalog/inputs.h"
+#include "syntax/statement.h"
+#include "ddl/ddl.h"
+#include "log/append.h"
+#include "output/output.h"
+#include "view/replace.h"
+
+#define COLUMNS_HINT "A replacement can only add columns, at the end."
+
+static void
+check_output_kind(const ViewDef *before, const ViewDef *after)
+{
+	if ((before->output == OUTPUT_TABLE) != (after->output == OUTPUT_TABLE) ||
+		(before->output == OUTPUT_CHANGES) != (after->output == OUTPUT_CHANGES))
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
+			errmsg("cannot change the stream operator of continuous view \"%s\"",
+				   get_rel_name(before->table)),
+			errhint("Only ISTREAM, DSTREAM and RSTREAM, whose tables have the same columns, can "
+					"replace each other."));
+}
+
+static void
+check_column(Form_pg_attribute old_column, Form_pg_attribute new_column)
+{
+	const char *name = NameStr(old_column->attname);
+
+	if (strcmp(name, NameStr(new_column->attname)) != 0)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
+			errmsg("cannot change the name of column \"%s\" to \"%s\"", name,
+				   NameStr(new_column->attname)),
+			errhint(COLUMNS_HINT " To rename one, use ALTER CONTINUOUS VIEW ... RENAME COLUMN."));
+	if (old_column->atttypid != new_column->atttypid ||
+		old_column->atttypmod != new_column->atttypmod)
+		ereport(ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
+				errmsg("cannot change the type of column \"%s\" from %s to %s", name,
+					   format_type_with_typemod(old_column->atttypid, old_column->atttypmod),
+					   format_type_with_typemod(new_column->atttypid, new_column->atttypmod)),
+				errhint(COLUMNS_HINT));
+	if (old_column->attcollation != new_column->attcollation)
+		ereport(ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
+				errmsg("cannot change the collation of column \"%s\"", name),
+				errhint(COLUMNS_HINT));
+}
+
+/* Returns the ColumnDefs that the table is to gain. */
+static List *
+check_columns(const Redefinition *change, List *names)
+{
+	int ncolumns = plan_result(change->before)->columns->natts;
+	TupleDesc columns = cql_name_columns(change->after, names);
+	Relation table = table_open(change->entry.relation, NoLock);
+	int natts = RelationGetNumberOfAttributes(table);
+
+	if (plan_result(change->after)->columns->natts < ncolumns)
+		ereport(ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
+				errmsg("cannot drop columns from continuous view \"%s\"",
+					   RelationGetRelationName(table)),
+				errhint(COLUMNS_HINT));
+	for (int i = 0; i < ncolumns; i++)
+	{
+		int place = viewdef_place(change->after->view, i);
+
+		check_column(TupleDescAttr(RelationGetDescr(table), place), TupleDescAttr(columns, place));
+	}
+	table_close(table, NoLock);
+	return list_copy_tail(cql_define_columns(columns), natts);
+}
+
+/* The locks keep another statement from closing the circle meanwhile. */
+static void
+check_not_circular(const Redefinition *change)
+{
+	List *relations = NIL;
+	Registration entry;
+	ListCell *cell;
+	ListCell *input;
+
+	foreach(cell, change->after->windows)
+		relations = lappend_oid(relations, ((const WindowNode *) lfirst(cell))->stream->relid);
+	foreach(cell, change->after->tables)
+		relations = lappend_oid(relations, ((const TableNode *) lfirst(cell))->relid);
+	foreach(cell, relations)
+	{
+		if (lfirst_oid(cell) == change->entry.relation)
+			ereport(ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
+					errmsg("continuous view \"%s\" would read its own result",
+						   get_rel_name(change->entry.relation)),
+					errhint("Read its sources, and not the view or those built on it."));
+		LockRelationOid(lfirst_oid(cell), AccessShareLock);
+		if (!registry_find(lfirst_oid(cell), &entry))
+			continue;
+		foreach(input, inputs_of_view(entry.id, SnapshotSelf))
+			if (registry_find_id(((const Input *) lfirst(input))->source, SnapshotSelf, &entry))
+				relations = list_append_unique_oid(relations, entry.relation);
+	}
+}
+
+static void
+add_columns(const Statement *statement, Oid table, List *columns)
+{
+	ListCell *cell;
+
+	foreach(cell, columns)
+		cql_alter_relation(statement, table, AT_AddColumn, NULL, lfirst(cell));
+}
+
+/* The old query goes unregistered, lest the view be taken to go with it. */
+static void
+replace_definition(const Statement *statement, Registration *entry, Node *query,
+				   const ViewPlan *plan)
+{
+	ObjectAddress old_query = {RelationRelationId, entry->definition, 0};
+
+	entry->definition = InvalidOid;
+	registry_update(entry);
+	performDeletion(&old_query, DROP_RESTRICT, 0);
+	entry->definition = cql_create_definition(statement, query, plan);
+	ATExecChangeOwner(entry->definition, plan->view->owner, true, AccessExclusiveLock);
+	CommandCounterIncrement();
+}
+
+/* The old inputs stay a while under a spare id, so that columns keep their ids in the log. */
+static void
+replace_inputs(int64 view, const ViewPlan *plan)
+{
+	List *inputs = inputs_of_view(view, SnapshotSelf);
+	int64 spare = registration_start_mark(view);
+	ListCell *cell;
+
+	foreach(cell, inputs)
+	{
+		const Input *input = lfirst(cell);
+
+		inputs_add(spare, input->source, input->column_id,
+				   input->column_id != 0 ? NameStr(input->column_name) : NULL);
+	}
+	inputs_remove(view);
+	ddl_register_inputs(view, plan);
+	inputs_remove(spare);
+	foreach(cell, inputs)
+		if (((const Input *) lfirst(cell))->column_id == 0)
+			capture_release(((const Input *) lfirst(cell))->source);
+}
+
+/* Have the worker load the view anew.  If it had failed, it tries again. */
+static void
+announce(Registration *entry)
+{
+	entry->resumes++;
+	registry_update(entry);
+	log_append_definitions_changed();
+}
+
+/* Before the new query is planned: it takes over what belongs to the table. */
+void
+cql_begin_replacing(const Registration *entry, ViewDef *view)
+{
+	const ViewDef *before = viewdef_read(entry->definition);
+	int ncolumns = ExecCleanTargetListLength(before->query->targetList);
+
+	check_output_kind(before, view);
+	view->table = before->table;
+	view->owner = before->owner;
+	if (view->output == OUTPUT_TABLE)
+		return;
+	view->options.first_columns = viewdef_added_place(before, ncolumns);
+	view->stored_options =
+		lappend(view->stored_options,
+				makeDefElem(OPTION_FIRST_COLUMNS,
+							(Node *) makeString(psprintf("%d", view->options.first_columns)), -1));
+}
+
+/* The caller has locked the view against other statements, but not against the worker. */
+void
+cql_replace_view(const Statement *statement, const Registration *entry,
+				 const CreateTableAsStmt *parsed, const ViewPlan *plan)
+{
+	Redefinition change = {*entry, plan_build(viewdef_read(entry->definition), NULL), plan,
+						   .force = plan->view->options.force};
+	List *columns = check_columns(&change, parsed->into->colNames);
+
+	cql_check_retention(statement, plan);
+	check_not_circular(&change);
+	change.change = plan_compare_queries(change.before, plan);
+	transfer_await_tables(&change);
+	LockRelationOid(entry->relation, AccessExclusiveLock);
+
+	/* Until now the worker could rebuild the view, and count that as a resume. */
+	registry_find(entry->relation, &change.entry);
+	transfer_record(&change);
+
+	/* What carries on must go on meaning the same. */
+	if (change.change != QUERY_DIFFERS)
+		unconstify(ViewDef *, plan->view)->settings = change.before->view->settings;
+	add_columns(statement, entry->relation, columns);
+	replace_definition(statement, &change.entry, parsed->query, plan);
+	announce(&change.entry);
+	replace_inputs(entry->id, plan);
+	cql_index_for_retention(statement, plan);
+}
+
+/* The options are all that the view is to have.  The caller has locked the worker out. */
+void
+cql_set_view_options(const Statement *statement, const Registration *entry, List *options)
+{
+	const ViewDef *before = viewdef_read(entry->definition);
+	ViewDef after = *before;
+	Redefinition change = {*entry, plan_build(before, NULL), .change = QUERY_SAME};
+	bool changes_emit;
+
+	after.stored_options = options;
+	after.options = options_for_view(statement->pstate, options);
+	change.after = plan_build(&after, NULL);
+	change.force = after.options.force;
+	cql_check_retention(statement, change.after);
+
+	/* A table above an aggregate is looked up for final rows, and followed for others. */
+	changes_emit = after.options.emit_final != before->options.emit_final;
+	if (changes_emit)
+	{
+		cql_rehearse(change.after);
+		check_not_circular(&change);
+		transfer_await_tables(&change);
+	}
+
+	/* A dump under way has the state as of its snapshot, but may read the query later. */
+	if (changes_emit || after.options.every != before->options.every ||
+		after.options.grace != before->options.grace)
+		LockRelationOid(entry->relation, AccessExclusiveLock);
+	transfer_record(&change);
+	viewdef_set_options(entry->definition, options);
+	announce(&change.entry);
+	if (changes_emit)
+		replace_inputs(entry->id, change.after);
+	cql_index_for_retention(statement, change.after);
+}

@@ -1,0 +1,45 @@
+/*
+ * driver.h
+ *	  Stepping a view through its instants.
+ */
+#ifndef STREAM_DATAFLOW_DRIVER_H
+#define STREAM_DATAFLOW_DRIVER_H
+
+#include "dataflow/table_input.h"
+#include "dataflow/window.h"
+
+typedef struct Driver
+{
+	Dataflow *dataflow;
+	List *windows;		 /* the Windows that make the view timed */
+	List *streams;		 /* the other Windows, which pass on every event as it arrives */
+	List *tables;		 /* TableInputs */
+	List *log_inputs;	 /* of all three */
+	bool on_arrival;	 /* it is timed, by the wall clock */
+	bool by_transaction; /* each transaction's net result can be seen, if no instant can */
+
+	TimestampTz time;
+	TimestampTz arrival; /* of the transaction in hand, or of the last */
+	bool begun;			 /* has there been an instant? */
+	bool primed;		 /* have the operators got the streams' and tables' earlier rows? */
+} Driver;
+
+/* Some of a source's transactions, in order */
+typedef struct Slice
+{
+	const LogTransaction *transactions;
+	int64 count;
+} Slice;
+
+extern Driver *driver_create(Dataflow *dataflow);
+extern void driver_resume(Driver *self, TimestampTz time, TimestampTz arrival, bool begun);
+extern void driver_replay(Driver *self);
+extern void driver_fill(Driver *self, TimestampTz start);
+extern void driver_offer(Driver *self, int64 source, Slice slice);
+extern void driver_take(Driver *self, TimestampTz until);
+extern void driver_settle(Driver *self);
+extern TimestampTz driver_due(Driver *self);
+extern TimestampTz driver_wanted(Driver *self);
+extern TimestampTz driver_horizon(const Driver *self, int64 source);
+
+#endif

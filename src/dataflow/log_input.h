@@ -1,0 +1,22 @@
+/*
+ * log_input.h
+ *	  A place where a view reads a source's log.
+ */
+#ifndef STREAM_DATAFLOW_LOG_INPUT_H
+#define STREAM_DATAFLOW_LOG_INPUT_H
+
+#include "log/read.h"
+#include "dataflow/operator.h"
+
+typedef struct LogInput
+{
+	const StreamDef *layout;
+
+	/* While the view has its turn */
+	const LogTransaction *current; /* NULL if the transaction in hand has no part here */
+	const LogTransaction *next;
+	const LogTransaction *end;
+	LogReader *reader; /* opened when it is first needed */
+} LogInput;
+
+#endif

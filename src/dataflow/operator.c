@@ -1,0 +1,296 @@
+/*
+ * operator.c
+ *	  Running a view's operators.
+ */
+#include "postgres.h"
+
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "optimizer/optimizer.h"
+#include "utils/memutils.h"
+
+#include "dataflow/reject.h"
+#include "settings.h"
+#include "state/store.h"
+
+/* Measuring memory visits every context, so it is not done for every batch. */
+#define ROWS_BETWEEN_CHECKS 16384
+
+Operator *
+operator_create(Dataflow *dataflow, const PlanNode *node, const OperatorMethods *methods, Size size)
+{
+	Operator *self = palloc0(size);
+	ListCell *cell;
+
+	self->methods = methods;
+	self->node = node;
+	self->dataflow = dataflow;
+	self->context = CurrentMemoryContext;
+	self->scratch =
+		AllocSetContextCreate(dataflow->context, "stream scratch", ALLOCSET_DEFAULT_SIZES);
+	self->clocks[LEFT] = self->clocks[RIGHT] = TIME_MIN;
+	foreach(cell, node->inputs)
+	{
+		Operator *input = list_nth(dataflow->operators, ((const PlanNode *) lfirst(cell))->number);
+
+		input->next = self;
+		input->place = foreach_current_index(cell);
+	}
+	dataflow->operators = lappend(dataflow->operators, self);
+	if (methods->tick != NULL || methods->due != NULL)
+		dataflow->ticking = lappend(dataflow->ticking, self);
+	return self;
+}
+
+/* Free an operator that stores nothing, and leave one in its place that only passes rows on. */
+void
+operator_retire(Operator *self)
+{
+	static const OperatorMethods no_methods;
+	Dataflow *dataflow = self->dataflow;
+	MemoryContext context =
+		AllocSetContextCreate(dataflow->context, "stream operator", ALLOCSET_SMALL_SIZES);
+	Operator *stand_in =
+		memcpy(MemoryContextAlloc(context, sizeof(Operator)), self, sizeof(Operator));
+
+	stand_in->methods = &no_methods;
+	stand_in->context = context;
+	stand_in->suspects = NULL;
+	lfirst(list_nth_cell(dataflow->operators, self->node->number)) = stand_in;
+	((Operator *) list_nth(dataflow->operators, self->node->input->number))->next = stand_in;
+	MemoryContextDelete(self->context);
+}
+
+/* What names one of an operator's states among those stored for its view */
+int
+operator_state_id(const Operator *self, int part)
+{
+	const int *states = self->dataflow->states;
+
+	if (states == NULL || states[self->node->number] == 0)
+		elog(ERROR, "node %d of a continuous view has no layout for its state", self->node->number);
+	return states[self->node->number] * PARTS_PER_STATE + part;
+}
+
+/* Load one of an operator's states, and have it saved with every step. */
+void
+operator_make_durable(Operator *self, State *state, int part)
+{
+	store_load(state, self->dataflow->view, operator_state_id(self, part));
+	self->dataflow->durable = lappend(self->dataflow->durable, state);
+}
+
+void
+dataflow_check_memory(Dataflow *dataflow)
+{
+	dataflow->rows_unchecked = 0;
+	if (MemoryContextMemAllocated(dataflow->context, true) / 1024 > (Size) setting_state_memory)
+		ereport(
+			ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+			errmsg("the view's state exceeds stream.state_memory (%d kB)", setting_state_memory),
+			errhint("Raise stream.state_memory, then run ALTER CONTINUOUS VIEW ... RESUME."));
+}
+
+static inline void
+leave_operator(Operator *op, MemoryContext caller)
+{
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(op->scratch);
+}
+
+void
+operator_emit(Operator *self, const Batch *batch)
+{
+	Operator *next = self->next;
+	MemoryContext caller;
+
+	if (batch->nrows == 0)
+		return;
+	CHECK_FOR_INTERRUPTS();
+	check_stack_depth();
+	if (!self->dataflow->replaying)
+		self->rows_out += batch->nrows;
+
+	caller = MemoryContextSwitchTo(next->scratch);
+	next->sender = self->place;
+	next->methods->push(next, batch);
+	leave_operator(next, caller);
+
+	if ((self->dataflow->rows_unchecked += batch->nrows) >= ROWS_BETWEEN_CHECKS)
+		dataflow_check_memory(self->dataflow);
+}
+
+/* For operators that fill a batch row by row */
+void
+operator_emit_rest(Operator *self, Batch *batch)
+{
+	operator_emit(self, batch);
+	batch->nrows = 0;
+}
+
+void
+operator_emit_if_full(Operator *self, Batch *batch)
+{
+	if (batch->nrows == BATCH_ROWS)
+		operator_emit_rest(self, batch);
+}
+
+/* Add a row so many times, or remove it if that is negative. */
+void
+operator_emit_copies(Operator *self, Batch *batch, const Datum *values, const bool *nulls,
+					 int64 copies)
+{
+	int32 weight = copies < 0 ? -1 : 1;
+
+	for (int64 left = copies * weight; left > 0; left--)
+	{
+		batch_append(batch, self->node->columns->natts, values, nulls, weight);
+		operator_emit_if_full(self, batch);
+	}
+}
+
+/* Have the rows that are added next be in a section. */
+void
+operator_set_section(Operator *self, Batch *batch, TimestampTz section)
+{
+	if (batch->section != section)
+		operator_emit_rest(self, batch);
+	batch->section = section;
+}
+
+#define CALL(op, method, ...) \
+	do \
+	{ \
+		if ((op)->methods->method != NULL) \
+		{ \
+			MemoryContext caller = MemoryContextSwitchTo((op)->scratch); \
+			(op)->methods->method(__VA_ARGS__); \
+			leave_operator(op, caller); \
+		} \
+	} while (0)
+
+/* Tell the operators above a window of its clock.  Where two meet, the lesser goes on. */
+void
+operator_advance(Operator *self, TimestampTz clock)
+{
+	for (Operator *next; (next = self->next) != NULL; self = next)
+	{
+		if (list_length(next->node->inputs) > 1)
+		{
+			if (!next->node->sectioned || next->methods->tick != NULL)
+				return;
+			next->clocks[self->place] = clock;
+			if ((clock = Min(next->clocks[LEFT], next->clocks[RIGHT])) == TIME_MIN)
+				return;
+		}
+		CALL(next, advance, next, clock);
+		if (next->node->kind == NODE_PERIODIC)
+			return;
+	}
+}
+
+/*
+ * Expressions are prepared anew in each step, as they would be for each run of
+ * an ordinary query, so that they follow changes to functions and privileges.
+ */
+ExprState *
+operator_prepare(Expr *expression)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+	ExprState *state = ExecInitExpr(expression_planner(copyObject(expression)), NULL);
+
+	MemoryContextSwitchTo(caller);
+	return state;
+}
+
+/* For the same step.  Vars are read from its scan tuple. */
+ExprContext *
+operator_expression_context(const Operator *self, TupleDesc columns)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+	ExprContext *context = CreateStandaloneExprContext();
+
+	/* Outside view_enter the worker is a superuser. */
+	if (!InSecurityRestrictedOperation())
+		elog(ERROR, "a view's expressions would not run as its owner");
+	context->ecxt_per_tuple_memory = self->scratch;
+	context->ecxt_scantuple =
+		ExecStoreAllNullTuple(MakeSingleTupleTableSlot(columns, &TTSOpsVirtual));
+	MemoryContextSwitchTo(caller);
+	return context;
+}
+
+void
+dataflow_tick(Dataflow *dataflow, TimestampTz now)
+{
+	ListCell *cell;
+
+	foreach(cell, dataflow->ticking)
+	{
+		Operator *each = lfirst(cell);
+
+		CALL(each, tick, each, now);
+	}
+	dataflow->clock = now;
+	hash_destroy(dataflow->late);
+	dataflow->late = NULL;
+}
+
+/* When an operator next needs a tick */
+TimestampTz
+dataflow_due(const Dataflow *dataflow)
+{
+	TimestampTz first = TIME_MAX;
+	ListCell *cell;
+
+	foreach(cell, dataflow->ticking)
+	{
+		Operator *each = lfirst(cell);
+		TimestampTz due = each->methods->due != NULL ? each->methods->due(each) : TIME_MAX;
+
+		first = Min(first, due);
+	}
+	return Max(first, dataflow->clock + 1);
+}
+
+/* End an instant. */
+void
+dataflow_flush(Dataflow *dataflow)
+{
+	ListCell *cell;
+
+	foreach(cell, dataflow->operators)
+	{
+		Operator *each = lfirst(cell);
+
+		CALL(each, flush, each);
+		if (each->suspects != NULL)
+			reject_suspects(each);
+	}
+	dataflow->changed = false;
+}
+
+/* Write what output and rows are held back. */
+void
+dataflow_finish(Dataflow *dataflow)
+{
+	ListCell *cell;
+
+	foreach(cell, dataflow->operators)
+	{
+		Operator *each = lfirst(cell);
+
+		CALL(each, finish, each);
+	}
+}
+
+/* End a step. */
+void
+dataflow_save(Dataflow *dataflow)
+{
+	ListCell *cell;
+
+	dataflow_check_memory(dataflow);
+	foreach(cell, dataflow->durable)
+		store_save(lfirst(cell), dataflow->view);
+}

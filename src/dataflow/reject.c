@@ -1,0 +1,331 @@
+/*
+ * reject.c
+ *	  Recording what a view could not count, in stream.rejects.
+ *
+ * Within an instant a table or a join may emit a row and take it back.  So one
+ * of theirs that fails is only a suspect, until the instant ends.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/xact.h"
+#include "catalog/pg_type.h"
+#include "funcapi.h"
+#include "nodes/makefuncs.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "storage/tables.h"
+#include "expr/attempt.h"
+#include "dataflow/reject.h"
+
+typedef struct Suspect
+{
+	int64 weight;
+	ErrorData *error;
+} Suspect;
+
+typedef struct Conversion
+{
+	Oid type;
+	Datum value;
+	Datum json;
+} Conversion;
+
+static void
+convert(void *arg, int row)
+{
+	Conversion *conversion = arg;
+	FmgrInfo function;
+
+	fmgr_info(F_TO_JSONB, &function);
+	fmgr_info_set_expr(
+		(Node *) makeFuncExpr(F_TO_JSONB, JSONBOID,
+							  list_make1(makeNullConst(conversion->type, -1, InvalidOid)),
+							  InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL),
+		&function);
+	conversion->json = FunctionCall1(&function, conversion->value);
+}
+
+/* jsonb cannot hold every value; the row's text form then stands for it. */
+static void
+convert_as_text(void *arg, int row, const ErrorData *error)
+{
+	Conversion *conversion = arg;
+
+	conversion->value = CStringGetTextDatum(OidOutputFunctionCall(F_RECORD_OUT, conversion->value));
+	conversion->type = TEXTOID;
+	convert(conversion, row);
+}
+
+Datum
+reject_as_json(Datum record)
+{
+	Conversion conversion = {RECORDOID, record};
+
+	attempt_rows(1, convert, convert_as_text, &conversion);
+	return conversion.json;
+}
+
+/* A rebuild reports failures anew only where it writes the output anew too. */
+static bool
+has_failed_before(const Dataflow *dataflow)
+{
+	return dataflow->replaying || (dataflow->refilling && viewdef_appends(dataflow->plan->view));
+}
+
+/* A row is late if there is no error.  If it "counts", it is added to the view's tally. */
+static void
+write_reject(Dataflow *dataflow, TupleDesc columns, Datum *row, bool *row_nulls,
+			 const ErrorData *error, bool counts)
+{
+	Datum values[REJECT_COLUMNS];
+	bool nulls[REJECT_COLUMNS] = {[REJECT_SQLSTATE] = error == NULL};
+	ListCell *cell;
+
+	if (error != NULL && dataflow->plan->view->options.stop_on_error)
+		ReThrowError(unconstify(ErrorData *, error));
+	values[REJECT_EVENT] =
+		reject_as_json(HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(columns), row, row_nulls)));
+
+	values[REJECT_REJECTED_AT] = TimestampTzGetDatum(GetCurrentTimestamp());
+	values[REJECT_REASON] = CStringGetTextDatum(error != NULL ? "error" : "late");
+	values[REJECT_SQLSTATE] =
+		CStringGetTextDatum(error != NULL ? unpack_sql_state(error->sqlerrcode) : "");
+	values[REJECT_MESSAGE] =
+		CStringGetTextDatum(error != NULL ? error->message
+										  : psprintf("no window takes the event at clock %s",
+													 timestamptz_to_str(dataflow->instant)));
+	foreach(cell, dataflow->members != NIL ? dataflow->members : list_make1(dataflow))
+	{
+		const Dataflow *member = lfirst(cell);
+
+		*(error != NULL ? &member->tally->failed : &member->tally->late) += counts;
+		values[REJECT_VIEW] = Int64GetDatum(member->view);
+		values[REJECT_NUMBER] = Int64GetDatum(++member->tally->rejects);
+		tables_insert(TABLE_REJECT, values, nulls);
+	}
+}
+
+static void
+write_event(Dataflow *dataflow, const StreamDef *stream, const Event *event, const ErrorData *error)
+{
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "stream reject", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	Datum *values = palloc(stream->columns->natts * sizeof(Datum));
+	bool *nulls = palloc(stream->columns->natts * sizeof(bool));
+	ByteReader row = event_row(event);
+
+	row_decode(stream->codec, &row, values, nulls);
+	write_reject(dataflow, stream->columns, values, nulls, error, true);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
+}
+
+/* Has this straggler been reported already, by way of another window on its stream? */
+static bool
+is_known_late(Dataflow *dataflow, const StreamDef *stream, const Event *event)
+{
+	int64 key[2] = {stream->id, event->at.ordinal};
+	HASHCTL sizes = {.keysize = sizeof(key), .entrysize = sizeof(key), .hcxt = dataflow->context};
+	bool found;
+
+	if (list_length(dataflow->plan->windows) == 1)
+		return false;
+	if (dataflow->late == NULL)
+		dataflow->late =
+			hash_create("stream late events", 64, &sizes, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	hash_search(dataflow->late, key, HASH_ENTER, &found);
+	return found;
+}
+
+void
+reject_late(Dataflow *dataflow, const StreamDef *stream, const Event *event)
+{
+	if (dataflow->refilling || is_known_late(dataflow, stream, event))
+		return;
+	write_event(dataflow, stream, event, NULL);
+}
+
+/* A straggler from the input that is pushing can no longer count. */
+void
+reject_late_row(Operator *self, const Batch *batch, int row)
+{
+	const PlanNode *input = plan_input(self->node, self->sender);
+	Datum *values = palloc(input->columns->natts * sizeof(Datum));
+	bool *nulls = palloc(input->columns->natts * sizeof(bool));
+
+	if (self->dataflow->refilling)
+		return;
+	if (batch->events != NULL)
+	{
+		if (!batch->events[row]->rejected)
+			reject_late(self->dataflow, input->window->stream, batch->events[row]);
+		batch->events[row]->rejected = true;
+		return;
+	}
+	batch_get_row(batch, row, input->columns->natts, values, nulls);
+	write_reject(self->dataflow, input->columns, values, nulls, NULL, true);
+}
+
+/* An event that fails in several windows of a HOP is reported once. */
+void
+reject_event(Dataflow *dataflow, const StreamDef *stream, Event *event, const ErrorData *error)
+{
+	if (has_failed_before(dataflow) || event->rejected)
+		return;
+	event->rejected = true;
+	write_event(dataflow, stream, event, error);
+}
+
+/* A group has no output row.  Its events have counted, so none has failed. */
+void
+reject_group(Dataflow *dataflow, TupleDesc columns, Datum *values, bool *nulls,
+			 const ErrorData *error)
+{
+	if (!has_failed_before(dataflow))
+		write_reject(dataflow, columns, values, nulls, error, false);
+}
+
+static void
+release_suspect(void *owner, void *payload)
+{
+	FreeErrorData(((Suspect *) payload)->error);
+}
+
+static ErrorData *
+copy_error(const ErrorData *error, MemoryContext context)
+{
+	ErrorData *copy = MemoryContextAllocZero(context, sizeof(ErrorData));
+
+	copy->elevel = ERROR;
+	copy->output_to_server = true;
+	copy->sqlerrcode = error->sqlerrcode;
+	copy->message = MemoryContextStrdup(context, error->message);
+	return copy;
+}
+
+/* All of an operator's suspects have the same columns. */
+void
+reject_suspect(Operator *self, TupleDesc columns, const Datum *values, const bool *nulls,
+			   int64 weight, const ErrorData *error)
+{
+	static const PayloadMethods methods = {.release = release_suspect};
+	StateTable *table;
+	Suspect *suspect;
+
+	if (has_failed_before(self->dataflow))
+		return;
+	if (self->suspects == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(self->context);
+
+		self->suspects =
+			state_create(columns, MATCH_IDENTICAL, sizeof(Suspect), &methods, NULL, true);
+		MemoryContextSwitchTo(caller);
+	}
+	table = state_table(self->suspects, NO_SECTION, true);
+	suspect = state_payload(self->suspects, state_touch_row(table, values, nulls));
+	suspect->weight += weight;
+	if (suspect->error == NULL)
+		suspect->error = copy_error(error, table->context);
+}
+
+/* The instant has ended: report the suspects that have stayed. */
+void
+reject_suspects(Operator *self)
+{
+	State *suspects = self->suspects;
+	StateTable *table = state_table(suspects, NO_SECTION, true);
+	MemoryContext caller = MemoryContextSwitchTo(self->scratch);
+
+	for (int64 i = 0; i < table->changed.count; i++)
+	{
+		StateEntry *entry = table->changed.items[i];
+		const Suspect *suspect = state_payload(suspects, entry);
+
+		for (int64 left = suspect->weight; left > 0; left--)
+		{
+			write_reject(self->dataflow, suspects->key_columns, state_keys(suspects, entry),
+						 entry->nulls, suspect->error, true);
+			MemoryContextReset(self->scratch);
+		}
+		state_remove(table, entry);
+	}
+	state_clear_changes(table);
+	MemoryContextSwitchTo(caller);
+}
+
+/*
+ * A row of an operator's only input has failed.  One that fails as it leaves
+ * has failed as it came, and was reported then.
+ */
+void
+reject_row(Operator *self, const Batch *batch, int row, const ErrorData *error)
+{
+	const PlanNode *input = self->node->input;
+	int ncolumns = input->columns->natts;
+	Datum *values;
+	bool *nulls;
+
+	if (batch->events != NULL)
+	{
+		if (batch->weights[row] > 0)
+			reject_event(self->dataflow, input->window->stream, batch->events[row], error);
+		return;
+	}
+	values = palloc(ncolumns * sizeof(Datum));
+	nulls = palloc(ncolumns * sizeof(bool));
+	batch_get_row(batch, row, ncolumns, values, nulls);
+
+	/* An event is the same one when its session's bounds move. */
+	if (input->kind == NODE_SESSIONS && input->retraction != RETRACT_NEVER &&
+		((const AggregateNode *) input)->repeats)
+		nulls[ncolumns - 2] = nulls[ncolumns - 1] = true;
+	if (!input->settled)
+		reject_suspect(self, input->columns, values, nulls, batch->weights[row], error);
+	else if (batch->weights[row] > 0)
+		reject_group(self->dataflow, input->columns, values, nulls, error);
+}
+
+/* The view is about to be rebuilt from the events that these failures are of. */
+void
+reject_forget_errors(Dataflow *dataflow)
+{
+	TableScan scan;
+
+	CommandCounterIncrement();
+	tables_scan_begin(&scan, TABLE_REJECT, SnapshotSelf);
+	tables_scan_seek(&scan, 1, &dataflow->view, BTEqualStrategyNumber, ForwardScanDirection);
+	while (tables_scan_next(&scan))
+		if (!scan.nulls[REJECT_SQLSTATE])
+		{
+			tables_scan_delete(&scan);
+			dataflow->tally->failed -= dataflow->tally->failed > 0;
+		}
+	tables_scan_end(&scan);
+}
+
+/* Delete a view's old rejects; return the time of the oldest left, or TIME_MAX. */
+TimestampTz
+reject_trim(int64 view, TimestampTz through)
+{
+	TimestampTz oldest = TIME_MAX;
+	TableScan scan;
+
+	tables_scan_begin(&scan, TABLE_REJECT, GetActiveSnapshot());
+	tables_scan_seek(&scan, 1, &view, BTEqualStrategyNumber, ForwardScanDirection);
+	while (oldest == TIME_MAX && tables_scan_next(&scan))
+	{
+		if (tables_scan_int(&scan, REJECT_REJECTED_AT) <= through)
+			tables_scan_delete(&scan);
+		else
+			oldest = tables_scan_int(&scan, REJECT_REJECTED_AT);
+	}
+	tables_scan_end(&scan);
+	return oldest;
+}

@@ -1,0 +1,224 @@
+/*
+ * window.c
+ *	  What all kinds of window share: decoding events, and pushing them on.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "log/decode.h"
+#include "dataflow/reject.h"
+#include "dataflow/window.h"
+
+/* Nothing is pushed to a window; clock.c drives it. */
+static const OperatorMethods no_methods;
+
+static const WindowMethods *const window_kinds[] = {
+	[WINDOW_UNBOUNDED] = &range_window,		[WINDOW_NOW] = &now_window,
+	[WINDOW_RANGE] = &range_window,			[WINDOW_ROWS] = &rows_window,
+	[WINDOW_PARTITION] = &partition_window, [WINDOW_HOP] = &hop_window,
+	[WINDOW_SESSION] = &session_window};
+
+Window *
+window_create(Dataflow *dataflow, const PlanNode *node, const Synopsis *synopsis)
+{
+	const WindowNode *plan = (const WindowNode *) node;
+	const WindowMethods *methods =
+		plan->kind == WINDOW_RANGE && plan->panes ? &slide_window : window_kinds[plan->kind];
+	Window *self = (Window *) operator_create(dataflow, node, &no_methods,
+											  methods != NULL ? methods->size : sizeof(Window));
+
+	self->log_input.layout = plan->stream;
+	self->methods = methods;
+	self->plan = plan;
+	self->clock = self->stream_clock = TIME_MIN;
+	self->output = batch_create(node->columns->natts, plan->used);
+	self->output->events = palloc(BATCH_ROWS * sizeof(Event *));
+	if (methods == NULL)
+		return self;
+
+	cursor_init(&self->head, synopsis, &self->visible, POSITION_MIN);
+	cursor_init(&self->tail, synopsis, &self->visible, POSITION_MIN);
+	cursor_init(&self->lead, synopsis, &self->visible, POSITION_MIN);
+	window_filter_cursors(self);
+	self->note = methods->first_note;
+	if (methods->prepare != NULL)
+		methods->prepare(self);
+	return self;
+}
+
+/* Decode these columns too. */
+void
+window_use_columns(Window *self, const Bitmapset *columns)
+{
+	WindowNode *plan = self->plan->node.window;
+	MemoryContext caller = MemoryContextSwitchTo(self->base.context);
+
+	for (int i = -1; (i = bms_next_member(columns, i)) >= 0;)
+		if (!bms_is_member(i, plan->used))
+		{
+			plan->used = bms_add_member(plan->used, i);
+			self->output->values[i] = palloc(BATCH_ROWS * sizeof(Datum));
+			self->output->nulls[i] = palloc(BATCH_ROWS * sizeof(bool));
+		}
+	MemoryContextSwitchTo(caller);
+}
+
+/* In their stored order */
+#define MARKS_OF(self) \
+	{ \
+		&(self)->visible.first, &(self)->visible.next, &(self)->stream_clock, \
+			&(self)->head.after.time, &(self)->head.after.ordinal, &(self)->tail.after.time, \
+			&(self)->tail.after.ordinal, &(self)->lead.after.time, &(self)->lead.after.ordinal, \
+			&(self)->note \
+	}
+
+void
+window_save_marks(const Window *self, int64 *marks)
+{
+	const int64 *fields[WINDOW_MARKS] = MARKS_OF(self);
+
+	for (int i = 0; i < WINDOW_MARKS; i++)
+		marks[i] = *fields[i];
+}
+
+void
+window_restore_marks(Window *self, const int64 *marks)
+{
+	int64 *fields[WINDOW_MARKS] = MARKS_OF(self);
+
+	for (int i = 0; i < WINDOW_MARKS; i++)
+		*fields[i] = marks[i];
+}
+
+/* It will not read the synopsis up to here again. */
+Position
+window_horizon(const Window *self)
+{
+	return self->methods != NULL ? self->methods->horizon(self) : POSITION_MAX;
+}
+
+void
+window_reject_late(Window *self, const Event *event)
+{
+	reject_late(self->base.dataflow, self->plan->stream, event);
+}
+
+/* The weight is the column after the stream's own. */
+static void
+decode_weights(const RowCodec *codec, const Event *events, int count, Batch *batch)
+{
+	Datum *values = batch->values[codec->ncolumns];
+
+	for (int row = 0; values != NULL && row < count; row++)
+	{
+		values[row] = Float8GetDatum((float8) event_weight(&events[row], codec));
+		batch->nulls[codec->ncolumns][row] = false;
+	}
+}
+
+/* Decode the columns in use.  The batch lasts until the next is decoded. */
+Batch *
+window_decode(Window *self, Event *events, int count, int weight)
+{
+	Batch *batch = self->output;
+	MemoryContext caller;
+
+	MemoryContextReset(self->base.scratch);
+	caller = MemoryContextSwitchTo(self->base.scratch);
+	for (int row = 0; row < count; row++)
+	{
+		batch->events[row] = &events[row];
+		batch->weights[row] = weight;
+	}
+	events_decode(self->plan->stream->codec, events, count, bms_prev_member(self->plan->used, -1),
+				  batch->values, batch->nulls);
+	decode_weights(self->plan->stream->codec, events, count, batch);
+	batch->nrows = count;
+	MemoryContextSwitchTo(caller);
+	return batch;
+}
+
+void
+window_emit(Window *self, const Batch *batch)
+{
+	self->base.dataflow->changed |= batch->nrows > 0;
+	operator_emit(&self->base, batch);
+}
+
+void
+window_push(Window *self, Event *events, int count, int weight)
+{
+	if (count > 0)
+		window_emit(self, window_decode(self, events, count, weight));
+}
+
+/* Move a cursor over up to "limit" events, push them, and return their number. */
+int64
+window_push_through(Window *self, Cursor *cursor, Position through, int64 limit, int weight)
+{
+	Event *events = weight > 0 ? self->entering : self->leaving;
+	int64 total = 0;
+	int count;
+
+	while (total < limit &&
+		   (count = cursor_read(cursor, through, (int) Min(limit - total, BATCH_ROWS), events)) > 0)
+	{
+		window_push(self, events, count, weight);
+		total += count;
+	}
+	return total;
+}
+
+/* Push the events between the tail and the head, and return their number. */
+int64
+window_push_held(Window *self)
+{
+	Position tail = self->tail.after;
+	int64 count = window_push_through(self, &self->tail, self->head.after, PG_INT64_MAX, 1);
+
+	self->tail.after = tail;
+	return count;
+}
+
+/*
+ * Push the stragglers that fall between the tail and the head, and return
+ * their number.  Those behind the tail are late; *ahead counts the others.
+ */
+int
+window_push_stragglers(Window *self, Event *events, int count, int64 *ahead)
+{
+	int entering = 0;
+
+	for (int i = 0; i < count; i++)
+	{
+		if (!position_before(self->tail.after, events[i].at))
+			window_reject_late(self, &events[i]);
+		else if (position_before(self->head.after, events[i].at))
+			(*ahead)++;
+		else
+			events[entering++] = events[i];
+	}
+	window_push(self, events, entering, 1);
+	return entering;
+}
+
+/* The remaining functions serve as methods. */
+
+TimestampTz
+window_next_event(Window *self, TimestampTz limit)
+{
+	return cursor_peek(&self->head, position_after(limit)).time;
+}
+
+Position
+window_head(const Window *self)
+{
+	return self->head.after;
+}
+
+Position
+window_tail(const Window *self)
+{
+	return self->tail.after;
+}

@@ -1,0 +1,96 @@
+/*
+ * window.h
+ *	  Windows: the operators that turn a stream's events into changes.
+ *
+ * clock.c steps a window through time.  Each kind of window says when it next
+ * changes, and makes the change.
+ */
+#ifndef STREAM_DATAFLOW_WINDOW_H
+#define STREAM_DATAFLOW_WINDOW_H
+
+#include "plan/boundary.h"
+#include "synopsis/cursor.h"
+#include "dataflow/log_input.h"
+
+/* How many numbers say where a window stands */
+#define WINDOW_MARKS 10
+
+typedef struct Window Window;
+
+typedef struct WindowMethods
+{
+	Size size;
+	int64 first_note;
+	void (*prepare)(Window *self); /* optional */
+
+	/* Take events at or below the clock.  A move to the clock follows them. */
+	void (*straggle)(Window *self, Event *events, int count);
+
+	/* The next instant.  Any later time will do if there is none by "limit". */
+	TimestampTz (*next)(Window *self, TimestampTz limit);
+
+	/* Become the window at a time.  Instants on the way are run together. */
+	void (*move)(Window *self, TimestampTz time);
+
+	/* Optional: make a further instant's changes, if there are any. */
+	bool (*follow)(Window *self);
+
+	/* Optional: push the rows that it holds, if they will ever leave. */
+	void (*replay)(Window *self);
+
+	/* It will not read the synopsis up to here again. */
+	Position (*horizon)(const Window *self);
+} WindowMethods;
+
+struct Window
+{
+	Operator base;
+	LogInput log_input;
+	const WindowMethods *methods; /* NULL for a stream without a window */
+	const WindowNode *plan;
+	EventRange visible;
+	TimestampTz clock;		  /* how far it has been moved */
+	TimestampTz stream_clock; /* after the last transaction taken */
+
+	Cursor head; /* events up to here have entered */
+	Cursor tail; /* events up to here have left */
+	Cursor lead; /* ROWS with SLIDE: events up to here are at or below the clock */
+	int64 note;	 /* for the kind to use */
+
+	struct Filter *filter; /* NULL if it takes every event */
+	Event entering[BATCH_ROWS];
+	Event leaving[BATCH_ROWS];
+	Batch *output;
+};
+
+extern const WindowMethods range_window;
+extern const WindowMethods slide_window;
+extern const WindowMethods now_window;
+extern const WindowMethods rows_window;
+extern const WindowMethods partition_window;
+extern const WindowMethods hop_window;
+extern const WindowMethods session_window;
+
+/* filter.c */
+extern void window_filter_cursors(Window *self);
+extern int window_filter(Window *self, Event *events, int count, bool reports);
+
+/* window.c */
+extern Window *window_create(Dataflow *dataflow, const PlanNode *node, const Synopsis *synopsis);
+extern void window_use_columns(Window *self, const Bitmapset *columns);
+extern void window_save_marks(const Window *self, int64 *marks);
+extern void window_restore_marks(Window *self, const int64 *marks);
+extern Position window_horizon(const Window *self);
+extern void window_reject_late(Window *self, const Event *event);
+extern Batch *window_decode(Window *self, Event *events, int count, int weight);
+extern void window_emit(Window *self, const Batch *batch);
+extern void window_push(Window *self, Event *events, int count, int weight);
+extern int64 window_push_through(Window *self, Cursor *cursor, Position through, int64 limit,
+								 int weight);
+extern int64 window_push_held(Window *self);
+extern int window_push_stragglers(Window *self, Event *events, int count, int64 *ahead);
+extern TimestampTz window_next_event(Window *self, TimestampTz limit);
+extern Position window_head(const Window *self);
+extern Position window_tail(const Window *self);
+
+#endif

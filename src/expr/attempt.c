@@ -1,0 +1,80 @@
+/*
+ * attempt.c
+ *	  Running users' expressions so that one row's error costs no other row.
+ *
+ * Rows run in one subtransaction until one fails, and a new one carries on
+ * from the next.  Nothing has to be done again, because the expressions write
+ * nothing to the database and their results are in the caller's memory.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "utils/resowner.h"
+
+#include "expr/attempt.h"
+
+/* Is the error about the row, rather than about the view or the server? */
+static bool
+is_row_error(const ErrorData *error)
+{
+	switch (ERRCODE_TO_CATEGORY(error->sqlerrcode))
+	{
+		case ERRCODE_DATA_EXCEPTION:
+		case ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION: /* of a domain */
+		case ERRCODE_CARDINALITY_VIOLATION:			 /* of a scalar subquery */
+		case ERRCODE_PLPGSQL_ERROR:
+			return true;
+		default:
+			/* RAISE can give any code. */
+			return error->funcname != NULL && strcmp(error->funcname, "exec_stmt_raise") == 0;
+	}
+}
+
+/* Returns the error of the row that *next is left at, or NULL if none failed. */
+ErrorData *
+attempt_until_error(int nrows, volatile int *next, RowAction action, void *arg)
+{
+	MemoryContext context = CurrentMemoryContext;
+	ResourceOwner owner = CurrentResourceOwner;
+	ErrorData *volatile error = NULL;
+
+	BeginInternalSubTransaction(NULL);
+	MemoryContextSwitchTo(context);
+	PG_TRY();
+	{
+		for (; *next < nrows; (*next)++)
+			action(arg, *next);
+		ReleaseCurrentSubTransaction();
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(context);
+		error = CopyErrorData();
+		FlushErrorState();
+		RollbackAndReleaseCurrentSubTransaction();
+	}
+	PG_END_TRY();
+	MemoryContextSwitchTo(context);
+	CurrentResourceOwner = owner;
+	return error;
+}
+
+/*
+ * Call the action for each row.  Where that raises an error about the row, call
+ * "failure", which may write to the database.
+ */
+void
+attempt_rows(int nrows, RowAction action, RowFailure failure, void *arg)
+{
+	for (volatile int next = 0; next < nrows; next++)
+	{
+		ErrorData *error = attempt_until_error(nrows, &next, action, arg);
+
+		if (error == NULL)
+			break;
+		if (!is_row_error(error))
+			ReThrowError(error);
+		failure(arg, next, error);
+		FreeErrorData(error);
+	}
+}

@@ -1,0 +1,174 @@
+/*
+ * subquery.c
+ *	  Running a SubqueryNode's query in PostgreSQL's executor.
+ *
+ * The query is rewritten and planned in each step that needs it, so it follows
+ * changes to indexes, views, policies and privileges as an ordinary one would.
+ * It runs under the step's snapshot, so a table looks the same throughout.
+ */
+#include "postgres.h"
+
+#include <float.h>
+
+#include "access/xact.h"
+#include "executor/executor.h"
+#include "executor/tstoreReceiver.h"
+#include "miscadmin.h"
+#include "optimizer/optimizer.h"
+#include "rewrite/rewriteHandler.h"
+#include "tcop/tcopprot.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "expr/subquery.h"
+
+/* A plan for few rows can be very bad for many, and the reverse. */
+#define REPLAN_FACTOR 16
+
+/* The query with its views and policies in place */
+Query *
+subquery_rewrite(const SubqueryNode *node, const InputRows *inputs)
+{
+	Query *query = copyObject(node->query);
+
+	query->querySource = QSRC_ORIGINAL;
+	query->canSetTag = true;
+
+	/* Hooks would cut the text that they are given at the place of the CREATE statement. */
+	query->stmt_location = -1;
+	query->stmt_len = 0;
+	if (inputs != NULL)
+		input_scan_estimate(query, inputs);
+	AcquireRewriteLocks(query, true, false);
+	return linitial_node(Query, QueryRewrite(query));
+}
+
+static void
+set_cost(const char *name, double cost)
+{
+	set_config_option(name, psprintf("%.17g", Min(cost, DBL_MAX)), PGC_USERSET, PGC_S_SESSION,
+					  GUC_ACTION_SAVE, true, 0, false);
+}
+
+/*
+ * The planner prices one run, from a cold cache, and for that would rather scan
+ * a table of some thousands of rows than probe its index.  But a lookup's plan runs for
+ * batch after batch, and finds its pages in memory in whatever order it reads them.
+ * A probe then takes as long as hashing four rows, where the planner reckons ten.
+ *
+ * After an error, the transaction's abort restores the costs.
+ */
+static PlannedStmt *
+plan_query(const SubqueryNode *node, const InputRows *inputs, const char *text)
+{
+	int guc_level = NewGUCNestLevel();
+	PlannedStmt *plan;
+
+	Assert(ActiveSnapshotSet());
+	if (node->node.kind == NODE_LOOKUP)
+	{
+		set_cost("random_page_cost", Min(random_page_cost, seq_page_cost));
+		set_cost("cpu_tuple_cost", cpu_tuple_cost * 4);
+	}
+	plan = pg_plan_query(subquery_rewrite(node, inputs), text, 0, NULL);
+	AtEOXact_GUC(false, guc_level);
+	return plan;
+}
+
+/* For the statement that defines a view.  The inputs serve only for their sizes, and may be NULL.
+ */
+PlannedStmt *
+subquery_plan(const SubqueryNode *node, const InputRows *inputs)
+{
+	return plan_query(node, inputs, debug_query_string != NULL ? debug_query_string : "");
+}
+
+/* The query was never SQL, so an audit log or a logged plan names its view instead. */
+static const char *
+source_text(const Dataflow *dataflow)
+{
+	Oid table = dataflow->plan->view->table;
+
+	return psprintf("part of the continuous query of %s",
+					quote_qualified_identifier(get_namespace_name(get_rel_namespace(table)),
+											   get_rel_name(table)));
+}
+
+/* Call this outside any subtransaction. */
+SubqueryRun
+subquery_begin(Subquery *subquery, const Dataflow *dataflow, InputRows *inputs)
+{
+	SubqueryRun run = {subquery, inputs, tuplestore_begin_heap(false, false, work_mem)};
+	double rows = 1;
+
+	for (int i = 0; i < list_length(subquery->node->node.inputs); i++)
+		rows += (double) inputs[i].count;
+	if (subquery->step != dataflow->step || rows > subquery->planned_rows * REPLAN_FACTOR ||
+		rows < subquery->planned_rows / REPLAN_FACTOR)
+	{
+		MemoryContext caller;
+
+		if (subquery->step == dataflow->step)
+			MemoryContextDelete(GetMemoryChunkContext(subquery->plan));
+		caller = MemoryContextSwitchTo(AllocSetContextCreate(
+			TopTransactionContext, "stream subquery", ALLOCSET_DEFAULT_SIZES));
+		subquery->text = source_text(dataflow);
+		subquery->plan = plan_query(subquery->node, inputs, subquery->text);
+		subquery->planned_rows = rows;
+		subquery->step = dataflow->step;
+		MemoryContextSwitchTo(caller);
+	}
+	run.result = MakeSingleTupleTableSlot(ExecCleanTypeFromTL(subquery->plan->planTree->targetlist),
+										  &TTSOpsMinimalTuple);
+	return run;
+}
+
+/*
+ * A RowAction, which must be attempted.  After an error there is no ExecutorEnd, and
+ * extensions such as pgaudit learn that the query is over when its memory is freed.  So
+ * that memory belongs to the attempt's subtransaction.
+ */
+void
+subquery_execute(void *arg, int unused)
+{
+	SubqueryRun *run = arg;
+	MemoryContext context =
+		AllocSetContextCreate(CurTransactionContext, "stream executor", ALLOCSET_SMALL_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	QueryEnvironment *environment =
+		input_scan_environment(run->inputs, list_length(run->subquery->node->node.inputs));
+	DestReceiver *receiver = CreateTuplestoreDestReceiver();
+	QueryDesc *query;
+
+	Assert(IsSubTransaction() && ActiveSnapshotSet());
+	SetTuplestoreDestReceiverParams(receiver, run->output, context, true, NULL, NULL);
+	query = CreateQueryDesc(run->subquery->plan, run->subquery->text, GetActiveSnapshot(),
+							InvalidSnapshot, receiver, NULL, environment, 0);
+	ExecutorStart(query, 0);
+	ExecutorRun(query, ForwardScanDirection, 0 UNTIL_17(true));
+	ExecutorFinish(query);
+	ExecutorEnd(query);
+	FreeQueryDesc(query);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
+}
+
+/* Put the next result in run->result, with values that last until the next. */
+bool
+subquery_next(SubqueryRun *run)
+{
+	if (!tuplestore_gettupleslot(run->output, true, false, run->result))
+		return false;
+	slot_getallattrs(run->result);
+	return true;
+}
+
+void
+subquery_end(SubqueryRun *run)
+{
+	ExecDropSingleTupleTableSlot(run->result);
+	tuplestore_end(run->output);
+}

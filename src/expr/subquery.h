@@ -1,0 +1,41 @@
+/*
+ * subquery.h
+ *	  Running a SubqueryNode's query in PostgreSQL's executor.
+ */
+#ifndef STREAM_EXPR_SUBQUERY_H
+#define STREAM_EXPR_SUBQUERY_H
+
+#include "nodes/plannodes.h"
+#include "utils/tuplestore.h"
+
+#include "dataflow/operator.h"
+#include "scan/input_scan.h"
+
+typedef struct Subquery
+{
+	const SubqueryNode *node;
+
+	/* In TopTransactionContext, for the step in which it was planned */
+	uint64 step;
+	PlannedStmt *plan;
+	const char *text; /* what hooks are given as its source */
+	double planned_rows;
+} Subquery;
+
+/* One run: in the memory context that is current when it begins */
+typedef struct SubqueryRun
+{
+	Subquery *subquery;
+	InputRows *inputs;
+	Tuplestorestate *output;
+	TupleTableSlot *result;
+} SubqueryRun;
+
+extern Query *subquery_rewrite(const SubqueryNode *node, const InputRows *inputs);
+extern PlannedStmt *subquery_plan(const SubqueryNode *node, const InputRows *inputs);
+extern SubqueryRun subquery_begin(Subquery *subquery, const Dataflow *dataflow, InputRows *inputs);
+extern void subquery_execute(void *run, int unused);
+extern bool subquery_next(SubqueryRun *run);
+extern void subquery_end(SubqueryRun *run);
+
+#endif

@@ -1,0 +1,233 @@
+/*
+ * insert.c
+ *	  INSERT and COPY into a stream, and punctuations.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "access/xact.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "parser/parsetree.h"
+#include "utils/acl.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/timestamp.h"
+
+#include "log/append.h"
+#include "log/event.h"
+#include "ingest/admit.h"
+#include "ingest/ingest.h"
+#include "timeline.h"
+
+PG_FUNCTION_INFO_V1(source_advance);
+
+typedef struct InsertState
+{
+	const StreamDef *stream;
+	Admission *admission; /* NULL without a max_lag */
+	CommandId command;
+	bool has_checks;	/* CHECK constraints, as opposed to NOT NULL */
+	TimestampTz latest; /* an event time up to this needs no look at the clock */
+	Datum *values;		/* of the stream's columns, which leave out dropped ones */
+	bool *nulls;
+	StringInfoData row;
+} InsertState;
+
+static void
+refuse_change(Oid relid)
+{
+	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("cannot change the events of stream \"%s\"", get_rel_name(relid)),
+			errhint("A stream only takes new events. Old ones go when its retention passes."));
+}
+
+static List *
+plan_modify(PlannerInfo *root, ModifyTable *plan, Index relation, int subplan)
+{
+	if (plan->operation != CMD_INSERT)
+		refuse_change(planner_rt_fetch(relation, root)->relid);
+	return NIL;
+}
+
+static void
+refuse_truncate(List *relations, DropBehavior behavior, bool restart_sequences)
+{
+	refuse_change(RelationGetRelid((Relation) linitial(relations)));
+}
+
+static void
+check_not_derived(const StreamDef *stream)
+{
+	if (stream->derived)
+		ereport(
+			ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+			errmsg("cannot write to derived stream \"%s\"", get_rel_name(stream->relid)),
+			errhint("Its events and its clock come from its query. Write to a source of that."));
+}
+
+static void
+begin_insert(ModifyTableState *node, ResultRelInfo *target)
+{
+	InsertState *state = palloc(sizeof(InsertState));
+	TupleConstr *constraints = RelationGetDescr(target->ri_RelationDesc)->constr;
+
+	state->stream = streamdef_get(target->ri_RelationDesc);
+	check_not_derived(state->stream);
+	state->admission = admit_begin(state->stream);
+	state->command = GetCurrentCommandId(true);
+	state->has_checks = constraints != NULL && constraints->num_check > 0;
+	state->latest = GetCurrentStatementStartTimestamp() + state->stream->options.max_future;
+	state->values = palloc(state->stream->codec->ncolumns * sizeof(Datum));
+	state->nulls = palloc(state->stream->codec->ncolumns * sizeof(bool));
+	initStringInfo(&state->row);
+	target->ri_FdwState = state;
+}
+
+static void
+begin_modify(ModifyTableState *node, ResultRelInfo *target, List *private, int subplan, int flags)
+{
+	if (!(flags & EXEC_FLAG_EXPLAIN_ONLY))
+		begin_insert(node, target);
+}
+
+static TimestampTz
+check_event_time(InsertState *state, Relation rel, const TupleTableSlot *slot)
+{
+	const StreamDef *stream = state->stream;
+	AttrNumber attnum = stream->attnums[stream->time_column];
+	TimestampTz time;
+
+	if (slot->tts_isnull[attnum - 1])
+		ereport(ERROR, errcode(ERRCODE_NOT_NULL_VIOLATION),
+				errmsg("null event time in column \"%s\" of stream \"%s\"",
+					   get_attname(stream->relid, attnum, false), RelationGetRelationName(rel)),
+				errtablecol(rel, attnum));
+
+	time = streamdef_time(stream, slot->tts_values[attnum - 1]);
+	if (TIMESTAMP_NOT_FINITE(time))
+		ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
+				errmsg("event time in column \"%s\" of stream \"%s\" is infinite or out of range",
+					   get_attname(stream->relid, attnum, false), RelationGetRelationName(rel)),
+				errtablecol(rel, attnum));
+
+	if (time > state->latest)
+		state->latest = GetCurrentTimestamp() + stream->options.max_future;
+	if (time > state->latest)
+		ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
+				errmsg("event time %s is too far in the future for stream \"%s\"",
+					   timestamptz_to_str(time), RelationGetRelationName(rel)),
+				errdetail("It would move the stream's clock and make the events after it late."),
+				errhint("The stream's max_future is %s.",
+						duration_to_string(stream->options.max_future)),
+				errtablecol(rel, attnum));
+	return time;
+}
+
+static void
+append_or_shed(InsertState *state, TimestampTz time)
+{
+	int64 weight = admit_event(state->admission);
+
+	if (weight == 0)
+	{
+		log_append_shed(state->stream, state->command, time);
+		return;
+	}
+	event_put_weight(&state->row, weight);
+	log_append(state->stream, state->command, &state->row, time);
+}
+
+static inline void
+encode_event(InsertState *state, TupleTableSlot *slot)
+{
+	const StreamDef *stream = state->stream;
+	bool has_dropped = stream->codec->ncolumns < stream->table_natts;
+
+	slot_getallattrs(slot);
+	for (int i = 0; has_dropped && i < stream->codec->ncolumns; i++)
+	{
+		state->values[i] = slot->tts_values[stream->attnums[i] - 1];
+		state->nulls[i] = slot->tts_isnull[stream->attnums[i] - 1];
+	}
+	state->row.len = 0;
+	row_encode(stream->codec, has_dropped ? state->values : slot->tts_values,
+			   has_dropped ? state->nulls : slot->tts_isnull, &state->row);
+}
+
+static TupleTableSlot *
+insert_event(EState *estate, ResultRelInfo *target, TupleTableSlot *slot, TupleTableSlot *plan_slot)
+{
+	InsertState *state = target->ri_FdwState;
+	const StreamDef *stream = state->stream;
+	Relation rel = target->ri_RelationDesc;
+	MemoryContext caller = MemoryContextSwitchTo(GetPerTupleMemoryContext(estate));
+	TimestampTz time = TIME_MIN;
+
+	encode_event(state, slot);
+	MemoryContextSwitchTo(caller);
+
+	/* The executor leaves all constraints of a foreign table to its wrapper. */
+	if (state->has_checks ||
+		(RelationGetDescr(rel)->constr != NULL && row_has_nulls(stream->codec, state->row.data)))
+		ExecConstraints(target, slot, estate);
+	if (rel->rd_rel->relispartition && target->ri_RootResultRelInfo == NULL)
+		ExecPartitionCheck(target, slot, estate, true);
+	if (streamdef_has_event_time(stream))
+		time = check_event_time(state, rel, slot);
+
+	if (likely(state->admission == NULL))
+		log_append(stream, state->command, &state->row, time);
+	else
+		append_or_shed(state, time);
+	return slot;
+}
+
+void
+ingest_insert_routines(FdwRoutine *routines)
+{
+	routines->PlanForeignModify = plan_modify;
+	routines->BeginForeignModify = begin_modify;
+	routines->BeginForeignInsert = begin_insert;
+	routines->ExecForeignInsert = insert_event;
+	routines->ExecForeignTruncate = refuse_truncate;
+}
+
+/* stream.advance(stream regclass, to_time timestamptz) */
+Datum
+source_advance(PG_FUNCTION_ARGS)
+{
+	const StreamDef *stream;
+	TimestampTz time;
+	Relation rel;
+
+	if (PG_ARGISNULL(0) || PG_ARGISNULL(1))
+		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+				errmsg("stream and time must not be null"));
+	PreventCommandIfReadOnly("stream.advance()");
+	if (get_rel_name(PG_GETARG_OID(0)) == NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+				errmsg("stream with OID %u does not exist", PG_GETARG_OID(0)));
+	if (pg_class_aclcheck(PG_GETARG_OID(0), GetUserId(), ACL_INSERT) != ACLCHECK_OK)
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FOREIGN_TABLE, get_rel_name(PG_GETARG_OID(0)));
+
+	rel = relation_open(PG_GETARG_OID(0), RowExclusiveLock);
+	stream = streamdef_get(rel);
+	check_not_derived(stream);
+	time = PG_GETARG_TIMESTAMPTZ(1);
+	if (!streamdef_has_event_time(stream))
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("cannot advance stream \"%s\", which runs on arrival time",
+				   RelationGetRelationName(rel)),
+			errhint("Its clock is the wall clock. Only a stream with event_time can be advanced."));
+	if (time == TIME_MIN || time > MAX_CLOCK)
+		ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
+				errmsg("cannot advance stream \"%s\" to %s", RelationGetRelationName(rel),
+					   timestamptz_to_str(time)),
+				errhint("Use a finite time before the year 100000."));
+
+	log_append_advance(stream, time);
+	relation_close(rel, NoLock);
+	PG_RETURN_VOID();
+}

@@ -1,0 +1,138 @@
+/*
+ * output_log.c
+ *	  Logging a view's output, for the views that read it.
+ *
+ * The output takes the place in the order of the transaction that caused it, so
+ * the worker writes its cuts along with its chunks, and later views of the same
+ * step can read both.  The chunks are in era 0, where no cut looks for new
+ * transactions, and are numbered by their first event instead of by a
+ * transaction id.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+
+#include "log/output_log.h"
+
+static void
+open_transaction(OutputLog *output_log)
+{
+	output_log->transaction = (LogTransaction){.arrival = TIME_MIN,
+											   .min_time = TIME_MAX,
+											   .max_time = TIME_MIN,
+											   .clock = output_log->cut.totals.clock,
+											   .sorted = true};
+	chunk_begin(&output_log->chunk, output_log->stream->id, 0);
+}
+
+/* The totals are the source's present ones. */
+OutputLog *
+output_log_begin(const StreamDef *stream, LogTotals totals)
+{
+	OutputLog *output_log = palloc(sizeof(OutputLog));
+
+	output_log->stream = stream;
+	output_log->own_clock = output_log->dormant = false;
+	output_log->earliest = TIME_MIN;
+	output_log->cut.totals = totals;
+	output_log->cut.ntransactions = 0;
+	initStringInfo(&output_log->chunk.data);
+	open_transaction(output_log);
+	return output_log;
+}
+
+static void
+write_chunk(OutputLog *output_log)
+{
+	LogTransaction *transaction = &output_log->transaction;
+	Chunk *chunk = &output_log->chunk;
+
+	if (chunk->events == 0)
+		return;
+	transaction->xid = output_log->cut.totals.events + 1;
+	transaction->events += chunk->events;
+	transaction->bytes += chunk->data.len;
+	transaction->sorted &= chunk->sorted && chunk->min_time >= transaction->max_time;
+	transaction->min_time = Min(transaction->min_time, chunk->min_time);
+	transaction->max_time = Max(transaction->max_time, chunk->max_time);
+	if (output_log->own_clock)
+		transaction->clock = Max(transaction->clock, chunk->clock);
+	chunk_write(chunk, 0, transaction->xid, 0, GetCurrentCommandId(true));
+	chunk_begin(chunk, chunk->source, chunk->number + 1);
+}
+
+static void
+write_cut(OutputLog *output_log)
+{
+	if (output_log->cut.ntransactions > 0)
+		cut_write(output_log->stream->id, &output_log->cut);
+	output_log->cut.ntransactions = 0;
+}
+
+static void
+close_transaction(OutputLog *output_log)
+{
+	LogTransaction *transaction = &output_log->transaction;
+
+	write_chunk(output_log);
+	if (transaction->events > 0 || transaction->clock > output_log->cut.totals.clock ||
+		(output_log->dormant && output_log->cut.totals.arrival == TIME_MIN))
+	{
+		if (transaction->arrival <= output_log->cut.totals.arrival)
+			elog(ERROR, "the output of a continuous view is out of order");
+		if (transaction->max_time == TIME_MIN)
+			transaction->min_time = transaction->max_time = transaction->arrival;
+		cut_count(&output_log->cut.totals, transaction);
+		output_log->cut.transactions[output_log->cut.ntransactions++] = *transaction;
+		if (output_log->cut.ntransactions == CUT_MAX_TRANSACTIONS)
+			write_cut(output_log);
+	}
+	open_transaction(output_log);
+}
+
+/* Place what is put from now on, and anything that has no place yet. */
+void
+output_log_set_arrival(OutputLog *output_log, TimestampTz arrival)
+{
+	arrival = Max(arrival, output_log->earliest);
+	if (output_log->transaction.arrival != TIME_MIN && output_log->transaction.arrival != arrival)
+		close_transaction(output_log);
+	output_log->transaction.arrival = arrival;
+}
+
+/* Make one transaction, at an arrival, of all that would have come by then. */
+void
+output_log_begin_at(OutputLog *output_log, TimestampTz arrival)
+{
+	output_log_set_arrival(output_log, output_log->earliest = arrival);
+}
+
+/* TIME_MAX stands for the clock of dormant streams: see cut_clock_for_views. */
+void
+output_log_raise_clock(OutputLog *output_log, TimestampTz clock)
+{
+	if (!streamdef_has_event_time(output_log->stream))
+		return;
+	if (clock == TIME_MAX)
+		output_log->dormant = true;
+	else if (!output_log->own_clock)
+		output_log->transaction.clock = Max(output_log->transaction.clock, clock);
+}
+
+/* Append an encoded row, whose time is TIME_MIN unless the stream has event time. */
+void
+output_log_put(OutputLog *output_log, const StringInfoData *row, TimestampTz time)
+{
+	if (!chunk_takes(&output_log->chunk, row))
+		write_chunk(output_log);
+	chunk_add(&output_log->chunk, output_log->stream, row, time);
+}
+
+/* Write all that has been put, and return the totals.  Any more must arrive later. */
+LogTotals
+output_log_flush(OutputLog *output_log)
+{
+	close_transaction(output_log);
+	write_cut(output_log);
+	return output_log->cut.totals;
+}

@@ -1,0 +1,387 @@
+/*
+ * status.c
+ *	  stream.streams, stream.views and stream.explain.
+ *
+ * All but window_bytes and the lack of a worker comes from committed tables, so it
+ * reads the same on a standby.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "support/error.h"
+#include "catalog/inputs.h"
+#include "catalog/redact.h"
+#include "log/cut.h"
+#include "view/progress.h"
+#include "monitor/status.h"
+#include "monitor/waiting.h"
+#include "wakeup/wakeup.h"
+#include "dataflow/window.h"
+
+PG_FUNCTION_INFO_V1(status_streams);
+PG_FUNCTION_INFO_V1(status_views);
+PG_FUNCTION_INFO_V1(status_explain);
+
+/* A row of a result, built from left to right */
+typedef struct Row
+{
+	int count;
+	Datum values[16];
+	bool nulls[16];
+} Row;
+
+static void
+add(Row *row, Datum value, bool isnull)
+{
+	row->values[row->count] = value;
+	row->nulls[row->count++] = isnull;
+}
+
+static void
+add_text(Row *row, const char *string)
+{
+	add(row, CStringGetTextDatum(string != NULL ? string : ""),
+		string == NULL || string[0] == '\0');
+}
+
+static void
+add_duration(Row *row, int64 duration)
+{
+	add(row, IntervalPGetDatum(duration_to_interval(duration)), false);
+}
+
+static void
+put_row(FunctionCallInfo fcinfo, Row *row)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+
+	tuplestore_putvalues(result->setResult, result->setDesc, row->values, row->nulls);
+}
+
+/* The streams, or the views, that the user may read.  A derived stream is both. */
+static List *
+readable(bool views, Snapshot snapshot)
+{
+	List *entries = registry_list(snapshot);
+	ListCell *cell;
+
+	foreach(cell, entries)
+		if ((views ? !registration_is_view(lfirst(cell))
+				   : ((Registration *) lfirst(cell))->kind != KIND_STREAM) ||
+			!redact_may_read(((Registration *) lfirst(cell))->relation))
+			entries = foreach_delete_current(entries, cell);
+	return entries;
+}
+
+/* Lock a relation, and say whether it is still there. */
+static bool
+lock_if_present(Oid relid)
+{
+	LockRelationOid(relid, AccessShareLock);
+	return get_rel_name(relid) != NULL;
+}
+
+static void
+describe_stream(const Registration *entry, Row *row)
+{
+	Relation rel = table_open(entry->relation, NoLock);
+	const StreamDef *stream = streamdef_get(rel);
+	LogTotals totals = cut_totals(entry->id, GetActiveSnapshot());
+	LogTotals trimmed = cut_trimmed(entry->id, GetActiveSnapshot());
+	bool timed = streamdef_has_event_time(stream);
+
+	add(row, ObjectIdGetDatum(entry->relation), false);
+	add(row, TimestampTzGetDatum(timed ? totals.clock : GetCurrentTimestamp()),
+		timed && totals.clock == TIME_MIN);
+	add(row, Int64GetDatum(totals.events - trimmed.events), false);
+	add(row, Int64GetDatum(totals.bytes - trimmed.bytes), false);
+	add(row, Int64GetDatum(totals.shed), false);
+	add(row, Int64GetDatum(totals.events), false);
+	add(row,
+		timed ? NameGetDatum(&TupleDescAttr(stream->columns, stream->time_column)->attname) : 0,
+		!timed);
+	add_duration(row, stream->options.lateness);
+	add(row, IntervalPGetDatum(duration_to_interval(stream->options.idle)),
+		stream->options.idle < 0);
+	add_duration(row, stream->options.max_future);
+	add_duration(row, stream->options.retention);
+	add(row, IntervalPGetDatum(duration_to_interval(stream->options.max_lag)),
+		stream->options.max_lag == 0);
+	add_text(row, overload_names[stream->options.overload]);
+	add(row, Int64GetDatum(pool_bytes_of(entry->id)), false);
+	table_close(rel, NoLock);
+}
+
+Datum
+status_streams(PG_FUNCTION_ARGS)
+{
+	ListCell *cell;
+
+	InitMaterializedSRF(fcinfo, 0);
+	foreach(cell, readable(false, GetActiveSnapshot()))
+	{
+		Row row = {0};
+
+		if (!lock_if_present(((Registration *) lfirst(cell))->relation))
+			continue;
+		describe_stream(lfirst(cell), &row);
+		put_row(fcinfo, &row);
+	}
+	return (Datum) 0;
+}
+
+static const char *
+status_of(const Registration *entry, const Progress *progress)
+{
+	if (progress_has_failed(progress, entry))
+		return "failed";
+	if (entry->paused)
+		return "paused";
+	return progress->behind ? "catching_up" : "running";
+}
+
+typedef struct Planning
+{
+	Oid definition;
+	const ViewPlan *plan;
+} Planning;
+
+static void
+build_plan(void *arg)
+{
+	Planning *planning = arg;
+
+	planning->plan = plan_build(viewdef_read(planning->definition), NULL);
+}
+
+/* The plan; or NULL if that would mean waiting for a lock, or if the view has none any more. */
+static const ViewPlan *
+try_plan(const Registration *entry)
+{
+	Planning planning = {entry->definition};
+	ListCell *cell;
+
+	foreach(cell, viewdef_relations(entry->definition, true))
+		if (lfirst_oid(cell) != entry->relation &&
+			!ConditionalLockRelationOid(lfirst_oid(cell), AccessShareLock))
+			return NULL;
+	if (!ConditionalLockRelationOid(entry->definition, AccessShareLock) ||
+		get_rel_name(entry->definition) == NULL)
+		return NULL;
+	error_catch(build_plan, &planning);
+	return planning.plan;
+}
+
+/* How long the oldest transaction that the view has yet to take has waited */
+static int64
+lag_of(const Registration *entry, const Progress *progress)
+{
+	TimestampTz oldest = progress->due;
+	LogTransaction next;
+	ListCell *cell;
+
+	if (!progress->filled &&
+		cut_first_after(registration_start_mark(entry->id), GetActiveSnapshot(), TIME_MIN, &next))
+		oldest = next.arrival;
+	foreach(cell, progress->filled ? inputs_of_view(entry->id, GetActiveSnapshot()) : NIL)
+		if (((const Input *) lfirst(cell))->column_id == 0 &&
+			cut_first_after(((const Input *) lfirst(cell))->source, GetActiveSnapshot(),
+							progress->position, &next))
+			oldest = Min(oldest, next.arrival);
+	return oldest < GetCurrentTimestamp() ? GetCurrentTimestamp() - oldest : 0;
+}
+
+/* A view that has been passed over has come further than it has recorded: see pass.c. */
+static void
+add_what_was_passed(const ViewPlan *plan, Progress *progress)
+{
+	const WindowNode *window = list_length(plan->windows) == 1 ? linitial(plan->windows) : NULL;
+	Progress shared = {CurrentMemoryContext};
+	LogTotals totals;
+
+	if (window == NULL || plan->tables != NIL || progress->behind)
+		return;
+	progress_read(progress_shared_id(window->stream->id), GetActiveSnapshot(), &shared);
+	if (shared.position <= progress->position)
+		return;
+	progress->position = shared.position;
+	totals = cut_totals_at(window->stream->id, GetActiveSnapshot(), shared.position);
+	progress->clock = !plan->timed								 ? totals.arrival
+					  : streamdef_has_event_time(window->stream) ? totals.clock
+																 : shared.position;
+}
+
+/* After a passing error, the reason quotes it. */
+static const char *
+obstacle_of(const Registration *entry, const Progress *progress)
+{
+	return progress->last_error[0] != '\0' ? redact_view_error(entry, progress->waiting_for)
+										   : progress->waiting_for;
+}
+
+static const char *
+waiting_for(const Registration *entry, const ViewPlan *plan, const Progress *progress)
+{
+	if (!tables_up_to_date())
+		return UPDATE_COMMAND;
+	if (entry->paused || progress_has_failed(progress, entry))
+		return "ALTER CONTINUOUS VIEW ... RESUME";
+	if (wakeup_is_starved())
+		return STATUS_STARVED;
+	if (progress->waiting_for[0] != '\0' || plan == NULL)
+		return obstacle_of(entry, progress);
+	return waiting_for_clock(plan, progress);
+}
+
+static void
+describe_view(const Registration *entry, Row *row)
+{
+	const ViewPlan *plan = try_plan(entry);
+	Progress progress = {CurrentMemoryContext};
+
+	progress_read(entry->id, GetActiveSnapshot(), &progress);
+	if (plan != NULL && !entry->paused)
+		add_what_was_passed(plan, &progress);
+
+	add(row, ObjectIdGetDatum(entry->relation), false);
+	add_text(row, status_of(entry, &progress));
+	add(row, BoolGetDatum(plan != NULL && plan_reevaluated(plan) == NULL), plan == NULL);
+	add(row, TimestampTzGetDatum(progress.clock), progress.clock == TIME_MIN);
+	add_duration(row, lag_of(entry, &progress));
+	add_text(row, waiting_for(entry, plan, &progress));
+	add(row, Int64GetDatum(progress.state_bytes), false);
+	add(row, Int64GetDatum(progress.tally.late), false);
+	add(row, Int64GetDatum(progress.tally.failed), false);
+	add_text(row, redact_view_error(entry, progress.last_error));
+	add_text(row, plan != NULL ? plan_describe_query(plan) : NULL);
+}
+
+Datum
+status_views(PG_FUNCTION_ARGS)
+{
+	ListCell *cell;
+
+	InitMaterializedSRF(fcinfo, 0);
+	foreach(cell, readable(true, GetActiveSnapshot()))
+	{
+		Row row = {0};
+
+		describe_view(lfirst(cell), &row);
+		put_row(fcinfo, &row);
+	}
+	return (Datum) 0;
+}
+
+static int64
+count_rows_in(const ViewPlan *plan, const PlanNode *node, const Progress *progress)
+{
+	int64 rows = 0;
+	ListCell *cell;
+
+	foreach(cell, node->inputs)
+		rows +=
+			progress_number(&progress->counters, 2 * ((const PlanNode *) lfirst(cell))->number, 0);
+	foreach(cell, plan->windows)
+		if (lfirst(cell) == node)
+			rows = progress_number(&progress->marks, foreach_current_index(cell) * WINDOW_MARKS + 1,
+								   0) -
+				   progress_number(&progress->marks, foreach_current_index(cell) * WINDOW_MARKS, 0);
+	return node->kind == NODE_TABLE ? progress_number(&progress->counters, 2 * node->number, 0)
+									: rows;
+}
+
+static void
+explain_node(FunctionCallInfo fcinfo, const ViewPlan *plan, const PlanNode *node,
+			 const Progress *progress, int depth)
+{
+	Row row = {0};
+	ListCell *cell;
+
+	add_text(&row,
+			 psprintf("%*s%s  (in=" INT64_FORMAT " out=" INT64_FORMAT " state=" INT64_FORMAT "kB)",
+					  depth > 0 ? 2 * depth + 2 : 0, depth > 0 ? "-> " : "",
+					  plan_describe_node(plan, node), count_rows_in(plan, node, progress),
+					  progress_number(&progress->counters, 2 * node->number, 0),
+					  progress_number(&progress->counters, 2 * node->number + 1, 0) / 1024));
+	put_row(fcinfo, &row);
+	foreach(cell, node->inputs)
+		explain_node(fcinfo, plan, lfirst(cell), progress, depth + 1);
+}
+
+Datum
+status_explain(PG_FUNCTION_ARGS)
+{
+	Oid relid = PG_GETARG_OID(0);
+	const ViewPlan *plan;
+	Registration entry;
+	Progress progress = {CurrentMemoryContext};
+
+	if (get_rel_name(relid) == NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+				errmsg("relation with OID %u does not exist", relid));
+	if (!registry_find(relid, &entry) || entry.relation != relid || !registration_is_view(&entry))
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("\"%s\" is not a continuous view", get_rel_name(relid)),
+				errhint("stream.views lists the continuous views."));
+	if (!redact_may_read(relid))
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, get_rel_name(relid));
+
+	plan = plan_build(viewdef_read(entry.definition), NULL);
+	progress_read(entry.id, GetActiveSnapshot(), &progress);
+	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
+	explain_node(fcinfo, plan, llast(plan->nodes), &progress, 0);
+	return (Datum) 0;
+}
+
+/* For stream.sync, which does not wait for paused and failed views */
+void
+status_warn_of_stopped(void)
+{
+	ListCell *cell;
+
+	foreach(cell, readable(true, SnapshotSelf))
+	{
+		const Registration *entry = lfirst(cell);
+		Progress progress = {CurrentMemoryContext};
+
+		progress_read(entry->id, SnapshotSelf, &progress);
+		if (progress_has_failed(&progress, entry))
+			ereport(WARNING, errcode(ERRCODE_WARNING),
+					errmsg("continuous view \"%s\" has failed: %s", get_rel_name(entry->relation),
+						   redact_view_error(entry, progress.last_error)),
+					errhint("Remove the cause, then run ALTER CONTINUOUS VIEW ... RESUME."));
+		else if (entry->paused)
+			ereport(WARNING, errcode(ERRCODE_WARNING),
+					errmsg("continuous view \"%s\" is paused", get_rel_name(entry->relation)));
+	}
+}
+
+/* A sentence about some view that is being held up, or NULL */
+char *
+status_first_obstacle(void)
+{
+	ListCell *cell;
+
+	if (wakeup_is_starved())
+		return psprintf("The database is waiting for %s.", STATUS_STARVED);
+	foreach(cell, readable(true, SnapshotSelf))
+	{
+		const Registration *entry = lfirst(cell);
+		Progress progress = {CurrentMemoryContext};
+
+		progress_read(entry->id, SnapshotSelf, &progress);
+		if (!entry->paused && progress.waiting_for[0] != '\0')
+			return psprintf("Continuous view \"%s\" is waiting for %s.",
+							get_rel_name(entry->relation), obstacle_of(entry, &progress));
+	}
+	return NULL;
+}

@@ -1,0 +1,57 @@
+/*
+ * waiting.c
+ *	  Saying which stream's clock holds a view's output back.
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+#include "utils/fmgrprotos.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "log/cut.h"
+#include "monitor/waiting.h"
+
+static const char *
+show_time(TimestampTz time)
+{
+	return DatumGetCString(DirectFunctionCall1(timestamptz_out, TimestampTzGetDatum(time)));
+}
+
+/*
+ * What a running view waits for, or NULL if its table shows all that it has been
+ * sent.  An expiry to come is not worth a word: most windows always have one.
+ */
+const char *
+waiting_for_clock(const ViewPlan *plan, const Progress *progress)
+{
+	const ContinuousOptions *options = &plan->view->options;
+	bool holds = options->emit_final || options->every > 0;
+	const StreamDef *slowest = NULL;
+	TimestampTz least = TIME_MAX;
+	const char *name;
+	ListCell *cell;
+
+	foreach(cell, progress->wanted != TIME_MAX ? plan->windows : NIL)
+	{
+		const WindowNode *window = lfirst(cell);
+		LogTotals totals;
+
+		if (window->kind == WINDOW_NONE)
+			continue;
+		totals = cut_totals_at(window->stream->id, GetActiveSnapshot(), progress->position);
+		holds |= totals.high_time > progress->clock;
+		if (slowest == NULL || cut_clock_for_views(&totals) < least)
+		{
+			slowest = window->stream;
+			least = cut_clock_for_views(&totals);
+		}
+	}
+	if (!holds || slowest == NULL)
+		return NULL;
+	name = DatumGetCString(DirectFunctionCall1(regclassout, ObjectIdGetDatum(slowest->relid)));
+	if (TIMESTAMP_NOT_FINITE(least))
+		return psprintf("the first event of stream %s, which has no clock until then", name);
+	return psprintf("the clock of stream %s, which is at %s, to reach %s", name, show_time(least),
+					show_time(progress->wanted));
+}

@@ -1,0 +1,12 @@
+/*
+ * waiting.h
+ *	  Saying which stream's clock holds a view's output back.
+ */
+#ifndef STREAM_MONITOR_WAITING_H
+#define STREAM_MONITOR_WAITING_H
+
+#include "view/progress.h"
+
+extern const char *waiting_for_clock(const ViewPlan *plan, const Progress *progress);
+
+#endif

@@ -1,0 +1,326 @@
+/*
+ * interval.c
+ *	  Joins of two streams whose event times may differ only by so much.
+ *
+ * A row is kept for as long as one of the other input could match it, and for
+ * the view's grace after that.  A straggler that is older than the grace is late.
+ * A row's note says whether it has had a match; what an outer, anti or mark join
+ * emits for one that has not is in a section that lasts while it may get one.
+ */
+#include "postgres.h"
+
+#include "executor/executor.h"
+
+#include "expr/attempt.h"
+#include "dataflow/reject.h"
+#include "operator/join/timejoin.h"
+
+typedef struct IntervalJoin
+{
+	TimeJoin join;
+	uint64 step; /* for which the condition was prepared */
+	ExprContext *context;
+	ExprState *condition;
+
+	/* For the batch in hand: each row, or NULL if it does not count, and the numbers of its matches
+	 */
+	const Batch *batch;
+	StateEntry *entries[BATCH_ROWS];
+	Held *rows[BATCH_ROWS];
+	List *matches[BATCH_ROWS];
+} IntervalJoin;
+
+/* How long after its time a row of an input can still be matched */
+static int64
+reach_of(const JoinNode *plan, int input)
+{
+	return input == LEFT ? plan->most : -plan->least;
+}
+
+static bool
+is_preserved(const JoinNode *plan, int input)
+{
+	return plan->kind == JOINS_FULL || (input == LEFT && plan->kind != JOINS_INNER);
+}
+
+static void
+emit(TimeJoin *join, TimestampTz until, int weight)
+{
+	const JoinNode *plan = join->plan;
+
+	if (plan->node.sectioned)
+		operator_set_section(
+			&join->base, join->output,
+			dataflow_section(join->base.dataflow, until, Max(plan->most - plan->least, 0)));
+	operator_emit_copies(&join->base, join->output, join->values, join->nulls, weight);
+}
+
+/* Emit what there is for a preserved row by itself, when it has matches or when it has none. */
+static void
+emit_alone(TimeJoin *join, int input, const Held *row, bool matched, int weight)
+{
+	JoinKind kind = join->plan->kind;
+
+	if (kind != JOINS_MARK && matched != (kind == JOINS_SEMI))
+		return;
+	timejoin_load(join, input, row);
+	timejoin_load(join, !input, NULL);
+	if (kind == JOINS_MARK)
+	{
+		join->values[join->shapes[LEFT]->ncolumns] = BoolGetDatum(matched);
+		join->nulls[join->shapes[LEFT]->ncolumns] = false;
+	}
+	emit(join, row->time + reach_of(join->plan, input), weight);
+}
+
+/* The other input's rows that are near enough to a row, from *first to before the result */
+static int64
+find_candidates(const IntervalJoin *self, int index, int64 *first)
+{
+	const JoinNode *plan = self->join.plan;
+	int input = self->join.base.sender;
+	const Queue *others = &timejoin_rows(&self->join, self->entries[index])->queues[!input];
+	TimestampTz time = self->rows[index]->time;
+
+	*first = queue_search(others, time - reach_of(plan, !input));
+	for (int i = 0; i < plan->nkeys; i++)
+		if (self->batch->nulls[i][index])
+			return *first;
+	return queue_search(others, time + reach_of(plan, input) + 1);
+}
+
+static void
+test_candidates(void *arg, int index)
+{
+	IntervalJoin *self = arg;
+	TimeJoin *join = &self->join;
+	int input = join->base.sender;
+	TupleTableSlot *slot = self->context->ecxt_scantuple;
+	int64 first;
+	int64 end;
+	bool isnull;
+
+	self->matches[index] = NIL;
+	if (self->rows[index] == NULL)
+		return;
+	timejoin_load(join, input, self->rows[index]);
+	end = find_candidates(self, index, &first);
+	for (int64 number = first; number < end; number++)
+	{
+		timejoin_load(join, !input,
+					  queue_at(&timejoin_rows(join, self->entries[index])->queues[!input], number));
+		memcpy(slot->tts_values, join->values, join->plan->pair->natts * sizeof(Datum));
+		memcpy(slot->tts_isnull, join->nulls, join->plan->pair->natts * sizeof(bool));
+		if (DatumGetBool(ExecEvalExpr(self->condition, self->context, &isnull)) && !isnull)
+			self->matches[index] = lappend_int(self->matches[index], (int) (number - first));
+	}
+}
+
+/* A row for which the condition fails with any other counts for none. */
+static void
+row_failed(void *arg, int index, const ErrorData *error)
+{
+	IntervalJoin *self = arg;
+
+	reject_suspect(&self->join.base, self->join.plan->pair, self->join.values, self->join.nulls, 1,
+				   error);
+	pfree(self->rows[index]);
+	self->rows[index] = NULL;
+}
+
+static void
+take_pair(TimeJoin *join, Held *row, Queue *others, int64 number)
+{
+	int input = join->base.sender;
+	Held *other = queue_at(others, number);
+
+	row->note = true;
+	if (!other->note && is_preserved(join->plan, !input))
+	{
+		other->note = true;
+		queue_touch(others, number);
+		emit_alone(join, !input, other, false, -1);
+		emit_alone(join, !input, other, true, 1);
+	}
+	if (join->plan->kind > JOINS_FULL)
+		return;
+	timejoin_load(join, input, row);
+	timejoin_load(join, !input, other);
+	emit(join, other->time + reach_of(join->plan, !input), 1);
+}
+
+static TimestampTz
+row_expiry(const TimeJoin *join, int input, const Held *row)
+{
+	return row->time + reach_of(join->plan, input) +
+		   join->base.dataflow->plan->view->options.grace + 1;
+}
+
+/* When the first of a key's rows has to go */
+static TimestampTz
+expiry_of(const TimeJoin *join, const KeyRows *rows)
+{
+	TimestampTz expiry = TIME_MAX;
+
+	for (int input = LEFT; input <= RIGHT; input++)
+		if (!queue_is_empty(&rows->queues[input]))
+			expiry =
+				Min(expiry, row_expiry(join, input,
+									   queue_at(&rows->queues[input], rows->queues[input].first)));
+	return expiry;
+}
+
+static void
+take_row(IntervalJoin *self, int index)
+{
+	TimeJoin *join = &self->join;
+	int input = join->base.sender;
+	KeyRows *rows = timejoin_rows(join, self->entries[index]);
+	Held *row = self->rows[index];
+	int64 first;
+	int64 end = find_candidates(self, index, &first);
+	ListCell *cell;
+
+	if (join->plan->condition != NULL)
+		foreach(cell, self->matches[index])
+			take_pair(join, row, &rows->queues[!input], first + lfirst_int(cell));
+	else
+		for (int64 number = first; number < end; number++)
+			take_pair(join, row, &rows->queues[!input], number);
+	if (is_preserved(join->plan, input))
+		emit_alone(join, input, row, row->note, 1);
+	queue_insert(&rows->queues[input], row, join->table->context);
+}
+
+static void
+interval_push(Operator *base, const Batch *batch)
+{
+	IntervalJoin *self = (IntervalJoin *) base;
+	TimeJoin *join = &self->join;
+	TimestampTz expired = dataflow_expired(base->dataflow, base->dataflow->clock);
+
+	self->batch = batch;
+	state_touch(join->table, batch->values, batch->nulls, batch->nrows, self->entries);
+	for (int i = 0; i < batch->nrows; i++)
+	{
+		TimestampTz time = batch_time(batch, join->plan->times[base->sender], i);
+
+		queue_prefetch_slot(&timejoin_rows(join, self->entries[i])->queues[base->sender], true);
+		self->rows[i] = time >= expired ? held_from_batch(join->shapes[base->sender], batch, i,
+														  time, join->table->context)
+										: NULL;
+		if (self->rows[i] == NULL)
+			reject_late_row(base, batch, i);
+	}
+
+	if (join->plan->condition != NULL && self->step != base->dataflow->step)
+	{
+		self->context = operator_expression_context(base, join->plan->pair);
+		self->condition = operator_prepare(join->plan->condition);
+		self->step = base->dataflow->step;
+	}
+	if (join->plan->condition != NULL)
+		attempt_rows_if(join->plan->can_fail, batch->nrows, test_candidates, row_failed, self);
+
+	for (int i = 0; i < batch->nrows; i++)
+	{
+		KeyRows *rows = timejoin_rows(join, self->entries[i]);
+
+		if (self->rows[i] != NULL)
+			take_row(self, i);
+		timer_set(join->timers, &rows->timer, self->entries[i],
+				  self->rows[i] != NULL ? row_expiry(join, base->sender, self->rows[i])
+										: base->dataflow->clock);
+	}
+	operator_emit_rest(base, join->output);
+}
+
+/* Each loop fetches what the next one reads, for all the keys at once. */
+static void
+prefetch_oldest(const TimeJoin *join, StateEntry *const *entries, int count)
+{
+	for (int i = 0; i < count; i++)
+		for (int offset = 0; offset < join->table->state->entry_size; offset += 64)
+			state_prefetch((char *) entries[i] + offset);
+	for (int i = 0; i < count; i++)
+	{
+		state_prefetch_bucket(join->table, entries[i]);
+		for (int input = LEFT; input <= RIGHT; input++)
+			queue_prefetch_slot(&timejoin_rows(join, entries[i])->queues[input], false);
+	}
+	for (int i = 0; i < count; i++)
+		for (int input = LEFT; input <= RIGHT; input++)
+			queue_prefetch_oldest(&timejoin_rows(join, entries[i])->queues[input]);
+}
+
+static void
+expire_rows(TimeJoin *join, StateEntry *entry, TimestampTz expired)
+{
+	KeyRows *rows = timejoin_rows(join, entry);
+
+	state_touch_entry(join->table, entry);
+	for (int input = LEFT; input <= RIGHT; input++)
+	{
+		Queue *queue = &rows->queues[input];
+
+		while (!queue_is_empty(queue) &&
+			   queue_at(queue, queue->first)->time < expired - reach_of(join->plan, input))
+			queue_drop(queue, queue->first + 1);
+	}
+	if (expiry_of(join, rows) == TIME_MAX)
+		timejoin_remove(join, entry);
+	else
+		timer_set(join->timers, &rows->timer, entry, expiry_of(join, rows));
+}
+
+static void
+interval_tick(Operator *base, TimestampTz now)
+{
+	TimeJoin *join = (TimeJoin *) base;
+	TimestampTz expired = dataflow_expired(base->dataflow, now);
+	StateEntry *entries[128];
+	int count;
+
+	do
+	{
+		for (count = 0; count < (int) lengthof(entries) &&
+						(entries[count] = timers_fire(join->timers, now)) != NULL;)
+			count++;
+		prefetch_oldest(join, entries, count);
+		for (int i = 0; i < count; i++)
+			expire_rows(join, entries[i], expired);
+	} while (count > 0);
+	if (base->node->sectioned)
+		operator_advance(base, now);
+}
+
+/* On loading, emit the rows that a match would take back. */
+static void
+interval_flush(Operator *base)
+{
+	TimeJoin *join = (TimeJoin *) base;
+	StateScan scan = {join->table};
+	StateEntry *entry;
+
+	if (!base->dataflow->replaying || base->node->retraction == RETRACT_NEVER)
+		return;
+	while ((entry = state_scan_next(&scan)) != NULL)
+		for (int input = LEFT; input <= RIGHT && is_preserved(join->plan, input); input++)
+		{
+			const Queue *queue = &timejoin_rows(join, entry)->queues[input];
+
+			for (int64 number = queue->first; number < queue->next; number++)
+				if (!queue_at(queue, number)->note)
+					emit_alone(join, input, queue_at(queue, number), false, 1);
+		}
+	operator_emit_rest(base, join->output);
+}
+
+static const OperatorMethods interval_methods = {
+	.push = interval_push, .flush = interval_flush, .tick = interval_tick};
+
+Operator *
+interval_create(Dataflow *dataflow, const PlanNode *node)
+{
+	return &timejoin_create(dataflow, node, &interval_methods, sizeof(IntervalJoin))->base;
+}

@@ -1,0 +1,45 @@
+/*
+ * timejoin.h
+ *	  What the joins by time share: for each key, a queue of each input's rows.
+ */
+#ifndef STREAM_OPERATOR_JOIN_TIMEJOIN_H
+#define STREAM_OPERATOR_JOIN_TIMEJOIN_H
+
+#include "dataflow/operator.h"
+#include "state/queue.h"
+#include "state/timer.h"
+
+typedef struct KeyRows
+{
+	Queue queues[2];
+	TimestampTz marks[2]; /* the operator's own; they are stored */
+	bool listed;		  /* likewise, and not stored */
+	Timer timer;
+} KeyRows;
+
+typedef struct TimeJoin
+{
+	Operator base;
+	const JoinNode *plan;
+	HeldShape *shapes[2];
+	StateTable *table;
+	Timers *timers;
+
+	/* The columns of both inputs and a boolean, from the first of which rows are emitted */
+	Datum *values;
+	bool *nulls;
+	Batch *output;
+} TimeJoin;
+
+extern TimeJoin *timejoin_create(Dataflow *dataflow, const PlanNode *node,
+								 const OperatorMethods *methods, Size size);
+extern void timejoin_load(TimeJoin *self, int input, const Held *row);
+extern void timejoin_remove(TimeJoin *self, StateEntry *entry);
+
+static inline KeyRows *
+timejoin_rows(const TimeJoin *self, const StateEntry *entry)
+{
+	return state_payload(self->table->state, entry);
+}
+
+#endif

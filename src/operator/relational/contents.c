@@ -1,0 +1,46 @@
+/*
+ * contents.c
+ *	  RSTREAM: the whole result, at each instant in which a source changed.
+ */
+#include "postgres.h"
+
+#include "state/bag.h"
+
+typedef struct Contents
+{
+	Operator base;
+	Bag *rows;
+	Batch *output;
+} Contents;
+
+static void
+contents_push(Operator *base, const Batch *batch)
+{
+	base->dataflow->changed |= bag_apply(((Contents *) base)->rows, batch);
+}
+
+static void
+contents_flush(Operator *base)
+{
+	if (base->dataflow->changed && !base->dataflow->replaying)
+		bag_emit(((Contents *) base)->rows, ((Contents *) base)->output);
+}
+
+bool
+contents_is_empty(const Operator *base)
+{
+	return bag_is_empty(((const Contents *) base)->rows);
+}
+
+static const OperatorMethods contents_methods = {.push = contents_push, .flush = contents_flush};
+
+Operator *
+contents_create(Dataflow *dataflow, const PlanNode *node)
+{
+	Contents *self =
+		(Contents *) operator_create(dataflow, node, &contents_methods, sizeof(Contents));
+
+	self->rows = bag_create(&self->base, 0);
+	self->output = batch_create_full(node->columns->natts);
+	return &self->base;
+}

@@ -1,0 +1,26 @@
+/*
+ * pinned.h
+ *	  Remembering what a projection made of each row, until the row leaves.
+ */
+#ifndef STREAM_OPERATOR_RELATIONAL_PINNED_H
+#define STREAM_OPERATOR_RELATIONAL_PINNED_H
+
+#include "dataflow/operator.h"
+
+typedef struct PinnedResults PinnedResults;
+
+typedef enum Recall
+{
+	RECALL_NOTHING,
+	RECALL_DROPPED, /* the row was filtered out, or failed */
+	RECALL_ROW
+} Recall;
+
+extern PinnedResults *pinned_create(Operator *project);
+extern void pinned_begin(PinnedResults *pinned, const Batch *input);
+extern Recall pinned_recall(PinnedResults *pinned, int row, Datum *values, bool *nulls);
+extern void pinned_note(PinnedResults *pinned, int row, const Datum *values, const bool *nulls);
+extern void pinned_end(PinnedResults *pinned, const Batch *input);
+extern void pinned_expire(PinnedResults *pinned, TimestampTz through);
+
+#endif

@@ -1,0 +1,342 @@
+/*
+ * frames.c
+ *	  Computing window functions for the next row of a partition.
+ *
+ * Each function has a frame, whose edges only move forward.  An aggregate takes
+ * the rows that the head passes and gives up those that the tail does.  If its
+ * frame has no start, its state is stored; otherwise it is rebuilt on loading.
+ */
+#include "postgres.h"
+
+#include "utils/datum.h"
+#include "utils/fmgrprotos.h"
+#include "utils/timestamp.h"
+
+#include "operator/sequence/over.h"
+
+static const OverFunction *
+function_at(const Frames *frames, int index)
+{
+	return list_nth(frames->plan->functions, index);
+}
+
+static bool
+is_stored(const OverFunction *function)
+{
+	return function->kind == OVER_AGGREGATE && function->start == OVER_UNBOUNDED;
+}
+
+Frames *
+frames_create(const OverNode *plan)
+{
+	Frames *frames = palloc0(sizeof(Frames));
+
+	frames->plan = plan;
+	frames->count = list_length(plan->functions);
+	frames->size = MAXALIGN(offsetof(Sequence, frames) + frames->count * sizeof(Frame));
+
+	/* A row that a lead may change is kept with its other results. */
+	frames->shape = held_shape(plan->lead > 0 ? plan->node.columns : plan->node.input->columns);
+	frames->order = row_order_create(plan->node.columns, plan->keys, plan->nkeys);
+	frames->accumulators = palloc0(frames->count * sizeof(Accumulator));
+	frames->arguments = palloc(plan->node.columns->natts * sizeof(Datum *));
+	frames->argument_nulls = palloc(plan->node.columns->natts * sizeof(bool *));
+	for (int i = 0; i < frames->count; i++)
+	{
+		const OverFunction *function = function_at(frames, i);
+		Accumulator *acc = &frames->accumulators[i];
+
+		frames->has_peers |= function->by_range && function->end == 0;
+		frames->reach = Max(frames->reach,
+							function->by_range
+								? function->start + (function->start_days != 0 ? USECS_PER_DAY : 0)
+								: OVER_UNBOUNDED);
+		if (function->kind != OVER_AGGREGATE)
+			continue;
+		acc->plan = function->item->plan;
+		acc->offset = frames->size;
+		if (acc->plan.kind->prepare != NULL)
+			acc->plan.kind->prepare(acc);
+		frames->size += MAXALIGN(acc->plan.kind->size);
+		frames->can_fail |= acc->plan.kind->stage != NULL || acc->plan.kind->result_can_fail;
+	}
+	return frames;
+}
+
+static void
+accumulate(Frames *frames, Sequence *sequence, int index, int64 number, int32 weight,
+		   MemoryContext context)
+{
+	const AggregateItem *item = function_at(frames, index)->item;
+	Accumulator *acc = &frames->accumulators[index];
+	Held *row = queue_at(&sequence->rows, number);
+	Event event = {.at = {row->time, number}};
+	AccumulatorInput input = {.nrows = 1,
+							  .groups = &(char *){(char *) sequence},
+							  .weights = &weight,
+							  .events = &(Event *){&event},
+							  .values = item->first_argument >= 0 ? frames->arguments : NULL,
+							  .nulls = item->first_argument >= 0 ? frames->argument_nulls : NULL,
+							  .filter = item->filter >= 0 ? &row->values[item->filter] : NULL,
+							  .context = context};
+
+	for (int i = 0; item->first_argument >= 0 && i < Max(list_length(acc->plan.aggref->args), 1);
+		 i++)
+	{
+		frames->arguments[i] = &row->values[item->first_argument + i];
+		frames->argument_nulls[i] = &held_nulls(frames->shape, row)[item->first_argument + i];
+	}
+	if (acc->plan.kind->add != NULL)
+		acc->plan.kind->add(acc, &input);
+	else
+	{
+		acc->plan.kind->stage(acc, &input, 0);
+		acc->plan.kind->commit(acc, &input, 0);
+	}
+}
+
+/* The time or the number that lies some way back from a row's */
+static inline int64
+edge_of(const Queue *rows, bool by_range, int64 number, int64 back, int days)
+{
+	int64 from = by_range ? queue_at(rows, number)->time : number;
+
+	if (days != 0)
+		from = DatumGetTimestampTz(
+			DirectFunctionCall2(timestamptz_mi_interval, TimestampTzGetDatum(from),
+								IntervalPGetDatum(&(Interval){.day = days})));
+	return from - (back - days * USECS_PER_DAY);
+}
+
+/* Is one row before, at or after the edge of another's frame? */
+static inline int
+compare_with_edge(const Frames *frames, const Queue *rows, bool by_range, int64 other, int64 number,
+				  int64 back, int64 edge)
+{
+	int64 place = by_range ? queue_at(rows, other)->time : other;
+
+	if (by_range && back == 0)
+		return row_order_compare_held(frames->order, frames->shape, queue_at(rows, other),
+									  queue_at(rows, number));
+	return (place > edge) - (place < edge);
+}
+
+/* An edge moves before its row is taken, so that a row that fails is passed over. */
+static void
+move_frame(Frames *frames, Sequence *sequence, int index, int64 number, MemoryContext context)
+{
+	const OverFunction *function = function_at(frames, index);
+	bool aggregates = function->kind == OVER_AGGREGATE;
+	Frame *frame = &sequence->frames[index];
+	const Queue *rows = &sequence->rows;
+	int64 last = edge_of(rows, function->by_range, number, function->end, function->end_days);
+	int64 first =
+		function->start == OVER_UNBOUNDED
+			? 0
+			: edge_of(rows, function->by_range, number, function->start, function->start_days);
+
+	while (frame->head < rows->next &&
+		   compare_with_edge(frames, rows, function->by_range, frame->head, number, function->end,
+							 last) <= 0)
+	{
+		frame->head++;
+		if (aggregates)
+			accumulate(frames, sequence, index, frame->head - 1, 1, context);
+	}
+	while (function->start != OVER_UNBOUNDED && frame->tail < frame->head &&
+		   compare_with_edge(frames, rows, function->by_range, frame->tail, number, function->start,
+							 first) < 0)
+	{
+		frame->tail++;
+		if (aggregates)
+			accumulate(frames, sequence, index, frame->tail - 1, -1, context);
+	}
+}
+
+/* A column of a row; NULL if either is missing */
+static void
+fetch(const Frames *frames, const Held *row, int column, Datum *value, bool *isnull)
+{
+	*isnull = row == NULL || column < 0 || held_nulls(frames->shape, row)[column];
+	*value = *isnull ? (Datum) 0 : row->values[column];
+}
+
+static const Held *
+edge_row(Frames *frames, Sequence *sequence, int index, MemoryContext context)
+{
+	const OverFunction *function = function_at(frames, index);
+	const Frame *frame = &sequence->frames[index];
+
+	if (frame->tail == frame->head)
+		return NULL;
+	if (function->kind == OVER_LAST)
+		return queue_at(&sequence->rows, frame->head - 1);
+	if (function->start != OVER_UNBOUNDED)
+		return queue_at(&sequence->rows, frame->tail);
+	if (queue_is_empty(&sequence->first))
+	{
+		const Held *row = queue_at(&sequence->rows, 0);
+
+		queue_insert(&sequence->first,
+					 held_create(frames->shape, row->values, held_nulls(frames->shape, row),
+								 row->time, context),
+					 context);
+	}
+	return queue_at(&sequence->first, 0);
+}
+
+/* Compute all but the leads, for each row in turn.  May raise an error. */
+void
+frames_compute(Frames *frames, Sequence *sequence, int64 number, Datum *results, bool *nulls,
+			   MemoryContext context)
+{
+	const Queue *rows = &sequence->rows;
+
+	for (int i = 0; i < frames->count; i++)
+	{
+		const OverFunction *function = function_at(frames, i);
+		Accumulator *acc = &frames->accumulators[i];
+
+		if (function->kind <= OVER_LAST)
+			move_frame(frames, sequence, i, number, context);
+		nulls[i] = function->kind == OVER_LEAD;
+		if (function->kind == OVER_ROW_NUMBER)
+			results[i] = Int64GetDatum(number + 1);
+		else if (function->kind == OVER_LAG && number >= function->start)
+			fetch(frames, queue_at(rows, number - function->start), function->argument, &results[i],
+				  &nulls[i]);
+		else if (function->kind == OVER_LAG)
+			fetch(frames, queue_at(rows, number), function->fallback, &results[i], &nulls[i]);
+		else if (function->kind == OVER_FIRST || function->kind == OVER_LAST)
+			fetch(frames, edge_row(frames, sequence, i, context), function->argument, &results[i],
+				  &nulls[i]);
+		else if (function->kind == OVER_AGGREGATE)
+		{
+			Form_pg_attribute column = TupleDescAttr(frames->plan->node.columns,
+													 frames->plan->node.input->columns->natts + i);
+
+			/* The next row may change what the result points to. */
+			results[i] =
+				acc->plan.kind->result(acc, (char *) sequence + acc->offset, context, &nulls[i]);
+			if (!nulls[i] && !column->attbyval)
+				results[i] = datumCopy(results[i], false, column->attlen);
+		}
+	}
+}
+
+/* Set the leads of a row as they are when the rows before "known" have come. */
+void
+frames_look_ahead(const Frames *frames, const Sequence *sequence, int64 number, int64 known,
+				  Datum *results, bool *nulls)
+{
+	for (int i = 0; i < frames->count; i++)
+	{
+		const OverFunction *function = function_at(frames, i);
+		bool found = function->start < known - number;
+
+		if (function->kind == OVER_LEAD)
+			fetch(frames, queue_at(&sequence->rows, found ? number + function->start : number),
+				  found ? function->argument : function->fallback, &results[i], &nulls[i]);
+	}
+}
+
+/* Drop the rows that no function needs.  The last stays, to tell what is late. */
+void
+frames_trim(const Frames *frames, Sequence *sequence)
+{
+	int64 first = sequence->done - Max(frames->plan->lead, 1);
+
+	for (int i = 0; i < frames->count; i++)
+	{
+		const OverFunction *function = function_at(frames, i);
+		const Frame *frame = &sequence->frames[i];
+
+		if (function->kind == OVER_LAG)
+			first = Min(first, sequence->done - function->start);
+		else if (function->kind <= OVER_LAST)
+			first = Min(first, function->start == OVER_UNBOUNDED ? frame->head - 1 : frame->tail);
+	}
+	queue_drop(&sequence->rows, first);
+}
+
+/* After loading: give the aggregates that are not stored their rows. */
+void
+frames_restore(Frames *frames, Sequence *sequence, MemoryContext context)
+{
+	sequence->done = sequence->shown = sequence->rows.next;
+	for (int i = 0; i < frames->count; i++)
+	{
+		const Frame *frame = &sequence->frames[i];
+
+		if (function_at(frames, i)->kind != OVER_AGGREGATE || is_stored(function_at(frames, i)))
+			continue;
+		if (frame->tail < frame->head &&
+			(frame->tail < sequence->rows.first || frame->head > sequence->rows.next))
+			bytes_corrupt();
+		for (int64 number = frame->tail; number < frame->head; number++)
+			accumulate(frames, sequence, i, number, 1, context);
+	}
+}
+
+static void
+release_accumulator(Accumulator *acc, Sequence *sequence)
+{
+	if (acc->plan.kind != NULL && acc->plan.kind->release != NULL)
+		acc->plan.kind->release(acc, (char *) sequence + acc->offset);
+}
+
+static void
+release_sequence(void *owner, void *payload)
+{
+	const Frames *frames = owner;
+	Sequence *sequence = payload;
+
+	queue_release(&sequence->rows);
+	queue_release(&sequence->first);
+	for (int i = 0; i < frames->count; i++)
+		release_accumulator(&frames->accumulators[i], sequence);
+}
+
+static void
+amend_sequence(void *owner, void *payload, bool whole, StringInfo out)
+{
+	const Frames *frames = owner;
+	Sequence *sequence = payload;
+
+	queue_encode(&sequence->rows, frames->shape, whole, out);
+	queue_encode(&sequence->first, frames->shape, whole, out);
+	for (int i = 0; i < frames->count; i++)
+	{
+		Accumulator *acc = &frames->accumulators[i];
+
+		bytes_put_uint(out, sequence->frames[i].tail);
+		bytes_put_uint(out, sequence->frames[i].head);
+		if (is_stored(function_at(frames, i)))
+			acc->plan.kind->encode(acc, (char *) sequence + acc->offset, out);
+	}
+}
+
+static void
+decode_sequence(void *owner, void *payload, ByteReader *in, MemoryContext context)
+{
+	const Frames *frames = owner;
+	Sequence *sequence = payload;
+
+	queue_decode(&sequence->rows, frames->shape, in, context);
+	queue_decode(&sequence->first, frames->shape, in, context);
+	for (int i = 0; i < frames->count; i++)
+	{
+		Accumulator *acc = &frames->accumulators[i];
+
+		sequence->frames[i].tail = (int64) bytes_get_uint(in);
+		sequence->frames[i].head = (int64) bytes_get_uint(in);
+		if (!is_stored(function_at(frames, i)))
+			continue;
+		release_accumulator(acc, sequence);
+		acc->plan.kind->decode(
+			acc, memset((char *) sequence + acc->offset, 0, acc->plan.kind->size), in, context);
+	}
+}
+
+const PayloadMethods sequence_methods = {
+	.release = release_sequence, .decode = decode_sequence, .amend = amend_sequence};

@@ -1,0 +1,294 @@
+/*
+ * over.c
+ *	  Window functions over a stream in time order.
+ *
+ * Rows join their partitions as they are pushed, and are computed at the tick,
+ * when all those of their time are there.  A straggler that would change a row
+ * already computed is late.
+ *
+ * With a lead, a partition's last rows are emitted as they are for now, in no
+ * section, and are replaced as further rows come.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "expr/attempt.h"
+#include "operator/sequence/over.h"
+#include "dataflow/reject.h"
+
+/* The note of a row whose functions could not be computed */
+#define FAILED 1
+
+typedef struct Over
+{
+	Operator base;
+	const OverNode *plan;
+	Frames *frames;
+	StateTable *table;
+	Timers *timers;
+	int ninputs;
+
+	/* Until the tick: the partition of each row that has come, and each partition once */
+	List *waiting;
+	List *listed;
+
+	int round; /* where in "waiting" the rows that are being computed begin */
+	Datum *values;
+	bool *nulls;
+	Batch *output;
+} Over;
+
+static Sequence *
+sequence_of(const Over *self, const StateEntry *entry)
+{
+	return state_payload(self->table->state, entry);
+}
+
+static bool
+is_late(const Over *self, const Sequence *sequence, const Held *row)
+{
+	const Frames *frames = self->frames;
+	const Dataflow *dataflow = self->base.dataflow;
+
+	if (row->time > dataflow->clock)
+		return false;
+	if (frames->reach != OVER_UNBOUNDED && row->time < dataflow_expired(dataflow, dataflow->clock))
+		return true;
+	return sequence->done > 0 &&
+		   row_order_compare_held(frames->order, frames->shape, row,
+								  queue_at(&sequence->rows, sequence->done - 1)) <
+			   (frames->has_peers ? 1 : 0);
+}
+
+static void
+over_push(Operator *base, const Batch *batch)
+{
+	Over *self = (Over *) base;
+	const HeldShape *shape = self->frames->shape;
+	StateEntry *entries[BATCH_ROWS];
+
+	state_touch_columns(self->table, batch->values, batch->nulls, self->plan->partition,
+						batch->nrows, entries);
+	memset(shape->nulls, true, shape->ncolumns);
+	for (int i = 0; i < batch->nrows; i++)
+	{
+		Sequence *sequence = sequence_of(self, entries[i]);
+		Held *row;
+
+		batch_get_row(batch, i, self->ninputs, shape->values, shape->nulls);
+		row = held_create(shape, shape->values, shape->nulls,
+						  batch_time(batch, self->plan->time, i), self->table->context);
+		MemoryContextSwitchTo(base->context);
+		if (!sequence->listed)
+			self->listed = lappend(self->listed, entries[i]);
+		sequence->listed = true;
+		if (!is_late(self, sequence, row))
+		{
+			queue_insert(&sequence->rows, row, self->table->context);
+			self->waiting = lappend(self->waiting, sequence);
+			row = NULL;
+		}
+		MemoryContextSwitchTo(base->scratch);
+		if (row != NULL)
+		{
+			reject_late_row(base, batch, i);
+			pfree(row);
+		}
+	}
+}
+
+static void
+load_row(Over *self, const Held *row)
+{
+	const HeldShape *shape = self->frames->shape;
+
+	memcpy(self->values, row->values, shape->ncolumns * sizeof(Datum));
+	memcpy(self->nulls, held_nulls(shape, row), shape->ncolumns * sizeof(bool));
+}
+
+/* Nothing is emitted from here: the output has room for a round. */
+static void
+compute_row(void *arg, int index)
+{
+	Over *self = arg;
+	Sequence *sequence = list_nth(self->waiting, self->round + index);
+	int64 number = sequence->done++;
+	Held **row = queue_slot(&sequence->rows, number);
+	Held *whole;
+
+	load_row(self, *row);
+	frames_compute(self->frames, sequence, number, self->values + self->ninputs,
+				   self->nulls + self->ninputs, self->table->context);
+	if (self->plan->lead == 0)
+	{
+		batch_append(self->output, self->base.node->columns->natts, self->values, self->nulls, 1);
+		return;
+	}
+	whole = held_create(self->frames->shape, self->values, self->nulls, (*row)->time,
+						self->table->context);
+	pfree(*row);
+	*row = whole;
+}
+
+static void
+row_failed(void *arg, int index, const ErrorData *error)
+{
+	Over *self = arg;
+	const Sequence *sequence = list_nth(self->waiting, self->round + index);
+
+	queue_at(&sequence->rows, sequence->done - 1)->note = FAILED;
+	reject_suspect(&self->base, self->base.node->input->columns, self->values, self->nulls, 1,
+				   error);
+}
+
+/* Emit some rows, with the leads that they have when those before "known" have come. */
+static void
+emit_rows(Over *self, const Sequence *sequence, int64 from, int64 to, int64 known, int weight)
+{
+	for (int64 number = Max(from, 0); number < to; number++)
+	{
+		if (queue_at(&sequence->rows, number)->note == FAILED)
+			continue;
+		load_row(self, queue_at(&sequence->rows, number));
+		frames_look_ahead(self->frames, sequence, number, known, self->values + self->ninputs,
+						  self->nulls + self->ninputs);
+		operator_emit_copies(&self->base, self->output, self->values, self->nulls, weight);
+	}
+}
+
+static void
+emit_with_leads(Over *self, TimestampTz now)
+{
+	int64 lead = self->plan->lead;
+	ListCell *cell;
+
+	for (int pass = 0; pass < 3; pass++)
+	{
+		self->output->section =
+			pass == 1 ? dataflow_section(self->base.dataflow, now, 0) : NO_SECTION;
+		foreach(cell, self->listed)
+		{
+			const Sequence *rows = sequence_of(self, lfirst(cell));
+			int64 open = Max(rows->done - lead, 0);
+
+			if (pass == 0)
+				emit_rows(self, rows, rows->shown - lead, rows->shown, rows->shown, -1);
+			else if (pass == 1)
+				emit_rows(self, rows, rows->shown - lead, open, rows->done, 1);
+			else
+				emit_rows(self, rows, open, rows->done, rows->done, 1);
+		}
+		operator_emit_rest(&self->base, self->output);
+	}
+}
+
+/* When a partition's rows can no longer matter, not even to a straggler */
+static TimestampTz
+expiry_of(const Over *self, const Sequence *sequence)
+{
+	if (self->frames->reach == OVER_UNBOUNDED)
+		return TIME_MAX;
+	return queue_at(&sequence->rows, sequence->rows.next - 1)->time + self->frames->reach +
+		   self->base.dataflow->plan->view->options.grace + 1;
+}
+
+static void
+settle(Over *self, StateEntry *entry, TimestampTz now)
+{
+	Sequence *sequence = sequence_of(self, entry);
+
+	sequence->listed = false;
+	sequence->shown = sequence->done;
+	frames_trim(self->frames, sequence);
+	if (!queue_is_empty(&sequence->rows) && expiry_of(self, sequence) > now)
+		timer_set(self->timers, &sequence->timer, entry, expiry_of(self, sequence));
+	else
+	{
+		timer_cancel(self->timers, &sequence->timer);
+		state_remove(self->table, entry);
+	}
+}
+
+static void
+over_tick(Operator *base, TimestampTz now)
+{
+	Over *self = (Over *) base;
+	StateEntry *entry;
+	ListCell *cell;
+
+	for (self->round = 0; self->round < list_length(self->waiting); self->round += BATCH_ROWS)
+	{
+		attempt_rows_if(self->frames->can_fail,
+						Min(list_length(self->waiting) - self->round, BATCH_ROWS), compute_row,
+						row_failed, self);
+		operator_emit_rest(base, self->output);
+		MemoryContextReset(base->scratch);
+	}
+	if (self->plan->lead > 0)
+	{
+		emit_with_leads(self, now);
+		operator_advance(base, now);
+	}
+
+	foreach(cell, self->listed)
+		settle(self, lfirst(cell), now);
+	while ((entry = timers_fire(self->timers, now)) != NULL)
+		settle(self, entry, now);
+	list_free(self->waiting);
+	list_free(self->listed);
+	self->waiting = self->listed = NIL;
+}
+
+static void
+over_flush(Operator *base)
+{
+	Over *self = (Over *) base;
+	StateScan scan = {self->table};
+	StateEntry *entry;
+
+	if (!base->dataflow->replaying || self->plan->lead == 0)
+		return;
+	while ((entry = state_scan_next(&scan)) != NULL)
+	{
+		const Sequence *rows = sequence_of(self, entry);
+
+		emit_rows(self, rows, rows->done - self->plan->lead, rows->done, rows->done, 1);
+	}
+	operator_emit_rest(base, self->output);
+}
+
+static const OperatorMethods over_methods = {
+	.push = over_push, .flush = over_flush, .tick = over_tick};
+
+Operator *
+over_create(Dataflow *dataflow, const PlanNode *node)
+{
+	Over *self = (Over *) operator_create(dataflow, node, &over_methods, sizeof(Over));
+	MemoryContext caller;
+	StateEntry *entry;
+	StateScan scan;
+	State *state;
+
+	self->plan = (const OverNode *) node;
+	self->frames = frames_create(self->plan);
+	self->timers = timers_create();
+	self->ninputs = node->input->columns->natts;
+	self->values = palloc0(node->columns->natts * sizeof(Datum));
+	self->nulls = palloc0(node->columns->natts * sizeof(bool));
+	self->output = batch_create_full(node->columns->natts);
+	state = state_create(key_select_columns(node->columns, self->plan->partition), MATCH_EQUAL,
+						 self->frames->size, &sequence_methods, self->frames, false);
+	operator_make_durable(&self->base, state, 0);
+	self->table = state_table(state, NO_SECTION, true);
+
+	caller = MemoryContextSwitchTo(self->base.scratch);
+	for (scan = (StateScan){self->table}; (entry = state_scan_next(&scan)) != NULL;)
+	{
+		frames_restore(self->frames, sequence_of(self, entry), self->table->context);
+		settle(self, entry, dataflow->clock);
+		MemoryContextReset(self->base.scratch);
+	}
+	MemoryContextSwitchTo(caller);
+	return &self->base;
+}

@@ -1,0 +1,189 @@
+/*
+ * hop.c
+ *	  [TUMBLE d] and [HOP d EVERY s].
+ *
+ * Rows enter and never leave; the operators above drop a window's state when
+ * they are told that the clock has passed its grace.  A pane is the time
+ * between one boundary, a start or an end, and the next: its events all fall
+ * in the same windows, and so make one batch.
+ *
+ * The window's note is the time of the latest event that has entered.
+ */
+#include "postgres.h"
+
+#include "utils/timestamp.h"
+
+#include "dataflow/window.h"
+
+static TimestampTz
+pane_end(const WindowNode *hop, TimestampTz time)
+{
+	return Min(boundary_after(hop, time), hop_first_end(hop, time));
+}
+
+static void
+emit_in_window(Window *self, Batch *batch, TimestampTz end)
+{
+	int first_bound = self->plan->node.columns->natts - 2;
+	TimestampTz start = hop_start(self->plan, end);
+
+	for (int i = first_bound; i < first_bound + 2; i++)
+		for (int row = 0; batch->values[i] != NULL && row < batch->nrows; row++)
+		{
+			batch->values[i][row] = TimestampTzGetDatum(i == first_bound ? start : end);
+			batch->nulls[i][row] = false;
+		}
+	batch->section = end;
+	batch->is_pane = false;
+
+	/* Deferred events changed the window when they came. */
+	if (self->plan->deferred)
+		operator_emit(&self->base, batch);
+	else
+		window_emit(self, batch);
+}
+
+/* Emit events of one pane, in each of its windows that is not past its grace. */
+static void
+enter(Window *self, Event *events, int count)
+{
+	const WindowNode *hop = self->plan;
+	TimestampTz time = events[0].at.time;
+	TimestampTz clock = self->clock;
+	TimestampTz first = hop_first_end(hop, Max(time, dataflow_expired(self->base.dataflow, clock)));
+	TimestampTz last = hop_last_end(hop, time);
+	Batch *batch;
+
+	/* If the hop exceeds the size, some events are in no window at all. */
+	if (hop_first_end(hop, time) > last)
+		return;
+	for (int i = 0; i < count; i++)
+	{
+		if (first > last)
+			window_reject_late(self, &events[i]);
+		else
+			self->note = Max(self->note, events[i].at.time);
+	}
+	if (first > last)
+		return;
+	if (hop->deferred)
+	{
+		self->base.dataflow->changed = true;
+		return;
+	}
+
+	batch = window_decode(self, events, count, 1);
+	if (hop->panes && pane_end(hop, time) > clock)
+	{
+		batch->section = pane_end(hop, time);
+		batch->is_pane = true;
+		window_emit(self, batch);
+		return;
+	}
+	for (TimestampTz end = first; end <= last; end = hop_first_end(hop, end))
+		emit_in_window(self, batch, end);
+}
+
+/* How many of the events, from the first on, are in the same pane */
+static int
+pane_length(const WindowNode *hop, const Event *events, int count)
+{
+	TimestampTz time = events[0].at.time;
+	TimestampTz start = Max(boundary_floor(hop, time), hop_previous_end(hop, time));
+	TimestampTz end = pane_end(hop, time);
+	int length = 1;
+
+	while (length < count && events[length].at.time >= start && events[length].at.time < end)
+		length++;
+	return length;
+}
+
+static void
+hop_straggle(Window *self, Event *events, int count)
+{
+	for (int done = 0, length; done < count; done += length)
+	{
+		length = pane_length(self->plan, events + done, count - done);
+		enter(self, events + done, length);
+	}
+}
+
+/* The first end, after a time, of a window that may have events; or TIME_MAX */
+static TimestampTz
+next_end(const Window *self, TimestampTz after)
+{
+	TimestampTz end = after != TIME_MIN ? hop_first_end(self->plan, after) : TIME_MAX;
+
+	return end != TIME_MAX && hop_start(self->plan, end) <= self->note ? end : TIME_MAX;
+}
+
+static void
+emit_closed_window(Window *self, TimestampTz end)
+{
+	int count;
+
+	self->tail.after = position_after(hop_start(self->plan, end) - 1);
+	while ((count = cursor_read(&self->tail, position_after(end - 1), BATCH_ROWS, self->leaving)) >
+		   0)
+	{
+		/* If it fails in all its windows alike, let the last one report it. */
+		for (int i = 0; i < count && self->plan->fails_alike; i++)
+			self->leaving[i].rejected = hop_last_end(self->plan, self->leaving[i].at.time) != end;
+		emit_in_window(self, window_decode(self, self->leaving, count, 1), end);
+	}
+}
+
+static void
+pass_time(Window *self, TimestampTz time)
+{
+	TimestampTz *clock = &self->clock;
+
+	if (time == *clock)
+		return;
+	while (self->plan->deferred && next_end(self, *clock) <= time)
+		emit_closed_window(self, *clock = next_end(self, *clock));
+	operator_advance(&self->base, *clock = time);
+}
+
+static void
+hop_move(Window *self, TimestampTz time)
+{
+	int count;
+
+	while ((count = cursor_read(&self->head, position_after(time), BATCH_ROWS, self->entering)) > 0)
+		for (int done = 0, length; done < count; done += length)
+		{
+			length = pane_length(self->plan, self->entering + done, count - done);
+			pass_time(self, self->entering[done].at.time);
+			enter(self, self->entering + done, length);
+		}
+	pass_time(self, time);
+}
+
+/* A window is due when its grace ends: a final result appears, and state goes. */
+static TimestampTz
+hop_next(Window *self, TimestampTz limit)
+{
+	const Dataflow *dataflow = self->base.dataflow;
+	TimestampTz end = next_end(self, dataflow_expired(dataflow, self->clock));
+	TimestampTz event = window_next_event(self, limit);
+
+	return Min(event, time_add(end, dataflow->plan->view->options.grace));
+}
+
+static Position
+hop_horizon(const Window *self)
+{
+	TimestampTz clock = self->clock;
+
+	if (!self->plan->deferred || clock == TIME_MIN)
+		return window_head(self);
+	return position_after(Min(clock, hop_start(self->plan, hop_first_end(self->plan, clock)) - 1));
+}
+
+const WindowMethods hop_window = {.size = sizeof(Window),
+								  .first_note = TIME_MIN,
+								  .straggle = hop_straggle,
+								  .next = hop_next,
+								  .move = hop_move,
+								  .horizon = hop_horizon};

@@ -1,0 +1,60 @@
+/*
+ * session.c
+ *	  [SESSION GAP d PARTITION BY columns].
+ *
+ * The sessions are kept by the operator that groups their events.  The window
+ * asks it for each event's session, and passes that on in place of the bounds.
+ */
+#include "postgres.h"
+
+#include "operator/group/sessions.h"
+#include "dataflow/window.h"
+
+static Operator *
+find_keeper(Window *self)
+{
+	Operator *keeper = self->base.next;
+
+	while (keeper->node->kind != NODE_SESSIONS)
+		keeper = keeper->next;
+	return keeper;
+}
+
+static void
+enter(Window *self, Event *events, int count)
+{
+	Batch *batch = window_decode(self, events, count, 1);
+	int start = self->plan->node.columns->natts - 2;
+	MemoryContext caller = MemoryContextSwitchTo(self->base.scratch);
+	bool counts = sessions_assign(find_keeper(self), batch, batch->values[start]);
+
+	MemoryContextSwitchTo(caller);
+	memset(batch->nulls[start], false, count);
+	if (counts)
+		window_emit(self, batch);
+	else
+		window_reject_late(self, events);
+}
+
+/* A straggler may merge two sessions, so those before it must have reached theirs. */
+static void
+session_straggle(Window *self, Event *events, int count)
+{
+	for (int i = 0; i < count; i++)
+		enter(self, &events[i], 1);
+}
+
+static void
+session_move(Window *self, TimestampTz time)
+{
+	int count;
+
+	while ((count = cursor_read(&self->head, position_after(time), BATCH_ROWS, self->entering)) > 0)
+		enter(self, self->entering, count);
+}
+
+const WindowMethods session_window = {.size = sizeof(Window),
+									  .straggle = session_straggle,
+									  .next = window_next_event,
+									  .move = session_move,
+									  .horizon = window_head};

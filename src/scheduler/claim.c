@@ -1,0 +1,215 @@
+/*
+ * claim.c
+ *	  Sharing a database's pipelines among its workers.
+ *
+ * A worker runs a pipeline while it holds a lock on each of its roots: the
+ * streams and tables that no view produces.  So two never run one view, even if
+ * they have read the registry at different times.  A pipeline that nobody holds
+ * goes to the lane that has the fewest, and stays there, since to move it is to
+ * load its state again.
+ *
+ * A replaced view may have left the roots by which another lane holds it.  So it
+ * is not taken until every lane has heard of that.
+ *
+ * All of this happens under the lock that orders cuts.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "storage/lock.h"
+#include "utils/timestamp.h"
+
+#include "view/view.h"
+#include "wakeup/lane.h"
+
+/* If no worker can be had for the empty lane, a pipeline that was shed has to be loaded again. */
+#define SHED_INTERVAL (5 * USECS_PER_MINUTE)
+
+typedef enum Holder
+{
+	HELD_BY_NOBODY,
+	HELD_BY_US,
+	HELD_BY_ANOTHER
+} Holder;
+
+static bool moved; /* since the other lanes were last told */
+
+/* Only a lock of the user method outlasts the abort of a transaction. */
+static LOCKTAG
+tag_of(const Source *root)
+{
+	return (LOCKTAG){.locktag_field1 = MyDatabaseId,
+					 .locktag_field2 = (uint32) ((uint64) root->entry.id >> 32),
+					 .locktag_field3 = (uint32) root->entry.id,
+					 .locktag_type = LOCKTAG_USERLOCK,
+					 .locktag_lockmethodid = USER_LOCKMETHOD};
+}
+
+static bool
+try_lock(const Source *root)
+{
+	LOCKTAG tag = tag_of(root);
+
+	return LockAcquire(&tag, ExclusiveLock, true, true) != LOCKACQUIRE_NOT_AVAIL;
+}
+
+static void
+unlock(const Source *root)
+{
+	LOCKTAG tag = tag_of(root);
+
+	LockRelease(&tag, ExclusiveLock, true);
+}
+
+/* Does no worker hold a source? */
+bool
+claim_is_free(const Source *source)
+{
+	if (source->claimed || !try_lock(source))
+		return false;
+	unlock(source);
+	return true;
+}
+
+void
+claim_release(Source *source)
+{
+	if (source->claimed)
+		unlock(source);
+	moved |= source->claimed;
+	source->claimed = false;
+}
+
+/* Where pipelines have been joined, the first root that is held decides. */
+static Holder
+holder_of(const Pipeline *pipeline)
+{
+	ListCell *cell;
+
+	foreach(cell, pipeline->sources)
+	{
+		const Source *source = lfirst(cell);
+
+		if (source->producer == NULL && !claim_is_free(source))
+			return source->claimed ? HELD_BY_US : HELD_BY_ANOTHER;
+	}
+	return HELD_BY_NOBODY;
+}
+
+static void
+give_up(Pipeline *pipeline)
+{
+	ListCell *cell;
+
+	foreach(cell, pipeline->sources)
+		graph_disown(lfirst(cell));
+	pipeline->ours = false;
+}
+
+/* Returns false if another worker has yet to give up part of it. */
+static bool
+take(Pipeline *pipeline)
+{
+	ListCell *cell;
+
+	pipeline->ours = true;
+	foreach(cell, pipeline->sources)
+	{
+		Source *source = lfirst(cell);
+
+		if (source->producer == NULL && !source->claimed)
+			moved |= source->claimed = try_lock(source);
+		pipeline->ours &= source->producer != NULL || source->claimed;
+		if (source->producer != NULL && source->producer->rerooted && !source->ours)
+			pipeline->ours &= lane_all_know_definitions();
+	}
+	foreach(cell, pipeline->ours ? pipeline->sources : NIL)
+		graph_adopt(lfirst(cell));
+	return pipeline->ours;
+}
+
+/* The lane for a pipeline that nobody holds.  Lane 0 tells triggers how far views have come. */
+static int
+choose_lane(const Pipeline *pipeline, int held)
+{
+	int fewest;
+	int emptiest = lane_emptiest(&fewest);
+
+	if (pipeline->feeds_triggers)
+		return 0;
+	return fewest < held || (fewest == held && emptiest == 0) ? emptiest : lane_own;
+}
+
+/* Take and give up pipelines.  Returns whether all that is known to us has a worker. */
+bool
+claims_settle(Graph *graph)
+{
+	List *unheld = NIL;
+	bool settled = true;
+	int held = 0;
+	ListCell *cell;
+
+	foreach(cell, graph->all_pipelines)
+	{
+		Pipeline *pipeline = lfirst(cell);
+		Holder holder;
+
+		if (pipeline->feeds_triggers && lane_own != 0)
+			give_up(pipeline);
+		if ((holder = holder_of(pipeline)) == HELD_BY_NOBODY)
+			unheld = lappend(unheld, pipeline);
+		if (holder != HELD_BY_US)
+			give_up(pipeline);
+		else
+			settled &= take(pipeline);
+		held += holder == HELD_BY_US;
+	}
+	foreach(cell, unheld)
+	{
+		int lane = choose_lane(lfirst(cell), held);
+
+		if (lane != lane_own)
+			lane_summon(lane);
+		settled &= lane == lane_own && take(lfirst(cell));
+		held += lane == lane_own;
+	}
+
+	graph_list_ours(graph);
+	lane_publish(held, graph->nviews);
+	if (moved)
+		lane_post(NEWS_CLAIMS);
+	moved = false;
+	return settled;
+}
+
+static int64
+state_bytes(const Pipeline *pipeline)
+{
+	int64 bytes = 0;
+	ListCell *cell;
+
+	foreach(cell, pipeline->views)
+		bytes += ((const View *) lfirst(cell))->progress.state_bytes;
+	return bytes;
+}
+
+/* We have been slow.  If a lane is empty, give up the pipeline that is cheapest to move. */
+void
+claims_shed(Graph *graph)
+{
+	static TimestampTz not_before;
+	Pipeline *cheapest = NULL;
+	int fewest;
+	ListCell *cell;
+
+	if (list_length(graph->pipelines) < 2 || GetCurrentTimestamp() < not_before ||
+		lane_emptiest(&fewest) < 0 || fewest > 0)
+		return;
+	foreach(cell, graph->pipelines)
+		if (!((Pipeline *) lfirst(cell))->feeds_triggers &&
+			(cheapest == NULL || state_bytes(lfirst(cell)) < state_bytes(cheapest)))
+			cheapest = lfirst(cell);
+	if (cheapest != NULL)
+		give_up(cheapest);
+	not_before = GetCurrentTimestamp() + SHED_INTERVAL;
+}

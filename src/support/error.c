@@ -1,0 +1,71 @@
+/*
+ * error.c
+ *	  Telling errors that may pass from those that will not, and surviving the latter.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "utils/resowner.h"
+
+#include "support/error.h"
+
+/* A restore refreshes materialized views in any order, some of them after stream.ready. */
+static bool
+awaits_refresh(const ErrorData *error)
+{
+	return error->sqlerrcode == ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE &&
+		   error->message_id != NULL &&
+		   strcmp(error->message_id, "materialized view \"%s\" has not been populated") == 0;
+}
+
+/* Is it worth trying again, with nothing changed? */
+bool
+error_may_pass(const ErrorData *error)
+{
+	switch (ERRCODE_TO_CATEGORY(error->sqlerrcode))
+	{
+		case ERRCODE_TRANSACTION_ROLLBACK:
+		case ERRCODE_SYSTEM_ERROR:
+		case ERRCODE_OPERATOR_INTERVENTION:
+			return true;
+		case ERRCODE_INSUFFICIENT_RESOURCES:
+			return error->sqlerrcode != ERRCODE_CONFIGURATION_LIMIT_EXCEEDED;
+		default:
+			return error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE || awaits_refresh(error);
+	}
+}
+
+/*
+ * Run an action in a subtransaction, and return its error or NULL; one that may pass
+ * is raised.  This is for code that goes through all the stored definitions, of
+ * which one may have stopped making sense.
+ */
+ErrorData *
+error_catch(void (*action)(void *arg), void *arg)
+{
+	MemoryContext context = CurrentMemoryContext;
+	ResourceOwner owner = CurrentResourceOwner;
+	ErrorData *volatile error = NULL;
+
+	BeginInternalSubTransaction(NULL);
+	MemoryContextSwitchTo(context);
+	PG_TRY();
+	{
+		action(arg);
+		ReleaseCurrentSubTransaction();
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(context);
+		error = CopyErrorData();
+		FlushErrorState();
+		RollbackAndReleaseCurrentSubTransaction();
+	}
+	PG_END_TRY();
+	MemoryContextSwitchTo(context);
+	CurrentResourceOwner = owner;
+
+	if (error != NULL && error_may_pass(error))
+		ReThrowError(error);
+	return error;
+}

@@ -1,0 +1,11 @@
+/*
+ * error.h
+ *	  Telling errors that may pass from those that will not, and surviving the latter.
+ */
+#ifndef STREAM_SUPPORT_ERROR_H
+#define STREAM_SUPPORT_ERROR_H
+
+extern bool error_may_pass(const ErrorData *error);
+extern ErrorData *error_catch(void (*action)(void *arg), void *arg);
+
+#endif

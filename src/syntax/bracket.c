@@ -1,0 +1,215 @@
+/*
+ * bracket.c
+ *	  Parsing a window and SAMPLE, into calls of their markers.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "optimizer/optimizer.h"
+#include "parser/parse_coerce.h"
+#include "parser/parse_collate.h"
+#include "parser/parse_expr.h"
+#include "utils/json.h"
+
+#include "catalog/marker.h"
+#include "syntax/clause.h"
+
+#define WINDOW_HINT \
+	"A window is [RANGE d], [RANGE d SLIDE s], [ROWS n], [ROWS n SLIDE m], [PARTITION BY columns ROWS n], [TUMBLE d], [HOP d EVERY s], [SESSION GAP d PARTITION BY columns], [SINCE time], [BETWEEN time AND time], [NOW] or [UNBOUNDED]. It may end in AT TIME ZONE, ON ARRIVAL and WHERE."
+
+static Node *
+parse_count(Parser *parser)
+{
+	const Token *token = parser->next++;
+
+	if (token->kind != TOKEN_NUMBER)
+		statement_syntax_error(parser->statement, token,
+							   "ROWS and its SLIDE take a whole number of events.");
+	return marker_make_literal(token->value, "int8", token->start);
+}
+
+static List *
+parse_partition(Parser *parser)
+{
+	List *columns = NIL;
+
+	clause_expect(parser, "by");
+	do
+	{
+		ColumnRef *column = makeNode(ColumnRef);
+
+		column->location = parser->next->start;
+		do
+		{
+			if (!token_is_name(parser->next))
+				statement_syntax_error(parser->statement, parser->next,
+									   "PARTITION BY takes a list of columns.");
+			column->fields = lappend(column->fields, makeString(pstrdup((parser->next++)->value)));
+		} while (clause_accept(parser, "."));
+		columns = lappend(columns, column);
+	} while (clause_accept(parser, ","));
+	return columns;
+}
+
+/* A time is any expression, and is evaluated now. */
+static Node *
+parse_time(Parser *parser)
+{
+	ParseState *pstate = parser->statement->pstate;
+	int location = parser->next->start;
+	const Token *end = parser->next;
+	const Const *time;
+	Node *value;
+
+	for (; end->kind != TOKEN_END && !token_is(end, "]") && !token_is(end, "and") &&
+		   !token_is(end, "where") && !token_starts(end, "on arrival");
+		 end++)
+		if ((token_is(end, "(") || token_is(end, "[")) && token_closing(end)->kind != TOKEN_END)
+			end = token_closing(end);
+	value = transformExpr(pstate, clause_expression(parser, end), EXPR_KIND_EXECUTE_PARAMETER);
+	value = coerce_to_specific_type(pstate, value, TIMESTAMPTZOID, "a window");
+	assign_expr_collations(pstate, value);
+	time =
+		(Const *) evaluate_expr(expression_planner((Expr *) value), TIMESTAMPTZOID, -1, InvalidOid);
+	if (time->constisnull)
+		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+				errmsg("the time of a window must not be null"),
+				parser_errposition(pstate, location));
+	return marker_make_literal(
+		JsonEncodeDateTime(NULL, time->constvalue, TIMESTAMPTZOID, &(int){0}), "timestamptz",
+		location);
+}
+
+/* A size and an optional slide, which are both durations or both counts */
+static List *
+parse_extents(Parser *parser, Node *(*parse)(Parser *), const char *type)
+{
+	Node *size = parse(parser);
+
+	return list_make2(size, clause_accept(parser, "slide") ? parse(parser)
+														   : marker_make_literal(NULL, type, -1));
+}
+
+static const char *
+parse_bounded_window(Parser *parser, List **arguments)
+{
+	if (clause_accept(parser, "session"))
+	{
+		clause_expect(parser, "gap");
+		*arguments = list_make1(clause_duration(parser));
+		if (clause_accept(parser, "partition"))
+			*arguments = list_concat(*arguments, parse_partition(parser));
+		return MARKER_SESSION;
+	}
+	if (clause_accept(parser, "tumble"))
+	{
+		*arguments = list_make1(clause_duration(parser));
+		*arguments = lappend(*arguments, copyObject(linitial(*arguments)));
+		return MARKER_HOP;
+	}
+	clause_expect(parser, "hop");
+	*arguments = list_make1(clause_duration(parser));
+	clause_expect(parser, "every");
+	*arguments = lappend(*arguments, clause_duration(parser));
+	return MARKER_HOP;
+}
+
+static const char *
+parse_window(Parser *parser, List **arguments)
+{
+	if (clause_accept(parser, "unbounded") || clause_accept(parser, "range unbounded") ||
+		clause_accept(parser, "rows unbounded"))
+		return MARKER_UNBOUNDED;
+	if (clause_accept(parser, "now"))
+		return MARKER_NOW;
+	if (clause_accept(parser, "range"))
+	{
+		*arguments = parse_extents(parser, clause_duration, "interval");
+		return MARKER_RANGE;
+	}
+	if (clause_accept(parser, "rows"))
+	{
+		*arguments = parse_extents(parser, parse_count, "int8");
+		return MARKER_ROWS;
+	}
+	if (clause_accept(parser, "partition"))
+	{
+		*arguments = parse_partition(parser);
+		clause_expect(parser, "rows");
+		*arguments = lcons(parse_count(parser), *arguments);
+		return MARKER_PARTITION;
+	}
+	if (clause_accept(parser, "since"))
+	{
+		*arguments =
+			list_make2(parse_time(parser), marker_make_literal("infinity", "timestamptz", -1));
+		return MARKER_BETWEEN;
+	}
+	if (!clause_accept(parser, "between"))
+		return parse_bounded_window(parser, arguments);
+	*arguments = list_make1(parse_time(parser));
+	clause_expect(parser, "and");
+	*arguments = lappend(*arguments, parse_time(parser));
+	return MARKER_BETWEEN;
+}
+
+static void
+add_marker(Bracket *bracket, const char *marker, List *arguments, const Token *token)
+{
+	if (bracket->markers == NIL)
+		bracket->location = token->start;
+	bracket->markers = lappend(bracket->markers, marker_make_call(marker, arguments, token->start));
+}
+
+static void
+parse_modifiers(Parser *parser, Bracket *bracket, const Token *closing)
+{
+	const Token *token = parser->next;
+
+	if (clause_accept(parser, "at time zone"))
+	{
+		if (parser->next->kind != TOKEN_STRING)
+			statement_syntax_error(parser->statement, parser->next,
+								   "Name the zone in quotes, as in AT TIME ZONE 'Europe/London'.");
+		add_marker(
+			bracket, MARKER_ZONE,
+			list_make1(marker_make_literal(parser->next->value, "text", parser->next->start)),
+			token);
+		token = ++parser->next;
+	}
+	if (clause_accept(parser, "on arrival"))
+		add_marker(bracket, MARKER_ARRIVAL, NIL, token);
+	token = parser->next;
+	if (clause_accept(parser, "where"))
+		add_marker(bracket, MARKER_FILTER, list_make1(clause_expression(parser, closing)), token);
+}
+
+/* These two add to a Bracket, and return the last token that they have used. */
+const Token *
+bracket_parse(Statement *statement, const Token *opening, Bracket *bracket)
+{
+	Parser parser = {statement, opening + 1, WINDOW_HINT};
+	List *arguments = NIL;
+	const char *marker = parse_window(&parser, &arguments);
+
+	add_marker(bracket, marker, arguments, opening);
+	bracket->has_bounds = strcmp(marker, MARKER_HOP) == 0 || strcmp(marker, MARKER_SESSION) == 0;
+	parse_modifiers(&parser, bracket, token_closing(opening));
+	clause_expect(&parser, "]");
+	return parser.next - 1;
+}
+
+const Token *
+bracket_parse_sample(Statement *statement, const Token *sample, Bracket *bracket)
+{
+	Parser parser = {statement, sample + 2, "Write SAMPLE 10 PERCENT."};
+
+	clause_expect(&parser, "percent");
+	if (bracket->markers == NIL)
+		add_marker(bracket, MARKER_ALL, NIL, sample);
+	add_marker(bracket, MARKER_SAMPLE,
+			   list_make1(marker_make_literal(sample[1].value, "float8", sample[1].start)), sample);
+	return parser.next - 1;
+}

@@ -1,0 +1,58 @@
+/*
+ * format1.c
+ *	  Taking over the state that version 0.1 stored.
+ *
+ * It had no signatures, and named a state by its node's number, from 1.  What its
+ * plan was has to be told from the traces in the view's progress.  A view comes
+ * here until its first step under a later version has committed.
+ */
+#include "postgres.h"
+
+#include "utils/snapmgr.h"
+
+#include "catalog/replacement.h"
+#include "view/progress.h"
+#include "view/signature.h"
+
+#define OTHER_PLAN "version 0.1 made it for another plan"
+
+/* Has a sliding window's aggregate had rows, and yet no panes?  It may not have used any. */
+static bool
+lacks_panes(const PlanNode *node, const Progress *progress, List *stored)
+{
+	return node->kind == NODE_AGGREGATE && ((const AggregateNode *) node)->panes &&
+		   !node->sectioned && !list_member_int(stored, node->number + 1) &&
+		   progress_number(&progress->counters, 2 * node->input->number, 0) > 0;
+}
+
+/* As signature_match */
+const char *
+format1_match(int64 view, const ViewPlan *plan, List *signature)
+{
+	Replacement replacement = replacement_read(view, SnapshotSelf);
+	bool is_replaced = replacement.transfer == TRANSFER_CARRY;
+	int stale_from = is_replaced ? replacement.stale_from : NO_STALE_STATE;
+	List *stored = signature_stored_states(view);
+	Progress progress = {CurrentMemoryContext};
+	List *claimed = NIL;
+	ListCell *cell;
+
+	progress_read(view, SnapshotSelf, &progress);
+	if (!is_replaced && progress.counters.count != 2 * list_length(plan->nodes))
+		return OTHER_PLAN;
+
+	foreach(cell, signature)
+	{
+		SignedNode *node = lfirst(cell);
+
+		if (node->state == 0 || node->node >= stale_from)
+			continue;
+		if (lacks_panes(list_nth(plan->nodes, node->node), &progress, stored))
+			return OTHER_PLAN;
+		claimed = lappend_int(claimed, node->state = node->node + 1);
+	}
+	foreach(cell, list_difference_int(stored, claimed))
+		if (lfirst_int(cell) - 1 < stale_from)
+			return OTHER_PLAN;
+	return NULL;
+}

@@ -1,0 +1,159 @@
+/*
+ * progress.c
+ *	  How far a view has come, in stream_catalog.progress.
+ *
+ * Each step inserts a row and deletes the last.  The newest is found first
+ * however many dead ones an old snapshot keeps, which would not be so for a
+ * row that is updated.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "mb/pg_wchar.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/timestamp.h"
+
+#include "storage/tables.h"
+#include "view/progress.h"
+
+void
+progress_set_text(char *field, const char *text)
+{
+	strlcpy(field, text, pg_mbcliplen(text, (int) strlen(text), PROGRESS_TEXT_SIZE - 1) + 1);
+}
+
+/* Returns the items, whose values are then undefined. */
+int64 *
+progress_resize(Progress *progress, Numbers *numbers, int count)
+{
+	if (count == numbers->count)
+		return numbers->items;
+	if (numbers->items != NULL)
+		pfree(numbers->items);
+	*numbers = (Numbers){0};
+	if (count > 0)
+		*numbers = (Numbers){count, MemoryContextAlloc(progress->context, count * sizeof(int64))};
+	return numbers->items;
+}
+
+void
+progress_free(Progress *progress)
+{
+	progress_resize(progress, &progress->marks, 0);
+	progress_resize(progress, &progress->horizons, 0);
+	progress_resize(progress, &progress->counters, 0);
+}
+
+static Datum
+make_array(const Numbers *numbers)
+{
+	return PointerGetDatum(construct_array((Datum *) numbers->items, numbers->count, INT8OID,
+										   sizeof(int64), true, TYPALIGN_DOUBLE));
+}
+
+static void
+read_array(Datum stored, Progress *progress, Numbers *numbers)
+{
+	ArrayType *array = DatumGetArrayTypeP(stored);
+	int count = ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array));
+
+	if (ARR_HASNULL(array))
+		bytes_corrupt();
+	if (count > 0)
+		memcpy(progress_resize(progress, numbers, count), ARR_DATA_PTR(array),
+			   count * sizeof(int64));
+}
+
+static void
+read_text(const TableScan *scan, int column, char *field)
+{
+	if (!scan->nulls[column])
+		progress_set_text(field, TextDatumGetCString(scan->values[column]));
+}
+
+static void
+read_row(const TableScan *scan, Progress *progress)
+{
+	progress->step = tables_scan_int(scan, PROGRESS_STEP);
+	progress->filled = DatumGetBool(scan->values[PROGRESS_FILLED]);
+	progress->position = tables_scan_int(scan, PROGRESS_POSITION);
+	progress->clock = tables_scan_int(scan, PROGRESS_CLOCK);
+	progress->begun = DatumGetBool(scan->values[PROGRESS_BEGUN]);
+	read_array(scan->values[PROGRESS_MARKS], progress, &progress->marks);
+	read_array(scan->values[PROGRESS_HORIZONS], progress, &progress->horizons);
+	progress->due = tables_scan_int(scan, PROGRESS_DUE);
+	progress->wanted = tables_scan_int(scan, PROGRESS_WANTED);
+	progress->tally.sequence = tables_scan_int(scan, PROGRESS_SEQUENCE);
+	progress->tally.rejects = tables_scan_int(scan, PROGRESS_REJECTS);
+	progress->tally.late = tables_scan_int(scan, PROGRESS_LATE);
+	progress->tally.failed = tables_scan_int(scan, PROGRESS_FAILED);
+	progress->state_bytes = tables_scan_int(scan, PROGRESS_STATE_BYTES);
+	read_array(scan->values[PROGRESS_COUNTERS], progress, &progress->counters);
+	progress->behind = DatumGetBool(scan->values[PROGRESS_BEHIND]);
+	progress->stopped = !scan->nulls[PROGRESS_STOPPED_AT_RESUME];
+	progress->stopped_at_resume = DatumGetInt32(scan->values[PROGRESS_STOPPED_AT_RESUME]);
+	read_text(scan, PROGRESS_WAITING_FOR, progress->waiting_for);
+	read_text(scan, PROGRESS_LAST_ERROR, progress->last_error);
+}
+
+/* A view that has recorded nothing is at the beginning. */
+void
+progress_read(int64 view, Snapshot snapshot, Progress *progress)
+{
+	TableScan scan;
+
+	progress_free(progress);
+	*progress = (Progress){.context = progress->context,
+						   .position = TIME_MIN,
+						   .clock = TIME_MIN,
+						   .due = TIME_MAX,
+						   .wanted = TIME_MAX,
+						   .behind = true};
+	tables_scan_begin(&scan, TABLE_PROGRESS, snapshot);
+	tables_scan_seek(&scan, 1, &view, BTEqualStrategyNumber, BackwardScanDirection);
+	if (tables_scan_next(&scan))
+		read_row(&scan, progress);
+	tables_scan_end(&scan);
+}
+
+void
+progress_write(int64 view, Progress *progress)
+{
+	Datum values[PROGRESS_COLUMNS] = {
+		[PROGRESS_VIEW] = Int64GetDatum(view),
+		[PROGRESS_STEP] = Int64GetDatum(progress->step + 1),
+		[PROGRESS_FILLED] = BoolGetDatum(progress->filled),
+		[PROGRESS_POSITION] = TimestampTzGetDatum(progress->position),
+		[PROGRESS_CLOCK] = TimestampTzGetDatum(progress->clock),
+		[PROGRESS_BEGUN] = BoolGetDatum(progress->begun),
+		[PROGRESS_HORIZONS] = make_array(&progress->horizons),
+		[PROGRESS_DUE] = TimestampTzGetDatum(progress->due),
+		[PROGRESS_WANTED] = TimestampTzGetDatum(progress->wanted),
+		[PROGRESS_MARKS] = make_array(&progress->marks),
+		[PROGRESS_SEQUENCE] = Int64GetDatum(progress->tally.sequence),
+		[PROGRESS_REJECTS] = Int64GetDatum(progress->tally.rejects),
+		[PROGRESS_LATE] = Int64GetDatum(progress->tally.late),
+		[PROGRESS_FAILED] = Int64GetDatum(progress->tally.failed),
+		[PROGRESS_STATE_BYTES] = Int64GetDatum(progress->state_bytes),
+		[PROGRESS_COUNTERS] = make_array(&progress->counters),
+		[PROGRESS_BEHIND] = BoolGetDatum(progress->behind),
+		[PROGRESS_STOPPED_AT_RESUME] = Int32GetDatum(progress->stopped_at_resume),
+		[PROGRESS_WAITING_FOR] = CStringGetTextDatum(progress->waiting_for),
+		[PROGRESS_LAST_ERROR] = CStringGetTextDatum(progress->last_error)};
+	bool nulls[PROGRESS_COLUMNS] = {[PROGRESS_STOPPED_AT_RESUME] = !progress->stopped,
+									[PROGRESS_WAITING_FOR] = progress->waiting_for[0] == '\0',
+									[PROGRESS_LAST_ERROR] = progress->last_error[0] == '\0'};
+
+	tables_delete(TABLE_PROGRESS, 2, (int64[]){view, progress->step++}, BTEqualStrategyNumber);
+	tables_insert(TABLE_PROGRESS, values, nulls);
+}
+
+/* Write it as that of a view which nothing holds up. */
+void
+progress_record_success(int64 view, Progress *progress)
+{
+	progress->stopped = false;
+	progress->waiting_for[0] = progress->last_error[0] = '\0';
+	progress_write(view, progress);
+}

@@ -1,0 +1,68 @@
+/*
+ * progress.h
+ *	  How far a view has come.  It commits with the view's output and state.
+ */
+#ifndef STREAM_VIEW_PROGRESS_H
+#define STREAM_VIEW_PROGRESS_H
+
+#include "catalog/registry.h"
+#include "dataflow/operator.h"
+
+#define PROGRESS_TEXT_SIZE 1024
+
+typedef struct Numbers
+{
+	int count;
+	int64 *items;
+} Numbers;
+
+typedef struct Progress
+{
+	MemoryContext context; /* for the Numbers; the caller sets it, and zeroes the rest */
+	int64 step;			   /* 0 if nothing has been recorded */
+	bool filled;		   /* has it taken what came before its creation? */
+	TimestampTz position;  /* it has taken all that arrived by then */
+	TimestampTz clock;
+	bool begun;			/* has there been an instant? */
+	Numbers marks;		/* where each of its windows stands */
+	Numbers horizons;	/* for each source, the time from which it still needs the events */
+	TimestampTz due;	/* when the wall clock will move it */
+	TimestampTz wanted; /* when its streams' clocks will */
+	Tally tally;
+	int64 state_bytes;
+	Numbers counters; /* for each operator, its rows out and its bytes */
+
+	bool behind; /* it commits apart from the other views of its pipeline */
+	bool stopped;
+	int32 stopped_at_resume;
+	char waiting_for[PROGRESS_TEXT_SIZE];
+	char last_error[PROGRESS_TEXT_SIZE];
+} Progress;
+
+extern void progress_read(int64 view, Snapshot snapshot, Progress *progress);
+extern void progress_write(int64 view, Progress *progress);
+extern void progress_record_success(int64 view, Progress *progress);
+extern void progress_free(Progress *progress);
+extern int64 *progress_resize(Progress *progress, Numbers *numbers, int count);
+extern void progress_set_text(char *field, const char *text);
+
+/* The id under which a position is recorded for all the running views of one source alone */
+static inline int64
+progress_shared_id(int64 source)
+{
+	return source - 1;
+}
+
+static inline int64
+progress_number(const Numbers *numbers, int index, int64 otherwise)
+{
+	return index < numbers->count ? numbers->items[index] : otherwise;
+}
+
+static inline bool
+progress_has_failed(const Progress *progress, const Registration *entry)
+{
+	return progress->stopped && progress->stopped_at_resume == entry->resumes;
+}
+
+#endif

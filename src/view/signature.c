@@ -1,0 +1,249 @@
+/*
+ * signature.c
+ *	  What a view's stored state was made for, and whether a plan still fits it.
+ *
+ * A view is planned afresh each time that it is loaded, from catalogs that may
+ * have changed: an aggregate can gain a combine function, a plain view can become
+ * a security barrier.  So the layout of each node is recorded along with the first
+ * state that the view stores, and a later plan gets that state only by matching it.
+ *
+ * A state's id is its own, not its node's number, so nodes that store nothing may
+ * come and go.  Whoever writes a signature holds a lock on the view's table.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "utils/builtins.h"
+#include "utils/snapmgr.h"
+
+#include "storage/tables.h"
+#include "dataflow/operator.h"
+#include "view/signature.h"
+#include "plan/compare.h"
+#include "plan/layout.h"
+
+/* While a signature is being made, the id of a state that has to get one */
+#define NEW_STATE (-1)
+
+static List *
+add_node(List *signature, SignedNode node)
+{
+	return lappend(signature, memcpy(palloc(sizeof(node)), &node, sizeof(node)));
+}
+
+/* Each of its states is new, until it is matched or inherited. */
+List *
+signature_of_plan(const ViewPlan *plan)
+{
+	List *signature = NIL;
+	ListCell *cell;
+
+	foreach(cell, plan->nodes)
+	{
+		const PlanNode *node = lfirst(cell);
+		const char *layout = layout_describe(plan, node);
+		bool stores = layout_has_state(node);
+
+		if (layout != NULL)
+			signature = add_node(signature,
+								 (SignedNode){node->number, stores ? NEW_STATE : 0,
+											  stores && plan_can_start_empty(plan, node), layout});
+	}
+	return signature;
+}
+
+static List *
+read_signature(int64 view)
+{
+	List *signature = NIL;
+	TableScan scan;
+
+	tables_scan_begin(&scan, TABLE_SIGNATURE, SnapshotSelf);
+	tables_scan_seek(&scan, 1, &view, BTEqualStrategyNumber, ForwardScanDirection);
+	while (tables_scan_next(&scan))
+		signature =
+			add_node(signature, (SignedNode){(int) tables_scan_int(&scan, SIGNATURE_NODE),
+											 DatumGetInt32(scan.values[SIGNATURE_STATE]),
+											 DatumGetBool(scan.values[SIGNATURE_REPLAYED]),
+											 TextDatumGetCString(scan.values[SIGNATURE_LAYOUT])});
+	tables_scan_end(&scan);
+	return signature;
+}
+
+static const char *
+layout_at(List *signature, int index)
+{
+	return index < list_length(signature) ? ((SignedNode *) list_nth(signature, index))->layout
+										  : "nothing";
+}
+
+/* Give each node the state of its counterpart, or else say how the two differ. */
+static const char *
+pair_off(List *signature, List *recorded)
+{
+	ListCell *ours;
+	ListCell *theirs;
+
+	for (int i = 0; i < Max(list_length(signature), list_length(recorded)); i++)
+		if (strcmp(layout_at(signature, i), layout_at(recorded, i)) != 0)
+			return psprintf("it was made for \"%s\", and the plan now has \"%s\"",
+							layout_at(recorded, i), layout_at(signature, i));
+	forboth(ours, signature, theirs, recorded)
+		((SignedNode *) lfirst(ours))->state = ((SignedNode *) lfirst(theirs))->state;
+	return NULL;
+}
+
+static List *
+without_replayed(List *signature)
+{
+	List *rest = NIL;
+	ListCell *cell;
+
+	foreach(cell, signature)
+		if (!((SignedNode *) lfirst(cell))->replayed)
+			rest = lappend(rest, lfirst(cell));
+	return rest;
+}
+
+/*
+ * Give the signature of a plan the states of a view that has run.  Returns NULL,
+ * or why they do not fit.  If the two differ only in states that can be replayed,
+ * all of those stay new: two that look alike could be mistaken for each other.
+ */
+const char *
+signature_match(int64 view, const ViewPlan *plan, List *signature)
+{
+	List *recorded = read_signature(view);
+
+	if (recorded == NIL)
+		return format1_match(view, plan, signature);
+	if (pair_off(signature, recorded) == NULL)
+		return NULL;
+	return pair_off(without_replayed(signature), without_replayed(recorded));
+}
+
+/* For a new definition: the nodes below a number take the states that they had. */
+void
+signature_inherit(List *signature, List *older, int stale_from)
+{
+	ListCell *ours;
+	ListCell *theirs;
+
+	foreach(ours, signature)
+		foreach(theirs, older)
+		{
+			SignedNode *node = lfirst(ours);
+			const SignedNode *old = lfirst(theirs);
+
+			if (node->node == old->node && node->node < stale_from && node->state == NEW_STATE &&
+				old->state != 0)
+				node->state = old->state;
+		}
+}
+
+/* The ids under which a view has rows in stream_catalog.state */
+List *
+signature_stored_states(int64 view)
+{
+	List *states = NIL;
+	TableScan scan;
+
+	tables_scan_begin(&scan, TABLE_STATE, SnapshotSelf);
+	for (int next = 0;; next = llast_int(states) + 1)
+	{
+		tables_scan_seek(&scan, 2, (int64[]){view, (int64) next * PARTS_PER_STATE},
+						 BTGreaterEqualStrategyNumber, ForwardScanDirection);
+		if (!tables_scan_next(&scan))
+			break;
+		states =
+			lappend_int(states, (int) (tables_scan_int(&scan, STATE_OPERATOR) / PARTS_PER_STATE));
+	}
+	tables_scan_end(&scan);
+	return states;
+}
+
+static List *
+named_states(List *signature)
+{
+	List *states = NIL;
+	ListCell *cell;
+
+	foreach(cell, signature)
+		states = lappend_int(states, ((SignedNode *) lfirst(cell))->state);
+	return states;
+}
+
+static bool
+is_recorded(int64 view, List *signature)
+{
+	List *recorded = read_signature(view);
+
+	return equal(named_states(recorded), named_states(signature)) &&
+		   pair_off(recorded, signature) == NULL;
+}
+
+/* Give the new states ids under which nothing is stored, and make this the view's signature. */
+void
+signature_record(int64 view, List *signature)
+{
+	List *taken;
+	int unused = 0;
+	ListCell *cell;
+
+	if (is_recorded(view, signature))
+		return;
+	taken = list_concat(signature_stored_states(view), named_states(signature));
+	tables_delete(TABLE_SIGNATURE, 1, &view, BTEqualStrategyNumber);
+	foreach(cell, signature)
+	{
+		SignedNode *node = lfirst(cell);
+
+		while (node->state == NEW_STATE)
+			if (!list_member_int(taken, ++unused))
+				node->state = unused;
+		tables_insert(TABLE_SIGNATURE,
+					  (Datum[]){Int64GetDatum(view), Int64GetDatum(node->node),
+								Int32GetDatum(node->state), BoolGetDatum(node->replayed),
+								CStringGetTextDatum(node->layout)},
+					  (bool[SIGNATURE_COLUMNS]){0});
+	}
+	CommandCounterIncrement();
+}
+
+/* Only the worker does this, so that the rows of stream_catalog.state have one writer. */
+void
+signature_remove_other_states(int64 view, List *signature)
+{
+	ListCell *cell;
+
+	foreach(cell, list_difference_int(signature_stored_states(view), named_states(signature)))
+	{
+		int64 first = (int64) lfirst_int(cell) * PARTS_PER_STATE;
+		TableScan scan;
+
+		tables_scan_begin(&scan, TABLE_STATE, SnapshotSelf);
+		tables_scan_seek(&scan, 2, (int64[]){view, first}, BTGreaterEqualStrategyNumber,
+						 ForwardScanDirection);
+		while (tables_scan_next(&scan) &&
+			   tables_scan_int(&scan, STATE_OPERATOR) < first + PARTS_PER_STATE)
+			tables_scan_delete(&scan);
+		tables_scan_end(&scan);
+	}
+}
+
+/* The id of each node's state, by number, from a signature that has been recorded */
+int *
+signature_states(const ViewPlan *plan, List *signature)
+{
+	int *states = palloc0(list_length(plan->nodes) * sizeof(int));
+	ListCell *cell;
+
+	foreach(cell, signature)
+	{
+		const SignedNode *node = lfirst(cell);
+
+		Assert(node->state != NEW_STATE);
+		states[node->node] = node->state;
+	}
+	return states;
+}
