@@ -11,8 +11,8 @@ GRAMMAR = stream_grammar$(DLSUFFIX)
 GRAMMAR_OBJS = $(patsubst %.c,%.o,$(sort $(wildcard src/grammar/*.c)))
 
 REGRESS = setup $(filter-out setup,$(sort $(basename $(notdir $(wildcard sql/*.sql)))))
-ISOLATION = $(sort $(basename $(notdir $(wildcard test/specs/*.spec))))
-ISOLATION_OPTS = --inputdir=test --load-extension=stream
+ISOLATION = $(sort $(basename $(notdir $(wildcard test/isolation/specs/*.spec))))
+ISOLATION_OPTS = --inputdir=test/isolation --load-extension=stream
 
 HEADER_LISTS = $(patsubst %.o,%.d,$(OBJS) $(GRAMMAR_OBJS))
 EXTRA_CLEAN = src/.built-for $(HEADER_LISTS) $(GRAMMAR) $(GRAMMAR_OBJS) build
@@ -96,7 +96,7 @@ sanitize:
 
 soak:
 	@tools/setup.sh test
-	$(PYTHON) -m pytest -q -s test/soak.py
+	$(PYTHON) -m pytest -q -s test/durability/soak.py
 
 bench:
 	@tools/setup.sh test

@@ -2,16 +2,12 @@
 
 import itertools
 import os
-import sys
 from contextlib import ExitStack
-from pathlib import Path
 
 import pytest
 
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
-
-from support import connect, create_database  # noqa: E402
-from tools.cluster import Cluster, installed  # noqa: E402
+from support import connect, create_database
+from tools.cluster import Cluster, installed
 
 os.environ.setdefault("ASSERTIONS", "1")
 database_numbers = itertools.count(1)

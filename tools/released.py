@@ -55,7 +55,7 @@ class Release:
 
 
 RELEASES = {
-    "0.1": Release("504f9426fb64f6a9b78ff3511fcf864db199dd29", ROOT / "test" / "format1"),
+    "0.1": Release("504f9426fb64f6a9b78ff3511fcf864db199dd29", ROOT / "test/support/format1"),
 }
 
 

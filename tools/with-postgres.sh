@@ -60,7 +60,7 @@ flock 9
 [ -e "$prefix/.complete" ] || fetch_server "$@"
 copy_checkout "build/postgres-$version"
 
-# test/test_upgrade.py starts from the caller's own server.
+# test/installation/test_upgrade.py starts from the caller's own server.
 export STREAM_OLD_PG_CONFIG=${PG_CONFIG:-pg_config} STREAM_OLD_CHECKOUT=$PWD
 
 # A calling make would pass its own PG_CONFIG on in these.
