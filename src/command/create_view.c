@@ -27,6 +27,7 @@
 #include "expr/subquery.h"
 #include "output/output.h"
 #include "monitor/status.h"
+#include "plan/nodetype.h"
 #include "wakeup/wakeup.h"
 
 #define VIEW_HINT "Write CREATE CONTINUOUS VIEW name WITH (options) AS SELECT ..."
@@ -61,9 +62,9 @@ cql_rehearse(const ViewPlan *plan)
 	foreach(cell, plan->nodes)
 	{
 		const ProjectNode *project = lfirst(cell);
+		const Node *expressions = node_expressions(lfirst(cell));
 
-		if (project->node.kind == NODE_LOOKUP || project->node.kind == NODE_REEVALUATE ||
-			project->node.kind == NODE_PARTITIONS)
+		if (expressions != NULL && IsA(expressions, Query))
 			subquery_plan(lfirst(cell), NULL);
 		if (project->node.kind == NODE_TABLE)
 			capture_check(((const TableNode *) project)->relid);

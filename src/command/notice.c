@@ -6,6 +6,7 @@
 
 #include "utils/lsyscache.h"
 
+#include "plan/nodetype.h"
 #include "syntax/statement.h"
 #include "plan/pattern.h"
 
@@ -14,7 +15,7 @@ find_ordered_streams(const PlanNode *node, bool ordered, List **streams)
 {
 	ListCell *cell;
 
-	ordered |= node->kind == NODE_OVER || node->kind == NODE_ASOF || node->kind == NODE_PATTERN;
+	ordered |= node_type(node)->needs_order;
 	if (ordered && node->kind == NODE_WINDOW && streamdef_has_event_time(node->window->stream) &&
 		node->window->stream->options.lateness == 0 && !node->window->stream->derived)
 		*streams = list_append_unique_oid(*streams, node->window->stream->relid);

@@ -28,7 +28,7 @@
 
 #include "log/output_log.h"
 #include "state/batch.h"
-#include "plan/plan.h"
+#include "plan/nodetype.h"
 
 struct ExprContext;
 
@@ -50,10 +50,11 @@ typedef struct Dataflow
 {
 	int64 view;
 	const ViewPlan *plan;
-	const int *states;	   /* by node: the id of its stored state, from the view's signature */
-	MemoryContext context; /* lasts while the view is loaded */
-	List *operators;	   /* by the number of their node */
-	List *durable;		   /* States to save at the end of each step */
+	const int *states; /* by node: the id of its stored state, from the view's signature */
+	const struct Synopsis **synopses; /* by node: the one that a window reads */
+	MemoryContext context;			  /* lasts while the view is loaded */
+	List *operators;				  /* by the number of their node */
+	List *durable;					  /* States to save at the end of each step */
 	Tally *tally;
 	void *owner;   /* whatever the caller knows the view by */
 	List *members; /* the Dataflows that these operators run for, if they are shared */
@@ -106,29 +107,10 @@ typedef void (*FanoutWatcher)(Dataflow *member);
 /* Constructors run in the memory context that becomes the operator's. */
 extern Operator *operator_create(Dataflow *dataflow, const PlanNode *node,
 								 const OperatorMethods *methods, Size size);
-extern Operator *project_create(Dataflow *dataflow, const PlanNode *node);
-extern Operator *aggregate_create(Dataflow *dataflow, const PlanNode *node);
-extern Operator *lookup_create(Dataflow *dataflow, const PlanNode *node);
-extern Operator *join_create(Dataflow *dataflow, const PlanNode *node);
-extern Operator *semijoin_create(Dataflow *dataflow, const PlanNode *node);
-extern Operator *union_create(Dataflow *dataflow, const PlanNode *node);
-extern Operator *setop_create(Dataflow *dataflow, const PlanNode *node);
-extern Operator *expand_create(Dataflow *dataflow, const PlanNode *node);
-extern Operator *journal_create(Dataflow *dataflow, const PlanNode *node);
-extern Operator *sessions_create(Dataflow *dataflow, const PlanNode *node);
-extern Operator *over_create(Dataflow *dataflow, const PlanNode *node);
-extern Operator *partitions_create(Dataflow *dataflow, const PlanNode *node);
-extern Operator *interval_create(Dataflow *dataflow, const PlanNode *node);
-extern Operator *asof_create(Dataflow *dataflow, const PlanNode *node);
-extern Operator *temporal_create(Dataflow *dataflow, const PlanNode *node);
-extern Operator *periodic_create(Dataflow *dataflow, const PlanNode *node);
-extern Operator *order_create(Dataflow *dataflow, const PlanNode *node);
-extern Operator *pattern_create(Dataflow *dataflow, const PlanNode *node);
-extern Operator *top_create(Dataflow *dataflow, const PlanNode *node);
-extern Operator *reevaluate_create(Dataflow *dataflow, const PlanNode *node);
-extern Operator *retain_create(Dataflow *dataflow, const PlanNode *node);
-extern Operator *consolidate_create(Dataflow *dataflow, const PlanNode *node);
-extern Operator *contents_create(Dataflow *dataflow, const PlanNode *node);
+#define NODE_TYPE(kind, type, create) \
+	extern Operator *create(Dataflow *dataflow, const PlanNode *node);
+#include "plan/nodelist.h"
+#undef NODE_TYPE
 extern Operator *fanout_create(Dataflow *dataflow, FanoutWatcher watch);
 extern bool contents_is_empty(const Operator *base);
 

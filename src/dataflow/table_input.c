@@ -102,7 +102,7 @@ table_input_push_changes(TableInput *self, LogReader *reader)
 	send_output(self);
 }
 
-TableInput *
+Operator *
 table_input_create(Dataflow *dataflow, const PlanNode *node)
 {
 	TableInput *self =
@@ -126,5 +126,5 @@ table_input_create(Dataflow *dataflow, const PlanNode *node)
 	self->values = palloc(layout->columns->natts * sizeof(Datum));
 	self->nulls = palloc(layout->columns->natts * sizeof(bool));
 	self->output = batch_create_full(node->columns->natts);
-	return self;
+	return &self->base;
 }

@@ -19,7 +19,6 @@ typedef struct TableInput
 	Batch *output;
 } TableInput;
 
-extern TableInput *table_input_create(Dataflow *dataflow, const PlanNode *node);
 extern void table_input_push_rows(TableInput *self, TimestampTz arrival);
 extern void table_input_push_changes(TableInput *self, LogReader *reader);
 

@@ -13,18 +13,11 @@
 /* Nothing is pushed to a window; clock.c drives it. */
 static const OperatorMethods no_methods;
 
-static const WindowMethods *const window_kinds[] = {
-	[WINDOW_UNBOUNDED] = &range_window,		[WINDOW_NOW] = &now_window,
-	[WINDOW_RANGE] = &range_window,			[WINDOW_ROWS] = &rows_window,
-	[WINDOW_PARTITION] = &partition_window, [WINDOW_HOP] = &hop_window,
-	[WINDOW_SESSION] = &session_window};
-
-Window *
-window_create(Dataflow *dataflow, const PlanNode *node, const Synopsis *synopsis)
+Operator *
+window_create(Dataflow *dataflow, const PlanNode *node, const WindowMethods *methods)
 {
 	const WindowNode *plan = (const WindowNode *) node;
-	const WindowMethods *methods =
-		plan->kind == WINDOW_RANGE && plan->panes ? &slide_window : window_kinds[plan->kind];
+	const Synopsis *synopsis = dataflow->synopses[node->number];
 	Window *self = (Window *) operator_create(dataflow, node, &no_methods,
 											  methods != NULL ? methods->size : sizeof(Window));
 
@@ -35,7 +28,7 @@ window_create(Dataflow *dataflow, const PlanNode *node, const Synopsis *synopsis
 	self->output = batch_create(node->columns->natts, plan->used);
 	self->output->events = palloc(BATCH_ROWS * sizeof(Event *));
 	if (methods == NULL)
-		return self;
+		return &self->base;
 
 	cursor_init(&self->head, synopsis, &self->visible, POSITION_MIN);
 	cursor_init(&self->tail, synopsis, &self->visible, POSITION_MIN);
@@ -44,7 +37,14 @@ window_create(Dataflow *dataflow, const PlanNode *node, const Synopsis *synopsis
 	self->note = methods->first_note;
 	if (methods->prepare != NULL)
 		methods->prepare(self);
-	return self;
+	return &self->base;
+}
+
+/* A stream without a window has no methods: the driver pushes its events as they arrive. */
+Operator *
+unwindowed_create(Dataflow *dataflow, const PlanNode *node)
+{
+	return window_create(dataflow, node, NULL);
 }
 
 /* Decode these columns too. */

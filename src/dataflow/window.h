@@ -63,20 +63,18 @@ struct Window
 	Batch *output;
 };
 
-extern const WindowMethods range_window;
-extern const WindowMethods slide_window;
-extern const WindowMethods now_window;
-extern const WindowMethods rows_window;
-extern const WindowMethods partition_window;
-extern const WindowMethods hop_window;
-extern const WindowMethods session_window;
+#define WINDOW_TYPE(kind, type, create) \
+	extern Operator *create(Dataflow *dataflow, const PlanNode *node);
+#include "plan/windowlist.h"
+#undef WINDOW_TYPE
 
 /* filter.c */
 extern void window_filter_cursors(Window *self);
 extern int window_filter(Window *self, Event *events, int count, bool reports);
 
 /* window.c */
-extern Window *window_create(Dataflow *dataflow, const PlanNode *node, const Synopsis *synopsis);
+extern Operator *window_create(Dataflow *dataflow, const PlanNode *node,
+							   const WindowMethods *methods);
 extern void window_use_columns(Window *self, const Bitmapset *columns);
 extern void window_save_marks(const Window *self, int64 *marks);
 extern void window_restore_marks(Window *self, const int64 *marks);

@@ -153,7 +153,7 @@ stored_fields(const ViewPlan *plan)
 
 	/* Only the plan spells out the whole row of a join or of a window. */
 	foreach(cell, plan->nodes)
-		sources_any_node(plan_expressions(lfirst(cell)), note_fields, &fields);
+		sources_any_node(node_expressions(lfirst(cell)), note_fields, &fields);
 	return fields;
 }
 

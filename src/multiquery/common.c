@@ -20,9 +20,8 @@ plan_can_share(const ViewPlan *plan)
 	const WindowNode *window = first->window;
 
 	return list_length(plan->windows) == 1 && plan->tables == NIL && first->kind == NODE_WINDOW &&
-		   plan->view->options.every == 0 && window->kind != WINDOW_PARTITION &&
-		   window->kind != WINDOW_SESSION &&
-		   (window->kind != WINDOW_HOP || window->size == window->slide);
+		   plan->view->options.every == 0 && window_type(window->kind)->can_share != NULL &&
+		   window_type(window->kind)->can_share(window);
 }
 
 /* Do they run as the same user, and treat time and errors alike? */

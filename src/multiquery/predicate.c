@@ -21,6 +21,7 @@
 #include "plan/check.h"
 #include "plan/expr.h"
 #include "multiquery/predicate_index.h"
+#include "plan/windowtype.h"
 
 static bool
 is_integer(Oid type)
@@ -246,8 +247,7 @@ predicate_find_tests(const ViewPlan *plan)
 	next = list_nth(plan->nodes, window->node.number + 1);
 	if (add_tests(&tests, window->stream, window->filter) && next->kind == NODE_PROJECT &&
 		next->input == &window->node && !((const ProjectNode *) next)->remembers &&
-		window->kind != WINDOW_ROWS && window->kind != WINDOW_PARTITION &&
-		window->kind != WINDOW_SESSION)
+		!window_type(window->kind)->sees_every_event)
 		add_tests(&tests, window->stream, ((const ProjectNode *) next)->condition);
 	list_sort(tests, narrowest_first);
 	return tests;

@@ -12,6 +12,7 @@
 
 #include "utils/memutils.h"
 
+#include "operator/create.h"
 #include "view/view.h"
 #include "view/quarantine.h"
 
@@ -60,24 +61,6 @@ same_place(const View *a, const View *b)
 	return a->driver->time == b->driver->time && memcmp(marks[0], marks[1], sizeof(marks[0])) == 0;
 }
 
-static void
-create_operators(Dataflow *dataflow, int nodes, const Synopsis *synopsis)
-{
-	for (int i = 0; i < nodes; i++)
-	{
-		const PlanNode *node = list_nth(dataflow->plan->nodes, i);
-
-		MemoryContextSwitchTo(AllocSetContextCreate(dataflow->context, "stream operator",
-													ALLOCSET_START_SMALL_SIZES));
-		if (node->kind == NODE_WINDOW)
-			window_create(dataflow, node, synopsis);
-		else
-			(node->kind == NODE_PROJECT ? project_create : aggregate_create)(dataflow, node);
-	}
-	MemoryContextSwitchTo(dataflow->context);
-	fanout_create(dataflow, blame_member);
-}
-
 /* Make a share that stands where a view does.  The caller has entered that, and has it join. */
 static Share *
 create_share(View *view, int nodes)
@@ -94,7 +77,10 @@ create_share(View *view, int nodes)
 	dataflow->step = view->dataflow->step;
 	dataflow->exact = view->dataflow->exact;
 	dataflow->clock = view->dataflow->clock;
-	create_operators(dataflow, nodes, window_of(view->dataflow)->head.synopsis);
+	dataflow->synopses = palloc(sizeof(Synopsis *));
+	dataflow->synopses[0] = view->dataflow->synopses[0];
+	operators_create(dataflow, nodes);
+	fanout_create(dataflow, blame_member);
 	share->driver = driver_create(dataflow);
 	copy_place(share->driver, view->driver);
 	MemoryContextSwitchTo(caller);

@@ -12,7 +12,6 @@
 
 extern TupleDesc output_columns(TupleDesc query, const ViewDef *view);
 extern int output_expiry_column(const ViewPlan *plan);
-extern Operator *output_create(Dataflow *dataflow, const PlanNode *node);
 
 /* expire.c */
 extern Oid output_expiry_index(Oid relid, AttrNumber attnum);

@@ -16,33 +16,6 @@
 #include "plan/weight.h"
 #include "plan/level.h"
 
-static const PlanNode *
-add_output(const ViewDef *view, const PlanNode *result)
-{
-	if (view->makes_stream && view->output == OUTPUT_TABLE && result->retraction != RETRACT_NEVER &&
-		!result->grows && !(result->sectioned && view->options.emit_final))
-		ereport(
-			ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
-			errmsg("the query of a stream must only ever add rows"),
-			errhint(
-				"Use ISTREAM, DSTREAM, RSTREAM or CHANGES, or for a TUMBLE, HOP or SESSION window "
-				"the option emit = 'final'."));
-
-	if (view->options.every > 0)
-		result = node_above(result, NODE_PERIODIC, sizeof(PlanNode));
-	if (view->output == OUTPUT_RSTREAM)
-	{
-		PlanNode *contents = node_above(result, NODE_CONTENTS, sizeof(PlanNode));
-
-		contents->retraction = RETRACT_NEVER;
-		result = contents;
-	}
-	else if (result->retraction != RETRACT_NEVER &&
-			 (viewdef_appends(view) || (!result->settled && result->kind != NODE_PERIODIC)))
-		result = node_above(result, NODE_CONSOLIDATE, sizeof(PlanNode));
-	return node_above(result, NODE_OUTPUT, sizeof(PlanNode));
-}
-
 static void
 list_nodes(ViewPlan *plan, PlanNode *node)
 {
@@ -65,30 +38,6 @@ list_nodes(ViewPlan *plan, PlanNode *node)
 	plan->windows = lappend(plan->windows, node);
 }
 
-/* What a node hands to the executor or the expression evaluator */
-Node *
-plan_expressions(const PlanNode *node)
-{
-	switch (node->kind)
-	{
-		case NODE_WINDOW:
-			return (Node *) node->window->filter;
-		case NODE_PROJECT:
-			return (Node *) list_make2(((const ProjectNode *) node)->condition,
-									   ((const ProjectNode *) node)->targets);
-		case NODE_JOIN:
-		case NODE_SEMIJOIN:
-		case NODE_INTERVAL:
-			return (Node *) ((const JoinNode *) node)->condition;
-		case NODE_LOOKUP:
-		case NODE_PARTITIONS:
-		case NODE_REEVALUATE:
-			return (Node *) ((const SubqueryNode *) node)->query;
-		default:
-			return NULL;
-	}
-}
-
 /* With stream.now() and no window, the clock is that of all the streams, or else the wall clock. */
 static void
 settle_time(ViewPlan *plan, ParseState *pstate)
@@ -97,8 +46,8 @@ settle_time(ViewPlan *plan, ParseState *pstate)
 
 	foreach(cell, plan->nodes)
 	{
-		check_no_markers(plan_expressions(lfirst(cell)), pstate);
-		plan->timed |= ((const PlanNode *) lfirst(cell))->kind == NODE_TEMPORAL;
+		check_no_markers(node_expressions(lfirst(cell)), pstate);
+		plan->timed |= node_type(lfirst(cell))->reads_clock;
 	}
 	if (plan->timed && plan_timed_window(plan) == NULL)
 		ordered_wait_for_clock(llast(plan->nodes));
@@ -120,7 +69,7 @@ check_sources(const ViewPlan *plan)
 	{
 		const WindowNode *window = lfirst(cell);
 
-		closes |= window->kind >= WINDOW_HOP;
+		closes |= window_type(window->kind)->closes;
 		if (window->kind != WINDOW_NONE &&
 			streamdef_has_event_time(window->stream) != streamdef_has_event_time(timed->stream))
 			ereport(
@@ -148,26 +97,10 @@ plan_build(const ViewDef *view, ParseState *pstate)
 	plan->queries = sources_check(view->query, pstate);
 	weight_resolve(query, pstate, NULL);
 	sources_inline_ctes(query);
-	list_nodes(plan, (PlanNode *) add_output(view, level_plan(plan, pstate, query, NIL)));
+	list_nodes(plan, (PlanNode *) output_plan(view, level_plan(plan, pstate, query, NIL)));
 	settle_time(plan, pstate);
 	check_sources(plan);
 	return plan;
-}
-
-/* The AggregateItems that a node computes by itself, without the executor */
-List *
-plan_aggregates(const PlanNode *node)
-{
-	List *items = NIL;
-	ListCell *cell;
-
-	if (node->kind == NODE_AGGREGATE || node->kind == NODE_SESSIONS)
-		return ((const AggregateNode *) node)->items;
-	foreach(cell, node->kind == NODE_OVER ? ((const OverNode *) node)->functions : NIL)
-		if (((const OverFunction *) lfirst(cell))->item != NULL)
-			items = lappend(
-				items, unconstify(AggregateItem *, ((const OverFunction *) lfirst(cell))->item));
-	return items;
 }
 
 /* The first node that is re-evaluated, or NULL if the plan is incremental */

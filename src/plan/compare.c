@@ -15,6 +15,7 @@
 #include "catalog/replacement.h"
 #include "compat.h"
 #include "plan/compare.h"
+#include "plan/nodetype.h"
 
 /* Erase what renames, added columns, dumps and the relcache change, though the meaning stays. */
 static bool
@@ -96,13 +97,8 @@ plan_is_stateless(const ViewPlan *plan)
 	ListCell *cell;
 
 	foreach(cell, plan->nodes)
-	{
-		NodeKind kind = ((const PlanNode *) lfirst(cell))->kind;
-
-		if (kind != NODE_WINDOW && kind != NODE_PROJECT && kind != NODE_LOOKUP &&
-			kind != NODE_UNION && kind != NODE_BARRIER && kind != NODE_OUTPUT)
+		if (!node_type(lfirst(cell))->passes_at_once)
 			return false;
-	}
 	return !plan->timed;
 }
 
@@ -130,45 +126,8 @@ count_query_nodes(const ViewPlan *plan)
 static bool
 stores_no_rows(const PlanNode *node)
 {
-	switch (node->kind)
-	{
-		case NODE_PROJECT:
-			return !((const ProjectNode *) node)->remembers;
-		case NODE_TABLE:
-		case NODE_LOOKUP:
-		case NODE_JOIN:
-		case NODE_SEMIJOIN:
-		case NODE_UNION:
-		case NODE_EXPAND:
-		case NODE_BARRIER:
-		case NODE_CONSOLIDATE:
-		case NODE_OUTPUT:
-			return true;
-		default:
-			return false;
-	}
-}
-
-/* Would loading the view put the node right, if its state were gone? */
-bool
-plan_can_start_empty(const ViewPlan *plan, const PlanNode *node)
-{
-	bool replayed =
-		node->input != NULL && node->input->retraction != RETRACT_NEVER && !node->input->sectioned;
-
-	switch (node->kind)
-	{
-		case NODE_PROJECT:
-			return true;
-		case NODE_TOP:
-			return node->input->retraction != RETRACT_NEVER;
-		case NODE_CONTENTS:
-			return replayed;
-		case NODE_PERIODIC:
-			return replayed && !viewdef_appends(plan->view);
-		default:
-			return stores_no_rows(node);
-	}
+	return node_type(node)->state_name == NULL ||
+		   (node_type(node)->passes_at_once && !node_has_state(node));
 }
 
 static bool
@@ -181,7 +140,7 @@ keeps_layout(const PlanNode *before, const PlanNode *after)
 		return (stores_no_rows(before) && stores_no_rows(after)) ||
 			   same_columns(before->columns, after->columns);
 	return old_window->panes == new_window->panes &&
-		   (old_window->kind != WINDOW_PARTITION || bms_equal(old_window->used, new_window->used));
+		   (!node_has_state(before) || bms_equal(old_window->used, new_window->used));
 }
 
 /* The number of the node that gains aggregates, or -1 */
@@ -194,13 +153,15 @@ find_widened(const ViewPlan *plan)
 	return -1;
 }
 
-/* These operators need rows in time order, and hold their state for the grace by timers. */
 bool
 plan_has_sequences(const ViewPlan *plan)
 {
-	return plan_has_node(plan, NODE_SESSIONS) || plan_has_node(plan, NODE_OVER) ||
-		   plan_has_node(plan, NODE_INTERVAL) || plan_has_node(plan, NODE_ASOF) ||
-		   plan_has_node(plan, NODE_PATTERN);
+	ListCell *cell;
+
+	foreach(cell, plan->nodes)
+		if (node_type(lfirst(cell))->is_sequence)
+			return true;
+	return false;
 }
 
 /*
@@ -234,13 +195,13 @@ plan_takes_state(const ViewPlan *before, const ViewPlan *after, int *stale_from)
 			return false;
 	}
 	for_each_from(cell, before->nodes, *stale_from)
-		if (!plan_can_start_empty(before, lfirst(cell)))
+		if (!node_can_start_empty(before, lfirst(cell)))
 			return false;
 
 	/* Nothing is being held back yet for a new "every". */
 	for_each_from(cell, after->nodes, *stale_from)
 		if (((const PlanNode *) lfirst(cell))->kind != NODE_PERIODIC &&
-			!plan_can_start_empty(after, lfirst(cell)))
+			!node_can_start_empty(after, lfirst(cell)))
 			return false;
 	return true;
 }

@@ -16,7 +16,6 @@ typedef enum QueryChange
 
 extern QueryChange plan_compare_queries(const ViewPlan *before, const ViewPlan *after);
 extern bool plan_takes_state(const ViewPlan *before, const ViewPlan *after, int *stale_from);
-extern bool plan_can_start_empty(const ViewPlan *plan, const PlanNode *node);
 extern bool plan_has_node(const ViewPlan *plan, NodeKind kind);
 extern bool plan_has_sequences(const ViewPlan *plan);
 extern bool plan_is_stateless(const ViewPlan *plan);

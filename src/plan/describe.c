@@ -12,23 +12,24 @@
 #include "utils/ruleutils.h"
 #include "utils/timestamp.h"
 
+#include "plan/describe.h"
 #include "plan/level.h"
 
-static const char *
-column_name(TupleDesc columns, int column)
+const char *
+describe_column(TupleDesc columns, int column)
 {
 	return quote_identifier(NameStr(TupleDescAttr(columns, column)->attname));
 }
 
-static char *
-relation_name(Oid relid)
+char *
+describe_relation(Oid relid)
 {
 	return DatumGetCString(DirectFunctionCall1(regclassout, ObjectIdGetDatum(relid)));
 }
 
 /* Deparse an expression over a relation of the given columns. */
-static char *
-deparse_over(TupleDesc columns, Node *expression)
+char *
+describe_expression(TupleDesc columns, Node *expression)
 {
 	RangeTblEntry *rte = makeNode(RangeTblEntry);
 	PlannedStmt *statement = makeNode(PlannedStmt);
@@ -43,188 +44,18 @@ deparse_over(TupleDesc columns, Node *expression)
 		expression, deparse_context_for_plan_tree(statement, list_make1("input")), false, false);
 }
 
-static char *
-duration_name(int64 duration, int months)
+char *
+describe_duration(int64 duration, int months)
 {
 	return months != 0 ? psprintf("'%d months'", months)
 					   : psprintf("'%s'", duration_to_string(duration));
 }
 
-static void
-append_columns(StringInfo out, const char *prefix, TupleDesc columns, const Bitmapset *selected)
+void
+describe_columns(StringInfo out, const char *prefix, TupleDesc columns, const Bitmapset *selected)
 {
 	for (int i = -1; (i = bms_next_member(selected, i)) >= 0; prefix = ", ")
-		appendStringInfo(out, "%s%s", prefix, column_name(columns, i));
-}
-
-static void
-append_extents(StringInfo out, const WindowNode *window)
-{
-	switch (window->kind)
-	{
-		case WINDOW_NONE:
-		case WINDOW_UNBOUNDED:
-			if (window->latest != TIME_MAX)
-			{
-				appendStringInfo(out, "BETWEEN '%s'", timestamptz_to_str(window->earliest));
-				appendStringInfo(out, " AND '%s'", timestamptz_to_str(window->latest));
-			}
-			else if (window->earliest != TIME_MIN)
-				appendStringInfo(out, "SINCE '%s'", timestamptz_to_str(window->earliest));
-			else
-				appendStringInfoString(out, "UNBOUNDED");
-			break;
-		case WINDOW_NOW:
-			appendStringInfoString(out, "NOW");
-			break;
-		case WINDOW_RANGE:
-			appendStringInfo(out, "RANGE %s", duration_name(window->size, window->size_months));
-			if (window->slide != 0)
-				appendStringInfo(out, " SLIDE %s",
-								 duration_name(window->slide, window->slide_months));
-			break;
-		case WINDOW_PARTITION:
-		case WINDOW_ROWS:
-			append_columns(out, "PARTITION BY ", window->node.columns, window->partition);
-			appendStringInfo(out, "%sROWS " INT64_FORMAT, window->partition != NULL ? " " : "",
-							 window->size);
-			if (window->slide != 0)
-				appendStringInfo(out, " SLIDE " INT64_FORMAT, window->slide);
-			break;
-		case WINDOW_HOP:
-			appendStringInfo(out, "%s %s", window->size == window->slide ? "TUMBLE" : "HOP",
-							 duration_name(window->size, window->size_months));
-			if (window->size != window->slide)
-				appendStringInfo(out, " EVERY %s",
-								 duration_name(window->slide, window->slide_months));
-			break;
-		case WINDOW_SESSION:
-			appendStringInfo(out, "SESSION GAP %s", duration_name(window->size, 0));
-			append_columns(out, " PARTITION BY ", window->node.columns, window->partition);
-			break;
-	}
-}
-
-static void
-append_window(StringInfo out, const WindowNode *window)
-{
-	if (window->kind != WINDOW_NONE && !window->implied)
-	{
-		appendStringInfoString(out, " [");
-		append_extents(out, window);
-		if (window->zone != NULL)
-			appendStringInfo(out, " AT TIME ZONE %s",
-							 quote_literal_cstr(pg_get_timezone_name(window->zone)));
-		if (window->stream->by_arrival)
-			appendStringInfoString(out, " ON ARRIVAL");
-		if (window->filter != NULL)
-			appendStringInfo(out, " WHERE %s",
-							 deparse_over(window->node.columns, (Node *) window->filter));
-		appendStringInfoChar(out, ']');
-	}
-	if (window->sample < 1)
-		appendStringInfo(out, " SAMPLE %g PERCENT", window->sample * 100);
-}
-
-static void
-append_project(StringInfo out, const ProjectNode *project)
-{
-	TupleDesc input = project->node.input->columns;
-
-	appendStringInfo(out, "Project (%s)", deparse_over(input, (Node *) project->targets));
-	if (project->condition != NULL)
-		appendStringInfo(out, " where %s", deparse_over(input, (Node *) project->condition));
-	if (project->remembers)
-		appendStringInfoString(out, ", remembering results");
-}
-
-static char *
-describe_item(const AggregateItem *item, TupleDesc input)
-{
-	const Aggref *aggref = item->plan.aggref;
-	StringInfoData out;
-
-	initStringInfo(&out);
-	appendStringInfo(&out, "%s(%s", get_func_name(aggref->aggfnoid),
-					 aggref->aggdistinct != NIL ? "DISTINCT "
-					 : aggref->aggstar			? "*"
-												: "");
-	for (int i = 0; i < list_length(aggref->args); i++)
-		appendStringInfo(&out, "%s%s", i > 0 ? ", " : "",
-						 column_name(input, item->first_argument + i));
-	appendStringInfoChar(&out, ')');
-	return out.data;
-}
-
-static void
-append_top(StringInfo out, const TopNode *top)
-{
-	appendStringInfo(out, "Top " INT64_FORMAT, top->last);
-	append_columns(out, " of each ", top->node.columns, top->partition);
-	for (int i = 0; i < top->nkeys; i++)
-		appendStringInfo(out, "%s %s%s", i == 0 ? " by" : ",",
-						 column_name(top->node.columns, top->keys[i].column),
-						 strcmp(get_opname(top->keys[i].opno), ">") == 0 ? " DESC" : "");
-}
-
-static void
-append_join(StringInfo out, const JoinNode *join)
-{
-	static const char *const names[] = {"Join",		 "Left join", "Full join",	"Semi join",
-										"Anti join", "Mark join", "Scalar join"};
-	int nleft = join->node.input->columns->natts;
-
-	appendStringInfoString(out, names[join->kind]);
-	for (int i = 0; i < join->nkeys; i++)
-		appendStringInfo(
-			out, " %s %s = %s", i == 0 ? "on" : "and",
-			column_name(join->pair, join->keys != NULL ? join->keys[i].columns[LEFT] : i),
-			column_name(join->pair,
-						nleft + (join->keys != NULL ? join->keys[i].columns[RIGHT] : i)));
-	if (join->condition != NULL)
-		appendStringInfo(out, " where %s", deparse_over(join->pair, (Node *) join->condition));
-	if (join->node.kind == NODE_INTERVAL || join->node.kind == NODE_ASOF)
-		appendStringInfoString(out, join->node.kind == NODE_ASOF ? ", as of each time"
-																 : ", bounded in time");
-	else if (join->node.sectioned)
-		appendStringInfoString(out, ", per window");
-}
-
-static void
-append_table(StringInfo out, const TableNode *table)
-{
-	appendStringInfo(out, "Changes of %s%s (", table->inherited ? "" : "ONLY ",
-					 relation_name(table->relid));
-	for (int i = 0; i < table->node.columns->natts; i++)
-		appendStringInfo(out, "%s%s", i > 0 ? ", " : "", column_name(table->node.columns, i));
-	appendStringInfoChar(out, ')');
-}
-
-static void
-append_aggregate(StringInfo out, const AggregateNode *aggregate)
-{
-	ListCell *cell;
-
-	appendStringInfoString(out, "Aggregate (");
-	foreach(cell, aggregate->items)
-	{
-		const AggregateItem *item = lfirst(cell);
-
-		appendStringInfo(out, "%s%s%s", foreach_current_index(cell) > 0 ? ", " : "",
-						 describe_item(item, aggregate->node.input->columns),
-						 item->plan.recomputed ? " recomputed for each changed group" : "");
-	}
-	appendStringInfoChar(out, ')');
-	append_columns(
-		out, " by ", aggregate->node.columns,
-		bms_add_range(NULL, aggregate->node.kind == NODE_SESSIONS, aggregate->nkeys - 1));
-	if (aggregate->node.kind == NODE_SESSIONS)
-		appendStringInfoString(out,
-							   aggregate->repeats ? ", the rows of each session" : ", per session");
-	else if (aggregate->node.sectioned)
-		appendStringInfoString(out, aggregate->panes ? ", per window from panes" : ", per window");
-	else if (aggregate->panes)
-		appendStringInfoString(out, ", from panes");
+		appendStringInfo(out, "%s%s", prefix, describe_column(columns, i));
 }
 
 char *
@@ -233,100 +64,10 @@ plan_describe_node(const ViewPlan *plan, const PlanNode *node)
 	StringInfoData out;
 
 	initStringInfo(&out);
-	switch (node->kind)
-	{
-		case NODE_WINDOW:
-			appendStringInfo(&out, "%s %s",
-							 node->window->implied				 ? "Events in time order of"
-							 : node->window->kind != WINDOW_NONE ? "Window on"
-																 : "Events of",
-							 relation_name(node->window->stream->relid));
-			append_window(&out, node->window);
-			break;
-		case NODE_TABLE:
-			append_table(&out, (const TableNode *) node);
-			break;
-		case NODE_JOIN:
-		case NODE_SEMIJOIN:
-		case NODE_INTERVAL:
-		case NODE_ASOF:
-			append_join(&out, (const JoinNode *) node);
-			break;
-		case NODE_OVER:
-			appendStringInfoString(&out, "Window functions in time order");
-			append_columns(&out, ", for each ", node->columns,
-						   ((const OverNode *) node)->partition);
-			break;
-		case NODE_PARTITIONS:
-			appendStringInfoString(&out, "Window functions, recomputed");
-			append_columns(&out, " for each changed ", node->input->columns,
-						   ((const SubqueryNode *) node)->partition);
-			break;
-		case NODE_TEMPORAL:
-			appendStringInfoString(&out, "Compare with stream.now()");
-			break;
-		case NODE_PERIODIC:
-			appendStringInfo(&out, "Hold back for every %s",
-							 duration_name(plan->view->options.every, 0));
-			break;
-		case NODE_ORDER:
-			appendStringInfoString(&out, "Order by time");
-			break;
-		case NODE_PATTERN:
-			pattern_describe(&out, node);
-			break;
-		case NODE_UNION:
-			appendStringInfoString(&out, "Union all");
-			break;
-		case NODE_SETOP:
-			appendStringInfo(&out, "%s%s",
-							 ((const SetOpNode *) node)->intersect ? "Intersect" : "Except",
-							 ((const SetOpNode *) node)->all ? " all" : "");
-			break;
-		case NODE_EXPAND:
-			appendStringInfo(&out, "Expand into %d grouping sets",
-							 list_length(((const ExpandNode *) node)->variants));
-			break;
-		case NODE_JOURNAL:
-			appendStringInfoString(&out, "Store rows");
-			break;
-		case NODE_PROJECT:
-			append_project(&out, (const ProjectNode *) node);
-			break;
-		case NODE_AGGREGATE:
-		case NODE_SESSIONS:
-			append_aggregate(&out, (const AggregateNode *) node);
-			break;
-		case NODE_LOOKUP:
-			appendStringInfoString(&out, "Lookup");
-			break;
-		case NODE_TOP:
-			append_top(&out, (const TopNode *) node);
-			break;
-		case NODE_REEVALUATE:
-			if (((const SubqueryNode *) node)->reason == NULL)
-				appendStringInfoString(&out, "Constant");
-			else
-				appendStringInfo(&out, "Re-evaluate, because of %s",
-								 ((const SubqueryNode *) node)->reason);
-			break;
-		case NODE_RETAIN:
-			appendStringInfoString(&out, "Retain closed windows");
-			break;
-		case NODE_BARRIER:
-			appendStringInfoString(&out, "Security barrier");
-			break;
-		case NODE_CONSOLIDATE:
-			appendStringInfoString(&out, "Difference");
-			break;
-		case NODE_CONTENTS:
-			appendStringInfoString(&out, "Contents");
-			break;
-		case NODE_OUTPUT:
-			appendStringInfo(&out, "Output %s %s", output_kind_names[plan->view->output],
-							 relation_name(plan->view->table));
-			break;
-	}
+	if (node_type(node)->name != NULL)
+		appendStringInfoString(&out, node_type(node)->name);
+	if (node_type(node)->describe != NULL)
+		node_type(node)->describe(&out, plan, node);
 	return out.data;
 }
 
@@ -358,8 +99,8 @@ is_simple(const ViewPlan *plan, Query *query)
 static char *
 deparse_in(const Level *level, const Rel *rel, Node *expression)
 {
-	return deparse_over(rel->node->columns,
-						rel_resolve(level, rel->vars, rel->node->columns, expression));
+	return describe_expression(rel->node->columns,
+							   rel_resolve(level, rel->vars, rel->node->columns, expression));
 }
 
 static char *
@@ -397,8 +138,8 @@ describe_simple_query(const Level *level)
 		separator = ", ";
 	}
 	appendStringInfo(&out, "%s FROM %s", view->output != OUTPUT_TABLE ? ")" : "",
-					 relation_name(rel->node->window->stream->relid));
-	append_window(&out, rel->node->window);
+					 describe_relation(rel->node->window->stream->relid));
+	window_describe(&out, rel->node->window);
 	for (size_t i = 0; i < lengthof(clauses); i++)
 		if (clauses[i] != NULL)
 			appendStringInfo(&out, " %s %s", keywords[i], deparse_in(level, rel, clauses[i]));

@@ -14,6 +14,7 @@
 #include "rewrite/rewriteManip.h"
 #include "utils/lsyscache.h"
 
+#include "plan/describe.h"
 #include "plan/level.h"
 
 static bool
@@ -229,3 +230,42 @@ join_plan(Level *level, const Rel *left, const Rel *right, JoinKind kind, List *
 	connect_inputs(level, join, left->node, right->node);
 	return join_finish(level, join, left, right, others);
 }
+
+/* Its kind, keys and condition.  A join by time has its keys in the first columns. */
+void
+join_describe_test(StringInfo out, const JoinNode *join)
+{
+	static const char *const names[] = {"Join",		 "Left join", "Full join",	"Semi join",
+										"Anti join", "Mark join", "Scalar join"};
+	int nleft = join->node.input->columns->natts;
+
+	appendStringInfoString(out, names[join->kind]);
+	for (int i = 0; i < join->nkeys; i++)
+		appendStringInfo(
+			out, " %s %s = %s", i == 0 ? "on" : "and",
+			describe_column(join->pair, join->keys != NULL ? join->keys[i].columns[LEFT] : i),
+			describe_column(join->pair,
+							nleft + (join->keys != NULL ? join->keys[i].columns[RIGHT] : i)));
+	if (join->condition != NULL)
+		appendStringInfo(out, " where %s",
+						 describe_expression(join->pair, (Node *) join->condition));
+}
+
+static void
+describe_join(StringInfo out, const ViewPlan *plan, const PlanNode *node)
+{
+	join_describe_test(out, (const JoinNode *) node);
+	if (node->sectioned)
+		appendStringInfoString(out, ", per window");
+}
+
+Node *
+join_expressions(const PlanNode *node)
+{
+	return (Node *) ((const JoinNode *) node)->condition;
+}
+
+const NodeType join_node_type = {
+	.describe = describe_join,
+	.expressions = join_expressions,
+};

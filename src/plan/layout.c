@@ -20,86 +20,7 @@
 #include "utils/syscache.h"
 
 #include "plan/layout.h"
-#include "state/key.h"
-
-/* Each name ends in the version of the operator's payload. */
-static const char *const stored_names[] = {[NODE_WINDOW] = "window 1",
-										   [NODE_PROJECT] = "results 1",
-										   [NODE_SETOP] = "set operation 1",
-										   [NODE_AGGREGATE] = "aggregate 1",
-										   [NODE_SESSIONS] = "sessions 1",
-										   [NODE_TOP] = "top 1",
-										   [NODE_OVER] = "over 1",
-										   [NODE_INTERVAL] = "bounded join 1",
-										   [NODE_ASOF] = "asof join 1",
-										   [NODE_PATTERN] = "pattern 1",
-										   [NODE_TEMPORAL] = "timed rows 1",
-										   [NODE_PERIODIC] = "held changes 1",
-										   [NODE_REEVALUATE] = "re-evaluation 1",
-										   [NODE_RETAIN] = "closed windows 1",
-										   [NODE_JOURNAL] = "rows 1",
-										   [NODE_CONTENTS] = "contents 1",
-										   [NODE_OUTPUT] = "output 1"};
-
-static bool
-only_gains_rows(const PlanNode *node, int input)
-{
-	return plan_input(node, input)->retraction == RETRACT_NEVER;
-}
-
-/* Does the node's operator keep anything in stream_catalog.state? */
-bool
-layout_has_state(const PlanNode *node)
-{
-	switch (node->kind)
-	{
-		case NODE_WINDOW:
-			return node->window->kind == WINDOW_PARTITION;
-		case NODE_PROJECT:
-			return ((const ProjectNode *) node)->remembers;
-		case NODE_AGGREGATE:
-		case NODE_TOP:
-			return only_gains_rows(node, 0);
-		case NODE_SETOP:
-			return only_gains_rows(node, LEFT) || only_gains_rows(node, RIGHT);
-		case NODE_TEMPORAL:
-			return only_gains_rows(node, 0) || node->input->sectioned;
-		case NODE_REEVALUATE:
-			return node->inputs != NIL;
-		case NODE_OUTPUT:
-			return false;
-		default:
-			return stored_names[node->kind] != NULL;
-	}
-}
-
-static List *
-column_types(TupleDesc columns)
-{
-	List *types = NIL;
-
-	for (int i = 0; i < columns->natts; i++)
-		types = lappend_oid(types, TupleDescAttr(columns, i)->atttypid);
-	return types;
-}
-
-/* The types of the rows that a node with state takes its keys and values from */
-static List *
-row_types(const PlanNode *node)
-{
-	List *types = NIL;
-	ListCell *cell;
-
-	if (node->kind == NODE_WINDOW)
-		return column_types(key_select_columns(node->columns, node->window->used));
-	if (node->kind == NODE_PROJECT && node->input->positioned)
-		return column_types(node->columns);
-	if (node->kind == NODE_AGGREGATE || node->kind == NODE_SESSIONS)
-		return list_truncate(column_types(node->columns), ((const AggregateNode *) node)->nkeys);
-	foreach(cell, node->inputs)
-		types = list_concat(types, column_types(((const PlanNode *) lfirst(cell))->columns));
-	return node->kind == NODE_PROJECT ? list_concat(types, column_types(node->columns)) : types;
-}
+#include "plan/nodetype.h"
 
 static FormData_pg_aggregate
 read_aggregate(const Aggref *aggref)
@@ -198,23 +119,23 @@ layout_describe(const ViewPlan *plan, const PlanNode *node)
 	StringInfoData out;
 	ListCell *cell;
 
-	if (node->kind != NODE_WINDOW && node->kind != NODE_OUTPUT && !layout_has_state(node))
+	if (node->kind == NODE_OUTPUT)
+		return psprintf("output 1, with %d plain views merged", plan->merged);
+	if (node->kind != NODE_WINDOW && !node_has_state(node))
 		return NULL;
 	initStringInfo(&out);
-	appendStringInfoString(&out, stored_names[node->kind]);
-	if (node->kind == NODE_OUTPUT)
-		appendStringInfo(&out, ", with %d plain views merged", plan->merged);
+	appendStringInfoString(&out, node_type(node)->state_name);
 	if (node->kind == NODE_WINDOW)
 		appendStringInfo(&out, " of stream " INT64_FORMAT "%s%s%s", node->window->stream->id,
 						 node->window->kind != WINDOW_NONE ? ", timed" : "",
 						 node->window->panes ? ", in panes" : "",
 						 node->window->deferred ? ", deferred" : "");
-	if (!layout_has_state(node))
+	if (!node_has_state(node))
 		return out.data;
 
 	appendStringInfoChar(&out, ' ');
-	append_types(&out, row_types(node));
-	foreach(cell, plan_aggregates(node))
+	append_types(&out, node_state_types(node));
+	foreach(cell, node_aggregates(node))
 		append_item(&out, lfirst(cell));
 	foreach(cell, node->inputs)
 	{
@@ -239,10 +160,10 @@ layout_types(const ViewPlan *plan)
 
 	foreach(node, plan->nodes)
 	{
-		if (!layout_has_state(lfirst(node)))
+		if (!node_has_state(lfirst(node)))
 			continue;
-		types = list_concat_unique_oid(types, row_types(lfirst(node)));
-		foreach(cell, plan_aggregates(lfirst(node)))
+		types = list_concat_unique_oid(types, node_state_types(lfirst(node)));
+		foreach(cell, node_aggregates(lfirst(node)))
 			types = list_concat_unique_oid(types, item_types(lfirst(cell)));
 	}
 	return types;

@@ -7,7 +7,6 @@
 
 #include "plan/plan.h"
 
-extern bool layout_has_state(const PlanNode *node);
 extern char *layout_describe(const ViewPlan *plan, const PlanNode *node);
 extern List *layout_types(const ViewPlan *plan);
 

@@ -19,6 +19,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "plan/describe.h"
 #include "plan/weight.h"
 #include "plan/level.h"
 
@@ -186,3 +187,24 @@ leaf_plan(Level *level, Node *item, List *quals, List *needed)
 		rel = rel_create(rel_compute(level, rel, columns), vars, rel->relids);
 	return rel_filter(rel, quals);
 }
+
+static void
+describe_table(StringInfo out, const ViewPlan *plan, const PlanNode *node)
+{
+	const TableNode *table = (const TableNode *) node;
+
+	appendStringInfo(out, "Changes of %s%s (", table->inherited ? "" : "ONLY ",
+					 describe_relation(table->relid));
+	for (int i = 0; i < node->columns->natts; i++)
+		appendStringInfo(out, "%s%s", i > 0 ? ", " : "", describe_column(node->columns, i));
+	appendStringInfoChar(out, ')');
+}
+
+const NodeType table_node_type = {
+	.describe = describe_table,
+};
+
+const NodeType barrier_node_type = {
+	.name = "Security barrier",
+	.passes_at_once = true,
+};

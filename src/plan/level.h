@@ -10,7 +10,8 @@
 
 #include "plan/check.h"
 #include "plan/expr.h"
-#include "plan/plan.h"
+#include "plan/nodetype.h"
+#include "plan/windowtype.h"
 
 /*
  * On meeting something that has no incremental plan, the planner notes it as
@@ -69,7 +70,6 @@ extern const Query *sources_subquery(const RangeTblEntry *rte);
 extern bool sources_any_node(Node *node, bool (*test)(Node *node, void *arg), void *arg);
 extern int sources_read_by(Node *node);
 extern int sources_of_item(const Query *query, Node *item);
-extern WindowKind sources_window_kind(const Node *marker);
 extern bool sources_is_window(const Query *query, const Node *item);
 
 /* node.c */
@@ -103,6 +103,7 @@ extern Rel *rel_keep(Level *level, const Rel *rel, List *needed);
 
 /* window.c */
 extern Rel *window_plan(const Level *level, Node *item);
+extern void window_describe(StringInfo out, const WindowNode *window);
 extern bool window_same_extents(const WindowNode *a, const WindowNode *b);
 extern bool window_same(const WindowNode *a, const WindowNode *b);
 
@@ -133,6 +134,8 @@ extern Rel *join_finish(Level *level, JoinNode *join, const Rel *left, const Rel
 						List *quals);
 extern Rel *join_plan(Level *level, const Rel *left, const Rel *right, JoinKind kind, List *quals,
 					  List *needed);
+extern void join_describe_test(StringInfo out, const JoinNode *join);
+extern Node *join_expressions(const PlanNode *node);
 
 /* timejoin.c */
 extern Rel *timejoin_plan_bounded(Level *level, const Rel *left, const Rel *right, JoinKind kind,
@@ -209,9 +212,12 @@ extern bool pattern_is_level(const Query *query);
 extern void pattern_check_input(Query *query);
 extern List *pattern_expressions(const Query *query);
 extern const PlanNode *pattern_plan(Level *level);
-extern void pattern_describe(StringInfo out, const PlanNode *node);
+
+/* output.c */
+extern const PlanNode *output_plan(const ViewDef *view, const PlanNode *result);
 
 /* subquery.c */
+extern Node *subquery_expressions(const PlanNode *node);
 extern const PlanNode *subquery_plan_lookup(Level *level, const Rel *rel, List *targets);
 extern Query *subquery_of_windows(Level *level, const Rel *input, List *targets);
 extern const PlanNode *subquery_plan_constant(const Level *level, Node *item, List *targets);

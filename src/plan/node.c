@@ -1,6 +1,6 @@
 /*
  * node.c
- *	  Making nodes, and the nodes that only shape or keep rows.
+ *	  Making nodes, and the nodes that only keep rows.
  */
 #include "postgres.h"
 
@@ -117,43 +117,6 @@ node_note_evaluation(const PlanNode *node, const Bitmapset *columns)
 		node->window->fails_alike &= node->bounds[i] == BOUND_NONE;
 }
 
-/* A window decodes only the columns in use, so nothing but this may read one. */
-const PlanNode *
-node_project(const PlanNode *input, Node *condition, List *targets)
-{
-	ProjectNode *project = (ProjectNode *) node_above(input, NODE_PROJECT, sizeof(ProjectNode));
-	List *evaluated = condition != NULL ? list_make1(condition) : NIL;
-	ListCell *cell;
-
-	foreach(cell, targets)
-		if (!IsA(lfirst(cell), Var))
-			evaluated = lappend(evaluated, lfirst(cell));
-
-	node_set_columns(&project->node, targets);
-	project->condition = (Expr *) condition;
-	project->targets = targets;
-	project->evaluated = expr_columns((Node *) evaluated);
-	project->can_fail = check_can_fail((Node *) evaluated);
-	project->remembers =
-		input->retraction != RETRACT_NEVER && !check_is_repeatable((Node *) evaluated);
-	node_note_evaluation(input, project->evaluated);
-	if (input->kind == NODE_WINDOW)
-		input->window->used = bms_add_members(
-			input->window->used, expr_columns((Node *) list_make2(condition, targets)));
-	return &project->node;
-}
-
-/* Keep only some columns. */
-const PlanNode *
-node_select(const PlanNode *input, const Bitmapset *columns)
-{
-	List *targets = NIL;
-
-	for (int i = -1; (i = bms_next_member(columns, i)) >= 0;)
-		targets = lappend(targets, node_column(input->columns, i));
-	return node_project(input, NULL, targets);
-}
-
 static const PlanNode *
 add_keeper(const PlanNode *input, NodeKind kind, bool aligned)
 {
@@ -206,3 +169,13 @@ node_same_sections(const PlanNode *a, const PlanNode *b)
 {
 	return node_has_windows(a) && node_has_windows(b) && window_same_extents(a->window, b->window);
 }
+
+const NodeType retain_node_type = {
+	.name = "Retain closed windows",
+	.state_name = "closed windows 1",
+};
+
+const NodeType journal_node_type = {
+	.name = "Store rows",
+	.state_name = "rows 1",
+};

@@ -31,7 +31,7 @@ ordered_time_column(const PlanNode *node, int column)
 bool
 ordered_wait_for_clock(const PlanNode *node)
 {
-	bool mixed = node->kind == NODE_UNION;
+	bool mixed = node_type(node)->mixes_order;
 	ListCell *cell;
 
 	check_stack_depth();
@@ -42,7 +42,7 @@ ordered_wait_for_clock(const PlanNode *node)
 	}
 	foreach(cell, node->inputs)
 		mixed |= ordered_wait_for_clock(lfirst(cell));
-	return mixed && node->kind != NODE_ORDER && node->kind != NODE_ASOF;
+	return mixed && !node_type(node)->restores_order;
 }
 
 /*
@@ -63,3 +63,8 @@ ordered_input(const PlanNode *input, int time, SortKey *keys, int nkeys)
 	order->nkeys = nkeys;
 	return &order->node;
 }
+
+const NodeType order_node_type = {
+	.name = "Order by time",
+	.restores_order = true,
+};

@@ -20,6 +20,7 @@
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
+#include "plan/describe.h"
 #include "plan/level.h"
 
 /* The level's window functions, and the Vars that stand for them once they are computed */
@@ -412,3 +413,60 @@ over_plan(Level *level, const Rel *rel)
 	query->targetList = targets;
 	return rel;
 }
+
+static Bitmapset *
+over_partition(const PlanNode *node)
+{
+	return ((const OverNode *) node)->partition;
+}
+
+static void
+describe_over(StringInfo out, const ViewPlan *plan, const PlanNode *node)
+{
+	describe_columns(out, ", for each ", node->columns, over_partition(node));
+}
+
+static List *
+over_aggregates(const PlanNode *node)
+{
+	List *items = NIL;
+	ListCell *cell;
+
+	foreach(cell, ((const OverNode *) node)->functions)
+	{
+		const OverFunction *function = lfirst(cell);
+
+		if (function->item != NULL)
+			items = lappend(items, unconstify(AggregateItem *, function->item));
+	}
+	return items;
+}
+
+const NodeType over_node_type = {
+	.name = "Window functions in time order",
+	.describe = describe_over,
+	.aggregates = over_aggregates,
+	.partition_key = over_partition,
+	.state_name = "over 1",
+	.is_sequence = true,
+	.needs_order = true,
+};
+
+static Bitmapset *
+recomputed_partition(const PlanNode *node)
+{
+	return ((const SubqueryNode *) node)->partition;
+}
+
+static void
+describe_partitions(StringInfo out, const ViewPlan *plan, const PlanNode *node)
+{
+	describe_columns(out, " for each changed ", node->input->columns, recomputed_partition(node));
+}
+
+const NodeType partitions_node_type = {
+	.name = "Window functions, recomputed",
+	.describe = describe_partitions,
+	.expressions = subquery_expressions,
+	.partition_key = recomputed_partition,
+};

@@ -12,6 +12,7 @@
 #include "utils/builtins.h"
 
 #include "catalog/marker.h"
+#include "plan/describe.h"
 #include "plan/level.h"
 #include "plan/pattern.h"
 #include "state/key.h"
@@ -173,19 +174,15 @@ pattern_plan(Level *level)
 	return &plan->node;
 }
 
-void
-pattern_describe(StringInfo out, const PlanNode *node)
+static void
+describe_pattern(StringInfo out, const ViewPlan *view_plan, const PlanNode *node)
 {
 	const PatternNode *plan = (const PatternNode *) node;
-	const char *separator = " by";
 
 	appendStringInfo(out, "Match (%s)", plan->pattern);
 	if (plan->within > 0)
 		appendStringInfo(out, " within '%s'", duration_to_string(plan->within));
-	for (int i = -1; (i = bms_next_member(plan->partition, i)) >= 0; separator = ",")
-		appendStringInfo(
-			out, "%s %s", separator,
-			quote_identifier(NameStr(TupleDescAttr(node->input->columns, i)->attname)));
+	describe_columns(out, " by ", node->input->columns, plan->partition);
 	appendStringInfo(out, ", %s, skip %s", per_match_names[plan->per_match],
 					 skip_names[plan->skip]);
 	if (plan->skip_variable != ANY_VARIABLE)
@@ -193,3 +190,17 @@ pattern_describe(StringInfo out, const PlanNode *node)
 			out, " %s",
 			quote_identifier(strVal(list_nth(plan->rules.automaton->names, plan->skip_variable))));
 }
+
+static Bitmapset *
+pattern_partition(const PlanNode *node)
+{
+	return ((const PatternNode *) node)->partition;
+}
+
+const NodeType pattern_node_type = {
+	.describe = describe_pattern,
+	.partition_key = pattern_partition,
+	.state_name = "pattern 1",
+	.is_sequence = true,
+	.needs_order = true,
+};

@@ -15,33 +15,9 @@
 
 typedef enum NodeKind
 {
-	NODE_WINDOW,
-	NODE_TABLE,
-	NODE_PROJECT,
-	NODE_LOOKUP,
-	NODE_JOIN,
-	NODE_SEMIJOIN,
-	NODE_UNION,
-	NODE_SETOP,
-	NODE_EXPAND,
-	NODE_AGGREGATE,
-	NODE_SESSIONS,
-	NODE_TOP,
-	NODE_ORDER,
-	NODE_OVER,
-	NODE_PARTITIONS,
-	NODE_INTERVAL,
-	NODE_ASOF,
-	NODE_PATTERN,
-	NODE_TEMPORAL,
-	NODE_PERIODIC,
-	NODE_REEVALUATE,
-	NODE_RETAIN,
-	NODE_JOURNAL,
-	NODE_BARRIER,
-	NODE_CONSOLIDATE,
-	NODE_CONTENTS,
-	NODE_OUTPUT
+#define NODE_TYPE(kind, type, create) kind,
+#include "plan/nodelist.h"
+#undef NODE_TYPE
 } NodeKind;
 
 #define MAX_PLAN_NODES 1000
@@ -86,14 +62,9 @@ typedef struct TimeColumn
 
 typedef enum WindowKind
 {
-	WINDOW_NONE,
-	WINDOW_UNBOUNDED,
-	WINDOW_NOW,
-	WINDOW_RANGE,
-	WINDOW_ROWS,
-	WINDOW_PARTITION,
-	WINDOW_HOP,	   /* and TUMBLE, whose slide is its size */
-	WINDOW_SESSION /* its size is the gap */
+#define WINDOW_TYPE(kind, type, create) kind,
+#include "plan/windowlist.h"
+#undef WINDOW_TYPE
 } WindowKind;
 
 /*
@@ -105,7 +76,7 @@ typedef struct WindowNode
 	PlanNode node;
 	const StreamDef *stream;
 	WindowKind kind;
-	int64 size;		 /* microseconds or rows */
+	int64 size;		 /* microseconds or rows; for a SESSION, the gap */
 	int64 slide;	 /* likewise; 0 if there is none */
 	int size_months; /* if the size is in months, each of which counts 30 days there */
 	int slide_months;
@@ -357,8 +328,6 @@ typedef struct ViewPlan
 
 extern ViewPlan *plan_build(const ViewDef *view, ParseState *pstate);
 extern void plan_check_privileges(const ViewPlan *plan);
-extern Node *plan_expressions(const PlanNode *node);
-extern List *plan_aggregates(const PlanNode *node);
 extern const SubqueryNode *plan_reevaluated(const ViewPlan *plan);
 extern bool plan_can_share(const ViewPlan *plan);
 extern int plan_common_nodes(const ViewPlan *a, const ViewPlan *b);

@@ -19,6 +19,7 @@
 #include "utils/rls.h"
 
 #include "compat.h"
+#include "plan/nodetype.h"
 #include "plan/plan.h"
 
 /* The rules are those of SELECT.  A query that names no column, as count(*) does, needs any. */
@@ -91,6 +92,6 @@ plan_check_privileges(const ViewPlan *plan)
 		foreach(cell, compat_permissions_in(lfirst_node(Query, outer)))
 			check_relation(plan, lfirst(cell));
 	foreach(outer, plan->nodes)
-		foreach(cell, plan_aggregates(lfirst(outer)))
+		foreach(cell, node_aggregates(lfirst(outer)))
 			check_aggregate(lfirst(cell));
 }

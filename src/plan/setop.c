@@ -111,3 +111,24 @@ setop_plan(Level *level)
 		first = ((SetOperationStmt *) first)->larg;
 	return rel_of_entry(node, ((RangeTblRef *) first)->rtindex);
 }
+
+const NodeType union_node_type = {
+	.name = "Union all",
+	.passes_at_once = true,
+	.mixes_order = true,
+};
+
+static void
+describe_setop(StringInfo out, const ViewPlan *plan, const PlanNode *node)
+{
+	const SetOpNode *setop = (const SetOpNode *) node;
+
+	appendStringInfo(out, "%s%s", setop->intersect ? "Intersect" : "Except",
+					 setop->all ? " all" : "");
+}
+
+const NodeType setop_node_type = {
+	.describe = describe_setop,
+	.state_name = "set operation 1",
+	.has_state = node_input_only_grows,
+};

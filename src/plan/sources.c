@@ -139,29 +139,6 @@ sources_inline_ctes(Query *query)
 	inline_ctes((Node *) query, &(int){10000});
 }
 
-static const struct
-{
-	const char *marker;
-	WindowKind kind;
-} window_markers[] = {{MARKER_ALL, WINDOW_NONE},
-					  {MARKER_UNBOUNDED, WINDOW_UNBOUNDED},
-					  {MARKER_BETWEEN, WINDOW_UNBOUNDED},
-					  {MARKER_NOW, WINDOW_NOW},
-					  {MARKER_RANGE, WINDOW_RANGE},
-					  {MARKER_ROWS, WINDOW_ROWS},
-					  {MARKER_PARTITION, WINDOW_PARTITION},
-					  {MARKER_HOP, WINDOW_HOP},
-					  {MARKER_SESSION, WINDOW_SESSION}};
-
-WindowKind
-sources_window_kind(const Node *marker)
-{
-	for (size_t i = 0; i < lengthof(window_markers); i++)
-		if (marker_is_call(marker, window_markers[i].marker))
-			return window_markers[i].kind;
-	return WINDOW_NONE;
-}
-
 /* Is a FROM item the join that spells a window? */
 bool
 sources_is_window(const Query *query, const Node *item)
@@ -169,15 +146,14 @@ sources_is_window(const Query *query, const Node *item)
 	const JoinExpr *join = (const JoinExpr *) item;
 	List *markers = IsA(item, JoinExpr) ? make_ands_implicit((Expr *) join->quals) : NIL;
 	const Node *marker = markers != NIL ? linitial(markers) : NULL;
-	WindowKind kind = sources_window_kind(marker);
+	WindowKind kind;
 	const RangeTblEntry *row;
 
-	if ((kind == WINDOW_NONE && !marker_is_call(marker, MARKER_ALL)) ||
-		join->jointype != JOIN_INNER || !IsA(join->larg, RangeTblRef) ||
-		!IsA(join->rarg, RangeTblRef))
+	if (!window_kind_of_marker(marker, &kind) || join->jointype != JOIN_INNER ||
+		!IsA(join->larg, RangeTblRef) || !IsA(join->rarg, RangeTblRef))
 		return false;
 	row = rt_fetch(((const RangeTblRef *) join->rarg)->rtindex, query->rtable);
-	if (kind < WINDOW_HOP)
+	if (!window_type(kind)->closes)
 		return row->rtekind == RTE_SUBQUERY && row->eref->colnames == NIL &&
 			   row->subquery->rtable == NIL && row->subquery->jointree->quals == NULL;
 	return row->rtekind == RTE_FUNCTION && list_length(row->eref->colnames) == 2 &&

@@ -380,3 +380,39 @@ subquery_plan_reevaluation(Level *level, const Rel *rel, const char *reason)
 	return create_reevaluation(query, ExecCleanTypeFromTL(query->targetList), replacing.inputs,
 							   reason);
 }
+
+Node *
+subquery_expressions(const PlanNode *node)
+{
+	return (Node *) ((const SubqueryNode *) node)->query;
+}
+
+const NodeType lookup_node_type = {
+	.name = "Lookup",
+	.expressions = subquery_expressions,
+	.passes_at_once = true,
+};
+
+static void
+describe_reevaluation(StringInfo out, const ViewPlan *plan, const PlanNode *node)
+{
+	const char *reason = ((const SubqueryNode *) node)->reason;
+
+	if (reason == NULL)
+		appendStringInfoString(out, "Constant");
+	else
+		appendStringInfo(out, "Re-evaluate, because of %s", reason);
+}
+
+static bool
+has_inputs(const PlanNode *node)
+{
+	return node->inputs != NIL;
+}
+
+const NodeType reevaluate_node_type = {
+	.describe = describe_reevaluation,
+	.expressions = subquery_expressions,
+	.state_name = "re-evaluation 1",
+	.has_state = has_inputs,
+};

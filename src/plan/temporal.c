@@ -189,3 +189,16 @@ temporal_plan(Level *level, const Rel *rel, List *expressions)
 		temporal->node.sectioned = false;
 	return node_select(&temporal->node, bms_add_range(NULL, 0, list_length(expressions) - 1));
 }
+
+static bool
+temporal_has_state(const PlanNode *node)
+{
+	return node_input_only_grows(node) || node->input->sectioned;
+}
+
+const NodeType temporal_node_type = {
+	.name = "Compare with stream.now()",
+	.state_name = "timed rows 1",
+	.has_state = temporal_has_state,
+	.reads_clock = true,
+};

@@ -200,3 +200,40 @@ timejoin_plan_asof(Level *level, const Rel *left, const Rel *right, JoinKind kin
 			parser_errposition(level->pstate, location));
 	return plan_join(level, &conditions, NODE_ASOF, kind, needed);
 }
+
+static Bitmapset *
+join_keys(const PlanNode *node)
+{
+	return bms_add_range(NULL, 0, ((const JoinNode *) node)->nkeys - 1);
+}
+
+static void
+describe_interval(StringInfo out, const ViewPlan *plan, const PlanNode *node)
+{
+	join_describe_test(out, (const JoinNode *) node);
+	appendStringInfoString(out, ", bounded in time");
+}
+
+const NodeType interval_node_type = {
+	.describe = describe_interval,
+	.expressions = join_expressions,
+	.partition_key = join_keys,
+	.state_name = "bounded join 1",
+	.is_sequence = true,
+};
+
+static void
+describe_asof(StringInfo out, const ViewPlan *plan, const PlanNode *node)
+{
+	join_describe_test(out, (const JoinNode *) node);
+	appendStringInfoString(out, ", as of each time");
+}
+
+const NodeType asof_node_type = {
+	.describe = describe_asof,
+	.partition_key = join_keys,
+	.state_name = "asof join 1",
+	.is_sequence = true,
+	.needs_order = true,
+	.restores_order = true,
+};

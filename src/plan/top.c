@@ -18,6 +18,7 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
+#include "plan/describe.h"
 #include "plan/level.h"
 
 /*
@@ -194,3 +195,36 @@ top_plan_limit(const Query *query, const PlanNode *input)
 		top->ranking = RANK_RANK;
 	return &top->node;
 }
+
+static void
+describe_top(StringInfo out, const ViewPlan *plan, const PlanNode *node)
+{
+	const TopNode *top = (const TopNode *) node;
+
+	appendStringInfo(out, "Top " INT64_FORMAT, top->last);
+	describe_columns(out, " of each ", node->columns, top->partition);
+	for (int i = 0; i < top->nkeys; i++)
+		appendStringInfo(out, "%s %s%s", i == 0 ? " by" : ",",
+						 describe_column(node->columns, top->keys[i].column),
+						 strcmp(get_opname(top->keys[i].opno), ">") == 0 ? " DESC" : "");
+}
+
+static Bitmapset *
+top_partition(const PlanNode *node)
+{
+	return ((const TopNode *) node)->partition;
+}
+
+static bool
+stores_nothing(const ViewPlan *plan, const PlanNode *node)
+{
+	return !node_has_state(node);
+}
+
+const NodeType top_node_type = {
+	.describe = describe_top,
+	.partition_key = top_partition,
+	.state_name = "top 1",
+	.has_state = node_input_only_grows,
+	.can_start_empty = stores_nothing,
+};

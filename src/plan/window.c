@@ -15,92 +15,10 @@
 #include "utils/timestamp.h"
 
 #include "catalog/marker.h"
+#include "plan/describe.h"
 #include "plan/weight.h"
 #include "plan/level.h"
 #include "state/key.h"
-
-static void
-refuse_window(const Level *level, const FuncExpr *call, const char *message, const char *hint)
-{
-	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg_internal("%s", message),
-			errhint("%s", hint), parser_errposition(level->pstate, call->location));
-}
-
-static Datum
-get_argument(const Level *level, const FuncExpr *call, int index)
-{
-	if (marker_argument(call, index)->constisnull)
-		refuse_window(level, call, "an argument of a window must not be null", "Give it a value.");
-	return marker_argument(call, index)->constvalue;
-}
-
-/* An interval or bigint argument; 0 if it is NULL, as only a slide may be. */
-static int64
-get_extent(const FuncExpr *call, int index, int *months, ParseState *pstate)
-{
-	const Const *argument = marker_argument(call, index);
-	const char *what = index == 0 ? "window size" : "window slide";
-	ParseCallbackState position;
-	int64 extent = 0;
-
-	if (argument->constisnull && index > 0)
-		return 0;
-	setup_parser_errposition_callback(&position, pstate, argument->location);
-	if (!argument->constisnull)
-		extent = argument->consttype == INTERVALOID
-					 ? duration_of_window(DatumGetIntervalP(argument->constvalue), what, months)
-					 : DatumGetInt64(argument->constvalue);
-	if (extent <= 0)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("%s must be greater than zero", what), errhint("The least is 1."));
-	cancel_parser_errposition_callback(&position);
-	return extent;
-}
-
-static void
-read_partition(const Level *level, WindowNode *window, List *vars, const FuncExpr *call)
-{
-	ListCell *cell;
-
-	for_each_from(cell, call->args, 1)
-	{
-		int column = IsA(lfirst(cell), Var) ? vars_position(vars, lfirst(cell)) : -1;
-		ParseCallbackState position;
-
-		if (column < 0 || column >= window->stream->columns->natts)
-			plan_refuse(level->pstate, "PARTITION BY anything but the stream's columns",
-						exprLocation(lfirst(cell)));
-		window->partition = bms_add_member(window->partition, column);
-		window->used = bms_add_member(window->used, column);
-
-		/* This raises an error if the type has no equality. */
-		setup_parser_errposition_callback(&position, level->pstate, exprLocation(lfirst(cell)));
-		key_columns(key_select_columns(window->node.columns, window->partition), MATCH_EQUAL);
-		cancel_parser_errposition_callback(&position);
-	}
-}
-
-static void
-read_extents(const Level *level, WindowNode *window, List *vars, const FuncExpr *call)
-{
-	WindowKind kind = window->kind;
-
-	if (marker_is_call((const Node *) call, MARKER_BETWEEN))
-	{
-		window->earliest = DatumGetTimestampTz(get_argument(level, call, 0));
-		window->latest = DatumGetTimestampTz(get_argument(level, call, 1));
-		if (window->earliest > window->latest)
-			refuse_window(level, call, "the window ends before it begins",
-						  "Put the earlier time first.");
-	}
-	if (kind >= WINDOW_RANGE)
-		window->size = get_extent(call, 0, kind != WINDOW_SESSION ? &window->size_months : NULL,
-								  level->pstate);
-	if (kind == WINDOW_PARTITION || kind == WINDOW_SESSION)
-		read_partition(level, window, vars, call);
-	else if (kind >= WINDOW_RANGE)
-		window->slide = get_extent(call, 1, &window->slide_months, level->pstate);
-}
 
 static void
 read_filter(const Level *level, WindowNode *window, List *vars, const FuncExpr *call)
@@ -116,9 +34,8 @@ read_filter(const Level *level, WindowNode *window, List *vars, const FuncExpr *
 	if (checkExprHasSubLink(condition))
 		plan_refuse(level->pstate, "a subquery in a window's WHERE", call->location);
 
-	/* These evaluate it again as an event leaves. */
-	if ((window->kind == WINDOW_RANGE || window->kind == WINDOW_ROWS) &&
-		!check_is_repeatable(condition))
+	/* A sliding window evaluates the condition again as each event leaves. */
+	if (window->node.retraction == RETRACT_OLDEST_FIRST && !check_is_repeatable(condition))
 		plan_refuse(level->pstate,
 					"a function whose result may change in the WHERE of a sliding window",
 					call->location);
@@ -129,47 +46,28 @@ read_filter(const Level *level, WindowNode *window, List *vars, const FuncExpr *
 static void
 read_modifier(const Level *level, WindowNode *window, List *vars, const FuncExpr *call)
 {
+	WindowCall modifier = {call, vars, level->plan->view, level->pstate};
+
 	if (marker_is_call((const Node *) call, MARKER_FILTER) && window->kind != WINDOW_NONE)
 		read_filter(level, window, vars, call);
 	else if (marker_is_call((const Node *) call, MARKER_SAMPLE))
 	{
-		window->sample = DatumGetFloat8(get_argument(level, call, 0)) / 100;
+		window->sample = DatumGetFloat8(window_argument(&modifier, 0)) / 100;
 		if (!(window->sample >= 0 && window->sample <= 1))
-			refuse_window(level, call, "the sample is out of range",
+			window_refuse(&modifier, "the sample is out of range",
 						  "Give a percentage from 0 to 100.");
 	}
 	else if (marker_is_call((const Node *) call, MARKER_ZONE))
 	{
-		if ((window->zone = pg_tzset(TextDatumGetCString(get_argument(level, call, 0)))) == NULL)
-			refuse_window(level, call, "time zone not recognized",
+		if ((window->zone = pg_tzset(TextDatumGetCString(window_argument(&modifier, 0)))) == NULL)
+			window_refuse(&modifier, "time zone not recognized",
 						  "pg_timezone_names lists the zones.");
-		if (window->kind != WINDOW_HOP)
-			refuse_window(level, call, "only a TUMBLE or HOP window can have a time zone",
+		if (!window_type(window->kind)->takes_zone)
+			window_refuse(&modifier, "only a TUMBLE or HOP window can have a time zone",
 						  "Leave out AT TIME ZONE.");
 	}
 	else if (!marker_is_call((const Node *) call, MARKER_ARRIVAL))
 		plan_refuse(level->pstate, "this condition on a window", exprLocation((const Node *) call));
-}
-
-static void
-check_hop(const Level *level, WindowNode *window, const FuncExpr *call)
-{
-	if (window->slide == 0 || window->size / window->slide > MAX_HOP_WINDOWS)
-		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-				errmsg("each event would fall in more than %d windows", MAX_HOP_WINDOWS),
-				errhint("Lengthen the hop, or use a RANGE window."),
-				parser_errposition(level->pstate, call->location));
-	if ((window->calendar || window->size_months != 0) &&
-		(window->size % window->slide != 0 ||
-		 (window->size_months != 0) != (window->slide_months != 0)))
-		refuse_window(level, call, "the size of a calendar window must be a multiple of its hop",
-					  "Give both in months, or both in fixed units.");
-	if (window->zone != NULL && window->slide > USECS_PER_DAY && window->slide % USECS_PER_DAY != 0)
-		refuse_window(level, call,
-					  "a window in a time zone that is longer than a day must have whole days",
-					  "Leave out AT TIME ZONE.");
-	window->fails_alike = true;
-	window->deferred = level->plan->view->options.emit_final;
 }
 
 static TupleDesc
@@ -192,8 +90,9 @@ window_columns(const StreamDef *stream, bool bounds)
 static WindowNode *
 create_window(const StreamDef *stream, WindowKind kind)
 {
+	const WindowType *type = window_type(kind);
 	PlanNode *node =
-		node_create(NODE_WINDOW, sizeof(WindowNode), window_columns(stream, kind >= WINDOW_HOP));
+		node_create(NODE_WINDOW, sizeof(WindowNode), window_columns(stream, type->closes));
 	WindowNode *window = node->window = (WindowNode *) node;
 
 	window->stream = stream;
@@ -201,20 +100,17 @@ create_window(const StreamDef *stream, WindowKind kind)
 	window->earliest = TIME_MIN;
 	window->latest = TIME_MAX;
 	window->sample = 1;
-	if (kind <= WINDOW_UNBOUNDED && streamdef_has_event_time(stream))
+	if (type->keeps_event_time && streamdef_has_event_time(stream))
 		node->bounds[stream->time_column] = BOUND_TIME;
-	if (kind >= WINDOW_HOP)
+	if (type->closes)
 	{
 		node->bounds[node->columns->natts - 2] = BOUND_START;
 		node->bounds[node->columns->natts - 1] = BOUND_END;
 	}
 	node->has_events = node->positioned = true;
-	node->sectioned = kind == WINDOW_HOP;
-	node->looks_up = kind == WINDOW_NONE || kind == WINDOW_NOW || kind >= WINDOW_HOP;
-	if (kind == WINDOW_RANGE || kind == WINDOW_ROWS)
-		node->retraction = RETRACT_OLDEST_FIRST;
-	else if (kind != WINDOW_NOW && kind != WINDOW_PARTITION)
-		node->retraction = RETRACT_NEVER;
+	node->sectioned = type->sectioned;
+	node->looks_up = type->looks_up;
+	node->retraction = type->retraction;
 	return window;
 }
 
@@ -234,20 +130,42 @@ read_stream(const Level *level, const RangeTblEntry *rte, List *markers)
 	return stream;
 }
 
+static WindowKind
+kind_of(List *markers)
+{
+	WindowKind kind;
+
+	return markers != NIL && window_kind_of_marker(linitial(markers), &kind) ? kind : WINDOW_NONE;
+}
+
+/* The first marker is the window's own, and any others modify it. */
+static void
+read_markers(const Level *level, WindowNode *window, List *vars, List *markers)
+{
+	const WindowType *type = window_type(window->kind);
+	WindowCall call = {linitial(markers), vars, level->plan->view, level->pstate};
+	ListCell *cell;
+
+	if (type->read != NULL)
+		type->read(window, &call);
+	for_each_from(cell, markers, 1)
+		read_modifier(level, window, vars, lfirst(cell));
+	window->calendar = window->zone != NULL || window->slide_months != 0;
+	if (type->finish != NULL)
+		type->finish(window, &call);
+}
+
 /* The item is the stream, or the join that spells its window. */
 Rel *
 window_plan(const Level *level, Node *item)
 {
 	const JoinExpr *join = IsA(item, JoinExpr) ? (JoinExpr *) item : NULL;
 	List *markers = join != NULL ? make_ands_implicit((Expr *) join->quals) : NIL;
-	FuncExpr *call = join != NULL ? linitial(markers) : NULL;
 	int rtindex = castNode(RangeTblRef, join != NULL ? join->larg : item)->rtindex;
-	WindowNode *window =
-		create_window(read_stream(level, rt_fetch(rtindex, level->query->rtable), markers),
-					  sources_window_kind((Node *) call));
+	WindowNode *window = create_window(
+		read_stream(level, rt_fetch(rtindex, level->query->rtable), markers), kind_of(markers));
 	int natts = window->stream->columns->natts;
 	Rel *rel = rel_of_entry(&window->node, rtindex);
-	ListCell *cell;
 
 	rel->relids = from_relids(item);
 	for (int i = 0; i < natts; i++)
@@ -261,12 +179,7 @@ window_plan(const Level *level, Node *item)
 		list_nth_node(Var, rel->vars, i)->varattno = (AttrNumber) (i - natts);
 	}
 
-	read_extents(level, window, rel->vars, call);
-	for_each_from(cell, markers, 1)
-		read_modifier(level, window, rel->vars, lfirst(cell));
-	window->calendar = window->zone != NULL || window->slide_months != 0;
-	if (window->kind == WINDOW_HOP)
-		check_hop(level, window, call);
+	read_markers(level, window, rel->vars, markers);
 	return rel;
 }
 
@@ -286,3 +199,70 @@ window_same(const WindowNode *a, const WindowNode *b)
 		   bms_equal(a->partition, b->partition) && equal(a->filter, b->filter) &&
 		   a->earliest == b->earliest && a->latest == b->latest;
 }
+
+/* What follows the stream's name in a query */
+void
+window_describe(StringInfo out, const WindowNode *window)
+{
+	if (window->kind != WINDOW_NONE && !window->implied)
+	{
+		appendStringInfoString(out, " [");
+		window_type(window->kind)->describe(out, window);
+		if (window->zone != NULL)
+			appendStringInfo(out, " AT TIME ZONE %s",
+							 quote_literal_cstr(pg_get_timezone_name(window->zone)));
+		if (window->stream->by_arrival)
+			appendStringInfoString(out, " ON ARRIVAL");
+		if (window->filter != NULL)
+			appendStringInfo(out, " WHERE %s",
+							 describe_expression(window->node.columns, (Node *) window->filter));
+		appendStringInfoChar(out, ']');
+	}
+	if (window->sample < 1)
+		appendStringInfo(out, " SAMPLE %g PERCENT", window->sample * 100);
+}
+
+static void
+describe_window_node(StringInfo out, const ViewPlan *plan, const PlanNode *node)
+{
+	appendStringInfo(out, "%s %s",
+					 node->window->implied				 ? "Events in time order of"
+					 : node->window->kind != WINDOW_NONE ? "Window on"
+														 : "Events of",
+					 describe_relation(node->window->stream->relid));
+	window_describe(out, node->window);
+}
+
+static Node *
+window_condition(const PlanNode *node)
+{
+	return (Node *) node->window->filter;
+}
+
+static Bitmapset *
+window_partition(const PlanNode *node)
+{
+	return node->window->partition;
+}
+
+static bool
+window_stores_rows(const PlanNode *node)
+{
+	return window_type(node->window->kind)->stores_rows;
+}
+
+static List *
+used_types(const PlanNode *node)
+{
+	return column_types(key_select_columns(node->columns, node->window->used));
+}
+
+const NodeType window_node_type = {
+	.describe = describe_window_node,
+	.expressions = window_condition,
+	.partition_key = window_partition,
+	.state_name = "window 1",
+	.has_state = window_stores_rows,
+	.state_types = used_types,
+	.passes_at_once = true,
+};

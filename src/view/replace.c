@@ -223,7 +223,7 @@ closing_window(const ViewPlan *plan)
 {
 	const PlanNode *result = plan_result(plan);
 
-	return result->sectioned && result->window != NULL && result->window->kind >= WINDOW_HOP
+	return result->sectioned && result->window != NULL && window_type(result->window->kind)->closes
 			   ? result->window
 			   : NULL;
 }
@@ -296,8 +296,7 @@ needed_from(const Redefinition *change, const Standing *standing, const WindowNo
 	if (window->kind == WINDOW_RANGE && (window->panes || (change->misfit && window->slide != 0)))
 		return clock != TIME_MIN ? range_start(window, boundary_floor(window, clock)) : TIME_MIN;
 
-	/* Retention keeps what is in these. */
-	if (window->kind == WINDOW_NOW || window->kind == WINDOW_RANGE || window->kind == WINDOW_ROWS)
+	if (window_type(window->kind)->held_by_retention)
 		return discards_events(change) ? TIME_MIN : TIME_MAX;
 	return Min(open_from(window, closed), open_from(closing_window(change->after), closed));
 }

@@ -21,6 +21,7 @@
 #include "view/signature.h"
 #include "plan/compare.h"
 #include "plan/layout.h"
+#include "plan/nodetype.h"
 
 /* While a signature is being made, the id of a state that has to get one */
 #define NEW_STATE (-1)
@@ -42,12 +43,12 @@ signature_of_plan(const ViewPlan *plan)
 	{
 		const PlanNode *node = lfirst(cell);
 		const char *layout = layout_describe(plan, node);
-		bool stores = layout_has_state(node);
+		bool stores = node_has_state(node);
 
 		if (layout != NULL)
 			signature = add_node(signature,
 								 (SignedNode){node->number, stores ? NEW_STATE : 0,
-											  stores && plan_can_start_empty(plan, node), layout});
+											  stores && node_can_start_empty(plan, node), layout});
 	}
 	return signature;
 }

@@ -22,6 +22,7 @@
 #include "catalog/managed.h"
 #include "support/role.h"
 #include "compat.h"
+#include "operator/create.h"
 #include "output/output.h"
 #include "view/view.h"
 #include "view/quarantine.h"
@@ -132,43 +133,6 @@ view_require_events(const View *view, TimestampTz arrival)
 						 window_horizon(lfirst(cell)), arrival);
 }
 
-static Operator *
-create_operator(View *view, const PlanNode *node)
-{
-	static Operator *(*const constructors[])(Dataflow *, const PlanNode *) = {
-		[NODE_PROJECT] = project_create,
-		[NODE_LOOKUP] = lookup_create,
-		[NODE_JOIN] = join_create,
-		[NODE_SEMIJOIN] = semijoin_create,
-		[NODE_UNION] = union_create,
-		[NODE_SETOP] = setop_create,
-		[NODE_EXPAND] = expand_create,
-		[NODE_AGGREGATE] = aggregate_create,
-		[NODE_TOP] = top_create,
-		[NODE_SESSIONS] = sessions_create,
-		[NODE_OVER] = over_create,
-		[NODE_PARTITIONS] = partitions_create,
-		[NODE_INTERVAL] = interval_create,
-		[NODE_ASOF] = asof_create,
-		[NODE_TEMPORAL] = temporal_create,
-		[NODE_PERIODIC] = periodic_create,
-		[NODE_ORDER] = order_create,
-		[NODE_PATTERN] = pattern_create,
-		[NODE_REEVALUATE] = reevaluate_create,
-		[NODE_RETAIN] = retain_create,
-		[NODE_JOURNAL] = journal_create,
-		[NODE_BARRIER] = consolidate_create,
-		[NODE_CONSOLIDATE] = consolidate_create,
-		[NODE_CONTENTS] = contents_create,
-		[NODE_OUTPUT] = output_create};
-
-	if (node->kind == NODE_WINDOW)
-		return &window_create(view->dataflow, node, synopsis_of(view, node->window))->base;
-	if (node->kind == NODE_TABLE)
-		return &table_input_create(view->dataflow, node)->base;
-	return constructors[node->kind](view->dataflow, node);
-}
-
 Window *
 view_window(const View *view, int index)
 {
@@ -186,16 +150,14 @@ create_operators(View *view)
 	int nwindows = list_length(dataflow->plan->windows);
 	ListCell *cell;
 
-	foreach(cell, dataflow->plan->nodes)
-	{
-		const PlanNode *node = lfirst(cell);
-
-		MemoryContextSwitchTo(AllocSetContextCreate(dataflow->context, "stream operator",
-													ALLOCSET_START_SMALL_SIZES));
-		create_operator(view, node)->rows_out =
-			progress_number(&progress->counters, 2 * node->number, 0);
-	}
-	MemoryContextSwitchTo(dataflow->context);
+	dataflow->synopses = palloc0(list_length(dataflow->plan->nodes) * sizeof(Synopsis *));
+	foreach(cell, dataflow->plan->windows)
+		dataflow->synopses[((const PlanNode *) lfirst(cell))->number] =
+			synopsis_of(view, lfirst(cell));
+	operators_create(dataflow, list_length(dataflow->plan->nodes));
+	foreach(cell, dataflow->operators)
+		((Operator *) lfirst(cell))->rows_out =
+			progress_number(&progress->counters, 2 * foreach_current_index(cell), 0);
 	view->driver = driver_create(dataflow);
 	if (!progress->filled)
 		return;

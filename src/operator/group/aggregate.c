@@ -401,8 +401,7 @@ is_sliding(const PlanNode *node)
 static State *
 create_groups(Aggregate *self, int part)
 {
-	TupleDesc keys =
-		key_select_columns(self->base.node->columns, bms_add_range(NULL, 0, self->plan->nkeys - 1));
+	TupleDesc keys = node_partition_columns(self->base.node);
 	State *state = state_create(keys, MATCH_EQUAL, self->shape->size, &group_methods, self->shape,
 								!self->final);
 

@@ -75,9 +75,8 @@ timejoin_create(Dataflow *dataflow, const PlanNode *node, const OperatorMethods 
 	self->nulls = palloc0((self->plan->pair->natts + 1) * sizeof(bool));
 	self->output = batch_create_full(node->columns->natts);
 
-	state = state_create(
-		key_select_columns(node->input->columns, bms_add_range(NULL, 0, self->plan->nkeys - 1)),
-		MATCH_EQUAL, sizeof(KeyRows), &rows_methods, self, false);
+	state = state_create(node_partition_columns(node), MATCH_EQUAL, sizeof(KeyRows), &rows_methods,
+						 self, false);
 	operator_make_durable(&self->base, state, 0);
 	self->table = state_table(state, NO_SECTION, true);
 	for (scan = (StateScan){self->table}; (entry = state_scan_next(&scan)) != NULL;)

@@ -459,8 +459,8 @@ top_create(Dataflow *dataflow, const PlanNode *node)
 	self->values = palloc(self->ncolumns * sizeof(Datum));
 	self->nulls = palloc(self->ncolumns * sizeof(bool));
 	self->output = batch_create_full(self->ncolumns);
-	self->partitions = state_create(key_select_columns(node->columns, plan->partition), MATCH_EQUAL,
-									sizeof(Partition), &partition_methods, self, true);
+	self->partitions = state_create(node_partition_columns(node), MATCH_EQUAL, sizeof(Partition),
+									&partition_methods, self, true);
 	if (only_grows(self))
 		operator_make_durable(&self->base, self->partitions, 0);
 	return &self->base;

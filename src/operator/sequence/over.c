@@ -277,8 +277,8 @@ over_create(Dataflow *dataflow, const PlanNode *node)
 	self->values = palloc0(node->columns->natts * sizeof(Datum));
 	self->nulls = palloc0(node->columns->natts * sizeof(bool));
 	self->output = batch_create_full(node->columns->natts);
-	state = state_create(key_select_columns(node->columns, self->plan->partition), MATCH_EQUAL,
-						 self->frames->size, &sequence_methods, self->frames, false);
+	state = state_create(node_partition_columns(node), MATCH_EQUAL, self->frames->size,
+						 &sequence_methods, self->frames, false);
 	operator_make_durable(&self->base, state, 0);
 	self->table = state_table(state, NO_SECTION, true);
 

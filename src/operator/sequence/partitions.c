@@ -261,9 +261,8 @@ partitions_create(Dataflow *dataflow, const PlanNode *node)
 	TupleDesc keys = CreateTemplateTupleDesc(2);
 
 	self->subquery.node = (const SubqueryNode *) node;
-	self->partitions =
-		state_create(key_select_columns(node->input->columns, self->subquery.node->partition),
-					 MATCH_EQUAL, sizeof(Partition), NULL, NULL, true);
+	self->partitions = state_create(node_partition_columns(node), MATCH_EQUAL, sizeof(Partition),
+									NULL, NULL, true);
 	TupleDescInitEntry(keys, 1, "partition", INT8OID, -1, 0);
 	TupleDescInitEntry(keys, 2, "row", BYTEAOID, -1, 0);
 	for (int kind = INPUTS; kind <= RESULTS; kind++)

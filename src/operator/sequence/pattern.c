@@ -342,8 +342,8 @@ pattern_create(Dataflow *dataflow, const PlanNode *node)
 	self->values = palloc(node->columns->natts * sizeof(Datum));
 	self->nulls = palloc(node->columns->natts * sizeof(bool));
 
-	self->state = state_create(key_select_columns(input, plan->partition), MATCH_EQUAL,
-							   sizeof(Partition), &partition_methods, self, false);
+	self->state = state_create(node_partition_columns(node), MATCH_EQUAL, sizeof(Partition),
+							   &partition_methods, self, false);
 	operator_make_durable(&self->base, self->state, 0);
 	self->table = state_table(self->state, NO_SECTION, true);
 	for (scan = (StateScan){self->table}; (entry = state_scan_next(&scan)) != NULL;)

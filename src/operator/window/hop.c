@@ -181,9 +181,15 @@ hop_horizon(const Window *self)
 	return position_after(Min(clock, hop_start(self->plan, hop_first_end(self->plan, clock)) - 1));
 }
 
-const WindowMethods hop_window = {.size = sizeof(Window),
-								  .first_note = TIME_MIN,
-								  .straggle = hop_straggle,
-								  .next = hop_next,
-								  .move = hop_move,
-								  .horizon = hop_horizon};
+static const WindowMethods hop_window_methods = {.size = sizeof(Window),
+												 .first_note = TIME_MIN,
+												 .straggle = hop_straggle,
+												 .next = hop_next,
+												 .move = hop_move,
+												 .horizon = hop_horizon};
+
+Operator *
+hop_window_create(Dataflow *dataflow, const PlanNode *node)
+{
+	return window_create(dataflow, node, &hop_window_methods);
+}

@@ -66,9 +66,15 @@ now_follow(Window *base)
 	return true;
 }
 
-const WindowMethods now_window = {.size = sizeof(NowWindow),
-								  .straggle = enter,
-								  .next = window_next_event,
-								  .move = now_move,
-								  .follow = now_follow,
-								  .horizon = window_head};
+static const WindowMethods now_window_methods = {.size = sizeof(NowWindow),
+												 .straggle = enter,
+												 .next = window_next_event,
+												 .move = now_move,
+												 .follow = now_follow,
+												 .horizon = window_head};
+
+Operator *
+now_window_create(Dataflow *dataflow, const PlanNode *node)
+{
+	return window_create(dataflow, node, &now_window_methods);
+}

@@ -119,7 +119,7 @@ partition_prepare(Window *base)
 	initStringInfo(&self->encoded);
 	self->nets = merely_shows_rows(base->base.dataflow->plan);
 
-	self->partitions = state_create(key_select_columns(columns, base->plan->partition), MATCH_EQUAL,
+	self->partitions = state_create(node_partition_columns(&base->plan->node), MATCH_EQUAL,
 									sizeof(Partition), NULL, NULL, true);
 	self->rows = state_create(state_bigint_key(), MATCH_IDENTICAL, sizeof(HeldRow), &row_methods,
 							  self, false);
@@ -385,10 +385,16 @@ partition_replay(Window *base)
 	evict(self);
 }
 
-const WindowMethods partition_window = {.size = sizeof(PartitionWindow),
-										.prepare = partition_prepare,
-										.straggle = partition_straggle,
-										.next = window_next_event,
-										.move = partition_move,
-										.replay = partition_replay,
-										.horizon = window_head};
+static const WindowMethods partition_window_methods = {.size = sizeof(PartitionWindow),
+													   .prepare = partition_prepare,
+													   .straggle = partition_straggle,
+													   .next = window_next_event,
+													   .move = partition_move,
+													   .replay = partition_replay,
+													   .horizon = window_head};
+
+Operator *
+partition_window_create(Dataflow *dataflow, const PlanNode *node)
+{
+	return window_create(dataflow, node, &partition_window_methods);
+}

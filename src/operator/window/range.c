@@ -7,7 +7,7 @@
  */
 #include "postgres.h"
 
-#include "dataflow/window.h"
+#include "operator/window/slide.h"
 
 static bool
 is_unbounded(const Window *self)
@@ -122,9 +122,17 @@ range_horizon(const Window *self)
 	return is_unbounded(self) ? window_head(self) : window_tail(self);
 }
 
-const WindowMethods range_window = {.size = sizeof(Window),
-									.straggle = range_straggle,
-									.next = range_next,
-									.move = range_move,
-									.replay = range_replay,
-									.horizon = range_horizon};
+static const WindowMethods range_window_methods = {.size = sizeof(Window),
+												   .straggle = range_straggle,
+												   .next = range_next,
+												   .move = range_move,
+												   .replay = range_replay,
+												   .horizon = range_horizon};
+
+Operator *
+range_window_create(Dataflow *dataflow, const PlanNode *node)
+{
+	if (node->window->panes)
+		return slide_window_create(dataflow, node);
+	return window_create(dataflow, node, &range_window_methods);
+}

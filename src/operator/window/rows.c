@@ -95,9 +95,15 @@ rows_replay(Window *base)
 	((RowsWindow *) base)->held = window_push_held(base);
 }
 
-const WindowMethods rows_window = {.size = sizeof(RowsWindow),
-								   .straggle = rows_straggle,
-								   .next = rows_next,
-								   .move = rows_move,
-								   .replay = rows_replay,
-								   .horizon = window_tail};
+static const WindowMethods rows_window_methods = {.size = sizeof(RowsWindow),
+												  .straggle = rows_straggle,
+												  .next = rows_next,
+												  .move = rows_move,
+												  .replay = rows_replay,
+												  .horizon = window_tail};
+
+Operator *
+rows_window_create(Dataflow *dataflow, const PlanNode *node)
+{
+	return window_create(dataflow, node, &rows_window_methods);
+}

@@ -53,8 +53,14 @@ session_move(Window *self, TimestampTz time)
 		enter(self, self->entering, count);
 }
 
-const WindowMethods session_window = {.size = sizeof(Window),
-									  .straggle = session_straggle,
-									  .next = window_next_event,
-									  .move = session_move,
-									  .horizon = window_head};
+static const WindowMethods session_window_methods = {.size = sizeof(Window),
+													 .straggle = session_straggle,
+													 .next = window_next_event,
+													 .move = session_move,
+													 .horizon = window_head};
+
+Operator *
+session_window_create(Dataflow *dataflow, const PlanNode *node)
+{
+	return window_create(dataflow, node, &session_window_methods);
+}

@@ -12,7 +12,7 @@
  */
 #include "postgres.h"
 
-#include "dataflow/window.h"
+#include "operator/window/slide.h"
 
 /* Emit those of the events that the window holds at some boundary, given the last that it passed.
  */
@@ -103,9 +103,15 @@ slide_next(Window *self, TimestampTz limit)
 	return boundary_after(self->plan, window_next_event(self, limit));
 }
 
-const WindowMethods slide_window = {.size = sizeof(Window),
-									.first_note = TIME_MIN,
-									.straggle = slide_straggle,
-									.next = slide_next,
-									.move = slide_move,
-									.horizon = window_head};
+static const WindowMethods slide_window_methods = {.size = sizeof(Window),
+												   .first_note = TIME_MIN,
+												   .straggle = slide_straggle,
+												   .next = slide_next,
+												   .move = slide_move,
+												   .horizon = window_head};
+
+Operator *
+slide_window_create(Dataflow *dataflow, const PlanNode *node)
+{
+	return window_create(dataflow, node, &slide_window_methods);
+}

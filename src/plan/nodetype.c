@@ -1,0 +1,94 @@
+/*
+ * nodetype.c
+ *	  Asking a node's NodeType, and the answers for the fields that it leaves out.
+ */
+#include "postgres.h"
+
+#include "plan/nodetype.h"
+#include "state/key.h"
+
+const NodeType *
+node_type(const PlanNode *node)
+{
+	static const NodeType *const types[] = {
+#define NODE_TYPE(kind, type, create) [kind] = &type,
+#include "plan/nodelist.h"
+#undef NODE_TYPE
+	};
+
+	return types[node->kind];
+}
+
+Node *
+node_expressions(const PlanNode *node)
+{
+	return node_type(node)->expressions != NULL ? node_type(node)->expressions(node) : NULL;
+}
+
+List *
+node_aggregates(const PlanNode *node)
+{
+	return node_type(node)->aggregates != NULL ? node_type(node)->aggregates(node) : NIL;
+}
+
+/* The columns that a node's operator keys its state by */
+TupleDesc
+node_partition_columns(const PlanNode *node)
+{
+	Assert(node_type(node)->partition_key != NULL);
+	return key_select_columns((node->input != NULL ? node->input : node)->columns,
+							  node_type(node)->partition_key(node));
+}
+
+bool
+node_has_state(const PlanNode *node)
+{
+	const NodeType *type = node_type(node);
+
+	return type->state_name != NULL && (type->has_state == NULL || type->has_state(node));
+}
+
+List *
+node_state_types(const PlanNode *node)
+{
+	List *types = NIL;
+	ListCell *cell;
+
+	Assert(node_has_state(node));
+	if (node_type(node)->state_types != NULL)
+		return node_type(node)->state_types(node);
+	foreach(cell, node->inputs)
+		types = list_concat(types, column_types(((const PlanNode *) lfirst(cell))->columns));
+	return types;
+}
+
+bool
+node_can_start_empty(const ViewPlan *plan, const PlanNode *node)
+{
+	const NodeType *type = node_type(node);
+
+	return type->state_name == NULL ||
+		   (type->can_start_empty != NULL && type->can_start_empty(plan, node));
+}
+
+List *
+column_types(TupleDesc columns)
+{
+	List *types = NIL;
+
+	for (int i = 0; i < columns->natts; i++)
+		types = lappend_oid(types, TupleDescAttr(columns, i)->atttypid);
+	return types;
+}
+
+/* Rows that never leave are not replayed on loading, so what is made of them has to be stored. */
+bool
+node_input_only_grows(const PlanNode *node)
+{
+	ListCell *cell;
+
+	foreach(cell, node->inputs)
+		if (((const PlanNode *) lfirst(cell))->retraction == RETRACT_NEVER)
+			return true;
+	return false;
+}
