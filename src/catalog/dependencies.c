@@ -44,6 +44,20 @@ writer_of(HeapTuple tuple)
 	return writer;
 }
 
+/* One more than the columns that a relation has ever had; 0 if it is gone */
+static uint64
+count_fields(Oid relid)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+	uint64 count;
+
+	if (!HeapTupleIsValid(tuple))
+		return 0;
+	count = ((Form_pg_class) GETSTRUCT(tuple))->relnatts + 1;
+	ReleaseSysCache(tuple);
+	return count;
+}
+
 static uint64
 version_of(Oid class, Oid object)
 {
@@ -56,6 +70,9 @@ version_of(Oid class, Oid object)
 	if (class == RelationRelationId && get_rel_relkind(object) == RELKIND_VIEW)
 		return writer_of(SearchSysCache1(RELOID, key)) << 32 |
 			   writer_of(SearchSysCache2(RULERELNAME, key, CStringGetDatum(ViewSelectRuleName)));
+
+	if (class == RelationRelationId && get_rel_relkind(object) != RELKIND_FOREIGN_TABLE)
+		return count_fields(object);
 
 	/* current_user shows the owner's name.  A new password should cost no reload. */
 	if (class == AuthIdRelationId && (name = GetUserNameFromId(object, true)) != NULL)
@@ -130,16 +147,38 @@ dependencies_of(Oid definition)
 	return dependencies;
 }
 
-/* Leave in a list only those that a plan copies something from. */
-List *
-dependencies_copied(List *dependencies)
+static bool
+is_row_type(const Dependency *dependency)
 {
+	return dependency->class == RelationRelationId &&
+		   get_rel_relkind(dependency->object) != RELKIND_VIEW;
+}
+
+static List *
+select_versioned(List *dependencies, bool row_types)
+{
+	List *selected = NIL;
 	ListCell *cell;
 
 	foreach(cell, dependencies)
-		if (((const Dependency *) lfirst(cell))->version == 0)
-			dependencies = foreach_delete_current(dependencies, cell);
-	return dependencies;
+		if (((const Dependency *) lfirst(cell))->version != 0 &&
+			is_row_type(lfirst(cell)) == row_types)
+			selected = lappend(selected, lfirst(cell));
+	return selected;
+}
+
+/* Those that a plan copies something from */
+List *
+dependencies_copied(List *dependencies)
+{
+	return select_versioned(dependencies, false);
+}
+
+/* The composite types and tables.  A new field changes the hash of every value of such a type. */
+List *
+dependencies_row_types(List *dependencies)
+{
+	return select_versioned(dependencies, true);
 }
 
 bool

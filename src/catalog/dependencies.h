@@ -17,6 +17,7 @@ typedef struct Dependency
 extern List *dependencies_of(Oid definition);
 extern bool dependencies_include(List *dependencies, Oid class, Oid object);
 extern List *dependencies_copied(List *dependencies);
+extern List *dependencies_row_types(List *dependencies);
 extern bool dependencies_have_changed(List *dependencies);
 
 #endif

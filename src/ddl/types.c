@@ -89,28 +89,6 @@ source_using_type(Oid type, RegisteredKind kind)
 	return source;
 }
 
-/* Some types, and all that their values contain */
-static List *
-with_parts(List *types)
-{
-	for (int i = 0; i < list_length(types); i++)
-	{
-		Oid type = list_nth_oid(types, i);
-		Oid parts[] = {getBaseType(type), get_element_type(type), get_range_subtype(type),
-					   get_multirange_range(type)};
-		TupleDesc fields =
-			OidIsValid(get_typ_typrelid(type)) ? lookup_rowtype_tupdesc_copy(type, -1) : NULL;
-
-		for (size_t part = 0; part < lengthof(parts); part++)
-			if (OidIsValid(parts[part]))
-				types = list_append_unique_oid(types, parts[part]);
-		for (int field = 0; fields != NULL && field < fields->natts; field++)
-			if (!TupleDescAttr(fields, field)->attisdropped)
-				types = list_append_unique_oid(types, TupleDescAttr(fields, field)->atttypid);
-	}
-	return types;
-}
-
 static void
 add_field(Fields *fields, Oid type, Oid collation)
 {
@@ -147,7 +125,7 @@ stored_fields(const ViewPlan *plan)
 	Fields fields = {0};
 	ListCell *cell;
 
-	if (!list_member_oid(with_parts(layout_types(plan)), RECORDOID))
+	if (!list_member_oid(layout_with_parts(layout_types(plan)), RECORDOID))
 		return fields;
 	sources_any_node((Node *) plan->view->query, note_fields, &fields);
 
@@ -173,14 +151,16 @@ ddl_check_type_change(Oid type)
 												 : "followed table",
 					   get_rel_name(source)),
 				errdetail("The rows that are stored for it would become unreadable."),
-				errhint("Create a new stream with a new type."));
+				errhint(entry.kind == KIND_STREAM ? "Create a new stream with a new type."
+												  : VIEW_HINT));
 
 	foreach(cell, OidIsValid(type) ? ddl_plans_using(TypeRelationId, type) : NIL)
 	{
 		const ViewPlan *plan = lfirst(cell);
 
-		if (list_member_oid(with_parts(list_concat(layout_types(plan), stored_fields(plan).types)),
-							type))
+		if (list_member_oid(
+				layout_with_parts(list_concat(layout_types(plan), stored_fields(plan).types)),
+				type))
 			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 					errmsg("cannot alter type %s because continuous view \"%s\" uses it",
 						   format_type_be(type), get_rel_name(plan->view->table)),
@@ -244,7 +224,7 @@ ddl_check_renamed(const ObjectAddress *object)
 		const ViewPlan *plan = lfirst(cell);
 		Fields fields = stored_fields(plan);
 
-		if (names_object(with_parts(fields.types), TypeRelationId, object) ||
+		if (names_object(layout_with_parts(fields.types), TypeRelationId, object) ||
 			names_object(fields.collations, CollationRelationId, object))
 			ereport(
 				ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),

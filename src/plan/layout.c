@@ -18,6 +18,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
+#include "utils/typcache.h"
 
 #include "plan/layout.h"
 #include "plan/nodetype.h"
@@ -167,4 +168,42 @@ layout_types(const ViewPlan *plan)
 			types = list_concat_unique_oid(types, item_types(lfirst(cell)));
 	}
 	return types;
+}
+
+/* Some types, and all that their values contain */
+List *
+layout_with_parts(List *types)
+{
+	for (int i = 0; i < list_length(types); i++)
+	{
+		Oid type = list_nth_oid(types, i);
+		Oid parts[] = {getBaseType(type), get_element_type(type), get_range_subtype(type),
+					   get_multirange_range(type)};
+		TupleDesc fields =
+			OidIsValid(get_typ_typrelid(type)) ? lookup_rowtype_tupdesc_copy(type, -1) : NULL;
+
+		for (size_t part = 0; part < lengthof(parts); part++)
+			if (OidIsValid(parts[part]))
+				types = list_append_unique_oid(types, parts[part]);
+		for (int field = 0; fields != NULL && field < fields->natts; field++)
+			if (!TupleDescAttr(fields, field)->attisdropped)
+				types = list_append_unique_oid(types, TupleDescAttr(fields, field)->atttypid);
+	}
+	return types;
+}
+
+/* Do any of a plan's rows have a composite or a record, anywhere within a column? */
+bool
+layout_has_row_types(const ViewPlan *plan)
+{
+	List *types = NIL;
+	ListCell *cell;
+
+	foreach(cell, plan->nodes)
+		types =
+			list_concat_unique_oid(types, column_types(((const PlanNode *) lfirst(cell))->columns));
+	foreach(cell, layout_with_parts(types))
+		if (type_is_rowtype(lfirst_oid(cell)))
+			return true;
+	return false;
 }

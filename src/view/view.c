@@ -28,6 +28,7 @@
 #include "view/quarantine.h"
 #include "view/signature.h"
 #include "output/replace.h"
+#include "plan/layout.h"
 #include "view/replace.h"
 
 View *view_running;
@@ -41,6 +42,9 @@ relations_needed(const View *view)
 	List *relations = view->relations;
 	ListCell *cell;
 
+	foreach(cell, view->row_types)
+		relations = list_concat_copy(relations,
+									 list_make1_oid(((const Dependency *) lfirst(cell))->object));
 	foreach(cell, view->driver == NULL || !view->driver->primed ? view->sources : NIL)
 	{
 		const Registration *source = &((const Source *) lfirst(cell))->entry;
@@ -106,7 +110,7 @@ view_unload(View *view)
 		MemoryContextDelete(view->dataflow->context);
 	view->dataflow = NULL;
 	view->driver = NULL;
-	view->dependencies = NIL;
+	view->dependencies = view->row_types = NIL;
 }
 
 static Synopsis *
@@ -225,6 +229,16 @@ check_tables(const View *view)
 			capture_check(((const Source *) lfirst(cell))->entry.relation);
 }
 
+/* No field may be added to one during a step: equal keys would then hash apart. */
+static void
+lock_row_types(const View *view)
+{
+	ListCell *cell;
+
+	foreach(cell, view->row_types)
+		LockRelationOid(((const Dependency *) lfirst(cell))->object, AccessShareLock);
+}
+
 static void
 build(View *view, OutputLog *output_log)
 {
@@ -233,6 +247,7 @@ build(View *view, OutputLog *output_log)
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	Dataflow *dataflow = view->dataflow = palloc0(sizeof(Dataflow));
 	const ViewDef *definition;
+	List *dependencies;
 
 	dataflow->context = context;
 	dataflow->view = view->entry.id;
@@ -242,7 +257,8 @@ build(View *view, OutputLog *output_log)
 	dataflow->clock = view->progress.clock;
 	view->expiry = TIME_MAX;
 	view_running = view;
-	view->dependencies = dependencies_copied(dependencies_of(view->entry.definition));
+	dependencies = dependencies_of(view->entry.definition);
+	view->dependencies = dependencies_copied(dependencies);
 	definition = viewdef_read(view->entry.definition);
 	become_owner(view, definition);
 	dataflow->plan = plan_build(definition, NULL);
@@ -250,6 +266,9 @@ build(View *view, OutputLog *output_log)
 	if (definition->table != view->entry.relation)
 		elog(ERROR, "the definition of continuous view %u has been replaced", view->entry.relation);
 	check_tables(view);
+	if (layout_has_row_types(dataflow->plan))
+		view->row_types = dependencies_row_types(dependencies);
+	lock_row_types(view);
 	dataflow->states = find_states(view);
 	create_operators(view);
 	routing_add(view);
@@ -323,7 +342,8 @@ view_load(View *view)
 
 	/* VACUUM FULL and CLUSTER move every row. */
 	if (view->dataflow != NULL &&
-		(view->storage != storage || view->dataflow->plan->view->owner != owner))
+		(view->storage != storage || view->dataflow->plan->view->owner != owner ||
+		 dependencies_have_changed(view->row_types)))
 		view_unload(view);
 	if ((fresh = view->dataflow == NULL))
 		build(view, output_log);

@@ -90,6 +90,7 @@ typedef struct View
 	Dataflow *dataflow;
 	Driver *driver;
 	List *dependencies; /* what its plan has copied from the catalogs */
+	List *row_types;	/* Dependencies on the composite types that its operators may hash */
 	Oid storage;		/* of its table, when the rows were located */
 	TimestampTz expiry; /* when the wall clock will make a row too old */
 	Routing routing;

@@ -123,3 +123,21 @@ def test_domain_cannot_claim_what_stored_events_may_break(db):
     for change in "ADD CHECK (VALUE > 0)", "SET NOT NULL", "VALIDATE CONSTRAINT positive":
         refused(db, f"ALTER DOMAIN amount {change}", 'stored events of stream "s"')
     assert rows(db, "TABLE s") == [(-1,), (None,)]
+
+
+def test_values_stay_equal_when_their_type_gains_a_field(db):
+    cql(db, """CREATE TYPE pair AS (a int, b int); CREATE STREAM s (p pair);
+               CREATE TABLE shops AS SELECT 1 AS a;
+               CREATE CONTINUOUS VIEW groups AS SELECT p, count(*) FROM s GROUP BY p;
+               CREATE CONTINUOUS VIEW arrays AS SELECT count(DISTINCT ARRAY[p]) FROM s;
+               CREATE CONTINUOUS VIEW whole_rows AS
+                 SELECT count(DISTINCT shops) FROM s JOIN shops ON a = (p).a;
+               INSERT INTO s VALUES ('(1,2)')""")
+    sync(db)
+    db.execute("ALTER TYPE pair ADD ATTRIBUTE c int; ALTER TABLE shops ADD COLUMN city text")
+    for count in (2, 3):
+        db.execute("INSERT INTO s VALUES ('(1,2,)')")
+        sync(db)
+        assert rows(db, "SELECT p::text, count FROM groups") == [("(1,2,)", count)]
+        assert rows(db, "TABLE arrays") == rows(db, "TABLE whole_rows") == [(1,)]
+        reload_views(db)

@@ -5,66 +5,145 @@
  * A row must leave the operators above as it entered them.  Usually evaluating
  * it again sees to that, but not if a function reads a table or is replaced.
  *
- * Events are known by their ordinals.  Other rows are known by their contents,
- * and those that are alike share one result until the last of them has left.
+ * Events are known by their ordinals, and other rows by their contents.  Every copy
+ * of a row is evaluated when it enters, so copies can have different results.  There
+ * is no telling which copy leaves, and we take it to be the oldest: the results that
+ * remain are then the nearest to what a query would give now.
  */
 #include "postgres.h"
 
 #include "operator/relational/pinned.h"
 #include "state/count.h"
 
-typedef struct Result
+/* Stored in place of a size */
+#define DROPPED (-1) /* the row was filtered out, or failed */
+#define SEVERAL (-2) /* the number of runs follows, and then each with its first copy */
+
+/* Consecutive copies of a row that got the same result */
+typedef struct Run
 {
-	bool known;
+	struct Run *next;
+	int64 first; /* copies are numbered in the order in which they entered */
+	int size;	 /* or DROPPED */
+	char result[FLEXIBLE_ARRAY_MEMBER];
+} Run;
+
+typedef struct Copies
+{
 	int64 count; /* not stored: loading replays the rows */
-	int size;
-	char *row; /* encoded; NULL if the row was dropped */
-} Result;
+	int64 gone;	 /* the number of the oldest copy that has not left */
+	Run *oldest;
+	Run *newest;
+	Run *recalled; /* where the last search ended, or NULL */
+} Copies;
+
+/* A row of the batch in hand */
+typedef struct Copy
+{
+	int64 number;
+	bool is_new; /* it awaits pinned_note */
+} Copy;
 
 struct PinnedResults
 {
+	const Dataflow *dataflow;
 	State *state;
 	bool by_event;
 	RowCodec *codec;
-	StateTable *table; /* of the batch in hand */
+
+	/* For the batch in hand */
+	StateTable *table;
 	StateEntry *entries[BATCH_ROWS];
+	Copy rows[BATCH_ROWS];
 };
 
 static void
-set_result(Result *result, const char *row, int size, MemoryContext context)
+add_run(Copies *copies, int64 first, const char *result, int size, MemoryContext context)
 {
-	result->row = memcpy(MemoryContextAlloc(context, size), row, size);
-	result->size = size;
+	Run *run = MemoryContextAlloc(context, offsetof(Run, result) + Max(size, 0));
+
+	run->next = NULL;
+	run->first = first;
+	run->size = size;
+	memcpy(run->result, result, Max(size, 0));
+	*(copies->newest != NULL ? &copies->newest->next : &copies->oldest) = run;
+	copies->newest = run;
 }
 
 static void
-release_result(void *owner, void *payload)
+free_oldest_run(Copies *copies)
 {
-	if (((Result *) payload)->row != NULL)
-		pfree(((Result *) payload)->row);
+	Run *run = copies->oldest;
+
+	if ((copies->oldest = run->next) == NULL)
+		copies->newest = NULL;
+	copies->recalled = NULL;
+	pfree(run);
 }
 
 static void
-encode_result(void *owner, const void *payload, StringInfo out)
+release_copies(void *owner, void *payload)
 {
-	const Result *result = payload;
-
-	bytes_put_int(out, result->row != NULL ? result->size : -1);
-	if (result->row != NULL)
-		bytes_put(out, result->row, result->size);
+	while (((Copies *) payload)->oldest != NULL)
+		free_oldest_run(payload);
 }
 
 static void
-decode_result(void *owner, void *payload, ByteReader *in, MemoryContext context)
+encode_run(const Run *run, StringInfo out)
+{
+	bytes_put_int(out, run->size);
+	bytes_put(out, run->result, Max(run->size, 0));
+}
+
+static void
+encode_copies(void *owner, const void *payload, StringInfo out)
+{
+	const Copies *copies = payload;
+	int64 nruns = 0;
+
+	for (const Run *run = copies->oldest; run != NULL; run = run->next)
+		nruns++;
+	if (nruns == 1)
+	{
+		encode_run(copies->oldest, out);
+		return;
+	}
+	bytes_put_int(out, SEVERAL);
+	bytes_put_int(out, nruns);
+	for (const Run *run = copies->oldest; run != NULL; run = run->next)
+	{
+		bytes_put_int(out, Max(run->first - copies->gone, 0));
+		encode_run(run, out);
+	}
+}
+
+static void
+decode_run(Copies *copies, int64 first, int64 size, ByteReader *in, MemoryContext context)
+{
+	if (size < DROPPED)
+		bytes_corrupt();
+	add_run(copies, first, bytes_take(in, Max(size, 0)), (int) size, context);
+}
+
+static void
+decode_copies(void *owner, void *payload, ByteReader *in, MemoryContext context)
 {
 	int64 size = bytes_get_int(in);
 
-	((Result *) payload)->known = true;
-	if (size >= 0)
-		set_result(payload, bytes_take(in, size), (int) size, context);
+	if (size != SEVERAL)
+	{
+		decode_run(payload, 0, size, in, context);
+		return;
+	}
+	for (int64 nruns = bytes_get_int(in); nruns > 0; nruns--)
+	{
+		int64 first = bytes_get_int(in);
+
+		decode_run(payload, first, bytes_get_int(in), in, context);
+	}
 }
 
-static const PayloadMethods result_methods = {release_result, encode_result, decode_result};
+static const PayloadMethods copies_methods = {release_copies, encode_copies, decode_copies};
 
 PinnedResults *
 pinned_create(Operator *project)
@@ -72,12 +151,31 @@ pinned_create(Operator *project)
 	const PlanNode *input = project->node->input;
 	PinnedResults *pinned = palloc(sizeof(PinnedResults));
 
+	pinned->dataflow = project->dataflow;
 	pinned->by_event = input->positioned;
 	pinned->codec = row_codec_for(project->node->columns);
 	pinned->state = state_create(pinned->by_event ? state_bigint_key() : input->columns,
-								 MATCH_IDENTICAL, sizeof(Result), &result_methods, pinned, false);
+								 MATCH_IDENTICAL, sizeof(Copies), &copies_methods, pinned, false);
 	operator_make_durable(project, pinned->state, 0);
 	return pinned;
+}
+
+static Copies *
+copies_of(const PinnedResults *pinned, int row)
+{
+	return state_payload(pinned->state, pinned->entries[row]);
+}
+
+/* Replaying only counts the copies again: a removal there takes back the last one counted. */
+static Copy
+count_copy(Copies *copies, int32 weight, bool replaying)
+{
+	int64 count = count_add_weight(&copies->count, weight, "a projection");
+
+	Assert(abs(weight) == 1);
+	if (weight > 0)
+		return (Copy){copies->gone + count - 1, !replaying};
+	return (Copy){replaying ? copies->gone + count : copies->gone++, false};
 }
 
 void
@@ -88,36 +186,60 @@ pinned_begin(PinnedResults *pinned, const Batch *input)
 		state_touch(pinned->table, input->values, input->nulls, input->nrows, pinned->entries);
 	for (int row = 0; row < input->nrows; row++)
 	{
-		Result *result;
-
 		if (pinned->by_event)
 			pinned->entries[row] =
 				state_touch_bigint(pinned->table, input->events[row]->at.ordinal);
-		result = state_payload(pinned->state, pinned->entries[row]);
-		count_add_weight(&result->count, input->weights[row], "a projection");
+		pinned->rows[row] =
+			count_copy(copies_of(pinned, row), input->weights[row], pinned->dataflow->replaying);
 	}
 }
 
-/* The values are in the current memory context. */
+/* Copies are mostly asked for in order, so the search goes on from the last. */
+static const Run *
+find_run(Copies *copies, int64 number)
+{
+	Run *run = copies->recalled;
+
+	if (run == NULL || run->first > number)
+		run = copies->oldest;
+	while (run->next != NULL && run->next->first <= number)
+		run = run->next;
+	return copies->recalled = run;
+}
+
+/*
+ * The values are in the current memory context.  After RECALL_NOTHING the caller
+ * evaluates the row, and calls pinned_note or pinned_note_dropped.
+ */
 Recall
 pinned_recall(PinnedResults *pinned, int row, Datum *values, bool *nulls)
 {
-	Result *result = state_payload(pinned->state, pinned->entries[row]);
+	Copies *copies = copies_of(pinned, row);
+	const Run *run;
 	ByteReader in;
 
-	/* Unless pinned_note follows, the row will count as dropped. */
-	if (!result->known)
-	{
-		result->known = true;
+	/* A replayed row has no result if the state has started empty. */
+	if ((pinned->rows[row].is_new |= copies->oldest == NULL))
 		return RECALL_NOTHING;
-	}
-	if (result->row == NULL)
+	run = find_run(copies, pinned->rows[row].number);
+	if (run->size == DROPPED)
 		return RECALL_DROPPED;
 
-	in.next = memcpy(palloc(result->size), result->row, result->size);
-	in.end = in.next + result->size;
+	in.next = memcpy(palloc(run->size), run->result, run->size);
+	in.end = in.next + run->size;
 	row_decode(pinned->codec, &in, values, nulls);
 	return RECALL_ROW;
+}
+
+static void
+note_result(PinnedResults *pinned, int row, const char *result, int size)
+{
+	Copies *copies = copies_of(pinned, row);
+	const Run *newest = copies->newest;
+
+	if (pinned->rows[row].is_new && (newest == NULL || newest->size != size ||
+									 memcmp(newest->result, result, Max(size, 0)) != 0))
+		add_run(copies, pinned->rows[row].number, result, size, pinned->table->context);
 }
 
 void
@@ -127,18 +249,31 @@ pinned_note(PinnedResults *pinned, int row, const Datum *values, const bool *nul
 
 	initStringInfo(&encoded);
 	row_encode(pinned->codec, values, nulls, &encoded);
-	set_result(state_payload(pinned->state, pinned->entries[row]), encoded.data, encoded.len,
-			   pinned->table->context);
+	note_result(pinned, row, encoded.data, encoded.len);
 	pfree(encoded.data);
 }
 
 void
+pinned_note_dropped(PinnedResults *pinned, int row)
+{
+	note_result(pinned, row, "", DROPPED);
+}
+
+/* Forget the results of the copies that have left. */
+void
 pinned_end(PinnedResults *pinned, const Batch *input)
 {
 	for (int row = 0; row < input->nrows; row++)
-		if ((pinned->entries[row]->flags & ENTRY_LIVE) &&
-			((Result *) state_payload(pinned->state, pinned->entries[row]))->count == 0)
+	{
+		Copies *copies = copies_of(pinned, row);
+
+		if (!(pinned->entries[row]->flags & ENTRY_LIVE))
+			continue;
+		while (copies->oldest != copies->newest && copies->oldest->next->first <= copies->gone)
+			free_oldest_run(copies);
+		if (copies->count == 0)
 			state_remove(pinned->table, pinned->entries[row]);
+	}
 }
 
 void

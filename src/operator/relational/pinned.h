@@ -20,6 +20,7 @@ extern PinnedResults *pinned_create(Operator *project);
 extern void pinned_begin(PinnedResults *pinned, const Batch *input);
 extern Recall pinned_recall(PinnedResults *pinned, int row, Datum *values, bool *nulls);
 extern void pinned_note(PinnedResults *pinned, int row, const Datum *values, const bool *nulls);
+extern void pinned_note_dropped(PinnedResults *pinned, int row);
 extern void pinned_end(PinnedResults *pinned, const Batch *input);
 extern void pinned_expire(PinnedResults *pinned, TimestampTz through);
 

@@ -131,6 +131,13 @@ is_sampled(const Project *self, int row)
 }
 
 static void
+drop_row(Project *self, int row)
+{
+	if (self->pinned != NULL)
+		pinned_note_dropped(self->pinned, row);
+}
+
+static void
 project_row(void *arg, int row)
 {
 	Project *self = arg;
@@ -143,8 +150,13 @@ project_row(void *arg, int row)
 		return;
 	recall = self->pinned != NULL ? pinned_recall(self->pinned, row, self->values, self->nulls)
 								  : RECALL_NOTHING;
-	if (recall == RECALL_DROPPED || (recall == RECALL_NOTHING && !evaluate(self, row)))
+	if (recall == RECALL_DROPPED)
 		return;
+	if (recall == RECALL_NOTHING && !evaluate(self, row))
+	{
+		drop_row(self, row);
+		return;
+	}
 	if (recall == RECALL_NOTHING && self->pinned != NULL)
 		pinned_note(self->pinned, row, self->values, self->nulls);
 
@@ -162,6 +174,7 @@ row_failed(void *arg, int row, const ErrorData *error)
 {
 	Project *self = arg;
 
+	drop_row(self, row);
 	reject_row(&self->base, self->input, row, error);
 }
 
