@@ -96,7 +96,7 @@ secrecy_shows_rejects(PG_FUNCTION_ARGS)
 
 	/* Until the worker deletes them, some may be from a source that the view has left. */
 	replacement = replacement_read(entry.id, snapshot);
-	for (int i = 0; replacement.transfer == TRANSFER_REBUILD && i < replacement.nsources; i++)
+	for (int i = 0; replacement.method == REPLACE_REBUILD && i < replacement.nsources; i++)
 		if (inputs_find(inputs, replacement.sources[i].id, NULL) == NULL)
 			PG_RETURN_BOOL(false);
 	PG_RETURN_BOOL(redact_acts_as_owner(entry.definition) || may_read_all(&entry));

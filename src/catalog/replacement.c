@@ -22,7 +22,7 @@ read_row(const TableScan *scan, Replacement *replacement)
 
 	if (ARR_HASNULL(sources))
 		bytes_corrupt();
-	replacement->transfer = DatumGetChar(scan->values[REPLACEMENT_TRANSFER]);
+	replacement->method = DatumGetChar(scan->values[REPLACEMENT_TRANSFER]);
 	replacement->sealed = tables_scan_int(scan, REPLACEMENT_SEALED);
 	replacement->mixed = DatumGetBool(scan->values[REPLACEMENT_MIXED]);
 	replacement->old_columns = DatumGetInt32(scan->values[REPLACEMENT_OLD_COLUMNS]);
@@ -41,7 +41,7 @@ Replacement
 replacement_read(int64 view, Snapshot snapshot)
 {
 	Replacement replacement = {
-		.view = view, .transfer = TRANSFER_DONE, .sealed = TIME_MIN, .kept_through = TIME_MIN};
+		.view = view, .method = REPLACE_DONE, .sealed = TIME_MIN, .kept_through = TIME_MIN};
 	TableScan scan;
 
 	tables_scan_begin(&scan, TABLE_REPLACEMENT, snapshot);
@@ -57,7 +57,7 @@ replacement_write(const Replacement *replacement)
 {
 	Datum values[REPLACEMENT_COLUMNS] = {
 		[REPLACEMENT_VIEW] = Int64GetDatum(replacement->view),
-		[REPLACEMENT_TRANSFER] = CharGetDatum((char) replacement->transfer),
+		[REPLACEMENT_TRANSFER] = CharGetDatum((char) replacement->method),
 		[REPLACEMENT_SEALED] = TimestampTzGetDatum(replacement->sealed),
 		[REPLACEMENT_MIXED] = BoolGetDatum(replacement->mixed),
 		[REPLACEMENT_OLD_COLUMNS] = Int32GetDatum(replacement->old_columns),
@@ -102,7 +102,7 @@ replacement_needs_events(int64 source)
 	tables_scan_begin(&scan, TABLE_REPLACEMENT, SnapshotSelf);
 	tables_scan_seek(&scan, 0, NULL, BTEqualStrategyNumber, ForwardScanDirection);
 	while (!needed && tables_scan_next(&scan))
-		needed = DatumGetChar(scan.values[REPLACEMENT_TRANSFER]) == TRANSFER_REBUILD &&
+		needed = DatumGetChar(scan.values[REPLACEMENT_TRANSFER]) == REPLACE_REBUILD &&
 				 inputs_find(inputs_of_view(tables_scan_int(&scan, REPLACEMENT_VIEW), SnapshotSelf),
 							 source, NULL) != NULL;
 	tables_scan_end(&scan);

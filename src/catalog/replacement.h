@@ -15,12 +15,12 @@
 #include "timeline.h"
 
 /* These are stored. */
-typedef enum Transfer
+typedef enum ReplaceMethod
 {
-	TRANSFER_DONE = 'd',
-	TRANSFER_CARRY = 'c',  /* the new plan takes over the stored state */
-	TRANSFER_REBUILD = 'r' /* it is filled from the tables and the retained events */
-} Transfer;
+	REPLACE_DONE = 'd',
+	REPLACE_CARRY = 'c',  /* the new plan takes over the stored state */
+	REPLACE_REBUILD = 'r' /* it is filled from the tables and the retained events */
+} ReplaceMethod;
 
 #define NO_STALE_STATE PG_INT32_MAX
 
@@ -34,17 +34,17 @@ typedef struct OldSource
 typedef struct Replacement
 {
 	int64 view;
-	Transfer transfer;
+	ReplaceMethod method;
 
-	/* These outlast the transfer. */
+	/* These outlast the replacing. */
 	TimestampTz sealed; /* windows that end by then stay closed, though the grace has grown */
 	bool mixed;			/* some closed windows are the results of another query */
 
-	/* TRANSFER_CARRY */
+	/* REPLACE_CARRY */
 	int old_columns; /* of the query */
 	int stale_from;	 /* from 0.1 only: the states of the nodes from this number on are void */
 
-	/* TRANSFER_REBUILD */
+	/* REPLACE_REBUILD */
 	TimestampTz position;	  /* the old plan had done with all that arrived by then */
 	bool at_mark;			  /* fill at the statement's place in the order, not the view's */
 	TimestampTz kept_through; /* the rows of windows that end by then stay; or TIME_MIN */

@@ -3,7 +3,7 @@
  *	  CREATE OR REPLACE CONTINUOUS VIEW, where the view exists; and changing its options.
  *
  * The table stays, and so does the view's id, with all that is stored under it.
- * The definition and the inputs change here and now.  transfer.c decides what
+ * The definition and the inputs change here and now.  view/replace.c decides what
  * the worker is to do about the table's rows and the state.
  */
 #include "postgres.h"
@@ -209,12 +209,12 @@ cql_replace_view(const Statement *statement, const Registration *entry,
 	cql_check_retention(statement, plan);
 	check_not_circular(&change);
 	change.change = plan_compare_queries(change.before, plan);
-	transfer_await_tables(&change);
+	view_replace_await_tables(&change);
 	LockRelationOid(entry->relation, AccessExclusiveLock);
 
 	/* Until now the worker could rebuild the view, and count that as a resume. */
 	registry_find(entry->relation, &change.entry);
-	transfer_record(&change);
+	view_replace_record(&change);
 
 	/* What carries on must go on meaning the same. */
 	if (change.change != QUERY_DIFFERS)
@@ -247,14 +247,14 @@ cql_set_view_options(const Statement *statement, const Registration *entry, List
 	{
 		cql_rehearse(change.after);
 		check_not_circular(&change);
-		transfer_await_tables(&change);
+		view_replace_await_tables(&change);
 	}
 
 	/* A dump under way has the state as of its snapshot, but may read the query later. */
 	if (changes_emit || after.options.every != before->options.every ||
 		after.options.grace != before->options.grace)
 		LockRelationOid(entry->relation, AccessExclusiveLock);
-	transfer_record(&change);
+	view_replace_record(&change);
 	viewdef_set_options(entry->definition, options);
 	announce(&change.entry);
 	if (changes_emit)

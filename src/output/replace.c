@@ -79,7 +79,7 @@ first_in_source(int64 id, TimestampTz after)
 		if (((const Input *) lfirst(cell))->column_id == 0)
 			sources = lappend(sources, &((Input *) lfirst(cell))->source);
 	if (registry_find_id(id, SnapshotSelf, &source) && registration_is_view(&source))
-		first = replacement_read(id, SnapshotSelf).transfer == TRANSFER_REBUILD
+		first = replacement_read(id, SnapshotSelf).method == REPLACE_REBUILD
 					? TIME_MIN
 					: first_waiting(id, TIME_MIN, sources);
 	return cut_first_after(id, SnapshotSelf, after, &next) ? Min(first, next.arrival) : first;
@@ -142,7 +142,7 @@ takeover_leaves_sources(const View *view)
 {
 	Replacement replacement = replacement_read(view->entry.id, GetActiveSnapshot());
 
-	for (int i = 0; replacement.transfer == TRANSFER_REBUILD && i < replacement.nsources; i++)
+	for (int i = 0; replacement.method == REPLACE_REBUILD && i < replacement.nsources; i++)
 		if (graph_find(view->sources, replacement.sources[i].id) == NULL)
 			return true;
 	return false;
@@ -155,9 +155,9 @@ takeover_prepare(View *view)
 	Replacement replacement = replacement_read(view->entry.id, GetActiveSnapshot());
 	Progress *progress = &view->progress;
 
-	if (replacement.transfer == TRANSFER_DONE)
+	if (replacement.method == REPLACE_DONE)
 		return;
-	if (replacement.transfer == TRANSFER_REBUILD)
+	if (replacement.method == REPLACE_REBUILD)
 	{
 		view->start = choose_start(view, &replacement);
 		progress->filled = progress->begun = false;
@@ -422,7 +422,7 @@ keep_restored_rows(const View *view, Replacement *replacement)
 
 	if (plan->view->makes_stream || !find_greatest(plan->view->table, column, &last))
 		return;
-	replacement->transfer = TRANSFER_REBUILD;
+	replacement->method = REPLACE_REBUILD;
 	if (appends)
 		view->dataflow->tally->sequence = last;
 	else if (last != TIME_MIN)
@@ -447,16 +447,16 @@ takeover_begin(View *view)
 	bool rebuilds;
 	bool widens;
 
-	if (!view->progress.filled && replacement.transfer == TRANSFER_DONE)
+	if (!view->progress.filled && replacement.method == REPLACE_DONE)
 		keep_restored_rows(view, &replacement);
-	rebuilds = replacement.transfer == TRANSFER_REBUILD;
+	rebuilds = replacement.method == REPLACE_REBUILD;
 	widens = !rebuilds && replacement.old_columns < ncolumns;
 
 	view->dataflow->sealed = replacement.sealed;
 	view->dataflow->has_seal =
 		replacement.sealed >
 		time_add(view->progress.clock, -view->dataflow->plan->view->options.grace);
-	if (replacement.transfer == TRANSFER_DONE)
+	if (replacement.method == REPLACE_DONE)
 		return;
 
 	caller = MemoryContextSwitchTo(
@@ -502,7 +502,7 @@ takeover_end(View *view, TimestampTz until)
 		append_corrections(self);
 	view_leave(view);
 
-	self->replacement.transfer = TRANSFER_DONE;
+	self->replacement.method = REPLACE_DONE;
 	replacement_write(&self->replacement);
 	MemoryContextDelete(self->context);
 }

@@ -30,7 +30,7 @@ const char *
 format1_match(int64 view, const ViewPlan *plan, List *signature)
 {
 	Replacement replacement = replacement_read(view, SnapshotSelf);
-	bool is_replaced = replacement.transfer == TRANSFER_CARRY;
+	bool is_replaced = replacement.method == REPLACE_CARRY;
 	int stale_from = is_replaced ? replacement.stale_from : NO_STALE_STATE;
 	List *stored = signature_stored_states(view);
 	Progress progress = {CurrentMemoryContext};

@@ -85,7 +85,7 @@ read_standing(const Redefinition *change)
 	standing->progress.context = CurrentMemoryContext;
 	progress_read(change->entry.id, SnapshotSelf, &standing->progress);
 	standing->replacement = replacement_read(change->entry.id, SnapshotSelf);
-	standing->rebuilding = standing->replacement.transfer == TRANSFER_REBUILD;
+	standing->rebuilding = standing->replacement.method == REPLACE_REBUILD;
 	standing->is_new = !standing->progress.filled && !standing->rebuilding;
 	if (standing->rebuilding)
 		return standing;
@@ -187,7 +187,7 @@ is_getting_on(const Redefinition *change, const Standing *standing)
  * have written.  The caller has yet to lock the worker out.
  */
 void
-transfer_await_tables(Redefinition *change)
+view_replace_await_tables(Redefinition *change)
 {
 	TimestampTz started;
 	List *tables = widened_tables(change);
@@ -361,9 +361,9 @@ record_carry(const Redefinition *change, Standing *standing, int stale_from)
 	signature_inherit(signature, standing->signature, stale_from);
 	signature_record(change->entry.id, signature);
 
-	if (replacement->transfer != TRANSFER_CARRY)
+	if (replacement->method != REPLACE_CARRY)
 		replacement->old_columns = plan_result(change->before)->columns->natts;
-	replacement->transfer = TRANSFER_CARRY;
+	replacement->method = REPLACE_CARRY;
 	replacement->stale_from = NO_STALE_STATE;
 	if (change->after->view->options.grace > grace && plan_timed_window(change->before) != NULL)
 		replacement->sealed = Max(replacement->sealed, time_add(standing->progress.clock, -grace));
@@ -451,7 +451,7 @@ record_rebuild(const Redefinition *change, Standing *standing, TimestampTz close
 	replacement->mixed =
 		kept != TIME_MIN && (replacement->mixed || change->change == QUERY_DIFFERS);
 	replacement->kept_through = kept;
-	replacement->transfer = TRANSFER_REBUILD;
+	replacement->method = REPLACE_REBUILD;
 	replacement_write(replacement);
 	log_append_mark(registration_start_mark(change->entry.id), TIME_MIN);
 
@@ -493,7 +493,7 @@ hold_events(const ViewPlan *plan)
 
 /* The view is locked against the worker, and still has its old inputs. */
 void
-transfer_record(Redefinition *change)
+view_replace_record(Redefinition *change)
 {
 	Standing *standing = read_standing(change);
 	TimestampTz closed;
@@ -550,7 +550,7 @@ looks_up_tables(const ViewPlan *plan)
  * lose nothing.
  */
 void
-transfer_rebuild_misfit(const Registration *entry, const ViewPlan *plan)
+view_replace_misfit(const Registration *entry, const ViewPlan *plan)
 {
 	Redefinition change = {*entry, plan, plan, QUERY_DIFFERS, .misfit = true};
 	Standing *standing = read_standing(&change);

@@ -19,8 +19,8 @@ typedef struct Redefinition
 	Oid unlogged; /* a table whose waiting changes lack columns that the view will read */
 } Redefinition;
 
-extern void transfer_await_tables(Redefinition *change);
-extern void transfer_record(Redefinition *change);
-extern void transfer_rebuild_misfit(const Registration *entry, const ViewPlan *plan);
+extern void view_replace_await_tables(Redefinition *change);
+extern void view_replace_record(Redefinition *change);
+extern void view_replace_misfit(const Registration *entry, const ViewPlan *plan);
 
 #endif

@@ -207,7 +207,7 @@ view_rebuild(View *view)
 	view->misfit = false;
 	definition = viewdef_read(view->entry.definition);
 	become_owner(view, definition);
-	transfer_rebuild_misfit(&view->entry, plan_build(definition, NULL));
+	view_replace_misfit(&view->entry, plan_build(definition, NULL));
 	view_leave(view);
 }
 
