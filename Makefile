@@ -29,12 +29,19 @@ PYTHON ?= /usr/bin/python3
 export PG_CONFIG
 
 TESTS ?= test
+JOBS ?= auto
+# A file's tests stay in one process, so that their fixtures are made once.
+PYTEST = $(PYTHON) -m pytest -q -rsfE -n $(JOBS) --dist loadfile
 VERSIONS ?= 15 16 17 18
 
 # These goals install what they need first, so they must work without PGXS.
-SELF_CONTAINED = demo psql test test-versions sanitize soak bench nexmark lint dist deb
+SELF_CONTAINED = demo psql check test test-versions sanitize soak bench nexmark lint dist deb
 
 ifneq ($(filter-out $(SELF_CONTAINED),$(or $(MAKECMDGOALS),all)),)
+ifneq ($(filter check,$(MAKECMDGOALS)),)
+$(error Run "make check" by itself, since PGXS has another goal of that name)
+endif
+
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 
@@ -62,7 +69,16 @@ uninstall: uninstall-grammar
 uninstall-grammar:
 	rm -f '$(DESTDIR)$(pkglibdir)/$(GRAMMAR)'
 
+# Fail on a file's warnings, and leave its object alone.
+%.warnings: %.c
+	$(CC) $(CFLAGS) $(CPPFLAGS) -Werror -O0 -g0 -U_FORTIFY_SOURCE -S -o /dev/null $<
+
 .PHONY: install-grammar uninstall-grammar
+else
+check:
+	@tools/setup.sh test
+	$(PYTHON) -m tools.regress
+	STREAM_TEST_SEEDS=$${STREAM_TEST_SEEDS:-1} $(PYTEST) -m 'not slow' $(TESTS)
 endif
 
 .PHONY: $(SELF_CONTAINED)
@@ -78,7 +94,7 @@ psql:
 test:
 	@tools/setup.sh test
 	$(PYTHON) -m tools.regress
-	$(PYTHON) -m pytest -q -rs $(TESTS)
+	$(PYTEST) $(TESTS)
 
 # Servers other than PG_CONFIG's come from conda-forge.
 test-versions:

@@ -10,7 +10,21 @@ from support import connect, create_database
 from tools.cluster import Cluster, installed
 
 os.environ.setdefault("ASSERTIONS", "1")
+pytest.register_assert_rewrite("support.real_data")
 database_numbers = itertools.count(1)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, since tests also wait for clocks and for servers to start."""
+    return min(os.cpu_count() + 1, 8)
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """Start with the files that have slow tests, so that the processes finish together."""
+    slow = {item.path for item in items if item.get_closest_marker("slow")}
+    items.sort(key=lambda item: item.path not in slow)
 
 
 @pytest.fixture(scope="session")

@@ -6,6 +6,7 @@ everything else is an installation of our own.  Clusters listen on a socket in
 their own directory only, and never run as root.
 """
 
+import fcntl
 import os
 import pwd
 import shutil
@@ -63,13 +64,28 @@ def _link_missing(source: Path, target: Path) -> None:
             _link_missing(item, own)
 
 
-def make_install(destination: Path | None, source: Path = ROOT,
+@contextmanager
+def locked(source: Path) -> Iterator[None]:
+    """Keep other processes, such as parallel tests, from building in a source tree."""
+    descriptor = os.open(source, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def make(*arguments: str, source: Path = ROOT, config: str = PG_CONFIG) -> None:
+    with locked(source):
+        subprocess.run(["make", "-s", f"-j{os.cpu_count()}", "with_llvm=no", f"PG_CONFIG={config}",
+                        *arguments], cwd=source, check=True)
+
+
+def make_install(destination: Path, source: Path = ROOT,
                  config: str = PG_CONFIG, optimize: bool = True) -> None:
-    """Build the extension, and install it under a directory or else in place."""
-    subprocess.run(["make", "-s", f"-j{os.cpu_count()}", "install", "with_llvm=no",
-                    f"PG_CONFIG={config}", f"DESTDIR={destination or ''}",
-                    *([] if optimize else [f"COPT={QUICK_BUILD}"])],
-                   cwd=source, check=True)
+    """Build the extension, and install it under a directory."""
+    make("install", f"DESTDIR={destination}", *([] if optimize else [f"COPT={QUICK_BUILD}"]),
+         source=source, config=config)
 
 
 class Installation:
@@ -88,7 +104,8 @@ class Installation:
                   for option in ("--bindir", "--sharedir", "--pkglibdir")}
         if os.environ.get("STREAM_IN_PLACE") and config == PG_CONFIG:
             self.bindir = theirs["--bindir"]
-            make_install(None)
+            # -C leaves unchanged files alone, since another test's server may be reading them.
+            make("install", "DESTDIR=", "INSTALL=install -C")
             return
 
         self.bindir = self._private(theirs["--bindir"])

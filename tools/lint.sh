@@ -7,7 +7,14 @@ pg_config=${PG_CONFIG:-pg_config}
 mapfile -t c_files < <(find src -name '*.[ch]' | sort)
 
 clang-format --dry-run --Werror "${c_files[@]}"
-make -s -B -j"$(nproc)" with_llvm=no COPT=-Werror PG_CONFIG="$pg_config"
+
+# Compile as the tests do, so that they can use the objects.
+make=(make -s -j"$(nproc)" with_llvm=no PG_CONFIG="$pg_config")
+"${make[@]}" -B ASSERTIONS=1 COPT=-Werror
+# Without assertions, what only they use is unused.
+mapfile -t asserting < <(grep -rl --include='*.c' -e Assert -e USE_ASSERT_CHECKING src)
+"${make[@]}" ASSERTIONS= "${asserting[@]/%.c/.warnings}"
+
 cppcheck --quiet --error-exitcode=1 --enable=warning,performance,portability --inline-suppr \
 	--std=c11 -j"$(nproc)" -Isrc --include=tools/cppcheck.h src
 

@@ -15,7 +15,7 @@ import tarfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from tools.cluster import ROOT, Cluster, installed, make_install
+from tools.cluster import ROOT, Cluster, installed, locked, make_install
 
 
 @dataclass(frozen=True)
@@ -32,11 +32,12 @@ class Release:
     def source(self) -> Path:
         """The release's files. They stay under build/, so that make compiles them only once."""
         directory = ROOT / "build" / "released" / self.commit
-        if not (directory / ".complete").exists():
-            archive = subprocess.check_output(["git", "archive", self.commit], cwd=ROOT)
-            with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-                files.extractall(directory)
-            (directory / ".complete").touch()
+        with locked(ROOT):
+            if not (directory / ".complete").exists():
+                archive = subprocess.check_output(["git", "archive", self.commit], cwd=ROOT)
+                with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+                    files.extractall(directory)
+                (directory / ".complete").touch()
         return directory
 
     def install(self, destination: Path) -> None:

@@ -61,6 +61,7 @@ need postgresql has_server
 case $1 in
 test)
 	need python3-pytest /usr/bin/python3 -c 'import pytest'
+	need python3-pytest-xdist /usr/bin/python3 -c 'import xdist'
 	need python3-psycopg /usr/bin/python3 -c 'import psycopg'
 	need nodejs command -v node
 	need diffutils command -v diff

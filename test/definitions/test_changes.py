@@ -224,6 +224,7 @@ TWINS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [1, 2])
 @pytest.mark.parametrize("retention", ["1 day", "0"])
 def test_a_rebuild_that_is_accepted_loses_nothing(db, retention, seed):

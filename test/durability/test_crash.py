@@ -137,6 +137,7 @@ def kill(cluster, connection, victim):
             "SELECT pid FROM pg_stat_activity WHERE application_name = 'producer'"))[0][0])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed, window_memory", [(1, "64MB"), (2, "0")])
 def test_every_committed_event_counts_once(new_cluster, seed, window_memory):
     cluster = new_cluster({"fsync": "off", "stream.window_memory": window_memory})
@@ -270,6 +271,7 @@ def test_view_that_kills_its_worker_fails_alone(new_cluster, death):
         assert value(db, "TABLE culprit") == 114
 
 
+@pytest.mark.slow
 def test_a_little_of_the_soak(new_cluster):
     cluster = new_cluster({"fsync": "off", "deadlock_timeout": "100ms"})
     application.create(cluster, "app", retention="1 s").close()

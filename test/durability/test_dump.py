@@ -79,6 +79,7 @@ def test_views_carry_on_after_a_restore(new_cluster, tmp_path, copy):
                 restored.execute("DELETE FROM counted")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("copy", [copy_plain, copy_in_parallel])
 def test_events_that_no_worker_has_seen_are_restored(new_cluster, tmp_path, copy):
     source = new_cluster({"fsync": "off"})
@@ -176,6 +177,7 @@ RESTORES = {
     "schema only, parallel": [("pg_restore", "--schema-only", "--jobs=4", "directory")]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", RESTORES)
 def test_dump_taken_under_load_carries_on(dumps_under_load, new_cluster, how):
     target = new_target(new_cluster)

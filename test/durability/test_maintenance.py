@@ -33,6 +33,7 @@ def despite_deadlocks(db, statement):
             continue
 
 
+@pytest.mark.slow
 def test_tables_are_rewritten_under_load(app):
     cluster, db = app
     db.execute("CREATE INDEX by_ids ON totals (ids DESC); CREATE INDEX by_id ON fresh (id DESC)")
@@ -68,6 +69,7 @@ def test_database_with_triggers_is_copied_renamed_and_dropped(app):
             admin.execute(f"DROP DATABASE {name}")
 
 
+@pytest.mark.slow
 def test_workers_are_stopped_at_any_moment(app):
     cluster, db = app
     db.close()

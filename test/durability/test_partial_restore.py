@@ -64,6 +64,7 @@ def check_starts_afresh(db):
     assert rows(db, "SELECT count FROM daily ORDER BY window_start") == [(2,), (1,)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [[], ["--jobs=2"], ["--single-transaction"]])
 @pytest.mark.parametrize("has_streams", [False, True])
 def test_dump_of_one_schema(shop, copy, shared_cluster, tmp_path, options, has_streams):

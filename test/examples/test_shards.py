@@ -78,6 +78,7 @@ def fleet(new_cluster, shared_cluster, db):
     return Fleet(new_cluster, db)
 
 
+@pytest.mark.slow
 def test_shards_give_one_server_s_answer_through_failures(fleet):
     hub = fleet.hub
     fleet.send(range(5))

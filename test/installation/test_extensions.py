@@ -11,6 +11,8 @@ from support import connect, cql, create_database, rows, run_client, sync, value
 from support.processes import restart, view_status
 from tools.cluster import ROOT, pg_config
 
+pytestmark = pytest.mark.slow
+
 # The libraries to preload where they are installed, each set to watch all that it can
 LIBRARIES = {
     "pgaudit": {"pgaudit.log_relation": "on", "pgaudit.log_parameter": "on"},

@@ -2,20 +2,15 @@
 
 import re
 import stat
-import subprocess
+from pathlib import Path
 
-from support import value
-from tools.cluster import PG_CONFIG, ROOT, pg_config
+from support import has_assertions, value
+from tools.cluster import ROOT, make, make_install, pg_config
 from tools.released import RELEASES
 
 
-def make(goal, destination):
-    subprocess.run(["make", "-s", goal, "with_llvm=no", f"PG_CONFIG={PG_CONFIG}",
-                    f"DESTDIR={destination}"], cwd=ROOT, check=True)
-
-
 def test_install_puts_its_files_in_the_usual_places(tmp_path):
-    make("install", tmp_path)
+    make_install(tmp_path)
     extension = pg_config("--sharedir") / "extension"
     version = re.search("default_version = '(.*)'", (ROOT / "stream.control").read_text())[1]
     scripts = [ROOT / f"src/sql/stream--{version}.sql", *ROOT.glob("src/sql/stream--*--*.sql")]
@@ -40,11 +35,16 @@ def test_every_release_can_be_updated(db):
 
 
 def test_uninstall_leaves_no_file(tmp_path):
-    make("install", tmp_path)
-    make("uninstall", tmp_path)
+    make_install(tmp_path)
+    make("uninstall", f"DESTDIR={tmp_path}")
     assert [path for path in tmp_path.rglob("*") if not path.is_dir()] == []
 
 
 def test_only_the_optional_library_can_change_the_servers_code(installation):
     assert b"mprotect" in (ROOT / "stream_grammar.so").read_bytes()
     assert b"mprotect" not in (ROOT / "stream.so").read_bytes()
+
+
+def test_the_tested_library_has_assertions(db):
+    directory = value(db, "SELECT setting FROM pg_config WHERE name = 'PKGLIBDIR'")
+    assert has_assertions(Path(directory) / "stream.so")

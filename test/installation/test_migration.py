@@ -174,6 +174,7 @@ def assert_carries_on(cluster, database):
         assert_all_is_right(db)
 
 
+@pytest.mark.slow
 def test_dump_has_every_operator_in_mid_flight(old_cluster):
     restore(old_cluster, "app", (OLD.fixture / "dump.sql").read_text())
     with connect(old_cluster, "app") as db:
@@ -231,6 +232,7 @@ def use_before_update(db):
         assert rows(db, f"TABLE stream.{status}")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shutdown", ["fast", "immediate"])
 def test_data_directory_carries_on(old_cluster, installation, shutdown):
     OLD.populate(old_cluster, "app", shutdown)
@@ -254,6 +256,7 @@ def test_data_directory_carries_on(old_cluster, installation, shutdown):
     assert_carries_on(old_cluster, "app")
 
 
+@pytest.mark.slow
 def test_dump_taken_before_the_update_carries_on(old_cluster, installation, new_cluster):
     OLD.populate(old_cluster, "app")
     install_new_version(old_cluster, installation)
@@ -264,6 +267,7 @@ def test_dump_taken_before_the_update_carries_on(old_cluster, installation, new_
     assert_carries_on(target, "app")
 
 
+@pytest.mark.slow
 def test_readme_example_carries_on(old_cluster, installation):
     example = re.search(r"```sql\n(.*?)```", (OLD.source() / "README.md").read_text(), re.DOTALL)[1]
     assert "ACME | 42.25" in old_cluster.psql("CREATE EXTENSION stream;\n" + example)
@@ -278,6 +282,7 @@ def test_readme_example_carries_on(old_cluster, installation):
         assert rows(db, "SELECT sym, vwap::text FROM vwap") == [("ACME", "44.25")]
 
 
+@pytest.mark.slow
 def test_update_makes_the_objects_of_a_new_installation(old_cluster, installation):
     create_database(old_cluster, "updated").close()
     install_new_version(old_cluster, installation)

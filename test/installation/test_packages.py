@@ -12,12 +12,12 @@ import zipfile
 
 import pytest
 
-from support import connect, create_database, cql, rows, sync, value
-from tools.cluster import (BARE_STATEMENTS, QUICK_BUILD, ROOT, Cluster, installed, make_install,
-                           pg_config)
+from support import connect, create_database, cql, has_assertions, rows, sync, value
+from tools.cluster import (BARE_STATEMENTS, QUICK_BUILD, ROOT, Cluster, installed, locked, make,
+                           make_install, pg_config)
 
-pytestmark = pytest.mark.skipif(bool(os.environ.get("STREAM_IN_PLACE")),
-                                reason="this PostgreSQL cannot be copied")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(bool(os.environ.get("STREAM_IN_PLACE")),
+                                                   reason="this PostgreSQL cannot be copied")]
 
 VERSION = re.search("default_version = '(.*)'", (ROOT / "stream.control").read_text())[1]
 META = json.loads((ROOT / "META.json").read_text())
@@ -48,8 +48,11 @@ def set_version(source, version):
 
 
 @pytest.fixture(scope="module", autouse=True)
-def quick_builds():
+def plain_builds():
+    """Build as a user does, who asks for no assertions, but without optimizing."""
     with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("ASSERTIONS")
+        patch.delenv("MAKEFLAGS", raising=False)
         patch.setenv("COPT", QUICK_BUILD)
         yield
 
@@ -58,8 +61,9 @@ def quick_builds():
 def clone(tmp_path_factory):
     """A git clone of the checkout, as it would be with every change committed."""
     directory = tmp_path_factory.mktemp("packages")
-    origin = shutil.copytree(ROOT, directory / "origin", ignore=shutil.ignore_patterns(
-        ".git", "build", "*.o", "*.bc", "*_cache"))
+    with locked(ROOT):
+        origin = shutil.copytree(ROOT, directory / "origin", ignore=shutil.ignore_patterns(
+            ".git", "build", "*.o", "*.bc", "*_cache", "__pycache__"))
     run(origin, "git", "init", "--quiet")
     commit_all(origin)
     run(directory, "git", "clone", "--quiet", "origin", "clone")
@@ -75,6 +79,19 @@ def assert_readme_example_runs(install, readme):
         with Cluster(installation, BARE_STATEMENTS) as cluster:
             cluster.psql("CREATE EXTENSION stream")
             assert answer in cluster.psql(example)
+
+
+@pytest.mark.skipif("--enable-cassert" in str(pg_config("--configure")),
+                    reason="this PostgreSQL has assertions, and so has all that is built for it")
+def test_plain_install_has_no_assertions_even_after_a_build_with_them(clone, tmp_path):
+    source = next(path for path in sorted(clone.glob("src/**/*.c"))
+                  if "\tAssert(" in path.read_text())
+    make("ASSERTIONS=1", str(source.with_suffix(".o").relative_to(clone)), source=clone)
+    assert has_assertions(source.with_suffix(".o"))
+
+    make_install(tmp_path, clone)
+    assert {library.name: has_assertions(library) for library in tmp_path.rglob("*.so")} == \
+        {"stream.so": False, "stream_grammar.so": False}
 
 
 def test_clone(clone):

@@ -32,6 +32,7 @@ def forget_what_is_newer(old, installation):
                      " WHERE attoptions::text ~ 'pg_attver'", database=database)
 
 
+@pytest.mark.slow
 def test_everything_carries_on_after_pg_upgrade(old_installation, installation, new_cluster):
     with Cluster(old_installation, {"fsync": "off"}) as old:
         application.create(old, "app").close()

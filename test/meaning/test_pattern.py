@@ -249,11 +249,13 @@ def run(db, seed, disturb):
     return db
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_random_patterns(db, seed):
     run(db, seed, lambda connection, number: connection)
 
 
+@pytest.mark.slow
 def test_crash_and_restore(new_cluster):
     cluster = new_cluster({"fsync": "off"})
 

@@ -2,6 +2,8 @@
 
 from datetime import timedelta
 
+import pytest
+
 from support import cql, create_database, rows, sync, value, wait_until
 from support.processes import private_kilobytes, restart, view_status, worker_pid
 
@@ -201,6 +203,7 @@ def test_dropped_objects_leave_no_data(db):
                                for table in (*STORAGE, "registry")))
 
 
+@pytest.mark.slow
 def test_memory_and_disk_level_off(db):
     cql(db, """
         CREATE STREAM s (ts timestamptz, k text, v int)

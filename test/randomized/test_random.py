@@ -165,6 +165,7 @@ def test_any_batching_gives_postgresql_answers(db, seed, batching):
     Scenario(db, seed).run(batching)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", seeds(1))
 def test_crashes_change_nothing(new_cluster, seed):
     cluster = new_cluster({"fsync": "off"})
@@ -173,6 +174,7 @@ def test_crashes_change_nothing(new_cluster, seed):
     scenario.db.close()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("memory, batching", [("0", unsynced), ("32kB", pausing)])
 @pytest.mark.parametrize("seed", seeds(1))
 def test_windows_larger_than_their_memory(new_cluster, seed, memory, batching):
@@ -181,6 +183,7 @@ def test_windows_larger_than_their_memory(new_cluster, seed, memory, batching):
         Scenario(db, seed, wide=True).run(batching)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("batching", [unsynced, pausing])
 @pytest.mark.parametrize("seed", seeds(2))
 def test_queries_of_several_levels(db, seed, batching):

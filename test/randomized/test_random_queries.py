@@ -195,16 +195,19 @@ def test_one_writer(shared_cluster, db, seed):
     Scenario(shared_cluster, db, "one writer", seed).run()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", seeds(2))
 def test_pausing(shared_cluster, db, seed):
     Scenario(shared_cluster, db, "pausing", seed).run(pausing)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", seeds(3))
 def test_concurrent_writers(shared_cluster, db, seed):
     Scenario(shared_cluster, db, "concurrent", seed, rivals=2).run()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", seeds(2))
 def test_crashes(new_cluster, seed):
     cluster = new_cluster({"fsync": "off"})

@@ -108,6 +108,7 @@ class Scenario:
         assert stragglers > 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize("seed", seeds(1))
 def test_any_batching_gives_postgresql_answers(db, seed, family):
@@ -124,6 +125,7 @@ def test_any_batching_gives_postgresql_answers(db, seed, family):
     scenario.finish(in_step, pausing)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", seeds(1))
 def test_crashes_change_nothing(new_cluster, seed):
     cluster = new_cluster({"fsync": "off"})

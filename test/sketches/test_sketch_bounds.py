@@ -13,6 +13,8 @@ import pytest
 
 from support import create_database, rows, value
 
+pytestmark = pytest.mark.slow
+
 ROWS = 100_000
 PARTS = 100
 

@@ -43,6 +43,7 @@ def check(db, size):
     assert summarize(db, f"stream.window(NULL::s, {size})") == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape, order, transactions", [
     ("narrow", "id", 1), ("narrow", "id", 100),
     ("narrow", "hashint4(id)", 1), ("narrow", "hashint4(id)", 20),

@@ -54,6 +54,11 @@ def run_client(cluster, database, program, *arguments):
     return done.stdout
 
 
+def has_assertions(binary):
+    """Whether a library or an object file calls what a failed Assert calls."""
+    return b"ExceptionalCondition" in binary.read_bytes()
+
+
 def status_of(connection, view):
     return rows(connection, "SELECT status, last_error FROM stream.views WHERE name = %s::regclass",
                 [view])[0]

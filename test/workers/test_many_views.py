@@ -91,6 +91,7 @@ class Twins:
             assert status[f"v{i}"] == status[f"twin{i}"], self.live[i]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", SEEDS)
 def test_views_give_what_they_would_alone(db, shared_cluster, seed):
     generator = random.Random(seed)

@@ -6,6 +6,8 @@ import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from support import connect, cql, create_database, rows, sync, value, wait_until
 from support.processes import WORKER, has_exited, pids, reconnect, restart
 
@@ -153,6 +155,7 @@ def test_sync_follows_events_from_worker_to_worker(db):
         assert value(db, "SELECT count(*) FROM a_runs") == sent
 
 
+@pytest.mark.slow
 def test_pipelines_join_and_part_under_load(new_cluster):
     cluster = new_cluster({"fsync": "off", "stream.max_workers_per_database": 3})
     generator = random.Random(1)

@@ -12,7 +12,7 @@ from support import connect, cql, create_database, rows, sync, value
 from support.model_time_cases import sessions_of
 from support.real_data import DATA, FLIGHTS, WEATHER_COLUMNS, assert_same, needs_data
 
-pytestmark = needs_data
+pytestmark = [needs_data, pytest.mark.slow]
 
 ZONE = "AT TIME ZONE 'America/New_York'"
 LATENESS = "15 min"

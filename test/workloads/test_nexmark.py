@@ -13,6 +13,8 @@ from support import connect, cql, create_database, rows, sync, value
 from support.model_output import assert_same_bags
 from support.processes import worker_pid
 
+pytestmark = pytest.mark.slow
+
 
 def small(directory, seed=1):
     """Two minutes of event time, so that windows close and sessions end along the way."""

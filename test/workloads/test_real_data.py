@@ -5,7 +5,7 @@ import pytest
 from support import cql, rows, sync
 from support.real_data import DATA, FLIGHTS, TEMPERATURE, WEATHER_COLUMNS, assert_same, needs_data
 
-pytestmark = needs_data
+pytestmark = [needs_data, pytest.mark.slow]
 
 
 @pytest.fixture(params=[TEMPERATURE, FLIGHTS], ids=["temperature", "flights"])

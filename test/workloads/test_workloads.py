@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import psycopg
+import pytest
 
 from support import create_database, rows, sync, value, wait_until
 from support.processes import kill_backend, kill_postmaster, pids, reconnect
@@ -93,6 +94,7 @@ def open_ledger(cluster):
     return db
 
 
+@pytest.mark.slow
 def test_ledger_through_crashes(new_cluster):
     cluster, rng = new_cluster(SETTINGS), random.Random(1)
     movements = [movement(number, rng) for number in range(16000)]
@@ -164,6 +166,7 @@ def replay_leaderboard(calls):
     return sorted(votes.values()), accepted, boards, eliminations
 
 
+@pytest.mark.slow
 def test_leaderboard_through_crashes(new_cluster):
     cluster, rng = new_cluster(SETTINGS), random.Random(3)
     calls = [(number, rng.choice([212, 415, 999]) * 10**7 + rng.randrange(5000),
