@@ -13,8 +13,8 @@
 #include "parser/parsetree.h"
 #include "utils/lsyscache.h"
 
-#include "plan/weight.h"
 #include "plan/level.h"
+#include "plan/weight.h"
 
 static void
 list_nodes(ViewPlan *plan, PlanNode *node)

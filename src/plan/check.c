@@ -96,7 +96,7 @@ check_expression(Node *node, ParseState *pstate)
 				parser_errposition(pstate, exprLocation(node)));
 	if (IsA(node, SQLValueFunction) && ((SQLValueFunction *) node)->op <= SVFOP_LOCALTIMESTAMP_N)
 		refuse_changing(pstate, "the current date or time", node);
-	/* Only at CREATE: a function may be replaced, and its results are remembered. */
+	/* Only at CREATE.  If a function becomes volatile later, pinned results keep the view whole. */
 	if (pstate != NULL && check_functions_in_node(node, find_unrepeatable, &function))
 		refuse_changing(pstate, psprintf("function %s()", get_func_name(function)), node);
 }

@@ -149,7 +149,7 @@ over_no_rows(Node *node, Moving *moving)
 	return (Node *) makeNullConst(aggref->aggtype, -1, aggref->aggcollid);
 }
 
-/* Without GROUP BY there was a row even where nothing matched. */
+/* An aggregate without GROUP BY gives a row even for no input.  Supply it where no key matches. */
 static void
 pad_outputs(Moving *moving, Use use, Decorrelated *result)
 {
@@ -269,7 +269,7 @@ move_conditions(Moving *moving, Use use, Decorrelated *result)
 		result->quals = lappend(result->quals, limit_each_key(moving));
 }
 
-/* The subquery is a range table entry, which is changed.  Returns false if it cannot be done. */
+/* Rewrite the subquery at "rtindex" in place.  Returns false if it cannot be decorrelated. */
 bool
 correlate_remove(Level *level, int rtindex, Use use, Decorrelated *result)
 {
@@ -278,6 +278,7 @@ correlate_remove(Level *level, int rtindex, Use use, Decorrelated *result)
 	Moving moving = {query, rtindex};
 	ListCell *cell;
 
+	Assert(rte->rtekind == RTE_SUBQUERY);
 	level_normalize(query);
 	simplify(query, use);
 	*result = (Decorrelated){.item = expr_reference(rtindex)};

@@ -119,8 +119,8 @@ flatten(Joining *joining, Node *node)
 }
 
 /*
- * Move an item into the kept side of an outer join, if that has a cross product
- * and the item is tied to it.  Returns whether one was.
+ * If the non-nullable side of an outer join has a cross product, move into that side an
+ * item that a condition ties to it.  Returns whether an item was moved.
  */
 static bool
 fill_in_product(Joining *joining, FromItem *outer)
@@ -168,7 +168,7 @@ take_quals(List **quals, const Bitmapset *relids, bool with_subqueries)
 	return taken;
 }
 
-/* Leave it to the executor to join an item: as the outer join does, or else by an inner join. */
+/* Have the executor join an item: as "outer" says, or by an inner join if that is NULL. */
 static Rel *
 look_up(Level *level, const Rel *rel, Node *item, const JoinExpr *outer)
 {
@@ -190,7 +190,7 @@ look_up(Level *level, const Rel *rel, Node *item, const JoinExpr *outer)
 	return result;
 }
 
-/* A LATERAL subquery is joined like one in a condition. */
+/* A LATERAL subquery is decorrelated and joined, as sublink.c does for one in a condition. */
 static Rel *
 join_lateral(Level *level, const Rel *left, const FromItem *item, JoinKind kind, List *quals,
 			 List *needed)
@@ -275,7 +275,7 @@ plan_outer_join(Level *level, const JoinExpr *join, List *quals, List *needed)
 	return rel_filter(rel, quals);
 }
 
-/* What is still to be read once the present step is done */
+/* The expressions whose columns have to survive the join that is being planned */
 static List *
 still_needed(const Joining *joining)
 {
@@ -299,7 +299,7 @@ rank_as_first(const FromItem *item)
 									   : 1;
 }
 
-/* The same for an item to be joined next */
+/* How good an item is to join next: the higher the better, and 0 if nothing ties it to "rel" */
 static int
 rank_as_next(const Joining *joining, const Rel *rel, const FromItem *item)
 {

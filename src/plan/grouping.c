@@ -36,8 +36,8 @@ typedef struct Grouping
 } Grouping;
 
 /*
- * Groups that are rebuilt on loading may get another of several equal keys,
- * while the rows of a sectioned node must come back just as they were.
+ * A sectioned node's rows must come back identical on loading.  A group that is rebuilt
+ * by replay could show 1.00 for a key that was 1.0, so keys of such types rule it out.
  */
 static bool
 can_keep_by_window(const PlanNode *input, TupleDesc keys)
@@ -149,7 +149,7 @@ grouping_plan_item(AccumulatorPlan plan, List **inputs, int offset)
 	item->first_argument = aggref->args != NIL ? offset + list_length(*inputs) : -1;
 	item->filter = -1;
 
-	/* A row that is filtered out must not fail. */
+	/* Evaluate the arguments only where FILTER holds: they might raise an error elsewhere. */
 	foreach(cell, aggref->args)
 		*inputs = lappend(*inputs, expr_case(filter, lfirst_node(TargetEntry, cell)->expr, NULL));
 
@@ -171,7 +171,7 @@ grouping_plan_item(AccumulatorPlan plan, List **inputs, int offset)
 	return item;
 }
 
-/* The input's first columns are the keys. */
+/* The keys are the first "nkeys" columns of the input.  For "aligned", see node_align. */
 AggregateNode *
 grouping_add_aggregate(const Level *level, const PlanNode *input, int nkeys, List *aggrefs,
 					   bool aligned)
@@ -182,6 +182,8 @@ grouping_add_aggregate(const Level *level, const PlanNode *input, int nkeys, Lis
 	bool final = aligned && level->plan->view->options.emit_final;
 	List *columns = NIL;
 
+	Assert(nkeys <= input->columns->natts);
+	Assert(!aligned || input->window != NULL);
 	for (int i = 0; i < nkeys; i++)
 		columns = lappend(columns, node_column(input->columns, i));
 	columns = list_concat(columns, aggrefs);
@@ -450,7 +452,7 @@ plan_groups(Grouping *grouping, const Rel *rel)
 	return &aggregate->node;
 }
 
-/* Plan the groups and HAVING.  What is left of the level reads the result, and does not group. */
+/* Plan the groups and HAVING, and rewrite the level as a plain SELECT over their result. */
 Rel *
 grouping_plan(Level *level, const Rel *rel)
 {

@@ -108,7 +108,7 @@ join_columns(const PlanNode *left, const PlanNode *right, const char *flag)
 	return columns;
 }
 
-/* The caller gives the node its inputs. */
+/* "left" and "right" give the columns.  The node has no inputs until node_set_inputs. */
 JoinNode *
 join_create_node(JoinKind kind, const PlanNode *left, const PlanNode *right)
 {
@@ -137,7 +137,7 @@ connect_inputs(const Level *level, JoinNode *join, const PlanNode *left, const P
 	int nleft = left->columns->natts;
 	PlanNode *node = &join->node;
 
-	/* With final results a window's rows come and go in one step, so none is ever replayed. */
+	/* With emit = 'final' a window's rows come and go within one step, so none needs storing. */
 	if (aligned && level->plan->view->options.emit_final)
 		node_set_inputs(node, left, right);
 	else
@@ -150,7 +150,7 @@ connect_inputs(const Level *level, JoinNode *join, const PlanNode *left, const P
 		memcpy(node->bounds + nleft, right->bounds, right->columns->natts * sizeof(Bound));
 }
 
-/* Unlike a projection, a join cannot remember what its condition gave. */
+/* A join evaluates its condition again when a row leaves, so the result must be repeatable. */
 static void
 set_condition(Level *level, JoinNode *join, List *vars, List *quals)
 {

@@ -20,8 +20,8 @@
 #include "utils/rel.h"
 
 #include "plan/describe.h"
-#include "plan/weight.h"
 #include "plan/level.h"
+#include "plan/weight.h"
 
 static Rel *
 plan_table(const RangeTblEntry *rte, int rtindex, List *vars)
@@ -38,7 +38,7 @@ plan_table(const RangeTblEntry *rte, int rtindex, List *vars)
 	return rel_create(&table->node, vars, bms_make_singleton(rtindex));
 }
 
-/* Its tables' privileges are checked as those of its owner, as the relcache has marked them. */
+/* A plain view's query.  The relcache has marked its tables to be checked as the view's owner. */
 Query *
 leaf_expand_view(const Level *level, Oid relid)
 {
@@ -56,7 +56,7 @@ leaf_expand_view(const Level *level, Oid relid)
 	return query;
 }
 
-/* So that nothing is computed, kept or captured for columns that nobody reads */
+/* Make a subquery's unread columns NULL, so that nothing is computed or captured for them. */
 static void
 blank_unused(Query *query, int rtindex, List *vars)
 {
@@ -154,7 +154,6 @@ spell_whole_row(const Level *level, const Var *var)
 	return row;
 }
 
-/* "quals" read no other item, and contain no subquery. */
 Rel *
 leaf_plan(Level *level, Node *item, List *quals, List *needed)
 {
@@ -166,6 +165,8 @@ leaf_plan(Level *level, Node *item, List *quals, List *needed)
 	bool whole_row = false;
 	Rel *rel;
 	ListCell *cell;
+
+	Assert(bms_is_subset(vars_relids((Node *) quals), from_relids(item)));
 
 	/* A whole row is a column of its own, since an outer join may make it NULL. */
 	foreach(cell, kind == RTE_RELATION || kind == RTE_SUBQUERY ? columns : NIL)

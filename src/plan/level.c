@@ -36,7 +36,7 @@ level_give_up(Level *level, const char *obstacle)
 		level->obstacle = obstacle;
 }
 
-/* Add a range table entry: for a subquery, or without one only for its number. */
+/* Add a range table entry and return its index.  Without a subquery it only reserves the index. */
 int
 level_add_entry(Level *level, Query *subquery)
 {

@@ -14,21 +14,22 @@
 #include "plan/windowtype.h"
 
 /*
- * On meeting something that has no incremental plan, the planner notes it as
- * the obstacle and carries on as best it can.  The result is thrown away.
+ * On meeting something that has no incremental plan, the planner calls level_give_up
+ * and carries on as best it can.  level_plan then throws that attempt away, and plans
+ * the level again with more of it left to the executor.
  */
 typedef struct Level
 {
 	ViewPlan *plan;
-	ParseState *pstate; /* only at CREATE */
-	Query *query;		/* a copy, with no references to joins' columns */
-	const char *obstacle;
-	bool groups; /* its aggregates are being planned incrementally */
+	ParseState *pstate;	  /* only at CREATE */
+	Query *query;		  /* a copy, with no references to joins' columns */
+	const char *obstacle; /* what level_give_up was first told, or NULL */
+	bool groups;		  /* its aggregates are being planned incrementally */
 } Level;
 
 /*
- * Some FROM items, joined.  Conditions and lookups gather here until columns
- * are asked for, so that one node can apply them all.
+ * Some FROM items, joined.  Conditions and lookups wait here until rel_compute
+ * is called, so that one node can apply them all.
  */
 typedef struct Rel
 {
@@ -37,7 +38,7 @@ typedef struct Rel
 	Bitmapset *relids;
 	List *quals;
 	Node *lookups; /* a join tree for the executor, or NULL */
-	int place;	   /* the range table entry that stands for the node in that */
+	int place;	   /* the range table entry that stands for "node" in "lookups" */
 } Rel;
 
 /* What a part of a query reads, at any depth and through plain views */
@@ -205,8 +206,8 @@ extern bool ordered_wait_for_clock(const PlanNode *node);
 extern const PlanNode *ordered_input(const PlanNode *input, int time, SortKey *keys, int nkeys);
 
 /*
- * pattern.c.  A MATCH_RECOGNIZE is a level of its own.  Of that, only its range
- * table and the expressions within its markers are checked like any others.
+ * pattern.c.  A MATCH_RECOGNIZE is a level of its own.  sources_check looks only at
+ * that level's FROM and at pattern_expressions, since the rest of it is markers.
  */
 extern bool pattern_is_level(const Query *query);
 extern void pattern_check_input(Query *query);

@@ -14,7 +14,7 @@
 #include "plan/expr.h"
 #include "plan/level.h"
 
-/* A node of whose rows nothing is known, but that they may leave */
+/* A node without inputs yet.  It promises nothing about its rows, which may leave in any order. */
 PlanNode *
 node_create(NodeKind kind, Size size, TupleDesc columns)
 {
@@ -27,12 +27,13 @@ node_create(NodeKind kind, Size size, TupleDesc columns)
 	return node;
 }
 
-/* The node starts out as one that passes its input through. */
+/* A node with the columns and properties of its input.  Clear each that it does not preserve. */
 PlanNode *
 node_above(const PlanNode *input, NodeKind kind, Size size)
 {
 	PlanNode *node = palloc0(size);
 
+	Assert(size >= sizeof(PlanNode));
 	*node = *input;
 	node->kind = kind;
 	node->input = input;
@@ -69,6 +70,7 @@ node_column(TupleDesc columns, int column)
 {
 	Form_pg_attribute attribute = TupleDescAttr(columns, column);
 
+	Assert(column >= 0 && column < columns->natts);
 	return makeVar(1, (AttrNumber) (column + 1), attribute->atttypid, attribute->atttypmod,
 				   attribute->attcollation, 0);
 }
@@ -109,7 +111,7 @@ node_set_columns(PlanNode *node, List *expressions)
 	ExecTypeSetColNames(node->columns, names);
 }
 
-/* Expressions are evaluated on these columns of a node. */
+/* Note that some expression reads these columns of a node: see WindowNode.fails_alike. */
 void
 node_note_evaluation(const PlanNode *node, const Bitmapset *columns)
 {
@@ -130,9 +132,10 @@ add_keeper(const PlanNode *input, NodeKind kind, bool aligned)
 }
 
 /*
- * Prepare for a node that keeps state.  If that is kept by window, it can go
- * with the window.  If not, the node outlives the windows, which will not be
- * replayed to it: so rows that can leave have to be retained on its behalf.
+ * Return the input to give a node that stores its own state when rows never leave, and
+ * otherwise rebuilds it by replay.  "aligned" says that the node keeps its state by
+ * window, and drops it with the window.  If not, the node outlives closed windows, whose
+ * rows are not replayed, so a NODE_RETAIN has to store those rows for it.
  */
 const PlanNode *
 node_align(const PlanNode *input, bool aligned)
@@ -142,7 +145,7 @@ node_align(const PlanNode *input, bool aligned)
 			   : input;
 }
 
-/* The same for a node that stores nothing, and needs every row replayed. */
+/* Return the input to give a node that stores nothing, and needs every row replayed. */
 const PlanNode *
 node_replayed(const PlanNode *input, bool aligned)
 {
@@ -157,7 +160,7 @@ node_has_windows(const PlanNode *node)
 	return node->sectioned && node->window != NULL && node->window->kind == WINDOW_HOP;
 }
 
-/* Are they events whose sessions have yet to be grouped? */
+/* Are the rows events whose sessions have yet to be grouped? */
 bool
 node_in_sessions(const PlanNode *node)
 {

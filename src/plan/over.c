@@ -380,7 +380,7 @@ plan_by_partition(Level *level, const Rel *rel, Calls *calls)
 	return name_results(&node->node, rel, vars, calls, calls->functions);
 }
 
-/* Plan the window functions.  What is left of the level reads the result, and has none. */
+/* Plan the window functions, and rewrite the level to read their results as columns. */
 const Rel *
 over_plan(Level *level, const Rel *rel)
 {

@@ -257,7 +257,6 @@ read_condition(Reader *reader, const FuncExpr *call)
 	lfirst(condition) = read_expression(lsecond(call->args), reader);
 }
 
-/* The query is one of which pattern_is_level holds. */
 PatternClause
 pattern_read(const Query *query, ParseState *pstate)
 {
@@ -266,6 +265,7 @@ pattern_read(const Query *query, ParseState *pstate)
 	Reader reader = {clause.plan, pstate};
 	ListCell *cell;
 
+	Assert(pattern_is_level(query));
 	if (query->hasTargetSRFs)
 		plan_refuse(pstate, "a set-returning function in MEASURES", -1);
 	require(!level_is_aggregating(query) && !query->hasWindowFuncs && query->cteList == NIL &&

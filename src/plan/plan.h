@@ -27,30 +27,32 @@ typedef enum Bound
 	BOUND_NONE,
 	BOUND_START,
 	BOUND_END,
-	BOUND_TIME /* no bound, but the event time of rows that have no window */
+	BOUND_TIME /* the event time of rows that have no window */
 } Bound;
 
 /*
- * What is said of rows here is said of those that the node emits.  A node whose
- * rows can leave emits those that still can when its view is loaded.
+ * The fields from "columns" on describe the rows that the node emits, and the nodes
+ * above rely on them: see README.md.  When a view is loaded, a node whose rows can
+ * leave must emit again all those that still can.
  */
 typedef struct PlanNode
 {
 	NodeKind kind;
-	int number; /* from 0, inputs first */
+	int number; /* its place in ViewPlan.nodes; inputs come first */
 	List *inputs;
 	const struct PlanNode *input; /* the first of them */
-	TupleDesc columns;
-	Retraction retraction;
-	bool grows;		 /* no row does leave, though all are emitted on loading */
-	bool settled;	 /* an instant's changes come at its end, and are net */
-	bool looks_up;	 /* tables beside these rows are looked up, not followed */
-	bool has_events; /* each row comes from an event */
-	bool positioned; /* and no two from the same one */
-	bool sectioned;	 /* each has a section, a time at whose grace it is final */
-	Bound *bounds;	 /* by column: which bound of its window, or its event time, it holds */
 
-	struct WindowNode *window; /* whose events or windows they are, if any */
+	TupleDesc columns;
+	Retraction retraction; /* can rows leave, and in what order? */
+	bool grows;			   /* rows are replayed on loading as if they could leave, but none does */
+	bool settled;		   /* an instant's changes come at its end, and none cancels another */
+	bool looks_up;		   /* a table that is joined to these rows is looked up, not followed */
+	bool has_events;	   /* each row comes from an event, which Batch.events gives */
+	bool positioned;	   /* and no two rows come from the same event */
+	bool sectioned;		   /* each row has a section: the time after whose grace it is final */
+	Bound *bounds;		   /* by column: is it window_start, window_end or the event time? */
+
+	struct WindowNode *window; /* the one that the rows' events or sections come from, if any */
 } PlanNode;
 
 /* A column that has the event time of rows */
@@ -68,8 +70,9 @@ typedef enum WindowKind
 } WindowKind;
 
 /*
- * Its columns are the stream's, the weight, then window_start and window_end.  For a
- * SESSION both of those point to the event's session, until a NODE_SESSIONS.
+ * The columns are the stream's, then the weight, and in a window that closes window_start
+ * and window_end.  For a SESSION those two hold the event's session instead, until a
+ * NODE_SESSIONS replaces them.
  */
 typedef struct WindowNode
 {
@@ -82,15 +85,15 @@ typedef struct WindowNode
 	int slide_months;
 	pg_tz *zone;		  /* NULL for UTC */
 	bool calendar;		  /* see boundary.h */
-	TimestampTz earliest; /* it passes over the events that are not within these, */
+	TimestampTz earliest; /* SINCE and BETWEEN: other events are left out */
 	TimestampTz latest;
-	Expr *filter; /* or fail this */
+	Expr *filter; /* the window's own WHERE, or NULL */
 	bool filter_can_fail;
 	double sample;		  /* the share of its events that the next node keeps */
 	Bitmapset *partition; /* columns are numbered from 0 */
 	Bitmapset *used;	  /* the columns that anything reads */
 	bool panes;			  /* HOP, RANGE: emit each event once, for the aggregate's panes */
-	bool fails_alike;	  /* HOP: no expression on its events reads the bounds */
+	bool fails_alike;	  /* HOP: an event that fails in one window fails in all */
 	bool deferred;		  /* HOP: emit a window's events when it closes */
 	bool implied;		  /* the query has no window here, but needs the events in order */
 	bool repeated;		  /* an earlier node has the same window, and reports its errors */
@@ -111,7 +114,7 @@ typedef struct ProjectNode
 	List *targets;		  /* Exprs */
 	Bitmapset *evaluated; /* input columns that are not merely passed on */
 	bool can_fail;
-	bool remembers; /* keep each result, since evaluating again may give another */
+	bool remembers; /* pin each result, since evaluating again may give another */
 } ProjectNode;
 
 /*
@@ -303,20 +306,20 @@ typedef struct OverNode
 	int nkeys; /* further sort keys */
 	SortKey *keys;
 	List *functions;
-	int64 lead; /* so many of a partition's last rows may yet change */
+	int64 lead; /* how many of a partition's last rows may yet change */
 } OverNode;
 
 typedef struct ViewPlan
 {
 	const ViewDef *view;
 	List *nodes;   /* by number; the last is the output */
-	List *windows; /* those among them that read a stream */
-	List *tables;  /* and those that follow a table */
+	List *windows; /* the nodes that read a stream */
+	List *tables;  /* the nodes that follow a table */
 	List *queries; /* each level of the query, for its privileges */
 	List *views;   /* the plain views whose queries have become part of the plan */
-	int merged;	   /* how often one was merged into the level that reads it: see product.c */
-	bool timed;
-	int effort; /* levels that have been planned, some of them twice */
+	int merged;	   /* how many plain views product.c has merged into their readers */
+	bool timed;	   /* it has a window, stream.now() or "every", and so a clock */
+	int effort;	   /* levels that have been planned, some of them twice */
 } ViewPlan;
 
 /* The numbers of nodes that plans can have in common */

@@ -7,7 +7,10 @@
 #include "plan/describe.h"
 #include "plan/level.h"
 
-/* A window decodes only the columns in use, so nothing but this may read one. */
+/*
+ * Filter rows and compute columns.  A window decodes only the columns in WindowNode.used,
+ * which this adds to, so every other kind of node reads a window through a projection.
+ */
 const PlanNode *
 node_project(const PlanNode *input, Node *condition, List *targets)
 {

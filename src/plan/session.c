@@ -88,7 +88,7 @@ is_aggregated(const Level *level, const Rel *rel, const JoinExpr *window)
 	return by_bound;
 }
 
-/* Given a SESSION window, return what gives the level the columns that it needs of that. */
+/* Put a NODE_SESSIONS above a SESSION window, unless the level will aggregate each session. */
 Rel *
 session_plan(Level *level, Rel *rel, const Node *item, List *vars)
 {
@@ -97,6 +97,7 @@ session_plan(Level *level, Rel *rel, const Node *item, List *vars)
 	AggregateNode *sessions;
 	ListCell *cell;
 
+	Assert(node_in_sessions(rel->node));
 	if (is_aggregated(level, rel, (const JoinExpr *) item))
 		return rel;
 	foreach(cell, vars)

@@ -241,7 +241,8 @@ survey_item(Survey *survey, const RangeTblRef *item, const JoinExpr *window)
 		if (marker_is_call(lfirst(cell), MARKER_FILTER))
 			survey_node((Node *) lfirst_node(FuncExpr, cell)->args, survey);
 
-	/* Only at CREATE: one that is looked up may be replaced, and is then taken as it is. */
+	/* Only at CREATE: a plain view that is looked up may be replaced, and is then taken as it is.
+	 */
 	if (rte->rtekind == RTE_RELATION && rte->relkind == RELKIND_VIEW && survey->pstate != NULL)
 	{
 		Query *query = sources_view_query(rte->relid, survey->views);
@@ -367,7 +368,7 @@ sources_read_by(Node *node)
 	return reading.reads;
 }
 
-/* The same for a part of a query's join tree */
+/* The READS flags of a part of a query's join tree */
 int
 sources_of_item(const Query *query, Node *item)
 {

@@ -142,7 +142,7 @@ read_limit(Node *qual, TimeComparison *limit)
 	return !limit->has_months;
 }
 
-/* Like rel_compute.  A condition that is no plain comparison is left to be refused. */
+/* rel_compute for conditions with stream.now().  check_no_markers refuses any that is left. */
 const PlanNode *
 temporal_plan(Level *level, const Rel *rel, List *expressions)
 {

@@ -2,9 +2,9 @@
  * top.c
  *	  Planning LIMIT, DISTINCT ON and the top rows of each group.
  *
- * The last is a subquery with row_number, rank or dense_rank, on which the
- * query around it puts a constant upper bound.  Each of them follows a node
- * whose columns are the level's target list, hidden entries included.
+ * The top rows of each group are written as a subquery with row_number, rank or
+ * dense_rank, on which the query around it puts a constant upper bound.  In all three
+ * cases the input's columns are the level's target list, hidden entries included.
  */
 #include "postgres.h"
 
@@ -188,6 +188,7 @@ top_plan_limit(const Query *query, const PlanNode *input)
 {
 	TopNode *top = add_top(query, input, NIL, query->sortClause, top_constant(query->limitCount));
 
+	Assert(top_check(query) == NULL);
 	if (query->limitOffset != NULL &&
 		pg_add_s64_overflow(top->last, top->skip = top_constant(query->limitOffset), &top->last))
 		top->last = PG_INT64_MAX;

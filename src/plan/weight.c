@@ -19,8 +19,8 @@
 #include "catalog/marker.h"
 #include "catalog/registry.h"
 #include "catalog/streamdef.h"
-#include "plan/weight.h"
 #include "compat.h"
+#include "plan/weight.h"
 
 #define SUBQUERY_HINT "Select stream.weight() as a column in a subquery that reads only the stream."
 

@@ -16,8 +16,8 @@
 
 #include "catalog/marker.h"
 #include "plan/describe.h"
-#include "plan/weight.h"
 #include "plan/level.h"
+#include "plan/weight.h"
 #include "state/key.h"
 
 static void

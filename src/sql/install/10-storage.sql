@@ -176,7 +176,7 @@ CREATE TABLE stream_catalog.consumer (
     PRIMARY KEY (source, key, step)
 );
 
--- What a view's stored state was made for; see src/plan/signature.c
+-- What a view's stored state was made for; see src/view/signature.c
 CREATE TABLE stream_catalog.signature (
     view bigint,
     node bigint,                            -- its place in the plan
