@@ -13,8 +13,8 @@
 
 #include "executor/tuptable.h"
 
-#include "catalog/registry.h"
 #include "log/read.h"
+#include "storage/registry.h"
 
 #define CHANGE_REMOVES 0x01
 #define CHANGE_INHERITED 0x02 /* the row is a descendant's */

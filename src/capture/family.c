@@ -16,7 +16,7 @@
 #include "utils/snapmgr.h"
 
 #include "capture/capture.h"
-#include "catalog/inputs.h"
+#include "storage/inputs.h"
 
 /* A table's children or its parents.  A NULL snapshot is the catalogs' own. */
 static List *

@@ -26,12 +26,12 @@
 #include "utils/snapmgr.h"
 
 #include "capture/capture.h"
-#include "catalog/inputs.h"
 #include "catalog/managed.h"
 #include "catalog/marker.h"
-#include "storage/tables.h"
 #include "compat.h"
 #include "log/append.h"
+#include "storage/inputs.h"
+#include "storage/tables.h"
 
 static const struct
 {

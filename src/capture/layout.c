@@ -9,7 +9,7 @@
 #include "utils/rel.h"
 
 #include "capture/capture.h"
-#include "catalog/inputs.h"
+#include "storage/inputs.h"
 
 static AttrNumber
 find_column(Relation table, const char *name)

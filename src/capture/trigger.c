@@ -21,10 +21,10 @@
 #include "utils/syscache.h"
 
 #include "capture/capture.h"
-#include "catalog/inputs.h"
-#include "support/invalidate.h"
 #include "compat.h"
 #include "log/append.h"
+#include "storage/inputs.h"
+#include "support/invalidate.h"
 
 PG_FUNCTION_INFO_V1(capture_trigger);
 

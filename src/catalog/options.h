@@ -8,6 +8,8 @@
 #include "datatype/timestamp.h"
 #include "parser/parse_node.h"
 
+#include "support/duration.h"
+
 typedef enum Overload
 {
 	OVERLOAD_WAIT,
@@ -57,10 +59,5 @@ extern bool options_is_for_view(const char *name);
 extern void options_divide(List *options, List **for_stream, List **for_view);
 extern List *options_to_store(List *options);
 extern DefElem *options_find(List *options, const char *name);
-
-extern int64 duration_from_interval(const Interval *interval, const char *what);
-extern int64 duration_of_window(const Interval *interval, const char *what, int *months);
-extern Interval *duration_to_interval(int64 duration);
-extern char *duration_to_string(int64 duration);
 
 #endif

@@ -31,8 +31,8 @@
 #include "utils/syscache.h"
 
 #include "catalog/ready.h"
-#include "support/role.h"
 #include "storage/tables.h"
+#include "support/role.h"
 
 /* The materialized view, or InvalidOid */
 Oid

@@ -21,10 +21,10 @@
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
-#include "support/invalidate.h"
 #include "catalog/ready.h"
-#include "catalog/registry.h"
 #include "catalog/streamdef.h"
+#include "storage/registry.h"
+#include "support/invalidate.h"
 #include "timeline.h"
 
 #define RESTORED_POLL_MILLISECONDS 50

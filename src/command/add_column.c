@@ -18,9 +18,9 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "syntax/statement.h"
 #include "log/append.h"
 #include "log/order.h"
+#include "syntax/statement.h"
 
 /*
  * Stored events may still have the id of a dropped column, of which a dump keeps

@@ -14,8 +14,8 @@
 #include "nodes/makefuncs.h"
 #include "utils/lsyscache.h"
 
-#include "syntax/statement.h"
 #include "log/append.h"
+#include "syntax/statement.h"
 
 #define STREAM_HINT \
 	"Write ALTER STREAM name, then ADD COLUMN, DROP COLUMN, RENAME, OWNER TO, SET (options) or RESET (options)."

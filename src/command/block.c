@@ -16,10 +16,10 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "storage/tables.h"
 #include "compat.h"
+#include "ddl/protect.h"
+#include "storage/tables.h"
 #include "syntax/statement.h"
-#include "ddl/ddl.h"
 
 PG_FUNCTION_INFO_V1(cql_inline_handler);
 PG_FUNCTION_INFO_V1(cql_call_handler);

@@ -14,9 +14,9 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
-#include "syntax/statement.h"
 #include "output/output.h"
 #include "output/writer.h"
+#include "syntax/statement.h"
 
 /* The table's columns, named as the statement or else the query names them */
 TupleDesc

@@ -13,10 +13,10 @@
 #include "utils/lsyscache.h"
 
 #include "catalog/ready.h"
-#include "catalog/registry.h"
 #include "catalog/streamdef.h"
-#include "syntax/statement.h"
 #include "log/append.h"
+#include "storage/registry.h"
+#include "syntax/statement.h"
 
 #define STREAM_HINT "Write CREATE STREAM name (columns) WITH (options), or AS a query."
 

@@ -9,12 +9,11 @@
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
-#include "catalog/inputs.h"
+#include "storage/inputs.h"
+#include "storage/registry.h"
+#include "storage/triggers.h"
 #include "support/role.h"
-#include "catalog/redact.h"
-#include "catalog/triggers.h"
 #include "syntax/statement.h"
-#include "ddl/ddl.h"
 
 #define DROP_HINT "Write DROP STREAM or DROP CONTINUOUS VIEW, then names, then CASCADE if need be."
 
@@ -156,10 +155,10 @@ owner_of_reader(List *name, Oid *relid)
 				 ? get_relname_relid(given->relname, get_namespace_oid(given->schemaname, true))
 				 : RelnameGetRelid(given->relname);
 	if (!OidIsValid(*relid) || !registry_find(*relid, &entry) || !registration_is_view(&entry) ||
-		entry.relation != *relid || redact_acts_as_owner(*relid))
+		entry.relation != *relid || role_acts_as_owner(*relid))
 		return InvalidOid;
 	foreach(cell, viewdef_relations(entry.definition, true))
-		if (redact_acts_as_owner(lfirst_oid(cell)))
+		if (role_acts_as_owner(lfirst_oid(cell)))
 			return role_owner_of(*relid);
 	return InvalidOid;
 }

@@ -7,8 +7,8 @@
 #include "utils/lsyscache.h"
 
 #include "plan/nodetype.h"
-#include "syntax/statement.h"
 #include "plan/pattern.h"
+#include "syntax/statement.h"
 
 static void
 find_ordered_streams(const PlanNode *node, bool ordered, List **streams)

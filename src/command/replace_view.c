@@ -23,11 +23,11 @@
 #include "utils/snapmgr.h"
 
 #include "capture/capture.h"
-#include "catalog/inputs.h"
-#include "syntax/statement.h"
-#include "ddl/ddl.h"
+#include "ddl/register.h"
 #include "log/append.h"
 #include "output/output.h"
+#include "storage/inputs.h"
+#include "syntax/statement.h"
 #include "view/replace.h"
 
 #define COLUMNS_HINT "A replacement can only add columns, at the end."

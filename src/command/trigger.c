@@ -29,12 +29,12 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
-#include "catalog/registry.h"
-#include "catalog/redact.h"
-#include "catalog/triggers.h"
-#include "syntax/clause.h"
 #include "ddl/trigger.h"
 #include "log/append.h"
+#include "storage/registry.h"
+#include "storage/triggers.h"
+#include "support/role.h"
+#include "syntax/clause.h"
 
 #define CREATE_HINT \
 	"Write CREATE CONTINUOUS TRIGGER name ON stream FOR EACH EVENT or FOR EACH TRANSACTION, " \
@@ -252,8 +252,8 @@ find_owned(Target *target, LOCKMODE mode, bool missing_ok)
 							  ? triggers_find_name(target->source.id, target->name)
 							  : NULL;
 
-	if (entry != NULL && !redact_acts_as_owner(entry->definition) &&
-		!redact_acts_as_owner(target->source.relation))
+	if (entry != NULL && !role_acts_as_owner(entry->definition) &&
+		!role_acts_as_owner(target->source.relation))
 		ereport(
 			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 			errmsg("must be owner of continuous trigger \"%s\" or of its stream", target->name));

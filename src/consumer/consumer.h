@@ -8,7 +8,7 @@
 #include "nodes/pg_list.h"
 #include "utils/snapshot.h"
 
-#include "catalog/place.h"
+#include "storage/place.h"
 
 typedef struct Consumer
 {

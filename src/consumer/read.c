@@ -17,12 +17,12 @@
 #include "utils/wait_event.h"
 
 #include "catalog/ready.h"
-#include "catalog/registry.h"
-#include "catalog/redact.h"
+#include "storage/registry.h"
 #include "consumer/consumer.h"
 #include "log/conflict.h"
 #include "log/cursor.h"
 #include "log/order.h"
+#include "support/role.h"
 #include "wakeup/wakeup.h"
 
 PG_FUNCTION_INFO_V1(consumer_read);
@@ -265,7 +265,7 @@ consumer_status(PG_FUNCTION_ARGS)
 	{
 		const Registration *entry = lfirst(streams);
 
-		if (entry->kind != KIND_STREAM || !redact_may_read(entry->relation))
+		if (entry->kind != KIND_STREAM || !role_may_read(entry->relation))
 			continue;
 		foreach(cell, consumer_list(entry->id, GetActiveSnapshot()))
 			describe_consumer(entry->relation, lfirst(cell), (ReturnSetInfo *) fcinfo->resultinfo);

@@ -10,7 +10,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "catalog/inputs.h"
+#include "storage/inputs.h"
 #include "dataflow/table_input.h"
 
 #define MAX_BATCH_BYTES (8 * 1024 * 1024)

@@ -10,7 +10,6 @@
 
 #include "access/relation.h"
 #include "access/xact.h"
-#include "support/error.h"
 #include "executor/spi.h"
 #include "fmgr.h"
 #include "miscadmin.h"
@@ -19,14 +18,16 @@
 #include "utils/snapmgr.h"
 
 #include "catalog/ready.h"
-#include "catalog/registry.h"
-#include "support/role.h"
-#include "storage/tables.h"
-#include "catalog/triggers.h"
-#include "ddl/ddl.h"
+#include "ddl/adopt.h"
+#include "ddl/register.h"
 #include "ddl/trigger.h"
 #include "log/append.h"
 #include "log/order.h"
+#include "storage/registry.h"
+#include "storage/tables.h"
+#include "storage/triggers.h"
+#include "support/error.h"
+#include "support/role.h"
 
 PG_FUNCTION_INFO_V1(ddl_start);
 

@@ -25,11 +25,12 @@
 #include "utils/syscache.h"
 
 #include "capture/capture.h"
-#include "catalog/inputs.h"
 #include "catalog/ready.h"
 #include "compat.h"
-#include "ddl/ddl.h"
+#include "ddl/follow.h"
+#include "ddl/register.h"
 #include "ddl/restore.h"
+#include "storage/inputs.h"
 
 static bool
 has_source(List *sources, int64 id)

@@ -17,7 +17,6 @@
 #include "catalog/pg_type.h"
 #include "commands/dbcommands.h"
 #include "commands/defrem.h"
-#include "ddl/restore.h"
 #include "miscadmin.h"
 #include "tcop/utility.h"
 #include "utils/acl.h"
@@ -28,20 +27,22 @@
 #include "utils/syscache.h"
 
 #include "capture/capture.h"
-#include "catalog/inputs.h"
 #include "catalog/options.h"
 #include "catalog/ready.h"
-#include "catalog/registry.h"
-#include "catalog/replacement.h"
-#include "catalog/rowtype.h"
-#include "storage/tables.h"
 #include "compat.h"
-#include "ddl/ddl.h"
+#include "ddl/follow.h"
+#include "ddl/hooks.h"
+#include "ddl/protect.h"
+#include "ddl/restore.h"
+#include "ddl/rowtype.h"
 #include "ddl/trigger.h"
+#include "ddl/types.h"
 #include "log/append.h"
+#include "storage/inputs.h"
+#include "storage/registry.h"
+#include "storage/replacement.h"
+#include "storage/tables.h"
 #include "wakeup/wakeup.h"
-
-const Node *ddl_own_command;
 
 static ProcessUtility_hook_type next_process_utility;
 static object_access_hook_type next_object_access;

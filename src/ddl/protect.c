@@ -8,7 +8,6 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_inherits.h"
 #include "commands/tablecmds.h"
-#include "ddl/restore.h"
 #include "foreign/foreign.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
@@ -19,11 +18,16 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "catalog/inputs.h"
 #include "catalog/ready.h"
-#include "catalog/registry.h"
-#include "catalog/triggers.h"
-#include "ddl/ddl.h"
+#include "ddl/protect.h"
+#include "ddl/register.h"
+#include "ddl/restore.h"
+#include "ddl/types.h"
+#include "storage/inputs.h"
+#include "storage/registry.h"
+#include "storage/triggers.h"
+
+const Node *ddl_own_command;
 
 /* A dropped column, and who cannot do without it */
 struct ColumnLoss

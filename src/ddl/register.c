@@ -10,9 +10,9 @@
 
 #include "capture/capture.h"
 #include "catalog/dependencies.h"
-#include "catalog/inputs.h"
-#include "ddl/ddl.h"
+#include "ddl/register.h"
 #include "log/append.h"
+#include "storage/inputs.h"
 
 /* A mark in the log says where in the order the view begins.  Returns its id. */
 int64

@@ -21,11 +21,11 @@
 #include "utils/snapmgr.h"
 
 #include "catalog/ready.h"
-#include "catalog/registry.h"
-#include "storage/tables.h"
 #include "compat.h"
-#include "ddl/ddl.h"
+#include "ddl/adopt.h"
 #include "ddl/restore.h"
+#include "storage/registry.h"
+#include "storage/tables.h"
 #include "wakeup/wakeup.h"
 
 PG_FUNCTION_INFO_V1(ddl_restored);

@@ -8,10 +8,10 @@
 #include "utils/builtins.h"
 
 #include "catalog/ready.h"
-#include "catalog/registry.h"
-#include "catalog/triggers.h"
 #include "ddl/trigger.h"
 #include "log/append.h"
+#include "storage/registry.h"
+#include "storage/triggers.h"
 
 /* With start = 'now', a mark in the log says where in the order the trigger begins. */
 void

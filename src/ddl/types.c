@@ -27,11 +27,12 @@
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
-#include "catalog/inputs.h"
-#include "catalog/registry.h"
-#include "ddl/ddl.h"
+#include "ddl/register.h"
+#include "ddl/types.h"
 #include "plan/layout.h"
 #include "plan/level.h"
+#include "storage/inputs.h"
+#include "storage/registry.h"
 
 #define VIEW_HINT "Drop the continuous view first, and create it again afterwards."
 

@@ -15,10 +15,10 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
-#include "log/append.h"
-#include "settings.h"
 #include "ingest/admit.h"
 #include "ingest/backlog.h"
+#include "log/append.h"
+#include "settings.h"
 
 #define EVENTS_PER_LOOK 64
 

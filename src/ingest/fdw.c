@@ -8,7 +8,8 @@
 #include "catalog/pg_foreign_table.h"
 
 #include "catalog/options.h"
-#include "ingest/ingest.h"
+#include "ingest/insert.h"
+#include "ingest/select.h"
 
 PG_FUNCTION_INFO_V1(source_fdw_handler);
 PG_FUNCTION_INFO_V1(source_fdw_validator);

@@ -14,10 +14,10 @@
 #include "utils/rel.h"
 #include "utils/timestamp.h"
 
+#include "ingest/admit.h"
+#include "ingest/insert.h"
 #include "log/append.h"
 #include "log/event.h"
-#include "ingest/admit.h"
-#include "ingest/ingest.h"
 #include "timeline.h"
 
 PG_FUNCTION_INFO_V1(source_advance);

@@ -20,11 +20,12 @@
 #include "utils/snapmgr.h"
 
 #include "compat.h"
+#include "ingest/select.h"
+#include "ingest/weight.h"
 #include "log/append.h"
 #include "log/conflict.h"
 #include "log/order.h"
 #include "log/read.h"
-#include "ingest/ingest.h"
 
 typedef struct SelectState
 {

@@ -17,8 +17,8 @@
 #include "utils/builtins.h"
 #include "utils/syscache.h"
 
+#include "ingest/weight.h"
 #include "plan/weight.h"
-#include "ingest/ingest.h"
 
 PG_FUNCTION_INFO_V1(source_weight);
 PG_FUNCTION_INFO_V1(source_weight_of);

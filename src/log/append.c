@@ -24,11 +24,11 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "storage/tables.h"
 #include "log/append.h"
 #include "log/chunk.h"
 #include "log/conflict.h"
 #include "log/event.h"
+#include "storage/tables.h"
 #include "wakeup/wakeup.h"
 
 /* Past this many, all the chunks in memory are written. */

@@ -6,8 +6,8 @@
 #define STREAM_LOG_CHUNK_H
 
 #include "catalog/streamdef.h"
-#include "storage/tables.h"
 #include "log/event.h"
+#include "storage/tables.h"
 
 typedef struct Chunk
 {

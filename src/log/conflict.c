@@ -18,9 +18,9 @@
 #include "storage/predicate.h"
 #include "utils/snapmgr.h"
 
-#include "storage/tables.h"
 #include "log/conflict.h"
 #include "log/frontier.h"
+#include "storage/tables.h"
 
 /* Report a conflict with the writer of each chunk of a source that a scan finds. */
 static void

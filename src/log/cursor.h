@@ -5,8 +5,8 @@
 #ifndef STREAM_LOG_CURSOR_H
 #define STREAM_LOG_CURSOR_H
 
-#include "catalog/place.h"
 #include "log/read.h"
+#include "storage/place.h"
 
 typedef struct LogCursor
 {

@@ -18,8 +18,8 @@
 
 #include "catalog/ready.h"
 #include "log/frontier.h"
-#include "log/tid_hint.h"
 #include "log/order.h"
+#include "log/tid_hint.h"
 
 typedef struct UnorderedList
 {

@@ -13,8 +13,8 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
-#include "log/tid_hint.h"
 #include "log/read.h"
+#include "log/tid_hint.h"
 
 /* A gathered batch should still be in the cache when it is decoded. */
 #define GATHERED_BYTES (256 * 1024)

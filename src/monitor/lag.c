@@ -20,8 +20,8 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
-#include "catalog/inputs.h"
-#include "catalog/triggers.h"
+#include "storage/inputs.h"
+#include "storage/triggers.h"
 #include "monitor/lag.h"
 #include "view/view.h"
 #include "ingest/backlog.h"

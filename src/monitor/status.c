@@ -18,14 +18,15 @@
 #include "utils/timestamp.h"
 
 #include "support/error.h"
-#include "catalog/inputs.h"
-#include "catalog/redact.h"
+#include "storage/inputs.h"
+#include "monitor/redact.h"
 #include "log/cut.h"
 #include "view/progress.h"
 #include "monitor/status.h"
 #include "monitor/waiting.h"
 #include "wakeup/wakeup.h"
 #include "dataflow/window.h"
+#include "support/role.h"
 
 PG_FUNCTION_INFO_V1(status_streams);
 PG_FUNCTION_INFO_V1(status_views);
@@ -77,7 +78,7 @@ readable(bool views, Snapshot snapshot)
 	foreach(cell, entries)
 		if ((views ? !registration_is_view(lfirst(cell))
 				   : ((Registration *) lfirst(cell))->kind != KIND_STREAM) ||
-			!redact_may_read(((Registration *) lfirst(cell))->relation))
+			!role_may_read(((Registration *) lfirst(cell))->relation))
 			entries = foreach_delete_current(entries, cell);
 	return entries;
 }
@@ -332,7 +333,7 @@ status_explain(PG_FUNCTION_ARGS)
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("\"%s\" is not a continuous view", get_rel_name(relid)),
 				errhint("stream.views lists the continuous views."));
-	if (!redact_may_read(relid))
+	if (!role_may_read(relid))
 		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, get_rel_name(relid));
 
 	plan = plan_build(viewdef_read(entry.definition), NULL);

@@ -10,7 +10,7 @@
 #include "utils/rel.h"
 #include "utils/timestamp.h"
 
-#include "catalog/registry.h"
+#include "storage/registry.h"
 #include "output/output.h"
 #include "output/writer.h"
 

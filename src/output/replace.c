@@ -21,7 +21,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "catalog/inputs.h"
+#include "storage/inputs.h"
 #include "dataflow/reject.h"
 #include "output/output.h"
 #include "output/writer.h"

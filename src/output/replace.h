@@ -5,7 +5,7 @@
 #ifndef STREAM_OUTPUT_REPLACE_H
 #define STREAM_OUTPUT_REPLACE_H
 
-#include "catalog/replacement.h"
+#include "storage/replacement.h"
 #include "view/view.h"
 
 /* For the worker */

@@ -12,7 +12,7 @@
 #include "optimizer/clauses.h"
 #include "rewrite/rewriteManip.h"
 
-#include "catalog/replacement.h"
+#include "storage/replacement.h"
 #include "compat.h"
 #include "plan/compare.h"
 #include "plan/nodetype.h"

@@ -19,7 +19,7 @@
 #include "utils/rel.h"
 
 #include "catalog/marker.h"
-#include "catalog/registry.h"
+#include "storage/registry.h"
 #include "plan/level.h"
 
 typedef struct Survey

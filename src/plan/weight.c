@@ -17,7 +17,7 @@
 #include "utils/lsyscache.h"
 
 #include "catalog/marker.h"
-#include "catalog/registry.h"
+#include "storage/registry.h"
 #include "catalog/streamdef.h"
 #include "compat.h"
 #include "plan/weight.h"

@@ -9,9 +9,9 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "catalog/inputs.h"
+#include "storage/inputs.h"
 #include "storage/tables.h"
-#include "catalog/triggers.h"
+#include "storage/triggers.h"
 #include "view/view.h"
 #include "output/replace.h"
 #include "wakeup/lane.h"

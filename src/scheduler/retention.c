@@ -8,8 +8,8 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "catalog/replacement.h"
-#include "catalog/triggers.h"
+#include "storage/replacement.h"
+#include "storage/triggers.h"
 #include "consumer/consumer.h"
 #include "log/trim.h"
 #include "dataflow/reject.h"

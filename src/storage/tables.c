@@ -28,10 +28,10 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "storage/extend.h"
-#include "support/invalidate.h"
-#include "storage/tables.h"
 #include "compat.h"
+#include "storage/extend.h"
+#include "storage/tables.h"
+#include "support/invalidate.h"
 
 #define WRITE_BEHIND_BYTES (1024 * 1024)
 

@@ -1,6 +1,6 @@
 /*
  * role.c
- *	  Running code as another role.
+ *	  Running code as another role, and testing the current role's rights to a relation.
  */
 #include "postgres.h"
 
@@ -9,6 +9,7 @@
 #include "commands/defrem.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
+#include "utils/acl.h"
 #include "utils/guc.h"
 #include "utils/syscache.h"
 
@@ -79,4 +80,20 @@ role_leave(RoleSwitch outside)
 {
 	SetUserIdAndSecContext(outside.user, outside.security);
 	AtEOXact_GUC(false, outside.guc_level);
+}
+
+/* May the current user read a relation?  False if the relation is gone. */
+bool
+role_may_read(Oid relid)
+{
+	return pg_class_aclcheck_ext(relid, GetUserId(), ACL_SELECT, &(bool){false}) == ACLCHECK_OK;
+}
+
+/* Has the current user the privileges of a relation's owner?  False if the relation is gone. */
+bool
+role_acts_as_owner(Oid relid)
+{
+	Oid owner = role_owner_of(relid);
+
+	return OidIsValid(owner) && has_privs_of_role(GetUserId(), owner);
 }

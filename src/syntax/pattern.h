@@ -5,8 +5,8 @@
 #ifndef STREAM_SYNTAX_PATTERN_H
 #define STREAM_SYNTAX_PATTERN_H
 
-#include "syntax/clause.h"
 #include "plan/pattern.h"
+#include "syntax/clause.h"
 
 /* A clause that has been taken out of the text */
 typedef struct LoweredPattern

@@ -12,11 +12,11 @@
 #include "parser/parse_node.h"
 #include "storage/lockdefs.h"
 
-#include "catalog/registry.h"
 #include "catalog/viewdef.h"
 #include "compat.h"
-#include "syntax/token.h"
 #include "plan/plan.h"
+#include "storage/registry.h"
+#include "syntax/token.h"
 
 typedef struct Statement
 {

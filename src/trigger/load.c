@@ -15,7 +15,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "catalog/registry.h"
+#include "storage/registry.h"
 #include "support/role.h"
 #include "view/quarantine.h"
 #include "trigger/trigger.h"

@@ -10,7 +10,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "catalog/registry.h"
+#include "storage/registry.h"
 #include "trigger/trigger.h"
 #include "wakeup/wakeup.h"
 

@@ -16,9 +16,10 @@
 #include "utils/ruleutils.h"
 #include "utils/snapmgr.h"
 
-#include "catalog/registry.h"
-#include "catalog/redact.h"
+#include "storage/registry.h"
+#include "monitor/redact.h"
 #include "monitor/status.h"
+#include "support/role.h"
 #include "trigger/status.h"
 #include "trigger/trigger.h"
 #include "wakeup/wakeup.h"
@@ -31,7 +32,7 @@ readable_stream(const TriggerEntry *entry, Snapshot snapshot)
 {
 	Registration stream;
 
-	return registry_find_id(entry->source, snapshot, &stream) && redact_may_read(stream.relation)
+	return registry_find_id(entry->source, snapshot, &stream) && role_may_read(stream.relation)
 			   ? stream.relation
 			   : InvalidOid;
 }

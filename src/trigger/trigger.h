@@ -10,7 +10,7 @@
 #include "nodes/execnodes.h"
 
 #include "catalog/triggerdef.h"
-#include "catalog/triggers.h"
+#include "storage/triggers.h"
 #include "log/cursor.h"
 
 typedef struct ContinuousTrigger

@@ -10,7 +10,7 @@
 
 #include "utils/snapmgr.h"
 
-#include "catalog/replacement.h"
+#include "storage/replacement.h"
 #include "view/progress.h"
 #include "view/signature.h"
 

@@ -5,7 +5,7 @@
 #ifndef STREAM_VIEW_PROGRESS_H
 #define STREAM_VIEW_PROGRESS_H
 
-#include "catalog/registry.h"
+#include "storage/registry.h"
 #include "dataflow/operator.h"
 
 #define PROGRESS_TEXT_SIZE 1024

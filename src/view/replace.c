@@ -19,7 +19,7 @@
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
-#include "catalog/inputs.h"
+#include "storage/inputs.h"
 #include "compat.h"
 #include "consumer/consumer.h"
 #include "log/append.h"

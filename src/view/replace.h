@@ -5,7 +5,7 @@
 #ifndef STREAM_VIEW_REPLACE_H
 #define STREAM_VIEW_REPLACE_H
 
-#include "catalog/registry.h"
+#include "storage/registry.h"
 #include "plan/compare.h"
 
 typedef struct Redefinition

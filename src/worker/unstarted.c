@@ -12,7 +12,7 @@
 
 #include "catalog/ready.h"
 #include "storage/tables.h"
-#include "ddl/ddl.h"
+#include "ddl/adopt.h"
 #include "ddl/restore.h"
 #include "view/view.h"
 #include "worker/worker.h"

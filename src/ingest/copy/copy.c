@@ -23,8 +23,9 @@
 
 #include "catalog/streamdef.h"
 #include "compat.h"
+#include "ingest/copy/copy.h"
 #include "ingest/copy/lines.h"
-#include "ingest/ingest.h"
+#include "ingest/insert.h"
 
 /* A command that will be refused is declined, so that PostgreSQL says why. */
 static bool

@@ -101,7 +101,7 @@ CREATE TABLE stream_catalog.progress (
     PRIMARY KEY (view, step)
 );
 
--- What the last change to a view's definition left to do; see src/catalog/replacement.h
+-- What the last change to a view's definition left to do; see src/storage/replacement.h
 CREATE TABLE stream_catalog.replacement (
     view bigint PRIMARY KEY,
     transfer "char" NOT NULL,

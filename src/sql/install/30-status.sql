@@ -19,7 +19,7 @@ RETURNS SETOF record AS 'MODULE_PATHNAME', 'status_views' LANGUAGE c STABLE;
 CREATE VIEW stream.streams AS SELECT * FROM stream.stream_status();
 CREATE VIEW stream.views AS SELECT * FROM stream.view_status();
 
--- For stream.rejects; see src/catalog/redact.c.
+-- For stream.rejects; see src/monitor/redact.c.
 CREATE FUNCTION stream.shows_rejects(view regclass) RETURNS boolean
 AS 'MODULE_PATHNAME', 'secrecy_shows_rejects' LANGUAGE c STRICT STABLE;
 CREATE FUNCTION stream.trigger_message(trigger regclass, message text) RETURNS text

@@ -15,7 +15,7 @@
 #include "utils/snapmgr.h"
 
 #include "storage/tables.h"
-#include "catalog/triggers.h"
+#include "storage/triggers.h"
 
 void
 triggers_insert(const TriggerEntry *entry)

@@ -2,8 +2,8 @@
  * place.h
  *	  How far a trigger or a consumer has read its stream, to the event.
  */
-#ifndef STREAM_CATALOG_PLACE_H
-#define STREAM_CATALOG_PLACE_H
+#ifndef STREAM_STORAGE_PLACE_H
+#define STREAM_STORAGE_PLACE_H
 
 #include "utils/timestamp.h"
 

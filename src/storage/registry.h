@@ -2,8 +2,8 @@
  * registry.h
  *	  Which relations are streams, continuous views and captured tables, and their ids.
  */
-#ifndef STREAM_CATALOG_REGISTRY_H
-#define STREAM_CATALOG_REGISTRY_H
+#ifndef STREAM_STORAGE_REGISTRY_H
+#define STREAM_STORAGE_REGISTRY_H
 
 #include "nodes/pg_list.h"
 #include "utils/snapshot.h"

@@ -10,10 +10,10 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "catalog/inputs.h"
-#include "catalog/replacement.h"
-#include "storage/tables.h"
 #include "codec/bytes.h"
+#include "storage/inputs.h"
+#include "storage/replacement.h"
+#include "storage/tables.h"
 
 static void
 read_row(const TableScan *scan, Replacement *replacement)

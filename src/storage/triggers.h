@@ -2,13 +2,13 @@
  * triggers.h
  *	  Which continuous triggers there are, and how far each has come.
  */
-#ifndef STREAM_CATALOG_TRIGGERS_H
-#define STREAM_CATALOG_TRIGGERS_H
+#ifndef STREAM_STORAGE_TRIGGERS_H
+#define STREAM_STORAGE_TRIGGERS_H
 
 #include "nodes/pg_list.h"
 #include "utils/snapshot.h"
 
-#include "catalog/place.h"
+#include "storage/place.h"
 
 typedef struct TriggerProgress
 {

@@ -11,37 +11,21 @@
 #include "catalog/pg_class.h"
 #include "fmgr.h"
 #include "miscadmin.h"
-#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/rls.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
-#include "catalog/inputs.h"
-#include "catalog/replacement.h"
+#include "storage/inputs.h"
+#include "storage/replacement.h"
 #include "support/role.h"
-#include "catalog/redact.h"
+#include "monitor/redact.h"
 #include "catalog/viewdef.h"
 
 PG_FUNCTION_INFO_V1(secrecy_shows_rejects);
 PG_FUNCTION_INFO_V1(secrecy_trigger_message);
 
 #define WITHHELD "<insufficient privilege>"
-
-/* These two are false if the relation is gone. */
-bool
-redact_may_read(Oid relid)
-{
-	return pg_class_aclcheck_ext(relid, GetUserId(), ACL_SELECT, &(bool){false}) == ACLCHECK_OK;
-}
-
-bool
-redact_acts_as_owner(Oid relid)
-{
-	Oid owner = role_owner_of(relid);
-
-	return OidIsValid(owner) && has_privs_of_role(GetUserId(), owner);
-}
 
 /* Every row and column of all that the query names, and of what lies behind plain views */
 static bool
@@ -51,7 +35,7 @@ may_read_all(const Registration *entry)
 
 	foreach(cell, viewdef_relations(entry->definition, true))
 		if (lfirst_oid(cell) != entry->definition &&
-			(!redact_may_read(lfirst_oid(cell)) ||
+			(!role_may_read(lfirst_oid(cell)) ||
 			 check_enable_rls(lfirst_oid(cell), InvalidOid, true) == RLS_ENABLED))
 			return false;
 	return true;
@@ -60,7 +44,7 @@ may_read_all(const Registration *entry)
 const char *
 redact_view_error(const Registration *entry, const char *message)
 {
-	return message[0] == '\0' || redact_acts_as_owner(entry->definition) || may_read_all(entry)
+	return message[0] == '\0' || role_acts_as_owner(entry->definition) || may_read_all(entry)
 			   ? message
 			   : WITHHELD;
 }
@@ -69,7 +53,7 @@ redact_view_error(const Registration *entry, const char *message)
 const char *
 redact_trigger_error(Oid definition, const char *message)
 {
-	return message == NULL || redact_acts_as_owner(definition) ? message : WITHHELD;
+	return message == NULL || role_acts_as_owner(definition) ? message : WITHHELD;
 }
 
 /* stream.shows_rejects(view regclass) */
@@ -84,14 +68,14 @@ secrecy_shows_rejects(PG_FUNCTION_ARGS)
 	ListCell *cell;
 
 	if (!registry_find(PG_GETARG_OID(0), &entry) || !registration_is_view(&entry) ||
-		!redact_may_read(entry.relation))
+		!role_may_read(entry.relation))
 		PG_RETURN_BOOL(false);
 
 	/* The rejects are those of our snapshot, and so must the sources be. */
 	inputs = inputs_of_view(entry.id, snapshot);
 	foreach(cell, inputs)
 		if (!registry_find_id(((const Input *) lfirst(cell))->source, snapshot, &source) ||
-			!redact_may_read(source.relation))
+			!role_may_read(source.relation))
 			PG_RETURN_BOOL(false);
 
 	/* Until the worker deletes them, some may be from a source that the view has left. */
@@ -99,7 +83,7 @@ secrecy_shows_rejects(PG_FUNCTION_ARGS)
 	for (int i = 0; replacement.method == REPLACE_REBUILD && i < replacement.nsources; i++)
 		if (inputs_find(inputs, replacement.sources[i].id, NULL) == NULL)
 			PG_RETURN_BOOL(false);
-	PG_RETURN_BOOL(redact_acts_as_owner(entry.definition) || may_read_all(&entry));
+	PG_RETURN_BOOL(role_acts_as_owner(entry.definition) || may_read_all(&entry));
 }
 
 /* stream.trigger_message(trigger regclass, message text) */

@@ -6,8 +6,8 @@
  * All that the worker needs to know of it is here.  Both write a view's row only
  * under the lock on its table.
  */
-#ifndef STREAM_CATALOG_REPLACEMENT_H
-#define STREAM_CATALOG_REPLACEMENT_H
+#ifndef STREAM_STORAGE_REPLACEMENT_H
+#define STREAM_STORAGE_REPLACEMENT_H
 
 #include "nodes/pg_list.h"
 #include "utils/snapshot.h"

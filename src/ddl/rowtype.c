@@ -16,8 +16,8 @@
 #include "utils/syscache.h"
 
 #include "catalog/marker.h"
-#include "catalog/rowtype.h"
 #include "catalog/streamdef.h"
+#include "ddl/rowtype.h"
 
 /* Have every session analyze again the queries that call our functions of this name. */
 static void

@@ -1,14 +1,11 @@
 /*
  * redact.h
- *	  Who may see the status of a view or a trigger, and what went wrong in it.
+ *	  Who may see what went wrong in a view or a trigger.
  */
-#ifndef STREAM_CATALOG_REDACT_H
-#define STREAM_CATALOG_REDACT_H
+#ifndef STREAM_MONITOR_REDACT_H
+#define STREAM_MONITOR_REDACT_H
 
-#include "catalog/registry.h"
-
-extern bool redact_may_read(Oid relid);
-extern bool redact_acts_as_owner(Oid relid);
+#include "storage/registry.h"
 
 /* These return the message, or what the current user gets in its place. */
 extern const char *redact_view_error(const Registration *entry, const char *message);

@@ -12,7 +12,7 @@
 #include "utils/builtins.h"
 #include "utils/snapmgr.h"
 
-#include "catalog/inputs.h"
+#include "storage/inputs.h"
 #include "storage/tables.h"
 
 /* The name is NULL for the source itself. */

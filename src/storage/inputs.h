@@ -2,8 +2,8 @@
  * inputs.h
  *	  Which sources each view reads, and which columns of the tables among them.
  */
-#ifndef STREAM_CATALOG_INPUTS_H
-#define STREAM_CATALOG_INPUTS_H
+#ifndef STREAM_STORAGE_INPUTS_H
+#define STREAM_STORAGE_INPUTS_H
 
 #include "nodes/pg_list.h"
 #include "utils/snapshot.h"

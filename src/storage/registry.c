@@ -20,7 +20,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "catalog/registry.h"
+#include "storage/registry.h"
 #include "storage/tables.h"
 
 static void

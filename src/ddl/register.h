@@ -1,0 +1,15 @@
+/*
+ * register.h
+ *	  Telling the worker of a new view, and of what it reads.
+ */
+#ifndef STREAM_DDL_REGISTER_H
+#define STREAM_DDL_REGISTER_H
+
+#include "plan/plan.h"
+
+extern int64 ddl_register_view(Oid definition);
+extern void ddl_check_may_capture(const ViewPlan *plan);
+extern void ddl_register_inputs(int64 view, const ViewPlan *plan);
+extern List *ddl_plans_using(Oid class, Oid object);
+
+#endif

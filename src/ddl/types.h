@@ -1,0 +1,15 @@
+/*
+ * types.h
+ *	  Refusing the changes to a type that would spoil the values stored of it.
+ */
+#ifndef STREAM_DDL_TYPES_H
+#define STREAM_DDL_TYPES_H
+
+#include "catalog/objectaddress.h"
+
+extern void ddl_check_type_change(Oid type);
+extern void ddl_check_field_change(Oid relid);
+extern void ddl_check_domain_constraint(Oid domain);
+extern void ddl_check_renamed(const ObjectAddress *object);
+
+#endif
