@@ -4,9 +4,7 @@
  */
 #include "postgres.h"
 
-#include "executor/executor.h"
 #include "miscadmin.h"
-#include "optimizer/optimizer.h"
 #include "utils/memutils.h"
 
 #include "dataflow/reject.h"
@@ -184,40 +182,9 @@ operator_advance(Operator *self, TimestampTz clock)
 				return;
 		}
 		CALL(next, advance, next, clock);
-		if (next->node->kind == NODE_PERIODIC)
+		if (next->methods->defers_advance)
 			return;
 	}
-}
-
-/*
- * Expressions are prepared anew in each step, as they would be for each run of
- * an ordinary query, so that they follow changes to functions and privileges.
- */
-ExprState *
-operator_prepare(Expr *expression)
-{
-	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
-	ExprState *state = ExecInitExpr(expression_planner(copyObject(expression)), NULL);
-
-	MemoryContextSwitchTo(caller);
-	return state;
-}
-
-/* For the same step.  Vars are read from its scan tuple. */
-ExprContext *
-operator_expression_context(const Operator *self, TupleDesc columns)
-{
-	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
-	ExprContext *context = CreateStandaloneExprContext();
-
-	/* Outside view_enter the worker is a superuser. */
-	if (!InSecurityRestrictedOperation())
-		elog(ERROR, "a view's expressions would not run as its owner");
-	context->ecxt_per_tuple_memory = self->scratch;
-	context->ecxt_scantuple =
-		ExecStoreAllNullTuple(MakeSingleTupleTableSlot(columns, &TTSOpsVirtual));
-	MemoryContextSwitchTo(caller);
-	return context;
 }
 
 void

@@ -30,8 +30,6 @@
 #include "state/batch.h"
 #include "plan/nodetype.h"
 
-struct ExprContext;
-
 /* An operator's parts are stored under its state's id times this, plus their numbers. */
 #define PARTS_PER_STATE 10000
 
@@ -85,6 +83,17 @@ typedef struct OperatorMethods
 	void (*tick)(Operator *self, TimestampTz now);
 	TimestampTz (*due)(Operator *self); /* when it next needs a tick, or TIME_MAX */
 	void (*finish)(Operator *self);		/* all that is held back must be written */
+
+	/* For periodic.c: would the next flush emit rows even if nothing were pushed? */
+	bool (*repeats_rows)(const Operator *self);
+
+	/*
+	 * For reject.c: set to NULL the columns of an emitted row that change while the row
+	 * stands for the same event.  Otherwise each change would report its failure again.
+	 */
+	void (*mask_reject)(const Operator *self, bool *nulls);
+
+	bool defers_advance; /* "advance" stops here, and the operator passes it on later */
 } OperatorMethods;
 
 struct Operator
@@ -112,7 +121,6 @@ extern Operator *operator_create(Dataflow *dataflow, const PlanNode *node,
 #include "plan/nodelist.h"
 #undef NODE_TYPE
 extern Operator *fanout_create(Dataflow *dataflow, FanoutWatcher watch);
-extern bool contents_is_empty(const Operator *base);
 
 extern void operator_retire(Operator *self);
 extern int operator_state_id(const Operator *self, int part);
@@ -124,8 +132,6 @@ extern void operator_emit_copies(Operator *self, Batch *batch, const Datum *valu
 								 const bool *nulls, int64 copies);
 extern void operator_set_section(Operator *self, Batch *batch, TimestampTz section);
 extern void operator_advance(Operator *self, TimestampTz clock);
-extern struct ExprState *operator_prepare(Expr *expression);
-extern struct ExprContext *operator_expression_context(const Operator *self, TupleDesc columns);
 
 extern void dataflow_tick(Dataflow *dataflow, TimestampTz now);
 extern TimestampTz dataflow_due(const Dataflow *dataflow);

@@ -268,6 +268,7 @@ void
 reject_row(Operator *self, const Batch *batch, int row, const ErrorData *error)
 {
 	const PlanNode *input = self->node->input;
+	const Operator *sender = list_nth(self->dataflow->operators, input->number);
 	int ncolumns = input->columns->natts;
 	Datum *values;
 	bool *nulls;
@@ -282,10 +283,8 @@ reject_row(Operator *self, const Batch *batch, int row, const ErrorData *error)
 	nulls = palloc(ncolumns * sizeof(bool));
 	batch_get_row(batch, row, ncolumns, values, nulls);
 
-	/* An event is the same one when its session's bounds move. */
-	if (input->kind == NODE_SESSIONS && input->retraction != RETRACT_NEVER &&
-		((const AggregateNode *) input)->repeats)
-		nulls[ncolumns - 2] = nulls[ncolumns - 1] = true;
+	if (sender->methods->mask_reject != NULL)
+		sender->methods->mask_reject(sender, nulls);
 	if (!input->settled)
 		reject_suspect(self, input->columns, values, nulls, batch->weights[row], error);
 	else if (batch->weights[row] > 0)

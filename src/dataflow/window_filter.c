@@ -14,6 +14,7 @@
 #include "expr/condition.h"
 #include "dataflow/reject.h"
 #include "dataflow/window.h"
+#include "expr/prepare.h"
 
 typedef struct Filter
 {
@@ -70,8 +71,7 @@ window_filter(Window *self, Event *events, int count, bool reports)
 		return count;
 	if (self->plan->filter != NULL && filter->step != self->base.dataflow->step)
 	{
-		filter->context = operator_expression_context(&self->base, self->plan->node.columns);
-		filter->context->ecxt_per_tuple_memory = filter->garbage;
+		filter->context = prepare_context(self->plan->node.columns, filter->garbage);
 		condition_prepare(filter->condition);
 		filter->step = self->base.dataflow->step;
 	}

@@ -14,7 +14,7 @@
 #include "portability/instr_time.h"
 
 #include "expr/condition.h"
-#include "dataflow/operator.h"
+#include "expr/prepare.h"
 #include "plan/check.h"
 #include "plan/expr.h"
 
@@ -68,7 +68,7 @@ void
 condition_prepare(Condition *self)
 {
 	for (int i = 0; i < self->count; i++)
-		self->parts[i].state = operator_prepare(self->parts[i].expression);
+		self->parts[i].state = prepare_expression(self->parts[i].expression);
 }
 
 static inline bool

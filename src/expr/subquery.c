@@ -88,10 +88,8 @@ subquery_plan(const SubqueryNode *node, const InputRows *inputs)
 
 /* The query was never SQL, so an audit log or a logged plan names its view instead. */
 static const char *
-source_text(const Dataflow *dataflow)
+source_text(Oid table)
 {
-	Oid table = dataflow->plan->view->table;
-
 	return psprintf("part of the continuous query of %s",
 					quote_qualified_identifier(get_namespace_name(get_rel_namespace(table)),
 											   get_rel_name(table)));
@@ -99,26 +97,26 @@ source_text(const Dataflow *dataflow)
 
 /* Call this outside any subtransaction. */
 SubqueryRun
-subquery_begin(Subquery *subquery, const Dataflow *dataflow, InputRows *inputs)
+subquery_begin(Subquery *subquery, uint64 step, InputRows *inputs)
 {
 	SubqueryRun run = {subquery, inputs, tuplestore_begin_heap(false, false, work_mem)};
 	double rows = 1;
 
 	for (int i = 0; i < list_length(subquery->node->node.inputs); i++)
 		rows += (double) inputs[i].count;
-	if (subquery->step != dataflow->step || rows > subquery->planned_rows * REPLAN_FACTOR ||
+	if (subquery->step != step || rows > subquery->planned_rows * REPLAN_FACTOR ||
 		rows < subquery->planned_rows / REPLAN_FACTOR)
 	{
 		MemoryContext caller;
 
-		if (subquery->step == dataflow->step)
+		if (subquery->step == step)
 			MemoryContextDelete(GetMemoryChunkContext(subquery->plan));
 		caller = MemoryContextSwitchTo(AllocSetContextCreate(
 			TopTransactionContext, "stream subquery", ALLOCSET_DEFAULT_SIZES));
-		subquery->text = source_text(dataflow);
+		subquery->text = source_text(subquery->view_table);
 		subquery->plan = plan_query(subquery->node, inputs, subquery->text);
 		subquery->planned_rows = rows;
-		subquery->step = dataflow->step;
+		subquery->step = step;
 		MemoryContextSwitchTo(caller);
 	}
 	run.result = MakeSingleTupleTableSlot(ExecCleanTypeFromTL(subquery->plan->planTree->targetlist),

@@ -8,12 +8,13 @@
 #include "nodes/plannodes.h"
 #include "utils/tuplestore.h"
 
-#include "dataflow/operator.h"
+#include "plan/plan.h"
 #include "scan/input_scan.h"
 
 typedef struct Subquery
 {
 	const SubqueryNode *node;
+	Oid view_table; /* names the query in logs */
 
 	/* In TopTransactionContext, for the step in which it was planned */
 	uint64 step;
@@ -33,7 +34,7 @@ typedef struct SubqueryRun
 
 extern Query *subquery_rewrite(const SubqueryNode *node, const InputRows *inputs);
 extern PlannedStmt *subquery_plan(const SubqueryNode *node, const InputRows *inputs);
-extern SubqueryRun subquery_begin(Subquery *subquery, const Dataflow *dataflow, InputRows *inputs);
+extern SubqueryRun subquery_begin(Subquery *subquery, uint64 step, InputRows *inputs);
 extern void subquery_execute(void *run, int unused);
 extern bool subquery_next(SubqueryRun *run);
 extern void subquery_end(SubqueryRun *run);

@@ -24,6 +24,9 @@
 /* Larger rows are allocated one by one. */
 #define MAX_PACKED_SIZE 1024
 #define MAX_BLOCK_SIZE (1024 * 1024)
+/* The inputs, as indexes */
+#define LEFT 0
+#define RIGHT 1
 #define BOTH 2
 
 /* Rows entered by their bytes where none leaves: at first, and for each copy found */
@@ -34,8 +37,11 @@
 /* With no allowance left, one row in so many is still looked for. */
 #define SAMPLE_INTERVAL 16
 
+/* How one key is hashed and compared.  The arrays are by input. */
 typedef struct KeyTest
 {
+	int columns[2];
+	Oid collation;
 	int widths[2]; /* if the values can be compared as integers; else 0 */
 	FmgrInfo hash[2];
 	FmgrInfo equal[3]; /* for two LEFT values, two RIGHT ones, and BOTH */
@@ -45,6 +51,7 @@ struct Arrangement
 {
 	const ArrangementFormat *format;
 	int input;
+	bool only_grows; /* no row ever leaves */
 	MemoryContext context;
 	ArrangedRow **buckets;
 	uint32 mask;
@@ -65,13 +72,30 @@ is_integer(Oid type)
 		   type == TIMESTAMPOID || type == TIMESTAMPTZOID;
 }
 
-static void
-prepare_test(KeyTest *test, Oid opno)
+/* arrangement_set_key() must follow for each key. */
+ArrangementFormat *
+arrangement_format(TupleDesc left, TupleDesc right, int nkeys)
 {
+	ArrangementFormat *format = palloc(sizeof(ArrangementFormat));
+
+	format->codecs[LEFT] = row_codec_for(left);
+	format->codecs[RIGHT] = row_codec_for(right);
+	format->nkeys = nkeys;
+	format->tests = palloc0(nkeys * sizeof(KeyTest));
+	return format;
+}
+
+/* Rows match if a strict and hashable operator finds a column of each input equal. */
+void
+arrangement_set_key(ArrangementFormat *format, int key, const int *columns, Oid opno, Oid collation)
+{
+	KeyTest *test = &format->tests[key];
 	Oid types[2];
 	Oid hashes[2];
 	Oid operators[3] = {[BOTH] = opno};
 
+	Assert(key < format->nkeys);
+	test->collation = collation;
 	op_input_types(opno, &types[LEFT], &types[RIGHT]);
 	if (!get_op_hash_functions(opno, &hashes[LEFT], &hashes[RIGHT]) ||
 		!get_compatible_hash_operators(opno, &operators[LEFT], &operators[RIGHT]))
@@ -80,24 +104,11 @@ prepare_test(KeyTest *test, Oid opno)
 		fmgr_info(get_opcode(operators[i]), &test->equal[i]);
 	for (int i = LEFT; i <= RIGHT; i++)
 	{
+		test->columns[i] = columns[i];
 		fmgr_info(hashes[i], &test->hash[i]);
 		if (opno < FirstGenbkiObjectId && is_integer(types[LEFT]) && is_integer(types[RIGHT]))
 			test->widths[i] = get_typlen(types[i]);
 	}
-}
-
-ArrangementFormat *
-arrangement_format(const JoinNode *plan)
-{
-	ArrangementFormat *format = palloc(sizeof(ArrangementFormat));
-
-	format->plan = plan;
-	for (int i = LEFT; i <= RIGHT; i++)
-		format->codecs[i] = row_codec_for(plan_input(&plan->node, i)->columns);
-	format->tests = palloc0(plan->nkeys * sizeof(KeyTest));
-	for (int i = 0; i < plan->nkeys; i++)
-		prepare_test(&format->tests[i], plan->keys[i].opno);
-	return format;
 }
 
 static inline int64
@@ -114,103 +125,101 @@ arrangement_hash(const ArrangementFormat *format, ArrangementProbe *probe)
 {
 	uint64 hash = 1;
 
-	for (int i = 0; i < format->plan->nkeys; i++)
+	for (int i = 0; i < format->nkeys; i++)
 	{
-		const JoinKey *key = &format->plan->keys[i];
 		KeyTest *test = &format->tests[i];
 		int width = test->widths[probe->input];
-		Datum value = probe->batch->values[key->columns[probe->input]][probe->row];
+		Datum value = probe->batch->values[test->columns[probe->input]][probe->row];
 
-		if (probe->batch->nulls[key->columns[probe->input]][probe->row])
+		if (probe->batch->nulls[test->columns[probe->input]][probe->row])
 			return false;
 		hash = key_mix(hash, width != 0 ? (uint64) widen(value, width)
 										: DatumGetUInt32(FunctionCall1Coll(
-											  &test->hash[probe->input], key->collation, value)));
+											  &test->hash[probe->input], test->collation, value)));
 	}
 	probe->hash = (uint32) key_mix(hash, 0);
 	return true;
 }
 
 static bool
-has_key(const Arrangement *side, const ArrangedRow *row, const ArrangementProbe *probe)
+has_key(const Arrangement *self, const ArrangedRow *row, const ArrangementProbe *probe)
 {
-	const ArrangementFormat *format = side->format;
+	const ArrangementFormat *format = self->format;
 
-	for (int i = 0; i < format->plan->nkeys; i++)
+	for (int i = 0; i < format->nkeys; i++)
 	{
-		const JoinKey *key = &format->plan->keys[i];
 		KeyTest *test = &format->tests[i];
-		Datum sought = probe->batch->values[key->columns[probe->input]][probe->row];
-		Datum kept = row_decode_column(format->codecs[side->input],
+		Datum sought = probe->batch->values[test->columns[probe->input]][probe->row];
+		Datum kept = row_decode_column(format->codecs[self->input],
 									   (ByteReader){row->data, row->data + row->size},
-									   key->columns[side->input], &(bool){false});
+									   test->columns[self->input], &(bool){false});
 
 		if (test->widths[LEFT] != 0
-				? widen(kept, test->widths[side->input]) !=
+				? widen(kept, test->widths[self->input]) !=
 					  widen(sought, test->widths[probe->input])
 				: !DatumGetBool(FunctionCall2Coll(
-					  &test->equal[probe->input == side->input ? side->input : BOTH],
-					  key->collation, side->input == LEFT ? kept : sought,
-					  side->input == LEFT ? sought : kept)))
+					  &test->equal[probe->input == self->input ? self->input : BOTH],
+					  test->collation, self->input == LEFT ? kept : sought,
+					  self->input == LEFT ? sought : kept)))
 			return false;
 	}
 	return true;
 }
 
 Arrangement *
-arrangement_create(const ArrangementFormat *format, int input, MemoryContext context)
+arrangement_create(const ArrangementFormat *format, int input, bool only_grows,
+				   MemoryContext context)
 {
-	Arrangement *side = MemoryContextAllocZero(context, sizeof(Arrangement));
+	Arrangement *self = MemoryContextAllocZero(context, sizeof(Arrangement));
 
-	side->format = format;
-	side->input = input;
-	side->context = context;
-	side->allowance = plan_input(&format->plan->node, input)->retraction == RETRACT_NEVER
-						  ? FIRST_ALLOWANCE
-						  : UNLIMITED;
-	side->mask = 7;
-	side->buckets = MemoryContextAllocZero(context, (side->mask + 1) * sizeof(ArrangedRow *));
-	side->block_size = MAX_PACKED_SIZE;
-	return side;
+	self->format = format;
+	self->input = input;
+	self->only_grows = only_grows;
+	self->context = context;
+	self->allowance = only_grows ? FIRST_ALLOWANCE : UNLIMITED;
+	self->mask = 7;
+	self->buckets = MemoryContextAllocZero(context, (self->mask + 1) * sizeof(ArrangedRow *));
+	self->block_size = MAX_PACKED_SIZE;
+	return self;
 }
 
 void
-arrangement_prefetch(const Arrangement *side, uint32 hash)
+arrangement_prefetch(const Arrangement *self, uint32 hash)
 {
-	state_prefetch(&side->buckets[hash & side->mask]);
+	state_prefetch(&self->buckets[hash & self->mask]);
 }
 
 /* Once the bucket has arrived */
 void
-arrangement_prefetch_row(const Arrangement *side, uint32 hash)
+arrangement_prefetch_row(const Arrangement *self, uint32 hash)
 {
-	state_prefetch(side->buckets[hash & side->mask]);
+	state_prefetch(self->buckets[hash & self->mask]);
 }
 
 /* The first of the rows that have the probe's key, or NULL */
 ArrangedRow *
-arrangement_group(const Arrangement *side, const ArrangementProbe *probe)
+arrangement_group(const Arrangement *self, const ArrangementProbe *probe)
 {
-	ArrangedRow *row = side->buckets[probe->hash & side->mask];
+	ArrangedRow *row = self->buckets[probe->hash & self->mask];
 
 	while (row != NULL &&
-		   (row->hash != probe->hash || row->previous != NULL || !has_key(side, row, probe)))
+		   (row->hash != probe->hash || row->previous != NULL || !has_key(self, row, probe)))
 		row = row->chain;
 	return row;
 }
 
 static void
-link_row(Arrangement *side, ArrangedRow *row, uint32 hash)
+link_row(Arrangement *self, ArrangedRow *row, uint32 hash)
 {
 	row->hash = hash;
-	row->chain = side->buckets[hash & side->mask];
-	side->buckets[hash & side->mask] = row;
+	row->chain = self->buckets[hash & self->mask];
+	self->buckets[hash & self->mask] = row;
 }
 
 static void
-unlink_row(const Arrangement *side, const ArrangedRow *row)
+unlink_row(const Arrangement *self, const ArrangedRow *row)
 {
-	ArrangedRow **link = &side->buckets[row->hash & side->mask];
+	ArrangedRow **link = &self->buckets[row->hash & self->mask];
 
 	while (*link != row)
 		link = &(*link)->chain;
@@ -218,14 +227,14 @@ unlink_row(const Arrangement *side, const ArrangedRow *row)
 }
 
 static void
-grow(Arrangement *side)
+grow(Arrangement *self)
 {
-	ArrangedRow **old = side->buckets;
-	Size size = (Size) side->mask + 1;
+	ArrangedRow **old = self->buckets;
+	Size size = (Size) self->mask + 1;
 
-	side->buckets = MemoryContextAllocExtended(side->context, 2 * size * sizeof(ArrangedRow *),
+	self->buckets = MemoryContextAllocExtended(self->context, 2 * size * sizeof(ArrangedRow *),
 											   MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
-	side->mask = 2 * side->mask + 1;
+	self->mask = 2 * self->mask + 1;
 	for (Size i = 0; i < size; i++)
 	{
 		if (i + 16 < size)
@@ -233,7 +242,7 @@ grow(Arrangement *side)
 		for (ArrangedRow *row = old[i], *rest; row != NULL; row = rest)
 		{
 			rest = row->chain;
-			link_row(side, row, row->hash);
+			link_row(self, row, row->hash);
 		}
 	}
 	pfree(old);
@@ -246,31 +255,31 @@ space_for(Size data_size)
 }
 
 static ArrangedRow *
-allocate_row(Arrangement *side, Size space)
+allocate_row(Arrangement *self, Size space)
 {
 	ArrangedRow *row;
 
 	if (space > MAX_PACKED_SIZE)
-		return MemoryContextAlloc(side->context, space);
-	if ((row = side->free[space / MAXIMUM_ALIGNOF]) != NULL)
+		return MemoryContextAlloc(self->context, space);
+	if ((row = self->free[space / MAXIMUM_ALIGNOF]) != NULL)
 	{
-		side->free[space / MAXIMUM_ALIGNOF] = row->chain;
+		self->free[space / MAXIMUM_ALIGNOF] = row->chain;
 		return row;
 	}
-	if (space > side->room_size)
+	if (space > self->room_size)
 	{
-		side->room = MemoryContextAlloc(side->context, side->room_size = side->block_size);
-		side->block_size = Min(2 * side->block_size, MAX_BLOCK_SIZE);
+		self->room = MemoryContextAlloc(self->context, self->room_size = self->block_size);
+		self->block_size = Min(2 * self->block_size, MAX_BLOCK_SIZE);
 	}
-	side->room += space;
-	side->room_size -= space;
-	return (ArrangedRow *) (side->room - space);
+	self->room += space;
+	self->room_size -= space;
+	return (ArrangedRow *) (self->room - space);
 }
 
 static ArrangedRow *
-add_row(Arrangement *side, ArrangedRow *first, const StringInfoData *data, uint32 hash)
+add_row(Arrangement *self, ArrangedRow *first, const StringInfoData *data, uint32 hash)
 {
-	ArrangedRow *row = allocate_row(side, space_for(data->len));
+	ArrangedRow *row = allocate_row(self, space_for(data->len));
 
 	row->count = 0;
 	row->size = data->len;
@@ -281,38 +290,38 @@ add_row(Arrangement *side, ArrangedRow *first, const StringInfoData *data, uint3
 		row->next->previous = row;
 	if (first != NULL)
 		first->next = row;
-	if (first != NULL && side->allowance == 0)
+	if (first != NULL && self->allowance == 0)
 		return row;
-	side->allowance -= first != NULL;
-	if (++side->nrows > side->mask && side->mask < PG_INT32_MAX)
-		grow(side);
-	link_row(side, row, hash);
+	self->allowance -= first != NULL;
+	if (++self->nrows > self->mask && self->mask < PG_INT32_MAX)
+		grow(self);
+	link_row(self, row, hash);
 	return row;
 }
 
 static void
-remove_row(Arrangement *side, ArrangedRow *row)
+remove_row(Arrangement *self, ArrangedRow *row)
 {
 	Size space = space_for(row->size);
 
-	unlink_row(side, row);
+	unlink_row(self, row);
 	if (row->next != NULL)
 		row->next->previous = row->previous;
 	if (row->previous != NULL)
 		row->previous->next = row->next;
 	else if (row->next != NULL)
 	{
-		unlink_row(side, row->next);
-		link_row(side, row->next, row->hash);
+		unlink_row(self, row->next);
+		link_row(self, row->next, row->hash);
 	}
 
-	side->nrows--;
+	self->nrows--;
 	if (space > MAX_PACKED_SIZE)
 		pfree(row);
 	else
 	{
-		row->chain = side->free[space / MAXIMUM_ALIGNOF];
-		side->free[space / MAXIMUM_ALIGNOF] = row;
+		row->chain = self->free[space / MAXIMUM_ALIGNOF];
+		self->free[space / MAXIMUM_ALIGNOF] = row;
 	}
 }
 
@@ -333,19 +342,19 @@ arrangement_overflow(void)
 
 /* Add or remove the probe's row, as its weight says, given its stored form. */
 void
-arrangement_change(Arrangement *side, const ArrangementProbe *probe, const StringInfoData *data,
+arrangement_change(Arrangement *self, const ArrangementProbe *probe, const StringInfoData *data,
 				   int64 matches)
 {
-	ArrangedRow *first = arrangement_group(side, probe);
+	ArrangedRow *first = arrangement_group(self, probe);
 	ArrangedRow *row = first;
 	uint32 hash = probe->hash;
 
-	if (first != NULL && side->allowance == 0 && ++side->unsought % SAMPLE_INTERVAL != 0)
+	if (first != NULL && self->allowance == 0 && ++self->unsought % SAMPLE_INTERVAL != 0)
 		row = has_data(first, data) ? first : NULL;
 	else if (first != NULL && !has_data(first, data))
 	{
 		hash = (uint32) key_mix_bytes(1, data->data, data->len);
-		row = side->buckets[hash & side->mask];
+		row = self->buckets[hash & self->mask];
 		while (row != NULL && (row->hash != hash || !has_data(row, data)))
 			row = row->chain;
 	}
@@ -353,17 +362,17 @@ arrangement_change(Arrangement *side, const ArrangementProbe *probe, const Strin
 	if (probe->batch->weights[probe->row] < 0)
 	{
 		/* remove_row() needs the row in the buckets, which a limited allowance does not ensure. */
-		Assert(plan_input(&side->format->plan->node, side->input)->retraction != RETRACT_NEVER);
+		Assert(!self->only_grows);
 		if (unlikely(row == NULL))
 			count_underflow("a join");
 		if (--row->count == 0)
-			remove_row(side, row);
+			remove_row(self, row);
 		return;
 	}
 	if (row == NULL)
-		row = add_row(side, first, data, hash);
+		row = add_row(self, first, data, hash);
 	else
-		side->allowance += ALLOWANCE_PER_COPY;
+		self->allowance += ALLOWANCE_PER_COPY;
 	if (++row->count == 0 || matches > PG_INT32_MAX)
 		arrangement_overflow();
 	row->matches = (uint32) matches;

@@ -5,7 +5,7 @@
 #ifndef STREAM_STATE_ARRANGEMENT_H
 #define STREAM_STATE_ARRANGEMENT_H
 
-#include "dataflow/operator.h"
+#include "state/batch.h"
 #include "state/count.h"
 
 /* The rows that have the same key form a list, which is their group. */
@@ -24,8 +24,8 @@ typedef struct ArrangedRow
 /* How the rows of a join's two inputs are stored, and their keys compared */
 typedef struct ArrangementFormat
 {
-	const JoinNode *plan;
-	RowCodec *codecs[2];
+	RowCodec *codecs[2]; /* by input: 0 is the left one, 1 the right */
+	int nkeys;
 	struct KeyTest *tests;
 } ArrangementFormat;
 
@@ -40,14 +40,16 @@ typedef struct ArrangementProbe
 
 typedef struct Arrangement Arrangement;
 
-extern ArrangementFormat *arrangement_format(const JoinNode *plan);
+extern ArrangementFormat *arrangement_format(TupleDesc left, TupleDesc right, int nkeys);
+extern void arrangement_set_key(ArrangementFormat *format, int key, const int *columns, Oid opno,
+								Oid collation);
 extern bool arrangement_hash(const ArrangementFormat *format, ArrangementProbe *probe);
-extern Arrangement *arrangement_create(const ArrangementFormat *format, int input,
+extern Arrangement *arrangement_create(const ArrangementFormat *format, int input, bool only_grows,
 									   MemoryContext context);
-extern void arrangement_prefetch(const Arrangement *side, uint32 hash);
-extern void arrangement_prefetch_row(const Arrangement *side, uint32 hash);
-extern ArrangedRow *arrangement_group(const Arrangement *side, const ArrangementProbe *probe);
-extern void arrangement_change(Arrangement *side, const ArrangementProbe *probe,
+extern void arrangement_prefetch(const Arrangement *self, uint32 hash);
+extern void arrangement_prefetch_row(const Arrangement *self, uint32 hash);
+extern ArrangedRow *arrangement_group(const Arrangement *self, const ArrangementProbe *probe);
+extern void arrangement_change(Arrangement *self, const ArrangementProbe *probe,
 							   const StringInfoData *row, int64 matches);
 extern void arrangement_overflow(void) pg_attribute_cold pg_attribute_noreturn();
 

@@ -200,6 +200,17 @@ sessions_due(Operator *base)
 	return timers_next(((Sessions *) base)->timers);
 }
 
+/* A row that stands for one event is emitted anew whenever its session's bounds move. */
+static void
+sessions_mask_reject(const Operator *base, bool *nulls)
+{
+	const Sessions *self = (const Sessions *) base;
+	int ncolumns = base->node->columns->natts;
+
+	if (!self->final && self->plan->repeats)
+		nulls[ncolumns - 2] = nulls[ncolumns - 1] = true;
+}
+
 static void
 encode_session(void *owner, const void *payload, StringInfo out)
 {
@@ -253,7 +264,8 @@ load_sessions(Sessions *self)
 static const OperatorMethods sessions_methods = {.push = session_groups_push,
 												 .flush = sessions_flush,
 												 .tick = sessions_tick,
-												 .due = sessions_due};
+												 .due = sessions_due,
+												 .mask_reject = sessions_mask_reject};
 
 Operator *
 sessions_create(Dataflow *dataflow, const PlanNode *node)

@@ -17,6 +17,7 @@
 #include "expr/attempt.h"
 #include "operator/join/hash_join.h"
 #include "dataflow/reject.h"
+#include "expr/prepare.h"
 
 /* Pairs that wait for the condition, so that one subtransaction serves many */
 typedef struct Candidates
@@ -82,7 +83,7 @@ hash_join_store(HashJoiner *self, int row, int64 matches)
 	self->encoded.len = 0;
 	row_encode(self->format->codecs[input], self->values + first, self->nulls + first,
 			   &self->encoded);
-	arrangement_change(self->sides[input], probe, &self->encoded, matches);
+	arrangement_change(self->arrangements[input], probe, &self->encoded, matches);
 }
 
 void
@@ -117,10 +118,12 @@ hash_join_begin(HashJoiner *self, const Batch *batch)
 		state_table(self->sections, self->base.node->sectioned ? batch->section : NO_SECTION, true);
 
 	self->output->section = table->section;
-	self->sides = state_payload(self->sections, state_touch_row(table, NULL, NULL));
+	self->arrangements = state_payload(self->sections, state_touch_row(table, NULL, NULL));
 	for (int input = LEFT; input <= RIGHT; input++)
-		if (self->sides[input] == NULL)
-			self->sides[input] = arrangement_create(self->format, input, table->context);
+		if (self->arrangements[input] == NULL)
+			self->arrangements[input] = arrangement_create(
+				self->format, input,
+				plan_input(self->base.node, input)->retraction == RETRACT_NEVER, table->context);
 
 	for (int row = 0; row < batch->nrows; row++)
 	{
@@ -129,12 +132,12 @@ hash_join_begin(HashJoiner *self, const Batch *batch)
 		*probe = (ArrangementProbe){batch, self->base.sender, row};
 		if (!arrangement_hash(self->format, probe))
 			probe->batch = NULL;
-		arrangement_prefetch(self->sides[LEFT], probe->hash);
-		arrangement_prefetch(self->sides[RIGHT], probe->hash);
+		arrangement_prefetch(self->arrangements[LEFT], probe->hash);
+		arrangement_prefetch(self->arrangements[RIGHT], probe->hash);
 	}
 	for (int row = 0; row < batch->nrows; row++)
 		for (int input = LEFT; input <= RIGHT; input++)
-			arrangement_prefetch_row(self->sides[input], self->probes[row].hash);
+			arrangement_prefetch_row(self->arrangements[input], self->probes[row].hash);
 }
 
 static void
@@ -194,8 +197,8 @@ test_candidates(HashJoiner *self, const HashJoinMethods *methods)
 
 	if (candidates->step != self->base.dataflow->step)
 	{
-		candidates->context = operator_expression_context(&self->base, self->plan->pair);
-		candidates->condition = operator_prepare(self->plan->condition);
+		candidates->context = prepare_context(self->plan->pair, self->base.scratch);
+		candidates->condition = prepare_expression(self->plan->condition);
 		candidates->step = self->base.dataflow->step;
 	}
 	attempt_rows_if(self->plan->can_fail, candidates->count, test_candidate, candidate_failed,
@@ -232,8 +235,9 @@ hash_join_all(HashJoiner *self, const Batch *batch, const HashJoinMethods *metho
 	for (int row = 0; row < batch->nrows; row++)
 	{
 		const ArrangementProbe *probe = &self->probes[row];
-		ArrangedRow *other =
-			probe->batch != NULL ? arrangement_group(self->sides[!probe->input], probe) : NULL;
+		ArrangedRow *other = probe->batch != NULL
+								 ? arrangement_group(self->arrangements[!probe->input], probe)
+								 : NULL;
 
 		for (; other != NULL; other = other->next)
 			offer(self, row, other, methods);
@@ -250,13 +254,26 @@ hash_join_advance(Operator *base, TimestampTz clock)
 	state_drop_tables(((HashJoiner *) base)->sections, dataflow_expired(base->dataflow, clock));
 }
 
+static ArrangementFormat *
+format_for(const JoinNode *plan)
+{
+	ArrangementFormat *format =
+		arrangement_format(plan_input(&plan->node, LEFT)->columns,
+						   plan_input(&plan->node, RIGHT)->columns, plan->nkeys);
+
+	for (int i = 0; i < plan->nkeys; i++)
+		arrangement_set_key(format, i, plan->keys[i].columns, plan->keys[i].opno,
+							plan->keys[i].collation);
+	return format;
+}
+
 HashJoiner *
 hash_join_create(Dataflow *dataflow, const PlanNode *node, const OperatorMethods *methods)
 {
 	HashJoiner *self = (HashJoiner *) operator_create(dataflow, node, methods, sizeof(HashJoiner));
 
 	self->plan = (const JoinNode *) node;
-	self->format = arrangement_format(self->plan);
+	self->format = format_for(self->plan);
 	self->sections = state_create(CreateTemplateTupleDesc(0), MATCH_IDENTICAL,
 								  2 * sizeof(Arrangement *), NULL, NULL, false);
 	self->candidates = palloc0(sizeof(Candidates));

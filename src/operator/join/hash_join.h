@@ -5,6 +5,7 @@
 #ifndef STREAM_OPERATOR_JOIN_HASH_JOIN_H
 #define STREAM_OPERATOR_JOIN_HASH_JOIN_H
 
+#include "dataflow/operator.h"
 #include "state/arrangement.h"
 
 typedef struct HashJoiner
@@ -16,7 +17,7 @@ typedef struct HashJoiner
 	struct Candidates *candidates;
 
 	/* For the batch in hand */
-	Arrangement **sides;
+	Arrangement **arrangements;
 	ArrangementProbe probes[BATCH_ROWS]; /* "batch" is NULL where the key has a NULL */
 
 	/* The columns of both inputs and a boolean, from the first of which rows are emitted */

@@ -13,6 +13,7 @@
 
 #include "expr/attempt.h"
 #include "dataflow/reject.h"
+#include "expr/prepare.h"
 #include "operator/join/timejoin.h"
 
 typedef struct IntervalJoin
@@ -215,8 +216,8 @@ interval_push(Operator *base, const Batch *batch)
 
 	if (join->plan->condition != NULL && self->step != base->dataflow->step)
 	{
-		self->context = operator_expression_context(base, join->plan->pair);
-		self->condition = operator_prepare(join->plan->condition);
+		self->context = prepare_context(join->plan->pair, base->scratch);
+		self->condition = prepare_expression(join->plan->condition);
 		self->step = base->dataflow->step;
 	}
 	if (join->plan->condition != NULL)

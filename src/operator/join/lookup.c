@@ -154,7 +154,7 @@ look_up(Lookup *self, const Batch *batch, int first, int count, Probe **probes)
 
 	choose_rows(&attempt);
 	input.count = attempt.nsent;
-	attempt.run = subquery_begin(&self->subquery, self->base.dataflow, &input);
+	attempt.run = subquery_begin(&self->subquery, self->base.dataflow->step, &input);
 	attempt_rows(1, subquery_execute, attempt_failed, &attempt);
 	too_many = attempt.nsent < count && !tuplestore_in_memory(attempt.run.output);
 	if (!attempt.failed && !too_many)
@@ -209,7 +209,7 @@ lookup_create(Dataflow *dataflow, const PlanNode *node)
 {
 	Lookup *self = (Lookup *) operator_create(dataflow, node, &lookup_methods, sizeof(Lookup));
 
-	self->subquery.node = (const SubqueryNode *) node;
+	self->subquery = (Subquery){(const SubqueryNode *) node, dataflow->plan->view->table};
 	self->shape = held_shape(node->columns);
 	self->probes =
 		state_create(key_select_columns(node->input->columns, self->subquery.node->deciding),

@@ -68,7 +68,7 @@ static Verdict
 judge(const HashJoiner *self, const ArrangementProbe *probe)
 {
 	const ArrangedRow *first =
-		probe->batch != NULL ? arrangement_group(self->sides[RIGHT], probe) : NULL;
+		probe->batch != NULL ? arrangement_group(self->arrangements[RIGHT], probe) : NULL;
 	bool several = first != NULL && (first->next != NULL || first->count > 1);
 
 	if (self->plan->kind != JOINS_SINGLE)
@@ -95,8 +95,8 @@ take_right(HashJoiner *self, int row)
 	after = judge(self, probe);
 
 	if (before.found != after.found || before.several != after.several)
-		for (const ArrangedRow *left = arrangement_group(self->sides[LEFT], probe); left != NULL;
-			 left = left->next)
+		for (const ArrangedRow *left = arrangement_group(self->arrangements[LEFT], probe);
+			 left != NULL; left = left->next)
 		{
 			hash_join_make_room(self);
 			change_verdict(self, left, before, after);

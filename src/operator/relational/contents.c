@@ -4,7 +4,7 @@
  */
 #include "postgres.h"
 
-#include "state/bag.h"
+#include "dataflow/bag.h"
 
 typedef struct Contents
 {
@@ -26,13 +26,14 @@ contents_flush(Operator *base)
 		bag_emit(((Contents *) base)->rows, ((Contents *) base)->output);
 }
 
-bool
-contents_is_empty(const Operator *base)
+static bool
+contents_repeats_rows(const Operator *base)
 {
-	return bag_is_empty(((const Contents *) base)->rows);
+	return !bag_is_empty(((const Contents *) base)->rows);
 }
 
-static const OperatorMethods contents_methods = {.push = contents_push, .flush = contents_flush};
+static const OperatorMethods contents_methods = {
+	.push = contents_push, .flush = contents_flush, .repeats_rows = contents_repeats_rows};
 
 Operator *
 contents_create(Dataflow *dataflow, const PlanNode *node)

@@ -31,15 +31,16 @@ typedef struct Periodic
 
 /*
  * The changes to compare with the replayed result, or NULL.  The rows of closed windows are
- * not replayed, and a NODE_CONSOLIDATE appends each change without keeping the result.
+ * not replayed, and a view that appends its changes keeps no result, unless it is an RSTREAM.
  */
 static StateTable *
 changes_to_verify(const Periodic *self)
 {
 	const PlanNode *node = self->base.node;
+	const ViewDef *view = self->base.dataflow->plan->view;
 
 	if (node->retraction == RETRACT_NEVER || node->sectioned ||
-		self->base.next->node->kind == NODE_CONSOLIDATE)
+		(viewdef_appends(view) && view->output != OUTPUT_RSTREAM))
 		return NULL;
 	return state_table(self->changes, NO_SECTION, false);
 }
@@ -155,7 +156,8 @@ static TimestampTz
 periodic_due(Operator *base)
 {
 	const Periodic *self = (Periodic *) base;
-	bool due = base->next->node->kind == NODE_CONTENTS && !contents_is_empty(base->next);
+	const Operator *next = base->next;
+	bool due = next->methods->repeats_rows != NULL && next->methods->repeats_rows(next);
 	ListCell *cell;
 
 	foreach(cell, self->changes->tables)
@@ -166,7 +168,8 @@ periodic_due(Operator *base)
 static const OperatorMethods periodic_methods = {.push = periodic_push,
 												 .flush = periodic_flush,
 												 .advance = periodic_advance,
-												 .due = periodic_due};
+												 .due = periodic_due,
+												 .defers_advance = true};
 
 Operator *
 periodic_create(Dataflow *dataflow, const PlanNode *node)

@@ -18,6 +18,7 @@
 #include "operator/relational/pinned.h"
 #include "dataflow/reject.h"
 #include "expr/memoize.h"
+#include "expr/prepare.h"
 #include "plan/expr.h"
 
 /* How an output column is made */
@@ -62,14 +63,14 @@ typedef struct Project
 static void
 prepare_expressions(Project *self)
 {
-	self->context = operator_expression_context(&self->base, self->base.node->input->columns);
+	self->context = prepare_context(self->base.node->input->columns, self->base.scratch);
 	if (self->condition != NULL)
 		condition_prepare(self->condition);
 	else if (self->passes != NULL)
-		operator_prepare(self->plan->condition);
+		prepare_expression(self->plan->condition);
 	for (Target *target = self->targets; target < self->targets + self->ncolumns; target++)
 		if (!IsA(target->expression, Var))
-			target->state = operator_prepare(target->expression);
+			target->state = prepare_expression(target->expression);
 	self->step = self->base.dataflow->step;
 }
 

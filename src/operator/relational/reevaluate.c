@@ -7,7 +7,7 @@
 #include "postgres.h"
 
 #include "expr/attempt.h"
-#include "state/bag.h"
+#include "dataflow/bag.h"
 #include "dataflow/reject.h"
 #include "expr/subquery.h"
 
@@ -93,7 +93,7 @@ reevaluate_flush(Operator *base)
 	inputs = palloc(list_length(base->node->inputs) * sizeof(InputRows));
 	for (int i = 0; i < list_length(base->node->inputs); i++)
 		inputs[i] = bag_rows(self->inputs[i]);
-	attempt.run = subquery_begin(&self->subquery, base->dataflow, inputs);
+	attempt.run = subquery_begin(&self->subquery, base->dataflow->step, inputs);
 	attempt_rows(1, subquery_execute, attempt_failed, &attempt);
 	while (!attempt.failed && subquery_next(&attempt.run))
 		((Counts *) state_payload(self->result,
@@ -123,7 +123,7 @@ reevaluate_create(Dataflow *dataflow, const PlanNode *node)
 	Reevaluate *self =
 		(Reevaluate *) operator_create(dataflow, node, &reevaluate_methods, sizeof(Reevaluate));
 
-	self->subquery.node = (const SubqueryNode *) node;
+	self->subquery = (Subquery){(const SubqueryNode *) node, dataflow->plan->view->table};
 	self->inputs = palloc(list_length(node->inputs) * sizeof(Bag *));
 	for (int i = 0; i < list_length(node->inputs); i++)
 		self->inputs[i] = bag_create(&self->base, i);

@@ -7,7 +7,7 @@
  */
 #include "postgres.h"
 
-#include "state/bag.h"
+#include "dataflow/bag.h"
 
 typedef struct Retain
 {

@@ -161,7 +161,7 @@ run_query(Partitions *self, TimestampTz section, StateEntry *entry)
 			run.rows[input.count++] = dlist_container(Row, link, each.cur);
 	qsort_interruptible(run.rows, input.count, sizeof(Row *), by_stored_form, self);
 
-	run.run = subquery_begin(&self->subquery, self->base.dataflow, &input);
+	run.run = subquery_begin(&self->subquery, self->base.dataflow->step, &input);
 	attempt_rows(1, subquery_execute, run_failed, &run);
 	while (!run.failed && subquery_next(&run.run))
 		touch_row(self, RESULTS, section, partition, run.run.result->tts_values,
@@ -260,7 +260,7 @@ partitions_create(Dataflow *dataflow, const PlanNode *node)
 	int ncolumns = Max(node->columns->natts, node->input->columns->natts);
 	TupleDesc keys = CreateTemplateTupleDesc(2);
 
-	self->subquery.node = (const SubqueryNode *) node;
+	self->subquery = (Subquery){(const SubqueryNode *) node, dataflow->plan->view->table};
 	self->partitions = state_create(node_partition_columns(node), MATCH_EQUAL, sizeof(Partition),
 									NULL, NULL, true);
 	TupleDescInitEntry(keys, 1, "partition", INT8OID, -1, 0);

@@ -24,6 +24,7 @@
 #include "utils/syscache.h"
 
 #include "aggregate/call.h"
+#include "expr/prepare.h"
 #include "operator/sequence/order.h"
 #include "operator/sequence/pattern_eval.h"
 
@@ -324,10 +325,10 @@ prepare_fold(const PatternNode *plan, Aggref *aggref)
 
 	fold = palloc0(sizeof(Fold));
 	fold->call = call_prepare(aggref, false);
-	fold->filter = aggref->aggfilter != NULL ? operator_prepare(aggref->aggfilter) : NULL;
+	fold->filter = aggref->aggfilter != NULL ? prepare_expression(aggref->aggfilter) : NULL;
 	foreach(cell, aggref->args)
 		fold->arguments =
-			lappend(fold->arguments, operator_prepare(lfirst_node(TargetEntry, cell)->expr));
+			lappend(fold->arguments, prepare_expression(lfirst_node(TargetEntry, cell)->expr));
 	fold->distinct = aggref->aggdistinct != NIL;
 	if (fold->distinct || aggref->aggorder != NIL)
 		fold->order =
@@ -348,7 +349,7 @@ prepare_source(const PatternNode *plan, const Reference *reference)
 	else if (reference->value != NULL && IsA(reference->value, Var))
 		source.column = ((const Var *) reference->value)->varattno - 1;
 	else if (reference->value != NULL)
-		source.value = operator_prepare(reference->value);
+		source.value = prepare_expression(reference->value);
 	return source;
 }
 
@@ -359,7 +360,7 @@ prepare_all(List *expressions)
 
 	for (int i = 0; i < list_length(expressions); i++)
 		if (list_nth(expressions, i) != NULL)
-			states[i] = operator_prepare(list_nth(expressions, i));
+			states[i] = prepare_expression(list_nth(expressions, i));
 	return states;
 }
 
@@ -384,7 +385,7 @@ evaluator_create(Operator *owner, const HeldShape *shape)
 	params->paramFetch = fetch_reference;
 	params->paramFetchArg = self;
 	params->numParams = list_length(plan->references);
-	self->context = operator_expression_context(owner, plan->node.input->columns);
+	self->context = prepare_context(plan->node.input->columns, owner->scratch);
 	self->context->ecxt_param_list_info = params;
 	MemoryContextSwitchTo(caller);
 	return self;

@@ -9,7 +9,7 @@
  */
 #include "postgres.h"
 
-#include "state/bag.h"
+#include "dataflow/bag.h"
 #include "state/count.h"
 
 typedef struct Row

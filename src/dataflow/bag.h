@@ -2,8 +2,8 @@
  * bag.h
  *	  All the rows of an operator's input, in the order in which they came.
  */
-#ifndef STREAM_STATE_BAG_H
-#define STREAM_STATE_BAG_H
+#ifndef STREAM_DATAFLOW_BAG_H
+#define STREAM_DATAFLOW_BAG_H
 
 #include "dataflow/operator.h"
 #include "scan/input_scan.h"
