@@ -259,5 +259,5 @@ dataflow_save(Dataflow *dataflow)
 
 	dataflow_check_memory(dataflow);
 	foreach(cell, dataflow->durable)
-		store_save(lfirst(cell), dataflow->view);
+		store_save(lfirst(cell), dataflow->sink);
 }

@@ -28,6 +28,7 @@
 
 #include "log/output_log.h"
 #include "state/batch.h"
+#include "state/sink.h"
 #include "plan/nodetype.h"
 
 /* An operator's parts are stored under its state's id times this, plus their numbers. */
@@ -53,6 +54,7 @@ typedef struct Dataflow
 	MemoryContext context;			  /* lasts while the view is loaded */
 	List *operators;				  /* by the number of their node */
 	List *durable;					  /* States to save at the end of each step */
+	Sink *sink;						  /* takes all the state and rejects that the operators write */
 	Tally *tally;
 	void *owner;   /* whatever the caller knows the view by */
 	List *members; /* the Dataflows that these operators run for, if they are shared */

@@ -8,17 +8,14 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "nodes/makefuncs.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/memutils.h"
-#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "storage/tables.h"
 #include "expr/attempt.h"
 #include "dataflow/reject.h"
 
@@ -82,32 +79,18 @@ static void
 write_reject(Dataflow *dataflow, TupleDesc columns, Datum *row, bool *row_nulls,
 			 const ErrorData *error, bool counts)
 {
-	Datum values[REJECT_COLUMNS];
-	bool nulls[REJECT_COLUMNS] = {[REJECT_SQLSTATE] = error == NULL};
-	ListCell *cell;
+	Reject reject = {.counts = counts};
 
 	if (error != NULL && dataflow->plan->view->options.stop_on_error)
 		ReThrowError(unconstify(ErrorData *, error));
-	values[REJECT_EVENT] =
+	reject.event =
 		reject_as_json(HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(columns), row, row_nulls)));
 
-	values[REJECT_REJECTED_AT] = TimestampTzGetDatum(GetCurrentTimestamp());
-	values[REJECT_REASON] = CStringGetTextDatum(error != NULL ? "error" : "late");
-	values[REJECT_SQLSTATE] =
-		CStringGetTextDatum(error != NULL ? unpack_sql_state(error->sqlerrcode) : "");
-	values[REJECT_MESSAGE] =
-		CStringGetTextDatum(error != NULL ? error->message
-										  : psprintf("no window takes the event at clock %s",
-													 timestamptz_to_str(dataflow->instant)));
-	foreach(cell, dataflow->members != NIL ? dataflow->members : list_make1(dataflow))
-	{
-		const Dataflow *member = lfirst(cell);
-
-		*(error != NULL ? &member->tally->failed : &member->tally->late) += counts;
-		values[REJECT_VIEW] = Int64GetDatum(member->view);
-		values[REJECT_NUMBER] = Int64GetDatum(++member->tally->rejects);
-		tables_insert(TABLE_REJECT, values, nulls);
-	}
+	reject.sqlstate = error != NULL ? unpack_sql_state(error->sqlerrcode) : NULL;
+	reject.message = error != NULL ? error->message
+								   : psprintf("no window takes the event at clock %s",
+											  timestamptz_to_str(dataflow->instant));
+	dataflow->sink->methods->put_reject(dataflow->sink, &reject);
 }
 
 static void
@@ -289,42 +272,4 @@ reject_row(Operator *self, const Batch *batch, int row, const ErrorData *error)
 		reject_suspect(self, input->columns, values, nulls, batch->weights[row], error);
 	else if (batch->weights[row] > 0)
 		reject_group(self->dataflow, input->columns, values, nulls, error);
-}
-
-/* The view is about to be rebuilt from the events that these failures are of. */
-void
-reject_forget_errors(Dataflow *dataflow)
-{
-	TableScan scan;
-
-	CommandCounterIncrement();
-	tables_scan_begin(&scan, TABLE_REJECT, SnapshotSelf);
-	tables_scan_seek(&scan, 1, &dataflow->view, BTEqualStrategyNumber, ForwardScanDirection);
-	while (tables_scan_next(&scan))
-		if (!scan.nulls[REJECT_SQLSTATE])
-		{
-			tables_scan_delete(&scan);
-			dataflow->tally->failed -= dataflow->tally->failed > 0;
-		}
-	tables_scan_end(&scan);
-}
-
-/* Delete a view's old rejects; return the time of the oldest left, or TIME_MAX. */
-TimestampTz
-reject_trim(int64 view, TimestampTz through)
-{
-	TimestampTz oldest = TIME_MAX;
-	TableScan scan;
-
-	tables_scan_begin(&scan, TABLE_REJECT, GetActiveSnapshot());
-	tables_scan_seek(&scan, 1, &view, BTEqualStrategyNumber, ForwardScanDirection);
-	while (oldest == TIME_MAX && tables_scan_next(&scan))
-	{
-		if (tables_scan_int(&scan, REJECT_REJECTED_AT) <= through)
-			tables_scan_delete(&scan);
-		else
-			oldest = tables_scan_int(&scan, REJECT_REJECTED_AT);
-	}
-	tables_scan_end(&scan);
-	return oldest;
 }

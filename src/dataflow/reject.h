@@ -18,6 +18,8 @@ extern void reject_suspect(Operator *self, TupleDesc columns, const Datum *value
 extern void reject_suspects(Operator *self);
 extern void reject_group(Dataflow *dataflow, TupleDesc columns, Datum *values, bool *nulls,
 						 const ErrorData *error);
+
+/* reject_trim.c */
 extern void reject_forget_errors(Dataflow *dataflow);
 extern TimestampTz reject_trim(int64 view, TimestampTz through);
 

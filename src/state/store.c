@@ -36,7 +36,7 @@
 typedef struct ChunkWriter
 {
 	StateTable *table;
-	int64 view;
+	Sink *sink;
 	StringInfoData chunk;
 	int complete; /* the length of the chunk without its newest record */
 	MemoryContext garbage;
@@ -60,16 +60,12 @@ static void
 insert_chunk(ChunkWriter *writer)
 {
 	StateTable *table = writer->table;
-	bool nulls[STATE_COLUMNS] = {0};
 
 	if (writer->chunk.len == VARHDRSZ + BYTES_HEADER_SIZE)
 		return;
 	table->stored_bytes += writer->chunk.len;
-	tables_insert(TABLE_STATE,
-				  (Datum[]){Int64GetDatum(writer->view), Int64GetDatum(table->state->id),
-							TimestampTzGetDatum(table->section), Int64GetDatum(table->next_chunk++),
-							bytes_finish(&writer->chunk)},
-				  nulls);
+	writer->sink->methods->put_chunk(writer->sink, table->state->id, table->section,
+									 table->next_chunk++, bytes_finish(&writer->chunk));
 	MemoryContextReset(writer->garbage);
 }
 
@@ -80,7 +76,7 @@ end_record(ChunkWriter *writer)
 	StringInfo chunk = &writer->chunk;
 	int header = VARHDRSZ + BYTES_HEADER_SIZE;
 
-	if (chunk->len > TABLE_CHUNK_SIZE)
+	if (chunk->len > writer->sink->chunk_size)
 	{
 		int size = chunk->len - writer->complete;
 
@@ -146,16 +142,6 @@ write_changes(ChunkWriter *writer)
 }
 
 static void
-delete_chunks_before(const ChunkWriter *writer, int64 chunk)
-{
-	const StateTable *table = writer->table;
-
-	tables_delete(TABLE_STATE, 4,
-				  (int64[]){writer->view, table->state->id, table->section, chunk - 1},
-				  BTLessEqualStrategyNumber);
-}
-
-static void
 begin_rewrite(StateTable *table)
 {
 	table->rewrite = (Rewrite){.active = true, .scan = {table}, .first_chunk = table->next_chunk};
@@ -187,7 +173,8 @@ delete_superseded(const ChunkWriter *writer)
 		return;
 	if (table->state->methods->amend == NULL)
 		until = Min(until, table->oldest_chunk + Max(REWRITE_CHUNKS, table->unsaved.count / 16));
-	delete_chunks_before(writer, table->oldest_chunk = until);
+	writer->sink->methods->drop_chunks(writer->sink, table->state->id, table->section, until - 1);
+	table->oldest_chunk = until;
 }
 
 static bool
@@ -217,15 +204,14 @@ mark_saved(State *state)
 
 /* Write what has changed.  If the transaction aborts, the state must go too. */
 void
-store_save(State *state, int64 view)
+store_save(State *state, Sink *sink)
 {
-	ChunkWriter writer = {.view = view};
+	ChunkWriter writer = {.sink = sink};
 	MemoryContext caller;
 	ListCell *cell;
 
 	if (state->dropped_through != TIME_MIN)
-		tables_delete(TABLE_STATE, 3, (int64[]){view, state->id, state->dropped_through},
-					  BTLessEqualStrategyNumber);
+		sink->methods->drop_sections(sink, state->id, state->dropped_through);
 	state->dropped_through = TIME_MIN;
 	if (state->unsaved_tables == NIL)
 		return;
@@ -255,13 +241,41 @@ store_save(State *state, int64 view)
 	mark_saved(state);
 }
 
-static void
-apply_chunk(StateTable *table, ByteReader in)
+/* Visit the chunks of a stored state, by section and then by number. */
+void
+store_read(int64 view, int id, ChunkVisitor visit, void *arg)
 {
-	const State *state = table->state;
+	MemoryContext garbage =
+		AllocSetContextCreate(CurrentMemoryContext, "stream load", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(CurTransactionContext);
+	TableScan scan;
+
+	Assert(ActiveSnapshotSet());
+	tables_scan_begin(&scan, TABLE_STATE, GetActiveSnapshot());
+	tables_scan_seek(&scan, 2, (int64[]){view, id}, BTEqualStrategyNumber, ForwardScanDirection);
+	MemoryContextSwitchTo(garbage);
+	while (tables_scan_next(&scan))
+	{
+		visit(arg, tables_scan_int(&scan, STATE_SECTION), tables_scan_int(&scan, STATE_CHUNK),
+			  bytes_open(scan.values[STATE_DATA]));
+		MemoryContextReset(garbage);
+	}
+	MemoryContextSwitchTo(caller);
+	tables_scan_end(&scan);
+	MemoryContextDelete(garbage);
+}
+
+static void
+apply_chunk(void *arg, TimestampTz section, int64 number, ByteReader in)
+{
+	State *state = arg;
+	StateTable *table = state_table(state, section, true);
 	Datum *values = palloc(state->nkeys * sizeof(Datum));
 	bool *nulls = palloc(state->nkeys * sizeof(bool));
 
+	if (table->next_chunk == 0)
+		table->oldest_chunk = number;
+	table->next_chunk = number + 1;
 	table->stored_bytes += in.end - in.next;
 	for (; !bytes_done(&in); table->stored_records++)
 	{
@@ -292,30 +306,13 @@ apply_chunk(StateTable *table, ByteReader in)
 void
 store_load(State *state, int64 view, int id)
 {
-	MemoryContext garbage =
-		AllocSetContextCreate(CurrentMemoryContext, "stream load", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(state->context);
-	TableScan scan;
 	ListCell *cell;
 
+	Assert(id != 0 && state->id == 0 && state->tables == NIL);
 	state->key_codec = row_codec_for(state->key_columns);
-	MemoryContextSwitchTo(CurTransactionContext);
-	tables_scan_begin(&scan, TABLE_STATE, GetActiveSnapshot());
-	tables_scan_seek(&scan, 2, (int64[]){view, id}, BTEqualStrategyNumber, ForwardScanDirection);
-	MemoryContextSwitchTo(garbage);
-	while (tables_scan_next(&scan))
-	{
-		StateTable *table = state_table(state, tables_scan_int(&scan, STATE_SECTION), true);
-
-		if (table->next_chunk == 0)
-			table->oldest_chunk = tables_scan_int(&scan, STATE_CHUNK);
-		apply_chunk(table, bytes_open(scan.values[STATE_DATA]));
-		table->next_chunk = tables_scan_int(&scan, STATE_CHUNK) + 1;
-		MemoryContextReset(garbage);
-	}
 	MemoryContextSwitchTo(caller);
-	tables_scan_end(&scan);
-	MemoryContextDelete(garbage);
+	store_read(view, id, apply_chunk, state);
 
 	foreach(cell, state->tables)
 	{

@@ -7,13 +7,11 @@
  */
 #include "postgres.h"
 
-#include "utils/memutils.h"
-#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "storage/tables.h"
 #include "dataflow/operator.h"
 #include "plan/boundary.h"
+#include "state/store.h"
 
 typedef struct Journal
 {
@@ -29,19 +27,22 @@ typedef struct Journal
 	TimestampTz expired;  /* none is stored for the windows up to here */
 } Journal;
 
+typedef struct Replay
+{
+	Journal *journal;
+	Batch *output;
+} Replay;
+
 static void
 write_chunk(Operator *base)
 {
 	Journal *self = (Journal *) base;
+	Sink *sink = base->dataflow->sink;
 
 	if (self->chunk.len == VARHDRSZ + BYTES_HEADER_SIZE)
 		return;
-	tables_insert(TABLE_STATE,
-				  (Datum[]){Int64GetDatum(base->dataflow->view),
-							Int64GetDatum(operator_state_id(base, 0)),
-							TimestampTzGetDatum(self->section), Int64GetDatum(self->next_chunk++),
-							bytes_finish(&self->chunk)},
-				  (bool[STATE_COLUMNS]){0});
+	sink->methods->put_chunk(sink, operator_state_id(base, 0), self->section, self->next_chunk++,
+							 bytes_finish(&self->chunk));
 	bytes_begin(&self->chunk);
 }
 
@@ -49,6 +50,7 @@ static void
 journal_push(Operator *base, const Batch *batch)
 {
 	Journal *self = (Journal *) base;
+	int chunk_size = base->dataflow->sink->chunk_size;
 	Batch output = *batch;
 
 	output.events = NULL;
@@ -59,7 +61,7 @@ journal_push(Operator *base, const Batch *batch)
 		batch_get_row(batch, row, self->codec->ncolumns, self->values, self->nulls);
 		self->row.len = 0;
 		row_encode(self->codec, self->values, self->nulls, &self->row);
-		if (self->section != output.section || self->chunk.len + self->row.len >= TABLE_CHUNK_SIZE)
+		if (self->section != output.section || self->chunk.len + self->row.len >= chunk_size)
 			write_chunk(base);
 		self->section = output.section;
 
@@ -71,8 +73,13 @@ journal_push(Operator *base, const Batch *batch)
 }
 
 static void
-replay_chunk(Journal *self, ByteReader in, Batch *output)
+replay_chunk(void *arg, TimestampTz section, int64 number, ByteReader in)
 {
+	Journal *self = ((Replay *) arg)->journal;
+	Batch *output = ((Replay *) arg)->output;
+
+	output->section = section;
+	self->next_chunk = Max(self->next_chunk, number + 1);
 	while (!bytes_done(&in))
 	{
 		bytes_take(&in, 1);
@@ -86,32 +93,17 @@ static void
 journal_flush(Operator *base)
 {
 	Journal *self = (Journal *) base;
-	MemoryContext garbage;
-	TableScan scan;
-	Batch *output;
 
-	if (!base->dataflow->replaying)
-		return;
-	output = batch_create_full(self->codec->ncolumns);
-	garbage = AllocSetContextCreate(base->scratch, "stream journal", ALLOCSET_DEFAULT_SIZES);
-	tables_scan_begin(&scan, TABLE_STATE, GetActiveSnapshot());
-	tables_scan_seek(&scan, 2, (int64[]){base->dataflow->view, operator_state_id(base, 0)},
-					 BTEqualStrategyNumber, ForwardScanDirection);
-	MemoryContextSwitchTo(garbage);
-	while (tables_scan_next(&scan))
-	{
-		output->section = tables_scan_int(&scan, STATE_SECTION);
-		self->next_chunk = Max(self->next_chunk, tables_scan_int(&scan, STATE_CHUNK) + 1);
-		replay_chunk(self, bytes_open(scan.values[STATE_DATA]), output);
-		MemoryContextReset(garbage);
-	}
-	tables_scan_end(&scan);
+	if (base->dataflow->replaying)
+		store_read(base->dataflow->view, operator_state_id(base, 0), replay_chunk,
+				   &(Replay){self, batch_create_full(self->codec->ncolumns)});
 }
 
 static void
 journal_advance(Operator *base, TimestampTz clock)
 {
 	Journal *self = (Journal *) base;
+	Sink *sink = base->dataflow->sink;
 	TimestampTz expired;
 
 	if (!base->node->sectioned ||
@@ -120,9 +112,7 @@ journal_advance(Operator *base, TimestampTz clock)
 		return;
 	if (self->section <= expired)
 		bytes_begin(&self->chunk);
-	tables_delete(TABLE_STATE, 3,
-				  (int64[]){base->dataflow->view, operator_state_id(base, 0), expired},
-				  BTLessEqualStrategyNumber);
+	sink->methods->drop_sections(sink, operator_state_id(base, 0), expired);
 	self->expired = expired;
 }
 

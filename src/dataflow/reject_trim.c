@@ -1,0 +1,51 @@
+/*
+ * reject_trim.c
+ *	  Deleting rows of stream.rejects.
+ *
+ * The worker does this for a view as a whole.  No operator does, so no Sink is involved.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "utils/snapmgr.h"
+
+#include "dataflow/reject.h"
+#include "storage/tables.h"
+
+/* The view is about to be rebuilt from the events that these failures are of. */
+void
+reject_forget_errors(Dataflow *dataflow)
+{
+	TableScan scan;
+
+	CommandCounterIncrement();
+	tables_scan_begin(&scan, TABLE_REJECT, SnapshotSelf);
+	tables_scan_seek(&scan, 1, &dataflow->view, BTEqualStrategyNumber, ForwardScanDirection);
+	while (tables_scan_next(&scan))
+		if (!scan.nulls[REJECT_SQLSTATE])
+		{
+			tables_scan_delete(&scan);
+			dataflow->tally->failed -= dataflow->tally->failed > 0;
+		}
+	tables_scan_end(&scan);
+}
+
+/* Delete a view's old rejects; return the time of the oldest left, or TIME_MAX. */
+TimestampTz
+reject_trim(int64 view, TimestampTz through)
+{
+	TimestampTz oldest = TIME_MAX;
+	TableScan scan;
+
+	tables_scan_begin(&scan, TABLE_REJECT, GetActiveSnapshot());
+	tables_scan_seek(&scan, 1, &view, BTEqualStrategyNumber, ForwardScanDirection);
+	while (oldest == TIME_MAX && tables_scan_next(&scan))
+	{
+		if (tables_scan_int(&scan, REJECT_REJECTED_AT) <= through)
+			tables_scan_delete(&scan);
+		else
+			oldest = tables_scan_int(&scan, REJECT_REJECTED_AT);
+	}
+	tables_scan_end(&scan);
+	return oldest;
+}
