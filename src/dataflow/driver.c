@@ -12,11 +12,9 @@
  */
 #include "postgres.h"
 
-#include "miscadmin.h"
 #include "utils/snapmgr.h"
 
-#include "synopsis/sort.h"
-#include "dataflow/driver.h"
+#include "dataflow/driver_input.h"
 
 static bool
 is_timed(const Driver *self)
@@ -56,20 +54,6 @@ driver_create(Dataflow *dataflow)
 		}
 	}
 	return self;
-}
-
-static LogReader *
-reader_of(LogInput *log_input)
-{
-	if (log_input->reader == NULL)
-		log_input->reader = log_reader_begin(log_input->layout, GetActiveSnapshot());
-	return log_input->reader;
-}
-
-static bool
-has_events(const LogInput *log_input)
-{
-	return log_input->current != NULL && log_input->current->events > 0;
 }
 
 /* What the view now emits has its place in the order at this arrival. */
@@ -115,66 +99,6 @@ end_instant(Driver *self)
 }
 
 static void
-push_events(Window *stream, const LogTransaction *transaction)
-{
-	LogReader *reader = reader_of(&stream->log_input);
-	Event *events;
-	int count;
-
-	log_reader_seek(reader, transaction, TIME_MIN, TIME_MAX);
-	while ((count = log_reader_gather(reader, &events)) > 0)
-		window_push(stream, events, count, 1);
-}
-
-static void
-push_matched(Window *stream, TimestampTz arrival)
-{
-	Position after = position_after(arrival - 1);
-	int count;
-
-	while ((count = matched_read(stream->head.matched, after, position_after(arrival), BATCH_ROWS,
-								 stream->entering)) > 0)
-	{
-		after = stream->entering[count - 1].at;
-		window_push(stream, stream->entering, count, 1);
-	}
-}
-
-static void
-push_tables(const Driver *self)
-{
-	ListCell *cell;
-
-	foreach(cell, self->tables)
-		table_input_push_rows(lfirst(cell), self->arrival);
-}
-
-/* Push all that the streams without a window, and the tables, have had so far. */
-static void
-prime(Driver *self)
-{
-	ListCell *cell;
-
-	self->primed = true;
-	push_tables(self);
-	foreach(cell, self->streams)
-	{
-		Window *stream = lfirst(cell);
-		const LogTransaction *transaction;
-		CutReader *cuts;
-
-		if (stream->visible.first == stream->visible.next)
-			continue;
-		cuts = cut_reader_begin(stream->plan->stream->id, GetActiveSnapshot(), TIME_MIN);
-		while ((transaction = cut_reader_next(cuts)) != NULL &&
-			   transaction->arrival <= self->arrival)
-			if (transaction->first_event >= stream->visible.first)
-				push_events(stream, transaction);
-		cut_reader_end(cuts);
-	}
-}
-
-static void
 move_windows(Driver *self, TimestampTz time)
 {
 	ListCell *cell;
@@ -195,7 +119,7 @@ run_instant(Driver *self, TimestampTz time)
 {
 	begin_instant(self, time);
 	if (!self->primed)
-		prime(self);
+		driver_prime(self);
 	move_windows(self, time);
 	end_instant(self);
 }
@@ -353,73 +277,6 @@ note_arrivals(List *windows, TimestampTz time)
 	return found;
 }
 
-static void
-push_changes(const Driver *self)
-{
-	ListCell *cell;
-
-	foreach(cell, self->tables)
-	{
-		TableInput *table = lfirst(cell);
-
-		if (has_events(&table->log_input))
-			table_input_push_changes(table, reader_of(&table->log_input));
-	}
-	foreach(cell, self->streams)
-	{
-		Window *stream = lfirst(cell);
-
-		if (has_events(&stream->log_input) && matched_is_usable(stream->head.matched))
-			push_matched(stream, self->arrival);
-		else if (has_events(&stream->log_input))
-			push_events(stream, stream->log_input.current);
-	}
-}
-
-static void
-straggle(Window *window, Event *events, int count)
-{
-	window->methods->straggle(window, events, window_filter(window, events, count, true));
-}
-
-/* To a sequence they go in time order, so that none is late on account of another. */
-static void
-push_stragglers_of(Window *window, TimestampTz clock)
-{
-	LogReader *reader = reader_of(&window->log_input);
-	EventSort *sort = window->plan->implied && !window->log_input.current->sorted
-						  ? event_sort_begin(work_mem)
-						  : NULL;
-	Event *events;
-	int count;
-
-	log_reader_seek(reader, window->log_input.current, TIME_MIN, clock);
-	while ((count = log_reader_next(reader, &events)) > 0)
-	{
-		if (sort == NULL)
-			straggle(window, events, count);
-		for (int i = 0; sort != NULL && i < count; i++)
-			event_sort_put(sort, &events[i]);
-	}
-	if (sort == NULL)
-		return;
-	event_sort_perform(sort);
-	while ((count = event_sort_next(sort, &events)) > 0)
-		straggle(window, events, count);
-	event_sort_end(sort);
-}
-
-static void
-push_stragglers(Driver *self)
-{
-	ListCell *cell;
-
-	foreach(cell, self->windows)
-		if (has_events(&((Window *) lfirst(cell))->log_input))
-			push_stragglers_of(lfirst(cell), self->time);
-	move_windows(self, self->time);
-}
-
 /* Take the log_inputs' current transaction, which the windows' synopses must have. */
 static void
 take_transaction(Driver *self, TimestampTz arrival)
@@ -434,7 +291,7 @@ take_transaction(Driver *self, TimestampTz arrival)
 	if (!self->on_arrival)
 		set_arrival(self, arrival);
 	foreach(cell, self->tables)
-		changes |= has_events(&((TableInput *) lfirst(cell))->log_input);
+		changes |= log_input_has_events(&((TableInput *) lfirst(cell))->log_input);
 	changes |= note_arrivals(self->streams, TIME_MAX);
 	stragglers = note_arrivals(self->windows, self->time) && !self->on_arrival;
 
@@ -444,58 +301,17 @@ take_transaction(Driver *self, TimestampTz arrival)
 			self->time = arrival;
 		begin_instant(self, self->on_arrival ? arrival : self->time);
 		if (self->primed)
-			push_changes(self);
+			driver_push_changes(self);
 		else
-			prime(self);
+			driver_prime(self);
 		if (stragglers)
-			push_stragglers(self);
+		{
+			driver_push_stragglers(self);
+			move_windows(self, self->time);
+		}
 		end_instant(self);
 	}
 	end_transaction(self);
-}
-
-/* Before driver_take: the transactions of one of the view's sources */
-void
-driver_offer(Driver *self, int64 source, Slice slice)
-{
-	ListCell *cell;
-
-	foreach(cell, self->log_inputs)
-	{
-		LogInput *log_input = lfirst(cell);
-
-		if (log_input->layout->id != source)
-			continue;
-		log_input->next = slice.transactions;
-		log_input->end = slice.transactions + slice.count;
-		while (log_input->next < log_input->end && log_input->next->arrival <= self->arrival)
-			log_input->next++;
-	}
-}
-
-/* Make the earliest of the offered transactions current, and return its arrival or TIME_MAX. */
-static TimestampTz
-next_transaction(const Driver *self)
-{
-	TimestampTz arrival = TIME_MAX;
-	ListCell *cell;
-
-	foreach(cell, self->log_inputs)
-	{
-		const LogInput *log_input = lfirst(cell);
-
-		if (log_input->next < log_input->end)
-			arrival = Min(arrival, log_input->next->arrival);
-	}
-	foreach(cell, self->log_inputs)
-	{
-		LogInput *log_input = lfirst(cell);
-
-		log_input->current = log_input->next < log_input->end && log_input->next->arrival == arrival
-								 ? log_input->next++
-								 : NULL;
-	}
-	return arrival;
 }
 
 /* Take what has been offered, which is all that has arrived by a time. */
@@ -503,23 +319,14 @@ void
 driver_take(Driver *self, TimestampTz until)
 {
 	TimestampTz arrival;
-	ListCell *cell;
 
-	while ((arrival = next_transaction(self)) != TIME_MAX)
+	while ((arrival = driver_next_transaction(self)) != TIME_MAX)
 		take_transaction(self, arrival);
 	self->arrival = until;
 	if (self->on_arrival)
 		advance(self, until);
 	set_arrival(self, until);
-
-	foreach(cell, self->log_inputs)
-	{
-		LogInput *log_input = lfirst(cell);
-
-		if (log_input->reader != NULL)
-			log_reader_end(log_input->reader);
-		log_input->reader = NULL;
-	}
+	driver_end_reading(self);
 }
 
 /* Bring the output up to date with what has been taken. */
@@ -567,12 +374,12 @@ driver_fill(Driver *self, TimestampTz start)
 	if (!is_timed(self))
 	{
 		self->dataflow->instant = self->time = start;
-		prime(self);
+		driver_prime(self);
 		if (self->dataflow->changed || self->streams == NIL)
 			end_instant(self);
 	}
 	else if (!viewdef_appends(view) || view->options.every > 0)
-		prime(self);
+		driver_prime(self);
 	end_transaction(self);
 }
 
@@ -599,7 +406,7 @@ driver_replay(Driver *self)
 	if (!self->begun)
 		return;
 	self->dataflow->replaying = true;
-	push_tables(self);
+	driver_push_tables(self);
 	foreach(cell, self->windows)
 		if (((Window *) lfirst(cell))->methods->replay != NULL)
 			((Window *) lfirst(cell))->methods->replay(lfirst(cell));

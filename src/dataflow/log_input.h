@@ -19,4 +19,10 @@ typedef struct LogInput
 	LogReader *reader; /* opened when it is first needed */
 } LogInput;
 
+static inline bool
+log_input_has_events(const LogInput *log_input)
+{
+	return log_input->current != NULL && log_input->current->events > 0;
+}
+
 #endif

@@ -1,0 +1,17 @@
+/*
+ * driver_input.h
+ *	  Reading a view's sources.  Only driver.c uses this.
+ */
+#ifndef STREAM_DATAFLOW_DRIVER_INPUT_H
+#define STREAM_DATAFLOW_DRIVER_INPUT_H
+
+#include "dataflow/driver.h"
+
+extern TimestampTz driver_next_transaction(const Driver *self);
+extern void driver_end_reading(const Driver *self);
+extern void driver_prime(Driver *self);
+extern void driver_push_tables(const Driver *self);
+extern void driver_push_changes(const Driver *self);
+extern void driver_push_stragglers(const Driver *self);
+
+#endif
