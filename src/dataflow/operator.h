@@ -113,8 +113,6 @@ struct Operator
 	int64 rows_out;
 };
 
-typedef void (*FanoutWatcher)(Dataflow *member);
-
 /* Constructors run in the memory context that becomes the operator's. */
 extern Operator *operator_create(Dataflow *dataflow, const PlanNode *node,
 								 const OperatorMethods *methods, Size size);
@@ -122,7 +120,6 @@ extern Operator *operator_create(Dataflow *dataflow, const PlanNode *node,
 	extern Operator *create(Dataflow *dataflow, const PlanNode *node);
 #include "plan/nodelist.h"
 #undef NODE_TYPE
-extern Operator *fanout_create(Dataflow *dataflow, FanoutWatcher watch);
 
 extern void operator_retire(Operator *self);
 extern int operator_state_id(const Operator *self, int part);

@@ -7,7 +7,7 @@
  */
 #include "postgres.h"
 
-#include "dataflow/operator.h"
+#include "multiquery/fanout.h"
 
 typedef struct Fanout
 {

@@ -12,6 +12,7 @@
 
 #include "utils/memutils.h"
 
+#include "multiquery/fanout.h"
 #include "operator/create.h"
 #include "view/view.h"
 #include "view/quarantine.h"
