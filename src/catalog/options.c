@@ -1,8 +1,10 @@
 /*
  * options.c
- *	  The WITH options of streams and continuous views.
+ *	  The WITH options of streams, continuous views and continuous triggers.
  *
- * The same code checks options as typed and reads them back as stored.
+ * As with PostgreSQL's reloptions, one table describes them all, and the same code checks
+ * options as typed and reads them back as stored.  A new option is an entry in option_defs
+ * and a field in StreamOptions or ContinuousOptions.
  */
 #include "postgres.h"
 
@@ -14,92 +16,114 @@
 
 #include "catalog/options.h"
 
-static const char *const stream_options[] = {"event_time", "idle",	  "lateness", "max_future",
-											 "retention",  "max_lag", "overload", NULL};
-static const char *const view_options[] = {"emit",	 "grace",	 "every", "start", "retention",
-										   "notify", "on_error", "force", NULL};
-static const char *const duration_options[] = {"lateness", "max_future", "retention", "grace",
-											   "idle",	   "every",		 "max_lag",	  NULL};
-
-const char *const overload_names[NUM_OVERLOADS] = {"wait", "error", "shed"};
-
-static bool
-is_among(const char *name, const char *const *names)
+typedef enum OptionScope
 {
-	for (; *names != NULL; names++)
-		if (strcmp(name, *names) == 0)
-			return true;
-	return false;
-}
+	SCOPE_STREAM = 0x01, /* its field is in StreamOptions */
+	SCOPE_VIEW = 0x02,	 /* the others' are in ContinuousOptions */
+	SCOPE_TRIGGER = 0x04,
+	SCOPE_ANY = SCOPE_STREAM | SCOPE_VIEW | SCOPE_TRIGGER
+} OptionScope;
 
-static int64
-get_duration(ParseState *pstate, DefElem *option)
+/* What an option's value looks like, and the C type of its field */
+typedef enum OptionType
 {
-	ParseCallbackState position;
-	int64 duration;
+	TYPE_BOOLEAN,  /* bool */
+	TYPE_SWITCH,   /* bool: the first of two words is false, and the second true */
+	TYPE_ENUM,	   /* an enum, whose values are the positions of the words */
+	TYPE_COUNT,	   /* int, up to PG_INT16_MAX */
+	TYPE_DURATION, /* int64: microseconds, up to MAX_DURATION */
+	TYPE_CHANNEL,  /* const char *, which is NULL by default */
+	TYPE_COLUMN	   /* DefElem *, which is NULL by default; the statement finds the column */
+} OptionType;
 
-	setup_parser_errposition_callback(&position, pstate, option->location);
-	duration = duration_from_interval(
-		DatumGetIntervalP(DirectFunctionCall3(interval_in, CStringGetDatum(defGetString(option)),
-											  ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1))),
-		psprintf("option \"%s\"", option->defname));
-	cancel_parser_errposition_callback(&position);
-	return duration;
-}
-
-static int64
-get_period(ParseState *pstate, DefElem *option, const char *hint)
+typedef enum OptionStorage
 {
-	int64 period = get_duration(pstate, option);
+	STORED_IN_LIST,	  /* among a stream's FDW options, or in the marker of a view or trigger */
+	STORED_HIDDEN,	  /* likewise, but only we set it: the user cannot type it */
+	STORED_ON_COLUMN, /* as an FDW option of the column that it names */
+	STORED_NOWHERE	  /* it applies only to the statement that has it */
+} OptionStorage;
 
-	if (period == 0)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("option \"%s\" must be greater than zero", option->defname),
-				errhint("%s", hint), parser_errposition(pstate, option->location));
-	return period;
-}
-
-/* Is a two-valued option set to the value that is not its default? */
-static bool
-get_choice(ParseState *pstate, DefElem *option, const char *usual, const char *other)
+typedef struct OptionDef
 {
-	const char *value = defGetString(option);
+	const char *name;
+	OptionScope scope;
+	OptionType type;
+	size_t offset; /* of its field */
+	int64 default_value;
+	const char *const *words; /* for TYPE_SWITCH and TYPE_ENUM; a NULL ends them */
+	const char *zero_hint;	  /* if set, a duration of zero is refused with this hint */
+	OptionStorage storage;
+	OptionChange change;	/* what ALTER has to do when the value changes */
+	const char *fixed_hint; /* if set, ALTER refuses the option with this hint */
+	bool needs_event_time;
+	bool moves_clock;	/* a derived stream follows another's clock, and so refuses it */
+	bool for_producers; /* a derived stream has no producers, and so refuses it */
+} OptionDef;
 
-	if (pg_strcasecmp(value, usual) != 0 && pg_strcasecmp(value, other) != 0)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("invalid value for option \"%s\": \"%s\"", option->defname, value),
-				errhint("Valid values are '%s' and '%s'.", usual, other),
-				parser_errposition(pstate, option->location));
-	return pg_strcasecmp(value, other) == 0;
-}
+const char *const overload_names[NUM_OVERLOADS + 1] = {"wait", "error", "shed", NULL};
+static const char *const emit_words[] = {"updates", "final", NULL};
+static const char *const start_words[] = {"earliest", "now", NULL};
+static const char *const on_error_words[] = {"reject", "stop", NULL};
 
-static Overload
-get_overload(ParseState *pstate, DefElem *option)
+#define STREAM_OPTION(name, type, field) name, SCOPE_STREAM, type, offsetof(StreamOptions, field)
+#define VIEW_OPTION(name, type, field) name, SCOPE_VIEW, type, offsetof(ContinuousOptions, field)
+#define TRIGGER_OPTION(name, type, field) \
+	name, SCOPE_TRIGGER, type, offsetof(ContinuousOptions, field)
+
+/*
+ * Hints list the options in this order.  Entries that share a name must agree in type and
+ * storage, because options_to_store() is not told the scope.
+ */
+static const OptionDef option_defs[] = {
+	{STREAM_OPTION("event_time", TYPE_COLUMN, event_time), .storage = STORED_ON_COLUMN,
+	 .fixed_hint = "Derive a stream that has the other time, with CREATE STREAM "
+				   "... WITH (event_time = column) AS SELECT ..."},
+	{STREAM_OPTION("lateness", TYPE_DURATION, lateness), .needs_event_time = true},
+	{STREAM_OPTION("idle", TYPE_DURATION, idle), .default_value = -1, .needs_event_time = true,
+	 .moves_clock = true},
+	{STREAM_OPTION("max_future", TYPE_DURATION, max_future), .default_value = 5 * USECS_PER_MINUTE,
+	 .needs_event_time = true},
+	{STREAM_OPTION("retention", TYPE_DURATION, retention), .default_value = USECS_PER_DAY},
+	{STREAM_OPTION("max_lag", TYPE_DURATION, max_lag),
+	 .zero_hint = "Leave it out to let readers lag freely.", .for_producers = true},
+	{STREAM_OPTION("overload", TYPE_ENUM, overload), .default_value = OVERLOAD_WAIT,
+	 .words = overload_names, .for_producers = true},
+
+	{VIEW_OPTION("emit", TYPE_SWITCH, emit_final), .words = emit_words,
+	 .change = OPTION_CHANGES_INPUTS},
+	{VIEW_OPTION("grace", TYPE_DURATION, grace), .default_value = USECS_PER_MINUTE,
+	 .change = OPTION_CHANGES_STATE},
+	{VIEW_OPTION("every", TYPE_DURATION, every), .zero_hint = "Leave it out to see every change.",
+	 .change = OPTION_CHANGES_STATE},
+	{VIEW_OPTION("start", TYPE_SWITCH, start_now), .words = start_words,
+	 .fixed_hint = "It says how a view begins. Use CREATE OR REPLACE."},
+	{VIEW_OPTION("retention", TYPE_DURATION, retention), .default_value = -1},
+	{VIEW_OPTION("notify", TYPE_CHANNEL, notify)},
+	{VIEW_OPTION("on_error", TYPE_SWITCH, stop_on_error), .words = on_error_words},
+	{VIEW_OPTION("force", TYPE_BOOLEAN, force), .storage = STORED_NOWHERE},
+	{VIEW_OPTION(OPTION_OWN_CLOCK, TYPE_BOOLEAN, own_clock), .storage = STORED_HIDDEN},
+	{VIEW_OPTION(OPTION_FIRST_COLUMNS, TYPE_COUNT, first_columns), .default_value = INT_MAX,
+	 .storage = STORED_HIDDEN},
+
+	{TRIGGER_OPTION("start", TYPE_SWITCH, start_now), .default_value = true, .words = start_words},
+	{TRIGGER_OPTION("on_error", TYPE_SWITCH, stop_on_error), .default_value = true,
+	 .words = on_error_words},
+};
+
+#define END_OF_DEFS (option_defs + lengthof(option_defs))
+
+StaticAssertDecl(sizeof(Overload) == sizeof(int), "a TYPE_ENUM field is accessed as an int");
+
+/* The first entry for an option in any of some scopes, or NULL */
+static const OptionDef *
+find_def(const DefElem *option, int scopes)
 {
-	const char *value = defGetString(option);
-	Overload overload = 0;
-
-	while (overload < NUM_OVERLOADS && pg_strcasecmp(value, overload_names[overload]) != 0)
-		overload++;
-	if (overload == NUM_OVERLOADS)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("invalid value for option \"%s\": \"%s\"", option->defname, value),
-				errhint("Valid values are 'wait', 'error' and 'shed'."),
-				parser_errposition(pstate, option->location));
-	return overload;
-}
-
-static const char *
-get_channel(ParseState *pstate, DefElem *option)
-{
-	const char *channel = defGetString(option);
-
-	if (channel[0] == '\0' || strlen(channel) >= NAMEDATALEN)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("invalid value for option \"%s\": \"%s\"", option->defname, channel),
-				errhint("The name of a channel has from 1 to %d bytes.", NAMEDATALEN - 1),
-				parser_errposition(pstate, option->location));
-	return channel;
+	for (const OptionDef *def = option_defs; def < END_OF_DEFS; def++)
+		if ((def->scope & scopes) && strcmp(def->name, option->defname) == 0 &&
+			(def->storage != STORED_HIDDEN || option->location < 0))
+			return def;
+	return NULL;
 }
 
 DefElem *
@@ -111,6 +135,36 @@ options_find(List *options, const char *name)
 		if (strcmp(lfirst_node(DefElem, cell)->defname, name) == 0)
 			return lfirst(cell);
 	return NULL;
+}
+
+/* Join C strings as "a, b and c". */
+static char *
+join_words(List *words)
+{
+	StringInfoData text;
+
+	initStringInfo(&text);
+	for (int i = 0; i < list_length(words); i++)
+	{
+		if (i > 0)
+			appendStringInfoString(&text, i == list_length(words) - 1 ? " and " : ", ");
+		appendStringInfoString(&text, list_nth(words, i));
+	}
+	return text.data;
+}
+
+static void
+refuse_unknown(ParseState *pstate, const DefElem *option, OptionScope scope)
+{
+	List *names = NIL;
+
+	for (const OptionDef *def = option_defs; def < END_OF_DEFS; def++)
+		if (def->scope == scope && def->storage != STORED_HIDDEN)
+			names = lappend(names, pstrdup(def->name));
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("unrecognized option \"%s\"", option->defname),
+			errhint("Valid options are %s.", join_words(names)),
+			parser_errposition(pstate, option->location));
 }
 
 static void
@@ -127,86 +181,128 @@ check_form(ParseState *pstate, List *options, DefElem *option)
 				parser_errposition(pstate, option->location));
 }
 
-static void
-refuse_option(ParseState *pstate, DefElem *option, const char *valid)
+static int64
+get_duration(ParseState *pstate, DefElem *option, const OptionDef *def)
 {
+	ParseCallbackState position;
+	int64 duration;
+
+	setup_parser_errposition_callback(&position, pstate, option->location);
+	duration = duration_from_interval(
+		DatumGetIntervalP(DirectFunctionCall3(interval_in, CStringGetDatum(defGetString(option)),
+											  ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1))),
+		psprintf("option \"%s\"", option->defname));
+	cancel_parser_errposition_callback(&position);
+	if (duration == 0 && def->zero_hint != NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("option \"%s\" must be greater than zero", option->defname),
+				errhint("%s", def->zero_hint), parser_errposition(pstate, option->location));
+	return duration;
+}
+
+/* The position of the option's value among def->words */
+static int
+get_word(ParseState *pstate, DefElem *option, const OptionDef *def)
+{
+	const char *value = defGetString(option);
+	List *valid = NIL;
+
+	for (int i = 0; def->words[i] != NULL; i++)
+		if (pg_strcasecmp(value, def->words[i]) == 0)
+			return i;
+	for (int i = 0; def->words[i] != NULL; i++)
+		valid = lappend(valid, psprintf("'%s'", def->words[i]));
 	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg("unrecognized option \"%s\"", option->defname),
-			errhint("Valid options are %s.", valid), parser_errposition(pstate, option->location));
+			errmsg("invalid value for option \"%s\": \"%s\"", option->defname, value),
+			errhint("Valid values are %s.", join_words(valid)),
+			parser_errposition(pstate, option->location));
+}
+
+static const char *
+get_channel(ParseState *pstate, DefElem *option)
+{
+	const char *channel = defGetString(option);
+
+	if (channel[0] == '\0' || strlen(channel) >= NAMEDATALEN)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("invalid value for option \"%s\": \"%s\"", option->defname, channel),
+				errhint("The name of a channel has from 1 to %d bytes.", NAMEDATALEN - 1),
+				parser_errposition(pstate, option->location));
+	return channel;
+}
+
+/* Set an option's field in "fields" to the given value, or to the default if "option" is NULL. */
+static void
+set_field(ParseState *pstate, DefElem *option, const OptionDef *def, void *fields)
+{
+	void *field = (char *) fields + def->offset;
+	bool given = option != NULL;
+
+	switch (def->type)
+	{
+		case TYPE_BOOLEAN:
+			*(bool *) field = given ? defGetBoolean(option) : def->default_value;
+			break;
+		case TYPE_SWITCH:
+			*(bool *) field = given ? get_word(pstate, option, def) : def->default_value;
+			break;
+		case TYPE_ENUM:
+			*(int *) field = given ? get_word(pstate, option, def) : (int) def->default_value;
+			break;
+		case TYPE_COUNT:
+			*(int *) field = given ? pg_strtoint16(defGetString(option)) & PG_INT16_MAX
+								   : (int) def->default_value;
+			break;
+		case TYPE_DURATION:
+			*(int64 *) field = given ? get_duration(pstate, option, def) : def->default_value;
+			break;
+		case TYPE_CHANNEL:
+			*(const char **) field = given ? get_channel(pstate, option) : NULL;
+			break;
+		case TYPE_COLUMN:
+			*(DefElem **) field = option;
+			break;
+	}
+}
+
+/* Check a list of options, and fill in the scope's struct. */
+static void
+read_options(ParseState *pstate, List *options, OptionScope scope, void *fields)
+{
+	ListCell *cell;
+
+	for (const OptionDef *def = option_defs; def < END_OF_DEFS; def++)
+		if (def->scope == scope)
+			set_field(pstate, NULL, def, fields);
+	foreach(cell, options)
+	{
+		DefElem *option = lfirst_node(DefElem, cell);
+		const OptionDef *def = find_def(option, scope);
+
+		check_form(pstate, options, option);
+		if (def == NULL)
+			refuse_unknown(pstate, option, scope);
+		else
+			set_field(pstate, option, def, fields);
+	}
 }
 
 StreamOptions
 options_for_stream(ParseState *pstate, List *options)
 {
-	StreamOptions result = {
-		.idle = -1, .max_future = 5 * USECS_PER_MINUTE, .retention = USECS_PER_DAY};
-	ListCell *cell;
+	StreamOptions result = {0};
 
-	foreach(cell, options)
-	{
-		DefElem *option = lfirst_node(DefElem, cell);
-
-		check_form(pstate, options, option);
-		if (strcmp(option->defname, "event_time") == 0)
-			result.event_time = option;
-		else if (strcmp(option->defname, "lateness") == 0)
-			result.lateness = get_duration(pstate, option);
-		else if (strcmp(option->defname, "idle") == 0)
-			result.idle = get_duration(pstate, option);
-		else if (strcmp(option->defname, "max_future") == 0)
-			result.max_future = get_duration(pstate, option);
-		else if (strcmp(option->defname, "retention") == 0)
-			result.retention = get_duration(pstate, option);
-		else if (strcmp(option->defname, "max_lag") == 0)
-			result.max_lag = get_period(pstate, option, "Leave it out to let readers lag freely.");
-		else if (strcmp(option->defname, "overload") == 0)
-			result.overload = get_overload(pstate, option);
-		else
-			refuse_option(
-				pstate, option,
-				"event_time, lateness, idle, max_future, retention, max_lag and overload");
-	}
+	read_options(pstate, options, SCOPE_STREAM, &result);
 	return result;
 }
 
 ContinuousOptions
 options_for_view(ParseState *pstate, List *options)
 {
-	ContinuousOptions result = {
-		.first_columns = INT_MAX, .grace = USECS_PER_MINUTE, .retention = -1};
-	DefElem *grace = options_find(options, "grace");
-	ListCell *cell;
+	const DefElem *grace = options_find(options, "grace");
+	ContinuousOptions result = {0};
 
-	foreach(cell, options)
-	{
-		DefElem *option = lfirst_node(DefElem, cell);
-
-		check_form(pstate, options, option);
-		if (strcmp(option->defname, "emit") == 0)
-			result.emit_final = get_choice(pstate, option, "updates", "final");
-		else if (strcmp(option->defname, "start") == 0)
-			result.start_now = get_choice(pstate, option, "earliest", "now");
-		else if (strcmp(option->defname, "on_error") == 0)
-			result.stop_on_error = get_choice(pstate, option, "reject", "stop");
-		else if (option == grace)
-			result.grace = get_duration(pstate, option);
-		else if (strcmp(option->defname, "retention") == 0)
-			result.retention = get_duration(pstate, option);
-		else if (strcmp(option->defname, "every") == 0)
-			result.every = get_period(pstate, option, "Leave it out to see every change.");
-		else if (strcmp(option->defname, "notify") == 0)
-			result.notify = get_channel(pstate, option);
-		else if (strcmp(option->defname, OPTION_OWN_CLOCK) == 0 && option->location < 0)
-			result.own_clock = true;
-		else if (strcmp(option->defname, OPTION_FIRST_COLUMNS) == 0 && option->location < 0)
-			result.first_columns = pg_strtoint16(defGetString(option)) & PG_INT16_MAX;
-		else if (strcmp(option->defname, "force") == 0)
-			result.force = defGetBoolean(option);
-		else
-			refuse_option(pstate, option,
-						  "emit, grace, every, start, retention, notify, on_error and force");
-	}
-
+	read_options(pstate, options, SCOPE_VIEW, &result);
 	if (result.emit_final && grace != NULL && result.grace > 0)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("a view with emit = 'final' has no grace"),
@@ -217,41 +313,97 @@ options_for_view(ParseState *pstate, List *options)
 	return result;
 }
 
-/* A trigger has two of a view's options, with the other defaults. */
 ContinuousOptions
 options_for_trigger(ParseState *pstate, List *options)
 {
-	ContinuousOptions result = {.start_now = true, .stop_on_error = true};
-	ListCell *cell;
+	ContinuousOptions result = {0};
 
-	foreach(cell, options)
-	{
-		DefElem *option = lfirst_node(DefElem, cell);
-
-		check_form(pstate, options, option);
-		if (strcmp(option->defname, "start") == 0)
-			result.start_now = get_choice(pstate, option, "earliest", "now");
-		else if (strcmp(option->defname, "on_error") == 0)
-			result.stop_on_error = get_choice(pstate, option, "reject", "stop");
-		else
-			refuse_option(pstate, option, "start and on_error");
-	}
+	read_options(pstate, options, SCOPE_TRIGGER, &result);
 	return result;
 }
 
-bool
-options_is_for_stream(const char *name)
+/*
+ * Check the options that CREATE or ALTER gives a stream.  has_event_time says whether the
+ * stream has an event time without them.
+ */
+void
+options_check_stream(ParseState *pstate, List *options, bool has_event_time, bool derived)
 {
-	return is_among(name, stream_options);
+	const DefElem *needs_time = NULL;
+
+	for (const OptionDef *def = option_defs; def < END_OF_DEFS; def++)
+	{
+		const DefElem *option = options_find(options, def->name);
+
+		if (option != NULL && def->moves_clock && derived)
+			ereport(
+				ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("a derived stream cannot have the option \"%s\"", def->name),
+				errhint(
+					"Give it to the stream that the query reads, whose clock this one follows."),
+				parser_errposition(pstate, option->location));
+		if (def->needs_event_time && needs_time == NULL)
+			needs_time = option;
+	}
+	if (options_for_stream(pstate, options).event_time == NULL && !has_event_time &&
+		needs_time != NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("option \"%s\" needs event_time", needs_time->defname),
+				errhint("Name the column that carries each event's time, as in event_time = ts."),
+				parser_errposition(pstate, needs_time->location));
 }
 
-bool
-options_is_for_view(const char *name)
+/*
+ * Refuse an option that ALTER ... SET, or else RESET, may not name.  A derived stream is both a
+ * stream and a view.  SET's values and unknown names are checked when the new list is read.
+ */
+void
+options_check_alter(ParseState *pstate, const DefElem *option, bool is_stream, bool is_view,
+					bool resets)
 {
-	return is_among(name, view_options);
+	const OptionDef *def =
+		find_def(option, (is_stream ? SCOPE_STREAM : 0) | (is_view ? SCOPE_VIEW : 0));
+
+	if (resets && option->arg != NULL)
+		ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR),
+				errmsg("RESET must not include values for options"),
+				errhint("Write RESET (%s).", option->defname),
+				parser_errposition(pstate, option->location));
+	if (resets && (option->defnamespace != NULL || def == NULL))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("unrecognized option \"%s\"", option->defname),
+				errhint("RESET takes the names of the options that CREATE takes."),
+				parser_errposition(pstate, option->location));
+	if (def != NULL && def->fixed_hint != NULL)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("option \"%s\" cannot be changed", option->defname),
+				errhint("%s", def->fixed_hint), parser_errposition(pstate, option->location));
 }
 
-/* A derived stream takes both kinds of option. */
+/* The most that any difference between two sets of a view's options asks of ALTER */
+OptionChange
+options_compare(const ContinuousOptions *before, const ContinuousOptions *after)
+{
+	static const size_t sizes[] = {[TYPE_BOOLEAN] = sizeof(bool),
+								   [TYPE_SWITCH] = sizeof(bool),
+								   [TYPE_ENUM] = sizeof(int),
+								   [TYPE_COUNT] = sizeof(int),
+								   [TYPE_DURATION] = sizeof(int64)};
+	OptionChange change = OPTION_CHANGES_NOTHING;
+
+	for (const OptionDef *def = option_defs; def < END_OF_DEFS; def++)
+	{
+		if (def->change <= change)
+			continue;
+		Assert(def->scope == SCOPE_VIEW && def->type < lengthof(sizes));
+		if (memcmp((const char *) before + def->offset, (const char *) after + def->offset,
+				   sizes[def->type]) != 0)
+			change = def->change;
+	}
+	return change;
+}
+
+/* Divide a derived stream's options.  A name that streams and views share is the stream's. */
 void
 options_divide(List *options, List **for_stream, List **for_view)
 {
@@ -260,12 +412,12 @@ options_divide(List *options, List **for_stream, List **for_view)
 	*for_stream = *for_view = NIL;
 	foreach(cell, options)
 	{
-		const char *name = lfirst_node(DefElem, cell)->defname;
-		List **list = is_among(name, stream_options) ? for_stream : for_view;
+		const OptionDef *def = find_def(lfirst_node(DefElem, cell), SCOPE_STREAM);
+		List **list = def != NULL ? for_stream : for_view;
 
-		if (strcmp(name, "max_lag") == 0 || strcmp(name, "overload") == 0)
+		if (def != NULL && def->for_producers)
 			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-					errmsg("a derived stream cannot have option \"%s\"", name),
+					errmsg("a derived stream cannot have option \"%s\"", def->name),
 					errhint("Set it on the stream that producers write to. The readers of "
 							"streams derived from that count as its own."));
 		*list = lappend(*list, lfirst(cell));
@@ -275,7 +427,7 @@ options_divide(List *options, List **for_stream, List **for_view)
 			lappend(*for_view, makeDefElem(OPTION_OWN_CLOCK, (Node *) makeString("on"), -1));
 }
 
-/* Checked options as strings whose meaning depends on no setting. */
+/* Turn options that have been checked into strings whose meaning depends on no setting. */
 List *
 options_to_store(List *options)
 {
@@ -285,12 +437,16 @@ options_to_store(List *options)
 	foreach(cell, options)
 	{
 		DefElem *option = lfirst_node(DefElem, cell);
-		char *value = is_among(option->defname, duration_options)
-						  ? duration_to_string(get_duration(NULL, option))
-						  : defGetString(option);
+		const OptionDef *def = find_def(option, SCOPE_ANY);
+		char *value;
 
-		if (strcmp(option->defname, "event_time") != 0 && strcmp(option->defname, "force") != 0)
-			result = lappend(result, makeDefElem(option->defname, (Node *) makeString(value), -1));
+		if (def == NULL)
+			elog(ERROR, "option \"%s\" has not been checked", option->defname);
+		if (def->storage != STORED_IN_LIST && def->storage != STORED_HIDDEN)
+			continue;
+		value = def->type == TYPE_DURATION ? duration_to_string(get_duration(NULL, option, def))
+										   : defGetString(option);
+		result = lappend(result, makeDefElem(option->defname, (Node *) makeString(value), -1));
 	}
 	return result;
 }

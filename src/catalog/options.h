@@ -1,6 +1,6 @@
 /*
  * options.h
- *	  The WITH options of streams and continuous views.
+ *	  The WITH options of streams, continuous views and continuous triggers.
  */
 #ifndef STREAM_CATALOG_OPTIONS_H
 #define STREAM_CATALOG_OPTIONS_H
@@ -18,9 +18,9 @@ typedef enum Overload
 	NUM_OVERLOADS
 } Overload;
 
-extern const char *const overload_names[NUM_OVERLOADS];
+extern const char *const overload_names[NUM_OVERLOADS + 1];
 
-/* Durations are in microseconds. */
+/* Each field has an entry in options.c.  Durations are in microseconds. */
 typedef struct StreamOptions
 {
 	DefElem *event_time; /* only as typed; it is stored on the column */
@@ -46,6 +46,14 @@ typedef struct ContinuousOptions
 	int64 retention;	/* -1 for ever */
 } ContinuousOptions;
 
+/* What a new value of a view's option disturbs.  Each includes those before it. */
+typedef enum OptionChange
+{
+	OPTION_CHANGES_NOTHING, /* the worker has only to load the view again */
+	OPTION_CHANGES_STATE,	/* the stored state is valid only with the old value */
+	OPTION_CHANGES_INPUTS	/* the plan may follow other tables */
+} OptionChange;
+
 /* These are stored with a view, and never typed. */
 #define OPTION_OWN_CLOCK "own_clock"
 #define OPTION_FIRST_COLUMNS "first_columns"
@@ -54,8 +62,12 @@ typedef struct ContinuousOptions
 extern StreamOptions options_for_stream(ParseState *pstate, List *options);
 extern ContinuousOptions options_for_view(ParseState *pstate, List *options);
 extern ContinuousOptions options_for_trigger(ParseState *pstate, List *options);
-extern bool options_is_for_stream(const char *name);
-extern bool options_is_for_view(const char *name);
+extern void options_check_stream(ParseState *pstate, List *options, bool has_event_time,
+								 bool derived);
+extern void options_check_alter(ParseState *pstate, const DefElem *option, bool is_stream,
+								bool is_view, bool resets);
+extern OptionChange options_compare(const ContinuousOptions *before,
+									const ContinuousOptions *after);
 extern void options_divide(List *options, List **for_stream, List **for_view);
 extern List *options_to_store(List *options);
 extern DefElem *options_find(List *options, const char *name);

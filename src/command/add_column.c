@@ -18,9 +18,11 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "command/add_column.h"
+#include "command/execute.h"
+#include "command/stream_table.h"
 #include "log/append.h"
 #include "log/order.h"
-#include "syntax/statement.h"
 
 /*
  * Stored events may still have the id of a dropped column, of which a dump keeps
@@ -120,7 +122,7 @@ describe_missing(Oid relid, const char *name)
 }
 
 void
-cql_add_stream_column(const Statement *statement, const Registration *entry, AlterTableCmd *change)
+add_column_to_stream(const Statement *statement, const Registration *entry, AlterTableCmd *change)
 {
 	ColumnDef *column = castNode(ColumnDef, change->def);
 	char *name = pstrdup(column->colname);
@@ -136,10 +138,10 @@ cql_add_stream_column(const Statement *statement, const Registration *entry, Alt
 
 	/* Events that this transaction holds back have the old columns. */
 	log_append_flush();
-	cql_prepare_column(statement, column, choose_id(entry->relation));
-	cql_alter_relation(statement, entry->relation, AT_AddColumn, NULL, (Node *) column);
+	stream_table_prepare_column(statement, column, choose_id(entry->relation));
+	execute_alter_table(statement, entry->relation, AT_AddColumn, NULL, (Node *) column);
 	if (has_events(entry->id) && (missing = describe_missing(entry->relation, name)) != NULL)
-		cql_alter_relation(statement, entry->relation, AT_AlterColumnGenericOptions, name,
-						   (Node *) list_make1(makeDefElem(COLUMN_OPTION_MISSING,
-														   (Node *) makeString(missing), -1)));
+		execute_alter_table(statement, entry->relation, AT_AlterColumnGenericOptions, name,
+							(Node *) list_make1(makeDefElem(COLUMN_OPTION_MISSING,
+															(Node *) makeString(missing), -1)));
 }

@@ -7,85 +7,26 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
 #include "catalog/namespace.h"
-#include "commands/tablecmds.h"
 #include "foreign/foreign.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "utils/lsyscache.h"
 
+#include "catalog/streamdef.h"
+#include "command/add_column.h"
+#include "command/command.h"
+#include "command/execute.h"
+#include "command/replace_view.h"
+#include "command/target.h"
+#include "command/view_query.h"
 #include "log/append.h"
-#include "syntax/statement.h"
 
 #define STREAM_HINT \
 	"Write ALTER STREAM name, then ADD COLUMN, DROP COLUMN, RENAME, OWNER TO, SET (options) or RESET (options)."
 #define VIEW_HINT \
 	"Write ALTER CONTINUOUS VIEW name, then PAUSE, RESUME, RENAME, OWNER TO, SET (options) or RESET (options)."
-
-const char *
-cql_noun(bool view)
-{
-	return view ? "continuous view" : "stream";
-}
-
-/* Find and lock an object of ours that the user owns.  A derived stream may pass for a view. */
-bool
-cql_find_owned(const RangeVar *name, bool view, bool derived_too, LOCKMODE mode, bool missing_ok,
-			   Registration *entry)
-{
-	Oid relid =
-		RangeVarGetRelidExtended(name, mode, RVR_MISSING_OK, RangeVarCallbackOwnsRelation, NULL);
-	bool ours;
-
-	if (!OidIsValid(relid) && missing_ok)
-	{
-		ereport(NOTICE,
-				errmsg("%s \"%s\" does not exist, skipping", cql_noun(view), name->relname));
-		return false;
-	}
-	if (!OidIsValid(relid))
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
-				errmsg("%s \"%s\" does not exist", cql_noun(view), name->relname),
-				errhint("%s lists those that do.", view ? "stream.views" : "stream.streams"));
-
-	ours = registry_find(relid, entry) && entry->relation == relid && entry->kind != KIND_TABLE;
-	if (!ours ||
-		((entry->kind == KIND_VIEW) != view && !(derived_too && registration_is_view(entry))))
-		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-				errmsg("\"%s\" is not a %s", name->relname, cql_noun(view)),
-				ours ? errhint("It is a %s.", cql_noun(!view))
-					 : errhint("Use the ordinary SQL command for it."));
-	return true;
-}
-
-RangeVar *
-cql_name_of(Oid relid)
-{
-	return makeRangeVar(get_namespace_name(get_rel_namespace(relid)), get_rel_name(relid), -1);
-}
-
-static void
-run_change(const Statement *statement, Oid relid, AlterTableCmd *change)
-{
-	AlterTableStmt *alter = makeNode(AlterTableStmt);
-
-	alter->relation = cql_name_of(relid);
-	alter->cmds = list_make1(change);
-	alter->objtype = OBJECT_TABLE;
-	statement_run_own(statement, (Node *) alter);
-}
-
-void
-cql_alter_relation(const Statement *statement, Oid relid, AlterTableType type, char *name,
-				   Node *detail)
-{
-	AlterTableCmd *change = makeNode(AlterTableCmd);
-
-	change->subtype = type;
-	change->name = name;
-	change->def = detail;
-	run_change(statement, relid, change);
-}
 
 /* Stored options, after a SET or a RESET of some */
 static List *
@@ -100,31 +41,14 @@ merge_options(List *stored, List *given, bool resets)
 	return resets ? result : list_concat(result, given);
 }
 
-static void
-check_changeable(const Statement *statement, const Registration *entry, DefElem *option,
-				 bool resets)
+static bool
+has_event_time(Oid relid)
 {
-	bool for_stream = options_is_for_stream(option->defname) && entry->kind == KIND_STREAM;
-	bool for_view = options_is_for_view(option->defname) && registration_is_view(entry);
+	Relation rel = table_open(relid, NoLock);
+	bool result = streamdef_has_event_time(streamdef_get(rel));
 
-	if (resets && option->arg != NULL)
-		ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR),
-				errmsg("RESET must not include values for options"),
-				errhint("Write RESET (%s).", option->defname),
-				parser_errposition(statement->pstate, option->location));
-	if (resets && (option->defnamespace != NULL || (!for_stream && !for_view)))
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("unrecognized option \"%s\"", option->defname),
-				errhint("RESET takes the names of the options that CREATE takes."),
-				parser_errposition(statement->pstate, option->location));
-	if ((for_stream && strcmp(option->defname, "event_time") == 0) ||
-		(for_view && strcmp(option->defname, "start") == 0))
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("option \"%s\" cannot be changed", option->defname),
-				for_stream ? errhint("Derive a stream that has the other time, with CREATE STREAM "
-									 "... WITH (event_time = column) AS SELECT ...")
-						   : errhint("It says how a view begins. Use CREATE OR REPLACE."),
-				parser_errposition(statement->pstate, option->location));
+	table_close(rel, NoLock);
+	return result;
 }
 
 static void
@@ -137,16 +61,16 @@ set_stream_options(const Statement *statement, const Registration *entry, List *
 
 	/* A derived stream that follows its query's clock has no lateness of its own. */
 	if (!resets)
-		cql_check_stream_options(statement, given,
-								 derived ? viewdef_read(entry->definition)->options.own_clock
-										 : cql_stream_has_event_time(entry->relation),
-								 derived);
+		options_check_stream(statement->pstate, given,
+							 derived ? viewdef_read(entry->definition)->options.own_clock
+									 : has_event_time(entry->relation),
+							 derived);
 	foreach(cell, stored)
 		actions = lappend(actions, makeDefElemExtended(NULL, lfirst_node(DefElem, cell)->defname,
 													   NULL, DEFELEM_DROP, -1));
 	actions = list_concat(actions, options_to_store(merge_options(stored, given, resets)));
 	if (actions != NIL)
-		cql_alter_relation(statement, entry->relation, AT_GenericOptions, NULL, (Node *) actions);
+		execute_alter_table(statement, entry->relation, AT_GenericOptions, NULL, (Node *) actions);
 }
 
 static void
@@ -157,7 +81,8 @@ change_options(const Statement *statement, Registration *entry, List *given, boo
 	ListCell *cell;
 
 	foreach(cell, given)
-		check_changeable(statement, entry, lfirst(cell), resets);
+		options_check_alter(statement->pstate, lfirst(cell), entry->kind == KIND_STREAM,
+							registration_is_view(entry), resets);
 	if (entry->kind == KIND_VIEW)
 		for_view = given;
 	else if (registration_is_view(entry))
@@ -168,7 +93,7 @@ change_options(const Statement *statement, Registration *entry, List *given, boo
 	if (for_stream != NIL)
 		set_stream_options(statement, entry, for_stream, resets);
 	if (for_view != NIL)
-		cql_set_view_options(
+		replace_view_options(
 			statement, entry,
 			merge_options(viewdef_read(entry->definition)->stored_options, for_view, resets));
 	registry_find(entry->relation, entry);
@@ -202,12 +127,12 @@ apply_change(const Statement *statement, Registration *entry, AlterTableCmd *cha
 					   get_rel_name(entry->relation)),
 				errhint("They are those of its query. Derive another stream."));
 	if (change->subtype == AT_AddColumn)
-		cql_add_stream_column(statement, entry, change);
+		add_column_to_stream(statement, entry, change);
 	else if (change->subtype == AT_SetRelOptions || change->subtype == AT_ResetRelOptions)
 		change_options(statement, entry, (List *) change->def,
 					   change->subtype == AT_ResetRelOptions);
 	else
-		run_change(statement, entry->relation, change);
+		execute_change(statement, entry->relation, change);
 }
 
 /* Setting a view's options lets its readers be. */
@@ -231,8 +156,8 @@ run_changes(const Statement *statement, const AlterTableStmt *alter, const Token
 	foreach(cell, alter->cmds)
 		if (!is_allowed(lfirst(cell), view))
 			refuse_action(statement, action, view);
-	if (!cql_find_owned(alter->relation, view, view, lock_for(alter->cmds, view), alter->missing_ok,
-						&entry))
+	if (!target_find_owned(alter->relation, view, view, lock_for(alter->cmds, view),
+						   alter->missing_ok, &entry))
 		return;
 	foreach(cell, alter->cmds)
 		apply_change(statement, &entry, lfirst(cell));
@@ -245,18 +170,18 @@ run_rename(const Statement *statement, RenameStmt *rename, bool view)
 	RenameStmt *query = makeNode(RenameStmt);
 	Registration entry;
 
-	if (!cql_find_owned(rename->relation, view, view, AccessExclusiveLock, rename->missing_ok,
-						&entry))
+	if (!target_find_owned(rename->relation, view, view, AccessExclusiveLock, rename->missing_ok,
+						   &entry))
 		return;
-	rename->relation = cql_name_of(entry.relation);
-	statement_run_utility(statement, (Node *) rename);
+	rename->relation = target_name(entry.relation);
+	execute_utility(statement, (Node *) rename);
 	if (rename->renameType != OBJECT_TABLE || !registration_is_view(&entry))
 		return;
 
 	query->renameType = OBJECT_VIEW;
-	query->relation = cql_name_of(entry.definition);
-	query->newname = cql_definition_name(entry.relation);
-	statement_run_utility(statement, (Node *) query);
+	query->relation = target_name(entry.definition);
+	query->newname = view_query_choose_name(entry.relation);
+	execute_utility(statement, (Node *) query);
 }
 
 /* It is parsed as DROP TABLE, for the sake of its name. */
@@ -273,8 +198,8 @@ pause_or_resume(Statement *statement, const Token *action, bool view)
 	parsed = castNode(DropStmt, statement_parse(statement, VIEW_HINT));
 
 	/* The lock waits for a step that is under way, and lets readers be. */
-	if (!cql_find_owned(makeRangeVarFromNameList(linitial(parsed->objects)), true, true,
-						ShareRowExclusiveLock, parsed->missing_ok, &entry))
+	if (!target_find_owned(makeRangeVarFromNameList(linitial(parsed->objects)), true, true,
+						   ShareRowExclusiveLock, parsed->missing_ok, &entry))
 		return;
 	entry.paused = token_is(action, "pause");
 	entry.resumes += !entry.paused;
@@ -283,7 +208,7 @@ pause_or_resume(Statement *statement, const Token *action, bool view)
 }
 
 void
-cql_alter(Statement *statement, bool view)
+command_alter(Statement *statement, bool view)
 {
 	const char *hint = view ? VIEW_HINT : STREAM_HINT;
 	const Token *name = statement->tokens + 2 + view;

@@ -6,28 +6,23 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "catalog/namespace.h"
-#include "executor/executor.h"
-#include "mb/pg_wchar.h"
 #include "miscadmin.h"
-#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
-#include "optimizer/optimizer.h"
 #include "parser/analyze.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 
-#include "capture/capture.h"
 #include "catalog/ready.h"
+#include "command/command.h"
+#include "command/notice.h"
+#include "command/replace_view.h"
+#include "command/target.h"
+#include "command/view_query.h"
+#include "command/view_table.h"
 #include "ddl/register.h"
-#include "expr/subquery.h"
 #include "log/append.h"
 #include "monitor/status.h"
-#include "output/output.h"
-#include "plan/nodetype.h"
-#include "support/role.h"
-#include "syntax/statement.h"
+#include "syntax/query.h"
 #include "wakeup/wakeup.h"
 
 #define VIEW_HINT "Write CREATE CONTINUOUS VIEW name WITH (options) AS SELECT ..."
@@ -49,32 +44,6 @@ find_query(const Statement *statement, const Token *token)
 	if (!token_is(token, "as"))
 		statement_syntax_error(statement, token, VIEW_HINT);
 	return token + 1;
-}
-
-/* Meet now the errors that the worker would: constants, and the owner's privileges. */
-void
-cql_rehearse(const ViewPlan *plan)
-{
-	RoleSwitch outside = role_enter(plan->view->owner, NIL);
-	ListCell *cell;
-
-	plan_check_privileges(plan);
-	foreach(cell, plan->nodes)
-	{
-		const ProjectNode *project = lfirst(cell);
-		const Node *expressions = node_expressions(lfirst(cell));
-
-		if (expressions != NULL && IsA(expressions, Query))
-			subquery_plan(lfirst(cell), NULL);
-		if (project->node.kind == NODE_TABLE)
-			capture_check(((const TableNode *) project)->relid);
-		if (project->node.kind == NODE_PROJECT)
-			ExecInitExprList((List *) expression_planner((Expr *) copyObject(
-								 lcons(project->condition, list_copy(project->targets)))),
-							 NULL);
-	}
-	ddl_check_may_capture(plan);
-	role_leave(outside);
 }
 
 /* Where the errors of planning point, if they have no better place */
@@ -101,40 +70,9 @@ plan_view(const Statement *statement, const ViewDef *view, int from_location)
 	error_context_stack = &callback;
 	plan = plan_build(view, statement->pstate);
 	error_context_stack = callback.previous;
-	cql_rehearse(plan);
-	cql_notice_plan(plan);
+	view_query_rehearse(plan);
+	notice_plan(plan);
 	return plan;
-}
-
-/* A free name for the view that holds a query: it is named for its table, in the same schema. */
-char *
-cql_definition_name(Oid table)
-{
-	const char *prefix = get_rel_name(table);
-	char *name = psprintf("%.*s$query",
-						  pg_mbcliplen(prefix, (int) strlen(prefix), NAMEDATALEN - 12), prefix);
-	List *taken = NIL;
-
-	while (OidIsValid(get_relname_relid(plan_unique_name(name, taken), get_rel_namespace(table))))
-		taken = lappend(taken, makeString(plan_unique_name(name, taken)));
-	return plan_unique_name(name, taken);
-}
-
-Oid
-cql_create_definition(const Statement *statement, Node *query, const ViewPlan *plan)
-{
-	Oid table = plan->view->table;
-	ViewStmt *view = makeNode(ViewStmt);
-
-	view->view = cql_name_of(table);
-	view->view->relname = cql_definition_name(table);
-	view->query = (Node *) viewdef_wrap(query, plan->view);
-	for (int i = 0; i < plan_result(plan)->columns->natts; i++)
-		view->aliases = lappend(
-			view->aliases,
-			makeString(get_attname(table, (AttrNumber) (viewdef_place(plan->view, i) + 1), false)));
-	statement_run_utility(statement, (Node *) view);
-	return RangeVarGetRelid(view->view, NoLock, false);
 }
 
 static Query *
@@ -162,7 +100,7 @@ find_replaced(RangeVar *name, Registration *entry)
 	settled->schemaname =
 		get_namespace_name(RangeVarGetAndCheckCreationNamespace(settled, NoLock, &existing));
 	return OidIsValid(existing) &&
-		   cql_find_owned(settled, true, false, ShareUpdateExclusiveLock, false, entry);
+		   target_find_owned(settled, true, false, ShareUpdateExclusiveLock, false, entry);
 }
 
 static CreateTableAsStmt *
@@ -182,7 +120,7 @@ parse_statement(Statement *statement, const Token *name, const Token *query)
 }
 
 void
-cql_create_view(Statement *statement, bool as_stream)
+command_create_view(Statement *statement, bool as_stream)
 {
 	bool or_replace = token_is(statement->tokens + 1, "or");
 	const Token *name = statement->tokens + (as_stream ? 2 : or_replace ? 5 : 3);
@@ -204,12 +142,12 @@ cql_create_view(Statement *statement, bool as_stream)
 	PreventCommandIfReadOnly(as_stream ? "CREATE STREAM" : "CREATE CONTINUOUS VIEW");
 	if (as_stream)
 		options_divide(parsed->into->options, &stream_options, &view.stored_options);
-	cql_check_stream_options(statement, stream_options, false, true);
+	options_check_stream(statement->pstate, stream_options, false, true);
 	view.options = options_for_view(statement->pstate, view.stored_options);
 	replaces = or_replace && !parsed->if_not_exists && find_replaced(parsed->into->rel, &replaced);
 	if (replaces)
-		cql_begin_replacing(&replaced, &view);
-	else if (cql_skips_existing(parsed->into->rel, parsed->if_not_exists, statement))
+		replace_view_begin(&replaced, &view);
+	else if (target_skips_existing(parsed->into->rel, parsed->if_not_exists, statement))
 		return;
 
 	query_attach(statement, &lowered, parsed->query);
@@ -217,15 +155,14 @@ cql_create_view(Statement *statement, bool as_stream)
 	plan = plan_view(statement, &view, from_location >= 0 ? from_location : first->start);
 	if (replaces)
 	{
-		cql_replace_view(statement, &replaced, parsed, plan);
+		replace_view_finish(statement, &replaced, parsed, plan);
 		return;
 	}
 
-	view.table = cql_create_output(statement, parsed->into, plan, stream_options);
-	cql_index_for_retention(statement, plan);
+	view.table = view_table_create(statement, parsed->into, plan, stream_options);
+	view_table_index_for_retention(statement, plan);
 	ready_create();
-	ddl_register_inputs(ddl_register_view(cql_create_definition(statement, parsed->query, plan)),
-						plan);
+	ddl_register_inputs(ddl_register_view(view_query_store(statement, parsed->query, plan)), plan);
 	log_append_definitions_changed();
 
 	if (wakeup_is_starved())

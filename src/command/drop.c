@@ -9,11 +9,14 @@
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
+#include "catalog/viewdef.h"
+#include "command/command.h"
+#include "command/execute.h"
+#include "command/target.h"
 #include "storage/inputs.h"
 #include "storage/registry.h"
 #include "storage/triggers.h"
 #include "support/role.h"
-#include "syntax/statement.h"
 
 #define DROP_HINT "Write DROP STREAM or DROP CONTINUOUS VIEW, then names, then CASCADE if need be."
 
@@ -33,7 +36,7 @@ drop_relations(const Statement *statement, ObjectType type, List *names, DropBeh
 	drop->objects = names;
 	drop->behavior = behavior;
 	if (names != NIL)
-		statement_run_own(statement, (Node *) drop);
+		execute_own_command(statement, (Node *) drop);
 }
 
 static int
@@ -80,7 +83,7 @@ check_no_readers(Oid relid, List *going)
 	if (detail.len > 0)
 		ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
 				errmsg("cannot drop %s \"%s\" because other objects depend on it",
-					   cql_noun(entry.kind == KIND_VIEW), get_rel_name(relid)),
+					   target_noun(entry.kind == KIND_VIEW), get_rel_name(relid)),
 				errdetail_internal("%s", detail.data),
 				errhint("Use DROP ... CASCADE to drop the dependent objects too."));
 }
@@ -106,7 +109,7 @@ drop_tables(const Statement *statement, bool views, List *names, DropBehavior be
 		error = CopyErrorData();
 		FlushErrorState();
 		error->message = psprintf("cannot drop %s \"%s\" because other objects depend on it",
-								  cql_noun(views), strVal(llast(linitial(names))));
+								  target_noun(views), strVal(llast(linitial(names))));
 		ReThrowError(error);
 	}
 	PG_END_TRY();
@@ -124,8 +127,8 @@ drop_owned(const Statement *statement, bool views, List *names, const DropStmt *
 	{
 		Registration entry;
 
-		if (!cql_find_owned(makeRangeVarFromNameList(lfirst(cell)), views, false,
-							AccessExclusiveLock, parsed->missing_ok, &entry))
+		if (!target_find_owned(makeRangeVarFromNameList(lfirst(cell)), views, false,
+							   AccessExclusiveLock, parsed->missing_ok, &entry))
 			continue;
 		going = lappend_oid(going, entry.relation);
 		relations = lappend(relations, qualified_name(entry.relation));
@@ -165,7 +168,7 @@ owner_of_reader(List *name, Oid *relid)
 
 /* A view holds its sources' changes and locks their owners' commands out, so they may drop it. */
 void
-cql_drop(Statement *statement, bool views)
+command_drop(Statement *statement, bool views)
 {
 	const DropStmt *parsed;
 	List *own = NIL;

@@ -6,9 +6,9 @@
 
 #include "utils/lsyscache.h"
 
+#include "command/notice.h"
 #include "plan/nodetype.h"
 #include "plan/pattern.h"
-#include "syntax/statement.h"
 
 static void
 find_ordered_streams(const PlanNode *node, bool ordered, List **streams)
@@ -71,7 +71,7 @@ notice_lateness(const ViewPlan *plan)
 }
 
 void
-cql_notice_plan(const ViewPlan *plan)
+notice_plan(const ViewPlan *plan)
 {
 	notice_disorder(plan);
 	notice_lateness(plan);

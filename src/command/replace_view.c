@@ -23,11 +23,14 @@
 #include "utils/snapmgr.h"
 
 #include "capture/capture.h"
+#include "command/execute.h"
+#include "command/replace_view.h"
+#include "command/view_query.h"
+#include "command/view_table.h"
 #include "ddl/register.h"
 #include "log/append.h"
 #include "output/output.h"
 #include "storage/inputs.h"
-#include "syntax/statement.h"
 #include "view/replace.h"
 
 #define COLUMNS_HINT "A replacement can only add columns, at the end."
@@ -74,7 +77,7 @@ static List *
 check_columns(const Redefinition *change, List *names)
 {
 	int ncolumns = plan_result(change->before)->columns->natts;
-	TupleDesc columns = cql_name_columns(change->after, names);
+	TupleDesc columns = view_table_name_columns(change->after, names);
 	Relation table = table_open(change->entry.relation, NoLock);
 	int natts = RelationGetNumberOfAttributes(table);
 
@@ -90,7 +93,7 @@ check_columns(const Redefinition *change, List *names)
 		check_column(TupleDescAttr(RelationGetDescr(table), place), TupleDescAttr(columns, place));
 	}
 	table_close(table, NoLock);
-	return list_copy_tail(cql_define_columns(columns), natts);
+	return list_copy_tail(view_table_define_columns(columns), natts);
 }
 
 /* The locks keep another statement from closing the circle meanwhile. */
@@ -128,7 +131,7 @@ add_columns(const Statement *statement, Oid table, List *columns)
 	ListCell *cell;
 
 	foreach(cell, columns)
-		cql_alter_relation(statement, table, AT_AddColumn, NULL, lfirst(cell));
+		execute_alter_table(statement, table, AT_AddColumn, NULL, lfirst(cell));
 }
 
 /* The old query goes unregistered, lest the view be taken to go with it. */
@@ -141,7 +144,7 @@ replace_definition(const Statement *statement, Registration *entry, Node *query,
 	entry->definition = InvalidOid;
 	registry_update(entry);
 	performDeletion(&old_query, DROP_RESTRICT, 0);
-	entry->definition = cql_create_definition(statement, query, plan);
+	entry->definition = view_query_store(statement, query, plan);
 	ATExecChangeOwner(entry->definition, plan->view->owner, true, AccessExclusiveLock);
 	CommandCounterIncrement();
 }
@@ -180,7 +183,7 @@ announce(Registration *entry)
 
 /* Before the new query is planned: it takes over what belongs to the table. */
 void
-cql_begin_replacing(const Registration *entry, ViewDef *view)
+replace_view_begin(const Registration *entry, ViewDef *view)
 {
 	const ViewDef *before = viewdef_read(entry->definition);
 	int ncolumns = ExecCleanTargetListLength(before->query->targetList);
@@ -199,14 +202,14 @@ cql_begin_replacing(const Registration *entry, ViewDef *view)
 
 /* The caller has locked the view against other statements, but not against the worker. */
 void
-cql_replace_view(const Statement *statement, const Registration *entry,
-				 const CreateTableAsStmt *parsed, const ViewPlan *plan)
+replace_view_finish(const Statement *statement, const Registration *entry,
+					const CreateTableAsStmt *parsed, const ViewPlan *plan)
 {
 	Redefinition change = {*entry, plan_build(viewdef_read(entry->definition), NULL), plan,
 						   .force = plan->view->options.force};
 	List *columns = check_columns(&change, parsed->into->colNames);
 
-	cql_check_retention(statement, plan);
+	view_table_check_retention(statement, plan);
 	check_not_circular(&change);
 	change.change = plan_compare_queries(change.before, plan);
 	view_replace_await_tables(&change);
@@ -223,41 +226,40 @@ cql_replace_view(const Statement *statement, const Registration *entry,
 	replace_definition(statement, &change.entry, parsed->query, plan);
 	announce(&change.entry);
 	replace_inputs(entry->id, plan);
-	cql_index_for_retention(statement, plan);
+	view_table_index_for_retention(statement, plan);
 }
 
 /* The options are all that the view is to have.  The caller has locked the worker out. */
 void
-cql_set_view_options(const Statement *statement, const Registration *entry, List *options)
+replace_view_options(const Statement *statement, const Registration *entry, List *options)
 {
 	const ViewDef *before = viewdef_read(entry->definition);
 	ViewDef after = *before;
 	Redefinition change = {*entry, plan_build(before, NULL), .change = QUERY_SAME};
-	bool changes_emit;
+	OptionChange effect;
 
 	after.stored_options = options;
 	after.options = options_for_view(statement->pstate, options);
 	change.after = plan_build(&after, NULL);
 	change.force = after.options.force;
-	cql_check_retention(statement, change.after);
+	view_table_check_retention(statement, change.after);
 
-	/* A table above an aggregate is looked up for final rows, and followed for others. */
-	changes_emit = after.options.emit_final != before->options.emit_final;
-	if (changes_emit)
+	/* With emit = 'final' a table above an aggregate is looked up; otherwise it is followed. */
+	effect = options_compare(&before->options, &after.options);
+	if (effect == OPTION_CHANGES_INPUTS)
 	{
-		cql_rehearse(change.after);
+		view_query_rehearse(change.after);
 		check_not_circular(&change);
 		view_replace_await_tables(&change);
 	}
 
 	/* A dump under way has the state as of its snapshot, but may read the query later. */
-	if (changes_emit || after.options.every != before->options.every ||
-		after.options.grace != before->options.grace)
+	if (effect >= OPTION_CHANGES_STATE)
 		LockRelationOid(entry->relation, AccessExclusiveLock);
 	view_replace_record(&change);
 	viewdef_set_options(entry->definition, options);
 	announce(&change.entry);
-	if (changes_emit)
+	if (effect == OPTION_CHANGES_INPUTS)
 		replace_inputs(entry->id, change.after);
-	cql_index_for_retention(statement, change.after);
+	view_table_index_for_retention(statement, change.after);
 }

@@ -29,6 +29,9 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
+#include "catalog/streamdef.h"
+#include "command/command.h"
+#include "command/execute.h"
 #include "ddl/trigger.h"
 #include "log/append.h"
 #include "storage/registry.h"
@@ -189,7 +192,7 @@ create_definition(const Statement *statement, const Target *target, SelectStmt *
 
 	view->view = name_definition(target);
 	view->query = (Node *) query;
-	statement_run_utility(statement, (Node *) view);
+	execute_utility(statement, (Node *) view);
 	definition = RangeVarGetRelid(view->view, NoLock, false);
 
 	/* Meet now the errors that the worker would: constants, and privileges. */
@@ -199,7 +202,7 @@ create_definition(const Statement *statement, const Target *target, SelectStmt *
 }
 
 void
-cql_create_trigger(Statement *statement)
+command_create_trigger(Statement *statement)
 {
 	Parser parser = {statement, statement->tokens + 3, CREATE_HINT};
 	Target target = take_target(&parser);
@@ -271,7 +274,7 @@ find_owned(Target *target, LOCKMODE mode, bool missing_ok)
 }
 
 void
-cql_alter_trigger(Statement *statement)
+command_alter_trigger(Statement *statement)
 {
 	Parser parser = {statement, statement->tokens + 3, ALTER_HINT};
 	Target target = take_target(&parser);
@@ -289,7 +292,7 @@ cql_alter_trigger(Statement *statement)
 }
 
 void
-cql_drop_trigger(Statement *statement)
+command_drop_trigger(Statement *statement)
 {
 	Parser parser = {statement, statement->tokens + 3, DROP_HINT};
 	bool missing_ok = clause_accept(&parser, "if exists");

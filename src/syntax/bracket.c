@@ -14,6 +14,7 @@
 #include "utils/json.h"
 
 #include "catalog/marker.h"
+#include "syntax/bracket.h"
 #include "syntax/clause.h"
 
 #define WINDOW_HINT \
@@ -92,67 +93,101 @@ parse_extents(Parser *parser, Node *(*parse)(Parser *), const char *type)
 														   : marker_make_literal(NULL, type, -1));
 }
 
-static const char *
-parse_bounded_window(Parser *parser, List **arguments)
+static List *
+parse_range(Parser *parser)
 {
-	if (clause_accept(parser, "session"))
-	{
-		clause_expect(parser, "gap");
-		*arguments = list_make1(clause_duration(parser));
-		if (clause_accept(parser, "partition"))
-			*arguments = list_concat(*arguments, parse_partition(parser));
-		return MARKER_SESSION;
-	}
-	if (clause_accept(parser, "tumble"))
-	{
-		*arguments = list_make1(clause_duration(parser));
-		*arguments = lappend(*arguments, copyObject(linitial(*arguments)));
-		return MARKER_HOP;
-	}
-	clause_expect(parser, "hop");
-	*arguments = list_make1(clause_duration(parser));
-	clause_expect(parser, "every");
-	*arguments = lappend(*arguments, clause_duration(parser));
-	return MARKER_HOP;
+	return parse_extents(parser, clause_duration, "interval");
 }
 
-static const char *
-parse_window(Parser *parser, List **arguments)
+static List *
+parse_rows(Parser *parser)
 {
-	if (clause_accept(parser, "unbounded") || clause_accept(parser, "range unbounded") ||
-		clause_accept(parser, "rows unbounded"))
-		return MARKER_UNBOUNDED;
-	if (clause_accept(parser, "now"))
-		return MARKER_NOW;
-	if (clause_accept(parser, "range"))
-	{
-		*arguments = parse_extents(parser, clause_duration, "interval");
-		return MARKER_RANGE;
-	}
-	if (clause_accept(parser, "rows"))
-	{
-		*arguments = parse_extents(parser, parse_count, "int8");
-		return MARKER_ROWS;
-	}
-	if (clause_accept(parser, "partition"))
-	{
-		*arguments = parse_partition(parser);
-		clause_expect(parser, "rows");
-		*arguments = lcons(parse_count(parser), *arguments);
-		return MARKER_PARTITION;
-	}
-	if (clause_accept(parser, "since"))
-	{
-		*arguments =
-			list_make2(parse_time(parser), marker_make_literal("infinity", "timestamptz", -1));
-		return MARKER_BETWEEN;
-	}
-	if (!clause_accept(parser, "between"))
-		return parse_bounded_window(parser, arguments);
-	*arguments = list_make1(parse_time(parser));
+	return parse_extents(parser, parse_count, "int8");
+}
+
+static List *
+parse_partitioned_rows(Parser *parser)
+{
+	List *columns = parse_partition(parser);
+
+	clause_expect(parser, "rows");
+	return lcons(parse_count(parser), columns);
+}
+
+static List *
+parse_tumble(Parser *parser)
+{
+	Node *size = clause_duration(parser);
+
+	return list_make2(size, copyObject(size));
+}
+
+static List *
+parse_hop(Parser *parser)
+{
+	Node *size = clause_duration(parser);
+
+	clause_expect(parser, "every");
+	return list_make2(size, clause_duration(parser));
+}
+
+static List *
+parse_session(Parser *parser)
+{
+	Node *gap;
+
+	clause_expect(parser, "gap");
+	gap = clause_duration(parser);
+	return lcons(gap, clause_accept(parser, "partition") ? parse_partition(parser) : NIL);
+}
+
+static List *
+parse_since(Parser *parser)
+{
+	return list_make2(parse_time(parser), marker_make_literal("infinity", "timestamptz", -1));
+}
+
+static List *
+parse_between(Parser *parser)
+{
+	Node *from = parse_time(parser);
+
 	clause_expect(parser, "and");
-	*arguments = lappend(*arguments, parse_time(parser));
-	return MARKER_BETWEEN;
+	return list_make2(from, parse_time(parser));
+}
+
+/* One way to spell a window.  plan/windowtype.h takes over from the marker. */
+typedef struct WindowSyntax
+{
+	const char *words; /* that follow the opening bracket */
+	const char *marker;
+	List *(*parse_arguments)(Parser *parser); /* NULL if the marker has none */
+	bool has_bounds;						  /* see Bracket */
+} WindowSyntax;
+
+/* The first entry that matches is taken.  A new one also belongs in WINDOW_HINT. */
+static const WindowSyntax window_syntaxes[] = {
+	{"unbounded", MARKER_UNBOUNDED},
+	{"range unbounded", MARKER_UNBOUNDED},
+	{"rows unbounded", MARKER_UNBOUNDED},
+	{"now", MARKER_NOW},
+	{"range", MARKER_RANGE, parse_range},
+	{"rows", MARKER_ROWS, parse_rows},
+	{"partition", MARKER_PARTITION, parse_partitioned_rows},
+	{"tumble", MARKER_HOP, parse_tumble, .has_bounds = true},
+	{"hop", MARKER_HOP, parse_hop, .has_bounds = true},
+	{"session", MARKER_SESSION, parse_session, .has_bounds = true},
+	{"since", MARKER_BETWEEN, parse_since},
+	{"between", MARKER_BETWEEN, parse_between},
+};
+
+static const WindowSyntax *
+parse_kind(Parser *parser)
+{
+	for (size_t i = 0; i < lengthof(window_syntaxes); i++)
+		if (clause_accept(parser, window_syntaxes[i].words))
+			return &window_syntaxes[i];
+	statement_syntax_error(parser->statement, parser->next, parser->hint);
 }
 
 static void
@@ -186,16 +221,15 @@ parse_modifiers(Parser *parser, Bracket *bracket, const Token *closing)
 		add_marker(bracket, MARKER_FILTER, list_make1(clause_expression(parser, closing)), token);
 }
 
-/* These two add to a Bracket, and return the last token that they have used. */
 const Token *
 bracket_parse(Statement *statement, const Token *opening, Bracket *bracket)
 {
 	Parser parser = {statement, opening + 1, WINDOW_HINT};
-	List *arguments = NIL;
-	const char *marker = parse_window(&parser, &arguments);
+	const WindowSyntax *syntax = parse_kind(&parser);
+	List *arguments = syntax->parse_arguments != NULL ? syntax->parse_arguments(&parser) : NIL;
 
-	add_marker(bracket, marker, arguments, opening);
-	bracket->has_bounds = strcmp(marker, MARKER_HOP) == 0 || strcmp(marker, MARKER_SESSION) == 0;
+	add_marker(bracket, syntax->marker, arguments, opening);
+	bracket->has_bounds = syntax->has_bounds;
 	parse_modifiers(&parser, bracket, token_closing(opening));
 	clause_expect(&parser, "]");
 	return parser.next - 1;

@@ -342,6 +342,10 @@ parse_clause(Parser *parser, LoweredPattern *pattern)
 	}
 }
 
+/*
+ * Overwrite the clause that begins at the keyword MATCH_RECOGNIZE, and add its LoweredPattern
+ * to *patterns for pattern_attach().  Returns the last token used.
+ */
 const Token *
 pattern_lower(Statement *statement, const Token *keyword, List **patterns)
 {

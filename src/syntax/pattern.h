@@ -1,6 +1,6 @@
 /*
  * pattern.h
- *	  What the files that lower MATCH_RECOGNIZE share.
+ *	  Lowering MATCH_RECOGNIZE.
  */
 #ifndef STREAM_SYNTAX_PATTERN_H
 #define STREAM_SYNTAX_PATTERN_H
@@ -25,6 +25,12 @@ typedef struct LoweredPattern
 	List *final;
 	bool attached;
 } LoweredPattern;
+
+/* pattern.c */
+extern const Token *pattern_lower(Statement *statement, const Token *keyword, List **patterns);
+
+/* pattern_attach.c */
+extern void pattern_attach(const Statement *statement, List *patterns, Node *query);
 
 /* pattern_expr.c */
 extern Node *pattern_lower_expression(const Statement *statement, const LoweredPattern *pattern,

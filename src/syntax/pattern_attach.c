@@ -202,6 +202,7 @@ attach_patterns(Node *node, Attaching *attaching)
 	return false;
 }
 
+/* Put the LoweredPatterns from pattern_lower() into the raw query, which is changed in place. */
 void
 pattern_attach(const Statement *statement, List *patterns, Node *query)
 {

@@ -17,7 +17,10 @@
 
 #include "catalog/marker.h"
 #include "compat.h"
+#include "syntax/bracket.h"
 #include "syntax/clause.h"
+#include "syntax/pattern.h"
+#include "syntax/query.h"
 
 typedef struct PlacedWindow
 {

@@ -1,5 +1,5 @@
 /*
- * create_output.c
+ * view_table.c
  *	  Making the table of a continuous view, or the stream that a query derives.
  */
 #include "postgres.h"
@@ -14,13 +14,16 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "command/execute.h"
+#include "command/stream_table.h"
+#include "command/target.h"
+#include "command/view_table.h"
 #include "output/output.h"
 #include "output/writer.h"
-#include "syntax/statement.h"
 
 /* The table's columns, named as the statement or else the query names them */
 TupleDesc
-cql_name_columns(const ViewPlan *plan, List *given)
+view_table_name_columns(const ViewPlan *plan, List *given)
 {
 	TupleDesc query = ExecCleanTypeFromTL(plan->view->query->targetList);
 	TupleDesc columns = output_columns(query, plan->view);
@@ -57,7 +60,7 @@ updates_in_place(const ViewPlan *plan)
 }
 
 List *
-cql_define_columns(TupleDesc columns)
+view_table_define_columns(TupleDesc columns)
 {
 	List *definitions = NIL;
 
@@ -94,15 +97,15 @@ create_table(const Statement *statement, CreateStmt *create, const ViewPlan *pla
 	/* Leave room to update every row in its own page, if all stay live. */
 	if (!appends && updates_in_place(plan))
 		create->options = list_make1(makeDefElem("fillfactor", (Node *) makeInteger(45), -1));
-	statement_run_utility(statement, (Node *) create);
+	execute_utility(statement, (Node *) create);
 
 	if (!appends)
 	{
 		ReplicaIdentityStmt *identity = makeNode(ReplicaIdentityStmt);
 
 		identity->identity_type = REPLICA_IDENTITY_FULL;
-		cql_alter_relation(statement, RangeVarGetRelid(create->relation, NoLock, false),
-						   AT_ReplicaIdentity, NULL, (Node *) identity);
+		execute_alter_table(statement, RangeVarGetRelid(create->relation, NoLock, false),
+							AT_ReplicaIdentity, NULL, (Node *) identity);
 	}
 }
 
@@ -117,13 +120,13 @@ create_guard(const Statement *statement, RangeVar *table)
 	trigger->timing = TRIGGER_TYPE_BEFORE;
 	trigger->events =
 		TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE | TRIGGER_TYPE_DELETE | TRIGGER_TYPE_TRUNCATE;
-	statement_run_utility(statement, (Node *) trigger);
-	cql_alter_relation(statement, RangeVarGetRelid(table, NoLock, false), AT_EnableAlwaysTrig,
-					   GUARD_TRIGGER, NULL);
+	execute_utility(statement, (Node *) trigger);
+	execute_alter_table(statement, RangeVarGetRelid(table, NoLock, false), AT_EnableAlwaysTrig,
+						GUARD_TRIGGER, NULL);
 }
 
 void
-cql_check_retention(const Statement *statement, const ViewPlan *plan)
+view_table_check_retention(const Statement *statement, const ViewPlan *plan)
 {
 	if (plan->view->options.retention >= 0 && output_expiry_column(plan) < 0)
 		ereport(
@@ -137,7 +140,7 @@ cql_check_retention(const Statement *statement, const ViewPlan *plan)
 
 /* The worker finds the windows that are too old through an index. */
 void
-cql_index_for_retention(const Statement *statement, const ViewPlan *plan)
+view_table_index_for_retention(const Statement *statement, const ViewPlan *plan)
 {
 	const ViewDef *view = plan->view;
 	IndexStmt *index = makeNode(IndexStmt);
@@ -148,10 +151,10 @@ cql_index_for_retention(const Statement *statement, const ViewPlan *plan)
 		OidIsValid(output_expiry_index(view->table, attnum)))
 		return;
 	key->name = get_attname(view->table, attnum, false);
-	index->relation = cql_name_of(view->table);
+	index->relation = target_name(view->table);
 	index->accessMethod = "btree";
 	index->indexParams = list_make1(key);
-	statement_run_utility(statement, (Node *) index);
+	execute_utility(statement, (Node *) index);
 }
 
 /* The name of the column that has the time of a derived stream's events, or NULL */
@@ -185,21 +188,21 @@ create_stream(const Statement *statement, const ViewPlan *plan, CreateStmt *crea
 	if (time != NULL)
 		create->options =
 			lappend(create->options, makeDefElem("event_time", (Node *) makeString(time), -1));
-	return cql_create_foreign_table(statement, create);
+	return stream_table_create(statement, create);
 }
 
 Oid
-cql_create_output(const Statement *statement, const IntoClause *into, const ViewPlan *plan,
+view_table_create(const Statement *statement, const IntoClause *into, const ViewPlan *plan,
 				  List *stream_options)
 {
 	CreateStmt *create = makeNode(CreateStmt);
 
 	create->relation = into->rel;
-	create->tableElts = cql_define_columns(cql_name_columns(plan, into->colNames));
+	create->tableElts = view_table_define_columns(view_table_name_columns(plan, into->colNames));
 	if (plan->view->makes_stream)
 		return create_stream(statement, plan, create, stream_options);
 
-	cql_check_retention(statement, plan);
+	view_table_check_retention(statement, plan);
 	create_table(statement, create, plan);
 	create_guard(statement, into->rel);
 	return RangeVarGetRelid(into->rel, NoLock, false);

@@ -1,0 +1,112 @@
+/*
+ * stream_table.c
+ *	  Making the foreign table of a stream, whether derived or not.
+ */
+#include "postgres.h"
+
+#include "catalog/namespace.h"
+#include "commands/defrem.h"
+#include "nodes/makefuncs.h"
+#include "utils/lsyscache.h"
+
+#include "catalog/streamdef.h"
+#include "command/execute.h"
+#include "command/stream_table.h"
+#include "compat.h"
+
+void
+stream_table_check_constraint(const Statement *statement, const Constraint *constraint)
+{
+	if (constraint->contype == CONSTR_PRIMARY || constraint->contype == CONSTR_UNIQUE ||
+		constraint->contype == CONSTR_EXCLUSION || constraint->contype == CONSTR_FOREIGN)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("a stream cannot have keys or exclusion constraints"),
+				errhint("A stream can have NOT NULL and CHECK constraints."),
+				parser_errposition(statement->pstate, constraint->location));
+}
+
+/* An unquoted name is parsed as a type, and "timestamp" gains a schema. */
+static const char *
+event_time_name(DefElem *option)
+{
+	if (option == NULL)
+		return NULL;
+	return IsA(option->arg, TypeName) ? strVal(llast(((TypeName *) option->arg)->names))
+									  : defGetString(option);
+}
+
+/* The id names the column in stored events. */
+void
+stream_table_prepare_column(const Statement *statement, ColumnDef *column, int id)
+{
+	ListCell *cell;
+
+	foreach(cell, column->constraints)
+	{
+		stream_table_check_constraint(statement, lfirst(cell));
+		compat_store_generated(lfirst_node(Constraint, cell));
+	}
+	column->fdwoptions =
+		list_make1(makeDefElem(COLUMN_OPTION_ID, (Node *) makeString(psprintf("%d", id)), -1));
+}
+
+static void
+prepare_columns(const Statement *statement, List *elements, const char *event_time)
+{
+	int id = 0;
+	ListCell *cell;
+
+	foreach(cell, elements)
+	{
+		ColumnDef *column = lfirst(cell);
+
+		if (!IsA(column, ColumnDef))
+			continue;
+		stream_table_prepare_column(statement, column, ++id);
+		if (event_time != NULL && strcmp(column->colname, event_time) == 0)
+			column->fdwoptions =
+				lappend(column->fdwoptions,
+						makeDefElem(COLUMN_OPTION_EVENT_TIME, (Node *) makeString("true"), -1));
+	}
+}
+
+static void
+check_event_time(const Statement *statement, Oid relid, DefElem *option)
+{
+	const char *name = event_time_name(option);
+	AttrNumber attnum = get_attnum(relid, name);
+
+	if (attnum <= 0)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+				errmsg("event_time column \"%s\" does not exist", name),
+				errhint("Name one of the stream's columns."),
+				parser_errposition(statement->pstate, option->location));
+	if (!streamdef_is_time_type(get_atttype(relid, attnum)))
+		ereport(
+			ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+			errmsg("event_time column \"%s\" must be of type timestamptz, timestamp or date", name),
+			errhint("A generated column can compute the time from other columns."),
+			parser_errposition(statement->pstate, option->location));
+}
+
+/* The statement has the stream's columns and options, and its name is settled. */
+Oid
+stream_table_create(const Statement *statement, const CreateStmt *table)
+{
+	CreateForeignTableStmt *create = makeNode(CreateForeignTableStmt);
+	DefElem *event_time = options_for_stream(statement->pstate, table->options).event_time;
+	Oid relid;
+
+	create->base = *table;
+	create->base.type = T_CreateForeignTableStmt;
+	prepare_columns(statement, create->base.tableElts, event_time_name(event_time));
+	create->servername = "stream";
+	create->options = options_to_store(table->options);
+	create->base.options = NIL;
+	execute_utility(statement, (Node *) create);
+
+	relid = RangeVarGetRelid(table->relation, NoLock, false);
+	if (event_time != NULL)
+		check_event_time(statement, relid, event_time);
+	return relid;
+}
