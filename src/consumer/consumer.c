@@ -17,8 +17,8 @@
 #include "utils/builtins.h"
 #include "utils/snapmgr.h"
 
-#include "storage/tables.h"
 #include "consumer/consumer.h"
+#include "storage/tables.h"
 #include "wakeup/wakeup.h"
 
 /* Kinds of advisory lock.  The SQL functions use 1 and 2. */

@@ -17,11 +17,11 @@
 #include "utils/wait_event.h"
 
 #include "catalog/ready.h"
-#include "storage/registry.h"
 #include "consumer/consumer.h"
 #include "log/conflict.h"
 #include "log/cursor.h"
 #include "log/order.h"
+#include "storage/registry.h"
 #include "support/role.h"
 #include "wakeup/wakeup.h"
 

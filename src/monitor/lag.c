@@ -20,11 +20,12 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
-#include "storage/inputs.h"
-#include "storage/triggers.h"
-#include "monitor/lag.h"
-#include "view/view.h"
 #include "ingest/backlog.h"
+#include "monitor/lag.h"
+#include "storage/inputs.h"
+#include "storage/transaction.h"
+#include "storage/triggers.h"
+#include "view/progress.h"
 
 typedef struct LimitedStream
 {

@@ -16,11 +16,11 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
+#include "catalog/viewdef.h"
+#include "monitor/redact.h"
 #include "storage/inputs.h"
 #include "storage/replacement.h"
 #include "support/role.h"
-#include "monitor/redact.h"
-#include "catalog/viewdef.h"
 
 PG_FUNCTION_INFO_V1(secrecy_shows_rejects);
 PG_FUNCTION_INFO_V1(secrecy_trigger_message);

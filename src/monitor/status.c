@@ -17,16 +17,16 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "support/error.h"
-#include "storage/inputs.h"
-#include "monitor/redact.h"
+#include "dataflow/window.h"
 #include "log/cut.h"
-#include "view/progress.h"
+#include "monitor/redact.h"
 #include "monitor/status.h"
 #include "monitor/waiting.h"
-#include "wakeup/wakeup.h"
-#include "dataflow/window.h"
+#include "storage/inputs.h"
+#include "support/error.h"
 #include "support/role.h"
+#include "view/progress.h"
+#include "wakeup/wakeup.h"
 
 PG_FUNCTION_INFO_V1(status_streams);
 PG_FUNCTION_INFO_V1(status_views);

@@ -9,12 +9,13 @@
 
 #include "utils/lsyscache.h"
 
+#include "multiquery/common.h"
 #include "plan/level.h"
 #include "state/key.h"
 
 /* Has a plan a window that might be shared?  It is then the first node. */
 bool
-plan_can_share(const ViewPlan *plan)
+common_can_share(const ViewPlan *plan)
 {
 	const PlanNode *first = linitial(plan->nodes);
 	const WindowNode *window = first->window;
@@ -93,7 +94,7 @@ same_groups(const ViewPlan *a, const ViewPlan *b)
 
 /* How many nodes, from the first, two plans that can share have in common */
 int
-plan_common_nodes(const ViewPlan *a, const ViewPlan *b)
+common_nodes(const ViewPlan *a, const ViewPlan *b)
 {
 	if (!same_window(linitial(a->windows), linitial(b->windows)) || !same_rules(a->view, b->view))
 		return 0;

@@ -18,9 +18,9 @@
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
+#include "multiquery/predicate_index.h"
 #include "plan/check.h"
 #include "plan/expr.h"
-#include "multiquery/predicate_index.h"
 #include "plan/windowtype.h"
 
 static bool

@@ -3,9 +3,9 @@
  *	  The index of the conditions of a stream's views.
  *
  * For each column, the constants that its tests name cut the values into cells:
- * each constant, and each gap between two.  A route is listed in a segment tree
+ * each constant, and each gap between two.  An entry is listed in a segment tree
  * over the cells.  So an event costs a binary search and a walk to the root, and
- * then only as much as the routes that it finds.
+ * then a constant for each entry that it finds.
  */
 #include "postgres.h"
 
@@ -19,7 +19,7 @@
 typedef struct ColumnIndex
 {
 	ColumnTest *sample; /* for its column and its order */
-	List *routes;
+	List *entries;
 	int nconstants;
 	Datum *constants;
 	int ncells;
@@ -62,9 +62,9 @@ find_cell(const ColumnIndex *index, Datum value)
 }
 
 static ColumnTest *
-key_of(const Route *route)
+key_of(const PredicateEntry *entry)
 {
-	return linitial(route->tests);
+	return linitial(entry->tests);
 }
 
 static void
@@ -73,11 +73,11 @@ gather_constants(ColumnIndex *index)
 	int count = 0;
 	ListCell *cell;
 
-	foreach(cell, index->routes)
+	foreach(cell, index->entries)
 		count += 2 * key_of(lfirst(cell))->count;
 	index->constants = palloc(count * sizeof(Datum));
 	count = 0;
-	foreach(cell, index->routes)
+	foreach(cell, index->entries)
 		for (int i = 0; i < key_of(lfirst(cell))->count; i++)
 		{
 			const Stretch *stretch = &key_of(lfirst(cell))->stretches[i];
@@ -93,7 +93,7 @@ gather_constants(ColumnIndex *index)
 }
 
 static void
-list_route(ColumnIndex *index, Route *route, const Stretch *stretch)
+list_entry(ColumnIndex *index, PredicateEntry *entry, const Stretch *stretch)
 {
 	int first =
 		stretch->low.present ? find_cell(index, stretch->low.value) + !stretch->low.inclusive : 0;
@@ -104,9 +104,9 @@ list_route(ColumnIndex *index, Route *route, const Stretch *stretch)
 	for (first += index->ncells, end += index->ncells; first < end; first /= 2, end /= 2)
 	{
 		if (first % 2 == 1)
-			index->tree[first] = lappend(index->tree[first], route);
+			index->tree[first] = lappend(index->tree[first], entry);
 		if (end % 2 == 1)
-			index->tree[end - 1] = lappend(index->tree[end - 1], route);
+			index->tree[end - 1] = lappend(index->tree[end - 1], entry);
 		first += first % 2;
 	}
 }
@@ -139,25 +139,25 @@ use_column(PredicateIndex *self, int column)
 	self->last_column = Max(self->last_column, column);
 }
 
-/* In the current memory context.  It lasts no longer than any of the routes. */
+/* Index some PredicateEntries, in the current memory context.  The index points into them. */
 PredicateIndex *
-predicate_index_build(const StreamDef *stream, List *routes)
+predicate_index_build(const StreamDef *stream, List *entries)
 {
 	PredicateIndex *self = palloc0(sizeof(PredicateIndex));
-	ListCell *route;
+	ListCell *entry;
 	ListCell *cell;
 
 	self->codec = stream->codec;
 	self->values = palloc0(stream->codec->ncolumns * sizeof(Datum *));
 	self->nulls = palloc0(stream->codec->ncolumns * sizeof(bool *));
 	self->garbage =
-		AllocSetContextCreate(CurrentMemoryContext, "stream routing", ALLOCSET_DEFAULT_SIZES);
-	foreach(route, routes)
+		AllocSetContextCreate(CurrentMemoryContext, "stream dispatch", ALLOCSET_DEFAULT_SIZES);
+	foreach(entry, entries)
 	{
-		ColumnIndex *index = column_for(self, key_of(lfirst(route)));
+		ColumnIndex *index = column_for(self, key_of(lfirst(entry)));
 
-		index->routes = lappend(index->routes, lfirst(route));
-		foreach(cell, ((const Route *) lfirst(route))->tests)
+		index->entries = lappend(index->entries, lfirst(entry));
+		foreach(cell, ((const PredicateEntry *) lfirst(entry))->tests)
 			use_column(self, ((const ColumnTest *) lfirst(cell))->column);
 	}
 
@@ -168,19 +168,19 @@ predicate_index_build(const StreamDef *stream, List *routes)
 		gather_constants(index);
 		index->ncells = 2 * index->nconstants + 1;
 		index->tree = palloc0(2 * index->ncells * sizeof(List *));
-		foreach(route, index->routes)
-			for (int i = 0; i < key_of(lfirst(route))->count; i++)
-				list_route(index, lfirst(route), &key_of(lfirst(route))->stretches[i]);
+		foreach(entry, index->entries)
+			for (int i = 0; i < key_of(lfirst(entry))->count; i++)
+				list_entry(index, lfirst(entry), &key_of(lfirst(entry))->stretches[i]);
 	}
 	return self;
 }
 
 static bool
-passes_the_rest(const PredicateIndex *self, const Route *route, int row)
+passes_the_rest(const PredicateIndex *self, const PredicateEntry *entry, int row)
 {
-	for (int i = 1; i < list_length(route->tests); i++)
+	for (int i = 1; i < list_length(entry->tests); i++)
 	{
-		ColumnTest *test = list_nth(route->tests, i);
+		ColumnTest *test = list_nth(entry->tests, i);
 
 		if (self->nulls[test->column][row] ||
 			!predicate_passes(test, self->values[test->column][row]))
@@ -190,9 +190,9 @@ passes_the_rest(const PredicateIndex *self, const Route *route, int row)
 }
 
 /*
- * Add events to the sieves of the routes that take them, and return how many
- * bytes that was.  "arrival" is their transaction's, or TIME_MIN if they have the
- * times that the routes want.
+ * Add each event to the matched events of the collecting entries whose tests it passes, and
+ * return the bytes added.  "arrival" is that of the events' transaction, or TIME_MIN if they
+ * come from a synopsis and so already have the times that the entries need.
  */
 int64
 predicate_index_dispatch(PredicateIndex *self, const Event *events, int count, TimestampTz arrival)
@@ -215,15 +215,15 @@ predicate_index_dispatch(PredicateIndex *self, const Event *events, int count, T
 				 node > 0; node /= 2)
 				foreach(cell, index->tree[node])
 				{
-					Route *route = lfirst(cell);
+					PredicateEntry *entry = lfirst(cell);
 
-					if (!route->takes || events[row].at.ordinal < route->next_event ||
-						!passes_the_rest(self, route, row))
+					if (!entry->collecting || events[row].at.ordinal < entry->next_event ||
+						!passes_the_rest(self, entry, row))
 						continue;
-					matched_add(&route->matched, &events[row],
-								route->by_arrival && arrival != TIME_MIN ? arrival
+					matched_add(&entry->matched, &events[row],
+								entry->by_arrival && arrival != TIME_MIN ? arrival
 																		 : events[row].at.time);
-					route->matches++;
+					entry->matches++;
 					bytes += sizeof(Event) + events[row].size;
 				}
 	}

@@ -35,25 +35,25 @@ typedef struct ColumnTest
 	Stretch *stretches;
 } ColumnTest;
 
-/* One view's way into a stream */
-typedef struct Route
+/* One view's condition in the index, and the events that have met it */
+typedef struct PredicateEntry
 {
 	List *tests; /* an event that fails one cannot matter; the first is the one indexed */
 	MatchedEvents matched;
 	bool by_arrival;  /* its events are kept under their arrival time */
-	bool takes;		  /* it is to get the events in hand */
+	bool collecting;  /* predicate_index_dispatch is to add to "matched" */
 	int64 next_event; /* it has had those before this ordinal */
-	int64 matches;	  /* since the caller last looked */
-} Route;
+	int64 matches;	  /* added since the caller last zeroed this */
+} PredicateEntry;
 
 typedef struct PredicateIndex PredicateIndex;
 
-/* test.c */
+/* predicate.c */
 extern List *predicate_find_tests(const ViewPlan *plan);
 extern bool predicate_passes(ColumnTest *test, Datum value);
 
-/* index.c */
-extern PredicateIndex *predicate_index_build(const StreamDef *stream, List *routes);
+/* predicate_index.c */
+extern PredicateIndex *predicate_index_build(const StreamDef *stream, List *entries);
 extern int64 predicate_index_dispatch(PredicateIndex *index, const Event *events, int count,
 									  TimestampTz arrival);
 

@@ -2,22 +2,23 @@
  * share.c
  *	  Running the common part of several views' plans once.
  *
- * A share is a dataflow of its own, with only those operators and a clock to drive
- * them, and belongs to no view.  Its members' own clocks and windows stand still,
- * and are set to where it is after each turn; so they record their progress as
- * they would alone.  A member gives up its own groups, and can then leave only by
- * being unloaded.
+ * A share is a dataflow of its own, with only the common operators and a driver, and
+ * belongs to no view.  The drivers and windows of its members stand still, and are set
+ * to the share's place after each turn, so each member records the same progress as
+ * it would alone.  A member of shared groups frees its own, and can then leave only
+ * by being unloaded.
  */
 #include "postgres.h"
 
 #include "utils/memutils.h"
 
-#include "multiquery/fanout.h"
+#include "multiquery/common.h"
+#include "multiquery/indexed.h"
+#include "multiquery/share.h"
 #include "operator/create.h"
-#include "view/view.h"
 #include "view/quarantine.h"
 
-/* How many steps a view looks for others, which may be at another place at first */
+/* For how many steps a view looks for partners, which may not be at its place at first */
 #define SEARCHES 3
 
 typedef struct Share
@@ -25,9 +26,18 @@ typedef struct Share
 	Dataflow *dataflow;
 	Driver *driver;
 	int nodes;
-	uint64 listed; /* for shares_complete */
+	uint64 listed; /* the last call of shares_complete that listed its views */
 	List *views;   /* in the order of the dataflow's members */
 } Share;
+
+static const TurnMethods shared_turn;
+
+/* NULL if the view is a member of none */
+static Share *
+share_of(const View *view)
+{
+	return view->loaded.turn == &shared_turn ? view->loaded.turn_state : NULL;
+}
 
 static Window *
 window_of(const Dataflow *dataflow)
@@ -57,12 +67,16 @@ same_place(const View *a, const View *b)
 {
 	int64 marks[2][WINDOW_MARKS];
 
-	window_save_marks(window_of(a->dataflow), marks[0]);
-	window_save_marks(window_of(b->dataflow), marks[1]);
-	return a->driver->time == b->driver->time && memcmp(marks[0], marks[1], sizeof(marks[0])) == 0;
+	window_save_marks(window_of(a->loaded.dataflow), marks[0]);
+	window_save_marks(window_of(b->loaded.dataflow), marks[1]);
+	return a->loaded.driver->time == b->loaded.driver->time &&
+		   memcmp(marks[0], marks[1], sizeof(marks[0])) == 0;
 }
 
-/* Make a share that stands where a view does.  The caller has entered that, and has it join. */
+/*
+ * Make a share at a view's place.  It is freed with the caller's memory if replaying fails,
+ * and otherwise with its last member, so the view must join it at once.
+ */
 static Share *
 create_share(View *view, int nodes)
 {
@@ -72,18 +86,19 @@ create_share(View *view, int nodes)
 	Share *share = palloc0(sizeof(Share));
 	Dataflow *dataflow = share->dataflow = palloc0(sizeof(Dataflow));
 
+	Assert(view_is_entered(view));
 	share->nodes = nodes;
 	dataflow->context = context;
 	dataflow->plan = plan_build(viewdef_read(view->entry.definition), NULL);
-	dataflow->step = view->dataflow->step;
-	dataflow->exact = view->dataflow->exact;
-	dataflow->clock = view->dataflow->clock;
+	dataflow->step = view->loaded.dataflow->step;
+	dataflow->exact = view->loaded.dataflow->exact;
+	dataflow->clock = view->loaded.dataflow->clock;
 	dataflow->synopses = palloc(sizeof(Synopsis *));
-	dataflow->synopses[0] = view->dataflow->synopses[0];
+	dataflow->synopses[0] = view->loaded.dataflow->synopses[0];
 	operators_create(dataflow, nodes);
 	fanout_create(dataflow, blame_member);
 	share->driver = driver_create(dataflow);
-	copy_place(share->driver, view->driver);
+	copy_place(share->driver, view->loaded.driver);
 	MemoryContextSwitchTo(caller);
 	driver_replay(share->driver);
 	MemoryContextSetParent(context, TopMemoryContext);
@@ -95,61 +110,43 @@ join(View *view, Share *share)
 {
 	MemoryContext caller = MemoryContextSwitchTo(share->dataflow->context);
 
-	share_leave(view);
-	routing_remove(view);
-	view->share = share;
+	view_set_turn(view, &shared_turn, share);
 	share->views = lappend(share->views, view);
-	share->dataflow->members = lappend(share->dataflow->members, view->dataflow);
+	share->dataflow->members = lappend(share->dataflow->members, view->loaded.dataflow);
 	MemoryContextSwitchTo(caller);
 	if (share->nodes == SHARED_GROUPS)
-		operator_retire(list_nth(view->dataflow->operators, SHARED_GROUPS - 1));
+		operator_retire(list_nth(view->loaded.dataflow->operators, SHARED_GROUPS - 1));
 	else
-		window_use_columns(window_of(share->dataflow), window_of(view->dataflow)->plan->used);
+		window_use_columns(window_of(share->dataflow),
+						   window_of(view->loaded.dataflow)->plan->used);
 }
 
-void
-share_leave(View *view)
-{
-	Share *share = view->share;
-
-	if (share == NULL)
-		return;
-	view->share = NULL;
-	share->views = list_delete_ptr(share->views, view);
-	share->dataflow->members = list_delete_ptr(share->dataflow->members, view->dataflow);
-	if (share->views == NIL)
-		MemoryContextDelete(share->dataflow->context);
-}
-
-/* A view is to go on by itself.  A ROWS window has a count that only loading restores. */
-void
-share_withdraw(View *view)
-{
-	if (view->share != NULL && (view->share->nodes == SHARED_GROUPS ||
-								window_of(view->dataflow)->plan->kind == WINDOW_ROWS))
-		view_unload(view);
-	share_leave(view);
-	view->searches = 0;
-}
-
-/* One with an open route has less to do alone.  One that others read commits its output itself. */
+/*
+ * Can the view be a member of a share in this step?  An indexed view does less work alone,
+ * unless its entry has had to rest.  A view with readers has to publish its output in its
+ * own turn.
+ */
 static bool
 may_share(const View *view)
 {
-	return view->dataflow != NULL && view->locked && !view->progress.behind &&
-		   view->driver->begun && view->entry.kind == KIND_VIEW && view->output->readers == NIL &&
-		   !view->dataflow->has_seal &&
-		   (view->routing.route == NULL || view->routing.last_rest > 0) &&
-		   view_position(view) == view->progress.position && plan_can_share(view->dataflow->plan);
+	return view->loaded.dataflow != NULL && view->step.locked && !view->progress.behind &&
+		   view->loaded.driver->begun && view->entry.kind == KIND_VIEW &&
+		   view->output->readers == NIL && !view->loaded.dataflow->has_seal &&
+		   (indexed_view(view) == NULL || indexed_view(view)->last_rest > 0) &&
+		   view_position(view) == view->progress.position &&
+		   common_can_share(view->loaded.dataflow->plan);
 }
 
 static int
 nodes_shared(const View *view)
 {
-	return view->share != NULL ? view->share->nodes : 0;
+	return share_of(view) != NULL ? share_of(view)->nodes : 0;
 }
 
-/* The view that has the most in common with one, more than that shares already; or NULL */
+/*
+ * The view that has the most nodes in common with this one, if that is more than this one
+ * shares already; or NULL.  Sets *most to the number.
+ */
 static View *
 find_partner(const View *view, int *most)
 {
@@ -166,7 +163,7 @@ find_partner(const View *view, int *most)
 			break;
 		if (other == view || !may_share(other))
 			continue;
-		common = plan_common_nodes(view->dataflow->plan, other->dataflow->plan);
+		common = common_nodes(view->loaded.dataflow->plan, other->loaded.dataflow->plan);
 		if (common > *most && common >= nodes_shared(other) && same_place(view, other))
 		{
 			partner = other;
@@ -176,7 +173,7 @@ find_partner(const View *view, int *most)
 	return partner;
 }
 
-/* Add to a step's views all those that they share with. */
+/* Add to a step's views all those that they share with, since a turn moves every member. */
 List *
 shares_complete(List *views)
 {
@@ -187,7 +184,7 @@ shares_complete(List *views)
 	calls++;
 	foreach(cell, views)
 	{
-		Share *share = ((View *) lfirst(cell))->share;
+		Share *share = share_of(lfirst(cell));
 
 		if (share == NULL)
 			complete = lappend(complete, lfirst(cell));
@@ -199,33 +196,33 @@ shares_complete(List *views)
 	return complete;
 }
 
-/* Before a step's first slice: part and join the views that it has locked. */
+/* Before a step's first slice, withdraw the members that can no longer share, and join others. */
 void
 shares_arrange(List *views)
 {
 	ListCell *cell;
 
 	foreach(cell, views)
-		if (((View *) lfirst(cell))->share != NULL && !may_share(lfirst(cell)))
-			share_withdraw(lfirst(cell));
+		if (share_of(lfirst(cell)) != NULL && !may_share(lfirst(cell)))
+			view_withdraw(lfirst(cell));
 	foreach(cell, views)
 	{
 		View *view = lfirst(cell);
 		View *partner;
 		int nodes;
 
-		if (view->searches >= SEARCHES || !may_share(view))
+		if (view->loaded.searches >= SEARCHES || !may_share(view))
 			continue;
-		view->searches++;
+		view->loaded.searches++;
 		if ((partner = find_partner(view, &nodes)) == NULL)
 			continue;
 
-		/* Loading may find that either has to start afresh. */
-		if (!partner->stepping)
-			view_load(partner);
-		if (!view->stepping)
-			view_load(view);
-		if (plan_common_nodes(view->dataflow->plan, partner->dataflow->plan) < nodes)
+		/* Loading may build either view again, with another plan. */
+		if (!partner->step.active)
+			indexed_load(partner);
+		if (!view->step.active)
+			indexed_load(view);
+		if (common_nodes(view->loaded.dataflow->plan, partner->loaded.dataflow->plan) < nodes)
 			continue;
 		if (nodes_shared(partner) < nodes)
 		{
@@ -233,21 +230,22 @@ shares_arrange(List *views)
 			join(partner, create_share(partner, nodes));
 			view_leave(partner);
 		}
-		join(view, partner->share);
+		join(view, share_of(partner));
 	}
 }
 
-/* Load a view for a step, and those that it shares with.  It may cease to share. */
+/* Load a view for its turn, with any that it shares with.  Loading may end a membership. */
 void
 share_load(View *view)
 {
 	ListCell *cell;
 
-	foreach(cell, view->share != NULL ? list_copy(view->share->views) : list_make1(view))
-		if (!((View *) lfirst(cell))->stepping)
-			view_load(lfirst(cell));
+	foreach(cell, share_of(view) != NULL ? list_copy(share_of(view)->views) : list_make1(view))
+		if (!((View *) lfirst(cell))->step.active)
+			indexed_load(lfirst(cell));
 }
 
+/* Put the members at the share's place, and credit them with its operators' rows. */
 static void
 update_members(const Share *share)
 {
@@ -257,53 +255,83 @@ update_members(const Share *share)
 	{
 		View *view = lfirst(cell);
 
-		copy_place(view->driver, share->driver);
+		copy_place(view->loaded.driver, share->driver);
 		view->progress.position = share->driver->arrival;
 		for (int i = 0; i < share->nodes - 1; i++)
-			((Operator *) list_nth(view->dataflow->operators, i))->rows_out +=
+			((Operator *) list_nth(view->loaded.dataflow->operators, i))->rows_out +=
 				((Operator *) list_nth(share->dataflow->operators, i))->rows_out;
 	}
 	for (int i = 0; i < share->nodes - 1; i++)
 		((Operator *) list_nth(share->dataflow->operators, i))->rows_out = 0;
 }
 
-/* Take a slice for a view and all that it shares with.  The caller has entered it. */
-void
-share_take_turn(View *view, Slice slice, TimestampTz until)
+/* Take a slice for all the members.  The others are then at "until", and get no turn. */
+static void
+share_take(View *view, TimestampTz until)
 {
-	Share *share = view->share;
+	Share *share = share_of(view);
+	Source *source = linitial(view->sources);
 
-	share->dataflow->step = view->dataflow->step;
-	driver_offer(share->driver, ((const Source *) linitial(view->sources))->entry.id, slice);
+	Assert(view_is_entered(view));
+	share->dataflow->step = view->loaded.dataflow->step;
+	driver_offer(share->driver, source->entry.id, source_slice(source, until));
 	driver_take(share->driver, until);
 	update_members(share);
-	blame_member(view->dataflow);
+	blame_member(view->loaded.dataflow);
 }
 
-/* Before a member settles, which the caller has entered: pass on what is held back. */
-void
-share_settle(View *view)
+/* The first member to finish flushes the shared operators, and zeroes "step" to say so. */
+static void
+share_finish(View *view)
 {
-	Share *share = view->share;
+	Share *share = share_of(view);
 
-	if (share == NULL || share->dataflow->exact || share->dataflow->step == 0)
+	Assert(view_is_entered(view));
+	if (share->dataflow->exact || share->dataflow->step == 0)
 		return;
 	dataflow_flush(share->dataflow);
 	dataflow_check_memory(share->dataflow);
 	share->dataflow->step = 0;
 	update_members(share);
-	blame_member(view->dataflow);
+	blame_member(view->loaded.dataflow);
 }
 
-/* A member's part of the memory of a shared operator */
-int64
+static int64
 share_bytes(const View *view, int number)
 {
-	const Share *share = view->share;
+	const Share *share = share_of(view);
 
-	if (share == NULL || number >= share->nodes)
+	if (number >= share->nodes)
 		return 0;
 	return (int64) MemoryContextMemAllocated(
 			   ((const Operator *) list_nth(share->dataflow->operators, number))->context, true) /
 		   list_length(share->views);
 }
+
+/* Only loading gives a member its own groups back, or the count of its ROWS window. */
+static void
+share_withdraw(View *view)
+{
+	if (share_of(view)->nodes == SHARED_GROUPS ||
+		window_of(view->loaded.dataflow)->plan->kind == WINDOW_ROWS)
+		view_unload(view);
+	else
+		view_set_turn(view, &plain_turn, NULL);
+}
+
+static void
+share_release(View *view)
+{
+	Share *share = share_of(view);
+
+	share->views = list_delete_ptr(share->views, view);
+	share->dataflow->members = list_delete_ptr(share->dataflow->members, view->loaded.dataflow);
+	if (share->views == NIL)
+		MemoryContextDelete(share->dataflow->context);
+}
+
+static const TurnMethods shared_turn = {.take = share_take,
+										.finish = share_finish,
+										.shared_bytes = share_bytes,
+										.withdraw = share_withdraw,
+										.release = share_release};

@@ -1,38 +1,42 @@
 /*
  * skip.c
- *	  Passing over a view that a slice has nothing for.
+ *	  Skipping a slice that has nothing for an indexed view.
  *
- * Such a view is not locked, entered or written.  Before its next turn it takes
- * all that it was passed over for as one transaction without events.  If that is
- * forgotten it reads the same events again, to no effect; so the log is kept for
- * it, and it gets a turn every so often to let that go.
+ * A view that skips is not locked, entered or written.  Before its next turn it takes
+ * all that it has skipped as one transaction without events.  If it is unloaded first,
+ * it reads the skipped events from the log, and none of them matches.  So retention
+ * keeps them, and the view gets a turn every so often to release them.
  */
 #include "postgres.h"
 
 #include "utils/snapmgr.h"
 
-#include "view/view.h"
+#include "multiquery/indexed.h"
 
-#define MAX_PASSED_MICROSECONDS (10 * USECS_PER_SEC)
+#define MAX_SKIPPED_MICROSECONDS (10 * USECS_PER_SEC)
 
-/* A window keeps the synopsis from being trimmed too. */
-#define MAX_PASSED_EVENTS (8 * 1024 * 1024)
-#define MAX_PASSED_WINDOW_EVENTS (512 * 1024)
+/* A view with a window also keeps its skipped events in the synopsis, so it may skip fewer. */
+#define MAX_SKIPPED_EVENTS (8 * 1024 * 1024)
+#define MAX_SKIPPED_WINDOW_EVENTS (512 * 1024)
 
-/* Might it be passed over?  A derived stream's clock, and a retention, go by every event. */
+/*
+ * Can an indexed view skip at all?  Not if it logs its output or has a retention, since the
+ * output's clock and the expiry of rows move with every event, matched or not.
+ */
 bool
 skip_is_possible(const View *view)
 {
-	return view->routing.route != NULL && view->routing.route->matched.complete &&
-		   !view->progress.behind && view->driver->begun && view->entry.kind == KIND_VIEW &&
-		   view->output->readers == NIL && view->dataflow->plan->view->options.retention < 0;
+	return indexed_view(view)->entry.matched.complete && !view->progress.behind &&
+		   view->loaded.driver->begun && view->entry.kind == KIND_VIEW &&
+		   view->output->readers == NIL && view->loaded.dataflow->plan->view->options.retention < 0;
 }
 
 /* Has any of a slice's transactions an event at or below the clock before it? */
 bool
 skip_finds_stragglers(const Source *source, Slice slice)
 {
-	TimestampTz clock = cut_totals_at(source->entry.id, GetActiveSnapshot(), source->taken).clock;
+	TimestampTz clock =
+		cut_totals_at(source->entry.id, GetActiveSnapshot(), source->step.taken).clock;
 
 	for (int64 i = 0; i < slice.count; clock = slice.transactions[i++].clock)
 		if (slice.transactions[i].events > 0 && slice.transactions[i].min_time <= clock)
@@ -40,7 +44,11 @@ skip_finds_stragglers(const Source *source, Slice slice)
 	return false;
 }
 
-/* An event that fails a window's WHERE makes no instant, but is reported as the clock passes it. */
+/*
+ * Has the window a matched event up to a time, which its WHERE may raise an error for?  Such
+ * an event makes no instant, and so does not show in "wanted", but must be reported as the
+ * clock passes it.
+ */
 static bool
 may_report_by(const Driver *driver, TimestampTz time)
 {
@@ -51,68 +59,58 @@ may_report_by(const Driver *driver, TimestampTz time)
 						&(Event){0}) > 0;
 }
 
-/* Pass over a view up to an arrival, if the slice of its source that ends there allows it. */
+/* Skip the slice that ends at an arrival time, unless its events or its clock affect the view. */
 bool
 skip_slice(View *view, Slice slice, TimestampTz until)
 {
 	const LogTransaction *last = &slice.transactions[slice.count - 1];
-	Routing *routing = &view->routing;
-	const Driver *driver = view->driver;
+	IndexedView *indexed = indexed_view(view);
+	const Driver *driver = view->loaded.driver;
 	int64 next_event = last->first_event + last->events;
 	Source *source = linitial(view->sources);
 
-	if (!skip_is_possible(view) || routing->route->matches > 0 || routing->wanted <= last->clock ||
+	if (!skip_is_possible(view) || indexed->entry.matches > 0 || indexed->wanted <= last->clock ||
 		view->progress.due <= until ||
 		may_report_by(driver, driver->on_arrival ? until : last->clock) ||
-		(source->stragglers && driver->windows != NIL && !driver->on_arrival) ||
-		next_event - routing->next_event >
-			(driver->windows != NIL ? MAX_PASSED_WINDOW_EVENTS : MAX_PASSED_EVENTS))
+		(source->step.stragglers && driver->windows != NIL && !driver->on_arrival) ||
+		next_event - indexed->next_event >
+			(driver->windows != NIL ? MAX_SKIPPED_WINDOW_EVENTS : MAX_SKIPPED_EVENTS))
 		return false;
-	routing->passed = until;
-	routing->skipped =
+	view->loaded.skipped_to = until;
+	indexed->skipped =
 		(LogTransaction){.arrival = last->arrival, .first_event = next_event, .clock = last->clock};
-	view->progress.due = Min(view->progress.due, until + MAX_PASSED_MICROSECONDS);
-	source->has_passed = true;
+	view->progress.due = Min(view->progress.due, until + MAX_SKIPPED_MICROSECONDS);
+	source->step.has_skipped = true;
 	return true;
 }
 
-/* Have a view take what it was passed over for.  The caller has entered it. */
+/* Move the view's driver past the slices that the view has skipped. */
 void
 skip_catch_up(View *view)
 {
-	Routing *routing = &view->routing;
+	IndexedView *indexed = indexed_view(view);
 
-	if (routing->route == NULL || routing->passed <= view->progress.position)
+	Assert(view_is_entered(view));
+	if (view->loaded.skipped_to <= view->progress.position)
 		return;
-	driver_offer(view->driver, ((const Source *) linitial(view->sources))->entry.id,
-				 (Slice){&routing->skipped, 1});
-	driver_take(view->driver, routing->passed);
-	view->progress.position = routing->passed;
+	driver_offer(view->loaded.driver, ((const Source *) linitial(view->sources))->entry.id,
+				 (Slice){&indexed->skipped, 1});
+	driver_take(view->loaded.driver, view->loaded.skipped_to);
+	view->progress.position = view->loaded.skipped_to;
 }
 
-/* Note when time alone will give a view work, after a turn.  The caller has entered it. */
-void
-skip_note_turn(View *view)
-{
-	Routing *routing = &view->routing;
-
-	if (routing->route == NULL)
-		return;
-	routing_trim(view);
-	view->progress.due = driver_due(view->driver);
-	routing->wanted = driver_wanted(view->driver);
-	routing->next_event = routing->route->next_event;
-}
-
-/* Record how far a source's running views have come, for stream.views to show. */
+/*
+ * Record once, for all the source's running views, how far they have come.  Those that
+ * skipped have written no progress of their own.
+ */
 void
 skip_record(Source *source, TimestampTz until)
 {
 	Progress shared = {CurrentMemoryContext};
 
-	if (!source->has_passed)
+	if (!source->step.has_skipped)
 		return;
-	source->has_passed = false;
+	source->step.has_skipped = false;
 	progress_read(progress_shared_id(source->entry.id), SnapshotSelf, &shared);
 	shared.position = until;
 	progress_write(progress_shared_id(source->entry.id), &shared);

@@ -10,9 +10,9 @@
 #include "utils/rel.h"
 #include "utils/timestamp.h"
 
-#include "storage/registry.h"
 #include "output/output.h"
 #include "output/writer.h"
+#include "storage/registry.h"
 
 PG_FUNCTION_INFO_V1(output_guard);
 

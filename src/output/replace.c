@@ -1,177 +1,61 @@
 /*
  * replace.c
- *	  Having a view's new definition take over from its old one.
+ *	  The operator that adapts a view's table to a new definition.
  *
- * The new plan begins where the old one had got to in the order, so that each
- * waiting transaction is taken once, as itself.  To carry on, it is loaded as
- * after a restart.  To be rebuilt, it is filled as a new view would be at that
- * place.  Meanwhile the methods of its output are replaced by those below, which
- * keep from the table what the old plan had already put there.
- *
- * The table, the state and the news that the transfer is done commit with the
- * view's next step.  If that fails, all of it is simply done again.
+ * While a new plan is replayed or filled up to the place that the old one had reached,
+ * this filter stands in front of the output.  It holds back what the old plan has
+ * already written: appended rows, and the rows of closed windows.  It also removes
+ * the old plan's rows that the new result supersedes.
  */
 #include "postgres.h"
 
 #include "access/table.h"
 #include "access/tableam.h"
-#include "access/xact.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "storage/inputs.h"
 #include "dataflow/reject.h"
 #include "output/output.h"
-#include "output/writer.h"
 #include "output/replace.h"
-#include "plan/compare.h"
+#include "output/writer.h"
+#include "plan/boundary.h"
 
-/* Lasts from takeover_begin to takeover_end, which are in one turn of a step */
-typedef struct Takeover
+typedef struct ReplaceFilter
 {
-	OperatorMethods methods; /* the output has these meanwhile; must be first */
-	const OperatorMethods *original;
-	MemoryContext context;
-	Replacement replacement;
-	Operator *output;
+	Operator base;
+	const Replacement *replacement;
 	int bound_column; /* of the new plan, if closed windows are to be left out; else -1 */
 	TimestampTz bound_limit;
 	StateTable *rows; /* the result's rows, or their old columns, with counts; may be NULL */
-} Takeover;
+} ReplaceFilter;
 
 /* Say whether a row of the view's table is to be deleted. */
-typedef bool (*RowVisitor)(Takeover *self, const TupleTableSlot *row);
+typedef bool (*RowVisitor)(ReplaceFilter *self, const TupleTableSlot *row);
 
-/* The result's column, from 0, by which its closed windows can be told; or -1 */
+/* The result's column, from 0, that tells which window a row belongs to; or -1 */
 int
-takeover_bound_column(const ViewPlan *plan)
+output_bound_column(const ViewPlan *plan)
 {
 	return plan->view->output == OUTPUT_TABLE ? output_expiry_column(plan) : -1;
 }
 
-/* The greatest value that it has in the windows that end by a time */
+/* The greatest value of the bound column in the windows that end by a time */
 TimestampTz
-takeover_bound_limit(const ViewPlan *plan, TimestampTz through)
+output_bound_limit(const ViewPlan *plan, TimestampTz through)
 {
 	const PlanNode *result = plan_result(plan);
 
-	return result->bounds[takeover_bound_column(plan)] == BOUND_END
+	return result->bounds[output_bound_column(plan)] == BOUND_END
 			   ? through
 			   : hop_start(result->window, hop_previous_end(result->window, through));
 }
 
-static TimestampTz first_waiting(int64 view, TimestampTz done, List *sources);
-
-/* The first arrival after a time in a source's log, or that its producer has yet to log */
-static TimestampTz
-first_in_source(int64 id, TimestampTz after)
-{
-	TimestampTz first = TIME_MAX;
-	List *sources = NIL;
-	Registration source;
-	LogTransaction next;
-	ListCell *cell;
-
-	check_stack_depth();
-	foreach(cell, inputs_of_view(id, SnapshotSelf))
-		if (((const Input *) lfirst(cell))->column_id == 0)
-			sources = lappend(sources, &((Input *) lfirst(cell))->source);
-	if (registry_find_id(id, SnapshotSelf, &source) && registration_is_view(&source))
-		first = replacement_read(id, SnapshotSelf).method == REPLACE_REBUILD
-					? TIME_MIN
-					: first_waiting(id, TIME_MIN, sources);
-	return cut_first_after(id, SnapshotSelf, after, &next) ? Min(first, next.arrival) : first;
-}
-
-/* The list points to ids.  The view has done with all that arrived by a time, if not more. */
-static TimestampTz
-first_waiting(int64 view, TimestampTz done, List *sources)
-{
-	Progress progress = {CurrentMemoryContext};
-	TimestampTz first;
-	ListCell *cell;
-
-	progress_read(view, SnapshotSelf, &progress);
-	done = Max(done, progress.position);
-	first = progress.due;
-	foreach(cell, sources)
-	{
-		TimestampTz next = first_in_source(*(int64 *) lfirst(cell), done);
-
-		first = Min(first, next);
-	}
-	return Max(first, done + 1);
-}
-
-/*
- * The arrival of the first thing that the old plan had yet to take, or TIME_MAX.
- * If the view is given, only the sources that it still has count.
- */
-TimestampTz
-takeover_first_waiting(const Replacement *replacement, const View *view)
-{
-	List *sources = NIL;
-
-	for (int i = 0; i < replacement->nsources; i++)
-		if (view == NULL || graph_find(view->sources, replacement->sources[i].id) != NULL)
-			sources = lappend(sources, &replacement->sources[i].id);
-	return first_waiting(replacement->view, replacement->position, sources);
-}
-
-/* As late as can be, so that nothing old is replayed from a source that is new to the view */
-static TimestampTz
-choose_start(const View *view, const Replacement *replacement)
-{
-	TimestampTz start = takeover_first_waiting(replacement, view) - 1;
-	Progress reader = {CurrentMemoryContext};
-	ListCell *cell;
-
-	foreach(cell, inputs_of_source(view->entry.id))
-	{
-		progress_read(((const Input *) lfirst(cell))->view, SnapshotSelf, &reader);
-		start = Max(start, reader.position);
-	}
-	return replacement->at_mark ? view->start : Min(start, view->start);
-}
-
-/* Has the view yet to be rebuilt, without some source that it had? */
-bool
-takeover_leaves_sources(const View *view)
-{
-	Replacement replacement = replacement_read(view->entry.id, GetActiveSnapshot());
-
-	for (int i = 0; replacement.method == REPLACE_REBUILD && i < replacement.nsources; i++)
-		if (graph_find(view->sources, replacement.sources[i].id) == NULL)
-			return true;
-	return false;
-}
-
-/* The worker has just adopted the view, whose start is that of its latest mark. */
-void
-takeover_prepare(View *view)
-{
-	Replacement replacement = replacement_read(view->entry.id, GetActiveSnapshot());
-	Progress *progress = &view->progress;
-
-	if (replacement.method == REPLACE_DONE)
-		return;
-	if (replacement.method == REPLACE_REBUILD)
-	{
-		view->start = choose_start(view, &replacement);
-		progress->filled = progress->begun = false;
-		progress->clock = TIME_MIN;
-		progress_free(progress);
-	}
-	progress->behind = true;
-	progress_write(view->entry.id, progress);
-}
-
 static void
-visit_table(Takeover *self, RowVisitor visit)
+visit_table(ReplaceFilter *self, RowVisitor visit)
 {
-	const Dataflow *dataflow = self->output->dataflow;
+	const Dataflow *dataflow = self->base.dataflow;
 	Relation table = table_open(dataflow->plan->view->table, NoLock);
 	Writer *writer = writer_begin(RelationGetRelid(table), RelationGetNumberOfAttributes(table));
 	TupleTableSlot *slot = table_slot_create(table, NULL);
@@ -200,19 +84,20 @@ visit_table(Takeover *self, RowVisitor visit)
 	table_close(table, NoLock);
 }
 
+/* A rebuild deletes all but the rows of the windows that it keeps. */
 static bool
-is_not_kept(Takeover *self, const TupleTableSlot *row)
+is_not_kept(ReplaceFilter *self, const TupleTableSlot *row)
 {
-	const Replacement *replacement = &self->replacement;
+	const Replacement *replacement = self->replacement;
 
 	return replacement->kept_through == TIME_MIN ||
 		   DatumGetTimestampTz(row->tts_values[replacement->bound_column]) >
 			   replacement->bound_limit;
 }
 
-/* The count of the row among those of the result.  NULL if it has none, unless "create". */
+/* The count of a table row in self->rows.  NULL if the row is not there, unless "create". */
 static int64 *
-count_of(const Takeover *self, const TupleTableSlot *row, bool create)
+count_of(const ReplaceFilter *self, const TupleTableSlot *row, bool create)
 {
 	const State *state = self->rows->state;
 	Datum *values = palloc(state->nkeys * sizeof(Datum));
@@ -221,7 +106,7 @@ count_of(const Takeover *self, const TupleTableSlot *row, bool create)
 
 	for (int i = 0; i < state->nkeys; i++)
 	{
-		int place = viewdef_place(self->output->dataflow->plan->view, i);
+		int place = viewdef_place(self->base.dataflow->plan->view, i);
 
 		if (!(nulls[i] = row->tts_isnull[place]))
 			values[i] = key_copy(&state->keys[i], row->tts_values[place], CurrentMemoryContext);
@@ -230,9 +115,9 @@ count_of(const Takeover *self, const TupleTableSlot *row, bool create)
 	return entry != NULL ? state_payload(state, entry) : NULL;
 }
 
-/* A row of an open window that lacks the new columns gives way to the one that has them. */
+/* A row of an open window lacks the new columns, and gives way to the row that has them. */
 static bool
-is_superseded(Takeover *self, const TupleTableSlot *row)
+is_superseded(ReplaceFilter *self, const TupleTableSlot *row)
 {
 	int64 *count = count_of(self, row, false);
 
@@ -240,17 +125,17 @@ is_superseded(Takeover *self, const TupleTableSlot *row)
 }
 
 static bool
-subtract_change(Takeover *self, const TupleTableSlot *row)
+subtract_change(ReplaceFilter *self, const TupleTableSlot *row)
 {
-	int diff = viewdef_added_place(self->output->dataflow->plan->view, self->rows->state->nkeys);
+	int diff = viewdef_added_place(self->base.dataflow->plan->view, self->rows->state->nkeys);
 
 	*count_of(self, row, true) -= DatumGetInt32(row->tts_values[diff]);
 	return false;
 }
 
-/* Append what makes the changes in the table add up to the new result. */
+/* Append the rows that make the changes in the table add up to the new result. */
 static void
-append_corrections(Takeover *self)
+append_corrections(ReplaceFilter *self)
 {
 	const State *state = self->rows->state;
 	Batch *batch = batch_create_full(state->nkeys);
@@ -263,14 +148,14 @@ append_corrections(Takeover *self)
 			{
 				batch->nrows = 0;
 				batch_append(batch, state->nkeys, state_keys(state, entry), entry->nulls, sign);
-				self->original->push(self->output, batch);
+				operator_emit(&self->base, batch);
 			}
 }
 
 static void
-push_open_windows(const Takeover *self, const Batch *batch)
+push_open_windows(ReplaceFilter *self, const Batch *batch)
 {
-	int ncolumns = self->output->node->columns->natts;
+	int ncolumns = self->base.node->columns->natts;
 	Batch *open = batch_create_full(ncolumns);
 	Datum *values = palloc(ncolumns * sizeof(Datum));
 	bool *nulls = palloc(ncolumns * sizeof(bool));
@@ -282,107 +167,132 @@ push_open_windows(const Takeover *self, const Batch *batch)
 		if (DatumGetTimestampTz(values[self->bound_column]) > self->bound_limit)
 			batch_append(open, ncolumns, values, nulls, batch->weights[row]);
 	}
-	if (open->nrows > 0)
-		self->original->push(self->output, open);
+	operator_emit(&self->base, open);
 }
 
 static void
-takeover_push(Operator *output, const Batch *batch)
+filter_push(Operator *base, const Batch *batch)
 {
-	const Takeover *self = (const Takeover *) output->methods;
+	ReplaceFilter *self = (ReplaceFilter *) base;
 
 	if (self->rows != NULL)
 		state_add_weights(self->rows, batch->values, batch->nulls, batch->weights, batch->nrows);
-	if (viewdef_appends(output->dataflow->plan->view))
+	if (viewdef_appends(base->dataflow->plan->view))
 		return;
 	if (self->bound_column >= 0)
 		push_open_windows(self, batch);
 	else
-		self->original->push(output, batch);
+		operator_emit(base, batch);
 }
 
-/* The output compares its table with the replayed rows, but leaves a window's other rows be. */
+/*
+ * The output is about to reconcile its table with the replayed rows.  In a view of windows it
+ * deletes no row, so the rows that lack the new columns would stay beside the new ones.
+ */
 static void
-takeover_flush(Operator *output)
+filter_flush(Operator *base)
 {
-	Takeover *self = (Takeover *) output->methods;
+	ReplaceFilter *self = (ReplaceFilter *) base;
 
-	if (self->rows != NULL && output->dataflow->replaying &&
-		!viewdef_appends(output->dataflow->plan->view))
+	if (self->rows != NULL && base->dataflow->replaying &&
+		!viewdef_appends(base->dataflow->plan->view))
 		visit_table(self, is_superseded);
-	if (self->original->flush != NULL)
-		self->original->flush(output);
 }
 
+/* Have self->rows count the rows that are pushed, by their first columns. */
 static void
-collect_rows(Takeover *self, int ncolumns, KeyMatch match)
+collect_rows(ReplaceFilter *self, int ncolumns, KeyMatch match)
 {
 	TupleDesc columns =
-		key_select_columns(self->output->node->columns, bms_add_range(NULL, 0, ncolumns - 1));
+		key_select_columns(self->base.node->columns, bms_add_range(NULL, 0, ncolumns - 1));
 
 	self->rows = state_table(state_create(columns, match, sizeof(int64), NULL, NULL, false),
 							 NO_SECTION, true);
 }
 
-/* Does the table of a CHANGES view have all that it takes to know the old result? */
+/* Is this a CHANGES view whose table has every change, and so tells the old result? */
 static bool
-corrects_changes(const Operator *output)
+corrects_changes(const Operator *base)
 {
-	const ViewDef *view = output->dataflow->plan->view;
+	const ViewDef *view = base->dataflow->plan->view;
 
 	return view->output == OUTPUT_CHANGES && !view->makes_stream && view->options.retention < 0 &&
-		   output->node->retraction != RETRACT_NEVER && !output->node->sectioned;
+		   base->node->retraction != RETRACT_NEVER && !base->node->sectioned;
 }
 
-/* With start = 'now', a view goes on skipping just the events that it had skipped. */
+/* Delete what a rebuild of a plain table will compute again, and leave out what it keeps. */
 static void
-keep_start(const View *view, const Replacement *replacement)
+clear_table(ReplaceFilter *self)
 {
-	const ViewPlan *plan = view->dataflow->plan;
-	ListCell *cell;
+	Dataflow *dataflow = self->base.dataflow;
+	TimestampTz kept_through = self->replacement->kept_through;
 
-	foreach(cell, plan->view->options.start_now ? plan->windows : NIL)
-	{
-		const WindowNode *node = lfirst(cell);
-		const OldSource *old = replacement_old_source(replacement, node->stream->id);
-		int64 retained = cut_totals_at(node->stream->id, GetActiveSnapshot(), view->start).events;
-		Window *window = list_nth(view->dataflow->operators, node->node.number);
-
-		window->visible.first = old != NULL && old->first_event >= 0 ? old->first_event : retained;
-	}
-}
-
-static void
-begin_rebuild(Takeover *self, const View *view)
-{
-	const Replacement *replacement = &self->replacement;
-	Dataflow *dataflow = view->dataflow;
-	TimestampTz mark = cut_totals(registration_start_mark(dataflow->view), SnapshotSelf).arrival;
-
-	keep_start(view, replacement);
-	dataflow->refilling = true;
-	dataflow->skips_events =
-		viewdef_appends(dataflow->plan->view) && plan_is_stateless(dataflow->plan);
-
-	/* Whoever may read the new sources will see the view's rejects. */
-	if (takeover_leaves_sources(view))
-		tables_delete(TABLE_REJECT, 1, &dataflow->view, BTEqualStrategyNumber);
-
-	/* Its readers may have come as far as its start. */
-	if (dataflow->output_log != NULL)
-		output_log_begin_at(dataflow->output_log, Min(view->start + 1, mark));
-	if (viewdef_appends(dataflow->plan->view))
-		return;
 	reject_forget_errors(dataflow);
 	visit_table(self, is_not_kept);
-	if (replacement->kept_through != TIME_MIN)
+	if (kept_through != TIME_MIN)
 	{
-		self->bound_column = takeover_bound_column(dataflow->plan);
-		self->bound_limit = takeover_bound_limit(dataflow->plan, replacement->kept_through);
+		self->bound_column = output_bound_column(dataflow->plan);
+		self->bound_limit = output_bound_limit(dataflow->plan, kept_through);
 	}
 }
 
-/* The greatest value in a bigint or timestamptz column, from 0.  False if the table has no rows. */
+/*
+ * Put the filter in front of the output of a dataflow that has had no rows yet.  The
+ * Replacement must last until output_replace_end.
+ */
+Operator *
+output_replace_begin(Dataflow *dataflow, const Replacement *replacement)
+{
+	static const OperatorMethods methods = {.push = filter_push, .flush = filter_flush};
+	Operator *output = llast(dataflow->operators);
+	int ncolumns = output->node->columns->natts;
+	bool appends = viewdef_appends(dataflow->plan->view);
+	bool rebuilds = replacement->method == REPLACE_REBUILD;
+	bool widens = !rebuilds && replacement->old_columns < ncolumns;
+	MemoryContext caller = MemoryContextSwitchTo(
+		AllocSetContextCreate(dataflow->context, "stream operator", ALLOCSET_DEFAULT_SIZES));
+	ReplaceFilter *self =
+		(ReplaceFilter *) operator_create(dataflow, output->node, &methods, sizeof(ReplaceFilter));
+
+	Assert(replacement->method != REPLACE_DONE);
+
+	/* The filter has taken over the output's input.  It has to be flushed before the output. */
+	self->base.next = output;
+	dataflow->operators = lappend(list_delete_ptr(dataflow->operators, output), output);
+
+	self->replacement = replacement;
+	self->bound_column = -1;
+	if ((rebuilds || widens) && corrects_changes(&self->base))
+		collect_rows(self, ncolumns, MATCH_EQUAL_IF_HASHED);
+	else if (widens && output->node->sectioned && !appends)
+		collect_rows(self, replacement->old_columns, MATCH_IDENTICAL);
+	MemoryContextSwitchTo(caller);
+	if (rebuilds && !appends)
+		clear_table(self);
+	return &self->base;
+}
+
+/* The filter has been pushed the whole of the new result.  Take it out, and free it. */
+void
+output_replace_end(Operator *filter)
+{
+	ReplaceFilter *self = (ReplaceFilter *) filter;
+	Dataflow *dataflow = filter->dataflow;
+	Operator *input = list_nth(dataflow->operators, filter->node->input->number);
+
+	Assert(input->next == filter);
+	if (self->rows != NULL && corrects_changes(filter))
+		append_corrections(self);
+	input->next = filter->next;
+	dataflow->operators = list_delete_ptr(dataflow->operators, filter);
+	MemoryContextDelete(filter->scratch);
+	MemoryContextDelete(filter->context);
+}
+
+/*
+ * Raise *greatest to the greatest value in a bigint or timestamptz column, from 0, unless
+ * that is -1.  Returns whether the table has any rows.
+ */
 static bool
 find_greatest(Oid relid, int column, int64 *greatest)
 {
@@ -408,101 +318,30 @@ find_greatest(Oid relid, int column, int64 *greatest)
 }
 
 /*
- * A view that has never run has rows if it was restored without its state.  Rebuild
- * it, which keeps what cannot be computed again: appended rows, and past windows.
+ * The table of a view that has never run has rows if it was restored without its state.  In
+ * that case turn the Replacement into a rebuild as of "start", which keeps what cannot be
+ * computed again: appended rows, and past windows.
  */
-static void
-keep_restored_rows(const View *view, Replacement *replacement)
+void
+output_keep_restored_rows(Dataflow *dataflow, TimestampTz start, Replacement *replacement)
 {
-	const ViewPlan *plan = view->dataflow->plan;
+	const ViewPlan *plan = dataflow->plan;
 	const PlanNode *result = plan_result(plan);
 	bool appends = viewdef_appends(plan->view);
-	int column = appends ? output_expiry_column(plan) - 1 : takeover_bound_column(plan);
+	int column = appends ? output_expiry_column(plan) - 1 : output_bound_column(plan);
 	int64 last = appends ? 0 : TIME_MIN;
 
 	if (plan->view->makes_stream || !find_greatest(plan->view->table, column, &last))
 		return;
 	replacement->method = REPLACE_REBUILD;
 	if (appends)
-		view->dataflow->tally->sequence = last;
+		dataflow->tally->sequence = last;
 	else if (last != TIME_MIN)
 	{
 		last = result->bounds[column] == BOUND_START ? hop_end(result->window, last) : last;
-		replacement->sealed = replacement->kept_through = Min(last, view->start);
+		replacement->sealed = replacement->kept_through = Min(last, start);
 		replacement->bound_column = column;
-		replacement->bound_limit = takeover_bound_limit(plan, replacement->kept_through);
+		replacement->bound_limit = output_bound_limit(plan, replacement->kept_through);
 		replacement->mixed = true;
 	}
-}
-
-/* The view's operators are new, and have had no rows yet.  The caller has entered it. */
-void
-takeover_begin(View *view)
-{
-	Replacement replacement = replacement_read(view->entry.id, SnapshotSelf);
-	Operator *output = llast(view->dataflow->operators);
-	int ncolumns = output->node->columns->natts;
-	MemoryContext caller;
-	Takeover *self;
-	bool rebuilds;
-	bool widens;
-
-	if (!view->progress.filled && replacement.method == REPLACE_DONE)
-		keep_restored_rows(view, &replacement);
-	rebuilds = replacement.method == REPLACE_REBUILD;
-	widens = !rebuilds && replacement.old_columns < ncolumns;
-
-	view->dataflow->sealed = replacement.sealed;
-	view->dataflow->has_seal =
-		replacement.sealed >
-		time_add(view->progress.clock, -view->dataflow->plan->view->options.grace);
-	if (replacement.method == REPLACE_DONE)
-		return;
-
-	caller = MemoryContextSwitchTo(
-		AllocSetContextCreate(view->dataflow->context, "stream takeover", ALLOCSET_DEFAULT_SIZES));
-	self = palloc(sizeof(Takeover));
-	*self = (Takeover){*output->methods, output->methods, CurrentMemoryContext,
-					   replacement,		 output,		  .bound_column = -1};
-	self->methods.push = takeover_push;
-	self->methods.flush = takeover_flush;
-	output->methods = &self->methods;
-	if ((rebuilds || widens) && corrects_changes(output))
-		collect_rows(self, ncolumns, MATCH_EQUAL_IF_HASHED);
-	else if (widens && output->node->sectioned && !viewdef_appends(view->dataflow->plan->view))
-		collect_rows(self, replacement.old_columns, MATCH_IDENTICAL);
-	MemoryContextSwitchTo(caller);
-	if (rebuilds)
-		begin_rebuild(self, view);
-}
-
-/* The view has been loaded or filled, and is about to take what has arrived by a time. */
-void
-takeover_end(View *view, TimestampTz until)
-{
-	Dataflow *dataflow = view->dataflow;
-	Operator *output = llast(dataflow->operators);
-	Takeover *self = (Takeover *) output->methods;
-
-	if (output->methods->push != takeover_push)
-		return;
-
-	/* The worker takes this for a passing error. */
-	if (dataflow->output_log != NULL && dataflow->output_log->earliest > until)
-		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-				errmsg("the other views have yet to pass the place of the new definition"));
-
-	view_enter(view);
-	if (dataflow->refilling)
-		driver_settle(view->driver);
-	dataflow->refilling = false;
-	output->methods = self->original;
-	dataflow->instant = view->driver->time;
-	if (self->rows != NULL && corrects_changes(output))
-		append_corrections(self);
-	view_leave(view);
-
-	self->replacement.method = REPLACE_DONE;
-	replacement_write(&self->replacement);
-	MemoryContextDelete(self->context);
 }

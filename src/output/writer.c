@@ -25,10 +25,10 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "storage/extend.h"
-#include "storage/tables.h"
 #include "compat.h"
 #include "output/writer.h"
+#include "storage/extend.h"
+#include "storage/tables.h"
 
 struct Writer
 {

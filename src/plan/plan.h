@@ -322,18 +322,12 @@ typedef struct ViewPlan
 	int effort;	   /* levels that have been planned, some of them twice */
 } ViewPlan;
 
-/* The numbers of nodes that plans can have in common */
-#define SHARED_WINDOW 1
-#define SHARED_GROUPS 3
-
 /* The most windows that one event of a HOP may fall in */
 #define MAX_HOP_WINDOWS 100000
 
 extern ViewPlan *plan_build(const ViewDef *view, ParseState *pstate);
 extern void plan_check_privileges(const ViewPlan *plan);
 extern const SubqueryNode *plan_reevaluated(const ViewPlan *plan);
-extern bool plan_can_share(const ViewPlan *plan);
-extern int plan_common_nodes(const ViewPlan *a, const ViewPlan *b);
 extern const WindowNode *plan_timed_window(const ViewPlan *plan);
 extern int plan_event_time_column(const ViewPlan *plan);
 extern char *plan_unique_name(const char *name, List *taken);

@@ -19,7 +19,7 @@
 #include "storage/lock.h"
 #include "utils/timestamp.h"
 
-#include "view/view.h"
+#include "scheduler/scheduler.h"
 #include "wakeup/lane.h"
 
 /* If no worker can be had for the empty lane, a pipeline that was shed has to be loaded again. */
@@ -31,8 +31,6 @@ typedef enum Holder
 	HELD_BY_US,
 	HELD_BY_ANOTHER
 } Holder;
-
-static bool moved; /* since the other lanes were last told */
 
 /* Only a lock of the user method outlasts the abort of a transaction. */
 static LOCKTAG
@@ -65,19 +63,19 @@ unlock(const Source *root)
 bool
 claim_is_free(const Source *source)
 {
-	if (source->claimed || !try_lock(source))
+	if (source->schedule->claimed || !try_lock(source))
 		return false;
 	unlock(source);
 	return true;
 }
 
 void
-claim_release(Source *source)
+claim_release(Graph *graph, Source *source)
 {
-	if (source->claimed)
+	if (source->schedule->claimed)
 		unlock(source);
-	moved |= source->claimed;
-	source->claimed = false;
+	graph->claims_moved |= source->schedule->claimed;
+	source->schedule->claimed = false;
 }
 
 /* Where pipelines have been joined, the first root that is held decides. */
@@ -91,24 +89,24 @@ holder_of(const Pipeline *pipeline)
 		const Source *source = lfirst(cell);
 
 		if (source->producer == NULL && !claim_is_free(source))
-			return source->claimed ? HELD_BY_US : HELD_BY_ANOTHER;
+			return source->schedule->claimed ? HELD_BY_US : HELD_BY_ANOTHER;
 	}
 	return HELD_BY_NOBODY;
 }
 
 static void
-give_up(Pipeline *pipeline)
+give_up(Graph *graph, Pipeline *pipeline)
 {
 	ListCell *cell;
 
 	foreach(cell, pipeline->sources)
-		graph_disown(lfirst(cell));
+		graph_disown(graph, lfirst(cell));
 	pipeline->ours = false;
 }
 
 /* Returns false if another worker has yet to give up part of it. */
 static bool
-take(Pipeline *pipeline)
+take(Graph *graph, Pipeline *pipeline)
 {
 	ListCell *cell;
 
@@ -117,10 +115,10 @@ take(Pipeline *pipeline)
 	{
 		Source *source = lfirst(cell);
 
-		if (source->producer == NULL && !source->claimed)
-			moved |= source->claimed = try_lock(source);
-		pipeline->ours &= source->producer != NULL || source->claimed;
-		if (source->producer != NULL && source->producer->rerooted && !source->ours)
+		if (source->producer == NULL && !source->schedule->claimed)
+			graph->claims_moved |= source->schedule->claimed = try_lock(source);
+		pipeline->ours &= source->producer != NULL || source->schedule->claimed;
+		if (source->producer != NULL && source->producer->rerooted && !source->schedule->ours)
 			pipeline->ours &= lane_all_know_definitions();
 	}
 	foreach(cell, pipeline->ours ? pipeline->sources : NIL)
@@ -135,7 +133,7 @@ choose_lane(const Pipeline *pipeline, int held)
 	int fewest;
 	int emptiest = lane_emptiest(&fewest);
 
-	if (pipeline->feeds_triggers)
+	if (pipeline->has_triggers)
 		return 0;
 	return fewest < held || (fewest == held && emptiest == 0) ? emptiest : lane_own;
 }
@@ -154,14 +152,14 @@ claims_settle(Graph *graph)
 		Pipeline *pipeline = lfirst(cell);
 		Holder holder;
 
-		if (pipeline->feeds_triggers && lane_own != 0)
-			give_up(pipeline);
+		if (pipeline->has_triggers && lane_own != 0)
+			give_up(graph, pipeline);
 		if ((holder = holder_of(pipeline)) == HELD_BY_NOBODY)
 			unheld = lappend(unheld, pipeline);
 		if (holder != HELD_BY_US)
-			give_up(pipeline);
+			give_up(graph, pipeline);
 		else
-			settled &= take(pipeline);
+			settled &= take(graph, pipeline);
 		held += holder == HELD_BY_US;
 	}
 	foreach(cell, unheld)
@@ -170,15 +168,15 @@ claims_settle(Graph *graph)
 
 		if (lane != lane_own)
 			lane_summon(lane);
-		settled &= lane == lane_own && take(lfirst(cell));
+		settled &= lane == lane_own && take(graph, lfirst(cell));
 		held += lane == lane_own;
 	}
 
 	graph_list_ours(graph);
 	lane_publish(held, graph->nviews);
-	if (moved)
+	if (graph->claims_moved)
 		lane_post(NEWS_CLAIMS);
-	moved = false;
+	graph->claims_moved = false;
 	return settled;
 }
 
@@ -195,21 +193,21 @@ state_bytes(const Pipeline *pipeline)
 
 /* We have been slow.  If a lane is empty, give up the pipeline that is cheapest to move. */
 void
-claims_shed(Graph *graph)
+claims_shed(Scheduler *self)
 {
-	static TimestampTz not_before;
+	Graph *graph = &self->graph;
 	Pipeline *cheapest = NULL;
 	int fewest;
 	ListCell *cell;
 
-	if (list_length(graph->pipelines) < 2 || GetCurrentTimestamp() < not_before ||
+	if (list_length(graph->pipelines) < 2 || GetCurrentTimestamp() < self->shed_after ||
 		lane_emptiest(&fewest) < 0 || fewest > 0)
 		return;
 	foreach(cell, graph->pipelines)
-		if (!((Pipeline *) lfirst(cell))->feeds_triggers &&
+		if (!((Pipeline *) lfirst(cell))->has_triggers &&
 			(cheapest == NULL || state_bytes(lfirst(cell)) < state_bytes(cheapest)))
 			cheapest = lfirst(cell);
 	if (cheapest != NULL)
-		give_up(cheapest);
-	not_before = GetCurrentTimestamp() + SHED_INTERVAL;
+		give_up(graph, cheapest);
+	self->shed_after = GetCurrentTimestamp() + SHED_INTERVAL;
 }

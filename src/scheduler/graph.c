@@ -9,34 +9,10 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "storage/inputs.h"
+#include "scheduler/scheduler.h"
 #include "storage/tables.h"
 #include "storage/triggers.h"
-#include "view/view.h"
-#include "output/replace.h"
 #include "wakeup/lane.h"
-
-/* Sources and views both begin with their Registration, and are listed in order of id. */
-void *
-graph_find(List *list, int64 id)
-{
-	int low = 0;
-	int high = list_length(list);
-
-	while (low < high)
-	{
-		int middle = low + (high - low) / 2;
-		Registration *entry = list_nth(list, middle);
-
-		if (entry->id == id)
-			return entry;
-		if (entry->id < id)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return NULL;
-}
 
 static int
 by_id(const ListCell *left, const ListCell *right)
@@ -63,83 +39,21 @@ forget(List **list)
 	*list = NIL;
 }
 
-static void
-add_view(Graph *graph, Source *output)
-{
-	View *view = MemoryContextAllocZero(TopMemoryContext, sizeof(View));
-	ListCell *cell;
-
-	view->entry = output->entry;
-	view->output = output;
-	view->progress.context = TopMemoryContext;
-	output->producer = view;
-	foreach(cell, inputs_of_view(view->entry.id, GetActiveSnapshot()))
-	{
-		const Input *input = lfirst(cell);
-		Source *source =
-			input->column_id == 0 ? graph_find(graph->all_sources, input->source) : NULL;
-
-		if (source == NULL)
-			continue;
-		remember(&view->sources, source);
-		remember(&source->readers, view);
-	}
-	view->rerooted = takeover_leaves_sources(view);
-}
-
-static void
-free_view(View *view)
-{
-	ListCell *cell;
-
-	view_unload(view);
-	foreach(cell, view->sources)
-		((Source *) lfirst(cell))->readers =
-			list_delete_ptr(((Source *) lfirst(cell))->readers, view);
-	view->output->producer = NULL;
-	progress_free(&view->progress);
-	list_free(view->sources);
-	list_free(view->relations);
-	pfree(view);
-}
-
-static void
-adopt_view(View *view)
-{
-	List *relations = list_append_unique_oid(viewdef_relations(view->entry.definition, false),
-											 view->entry.definition);
-	MemoryContext caller;
-	ListCell *cell;
-
-	view->start = cut_totals(registration_start_mark(view->entry.id), SnapshotSelf).arrival;
-	view->retry_at = TIME_MIN;
-	view->awaited = view->retries = 0;
-	progress_read(view->entry.id, SnapshotSelf, &view->progress);
-	takeover_prepare(view);
-
-	foreach(cell, view->sources)
-		relations = list_append_unique_oid(relations, ((Source *) lfirst(cell))->entry.relation);
-	list_free(view->relations);
-	caller = MemoryContextSwitchTo(TopMemoryContext);
-	view->relations = list_copy(relations);
-	MemoryContextSwitchTo(caller);
-}
-
-/* A source is of a pipeline that we run, and so is the view that produces it. */
+/* This worker runs the pipeline of a source, so take charge of the source and of its producer. */
 void
 graph_adopt(Source *source)
 {
 	View *view = source->producer;
 
-	if (!source->ours)
+	if (!source->schedule->ours)
 	{
 		source->totals = cut_totals(source->entry.id, SnapshotSelf);
-		source->trim_at = TIME_MIN;
-		source->silence = (Silence){0};
+		source->schedule->trim_at = TIME_MIN;
+		source->schedule->silence = (Silence){0};
 	}
-	if (!source->ours && view != NULL)
-		adopt_view(view);
-	source->ours = true;
+	if (!source->schedule->ours && view != NULL)
+		view_adopt(view);
+	source->schedule->ours = true;
 	if (view != NULL && view->entry.paused && !view->progress.behind)
 	{
 		view->progress.behind = true;
@@ -147,16 +61,18 @@ graph_adopt(Source *source)
 	}
 }
 
+/* Unload a source and its producer, and let another worker claim the source. */
 void
-graph_disown(Source *source)
+graph_disown(Graph *graph, Source *source)
 {
 	if (source->producer != NULL)
 		view_unload(source->producer);
 	source_unload(source);
-	claim_release(source);
-	source->ours = false;
+	claim_release(graph, source);
+	source->schedule->ours = false;
 }
 
+/* Free the views that have been dropped or resumed, and update the entries of the others. */
 static void
 follow_views(Graph *graph, List *entries)
 {
@@ -165,19 +81,19 @@ follow_views(Graph *graph, List *entries)
 	foreach(cell, graph->all_sources)
 	{
 		View *view = ((Source *) lfirst(cell))->producer;
-		const Registration *entry = view != NULL ? graph_find(entries, view->entry.id) : NULL;
+		const Registration *entry = view != NULL ? find_by_id(entries, view->entry.id) : NULL;
 
 		if (view != NULL && entry == NULL)
-			free_view(view);
+			view_free(view);
 		if (entry == NULL)
 			continue;
 
-		/* One that was resumed may have a new definition, and is met anew. */
+		/* A resumed view may have a new definition, so follow_sources creates it afresh. */
 		view->output->entry = *entry;
 		if (entry->resumes != view->entry.resumes)
 		{
-			graph_disown(view->output);
-			free_view(view);
+			graph_disown(graph, view->output);
+			view_free(view);
 			continue;
 		}
 		if (entry->paused)
@@ -187,6 +103,17 @@ follow_views(Graph *graph, List *entries)
 	}
 }
 
+static Source *
+create_source(const Registration *entry)
+{
+	Source *source = MemoryContextAllocZero(TopMemoryContext, sizeof(Source));
+
+	source->entry = *entry;
+	source->schedule = MemoryContextAllocZero(TopMemoryContext, sizeof(SourceSchedule));
+	return source;
+}
+
+/* Free the sources that have been dropped, and create the sources and views that are missing. */
 static void
 follow_sources(Graph *graph, List *entries)
 {
@@ -198,32 +125,30 @@ follow_sources(Graph *graph, List *entries)
 		Source *source = lfirst(cell);
 
 		if (source->entry.kind != KIND_VIEW || source->totals.arrival != TIME_MIN)
-			source->trim_at = TIME_MIN;
-		source->silence.known = false;
+			source->schedule->trim_at = TIME_MIN;
+		source->schedule->silence.known = false;
 		source_release_unused(source);
 		if (source->readers != NIL || source->producer != NULL)
 			continue;
-		graph_disown(source);
-		if (graph_find(entries, source->entry.id) == NULL)
+		graph_disown(graph, source);
+		if (find_by_id(entries, source->entry.id) == NULL)
 		{
 			graph->all_sources = foreach_delete_current(graph->all_sources, cell);
+			pfree(source->schedule);
 			pfree(source);
 		}
 	}
 
 	foreach(cell, entries)
-		if (graph_find(graph->all_sources, ((Registration *) lfirst(cell))->id) == NULL)
-		{
-			added = lappend(added, MemoryContextAllocZero(TopMemoryContext, sizeof(Source)));
-			((Source *) llast(added))->entry = *(Registration *) lfirst(cell);
-		}
+		if (find_by_id(graph->all_sources, ((Registration *) lfirst(cell))->id) == NULL)
+			added = lappend(added, create_source(lfirst(cell)));
 	foreach(cell, added)
 		remember(&graph->all_sources, lfirst(cell));
 	list_sort(graph->all_sources, by_id);
 	foreach(cell, graph->all_sources)
 		if (registration_is_view(lfirst(cell)) && ((Source *) lfirst(cell))->producer == NULL &&
-			graph_find(entries, ((Source *) lfirst(cell))->entry.id) != NULL)
-			add_view(graph, lfirst(cell));
+			find_by_id(entries, ((Source *) lfirst(cell))->entry.id) != NULL)
+			view_create(lfirst(cell), graph->all_sources);
 }
 
 static int
@@ -256,9 +181,9 @@ by_depth(const ListCell *left, const ListCell *right)
 static void
 include(Pipeline *pipeline, Source *source)
 {
-	if (source->pipeline == NULL)
+	if (source->schedule->pipeline == NULL)
 		remember(&pipeline->sources, source);
-	source->pipeline = pipeline;
+	source->schedule->pipeline = pipeline;
 }
 
 /* Gather all that is connected to a view. */
@@ -281,13 +206,14 @@ form_pipeline(const Graph *graph, const View *first)
 			include(pipeline, lfirst(cell));
 		measure_depth(source->producer);
 		remember(&pipeline->views, source->producer);
-		pipeline->feeds_triggers |= list_member_ptr(graph->triggered, source);
+		pipeline->has_triggers |= list_member_ptr(graph->triggered, source);
 	}
 	list_sort(pipeline->sources, by_id);
 	list_sort(pipeline->views, by_depth);
 	return pipeline;
 }
 
+/* Set View.watched.  The views are listed after those that they read. */
 static void
 note_watched(List *views)
 {
@@ -320,16 +246,16 @@ form_pipelines(Graph *graph)
 	graph->nviews = 0;
 
 	foreach(cell, graph->all_sources)
-		((Source *) lfirst(cell))->pipeline = NULL;
+		((Source *) lfirst(cell))->schedule->pipeline = NULL;
 	foreach(cell, graph->all_sources)
 	{
 		const Source *source = lfirst(cell);
 
 		graph->nviews += source->producer != NULL;
-		if (source->producer == NULL || source->pipeline != NULL)
+		if (source->producer == NULL || source->schedule->pipeline != NULL)
 			continue;
 		remember(&graph->all_pipelines, form_pipeline(graph, source->producer));
-		note_watched(source->pipeline->views);
+		note_watched(source->schedule->pipeline->views);
 	}
 }
 
@@ -342,14 +268,14 @@ follow_triggers(Graph *graph)
 	foreach(cell, triggers_list(GetActiveSnapshot()))
 	{
 		Source *source =
-			graph_find(graph->all_sources, ((const TriggerEntry *) lfirst(cell))->source);
+			find_by_id(graph->all_sources, ((const TriggerEntry *) lfirst(cell))->source);
 
 		if (source != NULL && !list_member_ptr(graph->triggered, source))
 			remember(&graph->triggered, source);
 	}
 }
 
-/* claims_settle must follow. */
+/* Bring the graph up to date.  No pipeline is then ours until claims_settle has run. */
 void
 graph_follow_registry(Graph *graph)
 {
@@ -366,7 +292,7 @@ graph_follow_registry(Graph *graph)
 	form_pipelines(graph);
 }
 
-/* List what is ours to run.  The sources that no view reads are lane 0's to trim. */
+/* List what this worker runs.  Worker 0 also trims the sources that no view reads. */
 void
 graph_list_ours(Graph *graph)
 {
@@ -382,7 +308,7 @@ graph_list_ours(Graph *graph)
 	{
 		Source *source = lfirst(cell);
 
-		if (source->pipeline != NULL ? !source->pipeline->ours : lane_own != 0)
+		if (source->schedule->pipeline != NULL ? !source->schedule->pipeline->ours : lane_own != 0)
 			continue;
 		remember(&graph->sources, source);
 		if (source->producer != NULL)

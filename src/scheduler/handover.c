@@ -8,7 +8,7 @@
  */
 #include "postgres.h"
 
-#include "view/view.h"
+#include "scheduler/scheduler.h"
 #include "wakeup/lane.h"
 
 /* An arrival time through which a source's log is whole */
@@ -19,7 +19,7 @@ whole_through(const Source *source, TimestampTz head)
 	TimestampTz through = head;
 	ListCell *cell;
 
-	if (view != NULL && !source->pipeline->ours)
+	if (view != NULL && !source->schedule->pipeline->ours)
 		return TIME_MIN;
 	if (view == NULL || !view_can_run(view))
 		return head;
@@ -36,9 +36,9 @@ whole_through(const Source *source, TimestampTz head)
 
 /* Wake the trigger worker if there is news for it.  All up to "head" has been committed. */
 void
-handover_to_triggers(const Graph *graph, TimestampTz head, bool definitions_changed)
+handover_to_triggers(Scheduler *self, TimestampTz head, bool definitions_changed)
 {
-	static TimestampTz last = TIME_MIN;
+	const Graph *graph = &self->graph;
 	TimestampTz newest = TIME_MIN;
 	TimestampTz horizon = head;
 	ListCell *cell;
@@ -54,6 +54,6 @@ handover_to_triggers(const Graph *graph, TimestampTz head, bool definitions_chan
 		horizon = Min(horizon, through);
 	}
 	horizon = Min(horizon, newest);
-	if (horizon != last || definitions_changed)
-		wakeup_triggers(last = horizon, graph->triggered != NIL);
+	if (horizon != self->horizon || definitions_changed)
+		wakeup_triggers(self->horizon = horizon, graph->triggered != NIL);
 }

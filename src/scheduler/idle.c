@@ -14,7 +14,7 @@
 #include "utils/timestamp.h"
 
 #include "log/append.h"
-#include "view/view.h"
+#include "scheduler/scheduler.h"
 
 /* The least time between two punctuations of a stream */
 #define PUNCTUATION_INTERVAL (USECS_PER_SEC / 20)
@@ -23,7 +23,7 @@
 void
 idle_note_move(Source *source, const LogTotals *before)
 {
-	Silence *silence = &source->silence;
+	Silence *silence = &source->schedule->silence;
 
 	if (source->totals.events != before->events)
 		silence->last_event = source->totals.arrival;
@@ -68,7 +68,7 @@ moving_since(const Silence *silence)
 TimestampTz
 idle_due(const Source *source)
 {
-	const Silence *silence = &source->silence;
+	const Silence *silence = &source->schedule->silence;
 	TimestampTz wanted;
 
 	if (source->entry.kind != KIND_STREAM || source->readers == NIL)
@@ -89,7 +89,7 @@ idle_due(const Source *source)
 static void
 look_at(Source *source, TimestampTz now)
 {
-	Silence *silence = &source->silence;
+	Silence *silence = &source->schedule->silence;
 	const LogTotals *totals = &source->totals;
 
 	silence->known = true;
@@ -114,7 +114,7 @@ look_at(Source *source, TimestampTz now)
 void
 idle_apply(Source *source, TimestampTz now)
 {
-	Silence *silence = &source->silence;
+	Silence *silence = &source->schedule->silence;
 
 	if (idle_due(source) > now)
 		return;

@@ -8,12 +8,12 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "consumer/consumer.h"
+#include "dataflow/reject.h"
+#include "log/trim.h"
+#include "scheduler/scheduler.h"
 #include "storage/replacement.h"
 #include "storage/triggers.h"
-#include "consumer/consumer.h"
-#include "log/trim.h"
-#include "dataflow/reject.h"
-#include "view/view.h"
 
 /*
  * Keep what a stream's consumers and triggers have yet to read, and trim the
@@ -37,7 +37,7 @@ respect_places(Source *source, TrimLimits *limits)
 		oldest_reject = reject_trim(trigger->id, limits->arrival);
 		oldest = Min(oldest, oldest_reject);
 	}
-	source->has_places = least != TIME_MAX;
+	source->schedule->has_places = least != TIME_MAX;
 	limits->arrival = Min(limits->arrival, least);
 	return oldest;
 }
@@ -61,7 +61,7 @@ retention_apply(Source *source)
 	ListCell *cell;
 	bool more;
 
-	source->trim_at = now + USECS_PER_SEC;
+	source->schedule->trim_at = now + USECS_PER_SEC;
 	if (is_stream && (!source_lock(source) || !consumer_bar_start(source->entry.id) ||
 					  replacement_needs_events(source->entry.id)))
 		return;
@@ -92,7 +92,8 @@ retention_apply(Source *source)
 	oldest_cut = log_trim(source->entry.id, limits, &more);
 	if (is_stream && oldest_cut > now - retention)
 		oldest = Min(oldest, oldest_cut);
-	source->trim_at = more ? now : Max(source->trim_at, time_add(oldest, retention));
+	source->schedule->trim_at =
+		more ? now : Max(source->schedule->trim_at, time_add(oldest, retention));
 }
 
 /* The first id after the given one that leads a table's key; 0 if none does. */

@@ -15,10 +15,10 @@
 #include "catalog/ready.h"
 #include "log/order.h"
 #include "monitor/lag.h"
-#include "view/view.h"
-#include "view/quarantine.h"
-#include "scheduler/round.h"
+#include "scheduler/scheduler.h"
 #include "settings.h"
+#include "storage/transaction.h"
+#include "view/quarantine.h"
 #include "wakeup/lane.h"
 
 /* The part of the extension that a worker locks to make a cut */
@@ -27,26 +27,24 @@
 /* After a round that took this long, a worker looks for another to take a pipeline. */
 #define SLOW_ROUND USECS_PER_SEC
 
-static Graph graph;
-static Oid known_extension; /* whose registry the graph follows */
-static bool settled;		/* every pipeline has a worker */
-static bool was_slow;
-static List *convicts; /* the views that this round has stopped */
-
-void
-round_init(void)
+Scheduler *
+scheduler_create(void)
 {
+	Scheduler *self = MemoryContextAllocZero(TopMemoryContext, sizeof(Scheduler));
+
+	self->horizon = TIME_MIN;
 	quarantine_start(psprintf("views%d", lane_own));
+	return self;
 }
 
 /* When the wall clock will next move a view */
 static TimestampTz
-first_due(void)
+first_due(const Scheduler *self)
 {
 	TimestampTz due = TIME_MAX;
 	ListCell *cell;
 
-	foreach(cell, graph.views)
+	foreach(cell, self->graph.views)
 		if (view_is_active(lfirst(cell)) && !((View *) lfirst(cell))->progress.behind)
 			due = Min(due, ((View *) lfirst(cell))->progress.due);
 	return due;
@@ -61,26 +59,26 @@ note_totals(Source *source, LogTotals totals, TimestampTz head)
 	if (totals.arrival == before.arrival)
 		return;
 	idle_note_move(source, &before);
-	source->trim_at = Min(source->trim_at, head + USECS_PER_SEC);
+	source->schedule->trim_at = Min(source->schedule->trim_at, head + USECS_PER_SEC);
 }
 
 /* Bring the totals that we use up to date: after another lane's cut, by reading them. */
 static void
-follow_cut(const CutResult *cut, bool reread)
+follow_cut(Scheduler *self, const CutResult *cut, bool reread)
 {
 	ListCell *cell;
 
-	foreach(cell, reread ? graph.all_sources : NIL)
+	foreach(cell, reread ? self->graph.all_sources : NIL)
 	{
 		Source *source = lfirst(cell);
 
-		if (source->producer == NULL && (source->ours || lane_own == 0))
+		if (source->producer == NULL && (source->schedule->ours || lane_own == 0))
 			note_totals(source, cut_totals(source->entry.id, SnapshotSelf), cut->head);
 	}
 	foreach(cell, cut->moved)
 	{
 		const MovedSource *moved = lfirst(cell);
-		Source *source = graph_find(graph.all_sources, moved->source);
+		Source *source = find_by_id(self->graph.all_sources, moved->source);
 
 		if (source != NULL)
 			note_totals(source, moved->totals, cut->head);
@@ -89,75 +87,76 @@ follow_cut(const CutResult *cut, bool reread)
 
 /* Make a cut, and return what is news to us, whichever lane placed it. */
 static int
-make_cut(RoundResult *result)
+make_cut(Scheduler *self, RoundResult *result)
 {
 	int news = lane_take_news();
-	CutResult cut = order_make_cut(GetActiveSnapshot(), first_due());
+	CutResult cut = order_make_cut(GetActiveSnapshot(), first_due(self));
 	int placed = cut.moved != NIL ? NEWS_CUT : 0;
 	ListCell *cell;
 
 	result->head = cut.head;
 	result->transactions = cut.transactions;
 	foreach(cell, cut.moved)
-		if (graph_find(graph.all_sources, ((MovedSource *) lfirst(cell))->source) == NULL)
+		if (find_by_id(self->graph.all_sources, ((MovedSource *) lfirst(cell))->source) == NULL)
 			placed |= NEWS_DEFINITIONS;
 	if (placed != 0)
 		lane_post(placed);
 
 	news |= (placed & NEWS_DEFINITIONS) |
-			(tables_extension() != known_extension ? NEWS_DEFINITIONS : 0);
-	known_extension = tables_extension();
+			(tables_extension() != self->extension ? NEWS_DEFINITIONS : 0);
+	self->extension = tables_extension();
 	if (news & NEWS_DEFINITIONS)
 	{
-		graph_follow_registry(&graph);
+		graph_follow_registry(&self->graph);
 		lane_post(NEWS_REREAD);
 	}
-	follow_cut(&cut, news & (NEWS_CUT | NEWS_DEFINITIONS));
+	follow_cut(self, &cut, news & (NEWS_CUT | NEWS_DEFINITIONS));
 	return news;
 }
 
 /* Trim what is due, of the sources that have a pipeline or of those that have none. */
 static void
-trim_sources(bool with_pipeline, TimestampTz now)
+trim_sources(Scheduler *self, bool with_pipeline, TimestampTz now)
 {
 	ListCell *cell;
 
-	foreach(cell, graph.sources)
+	foreach(cell, self->graph.sources)
 	{
 		Source *source = lfirst(cell);
 
-		if (source->trim_at > now || (source->pipeline != NULL) != with_pipeline)
+		if (source->schedule->trim_at > now ||
+			(source->schedule->pipeline != NULL) != with_pipeline)
 			continue;
 		if (with_pipeline || claim_is_free(source))
 			retention_apply(source);
 		else
-			source->trim_at = now + USECS_PER_SEC;
+			source->schedule->trim_at = now + USECS_PER_SEC;
 	}
 }
 
 /* Stop those of our views that have been crashing a worker. */
 static void
-stop_convicts(void)
+stop_convicts(Scheduler *self)
 {
 	ListCell *cell;
 
-	foreach(cell, graph.views)
+	foreach(cell, self->graph.views)
 	{
 		View *view = lfirst(cell);
 		MemoryContext caller;
 
-		if (view->dataflow != NULL || !quarantine_holds(view->entry.id))
+		if (view->loaded.dataflow != NULL || !quarantine_holds(view->entry.id))
 			continue;
 		view_stop(view, "the worker process died while running this view");
 		caller = MemoryContextSwitchTo(TopMemoryContext);
-		convicts = lappend(convicts, view);
+		self->convicts = lappend(self->convicts, view);
 		MemoryContextSwitchTo(caller);
 	}
 }
 
 /* All that lanes must take turns at.  Returns whether the registry was read. */
 static bool
-begin_round(RoundResult *result)
+begin_round(Scheduler *self, RoundResult *result)
 {
 	bool step_follows = false;
 	TimestampTz now;
@@ -167,13 +166,13 @@ begin_round(RoundResult *result)
 	LockDatabaseObject(ExtensionRelationId, tables_extension(), LOCK_CUT, ExclusiveLock);
 	PopActiveSnapshot();
 	PushActiveSnapshot(GetTransactionSnapshot());
-	news = make_cut(result);
-	if (was_slow && !(news & NEWS_DEFINITIONS))
-		claims_shed(&graph);
-	if ((news & ~NEWS_CUT) || was_slow)
+	news = make_cut(self, result);
+	if (self->was_slow && !(news & NEWS_DEFINITIONS))
+		claims_shed(self);
+	if ((news & ~NEWS_CUT) || self->was_slow)
 	{
-		settled = claims_settle(&graph);
-		stop_convicts();
+		self->settled = claims_settle(&self->graph);
+		stop_convicts(self);
 	}
 
 	now = GetCurrentTimestamp();
@@ -181,60 +180,60 @@ begin_round(RoundResult *result)
 	UpdateActiveSnapshotCommandId();
 	if ((news & NEWS_DEFINITIONS) && lane_all_know_definitions() && tables_up_to_date())
 		retention_remove_orphans();
-	trim_sources(false, now);
-	foreach(cell, graph.sources)
+	trim_sources(self, false, now);
+	foreach(cell, self->graph.sources)
 		idle_apply(lfirst(cell), now);
 
 	/* A step's commit flushes the WAL before it, so one flush does for both. */
-	foreach(cell, graph.views)
+	foreach(cell, self->graph.views)
 		step_follows |= view_can_run(lfirst(cell)) && view_has_work(lfirst(cell), result->head);
-	if (step_follows && convicts == NIL)
+	if (step_follows && self->convicts == NIL)
 		set_config_option("synchronous_commit", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL,
 						  true, 0, false);
 	return news & NEWS_DEFINITIONS;
 }
 
 static void
-tidy_up(void)
+tidy_up(Scheduler *self)
 {
 	TimestampTz now = GetCurrentTimestamp();
 	bool places_moved = wakeup_take_reason(WAKEUP_PLACES);
 	bool due = false;
 	ListCell *cell;
 
-	foreach(cell, graph.sources)
+	foreach(cell, self->graph.sources)
 	{
 		Source *source = lfirst(cell);
 
-		if (places_moved && source->has_places)
-			source->trim_at = Min(source->trim_at, now + USECS_PER_SEC);
-		due |= source->trim_at <= now && source->pipeline != NULL;
+		if (places_moved && source->schedule->has_places)
+			source->schedule->trim_at = Min(source->schedule->trim_at, now + USECS_PER_SEC);
+		due |= source->schedule->trim_at <= now && source->schedule->pipeline != NULL;
 	}
 	if (!due || !transaction_begin())
 		return;
-	trim_sources(true, now);
+	trim_sources(self, true, now);
 	transaction_commit();
 }
 
 static void
-survey(RoundResult *result)
+survey(const Scheduler *self, RoundResult *result)
 {
 	ListCell *cell;
 
-	result->has_work =
-		lane_own == 0 ? graph.all_sources != NIL
-					  : (graph.views != NIL || !settled) && lane_own < setting_workers_per_database;
-	result->nviews = graph.nviews;
-	result->complete = settled ? result->head : TIME_MIN;
-	result->next = first_due();
-	foreach(cell, graph.sources)
+	result->has_work = lane_own == 0 ? self->graph.all_sources != NIL
+									 : (self->graph.views != NIL || !self->settled) &&
+										   lane_own < setting_workers_per_database;
+	result->nviews = self->graph.nviews;
+	result->complete = self->settled ? result->head : TIME_MIN;
+	result->next = first_due(self);
+	foreach(cell, self->graph.sources)
 	{
 		TimestampTz punctuation = idle_due(lfirst(cell));
 
-		result->next = Min(result->next, ((Source *) lfirst(cell))->trim_at);
+		result->next = Min(result->next, ((Source *) lfirst(cell))->schedule->trim_at);
 		result->next = Min(result->next, punctuation);
 	}
-	foreach(cell, graph.views)
+	foreach(cell, self->graph.views)
 	{
 		const View *view = lfirst(cell);
 		const View *other = view_waits_for(view, NIL);
@@ -252,7 +251,7 @@ survey(RoundResult *result)
 }
 
 RoundResult
-round_run(void)
+round_run(Scheduler *self)
 {
 	RoundResult result = {.next = TIME_MAX};
 	TimestampTz started = GetCurrentTimestamp();
@@ -266,21 +265,21 @@ round_run(void)
 		transaction_commit();
 		return result;
 	}
-	definitions_changed = begin_round(&result);
+	definitions_changed = begin_round(self, &result);
 	transaction_commit();
 
-	foreach(cell, convicts)
+	foreach(cell, self->convicts)
 		quarantine_release(((const View *) lfirst(cell))->entry.id);
-	list_free(convicts);
-	convicts = NIL;
+	list_free(self->convicts);
+	self->convicts = NIL;
 	lag_publish(true);
 
-	handover_to_triggers(&graph, result.head, definitions_changed);
-	foreach(cell, graph.pipelines)
-		pipeline_run(((Pipeline *) lfirst(cell))->views, result.head);
-	handover_to_triggers(&graph, result.head, false);
-	tidy_up();
-	was_slow = GetCurrentTimestamp() - started > SLOW_ROUND;
-	survey(&result);
+	handover_to_triggers(self, result.head, definitions_changed);
+	foreach(cell, self->graph.pipelines)
+		pipeline_run(lfirst(cell), result.head);
+	handover_to_triggers(self, result.head, false);
+	tidy_up(self);
+	self->was_slow = GetCurrentTimestamp() - started > SLOW_ROUND;
+	survey(self, &result);
 	return result;
 }

@@ -7,6 +7,8 @@
 
 #include "datatype/timestamp.h"
 
+typedef struct Scheduler Scheduler;
+
 typedef struct RoundResult
 {
 	bool has_work; /* there is anything for this worker to stay for */
@@ -17,7 +19,7 @@ typedef struct RoundResult
 	TimestampTz next;	  /* when to run again, unless woken sooner */
 } RoundResult;
 
-extern void round_init(void);
-extern RoundResult round_run(void);
+extern Scheduler *scheduler_create(void);
+extern RoundResult round_run(Scheduler *self);
 
 #endif

@@ -13,7 +13,7 @@
 
 #include "utils/timestamp.h"
 
-#include "view/view.h"
+#include "scheduler/scheduler.h"
 
 bool
 view_has_work(const View *view, TimestampTz head)
@@ -98,7 +98,7 @@ take_cohort(List **views)
 
 /* Give each view that can run one step.  "head" is the time of the last cut. */
 void
-pipeline_run(List *pipeline, TimestampTz head)
+pipeline_run(const Pipeline *pipeline, TimestampTz head)
 {
 	TimestampTz now = GetCurrentTimestamp();
 	TimestampTz limit = head;
@@ -106,7 +106,7 @@ pipeline_run(List *pipeline, TimestampTz head)
 	List *behind = NIL;
 	ListCell *cell;
 
-	foreach(cell, pipeline)
+	foreach(cell, pipeline->views)
 	{
 		View *view = lfirst(cell);
 

@@ -9,22 +9,19 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
-#include "commands/async.h"
-#include "miscadmin.h"
 #include "utils/guc.h"
-#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "catalog/dependencies.h"
-#include "log/trim.h"
-#include "output/output.h"
 #include "monitor/lag.h"
-#include "view/view.h"
+#include "multiquery/indexed.h"
+#include "multiquery/share.h"
+#include "scheduler/scheduler.h"
+#include "storage/transaction.h"
 #include "view/quarantine.h"
-#include "output/replace.h"
+#include "view/turn.h"
 
 /* How much of any one source a slice has.  Between slices, synopses are trimmed. */
 #define SLICE_EVENTS 32768
@@ -43,7 +40,7 @@ typedef struct Step
 	TimestampTz until; /* and the last of the slice in hand */
 } Step;
 
-/* Returns false if the view cannot be had, and has to be left out. */
+/* Lock a view for the step.  If it cannot take part, record why and return false. */
 static bool
 lock_view(const Step *step, View *view)
 {
@@ -56,7 +53,7 @@ lock_view(const Step *step, View *view)
 	else if (obstacle != NULL)
 		view_hold_up(view, obstacle);
 
-	/* A PAUSE may have committed since we last read the registry. */
+	/* A PAUSE or a new definition may have committed since we last read the registry. */
 	else if (registry_find_id(view->entry.id, SnapshotSelf, &now) && now.paused)
 		view->entry.paused = true;
 	else if (now.resumes != view->entry.resumes)
@@ -69,14 +66,17 @@ lock_view(const Step *step, View *view)
 	else
 	{
 		view->awaited = 0;
-		view->locked = true;
+		view->step.locked = true;
 	}
-	if (!view->locked)
-		share_withdraw(view);
-	return view->locked;
+	if (!view->step.locked)
+		view_withdraw(view);
+	return view->step.locked;
 }
 
-/* For a view that may well be passed over, its stream will do until it has a turn. */
+/*
+ * Lock the step's views, and leave out those that cannot take part.  A stream may have
+ * thousands of views that skip, so for those only the stream is locked now.
+ */
 static void
 lock_views(Step *step)
 {
@@ -86,9 +86,9 @@ lock_views(Step *step)
 	{
 		View *view = lfirst(cell);
 
-		if (dependencies_have_changed(view->dependencies))
+		if (dependencies_have_changed(view->loaded.dependencies))
 			view_unload(view);
-		if (skip_is_possible(view) && view_waits_for(view, step->views) == NULL &&
+		if (view_may_skip(view) && view_waits_for(view, step->views) == NULL &&
 			source_lock(linitial(view->sources)))
 			continue;
 		if (!lock_view(step, view))
@@ -96,7 +96,7 @@ lock_views(Step *step)
 	}
 }
 
-/* Tables are read under a snapshot that is younger than their locks. */
+/* A snapshot that is older than a table's lock could miss its rows after a rewrite. */
 static void
 renew_snapshot(void)
 {
@@ -104,6 +104,17 @@ renew_snapshot(void)
 	PushCopiedSnapshot(GetTransactionSnapshot());
 }
 
+/* Lock a view that lock_views expected to skip its slices. */
+static bool
+lock_view_late(const Step *step, View *view)
+{
+	if (!lock_view(step, view))
+		return false;
+	renew_snapshot();
+	return true;
+}
+
+/* List the sources of the step's views, each at the position of its slowest reader. */
 static void
 gather_sources(Step *step)
 {
@@ -118,18 +129,19 @@ gather_sources(Step *step)
 			if (!list_member_ptr(step->sources, source))
 			{
 				step->sources = lappend(step->sources, source);
-				source->taken = TIME_MAX;
-				source->sliced = source->routed = TIME_MIN;
-				if (source->context != NULL)
+				source->step.taken = TIME_MAX;
+				source->step.sliced = source->step.dispatched = TIME_MIN;
+				if (source->loaded.context != NULL)
 					source_prepare(source);
 			}
 		}
 	foreach(view, step->views)
 		foreach(cell, ((View *) lfirst(view))->sources)
-			((Source *) lfirst(cell))->taken =
-				Min(((Source *) lfirst(cell))->taken, view_position(lfirst(view)));
+			((Source *) lfirst(cell))->step.taken =
+				Min(((Source *) lfirst(cell))->step.taken, view_position(lfirst(view)));
 }
 
+/* The last arrival of the next slice */
 static TimestampTz
 choose_slice(const Step *step)
 {
@@ -143,9 +155,9 @@ choose_slice(const Step *step)
 		CutReader *cuts;
 		int64 events = 0;
 
-		if (source->totals.arrival <= source->taken)
+		if (source->totals.arrival <= source->step.taken)
 			continue;
-		cuts = cut_reader_begin(source->entry.id, GetActiveSnapshot(), source->taken);
+		cuts = cut_reader_begin(source->entry.id, GetActiveSnapshot(), source->step.taken);
 		for (int count = 1;
 			 (transaction = cut_reader_next(cuts)) != NULL && transaction->arrival < until; count++)
 			if ((count == SLICE_TRANSACTIONS || (events += transaction->events) >= SLICE_EVENTS) &&
@@ -156,33 +168,11 @@ choose_slice(const Step *step)
 	return until;
 }
 
-/* Before the first turn of a stream's running views.  Only a loaded view has a route. */
-static void
-route_slice(const Step *step, Source *source)
-{
-	Slice slice;
-	ListCell *cell;
-
-	if (source->routed == step->until || source->entry.kind != KIND_STREAM ||
-		(slice = source_slice(source, step->until)).count == 0)
-		return;
-	source->routed = step->until;
-	foreach(cell, source->readers)
-	{
-		View *view = lfirst(cell);
-
-		if (view->locked && view->dataflow == NULL && list_length(view->sources) == 1)
-			view_load(view);
-	}
-	if (source->context == NULL)
-		return;
-	routing_take_slice(source, source_slice(source, step->until));
-	source->stragglers = source->index != NULL && skip_finds_stragglers(source, slice);
-}
-
+/* Does the view need a turn in the slice?  If its methods can skip the slice, they do so here. */
 static bool
-has_turn(const Step *step, View *view)
+needs_turn(const Step *step, View *view)
 {
+	const TurnMethods *turn = view->loaded.turn;
 	ListCell *cell;
 
 	if (!view->progress.filled)
@@ -194,77 +184,64 @@ has_turn(const Step *step, View *view)
 		Slice slice = source_slice(lfirst(cell), step->until);
 
 		if (slice.count > 0 && slice.transactions[slice.count - 1].arrival > view_position(view))
-			return !skip_slice(view, slice, step->until);
+			return turn->skip == NULL || !turn->skip(view, slice, step->until);
 	}
-	return view->stepping || view->progress.behind || view->progress.due <= step->until;
+	return view->step.active || view->progress.behind || view->progress.due <= step->until;
 }
 
-static void
-fill(View *view)
-{
-	if (!view->dataflow->skips_events)
-		view_require_events(view, view->start);
-	view_enter(view);
-	driver_fill(view->driver, view->start);
-	view_leave(view);
-	view_require_events(view, view->start);
-	view->progress.filled = true;
-	log_drop(registration_start_mark(view->entry.id));
-}
-
-/* The caller has entered the view. */
-static void
-settle(View *view)
-{
-	const Driver *driver = view->driver;
-	bool by_wall = driver->on_arrival || driver->windows == NIL;
-	const ViewDef *definition = view->dataflow->plan->view;
-	TimestampTz expiry;
-
-	driver_settle(view->driver);
-	if (definition->options.retention < 0)
-		return;
-	expiry = output_expire(view->dataflow, by_wall ? driver->arrival : driver->time);
-	view->expiry = by_wall ? time_add(time_floor(expiry, USECS_PER_SEC), USECS_PER_SEC) : TIME_MAX;
-}
-
+/* Move a locked view to the end of the slice. */
 static void
 take_turn(const Step *step, View *view)
 {
-	OutputLog *output_log;
 	ListCell *cell;
 
+	/* Have the view's operators in memory, as its last step left them. */
 	share_load(view);
-	if (view->progress.behind)
-		routing_close(view);
+
+	/* A new view first takes the rows and events that were there before it. */
 	if (!view->progress.filled)
-		fill(view);
-	takeover_end(view, step->until);
+		view_fill(view, step->until);
+
+	/* Read the slice from the log, once for all views, so that no view is blamed if that fails. */
 	foreach(cell, view->sources)
 		source_slice(lfirst(cell), step->until);
 
+	/*
+	 * As the view's owner, push the events through its operators: by a plain, an indexed or a
+	 * shared turn.  What comes out is part of the same slice for the views that read this one.
+	 */
 	view_enter(view);
-	if (view->share != NULL)
-	{
-		share_take_turn(view, source_slice(linitial(view->sources), step->until), step->until);
-		view_leave(view);
-		return;
-	}
-	skip_catch_up(view);
-	foreach(cell, view->sources)
-		driver_offer(view->driver, ((Source *) lfirst(cell))->entry.id,
-					 source_slice(lfirst(cell), step->until));
-	driver_take(view->driver, step->until);
-	skip_note_turn(view);
-	if ((output_log = view->dataflow->output_log) != NULL)
-	{
-		settle(view);
-		view->output->totals = output_log_flush(output_log);
-		CommandCounterIncrement();
-		UpdateActiveSnapshotCommandId();
-	}
+	view->loaded.turn->take(view, step->until);
+	view_publish_output(view);
 	view_leave(view);
-	view->progress.position = step->until;
+}
+
+/* Give a turn to each view that the slice has anything for. */
+static void
+take_slice(Step *step)
+{
+	ListCell *cell;
+
+	foreach(cell, step->views)
+	{
+		View *view = lfirst(cell);
+
+		if (!view->progress.behind && list_length(view->sources) == 1)
+			indexed_dispatch(linitial(view->sources), step->until);
+		if (!needs_turn(step, view))
+			continue;
+		if (view->step.locked || lock_view_late(step, view))
+			take_turn(step, view);
+		else
+			step->views = foreach_delete_current(step->views, cell);
+	}
+	foreach(cell, step->sources)
+	{
+		Source *source = lfirst(cell);
+
+		source->step.taken = Max(source->step.taken, step->until);
+		source_release_unused(source);
+	}
 }
 
 static void
@@ -274,76 +251,30 @@ take_slices(Step *step)
 		AllocSetContextCreate(CurrentMemoryContext, "stream slice", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	TimestampTz deadline = GetCurrentTimestamp() + STEP_MICROSECONDS;
-	ListCell *cell;
 
 	do
 	{
 		step->until = choose_slice(step);
-		foreach(cell, step->views)
-		{
-			View *view = lfirst(cell);
-			bool was_locked = view->locked;
-
-			if (!view->progress.behind && list_length(view->sources) == 1)
-				route_slice(step, linitial(view->sources));
-			if (!has_turn(step, view))
-				continue;
-			if (!was_locked && !lock_view(step, view))
-			{
-				step->views = foreach_delete_current(step->views, cell);
-				continue;
-			}
-			if (!was_locked)
-				renew_snapshot();
-			take_turn(step, view);
-		}
-		foreach(cell, step->sources)
-		{
-			Source *source = lfirst(cell);
-
-			source->taken = Max(source->taken, step->until);
-			source_release_unused(source);
-		}
+		take_slice(step);
 		MemoryContextReset(context);
 	} while (step->until < step->limit && GetCurrentTimestamp() < deadline);
 	MemoryContextSwitchTo(caller);
 }
 
-/* The view's progress is still that of its last step. */
-static void
-notify_of_output(const View *view)
-{
-	const char *channel = view->dataflow->plan->view->options.notify;
-	const Operator *output = llast(view->dataflow->operators);
-
-	if (channel != NULL &&
-		output->rows_out != progress_number(&view->progress.counters, 2 * output->node->number, 0))
-		Async_Notify(channel, get_rel_name(view->entry.relation));
-}
-
+/* A view that was behind and has reached the limit is one of the running views again. */
 static void
 finish_view(const Step *step, View *view)
 {
 	bool caught_up = view->progress.behind && step->until >= step->limit;
 
 	view->progress.behind &= !caught_up;
-	if (!view->stepping)
-	{
-		if (caught_up)
-			progress_record_success(view->entry.id, &view->progress);
-		return;
-	}
-	view_enter(view);
-	skip_catch_up(view);
-	share_settle(view);
-	if (view->dataflow->output_log == NULL)
-		settle(view);
-	dataflow_save(view->dataflow);
-	notify_of_output(view);
-	view_record_step(view);
-	view_leave(view);
+	if (view->step.active)
+		view_finish_step(view);
+	else if (caught_up)
+		progress_record_success(view->entry.id, &view->progress);
 }
 
+/* The step's transaction, from its start to its commit */
 static void
 run_step(void *arg)
 {
@@ -368,7 +299,8 @@ run_step(void *arg)
 		Source *source = lfirst(cell);
 
 		skip_record(source, step->until);
-		source->trim_at = Min(source->trim_at, GetCurrentTimestamp() + USECS_PER_SEC);
+		source->schedule->trim_at =
+			Min(source->schedule->trim_at, GetCurrentTimestamp() + USECS_PER_SEC);
 	}
 	transaction_commit();
 
@@ -377,19 +309,19 @@ run_step(void *arg)
 		View *view = lfirst(cell);
 
 		view->retries = 0;
-		if (view->stepping)
+		if (view->step.active)
 		{
 			quarantine_acquit(view->entry.id);
-			view->output->trim_at =
-				Min(view->output->trim_at, GetCurrentTimestamp() + USECS_PER_SEC);
+			view->output->schedule->trim_at =
+				Min(view->output->schedule->trim_at, GetCurrentTimestamp() + USECS_PER_SEC);
 		}
-		view->stepping = view->locked = false;
+		view->step = (ViewStep){0};
 	}
 }
 
 /*
- * Take views, each listed after those that it reads, towards an arrival time.
- * Set *limit to the one that they have reached, or return false on an error.
+ * Move views, each listed after those that it reads, towards the arrival time *limit, and
+ * set *limit to the time that they have reached.  Returns false if the step failed.
  */
 bool
 step_run(List *views, TimestampTz *limit)

@@ -20,10 +20,9 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "support/error.h"
-#include "expr/attempt.h"
 #include "dataflow/reject.h"
-#include "view/view.h"
+#include "expr/attempt.h"
+#include "support/error.h"
 #include "trigger/trigger.h"
 
 /* Decoding may run a domain's constraints, so it is the owner's business too. */

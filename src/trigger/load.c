@@ -17,8 +17,8 @@
 
 #include "storage/registry.h"
 #include "support/role.h"
-#include "view/quarantine.h"
 #include "trigger/trigger.h"
+#include "view/quarantine.h"
 
 static bool entered; /* we are some trigger's owner */
 static RoleSwitch outside;

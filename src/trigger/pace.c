@@ -15,14 +15,15 @@
 #include "utils/snapmgr.h"
 #include "utils/timeout.h"
 
-#include "support/error.h"
 #include "catalog/ready.h"
-#include "storage/tables.h"
 #include "monitor/lag.h"
-#include "view/view.h"
-#include "view/quarantine.h"
+#include "storage/tables.h"
+#include "storage/transaction.h"
+#include "support/error.h"
 #include "trigger/pace.h"
 #include "trigger/trigger.h"
+#include "view/progress.h"
+#include "view/quarantine.h"
 
 /*
  * A run holds its row locks to the end, and cannot prune the row versions that

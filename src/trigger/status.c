@@ -16,9 +16,9 @@
 #include "utils/ruleutils.h"
 #include "utils/snapmgr.h"
 
-#include "storage/registry.h"
 #include "monitor/redact.h"
 #include "monitor/status.h"
+#include "storage/registry.h"
 #include "support/role.h"
 #include "trigger/status.h"
 #include "trigger/trigger.h"

@@ -10,8 +10,8 @@
 #include "nodes/execnodes.h"
 
 #include "catalog/triggerdef.h"
-#include "storage/triggers.h"
 #include "log/cursor.h"
+#include "storage/triggers.h"
 
 typedef struct ContinuousTrigger
 {

@@ -2,18 +2,16 @@
  * failure.c
  *	  What becomes of a view whose step cannot be done.
  *
- * It keeps its place either way.  If the cause may pass by itself, the view is
- * tried again, less and less often.  Otherwise it stops until it is resumed.
+ * The view keeps its place.  If the cause may pass by itself, the view is tried
+ * again, less and less often.  Otherwise it stops until it is resumed.  Each function
+ * here records the outcome in the caller's transaction.
  */
 #include "postgres.h"
 
 #include "utils/lsyscache.h"
-#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "support/error.h"
-#include "view/view.h"
-#include "view/quarantine.h"
+#include "view/turn.h"
 
 /* Delays double from a millisecond, up to these powers of two. */
 #define MAX_LOCK_BACKOFF 6
@@ -25,7 +23,7 @@ record_waiting(View *view, const char *reason)
 	Progress *progress = &view->progress;
 
 	view->awaited = 0;
-	share_withdraw(view);
+	view_withdraw(view);
 	if (progress->behind && strcmp(progress->waiting_for, reason) == 0)
 		return;
 	progress->behind = true;
@@ -41,13 +39,14 @@ hold_up(View *view, const char *reason, int max_backoff)
 	record_waiting(view, reason);
 }
 
-/* These three record the news in the caller's transaction. */
+/* Try the view again soon.  "reason" completes the words "waiting for". */
 void
 view_hold_up(View *view, const char *reason)
 {
 	hold_up(view, reason, MAX_LOCK_BACKOFF);
 }
 
+/* The view reads another, which is not running. */
 void
 view_wait_for(View *view, const View *other)
 {
@@ -57,73 +56,24 @@ view_wait_for(View *view, const View *other)
 	view->awaited = other->entry.id;
 }
 
+/* The view has met an error that may pass by itself. */
+void
+view_retry_after(View *view, const char *message)
+{
+	progress_set_text(view->progress.last_error, message);
+	hold_up(view, psprintf("another try, after: %s", message), MAX_ERROR_BACKOFF);
+}
+
+/* Mark the view as failed. */
 void
 view_stop(View *view, const char *message)
 {
 	Progress *progress = &view->progress;
 
-	share_withdraw(view);
+	view_withdraw(view);
 	progress->behind = progress->stopped = true;
 	progress->stopped_at_resume = view->entry.resumes;
 	progress->waiting_for[0] = '\0';
 	progress_set_text(progress->last_error, message);
 	progress_write(view->entry.id, progress);
-}
-
-/* A view's code only reads synopses; anything else may have broken them. */
-static void
-forget_step(List *views, bool blamed)
-{
-	ListCell *view;
-	ListCell *cell;
-
-	foreach(view, views)
-		if (((View *) lfirst(view))->stepping)
-		{
-			view_unload(lfirst(view));
-			source_unload(((View *) lfirst(view))->output);
-			((View *) lfirst(view))->stepping = false;
-		}
-	foreach(view, views)
-		foreach(cell, ((View *) lfirst(view))->sources)
-			(blamed ? source_release_unused : source_unload)(lfirst(cell));
-}
-
-/*
- * A step has been rolled back.  If the error is one view's, the others run
- * again at once; if it is nobody's, they all wait.
- */
-void
-step_recover(List *views, const ErrorData *error)
-{
-	const View *culprit = view_running;
-	ListCell *cell;
-
-	view_running = NULL;
-	quarantine_watch(0);
-	forget_step(views, culprit != NULL);
-	if (!transaction_begin())
-		return;
-
-	foreach(cell, views)
-	{
-		View *view = lfirst(cell);
-
-		progress_read(view->entry.id, GetActiveSnapshot(), &view->progress);
-		view->output->totals = cut_totals(view->entry.id, GetActiveSnapshot());
-		view->awaited = 0;
-		view->locked = false;
-		view->routing.passed = TIME_MIN;
-		routing_close(view);
-		if (culprit != NULL && view != culprit)
-			continue;
-		if (culprit != NULL && !error_may_pass(error))
-			view_stop(view, error->message);
-		else
-		{
-			progress_set_text(view->progress.last_error, error->message);
-			hold_up(view, psprintf("another try, after: %s", error->message), MAX_ERROR_BACKOFF);
-		}
-	}
-	transaction_commit();
 }

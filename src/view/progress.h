@@ -5,8 +5,8 @@
 #ifndef STREAM_VIEW_PROGRESS_H
 #define STREAM_VIEW_PROGRESS_H
 
-#include "storage/registry.h"
 #include "dataflow/operator.h"
+#include "storage/registry.h"
 
 #define PROGRESS_TEXT_SIZE 1024
 

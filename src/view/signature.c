@@ -16,12 +16,12 @@
 #include "utils/builtins.h"
 #include "utils/snapmgr.h"
 
-#include "storage/tables.h"
 #include "dataflow/operator.h"
-#include "view/signature.h"
 #include "plan/compare.h"
 #include "plan/layout.h"
 #include "plan/nodetype.h"
+#include "storage/tables.h"
+#include "view/signature.h"
 
 /* While a signature is being made, the id of a state that has to get one */
 #define NEW_STATE (-1)

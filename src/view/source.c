@@ -12,27 +12,50 @@
 
 #include "view/view.h"
 
+/* Search Sources, Views or Registrations that are listed in order of id.  May return NULL. */
+void *
+find_by_id(List *list, int64 id)
+{
+	int low = 0;
+	int high = list_length(list);
+
+	while (low < high)
+	{
+		int middle = low + (high - low) / 2;
+		Registration *entry = list_nth(list, middle);
+
+		if (entry->id == id)
+			return entry;
+		if (entry->id < id)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return NULL;
+}
+
+/* Drop a stream's synopses, and unload its readers, whose cursors point into them. */
 void
 source_unload(Source *source)
 {
 	ListCell *cell;
 
-	if (source->context == NULL)
+	if (source->loaded.context == NULL)
 		return;
 	foreach(cell, source->readers)
 		view_unload(lfirst(cell));
 	for (int i = 0; i < 2; i++)
 	{
-		if (source->synopses[i] != NULL)
-			synopsis_destroy(source->synopses[i]);
-		source->synopses[i] = NULL;
+		if (source->loaded.synopses[i] != NULL)
+			synopsis_destroy(source->loaded.synopses[i]);
+		source->loaded.synopses[i] = NULL;
 	}
-	MemoryContextDelete(source->context);
-	source->context = source->index_context = NULL;
-	source->stream = NULL;
+	MemoryContextDelete(source->loaded.context);
+	source->loaded.context = source->loaded.index_context = NULL;
+	source->loaded.stream = NULL;
 }
 
-/* Give up the memory that no loaded view needs. */
+/* Trim the synopses to what the loaded readers need, or drop them if no reader is loaded. */
 void
 source_release_unused(Source *source)
 {
@@ -43,7 +66,7 @@ source_release_unused(Source *source)
 
 	foreach(reader, source->readers)
 	{
-		const Driver *driver = ((View *) lfirst(reader))->driver;
+		const Driver *driver = ((View *) lfirst(reader))->loaded.driver;
 
 		in_use |= driver != NULL;
 		foreach(cell, driver != NULL ? driver->windows : NIL)
@@ -57,8 +80,8 @@ source_release_unused(Source *source)
 	}
 	if (!in_use)
 		source_unload(source);
-	for (int i = 0; i < 2 && source->synopses[i] != NULL; i++)
-		synopsis_trim(source->synopses[i], least[i]);
+	for (int i = 0; i < 2 && source->loaded.synopses[i] != NULL; i++)
+		synopsis_trim(source->loaded.synopses[i], least[i]);
 }
 
 static bool
@@ -74,7 +97,7 @@ same_columns(const StreamDef *a, const StreamDef *b)
 	return true;
 }
 
-/* Returns false if that would mean waiting, or if it has been dropped. */
+/* Lock a source's relation.  Returns false if that would mean waiting, or if it is gone. */
 bool
 source_lock(const Source *source)
 {
@@ -91,18 +114,18 @@ source_prepare(Source *source)
 	if (source->entry.kind != KIND_STREAM)
 		return;
 	rel = table_open(source->entry.relation, NoLock);
-	if (source->stream != NULL && !same_columns(source->stream, streamdef_get(rel)))
+	if (source->loaded.stream != NULL && !same_columns(source->loaded.stream, streamdef_get(rel)))
 		source_unload(source);
-	if (source->context == NULL)
+	if (source->loaded.context == NULL)
 	{
 		MemoryContext caller;
 
-		source->context =
+		source->loaded.context =
 			AllocSetContextCreate(TopMemoryContext, "stream source", ALLOCSET_DEFAULT_SIZES);
-		caller = MemoryContextSwitchTo(source->context);
-		source->stream = streamdef_read(rel);
-		source->synopses[0] = synopsis_create(source->stream);
-		source->synopses[1] = synopsis_create(streamdef_by_arrival(source->stream));
+		caller = MemoryContextSwitchTo(source->loaded.context);
+		source->loaded.stream = streamdef_read(rel);
+		source->loaded.synopses[0] = synopsis_create(source->loaded.stream);
+		source->loaded.synopses[1] = synopsis_create(streamdef_by_arrival(source->loaded.stream));
 		MemoryContextSwitchTo(caller);
 	}
 	table_close(rel, NoLock);
@@ -118,7 +141,7 @@ read_slice(Source *source, TimestampTz until)
 	CutReader *cuts;
 
 	transactions = palloc(capacity * sizeof(LogTransaction));
-	cuts = cut_reader_begin(source->entry.id, GetActiveSnapshot(), source->taken);
+	cuts = cut_reader_begin(source->entry.id, GetActiveSnapshot(), source->step.taken);
 	while ((transaction = cut_reader_next(cuts)) != NULL && transaction->arrival <= until)
 	{
 		if (count == capacity)
@@ -130,19 +153,21 @@ read_slice(Source *source, TimestampTz until)
 }
 
 /*
- * The transactions that a step has yet to take, up to an arrival; in the current
- * memory context.  The synopses that are in use get their events.
+ * Return the transactions that the step has yet to take, up to an arrival time, and add
+ * their events to the synopses that are in use. The first call for a slice allocates it in
+ * the current memory context, which must last as long as the slice.
  */
 Slice
 source_slice(Source *source, TimestampTz until)
 {
-	if (source->totals.arrival <= source->taken)
+	if (source->totals.arrival <= source->step.taken)
 		return (Slice){0};
-	if (source->sliced != until)
-		source->slice = read_slice(source, until);
-	source->sliced = until;
-	for (int i = 0; i < 2 && source->synopses[i] != NULL && source->slice.count > 0; i++)
-		synopsis_require(source->synopses[i], source->synopses[i]->floor,
-						 source->slice.transactions[source->slice.count - 1].arrival);
-	return source->slice;
+	if (source->step.sliced != until)
+		source->step.slice = read_slice(source, until);
+	source->step.sliced = until;
+	for (int i = 0; i < 2 && source->loaded.synopses[i] != NULL && source->step.slice.count > 0;
+		 i++)
+		synopsis_require(source->loaded.synopses[i], source->loaded.synopses[i]->floor,
+						 source->step.slice.transactions[source->step.slice.count - 1].arrival);
+	return source->step.slice;
 }

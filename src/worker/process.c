@@ -22,8 +22,8 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-#include "view/quarantine.h"
 #include "timeline.h"
+#include "view/quarantine.h"
 #include "wakeup/lane.h"
 #include "worker/worker.h"
 

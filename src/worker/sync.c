@@ -15,11 +15,11 @@
 
 #include "catalog/options.h"
 #include "catalog/ready.h"
-#include "storage/tables.h"
-#include "storage/triggers.h"
 #include "ddl/adopt.h"
 #include "ddl/restore.h"
 #include "monitor/status.h"
+#include "storage/tables.h"
+#include "storage/triggers.h"
 #include "trigger/status.h"
 #include "wakeup/lane.h"
 

@@ -11,10 +11,10 @@
 #include "utils/timestamp.h"
 
 #include "catalog/ready.h"
-#include "storage/tables.h"
 #include "ddl/adopt.h"
 #include "ddl/restore.h"
-#include "view/view.h"
+#include "storage/tables.h"
+#include "storage/transaction.h"
 #include "worker/worker.h"
 
 /* pg_restore --jobs has no connection for a moment, before and after its parallel part. */

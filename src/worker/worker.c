@@ -78,11 +78,12 @@ stream_worker_main(Datum argument)
 	MemoryContext context =
 		AllocSetContextCreate(TopMemoryContext, "stream round", ALLOCSET_DEFAULT_SIZES);
 	Request request = {0};
+	Scheduler *scheduler;
 	RoundResult round;
 	uint64 ticket;
 
 	slot = worker_start(DatumGetObjectId(argument), WORKER_VIEWS);
-	round_init();
+	scheduler = scheduler_create();
 	do
 	{
 		uint64 own_requests = wakeup_own_requests;
@@ -94,7 +95,7 @@ stream_worker_main(Datum argument)
 
 		MemoryContextSwitchTo(context);
 		unstarted = slot->lane == 0 ? unstarted_start() : UNSTARTED_NONE;
-		round = round_run();
+		round = round_run(scheduler);
 		MemoryContextReset(context);
 		if (unstarted != UNSTARTED_NONE)
 		{

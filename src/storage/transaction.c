@@ -1,6 +1,6 @@
 /*
  * transaction.c
- *	  The worker's transactions.
+ *	  The transactions of background workers.
  */
 #include "postgres.h"
 
@@ -12,7 +12,7 @@
 #include "utils/snapmgr.h"
 
 #include "storage/tables.h"
-#include "view/view.h"
+#include "storage/transaction.h"
 
 static MemoryContext caller;
 

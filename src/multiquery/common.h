@@ -1,0 +1,17 @@
+/*
+ * common.h
+ *	  How much of two views' plans can be run once for both.
+ */
+#ifndef STREAM_MULTIQUERY_COMMON_H
+#define STREAM_MULTIQUERY_COMMON_H
+
+#include "plan/plan.h"
+
+/* The numbers of nodes that plans can have in common */
+#define SHARED_WINDOW 1
+#define SHARED_GROUPS 3 /* a window, a projection and an aggregate */
+
+extern bool common_can_share(const ViewPlan *plan);
+extern int common_nodes(const ViewPlan *a, const ViewPlan *b);
+
+#endif

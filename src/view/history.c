@@ -1,0 +1,176 @@
+/*
+ * history.c
+ *	  What a rebuild of a view could compute again, and what it would lose.
+ *
+ * A rebuild has only the tables and the retained events.  The rows of closed windows
+ * can stay in the view's table, and then their events are not needed.
+ */
+#include "postgres.h"
+
+#include "utils/snapmgr.h"
+
+#include "output/replace.h"
+#include "plan/level.h"
+#include "view/standing.h"
+
+/* The window whose closing makes the result's rows final, or NULL */
+static const WindowNode *
+closing_window(const ViewPlan *plan)
+{
+	const PlanNode *result = plan_result(plan);
+
+	return result->sectioned && result->window != NULL && window_type(result->window->kind)->closes
+			   ? result->window
+			   : NULL;
+}
+
+/*
+ * The windows that end by this time are final in the output, under both definitions, so a
+ * rebuild can keep their rows.  TIME_MIN if it can keep none.
+ */
+TimestampTz
+history_closed_through(const Redefinition *change, const Standing *standing)
+{
+	const ContinuousOptions *old_options = &change->before->view->options;
+	const ContinuousOptions *new_options = &change->after->view->options;
+	const WindowNode *old_window = closing_window(change->before);
+	const WindowNode *new_window = closing_window(change->after);
+	TimestampTz clock = standing->progress.clock;
+	TimestampTz shown = clock;
+	int64 grace = old_options->grace;
+
+	if (old_window == NULL || new_window == NULL ||
+		streamdef_has_event_time(old_window->stream) !=
+			streamdef_has_event_time(new_window->stream) ||
+		(!viewdef_appends(change->before->view) &&
+		 (output_bound_column(change->before) < 0 || output_bound_column(change->after) < 0)))
+		return TIME_MIN;
+	if (standing->rebuilding)
+		return standing->replacement.kept_through;
+
+	if (old_options->every > 0)
+		shown = time_floor(clock, old_options->every);
+	if (new_options->every > 0)
+		shown = Min(shown, time_floor(clock, new_options->every));
+	if (new_window->kind == WINDOW_SESSION)
+		grace = Max(grace, new_options->grace);
+	return Max(time_add(shown, -grace), standing->replacement.sealed);
+}
+
+/* Does the change set start = 'now', so that a rebuild ignores the retained events? */
+bool
+history_discards_events(const Redefinition *change)
+{
+	return change->after->view->options.start_now && !change->before->view->options.start_now;
+}
+
+/* The latest time among the events that a window has had and a rebuild would lack, or TIME_MIN */
+static TimestampTz
+gone_through(const Redefinition *change, const Standing *standing, const WindowNode *window)
+{
+	int64 source = window->stream->id;
+	const OldSource *old = replacement_old_source(&standing->replacement, source);
+	LogTotals gone =
+		(history_discards_events(change) ? cut_totals : cut_trimmed)(source, SnapshotSelf);
+
+	if (old == NULL || gone.events <= old->first_event)
+		return TIME_MIN;
+	return window->stream->by_arrival ? gone.arrival : gone.high_time;
+}
+
+/* The time from which the windows that end after "closed" need their events */
+static TimestampTz
+open_from(const WindowNode *window, TimestampTz closed)
+{
+	return closed != TIME_MIN && window->kind == WINDOW_HOP
+			   ? hop_start(window, hop_first_end(window, closed))
+			   : TIME_MIN;
+}
+
+/*
+ * The time from which a window's events count in the result.  TIME_MAX if retention keeps
+ * all that do.
+ */
+static TimestampTz
+needed_from(const Redefinition *change, const Standing *standing, const WindowNode *window,
+			TimestampTz closed)
+{
+	TimestampTz clock = standing->progress.clock;
+
+	if (window->kind == WINDOW_RANGE && (window->panes || (change->misfit && window->slide != 0)))
+		return clock != TIME_MIN ? range_start(window, boundary_floor(window, clock)) : TIME_MIN;
+
+	if (window_type(window->kind)->held_by_retention)
+		return history_discards_events(change) ? TIME_MIN : TIME_MAX;
+	return Min(open_from(window, closed), open_from(closing_window(change->after), closed));
+}
+
+/* A stream with events that count in the result and that a rebuild would lack, or InvalidOid */
+Oid
+history_lost_stream(const Redefinition *change, const Standing *standing, TimestampTz closed)
+{
+	ListCell *cell;
+
+	if (viewdef_appends(change->before->view) && plan_is_stateless(change->before))
+		return InvalidOid;
+	foreach(cell, change->before->windows)
+	{
+		const WindowNode *window = lfirst(cell);
+		TimestampTz gone = gone_through(change, standing, window);
+
+		if (gone != TIME_MIN && gone >= needed_from(change, standing, window, closed))
+			return window->stream->relid;
+	}
+	return InvalidOid;
+}
+
+/* Would the old columns come out the same again, given all the events? */
+bool
+history_is_repeatable(const Redefinition *change, const Standing *standing)
+{
+	return !plan_has_node(change->before, NODE_LOOKUP) &&
+		   (standing->progress.tally.late == 0 || !plan_has_sequences(change->before));
+}
+
+/* Does the plan look up tables, which a rebuild would see as they are now and not as they were? */
+bool
+history_looks_up_tables(const ViewPlan *plan)
+{
+	ListCell *cell;
+
+	foreach(cell, plan->nodes)
+	{
+		const SubqueryNode *lookup = lfirst(cell);
+
+		if (lookup->node.kind == NODE_LOOKUP &&
+			(sources_read_by((Node *) lookup->query) & READS_TABLE))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * A rebuild keeps the rows of the windows that end by this time.  That is "closed", unless
+ * the change only adds aggregates: those are computed for closed windows too, as far back as
+ * the old columns would come out the same.
+ */
+TimestampTz
+history_kept_through(const Redefinition *change, const Standing *standing, TimestampTz closed)
+{
+	TimestampTz kept = standing->replacement.sealed;
+	ListCell *cell;
+
+	if (change->change != QUERY_ADDS_AGGREGATES || viewdef_appends(change->before->view) ||
+		standing->replacement.mixed || standing->progress.tally.late > 0 ||
+		!history_is_repeatable(change, standing))
+		return closed;
+	foreach(cell, change->before->windows)
+	{
+		const WindowNode *window = lfirst(cell);
+		TimestampTz gone = gone_through(change, standing, window);
+
+		if (gone != TIME_MIN)
+			kept = Max(kept, window->kind == WINDOW_HOP ? hop_last_end(window, gone) : closed);
+	}
+	return Min(kept, closed);
+}

@@ -1,0 +1,184 @@
+/*
+ * turn.c
+ *	  What a view does in a step: its fill, its plain turns, and saving the outcome.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "commands/async.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "log/trim.h"
+#include "output/output.h"
+#include "view/replace.h"
+#include "view/turn.h"
+
+const TurnMethods plain_turn = {.take = view_take_slice};
+
+/* Change the way that a view takes its turns. */
+void
+view_set_turn(View *view, const TurnMethods *methods, void *state)
+{
+	if (view->loaded.turn->release != NULL)
+		view->loaded.turn->release(view);
+	view->loaded.turn = methods;
+	view->loaded.turn_state = state;
+}
+
+/* The view is to go on by itself, at its own pace.  This may unload it. */
+void
+view_withdraw(View *view)
+{
+	if (view->loaded.turn->withdraw != NULL)
+		view->loaded.turn->withdraw(view);
+	view->loaded.searches = 0;
+}
+
+/*
+ * Give a new or rebuilt view the tables' rows and the retained events, as of its start.  Its
+ * first turn must follow, and take the slice that ends at "until".
+ */
+void
+view_fill(View *view, TimestampTz until)
+{
+	const Dataflow *dataflow = view->loaded.dataflow;
+
+	Assert(view->step.active && !view->progress.filled);
+	if (!dataflow->skips_events)
+		view_require_events(view, view->start);
+	view_enter(view);
+	driver_fill(view->loaded.driver, view->start);
+	view_leave(view);
+	view_require_events(view, view->start);
+	view->progress.filled = true;
+	log_drop(registration_start_mark(view->entry.id));
+
+	/*
+	 * A rebuilt view logs its output after its start, which must not be beyond this slice.  The
+	 * SQLSTATE makes the step try again.
+	 */
+	if (dataflow->output_log != NULL && dataflow->output_log->earliest > until)
+		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				errmsg("the other views have yet to pass the place of the new definition"));
+	view_enter(view);
+	view_replace_end(view);
+	view_leave(view);
+}
+
+/* The plain turn: have the view's own driver take the slice of each source. */
+void
+view_take_slice(View *view, TimestampTz until)
+{
+	ListCell *cell;
+
+	Assert(view_is_entered(view));
+	foreach(cell, view->sources)
+		driver_offer(view->loaded.driver, ((Source *) lfirst(cell))->entry.id,
+					 source_slice(lfirst(cell), until));
+	driver_take(view->loaded.driver, until);
+	view->progress.position = until;
+}
+
+/* Write all that the operators hold back, and delete the rows that are past their retention. */
+static void
+settle(View *view)
+{
+	const Driver *driver = view->loaded.driver;
+	bool by_wall = driver->on_arrival || driver->windows == NIL;
+	const ViewDef *definition = view->loaded.dataflow->plan->view;
+	TimestampTz expiry;
+
+	Assert(view_is_entered(view));
+	driver_settle(view->loaded.driver);
+	if (definition->options.retention < 0)
+		return;
+	expiry = output_expire(view->loaded.dataflow, by_wall ? driver->arrival : driver->time);
+	view->loaded.expiry =
+		by_wall ? time_add(time_floor(expiry, USECS_PER_SEC), USECS_PER_SEC) : TIME_MAX;
+}
+
+/* If the view logs its output, let its readers see what its turn has produced. */
+void
+view_publish_output(View *view)
+{
+	OutputLog *output_log = view->loaded.dataflow->output_log;
+
+	if (output_log == NULL)
+		return;
+	settle(view);
+	view->output->totals = output_log_flush(output_log);
+	CommandCounterIncrement();
+	UpdateActiveSnapshotCommandId();
+}
+
+/* This compares with the counters of the last step, so it must precede record_progress. */
+static void
+notify_of_output(const View *view)
+{
+	const char *channel = view->loaded.dataflow->plan->view->options.notify;
+	const Operator *output = llast(view->loaded.dataflow->operators);
+
+	if (channel != NULL &&
+		output->rows_out != progress_number(&view->progress.counters, 2 * output->node->number, 0))
+		Async_Notify(channel, get_rel_name(view->entry.relation));
+}
+
+/* Write where the step has left the view.  driver_wanted may run a window's WHERE. */
+static void
+record_progress(View *view)
+{
+	Progress *progress = &view->progress;
+	const Dataflow *dataflow = view->loaded.dataflow;
+	int nwindows = list_length(dataflow->plan->windows);
+	int64 *marks = progress_resize(progress, &progress->marks, nwindows * WINDOW_MARKS);
+	int64 *horizons = progress_resize(progress, &progress->horizons, list_length(view->sources));
+	int64 *counters =
+		progress_resize(progress, &progress->counters, 2 * list_length(dataflow->operators));
+	ListCell *cell;
+
+	Assert(view_is_entered(view));
+	progress->clock = view->loaded.driver->time;
+	progress->begun = view->loaded.driver->begun;
+	progress->wanted = driver_wanted(view->loaded.driver);
+	progress->due = driver_due(view->loaded.driver);
+	progress->due = Min(progress->due, view->loaded.expiry);
+	for (int i = 0; i < nwindows; i++)
+		window_save_marks(view_window(view, i), marks + i * WINDOW_MARKS);
+	foreach(cell, view->sources)
+		*horizons++ =
+			driver_horizon(view->loaded.driver, ((const Source *) lfirst(cell))->entry.id);
+
+	progress->state_bytes = 0;
+	foreach(cell, dataflow->operators)
+	{
+		const Operator *each = lfirst(cell);
+		int64 bytes = (int64) MemoryContextMemAllocated(each->context, true);
+
+		if (view->loaded.turn->shared_bytes != NULL)
+			bytes += view->loaded.turn->shared_bytes(view, each->node->number);
+		*counters++ = each->rows_out;
+		*counters++ = bytes;
+		progress->state_bytes += bytes;
+	}
+	progress_record_success(view->entry.id, progress);
+}
+
+/* Write the view's output, state and progress, which then commit together. */
+void
+view_finish_step(View *view)
+{
+	Assert(view->step.active && view->loaded.replacing == NULL);
+	view_enter(view);
+	if (view->loaded.turn->finish != NULL)
+		view->loaded.turn->finish(view);
+
+	/* view_publish_output has settled any other view after each turn. */
+	if (view->loaded.dataflow->output_log == NULL)
+		settle(view);
+	dataflow_save(view->loaded.dataflow);
+	notify_of_output(view);
+	record_progress(view);
+	view_leave(view);
+}
