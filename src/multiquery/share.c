@@ -13,6 +13,7 @@
 #include "utils/memutils.h"
 
 #include "multiquery/common.h"
+#include "multiquery/fanout.h"
 #include "multiquery/indexed.h"
 #include "multiquery/share.h"
 #include "operator/create.h"
