@@ -24,7 +24,7 @@
 #include "support/invalidate.h"
 #include "synopsis/pool.h"
 #include "syntax/hint.h"
-#include "wakeup/lane.h"
+#include "wakeup/peers.h"
 #include "worker/worker.h"
 
 PG_MODULE_MAGIC;
@@ -77,10 +77,11 @@ define_settings(void)
 		"stream.max_workers", "Sets the most workers that run continuous views at the same time.",
 		"If more databases have work, they take turns. As many again may call continuous triggers.",
 		&setting_max_workers, 4, 1, WAKEUP_SLOTS, PGC_SIGHUP, 0, NULL, NULL, NULL);
-	DefineCustomIntVariable(
-		"stream.max_workers_per_database", "Sets the most workers that run one database's views.",
-		"Views that share a source, directly or not, run in the same worker.",
-		&setting_workers_per_database, 2, 1, MAX_LANES, PGC_SIGHUP, 0, NULL, NULL, NULL);
+	DefineCustomIntVariable("stream.max_workers_per_database",
+							"Sets the most workers that run one database's views.",
+							"Views that share a source, directly or not, run in the same worker.",
+							&setting_workers_per_database, 2, 1, MAX_WORKERS_PER_DATABASE,
+							PGC_SIGHUP, 0, NULL, NULL, NULL);
 	DefineCustomIntVariable("stream.overload_timeout",
 							"Sets how long a producer waits for a stream's readers.",
 							"0 means for ever.", &setting_overload_timeout, 60 * 1000, 0, INT_MAX,

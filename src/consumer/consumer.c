@@ -7,7 +7,7 @@
  * that the newest is found first whatever old snapshots keep.
  *
  * Retention cannot see a consumer that has yet to commit.  So the transaction
- * that begins one shares a lock on the stream's start, which retention needs alone.
+ * that begins one takes LOCK_START in share mode, and retention needs it exclusively.
  */
 #include "postgres.h"
 
@@ -51,13 +51,17 @@ consumer_lock(int64 source, const char *name)
 	take_lock(LOCK_CONSUMER, source ^ key_of(name), ExclusiveLock, true);
 }
 
+/* Keep retention from trimming the source until our transaction ends. */
 void
 consumer_lock_start(int64 source)
 {
 	take_lock(LOCK_START, source, ShareLock, true);
 }
 
-/* Keep new consumers from starting until our transaction ends; or fail, if one is. */
+/*
+ * Keep new consumers from starting until our transaction ends.  Returns false if one is
+ * starting.
+ */
 bool
 consumer_bar_start(int64 source)
 {

@@ -41,7 +41,7 @@ typedef struct Request
 	const char *name;
 } Request;
 
-/* Check the stream and the consumer's name, which is the second argument, and take our turn. */
+/* Check the stream and the consumer's name, which is the second argument, and lock the name. */
 static Request
 begin_request(FunctionCallInfo fcinfo, Oid relid, const char *function)
 {
@@ -134,7 +134,7 @@ find_unplaced(int64 source, bool last)
 	return order;
 }
 
-/* Let the worker place what has committed so far.  Returns false if it had. */
+/* Wait for the worker to place what has committed so far.  Returns false if nothing was waiting. */
 static bool
 await_order(int64 source)
 {

@@ -12,6 +12,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "foreign/foreign.h"
 #include "miscadmin.h"
 #include "utils/hsearch.h"
@@ -37,11 +38,11 @@ typedef struct LimitedStream
 typedef struct Reader
 {
 	int64 id;
-	List *sources;		/* NIL if it is a source and no view */
-	List *readers;		/* of its output */
-	TimestampTz passed; /* how far those were passed over; 0 until that is read */
-	int64 reached;		/* from this stream, most recently */
-	bool looked_up;		/* the remaining fields are set */
+	List *sources;		 /* NIL if it is a source and no view */
+	List *readers;		 /* of its output */
+	TimestampTz skipped; /* how far those have skipped; 0 until that is read */
+	int64 reached;		 /* the last stream from which visit_readers came to it */
+	bool looked_up;		 /* the remaining fields are set */
 	bool runs;
 	TimestampTz position;
 } Reader;
@@ -141,21 +142,24 @@ begin_survey(Survey *survey)
 	}
 }
 
-/* Views that were passed over have come further than they have recorded: see pass.c. */
+/* Views that have skipped slices have come further than they have recorded: see skip_record. */
 static TimestampTz
-passed_through(const Survey *survey, Reader *source)
+skipped_through(const Survey *survey, Reader *source)
 {
 	Progress shared = {CurrentMemoryContext};
 
-	if (source->passed == 0)
+	if (source->skipped == 0)
 	{
 		progress_read(progress_shared_id(source->id), survey->snapshot, &shared);
-		source->passed = shared.position;
+		source->skipped = shared.position;
 	}
-	return source->passed;
+	return source->skipped;
 }
 
-/* Will a view get on without anyone's help?  Any other source does. */
+/*
+ * Read a view's position, and return whether it is running or will be without a RESUME.  A
+ * source that is no view counts as running.
+ */
 static bool
 look_up(const Survey *survey, Reader *reader)
 {
@@ -174,9 +178,9 @@ look_up(const Survey *survey, Reader *reader)
 						: cut_totals(registration_start_mark(reader->id), survey->snapshot).arrival;
 	if (!progress.behind && list_length(reader->sources) == 1)
 	{
-		TimestampTz passed = passed_through(survey, linitial(reader->sources));
+		TimestampTz skipped = skipped_through(survey, linitial(reader->sources));
 
-		reader->position = Max(reader->position, passed);
+		reader->position = Max(reader->position, skipped);
 	}
 	reader->runs =
 		!entry.paused && !progress_has_failed(&progress, &entry) && reader->position != TIME_MIN;
@@ -250,8 +254,8 @@ measure_stream(Survey *survey, int64 stream, TimestampTz time)
 }
 
 /*
- * To be called between transactions: after each that made a cut or tried to, and
- * after each that may have moved or stopped a reader.
+ * Measure the streams that have a max_lag.  Call this after each transaction that made a cut
+ * or tried to, and after each that may have moved or stopped a reader.
  */
 void
 lag_publish(bool after_cut)
@@ -261,6 +265,7 @@ lag_publish(bool after_cut)
 	Survey survey;
 	ListCell *cell;
 
+	Assert(!IsTransactionState());
 	if (!listening)
 		CacheRegisterSyscacheCallback(FOREIGNTABLEREL, invalidate, (Datum) 0);
 	listening = true;

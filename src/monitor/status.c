@@ -201,9 +201,9 @@ lag_of(const Registration *entry, const Progress *progress)
 	return oldest < GetCurrentTimestamp() ? GetCurrentTimestamp() - oldest : 0;
 }
 
-/* A view that has been passed over has come further than it has recorded: see pass.c. */
+/* A view that has skipped slices has come further than it has recorded: see skip_record. */
 static void
-add_what_was_passed(const ViewPlan *plan, Progress *progress)
+add_what_was_skipped(const ViewPlan *plan, Progress *progress)
 {
 	const WindowNode *window = list_length(plan->windows) == 1 ? linitial(plan->windows) : NULL;
 	Progress shared = {CurrentMemoryContext};
@@ -221,7 +221,7 @@ add_what_was_passed(const ViewPlan *plan, Progress *progress)
 																 : shared.position;
 }
 
-/* After a passing error, the reason quotes it. */
+/* After a passing error, waiting_for quotes the error, and so has to be redacted like it. */
 static const char *
 obstacle_of(const Registration *entry, const Progress *progress)
 {
@@ -251,7 +251,7 @@ describe_view(const Registration *entry, Row *row)
 
 	progress_read(entry->id, GetActiveSnapshot(), &progress);
 	if (plan != NULL && !entry->paused)
-		add_what_was_passed(plan, &progress);
+		add_what_was_skipped(plan, &progress);
 
 	add(row, ObjectIdGetDatum(entry->relation), false);
 	add_text(row, status_of(entry, &progress));

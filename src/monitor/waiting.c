@@ -19,8 +19,8 @@ show_time(TimestampTz time)
 }
 
 /*
- * What a running view waits for, or NULL if its table shows all that it has been
- * sent.  An expiry to come is not worth a word: most windows always have one.
+ * The clock that a running view waits for, or NULL if its table shows all that it has been
+ * sent.  Rows that will only expire are not reported, since most windows always have some.
  */
 const char *
 waiting_for_clock(const ViewPlan *plan, const Progress *progress)

@@ -2,8 +2,9 @@
  * common.c
  *	  How much of two views' plans can be run once for both.
  *
- * Only what stores nothing can: a window, and the groups that are rebuilt from
- * one.  So each view can still be paused, dropped or restored by itself.
+ * Only operators without stored state can: a window, and groups that are rebuilt from
+ * the window when it is replayed.  So each view can still be paused, dropped or
+ * restored by itself.
  */
 #include "postgres.h"
 
@@ -13,7 +14,7 @@
 #include "plan/level.h"
 #include "state/key.h"
 
-/* Has a plan a window that might be shared?  It is then the first node. */
+/* Has the plan a window that might be shared?  If so, the window is its first node. */
 bool
 common_can_share(const ViewPlan *plan)
 {
@@ -42,7 +43,10 @@ same_window(const WindowNode *a, const WindowNode *b)
 		   a->implied == b->implied && a->panes == b->panes && a->deferred == b->deferred;
 }
 
-/* A group shows the first of its equal keys, which two views may not have had alike. */
+/*
+ * A group shows the first key that it saw.  If equal keys can look different, two views may
+ * show different ones, and sharing would change one of them.
+ */
 static bool
 equal_means_identical(Form_pg_attribute column)
 {

@@ -1,9 +1,9 @@
 /*
  * fanout.c
- *	  The top of a shared part of a plan: passing all that happens on to each view.
+ *	  The top of a shared part of a plan, which passes everything on to each member.
  *
- * In each of the dataflow's members, the operator with the number of this one's
- * input stands idle, and lends its place.
+ * Each member has its own copy of the last shared operator.  That copy does no work,
+ * and the fanout emits rows and clocks in its name.
  */
 #include "postgres.h"
 

@@ -104,7 +104,10 @@ set_stretches(ColumnTest *test, int strategy, const Datum *values, int count)
 			test->stretches[test->count++] = test->stretches[i];
 }
 
-/* The values of a constant, or of its elements, if they are all of use as a type's */
+/*
+ * Get the value of a constant, or the elements of an array.  Returns false unless each is a
+ * valid value of "type".
+ */
 static bool
 read_values(const Const *constant, bool is_array, Oid type, Datum **values, int *count)
 {
@@ -140,7 +143,7 @@ read_test(const StreamDef *stream, Node *part)
 	const ScalarArrayOpExpr *any = IsA(qual, ScalarArrayOpExpr) ? (ScalarArrayOpExpr *) qual : NULL;
 	const OpExpr *plain = is_opclause(qual) ? (OpExpr *) qual : NULL;
 	List *args = any != NULL && any->useOr ? any->args : plain != NULL ? plain->args : NIL;
-	int side = list_length(args) == 2 && plain != NULL && IsA(linitial(args), Const);
+	int var_at = list_length(args) == 2 && plain != NULL && IsA(linitial(args), Const);
 	const TypeCacheEntry *type;
 	ColumnTest *test;
 	const Var *var;
@@ -148,16 +151,16 @@ read_test(const StreamDef *stream, Node *part)
 	int strategy;
 	int count;
 
-	if (list_length(args) != 2 || !IsA(list_nth(args, !side), Const) ||
-		!IsA(var = (Var *) without_relabel(list_nth(args, side)), Var) ||
-		var->varattno > stream->columns->natts || !is_indexable(exprType(list_nth(args, side))) ||
+	if (list_length(args) != 2 || !IsA(list_nth(args, !var_at), Const) ||
+		!IsA(var = (Var *) without_relabel(list_nth(args, var_at)), Var) ||
+		var->varattno > stream->columns->natts || !is_indexable(exprType(list_nth(args, var_at))) ||
 		get_typtype(var->vartype) != TYPTYPE_BASE || var->vartype >= FirstGenbkiObjectId)
 		return NULL;
-	type = lookup_type_cache(exprType(list_nth(args, side)),
+	type = lookup_type_cache(exprType(list_nth(args, var_at)),
 							 TYPECACHE_BTREE_OPFAMILY | TYPECACHE_LT_OPR);
 	strategy = get_op_opfamily_strategy(any != NULL ? any->opno : plain->opno, type->btree_opf);
 	if (strategy == InvalidStrategy || (any != NULL && strategy != BTEqualStrategyNumber) ||
-		!read_values(list_nth(args, !side), any != NULL, type->type_id, &values, &count))
+		!read_values(list_nth(args, !var_at), any != NULL, type->type_id, &values, &count))
 		return NULL;
 
 	test = palloc0(sizeof(ColumnTest));
@@ -172,7 +175,7 @@ read_test(const StreamDef *stream, Node *part)
 	test->order.ssup_cxt = CurrentMemoryContext;
 	test->order.ssup_collation = test->collation;
 	PrepareSortSupportFromOrderingOp(test->less, &test->order);
-	set_stretches(test, side == 1 ? BTMaxStrategyNumber + 1 - strategy : strategy, values, count);
+	set_stretches(test, var_at == 1 ? BTMaxStrategyNumber + 1 - strategy : strategy, values, count);
 	return test;
 }
 
@@ -194,7 +197,10 @@ complete_range(ColumnTest *test, const ColumnTest *other)
 	return true;
 }
 
-/* Add the tests among a condition's parts.  Returns false if one of those can fail. */
+/*
+ * Add the tests among a condition's conjuncts.  Returns false at the first other conjunct
+ * that can raise an error.
+ */
 static bool
 add_tests(List **tests, const StreamDef *stream, Expr *condition)
 {
@@ -229,10 +235,10 @@ narrowest_first(const ListCell *left, const ListCell *right)
 }
 
 /*
- * The tests that an event must pass to affect a view of one stream; NIL if there
- * are none.  A window that counts its events, or ties them into sessions, has to
- * see those too that the query then drops.  So has a projection that remembers
- * each row until it leaves, since it may have seen them come.
+ * The tests that an event must pass to affect a view of one stream; NIL if there are none.
+ * The query's own WHERE counts only if nothing needs the events that it drops.  A window
+ * that counts events or ties them into sessions does need them.  So does a projection that
+ * remembers each row until it leaves, since it must see every row leave that it saw come.
  */
 List *
 predicate_find_tests(const ViewPlan *plan)

@@ -68,7 +68,7 @@ output_create(Dataflow *dataflow, const PlanNode *node)
 										 : append_output_create)(dataflow, node, columns);
 }
 
-/* Tell the views that read the table, if any do, of a row that it has gained or lost. */
+/* Log a row that the table has gained or lost, if any view reads the table. */
 void
 output_log_rows(const Dataflow *dataflow, const Datum *values, const bool *nulls, int flags)
 {

@@ -46,7 +46,7 @@ typedef struct TableOutput
 	StringInfoData image;
 	StringInfoData other_image;
 
-	/* While replaying: the rows with their sections and signs, and their number and sum of hashes
+	/* While replaying: the rows, with their sections and signs, their count and their hashes' sum
 	 */
 	Tuplestorestate *expected;
 	TupleDesc expected_columns;
@@ -138,7 +138,7 @@ fetch_row(TableOutput *self, Writer *writer, Locations *locations, const Batch *
 		count_underflow("the result");
 	}
 
-	/* The worker takes this for a passing error, and loads the view again. */
+	/* This SQLSTATE makes the step try again, after loading the view afresh. */
 	if (slot == NULL || !same_row(self, slot))
 		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 				errmsg("a row of continuous view \"%s\" is not where it was written",
@@ -179,7 +179,7 @@ remove_rows(TableOutput *self, Writer *writer, const Batch *batch, const uint64 
 			}
 		}
 
-	/* Only now, lest a row written by this command be taken for an old one. */
+	/* Remember the new rows last, or fetch_row could pick one that this command has written. */
 	for (int row = 0; row < batch->nrows; row++)
 		if (batch_replaces(batch, row))
 			locations_put(locations, hashes[row], moved[row]);
@@ -252,8 +252,8 @@ expect_rows(TableOutput *self, const Batch *batch)
 }
 
 /*
- * Locate all the table's rows, and say whether they are the expected ones, as they
- * nearly always are.  The hash has a secret seed, so its sum can tell.
+ * Locate all the table's rows, and say whether they are the expected ones, as they nearly
+ * always are.  Comparing the sums of their hashes is enough, since nobody knows the seed.
  */
 static bool
 locate_all(TableOutput *self, Writer *writer)

@@ -18,9 +18,11 @@
 #include "access/xact.h"
 #include "commands/trigger.h"
 #include "executor/executor.h"
+#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "parser/parse_relation.h"
 #include "storage/bufmgr.h"
+#include "storage/lmgr.h"
 #include "utils/fmgrprotos.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -64,7 +66,7 @@ has_user_triggers(Relation table)
 		   (triggers->numtriggers > 1 || strcmp(triggers->triggers[0].tgname, GUARD_TRIGGER) != 0);
 }
 
-/* The caller holds RowExclusiveLock on the table. */
+/* Begin a command that writes a view's table. */
 Writer *
 writer_begin(Oid table, int ncolumns)
 {
@@ -75,6 +77,7 @@ writer_begin(Oid table, int ncolumns)
 	Bitmapset *columns = bms_add_range(NULL, 1 - FirstLowInvalidHeapAttributeNumber,
 									   ncolumns - FirstLowInvalidHeapAttributeNumber);
 
+	Assert(InSecurityRestrictedOperation());
 	PushCopiedSnapshot(GetActiveSnapshot());
 	UpdateActiveSnapshotCommandId();
 	writer->estate = CreateExecutorState();
@@ -89,6 +92,7 @@ writer_begin(Oid table, int ncolumns)
 	compat_init_range_table(writer->estate, rte, columns);
 	ExecInitResultRelation(writer->estate, writer->target, 1);
 	writer->table = writer->target->ri_RelationDesc;
+	Assert(CheckRelationLockedByMe(writer->table, RowExclusiveLock, true));
 	ExecOpenIndices(writer->target, false);
 
 	if ((writer->has_triggers = has_user_triggers(writer->table)))

@@ -2,16 +2,16 @@
  * claim.c
  *	  Sharing a database's pipelines among its workers.
  *
- * A worker runs a pipeline while it holds a lock on each of its roots: the
- * streams and tables that no view produces.  So two never run one view, even if
- * they have read the registry at different times.  A pipeline that nobody holds
- * goes to the lane that has the fewest, and stays there, since to move it is to
- * load its state again.
+ * A worker runs a pipeline while it holds a lock on each of its roots: the streams
+ * and tables that no view produces.  So two workers never run one view, even if they
+ * have read the registry at different times.  A pipeline that nobody holds goes to the
+ * worker that has the fewest, and stays there, since to move it is to load its state
+ * again.
  *
- * A replaced view may have left the roots by which another lane holds it.  So it
- * is not taken until every lane has heard of that.
+ * A view's new definition may drop the root by which another worker holds it.  So such
+ * a view is not taken until every worker has read the registry.
  *
- * All of this happens under the lock that orders cuts.
+ * Claims are taken and moved only under the lock that orders cuts.
  */
 #include "postgres.h"
 
@@ -20,9 +20,9 @@
 #include "utils/timestamp.h"
 
 #include "scheduler/scheduler.h"
-#include "wakeup/lane.h"
+#include "wakeup/peers.h"
 
-/* If no worker can be had for the empty lane, a pipeline that was shed has to be loaded again. */
+/* Shed rarely: if the other worker is denied, we get the pipeline back and must load it again. */
 #define SHED_INTERVAL (5 * USECS_PER_MINUTE)
 
 typedef enum Holder
@@ -78,7 +78,7 @@ claim_release(Graph *graph, Source *source)
 	source->schedule->claimed = false;
 }
 
-/* Where pipelines have been joined, the first root that is held decides. */
+/* A new view may have joined the pipelines of two workers.  The first root that is held decides. */
 static Holder
 holder_of(const Pipeline *pipeline)
 {
@@ -104,7 +104,10 @@ give_up(Graph *graph, Pipeline *pipeline)
 	pipeline->ours = false;
 }
 
-/* Returns false if another worker has yet to give up part of it. */
+/*
+ * Claim a pipeline's roots and adopt it.  Returns false if another worker may still run part
+ * of it.
+ */
 static bool
 take(Graph *graph, Pipeline *pipeline)
 {
@@ -119,26 +122,30 @@ take(Graph *graph, Pipeline *pipeline)
 			graph->claims_moved |= source->schedule->claimed = try_lock(source);
 		pipeline->ours &= source->producer != NULL || source->schedule->claimed;
 		if (source->producer != NULL && source->producer->rerooted && !source->schedule->ours)
-			pipeline->ours &= lane_all_know_definitions();
+			pipeline->ours &= peers_all_know_definitions();
 	}
 	foreach(cell, pipeline->ours ? pipeline->sources : NIL)
 		graph_adopt(lfirst(cell));
 	return pipeline->ours;
 }
 
-/* The lane for a pipeline that nobody holds.  Lane 0 tells triggers how far views have come. */
+/*
+ * The number of the worker for a pipeline that nobody holds, given that we hold so many.
+ * Only worker 0 tells the trigger worker how far views have come, so it runs those with
+ * triggers.
+ */
 static int
-choose_lane(const Pipeline *pipeline, int held)
+choose_worker(const Pipeline *pipeline, int held)
 {
 	int fewest;
-	int emptiest = lane_emptiest(&fewest);
+	int emptiest = peers_emptiest(&fewest);
 
 	if (pipeline->has_triggers)
 		return 0;
-	return fewest < held || (fewest == held && emptiest == 0) ? emptiest : lane_own;
+	return fewest < held || (fewest == held && emptiest == 0) ? emptiest : this_worker.number;
 }
 
-/* Take and give up pipelines.  Returns whether all that is known to us has a worker. */
+/* Take and give up pipelines.  Returns false if some pipeline is still waiting for a worker. */
 bool
 claims_settle(Graph *graph)
 {
@@ -152,7 +159,7 @@ claims_settle(Graph *graph)
 		Pipeline *pipeline = lfirst(cell);
 		Holder holder;
 
-		if (pipeline->has_triggers && lane_own != 0)
+		if (pipeline->has_triggers && this_worker.number != 0)
 			give_up(graph, pipeline);
 		if ((holder = holder_of(pipeline)) == HELD_BY_NOBODY)
 			unheld = lappend(unheld, pipeline);
@@ -164,18 +171,18 @@ claims_settle(Graph *graph)
 	}
 	foreach(cell, unheld)
 	{
-		int lane = choose_lane(lfirst(cell), held);
+		int number = choose_worker(lfirst(cell), held);
 
-		if (lane != lane_own)
-			lane_summon(lane);
-		settled &= lane == lane_own && take(graph, lfirst(cell));
-		held += lane == lane_own;
+		if (number != this_worker.number)
+			peers_summon(number);
+		settled &= number == this_worker.number && take(graph, lfirst(cell));
+		held += number == this_worker.number;
 	}
 
 	graph_list_ours(graph);
-	lane_publish(held, graph->nviews);
+	peers_publish(held, graph->nviews);
 	if (graph->claims_moved)
-		lane_post(NEWS_CLAIMS);
+		peers_post(NEWS_CLAIMS);
 	graph->claims_moved = false;
 	return settled;
 }
@@ -191,7 +198,10 @@ state_bytes(const Pipeline *pipeline)
 	return bytes;
 }
 
-/* We have been slow.  If a lane is empty, give up the pipeline that is cheapest to move. */
+/*
+ * Our last round was slow.  If some worker has no pipeline, give up the one that is cheapest
+ * to move.
+ */
 void
 claims_shed(Scheduler *self)
 {
@@ -201,7 +211,7 @@ claims_shed(Scheduler *self)
 	ListCell *cell;
 
 	if (list_length(graph->pipelines) < 2 || GetCurrentTimestamp() < self->shed_after ||
-		lane_emptiest(&fewest) < 0 || fewest > 0)
+		peers_emptiest(&fewest) < 0 || fewest > 0)
 		return;
 	foreach(cell, graph->pipelines)
 		if (!((Pipeline *) lfirst(cell))->has_triggers &&

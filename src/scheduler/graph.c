@@ -12,7 +12,7 @@
 #include "scheduler/scheduler.h"
 #include "storage/tables.h"
 #include "storage/triggers.h"
-#include "wakeup/lane.h"
+#include "wakeup/wakeup.h"
 
 static int
 by_id(const ListCell *left, const ListCell *right)
@@ -308,7 +308,8 @@ graph_list_ours(Graph *graph)
 	{
 		Source *source = lfirst(cell);
 
-		if (source->schedule->pipeline != NULL ? !source->schedule->pipeline->ours : lane_own != 0)
+		if (source->schedule->pipeline != NULL ? !source->schedule->pipeline->ours
+											   : this_worker.number != 0)
 			continue;
 		remember(&graph->sources, source);
 		if (source->producer != NULL)

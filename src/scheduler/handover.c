@@ -2,14 +2,14 @@
  * handover.c
  *	  Telling the trigger worker how far it may go.
  *
- * A derived stream's events take the place in the order of what caused them,
- * but are written later.  So triggers must not pass a view that has yet to send
- * them some.  They do pass one that is paused or has failed.
+ * A derived stream's events have the arrival time of what caused them, but are written
+ * later.  So triggers must not pass a view that has yet to send them events.  They do
+ * pass a view that is paused or has failed.
  */
 #include "postgres.h"
 
 #include "scheduler/scheduler.h"
-#include "wakeup/lane.h"
+#include "wakeup/wakeup.h"
 
 /* An arrival time through which a source's log is whole */
 static TimestampTz
@@ -34,7 +34,7 @@ whole_through(const Source *source, TimestampTz head)
 	return through;
 }
 
-/* Wake the trigger worker if there is news for it.  All up to "head" has been committed. */
+/* Wake the trigger worker if there is news for it.  "head" is the time of a committed cut. */
 void
 handover_to_triggers(Scheduler *self, TimestampTz head, bool definitions_changed)
 {
@@ -43,7 +43,7 @@ handover_to_triggers(Scheduler *self, TimestampTz head, bool definitions_changed
 	TimestampTz horizon = head;
 	ListCell *cell;
 
-	if (lane_own != 0 || (graph->triggered == NIL && !definitions_changed))
+	if (this_worker.number != 0 || (graph->triggered == NIL && !definitions_changed))
 		return;
 	foreach(cell, graph->triggered)
 	{

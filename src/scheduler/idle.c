@@ -19,7 +19,10 @@
 /* The least time between two punctuations of a stream */
 #define PUNCTUATION_INTERVAL (USECS_PER_SEC / 20)
 
-/* Call it after the source's totals have been replaced. */
+/*
+ * source->totals has just changed from "before".  Note whether anything but our punctuation
+ * did that.
+ */
 void
 idle_note_move(Source *source, const LogTotals *before)
 {
@@ -57,7 +60,7 @@ first_wanted(const Source *source, TimestampTz clock)
 	return first;
 }
 
-/* When the clock began to move by itself, or will */
+/* When the stream's clock began to move by itself, or will begin to */
 static TimestampTz
 moving_since(const Silence *silence)
 {
@@ -108,8 +111,8 @@ look_at(Source *source, TimestampTz now)
 }
 
 /*
- * Punctuate a source if that is due, in the transaction that made the last cut.
- * One that has no clock gets a mark without a time: see cut_clock_for_views.
+ * Punctuate a source if that is due, in the transaction that made the last cut.  A stream
+ * that has no clock yet gets a mark without a time: see cut_clock_for_views.
  */
 void
 idle_apply(Source *source, TimestampTz now)

@@ -43,11 +43,10 @@ respect_places(Source *source, TrimLimits *limits)
 }
 
 /*
- * Trim a source's log, and the rejects of the views whose first source it is,
- * in the caller's transaction, and say when to do so again.  If a view is what
- * holds events, that is after its next step, and likewise for triggers and
- * consumers.  Paused and failed ones hold them too.  Only a stream keeps
- * anything that nobody needs.
+ * Trim a source's log, and the rejects of the views whose first source it is, in the
+ * caller's transaction, and set trim_at.  Every reader holds the events that it has yet to
+ * take, even if it is paused or has failed; when a reader moves, its step or WAKEUP_PLACES
+ * brings trim_at forward.  Only a stream keeps events that no reader needs.
  */
 void
 retention_apply(Source *source)

@@ -19,7 +19,7 @@
 #include "settings.h"
 #include "storage/transaction.h"
 #include "view/quarantine.h"
-#include "wakeup/lane.h"
+#include "wakeup/peers.h"
 
 /* The part of the extension that a worker locks to make a cut */
 #define LOCK_CUT 1
@@ -33,7 +33,7 @@ scheduler_create(void)
 	Scheduler *self = MemoryContextAllocZero(TopMemoryContext, sizeof(Scheduler));
 
 	self->horizon = TIME_MIN;
-	quarantine_start(psprintf("views%d", lane_own));
+	quarantine_start(psprintf("views%d", this_worker.number));
 	return self;
 }
 
@@ -62,7 +62,10 @@ note_totals(Source *source, LogTotals totals, TimestampTz head)
 	source->schedule->trim_at = Min(source->schedule->trim_at, head + USECS_PER_SEC);
 }
 
-/* Bring the totals that we use up to date: after another lane's cut, by reading them. */
+/*
+ * Update the totals of the sources that a cut has moved.  If another worker has made a cut
+ * since our last, we do not know which those are, and "reread" all of ours.
+ */
 static void
 follow_cut(Scheduler *self, const CutResult *cut, bool reread)
 {
@@ -72,7 +75,7 @@ follow_cut(Scheduler *self, const CutResult *cut, bool reread)
 	{
 		Source *source = lfirst(cell);
 
-		if (source->producer == NULL && (source->schedule->ours || lane_own == 0))
+		if (source->producer == NULL && (source->schedule->ours || this_worker.number == 0))
 			note_totals(source, cut_totals(source->entry.id, SnapshotSelf), cut->head);
 	}
 	foreach(cell, cut->moved)
@@ -85,22 +88,24 @@ follow_cut(Scheduler *self, const CutResult *cut, bool reread)
 	}
 }
 
-/* Make a cut, and return what is news to us, whichever lane placed it. */
+/* Make a cut, and follow it and any that other workers have made.  Returns the NEWS_ flags. */
 static int
 make_cut(Scheduler *self, RoundResult *result)
 {
-	int news = lane_take_news();
+	int news = peers_take_news();
 	CutResult cut = order_make_cut(GetActiveSnapshot(), first_due(self));
 	int placed = cut.moved != NIL ? NEWS_CUT : 0;
 	ListCell *cell;
 
 	result->head = cut.head;
 	result->transactions = cut.transactions;
+
+	/* A change to the registry is logged as an event of a source that the graph does not have. */
 	foreach(cell, cut.moved)
 		if (find_by_id(self->graph.all_sources, ((MovedSource *) lfirst(cell))->source) == NULL)
 			placed |= NEWS_DEFINITIONS;
 	if (placed != 0)
-		lane_post(placed);
+		peers_post(placed);
 
 	news |= (placed & NEWS_DEFINITIONS) |
 			(tables_extension() != self->extension ? NEWS_DEFINITIONS : 0);
@@ -108,13 +113,19 @@ make_cut(Scheduler *self, RoundResult *result)
 	if (news & NEWS_DEFINITIONS)
 	{
 		graph_follow_registry(&self->graph);
-		lane_post(NEWS_REREAD);
+
+		/* Another worker may be waiting for this before it takes a view: see claim.c. */
+		peers_post(NEWS_REREAD);
 	}
 	follow_cut(self, &cut, news & (NEWS_CUT | NEWS_DEFINITIONS));
 	return news;
 }
 
-/* Trim what is due, of the sources that have a pipeline or of those that have none. */
+/*
+ * Apply retention where it is due, to the sources that have a pipeline or to those that have
+ * none.  One without a pipeline may still be claimed by a worker that has yet to read the
+ * registry.
+ */
 static void
 trim_sources(Scheduler *self, bool with_pipeline, TimestampTz now)
 {
@@ -154,7 +165,10 @@ stop_convicts(Scheduler *self)
 	}
 }
 
-/* All that lanes must take turns at.  Returns whether the registry was read. */
+/*
+ * All that the workers of a database must do one at a time, under LOCK_CUT.  Returns whether
+ * the registry was read.
+ */
 static bool
 begin_round(Scheduler *self, RoundResult *result)
 {
@@ -178,13 +192,13 @@ begin_round(Scheduler *self, RoundResult *result)
 	now = GetCurrentTimestamp();
 	CommandCounterIncrement();
 	UpdateActiveSnapshotCommandId();
-	if ((news & NEWS_DEFINITIONS) && lane_all_know_definitions() && tables_up_to_date())
+	if ((news & NEWS_DEFINITIONS) && peers_all_know_definitions() && tables_up_to_date())
 		retention_remove_orphans();
 	trim_sources(self, false, now);
 	foreach(cell, self->graph.sources)
 		idle_apply(lfirst(cell), now);
 
-	/* A step's commit flushes the WAL before it, so one flush does for both. */
+	/* A step's commit flushes all the WAL before it, so this commit need not wait as well. */
 	foreach(cell, self->graph.views)
 		step_follows |= view_can_run(lfirst(cell)) && view_has_work(lfirst(cell), result->head);
 	if (step_follows && self->convicts == NIL)
@@ -193,6 +207,7 @@ begin_round(Scheduler *self, RoundResult *result)
 	return news & NEWS_DEFINITIONS;
 }
 
+/* Apply retention to the sources of our pipelines, now that their views have moved. */
 static void
 tidy_up(Scheduler *self)
 {
@@ -215,14 +230,16 @@ tidy_up(Scheduler *self)
 	transaction_commit();
 }
 
+/* Find how far our views have come, and when the next round is due. */
 static void
 survey(const Scheduler *self, RoundResult *result)
 {
 	ListCell *cell;
 
-	result->has_work = lane_own == 0 ? self->graph.all_sources != NIL
-									 : (self->graph.views != NIL || !self->settled) &&
-										   lane_own < setting_workers_per_database;
+	result->has_work = this_worker.number == 0
+						   ? self->graph.all_sources != NIL
+						   : (self->graph.views != NIL || !self->settled) &&
+								 this_worker.number < setting_workers_per_database;
 	result->nviews = self->graph.nviews;
 	result->complete = self->settled ? result->head : TIME_MIN;
 	result->next = first_due(self);
@@ -238,7 +255,7 @@ survey(const Scheduler *self, RoundResult *result)
 		const View *view = lfirst(cell);
 		const View *other = view_waits_for(view, NIL);
 
-		/* It has yet to be recorded as waiting. */
+		/* The view has yet to be recorded as waiting, which takes another round. */
 		if (other != NULL && view_is_active(view) && !view->progress.behind)
 			result->next = result->complete = TIME_MIN;
 		if (!view_can_run(view) || !view_has_work(view, result->head))
@@ -268,6 +285,7 @@ round_run(Scheduler *self)
 	definitions_changed = begin_round(self, &result);
 	transaction_commit();
 
+	/* Only now is it on record that these views have been stopped. */
 	foreach(cell, self->convicts)
 		quarantine_release(((const View *) lfirst(cell))->entry.id);
 	list_free(self->convicts);

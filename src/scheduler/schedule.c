@@ -2,12 +2,13 @@
  * schedule.c
  *	  Which of a pipeline's views step together.
  *
- * The running ones do, and take what is new.  The others are behind: they are
- * new, or were held up.  Those of them that stand at one place form a cohort,
- * which goes no further than the running views, and so comes to be among them.
+ * The running views do, and take what is new.  The others are behind: they are new,
+ * or were held up.  Those that stand at the same position form a cohort, which has
+ * steps of its own.  It goes no further than the running views, and joins them when
+ * it gets there.
  *
- * A view never passes one that it reads, so its results do not depend on when
- * that one was held up.
+ * A view never passes one that it reads, so its results do not depend on when that
+ * one was held up.
  */
 #include "postgres.h"
 
@@ -15,6 +16,7 @@
 
 #include "scheduler/scheduler.h"
 
+/* Has the view anything to do, up to the arrival time "head"? */
 bool
 view_has_work(const View *view, TimestampTz head)
 {
@@ -44,7 +46,7 @@ view_waits_for(const View *view, List *companions)
 	return NULL;
 }
 
-/* Will it get on without anyone's help? */
+/* Will the view make progress without a RESUME, of itself or of a view that it waits for? */
 bool
 view_can_run(const View *view)
 {
@@ -72,7 +74,10 @@ reads_any(const View *view, List *views)
 	return false;
 }
 
-/* Remove the first view's cohort from a list, and return it.  One that must wait is alone. */
+/*
+ * Remove the first view's cohort from a list, and return it.  A view that must wait for
+ * another is a cohort by itself.
+ */
 static List *
 take_cohort(List **views)
 {

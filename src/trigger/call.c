@@ -25,7 +25,7 @@
 #include "support/error.h"
 #include "trigger/trigger.h"
 
-/* Decoding may run a domain's constraints, so it is the owner's business too. */
+/* Decoding may run a domain's constraints, so it too is done as the trigger's owner. */
 Datum
 trigger_decode(Run *run, ContinuousTrigger *trigger, ByteReader row)
 {
@@ -82,7 +82,10 @@ describe_call(void *arg)
 	errcontext("continuous trigger \"%s\"", NameStr(((const ContinuousTrigger *) arg)->entry.name));
 }
 
-/* Do as a statement would, and leave no setting behind.  *events loses those that WHEN refuses. */
+/*
+ * Call the function as a statement would, and undo any SET.  The events that fail the WHEN
+ * condition are removed from *events.
+ */
 static void
 invoke(ContinuousTrigger *trigger, List **events)
 {

@@ -5,7 +5,7 @@
  * Such events go to the log like any others, for views and consumers.  A copy
  * waits here, first in first out, until the outside event's calls are done.
  * A row of stream_catalog.chained then tells each trigger that was called to
- * pass over this transaction when it meets it in the log.
+ * skip this transaction when it meets it in the log.
  */
 #include "postgres.h"
 
@@ -23,7 +23,7 @@ typedef struct Sent
 {
 	int64 source;
 	SubTransactionId subtransaction;
-	uint64 call; /* what one call sends is one transaction, to a trigger */
+	uint64 call; /* a trigger gets what one call sends as one transaction */
 	int depth;
 	Origin origin;
 	bool first; /* of its call, in its stream */
@@ -212,7 +212,7 @@ chain_follow(Run *run)
 	empty_queue();
 }
 
-/* Has a trigger had the events of a transaction that is ahead of it?  Or, given none, of any? */
+/* Has the trigger had the events of a transaction by way of a chain?  If that is NULL, of any? */
 bool
 chain_has_record(int64 trigger, const LogTransaction *transaction, Snapshot snapshot)
 {
@@ -230,7 +230,7 @@ chain_has_record(int64 trigger, const LogTransaction *transaction, Snapshot snap
 	return found;
 }
 
-/* The trigger is passing the transaction. */
+/* The trigger has skipped the transaction in the log, and will not meet it again. */
 void
 chain_remove_record(int64 trigger, const LogTransaction *transaction)
 {

@@ -33,7 +33,7 @@ trigger_lock(ContinuousTrigger *trigger)
 	const TriggerEntry *now;
 	Registration stream;
 
-	/* In the order in which dropping the stream would take them */
+	/* Lock in the same order as dropping the stream would, or the two could deadlock. */
 	if (registry_find_id(trigger->entry.source, SnapshotSelf, &stream))
 		LockRelationOid(stream.relation, AccessShareLock);
 	LockRelationOid(trigger->entry.definition, RowExclusiveLock);
@@ -46,7 +46,7 @@ trigger_lock(ContinuousTrigger *trigger)
 	return true;
 }
 
-/* Be nobody's owner, and have nobody to blame. */
+/* Stop running as a trigger's owner, and blame no trigger for an error from here on. */
 void
 trigger_leave(Run *run)
 {
@@ -75,13 +75,14 @@ trigger_enter(Run *run, ContinuousTrigger *trigger)
 	entered = true;
 }
 
-/* The trigger is locked.  All goes in the current memory context. */
+/* Load a trigger that trigger_lock has locked, in the current memory context, and enter it. */
 void
 trigger_load(Run *run, ContinuousTrigger *trigger)
 {
 	const TriggerDef *definition;
 	Relation rel;
 
+	Assert(!trigger->dropped && trigger->definition == NULL);
 	trigger_leave(run);
 	run->running = trigger;
 	trigger->definition = definition = triggerdef_read(trigger->entry.definition);

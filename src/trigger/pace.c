@@ -81,6 +81,7 @@ pace_init(void)
 	chain_init();
 }
 
+/* The error with which to reject an event whose workflow ran away, or NULL for any other event */
 const ErrorData *
 pace_verdict(Origin origin)
 {
@@ -133,7 +134,10 @@ run_and_commit(Run *run)
 	retries = 0;
 }
 
-/* Record what keeps a trigger from its next call: an error, for now or for good, or another. */
+/*
+ * Record what keeps a trigger from its next call: an error, which "stops" it or else is
+ * retried, or an "awaited" trigger that is not running.
+ */
 static void
 record_obstacle(int64 id, const char *message, bool stops, int64 awaited)
 {

@@ -14,7 +14,7 @@
 #include "trigger/trigger.h"
 #include "wakeup/wakeup.h"
 
-/* Find a trigger's next event, passing the transactions that it has had by way of a chain. */
+/* Find a trigger's next event, skipping the transactions that it has had by way of a chain. */
 static void
 peek(ContinuousTrigger *trigger)
 {
@@ -62,12 +62,13 @@ open_trigger(Run *run, ContinuousTrigger *trigger)
 	trigger_leave(run);
 }
 
-/* The caller has begun a transaction, whose snapshot stays active until run_close. */
+/* Open the triggers that have work.  The active snapshot must last until run_close. */
 void
 run_open(Run *run)
 {
 	ListCell *cell;
 
+	Assert(ActiveSnapshotSet());
 	run->scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "stream call", ALLOCSET_DEFAULT_SIZES);
 	foreach(cell, triggers_list(GetActiveSnapshot()))

@@ -1,6 +1,6 @@
 /*
  * format1.c
- *	  Taking over the state that version 0.1 stored.
+ *	  Reading the state that version 0.1 stored.
  *
  * It had no signatures, and named a state by its node's number, from 1.  What its
  * plan was has to be told from the traces in the view's progress.  A view comes
@@ -16,7 +16,10 @@
 
 #define OTHER_PLAN "version 0.1 made it for another plan"
 
-/* Has a sliding window's aggregate had rows, and yet no panes?  It may not have used any. */
+/*
+ * Has an aggregate over panes had rows, and yet stored nothing?  Then the old plan may have
+ * had no panes.
+ */
 static bool
 lacks_panes(const PlanNode *node, const Progress *progress, List *stored)
 {
@@ -25,7 +28,7 @@ lacks_panes(const PlanNode *node, const Progress *progress, List *stored)
 		   progress_number(&progress->counters, 2 * node->input->number, 0) > 0;
 }
 
-/* As signature_match */
+/* signature_match, for a view that has no signature yet */
 const char *
 format1_match(int64 view, const ViewPlan *plan, List *signature)
 {

@@ -23,7 +23,7 @@ progress_set_text(char *field, const char *text)
 	strlcpy(field, text, pg_mbcliplen(text, (int) strlen(text), PROGRESS_TEXT_SIZE - 1) + 1);
 }
 
-/* Returns the items, whose values are then undefined. */
+/* Give "numbers" a new length, and return its items, whose values are then undefined. */
 int64 *
 progress_resize(Progress *progress, Numbers *numbers, int count)
 {
@@ -149,7 +149,7 @@ progress_write(int64 view, Progress *progress)
 	tables_insert(TABLE_PROGRESS, values, nulls);
 }
 
-/* Write it as that of a view which nothing holds up. */
+/* Write the progress of a view that nothing holds up any more. */
 void
 progress_record_success(int64 view, Progress *progress)
 {

@@ -46,7 +46,7 @@ extern void progress_free(Progress *progress);
 extern int64 *progress_resize(Progress *progress, Numbers *numbers, int count);
 extern void progress_set_text(char *field, const char *text);
 
-/* The id under which a position is recorded for all the running views of one source alone */
+/* The id under which skip_record keeps one position for the views that read only this source */
 static inline int64
 progress_shared_id(int64 source)
 {

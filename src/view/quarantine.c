@@ -74,7 +74,10 @@ on_fault(int signal_number)
 	raise(signal_number);
 }
 
-/* Each worker has its own file.  Returns the convict that last ran in this one, or 0. */
+/*
+ * Open this worker's file, and count a strike against the view or trigger that it names.
+ * Returns the id of the last suspect if that has been convicted, and otherwise 0.
+ */
 int64
 quarantine_start(const char *worker)
 {
@@ -109,13 +112,14 @@ quarantine_watch(int64 view)
 	save_record();
 }
 
-/* The same, where it changes too often to be written.  Only a fault will show it. */
+/* quarantine_watch without the write, for frequent changes.  Only on_fault sees this id. */
 void
 quarantine_note(int64 view)
 {
 	record.running = view;
 }
 
+/* A step or run has committed, so clear the strikes. */
 void
 quarantine_acquit(int64 view)
 {
@@ -125,13 +129,14 @@ quarantine_acquit(int64 view)
 	save_record();
 }
 
+/* Has the view or trigger been convicted? */
 bool
 quarantine_holds(int64 view)
 {
 	return access(conviction_path(view), F_OK) == 0;
 }
 
-/* Once it is on record that the convict has been stopped */
+/* Remove a conviction, once it has been committed that the view or trigger is stopped. */
 void
 quarantine_release(int64 view)
 {

@@ -32,7 +32,7 @@ add_node(List *signature, SignedNode node)
 	return lappend(signature, memcpy(palloc(sizeof(node)), &node, sizeof(node)));
 }
 
-/* Each of its states is new, until it is matched or inherited. */
+/* A plan's signature, in which each state is NEW_STATE until it is matched or inherited */
 List *
 signature_of_plan(const ViewPlan *plan)
 {
@@ -123,7 +123,7 @@ signature_match(int64 view, const ViewPlan *plan, List *signature)
 	return pair_off(without_replayed(signature), without_replayed(recorded));
 }
 
-/* For a new definition: the nodes below a number take the states that they had. */
+/* For a new definition: the nodes numbered below "stale_from" keep the states of "older". */
 void
 signature_inherit(List *signature, List *older, int stale_from)
 {

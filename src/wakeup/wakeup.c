@@ -16,13 +16,12 @@
 #include "storage/shmem.h"
 
 #include "timeline.h"
-#include "wakeup/lane.h"
+#include "wakeup/wakeup.h"
 
 #define LOCK_TRANCHE "stream workers"
 
 WakeupControl *wakeup_control;
-uint64 wakeup_own_requests;
-bool wakeup_in_trigger_worker;
+ThisWorker this_worker = {.number = -1, .due_after_exit = TIME_MIN};
 
 static int pending_reasons;
 static DatabaseSlot *held_slots[8 * NUM_WORKER_ROLES];
@@ -63,19 +62,21 @@ wakeup_attach_shmem(void)
 }
 
 /*
- * The caller holds the lock, exclusively if it may create.  Should the slots
- * run out, the launcher is left to find the database by itself.
+ * Return the slot of a worker, or NULL.  If "create" finds no room, the launcher is left to
+ * find the database by itself.
  */
 static DatabaseSlot *
-find_slot(Oid database, WorkerRole role, int lane, bool create)
+find_slot(Oid database, WorkerRole role, int number, bool create)
 {
 	DatabaseSlot *vacant = NULL;
 
+	Assert(create ? LWLockHeldByMeInMode(wakeup_control->lock, LW_EXCLUSIVE)
+				  : LWLockHeldByMe(wakeup_control->lock));
 	for (int i = 0; i < wakeup_control->nslots; i++)
 	{
 		DatabaseSlot *slot = &wakeup_control->slots[i];
 
-		if (slot->database == database && slot->role == role && slot->lane == lane)
+		if (slot->database == database && slot->role == role && slot->number == number)
 			return slot;
 		if (vacant == NULL && !OidIsValid(slot->database))
 			vacant = slot;
@@ -91,7 +92,7 @@ find_slot(Oid database, WorkerRole role, int lane, bool create)
 		vacant = &wakeup_control->slots[wakeup_control->nslots++];
 	vacant->database = database;
 	vacant->role = role;
-	vacant->lane = lane;
+	vacant->number = number;
 	pg_atomic_write_u32(&vacant->news, 0);
 	vacant->horizon = vacant->denied_until = TIME_MIN;
 	vacant->starved = false;
@@ -99,6 +100,7 @@ find_slot(Oid database, WorkerRole role, int lane, bool create)
 	return vacant;
 }
 
+/* The slot of the trigger worker, or of worker 0 */
 DatabaseSlot *
 wakeup_find_slot(Oid database, WorkerRole role, bool create)
 {
@@ -106,12 +108,12 @@ wakeup_find_slot(Oid database, WorkerRole role, bool create)
 }
 
 DatabaseSlot *
-wakeup_find_lane(Oid database, int lane, bool create)
+wakeup_find_worker(Oid database, int number, bool create)
 {
-	return find_slot(database, WORKER_VIEWS, lane, create);
+	return find_slot(database, WORKER_VIEWS, number, create);
 }
 
-/* Must its worker keep away, for a command that needs the database?  The caller holds the lock. */
+/* Must the slot's worker keep away, for a command that needs the database to itself? */
 bool
 wakeup_is_held(const DatabaseSlot *slot)
 {
@@ -120,23 +122,21 @@ wakeup_is_held(const DatabaseSlot *slot)
 	return first != NULL && first->holds > 0;
 }
 
-/* The caller holds the lock. */
 void
 wakeup_launcher(void)
 {
+	Assert(LWLockHeldByMe(wakeup_control->lock));
 	if (wakeup_control->launcher != NULL)
 		SetLatch(wakeup_control->launcher);
 }
 
-/*
- * Ask for a round of work, and return the value that "served" will reach when
- * it is done.  The caller holds the lock.
- */
+/* Ask for a round of work, and return the value that "served" will reach when it is done. */
 uint64
 wakeup_request(DatabaseSlot *slot, bool urgent)
 {
 	uint64 ticket = pg_atomic_add_fetch_u64(&slot->requests, 1);
 
+	Assert(LWLockHeldByMe(wakeup_control->lock));
 	if (urgent)
 		pg_atomic_write_u32(&slot->resting, 0);
 	if (slot->latch == NULL)
@@ -146,12 +146,13 @@ wakeup_request(DatabaseSlot *slot, bool urgent)
 	return ticket;
 }
 
+/* Request a round of worker 0, and of each further worker that runs. */
 static void
 announce(int reasons, bool urgent)
 {
 	DatabaseSlot *slot;
 
-	wakeup_own_requests++;
+	this_worker.requests++;
 	LWLockAcquire(wakeup_control->lock, LW_SHARED);
 	slot = wakeup_find_slot(MyDatabaseId, WORKER_VIEWS, false);
 	if (slot == NULL || (reasons & WAKEUP_DATABASES))
@@ -164,18 +165,18 @@ announce(int reasons, bool urgent)
 	}
 	for (int i = 0; i < wakeup_control->nslots; i++)
 	{
-		DatabaseSlot *lane = &wakeup_control->slots[i];
+		DatabaseSlot *worker = &wakeup_control->slots[i];
 
-		if (lane->database != MyDatabaseId || lane->role != WORKER_VIEWS ||
-			(lane->lane > 0 && lane->pid == 0))
+		if (worker->database != MyDatabaseId || worker->role != WORKER_VIEWS ||
+			(worker->number > 0 && worker->pid == 0))
 			continue;
 		if (reasons != WAKEUP_EVENTS)
-			pg_atomic_fetch_or_u32(&lane->reasons, reasons);
-		wakeup_request(lane, urgent);
+			pg_atomic_fetch_or_u32(&worker->reasons, reasons);
+		wakeup_request(worker, urgent);
 	}
-	if (slot != NULL && lane_own >= 0)
+	if (slot != NULL && this_worker.number >= 0)
 		pg_atomic_add_fetch_u64(&slot->relayed, 1);
-	if (slot != NULL && wakeup_in_trigger_worker)
+	if (slot != NULL && this_worker.calls_triggers)
 	{
 		pg_atomic_add_fetch_u64(&slot->echoes, 1);
 		pg_atomic_add_fetch_u64(&slot->caused, (reasons & WAKEUP_EVENTS) != 0);
@@ -190,7 +191,7 @@ wakeup_hurry(void)
 	announce(WAKEUP_EVENTS, true);
 }
 
-/* Let triggers take all that arrived by a time.  Their worker is started only if it is needed. */
+/* Let triggers take all that arrived by a time.  Their worker is started only if "needed". */
 void
 wakeup_triggers(TimestampTz horizon, bool needed)
 {
@@ -205,21 +206,15 @@ wakeup_triggers(TimestampTz horizon, bool needed)
 	LWLockRelease(wakeup_control->lock);
 }
 
-/* Has a reason other than WAKEUP_EVENTS been announced since the last call for it? */
+/* Has a reason other than WAKEUP_EVENTS been announced to this worker since it last asked? */
 bool
 wakeup_take_reason(int reason)
 {
-	DatabaseSlot *slot;
-	bool announced;
-
-	LWLockAcquire(wakeup_control->lock, LW_SHARED);
-	slot = wakeup_find_lane(MyDatabaseId, lane_own, false);
-	announced =
-		slot != NULL && (pg_atomic_fetch_and_u32(&slot->reasons, ~(uint32) reason) & reason) != 0;
-	LWLockRelease(wakeup_control->lock);
-	return announced;
+	Assert(this_worker.number >= 0 && reason != WAKEUP_EVENTS);
+	return (pg_atomic_fetch_and_u32(&this_worker.slot->reasons, ~(uint32) reason) & reason) != 0;
 }
 
+/* Announce WAKEUP_ reasons to the database's workers, if and when our transaction commits. */
 void
 wakeup_at_commit(int reasons)
 {
@@ -241,7 +236,7 @@ wakeup_hold_database(Oid database)
 		if (slot == NULL)
 			continue;
 
-		/* Past that many, the command's own lock keeps a new worker out. */
+		/* If held_slots is full, only the command's lock on the database keeps workers out. */
 		if (nheld < (int) lengthof(held_slots))
 		{
 			held_slots[nheld++] = slot;

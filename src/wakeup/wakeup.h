@@ -5,6 +5,8 @@
 #ifndef STREAM_WAKEUP_WAKEUP_H
 #define STREAM_WAKEUP_WAKEUP_H
 
+#include <signal.h>
+
 #include "datatype/timestamp.h"
 #include "port/atomics.h"
 #include "storage/condition_variable.h"
@@ -19,7 +21,7 @@ typedef enum WorkerRole
 	NUM_WORKER_ROLES
 } WorkerRole;
 
-/* A slot is for one worker.  It is held only while that runs or has work ahead. */
+/* A slot is for one worker.  It is in use only while the worker runs or has work ahead. */
 #define WAKEUP_SLOTS 4096
 
 typedef struct DatabaseSlot
@@ -27,27 +29,27 @@ typedef struct DatabaseSlot
 	/* Guarded by WakeupControl.lock */
 	Oid database; /* InvalidOid if the slot is free */
 	WorkerRole role;
-	int lane;			 /* see lane.h */
-	Latch *latch;		 /* the worker's, once it has attached */
-	pid_t pid;			 /* likewise */
-	bool starved;		 /* no process could be had for one */
-	bool yield;			 /* the worker should make way for another database's */
-	int holds;			 /* commands that need the database to themselves */
-	int waiters;		 /* backends in stream.sync */
-	TimestampTz due;	 /* with no worker: when one is next needed */
-	TimestampTz horizon; /* for triggers: the last arrival that they may take */
-	int pipelines;
-	int database_views;
-	TimestampTz denied_until; /* in lane 0: no further lane is to be asked for before then */
+	int number;				  /* see peers.h; 0 for the trigger worker */
+	Latch *latch;			  /* the worker's, once it has attached */
+	pid_t pid;				  /* likewise */
+	bool starved;			  /* no process could be had for the worker */
+	bool yield;				  /* the worker should make way for another database's */
+	int holds;				  /* commands that need the database to themselves */
+	int waiters;			  /* backends in stream.sync */
+	TimestampTz due;		  /* with no worker: when one is next needed */
+	TimestampTz horizon;	  /* for triggers: the last arrival that they may take */
+	int pipelines;			  /* how many the worker runs */
+	int database_views;		  /* how many views the database has */
+	TimestampTz denied_until; /* worker 0's: summon no further worker before then */
 
-	/* Counters: requests are answered by storing what they were in served. */
+	/* A worker answers requests by copying to "served" the count that it read before its round. */
 	pg_atomic_uint64 requests;
 	pg_atomic_uint64 served;
-	pg_atomic_uint64 echoes;  /* the requests that the trigger worker made */
-	pg_atomic_uint64 caused;  /* those of them that were for events */
-	pg_atomic_uint64 relayed; /* in lane 0: the requests that any lane made */
-	pg_atomic_uint64 moves;	  /* and how often pipelines have changed hands */
-	pg_atomic_uint32 news;
+	pg_atomic_uint64 echoes;	/* the requests that the trigger worker made */
+	pg_atomic_uint64 caused;	/* those of them that were for events */
+	pg_atomic_uint64 relayed;	/* worker 0's: the requests that any worker for views made */
+	pg_atomic_uint64 moves;		/* worker 0's: how often pipelines have changed hands */
+	pg_atomic_uint32 news;		/* NEWS_ flags: see peers.h */
 	pg_atomic_uint32 reasons;	/* announced, and not yet taken */
 	pg_atomic_uint32 resting;	/* the worker lets events gather; don't wake it */
 	ConditionVariable progress; /* broadcast when served moves */
@@ -70,17 +72,27 @@ extern WakeupControl *wakeup_control;
 #define WAKEUP_PLACES 0x04 /* a trigger or a consumer has let go of events */
 #define WAKEUP_DEFINITIONS_RESTORED 0x08
 
-/* How many of this process's commits have made a request */
-extern uint64 wakeup_own_requests;
+/* What a process knows of itself as a worker */
+typedef struct ThisWorker
+{
+	DatabaseSlot *slot;		 /* NULL if the process is not one of a database's workers */
+	int number;				 /* its worker number if it runs views, and otherwise -1 */
+	bool calls_triggers;	 /* it is the trigger worker */
+	uint64 requests;		 /* how many of its commits have made a request */
+	TimestampTz stays_until; /* while it has work, it does not make way before this time */
+	TimestampTz
+		due_after_exit; /* when a worker is next needed; at once, unless it exits by choice */
+	volatile sig_atomic_t shutting_down; /* the postmaster has told it to exit */
+} ThisWorker;
 
-extern bool wakeup_in_trigger_worker;
+extern ThisWorker this_worker;
 
 extern void wakeup_init(void);
 extern void wakeup_request_shmem(void);
 extern void wakeup_attach_shmem(void);
 
 extern DatabaseSlot *wakeup_find_slot(Oid database, WorkerRole role, bool create);
-extern DatabaseSlot *wakeup_find_lane(Oid database, int lane, bool create);
+extern DatabaseSlot *wakeup_find_worker(Oid database, int number, bool create);
 extern bool wakeup_is_held(const DatabaseSlot *slot);
 extern void wakeup_launcher(void);
 extern void wakeup_at_commit(int reasons);

@@ -7,7 +7,7 @@
  * goes by the slots in shared memory.  When there are more busy databases than
  * workers allowed, they take turns.  Trigger workers are counted apart, so that
  * one that waits for a lock keeps no view from its turn.  A database's further
- * lanes get only the workers that nobody else wants.
+ * workers get only the processes that no other database wants.
  */
 #include "postgres.h"
 
@@ -25,7 +25,7 @@
 
 #include "settings.h"
 #include "timeline.h"
-#include "wakeup/lane.h"
+#include "wakeup/peers.h"
 #include "worker/worker.h"
 
 /* Nothing tells us when someone else's background worker exits. */
@@ -140,7 +140,7 @@ has_requests(DatabaseSlot *slot)
 	return pg_atomic_read_u64(&slot->requests) != pg_atomic_read_u64(&slot->served);
 }
 
-/* When a slot without a worker needs one.  Frees it if that is never. */
+/* When a slot that has no worker will need one.  If that is never, free the slot. */
 static TimestampTz
 needs_worker(int index, List *databases)
 {
@@ -175,7 +175,7 @@ launch(int index, TimestampTz now)
 	bool launched;
 
 	worker.bgw_main_arg = ObjectIdGetDatum(slot->database);
-	memcpy(worker.bgw_extra, &slot->lane, sizeof(slot->lane));
+	memcpy(worker.bgw_extra, &slot->number, sizeof(slot->number));
 	worker.bgw_notify_pid = MyProcPid;
 	if ((launched = RegisterDynamicBackgroundWorker(&worker, &launches[index].handle)))
 	{
@@ -187,16 +187,18 @@ launch(int index, TimestampTz now)
 	return launched;
 }
 
-/* Is one worker more easily spared than another?  A further lane is, then an idle one, then the
- * older. */
+/*
+ * Is one worker more easily spared than another?  A higher number goes first, then a worker
+ * without requests, then the older.
+ */
 static bool
 yields_before(int a, int b)
 {
 	DatabaseSlot *first = &wakeup_control->slots[a];
 	DatabaseSlot *second = &wakeup_control->slots[b];
 
-	if (first->lane != second->lane)
-		return first->lane > second->lane;
+	if (first->number != second->number)
+		return first->number > second->number;
 	if (has_requests(first) != has_requests(second))
 		return !has_requests(first);
 	return launches[a].started < launches[b].started;
@@ -240,7 +242,7 @@ find_neediest(const int *running, List *databases, TimestampTz now, TimestampTz 
 			continue;
 		if ((when = needs_worker(i, databases)) > now)
 			*next = Min(*next, when);
-		else if (wakeup_control->slots[i].lane == 0 &&
+		else if (wakeup_control->slots[i].number == 0 &&
 				 running[wakeup_control->slots[i].role] < setting_max_workers &&
 				 (neediest < 0 || launches[i].started < launches[neediest].started))
 			neediest = i;
@@ -248,32 +250,36 @@ find_neediest(const int *running, List *databases, TimestampTz now, TimestampTz 
 	return neediest;
 }
 
+/* Is any database waiting for its first worker of a role? */
 static bool
 is_wanting(WorkerRole role, List *databases, TimestampTz now)
 {
 	for (int i = 0; i < wakeup_control->nslots; i++)
 		if (OidIsValid(wakeup_control->slots[i].database) &&
-			wakeup_control->slots[i].role == role && wakeup_control->slots[i].lane == 0 &&
+			wakeup_control->slots[i].role == role && wakeup_control->slots[i].number == 0 &&
 			!is_running(i) && needs_worker(i, databases) <= now)
 			return true;
 	return false;
 }
 
-/* Start the further lanes that are asked for, as far as there is room; refuse the others. */
+/* Start the further workers that have been summoned, as far as there is room.  Deny the others. */
 static void
-launch_lanes(int room, List *databases, TimestampTz now)
+launch_further_workers(int room, List *databases, TimestampTz now)
 {
 	for (int i = 0; i < wakeup_control->nslots; i++)
 	{
 		DatabaseSlot *slot = &wakeup_control->slots[i];
 
-		if (OidIsValid(slot->database) && slot->lane > 0 && !is_running(i) &&
+		if (OidIsValid(slot->database) && slot->number > 0 && !is_running(i) &&
 			needs_worker(i, databases) <= now && (room-- <= 0 || !launch(i, now)))
-			lane_deny(slot);
+		{
+			slot->due = TIME_MAX;
+			peers_note_absence(slot->database, slot, ABSENCE_DENIED);
+		}
 	}
 }
 
-/* No worker can be had at all.  Returns whether that is news. */
+/* No worker can be had at all.  Returns whether some database has only now been marked. */
 static bool
 mark_starved(void)
 {
@@ -330,7 +336,8 @@ reconcile(void)
 		for (WorkerRole role = 0; role < NUM_WORKER_ROLES; role++)
 			if (is_wanting(role, databases, now))
 				ask_to_yield(role, false);
-	launch_lanes(index < 0 ? setting_max_workers - running[WORKER_VIEWS] : 0, databases, now);
+	launch_further_workers(index < 0 ? setting_max_workers - running[WORKER_VIEWS] : 0, databases,
+						   now);
 	LWLockRelease(wakeup_control->lock);
 
 	if (warn)

@@ -24,21 +24,16 @@
 
 #include "timeline.h"
 #include "view/quarantine.h"
-#include "wakeup/lane.h"
+#include "wakeup/peers.h"
 #include "worker/worker.h"
 
-/* A busy worker keeps its turn for this long, since loading views has a cost. */
-#define TURN_MICROSECONDS (2 * USECS_PER_SEC)
-
-static DatabaseSlot *slot;
-static TimestampTz turn_ends;
-static volatile sig_atomic_t shutting_down;	  /* by the postmaster's order */
-static TimestampTz due_after_exit = TIME_MIN; /* at once, unless we exit by choice */
+/* A busy worker stays for this long before it makes way, since loading views has a cost. */
+#define STAY_MICROSECONDS (2 * USECS_PER_SEC)
 
 static void
 on_terminate(int signal_number, siginfo_t *info, void *context)
 {
-	shutting_down |= info->si_pid == PostmasterPid;
+	this_worker.shutting_down |= info->si_pid == PostmasterPid;
 	die(signal_number);
 }
 
@@ -80,17 +75,19 @@ worker_sleep(TimestampTz until)
 static void
 detach(int code, Datum argument)
 {
+	DatabaseSlot *slot = this_worker.slot;
 	LWLockAcquire(wakeup_control->lock, LW_EXCLUSIVE);
-	/* No view or trigger is to blame for these. */
-	if (wakeup_is_held(slot) || shutting_down || !PostmasterIsAlive())
+
+	/* No view or trigger is to blame for an exit that the server or a command has ordered. */
+	if (wakeup_is_held(slot) || this_worker.shutting_down || !PostmasterIsAlive())
 		quarantine_watch(0);
 	slot->pid = 0;
 	slot->latch = NULL;
 	slot->yield = false;
-	slot->due = due_after_exit;
+	slot->due = this_worker.due_after_exit;
 	pg_atomic_write_u32(&slot->resting, 0);
 	if (slot->role == WORKER_VIEWS)
-		lane_close(slot);
+		peers_note_absence(slot->database, slot, ABSENCE_EXITED);
 	wakeup_launcher();
 	LWLockRelease(wakeup_control->lock);
 }
@@ -98,13 +95,15 @@ detach(int code, Datum argument)
 static bool
 attach(Oid database, WorkerRole role)
 {
+	DatabaseSlot *slot;
 	bool vacant;
 
 	LWLockAcquire(wakeup_control->lock, LW_EXCLUSIVE);
-	slot = role == WORKER_VIEWS ? wakeup_find_lane(database, lane_own, false)
+	slot = role == WORKER_VIEWS ? wakeup_find_worker(database, this_worker.number, false)
 								: wakeup_find_slot(database, role, false);
 	if ((vacant = slot != NULL && slot->pid == 0 && !wakeup_is_held(slot)))
 	{
+		this_worker.slot = slot;
 		slot->pid = MyProcPid;
 		slot->latch = MyLatch;
 		on_shmem_exit(detach, (Datum) 0);
@@ -116,14 +115,14 @@ attach(Oid database, WorkerRole role)
 void
 worker_mark_served(uint64 ticket)
 {
-	pg_atomic_write_u64(&slot->served, ticket);
-	ConditionVariableBroadcast(&slot->progress);
+	pg_atomic_write_u64(&this_worker.slot->served, ticket);
+	ConditionVariableBroadcast(&this_worker.slot->progress);
 }
 
 static bool
 has_new_requests(uint64 ticket)
 {
-	return pg_atomic_read_u64(&slot->requests) != ticket;
+	return pg_atomic_read_u64(&this_worker.slot->requests) != ticket;
 }
 
 /* Wait for a later request, or a time.  Returns false if the worker should make way instead. */
@@ -136,38 +135,37 @@ worker_wait(uint64 ticket, TimestampTz next)
 		/* Autovacuum goes by these statistics, which are sent only so often. */
 		long unsent = pgstat_report_stat(false);
 
-		if (slot->yield)
+		if (this_worker.slot->yield)
 			return false;
 		pgstat_report_activity(STATE_IDLE, NULL);
 		worker_sleep(unsent > 0 ? Min(next, GetCurrentTimestamp() + unsent * 1000) : next);
 	}
 	pgstat_report_stat(false);
-	return !slot->yield || GetCurrentTimestamp() < turn_ends;
+	return !this_worker.slot->yield || GetCurrentTimestamp() < this_worker.stays_until;
 }
 
 /* Take our slot and connect, or else exit. */
-DatabaseSlot *
+void
 worker_start(Oid database, WorkerRole role)
 {
 	List *of_server = settings_of_server();
 
 	worker_setup_signals();
 	if (role == WORKER_VIEWS)
-		memcpy(&lane_own, MyBgworkerEntry->bgw_extra, sizeof(lane_own));
+		memcpy(&this_worker.number, MyBgworkerEntry->bgw_extra, sizeof(this_worker.number));
 	if (!attach(database, role))
 		proc_exit(0);
 	BackgroundWorkerInitializeConnectionByOid(database, InvalidOid, 0);
 	settings_settle(of_server);
 
-	wakeup_in_trigger_worker = role == WORKER_TRIGGERS;
-	turn_ends = GetCurrentTimestamp() + TURN_MICROSECONDS;
-	return slot;
+	this_worker.calls_triggers = role == WORKER_TRIGGERS;
+	this_worker.stays_until = GetCurrentTimestamp() + STAY_MICROSECONDS;
 }
 
 /* Leave by choice, saying when a worker is next needed. */
 void
 worker_exit(TimestampTz due)
 {
-	due_after_exit = due;
+	this_worker.due_after_exit = due;
 	proc_exit(0);
 }

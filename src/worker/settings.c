@@ -42,7 +42,7 @@ static const struct
 					  {"quote_all_identifiers", "off"},
 					  {"gin_fuzzy_search_limit", "0"}};
 
-/* Before connecting: a DefElem for each setting */
+/* Return a DefElem for each setting.  Call this before connecting, which applies the role's. */
 List *
 settings_of_server(void)
 {
@@ -61,7 +61,10 @@ settings_of_server(void)
 	return values;
 }
 
-/* No source short of PGC_S_CLIENT outranks a role's. */
+/*
+ * Put back the server's and the database's values.  PGC_S_CLIENT is the lowest source that
+ * outranks a role's.
+ */
 static void
 undo_role_settings(List *of_server)
 {
@@ -90,7 +93,7 @@ fix_setting(const char *name, const char *value)
 	SetConfigOption(name, value, PGC_SUSET, PGC_S_OVERRIDE);
 }
 
-/* After connecting */
+/* After connecting, replace the settings that a view or a trigger must not inherit. */
 void
 settings_settle(List *of_server)
 {
@@ -99,7 +102,7 @@ settings_settle(List *of_server)
 	StartTransactionCommand();
 	undo_role_settings(of_server);
 
-	/* An older server lacks some. */
+	/* An older server lacks some of these settings. */
 	for (size_t i = 0; i < lengthof(fixed_settings); i++)
 		if (options_find(of_server, fixed_settings[i].name) != NULL)
 			fix_setting(fixed_settings[i].name, fixed_settings[i].value);

@@ -21,7 +21,7 @@
 #include "storage/tables.h"
 #include "storage/triggers.h"
 #include "trigger/status.h"
-#include "wakeup/lane.h"
+#include "wakeup/wakeup.h"
 
 PG_FUNCTION_INFO_V1(worker_sync);
 
@@ -60,7 +60,7 @@ request_and_wait(DatabaseSlot *slot, TimestampTz deadline)
 	return true;
 }
 
-/* The slot stays ours until stop_waiting. */
+/* Return a worker's slot, which the launcher does not free until stop_waiting. */
 static DatabaseSlot *
 begin_waiting(WorkerRole role)
 {
@@ -76,14 +76,14 @@ begin_waiting(WorkerRole role)
 	return slot;
 }
 
-/* The same for a further lane.  Returns NULL if it does not run. */
+/* The same for a further worker.  Returns NULL if it does not run. */
 static DatabaseSlot *
-begin_waiting_for_lane(int lane)
+begin_waiting_for_further(int number)
 {
 	DatabaseSlot *slot;
 
 	LWLockAcquire(wakeup_control->lock, LW_EXCLUSIVE);
-	if ((slot = wakeup_find_lane(MyDatabaseId, lane, false)) != NULL && slot->pid == 0)
+	if ((slot = wakeup_find_worker(MyDatabaseId, number, false)) != NULL && slot->pid == 0)
 		slot = NULL;
 	if (slot != NULL)
 		slot->waiters++;
@@ -104,21 +104,22 @@ finish_waiting(DatabaseSlot *slot, TimestampTz deadline)
 }
 
 static int
-last_lane(void)
+last_worker_number(void)
 {
 	int last = 0;
 
 	LWLockAcquire(wakeup_control->lock, LW_SHARED);
 	for (int i = 0; i < wakeup_control->nslots; i++)
 		if (wakeup_control->slots[i].database == MyDatabaseId)
-			last = Max(last, wakeup_control->slots[i].lane);
+			last = Max(last, wakeup_control->slots[i].number);
 	LWLockRelease(wakeup_control->lock);
 	return last;
 }
 
 /*
- * Wait for each lane.  Do so again if a pipeline has changed hands meanwhile, or
- * if a view's triggers have sent events, which without a cycle pass through each
+ * Wait for each worker that runs views.  Do so again if a pipeline has changed hands
+ * meanwhile, since it may have gone to a worker that had already answered.  Also do so if
+ * the triggers on a view's table have sent events; without a cycle, those pass through each
  * view only once.
  */
 static bool
@@ -132,10 +133,10 @@ wait_for_views(DatabaseSlot *first, TimestampTz deadline)
 
 		if (!request_and_wait(first, deadline))
 			return false;
-		last = last_lane();
-		for (int lane = 1; lane <= last; lane++)
+		last = last_worker_number();
+		for (int number = 1; number <= last; number++)
 		{
-			DatabaseSlot *slot = begin_waiting_for_lane(lane);
+			DatabaseSlot *slot = begin_waiting_for_further(number);
 
 			if (slot != NULL && !finish_waiting(slot, deadline))
 				return false;
@@ -258,13 +259,13 @@ worker_sync(PG_FUNCTION_ARGS)
 		ereport(ERROR, errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION),
 				errmsg("cannot wait for continuous views during recovery"),
 				errhint("Views are computed on the primary. Call stream.sync() there."));
-	if (wakeup_in_trigger_worker)
+	if (this_worker.calls_triggers)
 		ereport(
 			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 			errmsg("cannot call stream.sync() from a continuous trigger"),
 			errhint(
 				"It would wait for itself. Read the view as it is, or put a trigger on its output."));
-	if (lane_own >= 0)
+	if (this_worker.number >= 0)
 		ereport(
 			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 			errmsg("cannot call stream.sync() from a continuous view or a trigger on its table"),

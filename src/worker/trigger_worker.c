@@ -3,8 +3,8 @@
  *	  The background worker that calls one database's continuous triggers.
  *
  * It is a process of its own so that a call may wait for a lock, or take its
- * time, and hold up no view.  The workers for views make the cuts, and the first
- * tells this one how far to go.  It exits if the database has no triggers.
+ * time, and hold up no view.  The workers for views make the cuts, and
+ * worker 0 tells this one how far to go.  It exits if the database has no triggers.
  */
 #include "postgres.h"
 
@@ -17,12 +17,12 @@
 #include "worker/worker.h"
 
 static TimestampTz
-read_horizon(const DatabaseSlot *slot)
+read_horizon(void)
 {
 	TimestampTz horizon;
 
 	LWLockAcquire(wakeup_control->lock, LW_SHARED);
-	horizon = slot->horizon;
+	horizon = this_worker.slot->horizon;
 	LWLockRelease(wakeup_control->lock);
 	return horizon;
 }
@@ -30,7 +30,6 @@ read_horizon(const DatabaseSlot *slot)
 void
 stream_trigger_worker_main(Datum argument)
 {
-	DatabaseSlot *slot = worker_start(DatumGetObjectId(argument), WORKER_TRIGGERS);
 	MemoryContext context =
 		AllocSetContextCreate(TopMemoryContext, "stream run", ALLOCSET_DEFAULT_SIZES);
 	PaceResult result = {.next = TIME_MAX};
@@ -38,15 +37,16 @@ stream_trigger_worker_main(Datum argument)
 	uint64 ticket = 0;
 	uint64 seen;
 
+	worker_start(DatumGetObjectId(argument), WORKER_TRIGGERS);
 	pace_init();
 	do
 	{
-		/* A request is seen through before the next, so that a steady backlog starves none. */
-		seen = pg_atomic_read_u64(&slot->requests);
+		/* Reach one horizon before taking the next, or a steady backlog would serve no request. */
+		seen = pg_atomic_read_u64(&this_worker.slot->requests);
 		if (result.next == TIME_MAX)
 		{
 			ticket = seen;
-			horizon = read_horizon(slot);
+			horizon = read_horizon();
 		}
 		pgstat_report_activity(STATE_RUNNING, "calling continuous triggers");
 

@@ -62,7 +62,10 @@ look_in_transaction(void *arg)
 	state = found;
 }
 
-/* Call this between rounds, and unless nothing is left, again soon.  It survives errors. */
+/*
+ * Start what a restore has left unstarted.  Call this between rounds, and again soon unless
+ * it returns UNSTARTED_NONE.  An error is logged, and the next call tries again.
+ */
 Unstarted
 unstarted_start(void)
 {

@@ -34,12 +34,12 @@ typedef struct Request
 	int generations; /* of events caused by our own triggers that were awaited */
 } Request;
 
-static DatabaseSlot *slot;
-
 /*
- * Requests are served oldest first, so that a backlog that never clears does
- * not keep them all waiting.  Events that a view's triggers sent are waited for
- * as well; without a cycle they can pass through each view only once.
+ * Mark as served the requests that a round has completed.  The oldest open request keeps its
+ * own target, so that a backlog that never clears does not keep it waiting.  It also waits
+ * for the events that triggers on views' tables have sent.  Without a cycle those pass
+ * through each view only once, so that wait ends after as many generations as there are
+ * views.
  */
 static void
 serve(Request *request, uint64 ticket, const RoundResult *round, bool caused_more)
@@ -63,6 +63,7 @@ serve(Request *request, uint64 ticket, const RoundResult *round, bool caused_mor
 static void
 rest(void)
 {
+	DatabaseSlot *slot = this_worker.slot;
 	TimestampTz until = GetCurrentTimestamp() + REST_MICROSECONDS;
 
 	pg_atomic_exchange_u32(&slot->resting, slot->waiters == 0);
@@ -82,19 +83,19 @@ stream_worker_main(Datum argument)
 	RoundResult round;
 	uint64 ticket;
 
-	slot = worker_start(DatumGetObjectId(argument), WORKER_VIEWS);
+	worker_start(DatumGetObjectId(argument), WORKER_VIEWS);
 	scheduler = scheduler_create();
 	do
 	{
-		uint64 own_requests = wakeup_own_requests;
+		uint64 own_requests = this_worker.requests;
 		Unstarted unstarted;
 
-		ticket = pg_atomic_read_u64(&slot->requests);
+		ticket = pg_atomic_read_u64(&this_worker.slot->requests);
 		pg_memory_barrier();
 		pgstat_report_activity(STATE_RUNNING, "running continuous views");
 
 		MemoryContextSwitchTo(context);
-		unstarted = slot->lane == 0 ? unstarted_start() : UNSTARTED_NONE;
+		unstarted = this_worker.number == 0 ? unstarted_start() : UNSTARTED_NONE;
 		round = round_run(scheduler);
 		MemoryContextReset(context);
 		if (unstarted != UNSTARTED_NONE)
@@ -103,10 +104,10 @@ stream_worker_main(Datum argument)
 			round.next = Min(round.next, GetCurrentTimestamp() + RESTORE_POLL_MICROSECONDS);
 		}
 		if (unstarted != UNSTARTED_DUE)
-			serve(&request, ticket, &round, wakeup_own_requests != own_requests);
+			serve(&request, ticket, &round, this_worker.requests != own_requests);
 
 		if (round.transactions > 1 && round.complete == round.head)
 			rest();
 	} while (round.has_work && worker_wait(ticket, round.next));
-	worker_exit(slot->lane == 0 ? round.next : TIME_MAX);
+	worker_exit(this_worker.number == 0 ? round.next : TIME_MAX);
 }

@@ -18,8 +18,8 @@ extern PGDLLEXPORT void stream_trigger_worker_main(Datum argument);
 typedef enum Unstarted
 {
 	UNSTARTED_NONE,
-	UNSTARTED_RESTORING, /* there may be some once a restore has ended */
-	UNSTARTED_DUE		 /* there are, and stream.sync has to wait for them */
+	UNSTARTED_RESTORING, /* a restore may yet leave unstarted streams or views */
+	UNSTARTED_DUE		 /* there are some, and stream.sync has to wait for them */
 } Unstarted;
 
 extern Unstarted unstarted_start(void);
@@ -31,7 +31,7 @@ extern void settings_settle(List *of_server);
 /* process.c */
 extern void worker_setup_signals(void);
 extern void worker_sleep(TimestampTz until);
-extern DatabaseSlot *worker_start(Oid database, WorkerRole role);
+extern void worker_start(Oid database, WorkerRole role);
 extern void worker_mark_served(uint64 ticket);
 extern bool worker_wait(uint64 ticket, TimestampTz next);
 extern void worker_exit(TimestampTz due);

@@ -1,0 +1,187 @@
+/*
+ * peers.c
+ *	  What the workers that run one database's views know of each other.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/timestamp.h"
+
+#include "settings.h"
+#include "timeline.h"
+#include "wakeup/peers.h"
+
+/* After a further worker has been denied, none is summoned for this long. */
+#define DENIAL_MICROSECONDS (10 * USECS_PER_SEC)
+
+static bool
+runs_views_of(const DatabaseSlot *slot, Oid database)
+{
+	return slot->database == database && slot->role == WORKER_VIEWS;
+}
+
+/*
+ * Give news to a database's running workers, apart from "except".  One that starts later reads
+ * everything anyway.  A cut alone wakes nobody, since the commits that it placed have done so.
+ */
+static void
+post(Oid database, const DatabaseSlot *except, int news)
+{
+	Assert(LWLockHeldByMe(wakeup_control->lock));
+	for (int i = 0; i < wakeup_control->nslots; i++)
+	{
+		DatabaseSlot *slot = &wakeup_control->slots[i];
+
+		if (!runs_views_of(slot, database))
+			continue;
+		if (slot->number == 0 && (news & NEWS_CLAIMS))
+			pg_atomic_add_fetch_u64(&slot->moves, 1);
+		if (slot == except || slot->pid == 0)
+			continue;
+		pg_atomic_fetch_or_u32(&slot->news, news);
+		if (news != NEWS_CUT)
+			wakeup_request(slot, true);
+	}
+}
+
+/* Return the news that has been posted to this worker, and clear it. */
+int
+peers_take_news(void)
+{
+	int news;
+
+	LWLockAcquire(wakeup_control->lock, LW_SHARED);
+	news = (int) pg_atomic_exchange_u32(&this_worker.slot->news, 0);
+	LWLockRelease(wakeup_control->lock);
+	return news;
+}
+
+void
+peers_post(int news)
+{
+	LWLockAcquire(wakeup_control->lock, LW_SHARED);
+	post(MyDatabaseId, this_worker.slot, news);
+	LWLockRelease(wakeup_control->lock);
+}
+
+/* Have all the other workers read the registry since it last changed? */
+bool
+peers_all_know_definitions(void)
+{
+	bool all = true;
+
+	LWLockAcquire(wakeup_control->lock, LW_SHARED);
+	for (int i = 0; i < wakeup_control->nslots; i++)
+	{
+		DatabaseSlot *slot = &wakeup_control->slots[i];
+
+		if (slot != this_worker.slot && runs_views_of(slot, MyDatabaseId))
+			all &= !(pg_atomic_read_u32(&slot->news) & NEWS_DEFINITIONS);
+	}
+	LWLockRelease(wakeup_control->lock);
+	return all;
+}
+
+/*
+ * The number of the other worker that has the fewest pipelines, among those that run or
+ * could be started; or -1.  Sets *pipelines to how many it has.
+ */
+int
+peers_emptiest(int *pipelines)
+{
+	const DatabaseSlot *first;
+	int emptiest = -1;
+	bool denied;
+
+	*pipelines = INT_MAX;
+	LWLockAcquire(wakeup_control->lock, LW_SHARED);
+	first = wakeup_find_worker(MyDatabaseId, 0, false);
+	denied = first == NULL || first->denied_until > GetCurrentTimestamp();
+	for (int number = 0; number < setting_workers_per_database; number++)
+	{
+		const DatabaseSlot *slot = wakeup_find_worker(MyDatabaseId, number, false);
+		bool running = slot != NULL && slot->pid != 0;
+
+		if (number != this_worker.number && (running || !denied || number == 0) &&
+			(running ? slot->pipelines : 0) < *pipelines)
+		{
+			emptiest = number;
+			*pipelines = running ? slot->pipelines : 0;
+		}
+	}
+	LWLockRelease(wakeup_control->lock);
+	return emptiest;
+}
+
+/* Have a worker look for pipelines that nobody runs.  It is started if need be. */
+void
+peers_summon(int number)
+{
+	DatabaseSlot *slot;
+
+	LWLockAcquire(wakeup_control->lock, LW_EXCLUSIVE);
+	if ((slot = wakeup_find_worker(MyDatabaseId, number, true)) == NULL)
+		peers_note_absence(MyDatabaseId, NULL, ABSENCE_DENIED);
+	else
+	{
+		pg_atomic_fetch_or_u32(&slot->news, NEWS_CLAIMS);
+		wakeup_request(slot, true);
+	}
+	LWLockRelease(wakeup_control->lock);
+}
+
+/* Tell the other workers how many pipelines we run, and stream.sync how many views there are. */
+void
+peers_publish(int pipelines, int database_views)
+{
+	LWLockAcquire(wakeup_control->lock, LW_EXCLUSIVE);
+	this_worker.slot->pipelines = pipelines;
+	this_worker.slot->database_views = database_views;
+	LWLockRelease(wakeup_control->lock);
+}
+
+/*
+ * Have the remaining workers take the pipelines that an absent worker ran, or was summoned for.
+ * "slot" is the absent worker's, or NULL if it was denied even that.
+ */
+void
+peers_note_absence(Oid database, DatabaseSlot *slot, Absence absence)
+{
+	bool denied = absence == ABSENCE_DENIED;
+	bool has_orphans = denied || slot->pipelines > 0;
+	DatabaseSlot *first = has_orphans ? wakeup_find_worker(database, 0, true) : NULL;
+	int news = 0;
+
+	Assert(LWLockHeldByMeInMode(wakeup_control->lock, LW_EXCLUSIVE));
+	Assert(slot == NULL ? denied : slot->pid == 0);
+
+	/*
+	 * Worker 0 may have made way for another database.  It then said when it is next needed by
+	 * its own pipelines alone, so without a request the orphans might never run.
+	 */
+	if (first != NULL && first != slot)
+		wakeup_request(first, true);
+	if (first != NULL && denied)
+		first->denied_until = GetCurrentTimestamp() + DENIAL_MICROSECONDS;
+
+	/* A worker that exits may have missed a DROP, whose data the others then have to remove. */
+	if (!denied)
+		news |= NEWS_DEFINITIONS;
+
+	/* stream.sync starts over at each NEWS_CLAIMS, and would restart an idle worker 0 for ever. */
+	if (has_orphans || slot->number > 0)
+		news |= NEWS_CLAIMS;
+	post(database, NULL, news);
+
+	if (slot == NULL)
+		return;
+	pg_atomic_write_u32(&slot->news, 0);
+	slot->pipelines = 0;
+
+	/* A further worker is not restarted for its requests, so release those who wait for them. */
+	if (slot->number > 0)
+	{
+		pg_atomic_write_u64(&slot->served, pg_atomic_read_u64(&slot->requests));
+		ConditionVariableBroadcast(&slot->progress);
+	}
+}
