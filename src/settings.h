@@ -1,6 +1,8 @@
 /*
  * settings.h
  *	  The extension's configuration parameters, defined in stream.c.
+ *
+ * A setting that only one module reads is defined there, as stream.fast_copy is in ingest/copy/.
  */
 #ifndef STREAM_SETTINGS_H
 #define STREAM_SETTINGS_H

@@ -2,8 +2,8 @@
  * copy.c
  *	  Running the common forms of COPY into a stream with our own reader of lines.
  *
- * Whatever we decline runs as usual, and reaches the same routines of insert.c.  The
- * two ways must differ in nothing but speed.
+ * A command that we decline, as we do all of them when stream.fast_copy is off, runs as usual and
+ * reaches the same routines of insert.c.  The two ways must differ in nothing but speed.
  */
 #include "postgres.h"
 
@@ -19,6 +19,7 @@
 #include "pgstat.h"
 #include "tcop/utility.h"
 #include "utils/acl.h"
+#include "utils/guc.h"
 #include "utils/rel.h"
 
 #include "catalog/streamdef.h"
@@ -27,14 +28,16 @@
 #include "ingest/copy/lines.h"
 #include "ingest/insert.h"
 
+static bool fast_copy = true;
+
 /* A command that will be refused is declined, so that PostgreSQL says why. */
 static bool
 takes_command(const CopyStmt *command)
 {
 	Oid role = command->is_program ? ROLE_PG_EXECUTE_SERVER_PROGRAM : ROLE_PG_READ_SERVER_FILES;
 
-	return command->is_from && command->whereClause == NULL && lines_support(command->options) &&
-		   !XactReadOnly && !IsInParallelMode() &&
+	return fast_copy && command->is_from && command->whereClause == NULL &&
+		   lines_support(command->options) && !XactReadOnly && !IsInParallelMode() &&
 		   (command->filename == NULL || has_privs_of_role(GetUserId(), role));
 }
 
@@ -150,6 +153,8 @@ on_utility(PlannedStmt *statement, const char *text, bool read_only, ProcessUtil
 								destination, completion);
 		return;
 	}
+	ereport(DEBUG1, errmsg_internal("COPY into stream \"%s\" uses the quick reader",
+									RelationGetRelationName(rel)));
 	count = run_copy(command, text, rel);
 	table_close(rel, NoLock);
 	if (completion != NULL)
@@ -158,12 +163,15 @@ on_utility(PlannedStmt *statement, const char *text, bool read_only, ProcessUtil
 }
 
 /*
- * A hook that was set before ours would never hear of the commands that we run, and it
- * may be there to audit them.  In that case we run none.
+ * A utility hook that was set before ours would never hear of the commands that we run, and it may
+ * be there to audit them.  So we install on_utility() only if there is no such hook.
  */
 void
 ingest_copy_init(void)
 {
+	DefineCustomBoolVariable("stream.fast_copy", "Enables the quick reader for COPY into streams.",
+							 "When off, PostgreSQL's own reader takes every line.", &fast_copy,
+							 true, PGC_USERSET, 0, NULL, NULL, NULL);
 	if (ProcessUtility_hook == NULL)
 		ProcessUtility_hook = on_utility;
 	else
