@@ -2,11 +2,10 @@
  * capture.h
  *	  Following a table: its changes in the log, and its rows at any point of the order.
  *
- * A table is captured together with its members: itself, and its partitions or
- * inheritance children at any depth.  A change is an event that has the columns
- * in use, and after them a byte of flags.  An update is a removal and then an
- * addition.  The table of a continuous view is logged in the same form, though
- * by the worker, and with all its columns.
+ * A captured table is a source.  Its members are the table itself, and its partitions or
+ * inheritance children at any depth.  A change is an event that has the columns which views use,
+ * and after them a byte of flags.  An update is a removal and then an addition.  The table of a
+ * continuous view is logged in the same form, though by the worker, and with all its columns.
  */
 #ifndef STREAM_CAPTURE_CAPTURE_H
 #define STREAM_CAPTURE_CAPTURE_H

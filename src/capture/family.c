@@ -50,7 +50,7 @@ capture_parents(Oid table)
 	return find_relatives(table, false, NULL);
 }
 
-/* The table and its descendants, each locked before its children are looked for */
+/* A table and its descendants.  Each is locked before its children are looked up. */
 List *
 capture_members(Oid table, Snapshot snapshot, LOCKMODE mode)
 {
@@ -74,8 +74,8 @@ capture_members(Oid table, Snapshot snapshot, LOCKMODE mode)
 }
 
 /*
- * The Registrations of the captured tables that a relation is a member of.  If
- * a child is given, it is taken to have these parents in place of its own.
+ * The Registrations of the captured tables that a relation is a member of.  If "child" is valid,
+ * answer as if its parents were its_parents; that gives the sources before an ALTER.
  */
 List *
 capture_sources_if(Oid member, Oid child, List *its_parents)

@@ -50,6 +50,7 @@ capture_is_own_catalog(Oid table)
 		   tables_installed();
 }
 
+/* Why a member cannot be captured, as the end of a sentence; or NULL */
 static const char *
 find_fault(Relation member, bool is_root)
 {
@@ -138,7 +139,7 @@ capture_has_triggers(Oid relid)
 	return result;
 }
 
-/* To follow a table takes only the right to read it, so its owner does this. */
+/* Create a trigger as the member's owner, since the view's owner need not have the right to. */
 static void
 create_trigger(Relation member, int index)
 {
@@ -186,6 +187,10 @@ capture_update_triggers(Oid relid)
 	relation_close(member, NoLock);
 }
 
+/*
+ * Make the members log what the inputs now ask for.  Chunks in memory have the old layout, so
+ * write them first.
+ */
 static void
 update_members(List *members)
 {
@@ -197,6 +202,7 @@ update_members(List *members)
 	CommandCounterIncrement();
 }
 
+/* A column's id in a source's log.  All the views of a table must use the same one. */
 static int
 choose_column_id(const Registration *source, const char *name)
 {
@@ -213,8 +219,8 @@ choose_column_id(const Registration *source, const char *name)
 }
 
 /*
- * Record that a view follows some columns of a table or of a continuous view.
- * This waits for the table's writers, so all later ones log those columns.
+ * Record that a view follows some columns of a table or of a continuous view.  Locking the members
+ * waits for the table's writers, so every later writer logs those columns.
  */
 void
 capture_add_reader(int64 view, Oid table, List *column_names)
@@ -246,7 +252,10 @@ capture_add_reader(int64 view, Oid table, List *column_names)
 	update_members(members);
 }
 
-/* A view of the source has gone: capture less, or nothing. */
+/*
+ * A view no longer reads a source.  Stop logging the columns that no other view needs, or stop
+ * capturing the table.
+ */
 void
 capture_release(int64 id)
 {

@@ -23,7 +23,7 @@ find_column(Relation table, const char *name)
 	return attnum;
 }
 
-/* The last of the columns and of the ids is left for the flags. */
+/* Fill in the last of "columns" and of "ids", which the caller has left for the flags. */
 static StreamDef *
 finish_layout(int64 source, Oid table, TupleDesc columns, int *ids)
 {
@@ -32,8 +32,10 @@ finish_layout(int64 source, Oid table, TupleDesc columns, int *ids)
 	return streamdef_make(source, table, columns, ids);
 }
 
-/* The layout that has the columns of some Inputs, each once and in order of id.  Any member knows
- * their types. */
+/*
+ * Make the layout that has the columns of some Inputs, each once and in order of id.  The types
+ * are taken from "member", which may be any member of the source.
+ */
 StreamDef *
 capture_layout(const Registration *source, Relation member, List *inputs)
 {
@@ -94,7 +96,7 @@ capture_map(const StreamDef *layout, Relation member)
 	return mapping;
 }
 
-/* These two replace what the buffer holds. */
+/* Encode a member's row as a change, replacing what "out" holds. */
 void
 capture_encode(const ColumnMap *mapping, TupleTableSlot *slot, int flags, StringInfo out)
 {
@@ -115,6 +117,7 @@ capture_encode(const ColumnMap *mapping, TupleTableSlot *slot, int flags, String
 	*bytes_extend(out, 1) = (char) (flags | mapping->flags);
 }
 
+/* Likewise, for values that are already in the layout's order */
 void
 capture_encode_row(const StreamDef *layout, const Datum *values, const bool *nulls, int flags,
 				   StringInfo out)

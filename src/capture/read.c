@@ -2,9 +2,9 @@
  * read.c
  *	  Reading a table's changes, and its rows as they were at a point of the order.
  *
- * Those rows are the ones that a scan finds, less the changes that the same
- * snapshot sees logged since.  So nothing of a table has to be stored for a
- * view, which can be filled or loaded while writers run.
+ * The rows at a point are those that a scan finds, with the changes undone that the same snapshot
+ * sees logged after that point.  So nothing of a table has to be stored for a view, which can be
+ * filled or loaded while writers run.
  */
 #include "postgres.h"
 
@@ -40,7 +40,9 @@ typedef struct Netting
 	MemoryContext garbage;
 } Netting;
 
-/* Pass on some of a transaction's changes, with their weights multiplied by a sign. */
+/*
+ * Send a transaction's additions, removals or both to the sink, with weights multiplied by "sign".
+ */
 static void
 read_pass(const ChangeReader *reader, LogReader *log, const LogTransaction *transaction, int which,
 		  int sign)
@@ -64,7 +66,10 @@ read_pass(const ChangeReader *reader, LogReader *log, const LogTransaction *tran
 		}
 }
 
-/* The sink is given rows without their flags, and none leaves before it has come. */
+/*
+ * Send a transaction's changes to the sink, without their flags.  If the log may have a row's
+ * removal before its addition, send all the additions first, so that no count goes negative.
+ */
 void
 capture_read_changes(const ChangeReader *reader, LogReader *log, const LogTransaction *transaction)
 {
@@ -73,7 +78,10 @@ capture_read_changes(const ChangeReader *reader, LogReader *log, const LogTransa
 		read_pass(reader, log, transaction, REMOVALS, 1);
 }
 
-/* Pass on some of all the changes after an arrival, and return how many there are. */
+/*
+ * Call read_pass() for each transaction after "arrival", whether or not a cut has placed it, and
+ * return the number of their changes.  If "which" is 0, only count.
+ */
 static int64
 read_later(const ChangeReader *reader, TimestampTz arrival, int which, int sign)
 {
@@ -131,7 +139,11 @@ scan_member(const ChangeReader *reader, Relation member)
 	MemoryContextDelete(garbage);
 }
 
-/* TRUNCATE and rewrites hide rows from older snapshots, so the locks must be older still. */
+/*
+ * Send every row to the sink.  TRUNCATE and rewrites hide rows from older snapshots, so each
+ * member must have been locked before the snapshot was taken.  A member that was attached in
+ * between has no lock, and raises an error that makes the worker try again.
+ */
 static void
 scan_members(const ChangeReader *reader)
 {
@@ -169,8 +181,9 @@ find_surplus(Netting *netting, ByteReader row, bool create)
 }
 
 /*
- * A change has to have the same bytes as its row gets from our scan.  But the form of
- * a value that is stored as text can depend on its writer's settings and version.
+ * Decode a logged row and encode it again, so that it has the same bytes as the scan gives it.  A
+ * value that is stored as text can have a form that depends on its writer's settings and version,
+ * and would then fail to match.
  */
 static ByteReader
 encode_anew(Netting *netting, ByteReader row)
@@ -210,6 +223,10 @@ take_scanned(void *arg, ByteReader row, int weight)
 		reader->sink(reader->arg, row, 1);
 }
 
+/*
+ * Send the rows as of "arrival": skip scanned rows that were added since, and add those that were
+ * removed since.
+ */
 static void
 scan_and_net(const ChangeReader *reader, TimestampTz arrival)
 {
@@ -244,7 +261,10 @@ scan_and_net(const ChangeReader *reader, TimestampTz arrival)
 	}
 }
 
-/* The caller took AccessShareLock on each member before it took the active snapshot. */
+/*
+ * Send a table's rows as of an arrival time to the sink.  Each member must be locked before the
+ * active snapshot is taken; scan_members() checks that it is locked.
+ */
 void
 capture_read_rows(const ChangeReader *reader, TimestampTz arrival)
 {
@@ -253,7 +273,9 @@ capture_read_rows(const ChangeReader *reader, TimestampTz arrival)
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	int64 changes;
 
-	/* A trigger on the table of a view may have written to this one. */
+	Assert(ActiveSnapshotSet());
+
+	/* A trigger on a view's table may have written to this table in our own transaction. */
 	log_append_flush();
 	CommandCounterIncrement();
 	PushCopiedSnapshot(GetActiveSnapshot());

@@ -34,7 +34,7 @@ typedef struct CacheEntry
 	bool valid;
 	MemoryContext context;
 	List *mappings;
-	TransactionId truncator; /* has logged all the rows of this storage as removed */
+	TransactionId truncator; /* see note_truncation() */
 	Oid storage;
 } CacheEntry;
 
@@ -76,7 +76,10 @@ prepare_backend(void)
 	MemoryContextSwitchTo(caller);
 }
 
-/* The member has its ancestors' columns, and its lock keeps them as they are. */
+/*
+ * A ColumnMap for each source.  A member has all its ancestors' columns, and the lock on the
+ * member keeps them from changing.
+ */
 static List *
 make_mappings(Relation member, List *sources)
 {
@@ -123,9 +126,13 @@ get_entry(Relation member)
 }
 
 /*
- * BEFORE TRUNCATE triggers that fire after ours may change rows that are about
- * to go, and that must not be logged.  New storage shows when they have gone.
- * Storage that this transaction made may be emptied in place, and shows nothing.
+ * Our BEFORE TRUNCATE trigger has logged every row as removed.  A user's BEFORE TRUNCATE trigger
+ * that fires later may still change rows, and logging those changes would remove rows twice or
+ * leave phantoms.  So awaits_truncation() suppresses logging until the member has new storage,
+ * which shows that the truncation has happened.
+ *
+ * A table whose storage this transaction made may be emptied in place, and logging would then
+ * never resume.  So nothing is suppressed if this transaction wrote the member's pg_class row.
  */
 static void
 note_truncation(CacheEntry *entry, Relation member)
@@ -153,9 +160,10 @@ awaits_truncation(CacheEntry *entry, Relation member)
 }
 
 /*
- * A trigger that runs a statement has that logged before the rest of its own.
- * So a row that this transaction wrote may be removed in the log before it is
- * added, and readers have to be told.
+ * Is a row's addition sure to precede its removal in the log?  If a user's trigger runs a
+ * statement, the inner statement's changes are logged before the rest of the outer one's.  So a
+ * row that this transaction wrote may be logged as removed before it is logged as added, which
+ * capture_read_changes() has to know.
  */
 static bool
 is_removed_in_order(TupleTableSlot *slot)
@@ -164,7 +172,10 @@ is_removed_in_order(TupleTableSlot *slot)
 		slot_getsysattr(slot, MinTransactionIdAttributeNumber, &(bool){false})));
 }
 
-/* Either row may be NULL. */
+/*
+ * Log an insertion, deletion or update; either row may be NULL.  An update that changes no
+ * captured column is left out.
+ */
 static void
 log_change(const ColumnMap *mapping, TupleTableSlot *old, TupleTableSlot *new)
 {
@@ -181,7 +192,10 @@ log_change(const ColumnMap *mapping, TupleTableSlot *old, TupleTableSlot *new)
 		log_append_change(mapping->layout, &new_row, true);
 }
 
-/* The caller's lock keeps writers out, so the latest snapshot sees all that has been logged. */
+/*
+ * Log every row as added, or as removed.  Writers are locked out, so the latest snapshot misses no
+ * change that has been logged.
+ */
 static void
 log_all_rows(Relation member, List *mappings, int flags)
 {
@@ -191,6 +205,7 @@ log_all_rows(Relation member, List *mappings, int flags)
 	TableScanDesc scan;
 	ListCell *cell;
 
+	Assert(CheckRelationLockedByMe(member, ShareRowExclusiveLock, true));
 	CommandCounterIncrement();
 	PushActiveSnapshot(GetLatestSnapshot());
 	scan = table_beginscan(member, GetActiveSnapshot(), 0, NULL);

@@ -2,10 +2,10 @@
  * dependencies.c
  *	  What in PostgreSQL's catalogs a definition rests on, and whether that has changed.
  *
- * A loaded view has copied the queries, owners and options of plain views, and what
- * functions and aggregates are.  Invalidation messages could not tell it when to
- * look again: every ANALYZE sends some, and to load a view is costly.  So it keeps
- * the versions of those catalog rows, and compares them at each step.
+ * A loaded view has copied the queries, owners and options of plain views, and the properties of
+ * functions and aggregates.  Invalidation messages cannot say when to load it again, since every
+ * ANALYZE sends some and loading is costly.  So the view keeps the versions of those catalog rows,
+ * and compares them at each step.
  *
  * Versions must be taken before the plan is built.  A change in between then costs
  * a needless reload, and is not missed.
@@ -31,7 +31,7 @@
 #include "catalog/dependencies.h"
 #include "support/role.h"
 
-/* The transaction that last changed a cached row, which is released; 0 if there is none */
+/* The xmin of a syscache tuple, which this releases; 0 if there is no tuple */
 static uint64
 writer_of(HeapTuple tuple)
 {
@@ -167,7 +167,7 @@ select_versioned(List *dependencies, bool row_types)
 	return selected;
 }
 
-/* Those that a plan copies something from */
+/* The dependencies that a plan copies something from */
 List *
 dependencies_copied(List *dependencies)
 {

@@ -63,7 +63,10 @@ function_is_written_in_c(Oid function)
 	return result;
 }
 
-/* Only a superuser could have written a look-alike in C. */
+/*
+ * Is this our function stream.<name>?  Requiring C rules out look-alikes, which only a superuser
+ * could write in it.
+ */
 bool
 marker_is_function(Oid function, const char *name)
 {

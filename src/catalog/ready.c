@@ -63,8 +63,8 @@ ready_is_set(void)
 }
 
 /*
- * Run utility commands as the extension's owner, a superuser, whoever has caused the
- * need.  They pass for parts of another command, and so fire no event trigger.
+ * Run utility commands as the extension's owner, a superuser, whoever the current user is.  They
+ * run as subcommands, and so fire no event trigger.
  */
 static void
 run_as_owner(const char *commands)

@@ -150,8 +150,9 @@ streamdef_make(int64 id, Oid relid, TupleDesc columns, int *column_ids)
 }
 
 /*
- * A stream that has just been restored without the registry is registered by a worker,
- * a moment after the restore has ended: see worker/unstarted.c.  So wait that moment.
+ * Find a stream's registry entry.  A stream that was restored without the registry is registered
+ * by worker/unstarted.c, a moment after the restore has ended.  So if the table looks like a
+ * stream, wait a little rather than fail the first INSERT.
  */
 static bool
 find_registration(Relation rel, Registration *entry)

@@ -51,8 +51,9 @@ viewdef_added_columns(const ViewDef *view)
 }
 
 /*
- * Places in the table count from 0.  The added columns follow those that the
- * query had at first, and any that it has gained follow them.
+ * The position in the view's table of a column of its query; both count from 0.  The columns that
+ * the output adds come after the query's original columns, and before any that a replacement has
+ * added.
  */
 static inline int
 viewdef_place(const ViewDef *view, int column)

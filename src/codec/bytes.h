@@ -77,7 +77,7 @@ bytes_done(const ByteReader *in)
 	return in->next == in->end;
 }
 
-/* Before walking records of which each says where the next begins */
+/* Prefetch a chain of records, each of which says where the next begins. */
 static pg_attribute_always_inline void
 bytes_prefetch(ByteReader in)
 {

@@ -26,7 +26,10 @@ row_codec_for(TupleDesc columns)
 	return codec;
 }
 
-/* The usual values go through a pointer of our own, which the compiler can keep in a register. */
+/*
+ * Append a row.  Common values are written through a local pointer, which the compiler can keep in
+ * a register.
+ */
 void
 row_encode(const RowCodec *codec, const Datum *values, const bool *nulls, StringInfo out)
 {

@@ -13,6 +13,7 @@
 #include "nodes/makefuncs.h"
 #include "optimizer/optimizer.h"
 #include "rewrite/rewriteHandler.h"
+#include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -25,8 +26,9 @@
 #include "log/order.h"
 
 /*
- * Stored events may still have the id of a dropped column, of which a dump keeps
- * no trace.  So a new id is drawn from those that CREATE STREAM never gives.
+ * Stored events may still have the id of a dropped column, of which a dump keeps no trace.  Giving
+ * that id to a new column would revive the old values.  So a new id is drawn at random, from a
+ * range that CREATE STREAM never uses.
  */
 #define FIRST_ADDED_ID 2048
 #define LAST_ADDED_ID ((1 << 28) - 1)
@@ -50,7 +52,7 @@ choose_id(Oid relid)
 	return id;
 }
 
-/* The stream is locked, so no other transaction is writing to it. */
+/* Does a stream retain any event?  add_column_to_stream()'s lock keeps other writers out. */
 static bool
 has_events(int64 source)
 {
@@ -68,7 +70,10 @@ has_events(int64 source)
 	return found;
 }
 
-/* A default that differs from event to event cannot stand for them all. */
+/*
+ * The new column's value in existing events: its default, unless that is generated or volatile and
+ * so would differ from event to event.
+ */
 static Const *
 value_for_old_events(Relation rel, Form_pg_attribute column)
 {
@@ -128,6 +133,7 @@ add_column_to_stream(const Statement *statement, const Registration *entry, Alte
 	char *name = pstrdup(column->colname);
 	char *missing;
 
+	Assert(CheckRelationOidLockedByMe(entry->relation, AccessExclusiveLock, false));
 	if (change->missing_ok && get_attnum(entry->relation, name) > 0)
 	{
 		ereport(NOTICE, errcode(ERRCODE_DUPLICATE_COLUMN),
@@ -136,7 +142,7 @@ add_column_to_stream(const Statement *statement, const Registration *entry, Alte
 		return;
 	}
 
-	/* Events that this transaction holds back have the old columns. */
+	/* Our chunks in memory have the old layout, and must take no rows of the new one. */
 	log_append_flush();
 	stream_table_prepare_column(statement, column, choose_id(entry->relation));
 	execute_alter_table(statement, entry->relation, AT_AddColumn, NULL, (Node *) column);

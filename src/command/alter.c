@@ -135,7 +135,9 @@ apply_change(const Statement *statement, Registration *entry, AlterTableCmd *cha
 		execute_change(statement, entry->relation, change);
 }
 
-/* Setting a view's options lets its readers be. */
+/*
+ * Changing only a view's options must keep the worker out, but need not block the view's readers.
+ */
 static LOCKMODE
 lock_for(List *changes, bool view)
 {
@@ -184,7 +186,7 @@ run_rename(const Statement *statement, RenameStmt *rename, bool view)
 	execute_utility(statement, (Node *) query);
 }
 
-/* It is parsed as DROP TABLE, for the sake of its name. */
+/* PAUSE or RESUME.  The statement is parsed as DROP TABLE, only to get at the name. */
 static void
 pause_or_resume(Statement *statement, const Token *action, bool view)
 {
@@ -197,7 +199,7 @@ pause_or_resume(Statement *statement, const Token *action, bool view)
 	statement_overwrite(statement, action, action, "");
 	parsed = castNode(DropStmt, statement_parse(statement, VIEW_HINT));
 
-	/* The lock waits for a step that is under way, and lets readers be. */
+	/* The lock waits for a step that is under way, and does not block the view's readers. */
 	if (!target_find_owned(makeRangeVarFromNameList(linitial(parsed->objects)), true, true,
 						   ShareRowExclusiveLock, parsed->missing_ok, &entry))
 		return;

@@ -14,7 +14,7 @@
 
 #define STREAM_HINT "Write CREATE STREAM name (columns) WITH (options), or AS a query."
 
-/* Does AS follow?  Otherwise nothing but WITH may follow the columns. */
+/* Is this CREATE STREAM ... AS?  If not, check that nothing but WITH follows the columns. */
 static bool
 is_derived(const Statement *statement, const Token *token)
 {

@@ -90,7 +90,10 @@ analyze_query(const Statement *statement, Node *query)
 	return analyzed;
 }
 
-/* Is there a view to replace?  The lock keeps out other statements, and lets the worker be. */
+/*
+ * Find the view that OR REPLACE replaces, if there is one.  The lock keeps out other statements,
+ * but not the worker.
+ */
 static bool
 find_replaced(RangeVar *name, Registration *entry)
 {

@@ -45,7 +45,7 @@ by_text(const ListCell *left, const ListCell *right)
 	return strcmp(lfirst(left), lfirst(right));
 }
 
-/* A sentence for each view and trigger of ours that reads an object, and is not going with it */
+/* A sentence for each view or trigger that reads an object, leaving out the views in "going" */
 static List *
 describe_readers(const Registration *entry, List *going)
 {
@@ -68,7 +68,10 @@ describe_readers(const Registration *entry, List *going)
 	return lines;
 }
 
-/* PostgreSQL would refuse too, but speak of foreign tables and of the views that hold queries. */
+/*
+ * Refuse to drop what others read.  PostgreSQL would refuse too, but its message would speak of
+ * foreign tables and of the views that hold queries.
+ */
 static void
 check_no_readers(Oid relid, List *going)
 {
@@ -88,7 +91,10 @@ check_no_readers(Oid relid, List *going)
 				errhint("Use DROP ... CASCADE to drop the dependent objects too."));
 }
 
-/* For any other dependant PostgreSQL's detail will do, under a message in our terms. */
+/*
+ * Drop the streams or the views' tables.  If some other object depends on one, keep PostgreSQL's
+ * detail but word the message in our terms.
+ */
 static void
 drop_tables(const Statement *statement, bool views, List *names, DropBehavior behavior)
 {
@@ -138,14 +144,15 @@ drop_owned(const Statement *statement, bool views, List *names, const DropStmt *
 	foreach(cell, parsed->behavior == DROP_RESTRICT ? going : NIL)
 		check_no_readers(lfirst_oid(cell), going);
 
-	/* Without CASCADE, dropping a view's query leaves its table to us. */
+	/* Drop the queries without CASCADE, or ddl/hooks.c would drop their tables too. */
 	drop_relations(statement, OBJECT_VIEW, definitions, DROP_RESTRICT);
 	drop_tables(statement, views, relations, parsed->behavior);
 }
 
 /*
- * The owner of a view that is not the user's, but reads a relation that is; else
- * InvalidOid.  Its own schema cannot hide it, so the user needs no USAGE on that.
+ * If "name" is another user's view that reads a relation of the current user's, return the view's
+ * owner; otherwise InvalidOid.  The lookup needs no USAGE on the view's schema, since its owner
+ * could otherwise hide it there.
  */
 static Oid
 owner_of_reader(List *name, Oid *relid)
@@ -166,7 +173,10 @@ owner_of_reader(List *name, Oid *relid)
 	return InvalidOid;
 }
 
-/* A view holds its sources' changes and locks their owners' commands out, so they may drop it. */
+/*
+ * A view retains its sources' changes and blocks their owners' commands.  So the owner of a source
+ * may drop the view, and does so in the name of the view's owner.
+ */
 void
 command_drop(Statement *statement, bool views)
 {

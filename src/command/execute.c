@@ -40,6 +40,7 @@ run_planned(const Statement *statement, PlannedStmt *planned)
 	CommandCounterIncrement();
 }
 
+/* Run a utility command as if the user had typed it. */
 void
 execute_utility(const Statement *statement, Node *utility)
 {
@@ -51,7 +52,7 @@ execute_utility(const Statement *statement, Node *utility)
 	run_planned(statement, planned);
 }
 
-/* Run a command that src/ddl/ would refuse from anyone else. */
+/* Run a utility command that ddl/protect.c would refuse from anyone else. */
 void
 execute_own_command(const Statement *statement, Node *utility)
 {
@@ -69,6 +70,7 @@ execute_own_command(const Statement *statement, Node *utility)
 	PG_END_TRY();
 }
 
+/* Run a statement of a block that is plain SQL, discarding any rows. */
 void
 execute_ordinary(Statement *statement)
 {
@@ -97,6 +99,7 @@ execute_ordinary(Statement *statement)
 	}
 }
 
+/* Run ALTER TABLE with one subcommand, as our own command. */
 void
 execute_change(const Statement *statement, Oid relid, AlterTableCmd *change)
 {

@@ -2,9 +2,9 @@
  * replace_view.c
  *	  CREATE OR REPLACE CONTINUOUS VIEW, where the view exists; and changing its options.
  *
- * The table stays, and so does the view's id, with all that is stored under it.
- * The definition and the inputs change here and now.  view/replace.c decides what
- * the worker is to do about the table's rows and the state.
+ * The table stays, and so does the view's id, with all that is stored under it.  The definition
+ * and the inputs change in this transaction.  view/replace.c decides what the worker is to do
+ * about the table's rows and the state.
  */
 #include "postgres.h"
 
@@ -96,7 +96,10 @@ check_columns(const Redefinition *change, List *names)
 	return list_copy_tail(view_table_define_columns(columns), natts);
 }
 
-/* The locks keep another statement from closing the circle meanwhile. */
+/*
+ * Refuse a query that reads the view's own result, directly or not.  Each source is locked, so
+ * that no concurrent replacement can complete a cycle.
+ */
 static void
 check_not_circular(const Redefinition *change)
 {
@@ -134,7 +137,10 @@ add_columns(const Statement *statement, Oid table, List *columns)
 		execute_alter_table(statement, table, AT_AddColumn, NULL, lfirst(cell));
 }
 
-/* The old query goes unregistered, lest the view be taken to go with it. */
+/*
+ * Store the new query in place of the old.  The old one is unregistered first, or ddl/hooks.c
+ * would take its drop for a drop of the continuous view.
+ */
 static void
 replace_definition(const Statement *statement, Registration *entry, Node *query,
 				   const ViewPlan *plan)
@@ -149,7 +155,10 @@ replace_definition(const Statement *statement, Registration *entry, Node *query,
 	CommandCounterIncrement();
 }
 
-/* The old inputs stay a while under a spare id, so that columns keep their ids in the log. */
+/*
+ * Register the new plan's inputs.  Meanwhile the old ones are kept under a spare id, or
+ * capture_add_reader() could give a column another id than it has in the log.
+ */
 static void
 replace_inputs(int64 view, const ViewPlan *plan)
 {
@@ -181,7 +190,10 @@ announce(Registration *entry)
 	log_append_definitions_changed();
 }
 
-/* Before the new query is planned: it takes over what belongs to the table. */
+/*
+ * Before the new query is planned, give its ViewDef the old view's table, owner and order of
+ * columns.
+ */
 void
 replace_view_begin(const Registration *entry, ViewDef *view)
 {
@@ -200,7 +212,10 @@ replace_view_begin(const Registration *entry, ViewDef *view)
 							(Node *) makeString(psprintf("%d", view->options.first_columns)), -1));
 }
 
-/* The caller has locked the view against other statements, but not against the worker. */
+/*
+ * Replace a view's query with a planned one.  The worker may run the view until we take
+ * AccessExclusiveLock below.
+ */
 void
 replace_view_finish(const Statement *statement, const Registration *entry,
 					const CreateTableAsStmt *parsed, const ViewPlan *plan)
@@ -209,17 +224,18 @@ replace_view_finish(const Statement *statement, const Registration *entry,
 						   .force = plan->view->options.force};
 	List *columns = check_columns(&change, parsed->into->colNames);
 
+	Assert(CheckRelationOidLockedByMe(entry->relation, ShareUpdateExclusiveLock, true));
 	view_table_check_retention(statement, plan);
 	check_not_circular(&change);
 	change.change = plan_compare_queries(change.before, plan);
 	view_replace_await_tables(&change);
 	LockRelationOid(entry->relation, AccessExclusiveLock);
 
-	/* Until now the worker could rebuild the view, and count that as a resume. */
+	/* Read the entry again: the worker may have rebuilt the view, which changes "resumes". */
 	registry_find(entry->relation, &change.entry);
 	view_replace_record(&change);
 
-	/* What carries on must go on meaning the same. */
+	/* State that is carried over was computed under the old settings, so keep those. */
 	if (change.change != QUERY_DIFFERS)
 		unconstify(ViewDef *, plan->view)->settings = change.before->view->settings;
 	add_columns(statement, entry->relation, columns);
@@ -229,7 +245,7 @@ replace_view_finish(const Statement *statement, const Registration *entry,
 	view_table_index_for_retention(statement, plan);
 }
 
-/* The options are all that the view is to have.  The caller has locked the worker out. */
+/* Give a view a new and complete list of options. */
 void
 replace_view_options(const Statement *statement, const Registration *entry, List *options)
 {
@@ -238,6 +254,7 @@ replace_view_options(const Statement *statement, const Registration *entry, List
 	Redefinition change = {*entry, plan_build(before, NULL), .change = QUERY_SAME};
 	OptionChange effect;
 
+	Assert(CheckRelationOidLockedByMe(entry->relation, ShareRowExclusiveLock, true));
 	after.stored_options = options;
 	after.options = options_for_view(statement->pstate, options);
 	change.after = plan_build(&after, NULL);
@@ -253,7 +270,7 @@ replace_view_options(const Statement *statement, const Registration *entry, List
 		view_replace_await_tables(&change);
 	}
 
-	/* A dump under way has the state as of its snapshot, but may read the query later. */
+	/* Wait for dumps, which could otherwise pair the old state with the new options. */
 	if (effect >= OPTION_CHANGES_STATE)
 		LockRelationOid(entry->relation, AccessExclusiveLock);
 	view_replace_record(&change);

@@ -35,7 +35,7 @@ event_time_name(DefElem *option)
 									  : defGetString(option);
 }
 
-/* The id names the column in stored events. */
+/* Check a column's constraints, and give it the id that names it in stored events. */
 void
 stream_table_prepare_column(const Statement *statement, ColumnDef *column, int id)
 {
@@ -89,7 +89,7 @@ check_event_time(const Statement *statement, Oid relid, DefElem *option)
 			parser_errposition(statement->pstate, option->location));
 }
 
-/* The statement has the stream's columns and options, and its name is settled. */
+/* Create the foreign table that has a CreateStmt's columns and options, and return its OID. */
 Oid
 stream_table_create(const Statement *statement, const CreateStmt *table)
 {
@@ -97,6 +97,7 @@ stream_table_create(const Statement *statement, const CreateStmt *table)
 	DefElem *event_time = options_for_stream(statement->pstate, table->options).event_time;
 	Oid relid;
 
+	Assert(table->relation->schemaname != NULL);
 	create->base = *table;
 	create->base.type = T_CreateForeignTableStmt;
 	prepare_columns(statement, create->base.tableElts, event_time_name(event_time));

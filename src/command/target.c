@@ -18,7 +18,10 @@ target_noun(bool view)
 	return view ? "continuous view" : "stream";
 }
 
-/* Find and lock an object of ours that the user owns.  A derived stream may pass for a view. */
+/*
+ * Find and lock a stream, or else a continuous view, that the user owns.  With derived_too, a
+ * derived stream is accepted as a view.  Returns false only if missing_ok.
+ */
 bool
 target_find_owned(const RangeVar *name, bool view, bool derived_too, LOCKMODE mode, bool missing_ok,
 				  Registration *entry)
@@ -54,7 +57,10 @@ target_name(Oid relid)
 	return makeRangeVar(get_namespace_name(get_rel_namespace(relid)), get_rel_name(relid), -1);
 }
 
-/* Settle the new object's schema, and say whether IF NOT EXISTS applies. */
+/*
+ * Fill in the schema of a new object's name.  Returns true if the object exists and IF NOT EXISTS
+ * applies.
+ */
 bool
 target_skips_existing(RangeVar *name, bool if_not_exists, const Statement *statement)
 {

@@ -89,7 +89,10 @@ take_target(Parser *parser)
 	return target;
 }
 
-/* Parse the parenthesis that is next as the end of a statement with a shorter head than ours. */
+/*
+ * Parse the parenthesized text that comes next as the end of a statement that begins with "head".
+ * The head must fit in front of it.
+ */
 static Node *
 take_parenthesis(Parser *parser, const char *head)
 {
@@ -102,13 +105,17 @@ take_parenthesis(Parser *parser, const char *head)
 	require(parser, token_is(parser->next, ")"));
 	length = parser->next++->end - opening->start;
 
+	Assert(strlen(head) <= (size_t) opening->start);
 	memset(statement->lowered, ' ', strlen(statement->text));
 	memcpy(statement->lowered, head, strlen(head));
 	memcpy(statement->lowered + opening->start, statement->text + opening->start, length);
 	return statement_parse(statement, parser->hint);
 }
 
-/* The lock keeps two commands from making triggers of one name, and lets producers be. */
+/*
+ * Fill in target->source.  CREATE passes a lock mode that keeps two commands from making triggers
+ * of one name, and does not block producers.
+ */
 static bool
 find_stream(Target *target, LOCKMODE mode, bool missing_ok)
 {
@@ -149,7 +156,7 @@ find_function(List *name, Oid stream, bool per_transaction)
 	return function;
 }
 
-/* For the errors that an ordinary trigger's condition would get, with their positions */
+/* Raise the errors that an ordinary trigger's WHEN condition would get, with their positions. */
 static void
 check_condition(const Statement *statement, Oid stream, Node *condition)
 {
@@ -195,7 +202,7 @@ create_definition(const Statement *statement, const Target *target, SelectStmt *
 	execute_utility(statement, (Node *) view);
 	definition = RangeVarGetRelid(view->view, NoLock, false);
 
-	/* Meet now the errors that the worker would: constants, and privileges. */
+	/* Raise now the errors that the worker would meet: failing constants, and privileges. */
 	trigger = triggerdef_read(definition);
 	ExecInitExpr(expression_planner(trigger->condition), NULL);
 	ddl_register_trigger(definition, trigger, target->source.id);

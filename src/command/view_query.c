@@ -20,7 +20,10 @@
 #include "plan/nodetype.h"
 #include "support/role.h"
 
-/* Meet now the errors that the worker would: constants, and the owner's privileges. */
+/*
+ * Raise now, as the view's owner, the errors that the worker would meet: missing privileges, and
+ * constant expressions that fail.
+ */
 void
 view_query_rehearse(const ViewPlan *plan)
 {
@@ -60,6 +63,7 @@ view_query_choose_name(Oid table)
 	return plan_unique_name(name, taken);
 }
 
+/* Create the plain view that holds a raw query (see catalog/marker.h), and return its OID. */
 Oid
 view_query_store(const Statement *statement, Node *query, const ViewPlan *plan)
 {

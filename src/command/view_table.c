@@ -83,7 +83,7 @@ create_table(const Statement *statement, CreateStmt *create, const ViewPlan *pla
 {
 	bool appends = plan->view->output != OUTPUT_TABLE;
 
-	/* Either gives the table a replica identity, which a publication needs. */
+	/* A publication needs a replica identity: this key, or REPLICA IDENTITY FULL below. */
 	if (appends)
 	{
 		Constraint *key = makeNode(Constraint);
@@ -94,7 +94,7 @@ create_table(const Statement *statement, CreateStmt *create, const ViewPlan *pla
 		create->tableElts = lappend(create->tableElts, key);
 	}
 
-	/* Leave room to update every row in its own page, if all stay live. */
+	/* Leave room for a second version of every row in its page, so that updates are HOT. */
 	if (!appends && updates_in_place(plan))
 		create->options = list_make1(makeDefElem("fillfactor", (Node *) makeInteger(45), -1));
 	execute_utility(statement, (Node *) create);
@@ -138,7 +138,9 @@ view_table_check_retention(const Statement *statement, const ViewPlan *plan)
 							   options_find(plan->view->stored_options, "retention")->location));
 }
 
-/* The worker finds the windows that are too old through an index. */
+/*
+ * Create the index by which the worker finds expired windows, if the view needs one and has none.
+ */
 void
 view_table_index_for_retention(const Statement *statement, const ViewPlan *plan)
 {
@@ -157,7 +159,10 @@ view_table_index_for_retention(const Statement *statement, const ViewPlan *plan)
 	execute_utility(statement, (Node *) index);
 }
 
-/* The name of the column that has the time of a derived stream's events, or NULL */
+/*
+ * The name of the column that has a derived stream's event time, or NULL.  This may add the column
+ * to "create".
+ */
 static char *
 choose_event_time(const ViewPlan *plan, CreateStmt *create)
 {

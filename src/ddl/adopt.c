@@ -2,9 +2,9 @@
  * adopt.c
  *	  Starting streams, views and triggers after a restore.
  *
- * A full dump brings the registry along.  A dump of the schema alone, or of some
- * schemas, has just the definitions, which are registered here as new objects.
- * Anyone can write such a definition by hand, so a bad one costs only itself.
+ * A full dump brings the registry along.  A dump of the schema alone, or of some schemas, has just
+ * the definitions, which are registered here as new objects.  Anyone can write such a definition
+ * by hand, so an error in one must not keep the others from starting.
  */
 #include "postgres.h"
 
@@ -41,7 +41,7 @@ typedef struct Adoption
 	List *outputs;
 } Adoption;
 
-/* Only a table whose columns all have ids */
+/* The foreign tables of our server whose columns all have ids */
 static const char *const find_streams =
 	"SELECT c.oid FROM pg_foreign_table t"
 	" JOIN pg_foreign_server s ON s.oid = t.ftserver AND s.srvname = 'stream'"
@@ -93,7 +93,10 @@ adopt_trigger(Oid definition, List *outputs)
 		ddl_register_trigger(definition, trigger, stream.id);
 }
 
-/* Its table must have been restored as far as its guard, which comes after the rows. */
+/*
+ * Register a view, if its table is among "outputs".  A table is there only once its guard trigger
+ * has been restored, and so the worker cannot fill a table whose rows are still to come.
+ */
 static void
 adopt_view(Oid definition, List *outputs)
 {
@@ -105,7 +108,10 @@ adopt_view(Oid definition, List *outputs)
 		ddl_register_view(definition);
 }
 
-/* Only a superuser who is restoring a dump vouches for the tables that its views capture. */
+/*
+ * Register what a view reads.  The owner's right to capture tables is checked, unless a superuser
+ * is restoring the dump and so vouches for it.
+ */
 static void
 adopt_inputs(Oid definition, List *outputs)
 {
@@ -128,7 +134,10 @@ adopt_one(void *arg)
 	adoption->adopt(adoption->definition, adoption->outputs);
 }
 
-/* A view that gets no inputs fails when it is loaded, and so shows in stream.views. */
+/*
+ * Adopt each definition, turning errors into warnings.  A view whose inputs could not be
+ * registered fails when it is loaded, and so shows in stream.views.
+ */
 static void
 try_each(AdoptFunction adopt, List *definitions, List *outputs)
 {

@@ -64,7 +64,10 @@ check_sources(List *sources)
 		capture_check(((const Registration *) lfirst(cell))->relation);
 }
 
-/* A table's parents have changed.  With multiple inheritance, its sources need not have. */
+/*
+ * A table's parents have changed.  Log its members' rows as leaving the sources that they are no
+ * longer in, and as joining the new ones.  With multiple inheritance there may be neither.
+ */
 static void
 follow_parents(Oid child, List *old_parents)
 {
@@ -143,9 +146,10 @@ table_of_toast_index(Oid index)
 }
 
 /*
- * A table is dropped part by part.  Its rows must be logged as removed while it
- * is still whole: so when our trigger or the index of its TOAST table goes,
- * whichever is first.  *done lists the tables that have been seen to.
+ * A trigger or a relation is about to be dropped.  PostgreSQL drops a table part by part, and a
+ * member's rows must be logged as removed while they can still be read.  So do that when our row
+ * trigger or the index of the member's TOAST table goes, whichever is first.  *done lists the
+ * members that have been logged.
  */
 void
 ddl_before_member_drop(Oid class, Oid object, List **done)
@@ -166,6 +170,7 @@ ddl_before_member_drop(Oid class, Oid object, List **done)
 		capture_log_rows(member, sources, CHANGE_REMOVES);
 }
 
+/* A column's name as the current command has left it, which the syscache does not show yet */
 static char *
 newest_name(Oid relid, AttrNumber attnum)
 {
@@ -208,7 +213,7 @@ has_whole_row(Node *node, const Oid *type)
 	return expression_tree_walker(node, has_whole_row, (void *) type);
 }
 
-/* In its own query, or in a plain view's */
+/* Does a definition use a table's whole row, in its own query or through a plain view? */
 static bool
 reads_whole_rows(Oid definition, Oid table)
 {
@@ -229,7 +234,10 @@ reads_whole_rows(Oid definition, Oid table)
 	return found;
 }
 
-/* A column has just been altered, and the caches still have it as it was. */
+/*
+ * A column has just been altered.  If it was renamed, rename it in the inputs too.  The syscache
+ * still has the old name.
+ */
 void
 ddl_follow_rename(Oid relid, AttrNumber attnum)
 {
@@ -245,7 +253,7 @@ ddl_follow_rename(Oid relid, AttrNumber attnum)
 	if (old_name == NULL || new_name == NULL || strcmp(old_name, new_name) == 0)
 		return;
 
-	/* A whole row shows its columns' names, as to_jsonb does. */
+	/* to_jsonb() of a whole row shows the names, so the view's existing results would be stale. */
 	foreach(cell, inputs_of_source(entry.id))
 	{
 		const Input *input = lfirst(cell);
@@ -259,7 +267,10 @@ ddl_follow_rename(Oid relid, AttrNumber attnum)
 	inputs_rename(entry.id, old_name, new_name);
 }
 
-/* A view that reads whole rows would lack a new column, for all the rows that it has. */
+/*
+ * Refuse a new column if a view reads the table's whole rows: the rows that the view has would
+ * lack it.
+ */
 static void
 check_whole_rows(Oid table)
 {
@@ -288,7 +299,10 @@ check_whole_rows(Oid table)
 	}
 }
 
-/* A rewrite fires no trigger, and PostgreSQL protects only the columns that a query names. */
+/*
+ * Refuse to rewrite a captured column, since a rewrite fires no trigger.  PostgreSQL protects the
+ * columns that a query names, but not those read through a whole row.
+ */
 static void
 check_not_captured(const char *what, Oid member, const char *column)
 {
@@ -306,9 +320,9 @@ check_not_captured(const char *what, Oid member, const char *column)
 }
 
 /*
- * A command that names one of our triggers is refused.  After one that enables
- * or disables them all, as a bulk load may, ours are simply set as they were.
- * So they are after a restore that is cleaning up, which will drop the view too.
+ * See that a member still has its capture triggers.  If the command named one of them, refuse it.
+ * If it enabled or disabled all triggers, as a bulk load may, set ours as they were.  Do that too
+ * for pg_restore --clean, which will go on to drop the view.
  */
 static void
 check_triggers(Oid member, bool by_name)

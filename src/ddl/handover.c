@@ -18,8 +18,9 @@
 #include "ddl/handover.h"
 
 /*
- * To make a local table, Citus drops the view's query and puts a copy in the
- * table's place.  The registry then knows neither, but the copy has the guard.
+ * Has a table the guard trigger of a continuous view?  To make a local table, Citus drops the
+ * view's query and replaces the table with a copy.  The registry then knows neither, so only the
+ * guard identifies the copy.
  */
 static bool
 has_guard(Oid relid)
@@ -79,10 +80,9 @@ check_not_needed(Oid table, const char *kind)
 }
 
 /*
- * The extensions take a table over in function calls, which no hook of ours
- * sees, so we check before the commit.  Each such call invalidates some cache,
- * though not always the table's.  An ordinary write invalidates none, and so
- * costs only the first test here.
+ * Citus and TimescaleDB take a table over in function calls, which no hook of ours sees, so we
+ * check before the commit.  Each such call invalidates some cache, though not always the table's.
+ * An ordinary write invalidates none, and so returns at the first test.
  */
 static void
 on_transaction(XactEvent event, void *arg)

@@ -137,8 +137,9 @@ on_object_access(ObjectAccessType access, Oid class, Oid object, int column, voi
 }
 
 /*
- * A continuous view goes with what it reads.  But where DROP VIEW on its query is
- * allowed, it leaves an ordinary table, which pg_restore --clean expects to find.
+ * After a command, drop the tables of the views whose queries went by CASCADE, stop capturing what
+ * only they read, and check the dropped columns.  A DROP without CASCADE leaves such a table as an
+ * ordinary one, which pg_restore --clean expects to find.
  */
 static void
 finish_drops(Effects *gone)
@@ -151,7 +152,7 @@ finish_drops(Effects *gone)
 
 	if (gone->orphans != NIL || gone->columns != NIL)
 		CommandCounterIncrement();
-	/* The lists grow as views on these views go. */
+	/* Dropping an orphan may drop the views on it, which adds to gone->orphans. */
 	running = gone;
 	PG_TRY();
 	{
@@ -226,7 +227,10 @@ database_needed(const Node *command)
 	}
 }
 
-/* Only someone who could run the command gets to stop the worker. */
+/*
+ * Stop the workers of a database that a command needs to itself.  Check privileges first, or
+ * anyone could stop them with a command that is bound to fail.
+ */
 static void
 clear_database(const Node *command)
 {
@@ -241,7 +245,7 @@ clear_database(const Node *command)
 static void
 notify_workers(const Node *command)
 {
-	/* A copy has its template's streams, and ALTER may allow connections. */
+	/* A new database has its template's streams, and ALTER DATABASE may allow connections. */
 	if (IsA(command, CreatedbStmt) || IsA(command, AlterDatabaseStmt))
 		wakeup_at_commit(WAKEUP_DATABASES);
 
@@ -250,7 +254,7 @@ notify_workers(const Node *command)
 		strcmp(((const AlterExtensionStmt *) command)->extname, "stream") == 0 && ready_exists())
 		log_append_definitions_changed();
 
-	/* We cannot tell what a prepared transaction did. */
+	/* We cannot tell what a prepared transaction did, so assume that it wrote events. */
 	if (IsA(command, TransactionStmt) &&
 		((const TransactionStmt *) command)->kind == TRANS_STMT_COMMIT_PREPARED)
 	{
@@ -279,7 +283,7 @@ on_utility(PlannedStmt *statement, const char *text, bool read_only, ProcessUtil
 		return;
 	}
 
-	/* All of these but RENAME are refused inside a transaction. */
+	/* Apart from RENAME, the commands of database_needed() fail inside a transaction block. */
 	if (IsA(command, RenameStmt) || (context == PROCESS_UTILITY_TOPLEVEL && !IsTransactionBlock()))
 		clear_database(command);
 

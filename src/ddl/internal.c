@@ -32,7 +32,10 @@
 static ProcessUtility_hook_type next_process_utility;
 static object_access_hook_type next_object_access;
 
-/* Our own scripts and pg_upgrade are what make the tables. */
+/*
+ * Refuse to do something to one of our tables, except in our own scripts and in pg_upgrade, which
+ * create them.
+ */
 static void
 refuse_if_ours(Oid table, const char *what)
 {
@@ -108,7 +111,7 @@ check_index(const IndexStmt *index)
 		refuse_by_name(index->relation, "create a partial or expression index on");
 }
 
-/* This is the only trigger that our tables may have, since it is disabled. */
+/* Create a trigger with pg_repack's name.  It is disabled, so on_object_access() allows it. */
 static void
 create_decoy(Oid table)
 {

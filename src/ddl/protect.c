@@ -29,7 +29,7 @@
 
 const Node *ddl_own_command;
 
-/* A dropped column, and who cannot do without it */
+/* A column that is being dropped, and the views that need it */
 struct ColumnLoss
 {
 	Oid relation;
@@ -75,13 +75,13 @@ find_readers(const Registration *source, AttrNumber attnum)
 			readers = lappend_oid(readers, reader.relation);
 	}
 
-	/* A query's output has no other tie to its columns. */
+	/* A view needs its own output's columns, though PostgreSQL records no such dependency. */
 	return registration_is_view(source) ? lappend_oid(readers, source->relation) : readers;
 }
 
 /*
- * A column can also go by CASCADE, and then its relation may be about to go as
- * well.  So take note before it goes, and judge when the command is done.
+ * A column is about to be dropped.  Under CASCADE its relation or its readers may be about to go
+ * as well, so only take note here; ddl_check_column_loss() decides when the command is done.
  */
 ColumnLoss *
 ddl_note_column_loss(Oid relid, AttrNumber attnum)
@@ -224,7 +224,10 @@ check_drop_table(Oid relid)
 				errhint("Use DROP CONTINUOUS VIEW, inside DO LANGUAGE cql."));
 }
 
-/* Tools that keep a schema like their model drop the views that they do not know. */
+/*
+ * Refuse to drop a view that holds a definition.  Migration tools drop views that they do not know
+ * of.
+ */
 static void
 check_drop_view(Oid relid)
 {
@@ -254,7 +257,10 @@ check_drop_sentinel(Oid relid)
 			errhint("Leave the schema \"stream\" to the extension."));
 }
 
-/* pg_restore --clean drops our objects piece by piece. */
+/*
+ * Refuse to drop a part of one of our objects.  pg_restore --clean drops them piece by piece, so a
+ * restore may drop the views.
+ */
 static void
 check_drop(const DropStmt *drop)
 {
@@ -277,7 +283,10 @@ check_drop(const DropStmt *drop)
 	}
 }
 
-/* A plan that has taken in a plain view's query could not carry its state over to another. */
+/*
+ * Refuse to replace a plain view whose query is expanded in a continuous view's plan: the stored
+ * state would not fit the new plan.
+ */
 static void
 check_not_expanded(const RangeVar *name)
 {
@@ -344,7 +353,10 @@ ddl_check_command(const Node *command)
 		check_drop((const DropStmt *) command);
 }
 
-/* A view that reads a stream's whole rows has stored some that lack a new column. */
+/*
+ * Refuse a stream's new column if a view reads whole rows: those that it has stored would lack the
+ * column.
+ */
 static void
 check_new_column(Oid relid, const char *name)
 {

@@ -14,7 +14,7 @@
 #include "log/append.h"
 #include "storage/inputs.h"
 
-/* A mark in the log says where in the order the view begins.  Returns its id. */
+/* Register a view and return its id.  A mark in the log says where in the order it begins. */
 int64
 ddl_register_view(Oid definition)
 {
@@ -46,8 +46,9 @@ columns_followed(const ViewPlan *plan, Oid table)
 }
 
 /*
- * To capture a table locks its writers out, as adding a foreign key or a trigger does.
- * So a view's owner needs the right to do one of those, for each table that is new to it.
+ * Capturing a table locks its writers out, as adding a foreign key or a trigger does.  So the
+ * view's owner needs the right to do one of those, on each table that the view does not already
+ * follow.
  */
 void
 ddl_check_may_capture(const ViewPlan *plan)
@@ -89,7 +90,7 @@ ddl_register_inputs(int64 view, const ViewPlan *plan)
 			inputs_add(view, source, 0, NULL);
 	}
 
-	/* In one order, so that two commands cannot deadlock on the tables. */
+	/* Lock the tables in order of OID, so that two commands cannot deadlock on them. */
 	foreach(cell, plan->tables)
 		tables = list_append_unique_oid(tables, ((const TableNode *) lfirst(cell))->relid);
 	list_sort(tables, list_oid_cmp);

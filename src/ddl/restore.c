@@ -33,14 +33,17 @@ PG_FUNCTION_INFO_V1(ddl_restored);
 static bool holds_lock;
 static bool needs_no_warning; /* the dump has the extension, or the user has been told */
 
-/* Is this session running what pg_dump has written?  That begins with these settings. */
+/* Is this session running what pg_dump has written?  Every dump begins by making these settings. */
 bool
 restore_is_running(void)
 {
 	return !check_function_bodies && namespace_search_path[0] == '\0';
 }
 
-/* The claims of pipelines have a 0 in the fourth field. */
+/*
+ * The lock that restoring sessions hold.  Its fourth field is 1, to differ from the workers'
+ * claims on pipelines, which have 0.
+ */
 static LOCKTAG
 restore_tag(void)
 {
@@ -60,7 +63,7 @@ begin_restore(void)
 	holds_lock = true;
 }
 
-/* The session has gone on to other things. */
+/* Release the restore's lock, because the session has gone on to other things. */
 void
 restore_end(void)
 {
@@ -88,7 +91,10 @@ ddl_restored(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* Before a command runs.  Another database's places and state would be mixed with ours. */
+/*
+ * Refuse to copy a dump's stream_catalog into a database whose streams are running, which would
+ * mix another database's progress and state with ours.
+ */
 void
 restore_check_command(const Node *command)
 {
@@ -102,7 +108,10 @@ restore_check_command(const Node *command)
 						"use --section instead of --schema-only and --data-only."));
 }
 
-/* The restored schema is complete.  If it came without data, start. */
+/*
+ * The event trigger of catalog/ready.c has been restored, so the schema is complete.  If the dump
+ * had no data, nothing will refresh stream.ready, so do that here.
+ */
 static void
 follow_sentinel(void)
 {
@@ -130,6 +139,10 @@ may_define(const Node *command)
 			((const AlterTableStmt *) command)->objtype == OBJECT_FOREIGN_TABLE);
 }
 
+/*
+ * A dump without the extension may have defined a stream or a view.  Tell the worker, and warn the
+ * user once.
+ */
 static void
 follow_definition(void)
 {

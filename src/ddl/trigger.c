@@ -1,6 +1,6 @@
 /*
  * trigger.c
- *	  Keeping the list of continuous triggers like their definitions.
+ *	  Registering and forgetting continuous triggers, and protecting their definitions.
  */
 #include "postgres.h"
 

@@ -1,6 +1,6 @@
 /*
  * trigger.h
- *	  Keeping the list of continuous triggers like their definitions.
+ *	  Registering and forgetting continuous triggers, and protecting their definitions.
  */
 #ifndef STREAM_DDL_TRIGGER_H
 #define STREAM_DDL_TRIGGER_H

@@ -136,7 +136,10 @@ stored_fields(const ViewPlan *plan)
 	return fields;
 }
 
-/* Before a label is renamed or a field retyped, or after one is dropped */
+/*
+ * Refuse a change to a type whose values we store.  This is called before an enum's label is
+ * renamed or a field's type is changed, and after a field is dropped.
+ */
 void
 ddl_check_type_change(Oid type)
 {
@@ -170,7 +173,10 @@ ddl_check_type_change(Oid type)
 	}
 }
 
-/* A new or renamed field changes every value of a row type, and fires no trigger. */
+/*
+ * Refuse to add or rename a field of a row type that a captured column uses.  That changes every
+ * value of the type, and fires no trigger.
+ */
 void
 ddl_check_field_change(Oid relid)
 {
@@ -184,7 +190,10 @@ ddl_check_field_change(Oid relid)
 				errhint("Drop the continuous views that read such a column first."));
 }
 
-/* Before a domain's values have to pass a constraint, which PostgreSQL checks only in tables */
+/*
+ * Refuse to validate a constraint on a domain that a stream uses.  PostgreSQL would check only
+ * tables, and stored events might violate it.
+ */
 void
 ddl_check_domain_constraint(Oid domain)
 {
@@ -198,7 +207,7 @@ ddl_check_domain_constraint(Oid domain)
 				errhint("A CHECK constraint that is NOT VALID applies to new events only."));
 }
 
-/* Is one of some types or collations the object, or in it if it is a schema? */
+/* Is "object" among the types or collations in "named", or the schema of one of them? */
 static bool
 names_object(List *named, Oid class, const ObjectAddress *object)
 {
@@ -214,7 +223,10 @@ names_object(List *named, Oid class, const ObjectAddress *object)
 	return false;
 }
 
-/* After a type, a collation or a schema has been given another name or schema */
+/*
+ * A type, a collation or a schema has been renamed or moved.  Refuse that if a view's stored
+ * anonymous records have the old name.
+ */
 void
 ddl_check_renamed(const ObjectAddress *object)
 {

@@ -39,7 +39,7 @@ typedef struct Ticket
 {
 	int64 stream;
 	int64 max_lag;
-	int64 sent; /* these two include what a subtransaction has undone */
+	int64 sent; /* sent and kept include what a subtransaction has undone */
 	int64 kept;
 } Ticket;
 
@@ -53,7 +53,7 @@ struct Admission
 
 static List *tickets;
 
-/* What our own workers send is part of the work that producers wait for. */
+/* Our own workers are never held back or shed: producers are waiting for their work to finish. */
 static bool
 is_our_worker(void)
 {
@@ -74,7 +74,10 @@ refuse_producer(const StreamDef *stream, bool waited)
 					waited ? " stream.overload_timeout sets how long to wait." : ""));
 }
 
-/* One that has written may hold a lock that the readers need, so it does not wait. */
+/*
+ * Refuse a producer, or make it wait, if the stream is overloaded.  A transaction that has already
+ * written never waits, since it may hold a lock that the readers need.
+ */
 static void
 hold_back(const StreamDef *stream)
 {
@@ -121,7 +124,10 @@ admit_begin(const StreamDef *stream)
 	return admission;
 }
 
-/* With a stride of 1 nothing more is shed, but a run that has begun is finished. */
+/*
+ * Choose Admission.stride.  A stride of 1 sheds nothing new but finishes a run that has begun; 0
+ * bypasses the runs altogether.
+ */
 static double
 choose_stride(const StreamDef *stream)
 {
@@ -154,7 +160,10 @@ admit_event(Admission *admission)
 	return weight;
 }
 
-/* A prepared transaction counts from the cut that places it. */
+/*
+ * Add a committed transaction's events to the backlogs.  A prepared transaction is not added here,
+ * and counts only once a cut has placed it.
+ */
 static void
 on_transaction(XactEvent event, void *arg)
 {
@@ -172,7 +181,11 @@ on_transaction(XactEvent event, void *arg)
 	tickets = NIL;
 }
 
-/* After wakeup_init: the later callback runs first, so a commit is noted before its cut. */
+/*
+ * Call this after wakeup_init().  Transaction callbacks run in reverse order of registration, and
+ * backlog_note_commit() must run before the worker is woken: a note made after its cut would count
+ * the events twice.
+ */
 void
 admit_init(void)
 {

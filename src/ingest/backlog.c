@@ -2,11 +2,11 @@
  * backlog.c
  *	  How far behind the readers are, of each stream that has a max_lag.
  *
- * Whoever moves a reader publishes a measure (monitor/lag.c), and producers add
- * what they have committed since the last cut.  The lag is the age of the oldest
- * transaction that waits.  But by the time that passes max_lag, producers that are
- * n times too fast have sent n times too much.  So the backlog also learns what an
- * event costs, and the lag is at least the time that the waiting ones will take.
+ * A worker that moves a reader publishes a LagMeasure (monitor/lag.c), and producers add what they
+ * have committed since the last cut.  The lag is the age of the oldest transaction that waits.
+ * But by the time that age exceeds max_lag, producers that are n times too fast have sent n times
+ * too much.  So a Backlog also learns what an event costs the readers, and the lag is at least the
+ * forecast: the time that the waiting events will take.
  *
  * Backlogs are a cache in shared memory, under one lock.  A stream that has none
  * counts as not behind until its next measure.
@@ -28,7 +28,7 @@
 
 #define LOCK_TRANCHE "stream gauges"
 
-/* A backlog is in one of a few places, from which the stalest is evicted. */
+/* A Backlog is in one of NUM_PROBES slots.  If none has it, the stalest of them is evicted. */
 #define NUM_BACKLOGS 2048
 #define NUM_PROBES 16
 
@@ -36,9 +36,10 @@
 #define SHORTEST_SAMPLE (1.0 / 32)
 
 /*
- * One stall makes events look costly.  So a forecast counts only once the oldest
- * transaction has waited this share of max_lag; or the second, if the cost is fresh; or
- * at once, if two samples under load agree on it.
+ * One stall makes events look costly, and must not cause shedding.  So lag_at() uses the forecast
+ * only once the oldest transaction has waited a share of max_lag: STALE_PATIENCE, or
+ * FRESH_PATIENCE if the cost was measured lately.  If two samples under load agree on the cost,
+ * the forecast is used at once.
  */
 #define STALE_PATIENCE (1.0 / 4)
 #define FRESH_PATIENCE (1.0 / 16)
@@ -46,7 +47,7 @@
 /* For so many times max_lag, a cost is fresh and an overload is not taken to be over. */
 #define MEMORY 2
 
-/* How far back the producers' rate looks */
+/* As a share of max_lag, the time constant with which the producers' rate decays */
 #define RATE_MEMORY (1.0 / 4)
 
 #define MSECS_PER_RECHECK 1000
@@ -62,10 +63,10 @@
 typedef struct Run
 {
 	int64 length;
-	int64 kept; /* its place */
+	int64 kept; /* the position of the kept event */
 	int64 next;
 	int64 spell;		/* events offered since shedding began */
-	TimestampTz lapses; /* unless more are, the spell is over then */
+	TimestampTz lapses; /* the spell ends then, unless more events are offered */
 } Run;
 
 typedef struct Backlog
@@ -73,8 +74,8 @@ typedef struct Backlog
 	Oid database; /* InvalidOid if it is vacant */
 	int64 stream;
 	LagMeasure measure;
-	TimestampTz committed; /* when its oldest transaction did, if that is known; else TIME_MAX */
-	bool asked;			   /* a producer has asked for a newer one */
+	TimestampTz committed; /* when the measure's oldest transaction did; or TIME_MAX */
+	bool asked;			   /* a producer has asked for a newer measure */
 
 	/* Committed since the last cut */
 	TimestampTz first_uncut; /* TIME_MAX if nothing is */
@@ -121,13 +122,14 @@ backlog_attach_shmem(void)
 	ConditionVariableInit(&control->published);
 }
 
-/* The caller holds the lock, exclusively if it may create. */
+/* A stream's Backlog.  If it has none, return NULL, or with "create" evict another's. */
 static Backlog *
 find_backlog(int64 stream, bool create)
 {
 	uint32 home = murmurhash32((uint32) (stream >> 1) ^ MyDatabaseId) % NUM_BACKLOGS;
 	Backlog *stalest = &control->backlogs[home];
 
+	Assert(LWLockHeldByMeInMode(control->lock, LW_EXCLUSIVE));
 	for (uint32 i = 0; i < NUM_PROBES; i++)
 	{
 		Backlog *backlog = &control->backlogs[(home + i) % NUM_BACKLOGS];
@@ -144,7 +146,10 @@ find_backlog(int64 stream, bool create)
 	return stalest;
 }
 
-/* A transaction arrives only when a worker is free to make a cut. */
+/*
+ * Since when the oldest transaction has waited.  Its arrival time alone would understate that,
+ * because a busy worker makes the cut long after the commit.
+ */
 static TimestampTz
 oldest_waiting(const Backlog *backlog)
 {
@@ -152,8 +157,9 @@ oldest_waiting(const Backlog *backlog)
 }
 
 /*
- * Time the readers while they have work.  A short piece of it is mostly the fixed
- * cost of a commit, and so shows only that an event costs no more than that.
+ * Update backlog->cost from the events that the readers have taken since the last sample, if they
+ * had work all that time.  A short sample is mostly the fixed cost of a commit, so it can lower
+ * the cost but never raise it.
  */
 static void
 learn_cost(Backlog *backlog, int64 max_lag, const LagMeasure *now)
@@ -185,8 +191,9 @@ learn_cost(Backlog *backlog, int64 max_lag, const LagMeasure *now)
 }
 
 /*
- * Of two measures that cross, the later has seen all that the earlier has.  One that
- * is later than the present was taken before the system clock was set back.
+ * Store a measure, and wake the producers that wait.  Two workers may publish out of order, so a
+ * measure older than the stored one is ignored.  The exception is a stored one from the future,
+ * which was taken before the system clock was set back.
  */
 void
 backlog_publish(int64 stream, int64 max_lag, const LagMeasure *measure, bool after_cut)
@@ -233,7 +240,10 @@ rate_at(const Backlog *backlog, int64 max_lag, TimestampTz now)
 		   exp((double) Min(backlog->last_commit - now, 0) / (max_lag * RATE_MEMORY));
 }
 
-/* The caller goes on to ask for a cut, which clears this again. */
+/*
+ * Count a committed transaction until the next cut, after which backlog_publish() clears the
+ * count.
+ */
 void
 backlog_note_commit(int64 stream, int64 max_lag, int64 sent, int64 kept)
 {
@@ -251,6 +261,7 @@ backlog_note_commit(int64 stream, int64 max_lag, int64 sent, int64 kept)
 	LWLockRelease(control->lock);
 }
 
+/* The lag in microseconds: the wait of the oldest transaction, or the forecast if that is longer */
 static int64
 lag_at(const Backlog *backlog, int64 max_lag, TimestampTz now)
 {
@@ -265,7 +276,7 @@ lag_at(const Backlog *backlog, int64 max_lag, TimestampTz now)
 	if (now - oldest < max_lag * patience)
 		return now - oldest;
 
-	/* Between steps, whatever is let in joins the oldest transaction's step, and delays it. */
+	/* Between steps, new events join the oldest transaction's step, so the two times add up. */
 	if (backlog->measure.waiting == 0)
 		forecast += (double) (now - oldest);
 	return Max(now - oldest, (int64) Min(forecast, (double) MAX_DURATION));
@@ -298,13 +309,17 @@ backlog_read(const StreamDef *stream)
 	return reading;
 }
 
-/* Wait until the lag is within max_lag, or return false after so many milliseconds; 0 is never. */
+/*
+ * Wait until the lag is within max_lag.  Returns false after "timeout" milliseconds, unless that
+ * is 0.
+ */
 bool
 backlog_wait(const StreamDef *stream, int timeout)
 {
 	TimestampTz deadline = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), timeout);
 	bool behind;
 
+	Assert(stream->options.max_lag > 0);
 	while ((behind = backlog_read(stream).lag > stream->options.max_lag))
 	{
 		long left = timeout > 0 ? TimestampDifferenceMilliseconds(GetCurrentTimestamp(), deadline)
@@ -340,6 +355,7 @@ backlog_draw_weight(const StreamDef *stream, double stride)
 	int64 weight = 1;
 	Backlog *backlog;
 
+	Assert(stride >= 1);
 	LWLockAcquire(control->lock, LW_EXCLUSIVE);
 	if ((backlog = find_backlog(stream->id, false)) != NULL)
 	{

@@ -2,9 +2,9 @@
  * select.c
  *	  SELECT from a stream: the events that it retains, in order.
  *
- * Those that cuts have placed come first, then those that the snapshot sees
- * beyond its last cut.  Cuts and chunks are read under the one snapshot, so
- * the two parts neither overlap nor leave a gap.
+ * The transactions that cuts have placed come first, then those that the snapshot sees beyond its
+ * last cut.  Cuts and chunks are read under the same snapshot, so the two parts neither overlap
+ * nor leave a gap.
  */
 #include "postgres.h"
 
@@ -31,7 +31,7 @@ typedef struct SelectState
 {
 	const StreamDef *stream;
 	bool *wanted; /* by column: whether the query uses it */
-	bool weighs;  /* it uses stream.weight() */
+	bool weighs;  /* the query uses stream.weight() */
 	bool begun;	  /* the query has asked for a row */
 	LogReader *reader;
 	CutReader *cuts; /* NULL once they are read */

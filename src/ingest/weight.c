@@ -25,7 +25,7 @@ PG_FUNCTION_INFO_V1(source_weight_of);
 
 static planner_hook_type next_planner;
 
-/* Only a call that was not replaced gets here. */
+/* stream.weight(), which is reached only where plan_query() could not replace the call */
 Datum
 source_weight(PG_FUNCTION_ARGS)
 {

@@ -8,9 +8,10 @@
  * it takes the number that orders the transaction; so a one-row transaction
  * writes one tuple.
  *
- * A subtransaction may have to write a chunk that one of its parents filled.
- * Its abort would take the tuple along, so such a chunk is kept in memory
- * until its fate is the same as its owner's, and written again if need be.
+ * A subtransaction may have to write a chunk that one of its parents filled.  If the
+ * subtransaction aborted, the tuple would be lost although the parent's events stand.  So such a
+ * chunk stays in memory until its written_level equals its owner_level, and is written again if
+ * the tuple has been rolled back.
  *
  * Chunks live in TopTransactionContext.
  */
@@ -49,7 +50,11 @@ void (*log_append_observer)(const StreamDef *stream, const StringInfoData *row);
 static List *chunks;	  /* those that are not yet safely written */
 static int64 next_number; /* nonzero once the transaction has appended */
 
-/* A source that the transaction has written to, and the level whose abort undoes that; or 0 */
+/*
+ * seal_transaction() may need a source to put one more chunk in.  some_source is one that the
+ * transaction has written to, and some_source_level the nesting level whose abort undoes that
+ * write, or 0 if no write stands.
+ */
 static int64 some_source;
 static int some_source_level;
 
@@ -62,7 +67,10 @@ free_chunk(Pending *pending)
 	pfree(pending);
 }
 
-/* Write what is unwritten, of one source or else of all.  The last gets the commit order. */
+/*
+ * Write the unwritten chunks of one source, or of all if that is 0.  Only the transaction's last
+ * chunk is stamped with commit_order.
+ */
 static void
 write_chunks(int64 source, int64 commit_order)
 {
@@ -158,6 +166,7 @@ chunk_for(int64 source, Oid stream, CommandId command, const StringInfoData *row
 void
 log_append(const StreamDef *stream, CommandId command, const StringInfoData *row, TimestampTz time)
 {
+	Assert(streamdef_has_event_time(stream) || time == TIME_MIN);
 	chunk_add(chunk_for(stream->id, stream->relid, command, row), stream, row, time);
 	if (unlikely(log_append_observer != NULL))
 		log_append_observer(stream, row);
@@ -174,8 +183,9 @@ log_append_shed(const StreamDef *stream, CommandId command, TimestampTz time)
 }
 
 /*
- * Append a change to a table.  No query reads those, so commands can share a chunk:
- * whoever changes which columns are captured must call log_append_flush.
+ * Append a change to a captured table.  No user's query reads those, so successive commands can
+ * share a chunk.  A chunk has only one layout, so whoever changes which columns are captured must
+ * call log_append_flush() first.
  */
 void
 log_append_change(const StreamDef *table, const StringInfoData *row, bool in_order)
@@ -187,8 +197,8 @@ log_append_change(const StreamDef *table, const StringInfoData *row, bool in_ord
 }
 
 /*
- * Append a chunk without events.  It gives this transaction a place in the
- * source's order, and raises its clock unless that is TIME_MIN.
+ * Append a mark: a chunk without events.  It gives this transaction a place in the source's order,
+ * and raises the source's clock to "clock" unless that is TIME_MIN.
  */
 void
 log_append_mark(int64 source, TimestampTz clock)
@@ -196,7 +206,10 @@ log_append_mark(int64 source, TimestampTz clock)
 	begin_chunk(source, InvalidOid, GetCurrentCommandId(true))->chunk.clock = clock;
 }
 
-/* A user's punctuation.  It changes what stream.window returns, so it counts as a write. */
+/*
+ * Append the mark of stream.advance().  That changes what stream.window() returns, so under
+ * SERIALIZABLE it counts as a write to the stream.
+ */
 void
 log_append_advance(const StreamDef *stream, TimestampTz clock)
 {
@@ -221,9 +234,9 @@ log_has_own_events(int64 source)
 }
 
 /*
- * Have the worker read the registry once this transaction has committed, by
- * whatever means.  It does so when a cut meets a source that it does not know,
- * and no registered id is even.
+ * Have the worker read the registry again once this transaction has committed, even by COMMIT
+ * PREPARED.  The worker does so whenever a cut has a source that it does not know.  Registered ids
+ * are odd, so it never knows source 2.
  */
 void
 log_append_definitions_changed(void)
@@ -232,9 +245,12 @@ log_append_definitions_changed(void)
 }
 
 /*
- * The WAL insert position serves as the commit order.  It is greater for a
- * transaction that gets here after another has committed, because the other's
- * commit record lies between, and it keeps rising across restarts.
+ * At pre-commit, write the remaining chunks and stamp the last with the commit order.  If all are
+ * written already, add a mark to carry the stamp.
+ *
+ * The WAL insert position serves as the commit order.  It is greater for a transaction that gets
+ * here after another has committed, because the other's commit record lies between, and it keeps
+ * rising across restarts.
  */
 static void
 seal_transaction(void)
@@ -247,6 +263,7 @@ seal_transaction(void)
 	if (chunks == NIL || ((Pending *) llast(chunks))->written_level != 0)
 		log_append_mark(some_source, TIME_MIN);
 
+	/* Toasting needs a snapshot, and at pre-commit none is active. */
 	foreach(cell, chunks)
 		toasts |= ((Pending *) lfirst(cell))->chunk.data.len > TOAST_TUPLE_THRESHOLD / 2;
 	if (toasts)
@@ -270,6 +287,11 @@ on_transaction(XactEvent event, void *arg)
 	}
 }
 
+/*
+ * Close every chunk, so that none holds the events of two nesting levels.  At a subcommit, pass
+ * the level's chunks to its parent.  At an abort, forget the chunks that the level owns, and note
+ * that those which it merely wrote must be written again.
+ */
 static void
 on_subtransaction(SubXactEvent event, SubTransactionId self, SubTransactionId parent, void *arg)
 {
@@ -298,7 +320,10 @@ on_subtransaction(SubXactEvent event, SubTransactionId self, SubTransactionId pa
 	}
 }
 
-/* Parallel workers could not see what we hold in memory. */
+/*
+ * Parallel workers could not see the chunks in our memory, and nothing can be written once
+ * parallel mode has begun.
+ */
 static void
 on_executor_start(QueryDesc *query, int flags)
 {

@@ -25,7 +25,7 @@ typedef struct Chunk
 extern void chunk_begin(Chunk *chunk, int64 source, int64 number);
 extern void chunk_write(Chunk *chunk, int64 era, int64 xid, int64 commit_order, CommandId command);
 
-/* The row is NULL for an event that is shed. */
+/* Has the chunk room for a row?  The row is NULL for an event that is shed. */
 static inline bool
 chunk_takes(const Chunk *chunk, const StringInfoData *row)
 {
@@ -44,6 +44,7 @@ chunk_raise_clock(Chunk *chunk, const StreamDef *stream, TimestampTz time)
 static inline void
 chunk_add(Chunk *chunk, const StreamDef *stream, const StringInfoData *row, TimestampTz time)
 {
+	Assert(chunk_takes(chunk, row));
 	if (chunk->events++ == 0)
 	{
 		bytes_put(&chunk->data, stream->layout.data, stream->layout.len);

@@ -2,9 +2,9 @@
  * conflict.c
  *	  Reporting the reads and writes of streams under SERIALIZABLE.
  *
- * All streams share one table, so predicate locks on that would tie unrelated streams
- * and followed tables together; tables.c takes none.  A stream's own relation carries
- * the lock instead, as a table's does for a sequential scan.
+ * All streams share the log table, so predicate locks on that would tie unrelated streams and
+ * followed tables together; storage/tables.c takes none.  A stream's own relation carries the lock
+ * instead, as a table's does for a sequential scan.
  *
  * A reader locks and then looks for chunks.  A writer inserts its chunk and then looks for
  * locks.  So of a reader and a concurrent writer, at least one finds the other.  Events
@@ -15,6 +15,7 @@
 
 #include "access/relation.h"
 #include "access/xact.h"
+#include "storage/lmgr.h"
 #include "storage/predicate.h"
 #include "utils/snapmgr.h"
 
@@ -49,7 +50,7 @@ check_unseen_writers(int64 source, Relation rel, Snapshot snapshot)
 	SnapshotData not_dead = {0};
 	TableScan log;
 
-	/* This leaves out what was rolled back, but not what retention has removed since. */
+	/* not_dead hides chunks that were rolled back, but still shows those trimmed since. */
 	InitNonVacuumableSnapshot(not_dead, GlobalVisTestFor(NULL));
 	tables_scan_begin(&log, TABLE_LOG, &not_dead);
 	for (int i = 0; i < unseen.nrunning; i++)
@@ -65,7 +66,7 @@ check_unseen_writers(int64 source, Relation rel, Snapshot snapshot)
 	pfree(unseen.running);
 }
 
-/* A query is about to read a stream, which it has locked.  May raise a serialization failure. */
+/* A query is about to read a stream.  May raise a serialization failure. */
 void
 conflict_note_read(const StreamDef *stream, Snapshot snapshot)
 {
@@ -74,6 +75,7 @@ conflict_note_read(const StreamDef *stream, Snapshot snapshot)
 	if (!IsolationIsSerializable())
 		return;
 	rel = relation_open(stream->relid, NoLock);
+	Assert(CheckRelationLockedByMe(rel, AccessShareLock, true));
 	PredicateLockRelation(rel, snapshot);
 	if (CheckForSerializableConflictOutNeeded(rel, snapshot))
 		check_unseen_writers(stream->id, rel, snapshot);

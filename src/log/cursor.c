@@ -23,7 +23,7 @@ log_cursor_begin(const StreamDef *stream, Snapshot snapshot, Place place, Timest
 	return cursor;
 }
 
-/* Pass the rest of the transaction in hand. */
+/* Skip the rest of the current transaction. */
 void
 log_cursor_skip_transaction(LogCursor *cursor)
 {
@@ -53,7 +53,7 @@ enter_transaction(LogCursor *cursor)
 	return true;
 }
 
-/* The next event, or NULL.  It lasts until the next peek after the cursor has moved. */
+/* The next event, or NULL.  The event is valid until the cursor has moved and peeks again. */
 const Event *
 log_cursor_peek(LogCursor *cursor)
 {
@@ -72,10 +72,11 @@ log_cursor_peek(LogCursor *cursor)
 	return &cursor->events[cursor->next];
 }
 
-/* Pass the event that a peek has returned, and say whether its transaction has more. */
+/* Move past the event that log_cursor_peek() returned.  Has its transaction more events? */
 bool
 log_cursor_advance(LogCursor *cursor)
 {
+	Assert(cursor->next < cursor->nevents);
 	cursor->place.chunk = cursor->chunk;
 	cursor->place.chunk_event = cursor->events[0].at.ordinal;
 	cursor->place.event = cursor->events[cursor->next++].at.ordinal + 1;
@@ -95,8 +96,9 @@ log_cursor_end(LogCursor *cursor)
 }
 
 /*
- * The place in a source that a mark stands at: after the events that its own
- * transaction had sent by then.  Returns false if no cut has placed the mark yet.
+ * Find the place in "source" that corresponds to the first mark in the log of "mark".  That is
+ * after the events which the mark's own transaction had sent before it made the mark.  Returns
+ * false if no cut has placed the mark yet.
  */
 bool
 log_place_of_mark(int64 source, int64 mark, Snapshot snapshot, Place *place)
@@ -129,7 +131,10 @@ log_place_of_mark(int64 source, int64 mark, Snapshot snapshot, Place *place)
 	return true;
 }
 
-/* What lies between a place and the last cut, less the transactions that a test picks, if given */
+/*
+ * Count the events between a place and the last cut.  If is_done is given, leave out the
+ * transactions for which it returns true.
+ */
 Backlog
 log_backlog(int64 source, Snapshot snapshot, Place place, TransactionTest is_done, void *arg)
 {

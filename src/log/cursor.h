@@ -10,9 +10,9 @@
 
 typedef struct LogCursor
 {
-	Place place;				/* before the event that a peek returns */
-	LogTransaction transaction; /* that event's */
-	int64 chunk;				/* and its chunk; a transaction numbers them across streams */
+	Place place;				/* just before the next event */
+	LogTransaction transaction; /* the next event's transaction */
+	int64 chunk; /* its chunk's number, which runs across the transaction's streams */
 
 	TimestampTz horizon;
 	CutReader *cuts; /* NULL at the end */

@@ -28,7 +28,7 @@ get_delta(ByteReader *in, int64 base)
 	return (int64) ((uint64) base + (uint64) bytes_get_int(in));
 }
 
-/* All of the transactions must be of one era. */
+/* Store one row of a source's cut.  The row has room for only one era. */
 void
 cut_write(int64 source, const Cut *cut)
 {
@@ -45,12 +45,14 @@ cut_write(int64 source, const Cut *cut)
 		[CUT_SHED] = Int64GetDatum(cut->totals.shed)};
 	bool nulls[CUT_COLUMNS] = {0};
 
+	Assert(cut->ntransactions <= CUT_MAX_TRANSACTIONS);
 	initStringInfo(&out);
 	bytes_begin(&out);
 	for (int i = 0; i < cut->ntransactions; i++)
 	{
 		const LogTransaction *transaction = &cut->transactions[i];
 
+		Assert(transaction->era == cut->transactions[0].era);
 		put_delta(&out, transaction->xid, previous->xid);
 		put_delta(&out, transaction->arrival, previous->arrival);
 		put_delta(&out, transaction->min_time, previous->max_time);
@@ -180,7 +182,9 @@ cut_trimmed(int64 source, Snapshot snapshot)
 	return totals;
 }
 
-/* An arrival time up to which every event is earlier than the given time */
+/*
+ * The arrival of the last cut through which every event's time is earlier than "time", or TIME_MIN
+ */
 TimestampTz
 cut_before_time(int64 source, Snapshot snapshot, TimestampTz time)
 {
@@ -225,10 +229,11 @@ cut_reader_begin(int64 source, Snapshot snapshot, TimestampTz after)
 }
 
 /*
- * The result lasts until the next call.  There must be none after a NULL.
+ * The next transaction, which is valid until the next call; or NULL.  Do not call again after a
+ * NULL, since the index scan would start over.
  *
- * Arrivals rise strictly.  That passes over the second entry which version 0.1 could
- * record for a prepared transaction; see README.
+ * Arrivals rise strictly, so an entry that repeats one is skipped.  Version 0.1 could record such
+ * an entry for a prepared transaction; see README.md.
  */
 const LogTransaction *
 cut_reader_next(CutReader *reader)

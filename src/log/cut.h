@@ -19,7 +19,7 @@ typedef struct LogTransaction
 	int64 bytes;
 	TimestampTz min_time; /* of its events; the arrival if they have no time */
 	TimestampTz max_time;
-	TimestampTz clock; /* the source's, after it; TIME_MIN on arrival time */
+	TimestampTz clock; /* the source's clock afterwards; TIME_MIN without event time */
 	bool sorted;	   /* its events are in time order; a table's, in the order of the changes */
 } LogTransaction;
 
@@ -67,8 +67,9 @@ extern const LogTransaction *cut_reader_next(CutReader *reader);
 extern void cut_reader_end(CutReader *reader);
 
 /*
- * The clock by which a stream holds views back.  One that has never had an event
- * stops doing so with a transaction that gives it no clock either.
+ * The clock that a stream's views must wait for.  A stream is dormant if it has had a transaction,
+ * but never an event or a clock.  Then the result is TIME_MAX, so that the stream holds no view
+ * back.
  */
 static inline TimestampTz
 cut_clock_for_views(const LogTotals *totals)

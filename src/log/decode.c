@@ -13,7 +13,7 @@ fetch_scalars(const Event *events, int count, int offset, int width, Datum *valu
 		values[row] = value_fetch_scalar(events[row].data + offset, width);
 }
 
-/* Decode one of the leading scalars of regular rows. */
+/* Decode one of the leading scalar columns, which has the same offset in every regular row. */
 static void
 decode_regular(const RowCodec *codec, const Event *events, int count, int column, Datum *values,
 			   bool *nulls)
@@ -49,7 +49,10 @@ decode_column(ValueCodec *codec, const Event *events, ByteReader *rows, int coun
 	}
 }
 
-/* Fill values[column][row] up to a column, but where values[column] is NULL. */
+/*
+ * Fill values[column][row] and nulls[column][row] for the columns through last_column.  A column
+ * is skipped if values[column] is NULL.
+ */
 void
 events_decode(const RowCodec *codec, const Event *events, int count, int last_column,
 			  Datum **values, bool **nulls)
@@ -58,6 +61,7 @@ events_decode(const RowCodec *codec, const Event *events, int count, int last_co
 	bool regular = true;
 	int column = 0;
 
+	Assert(count <= BATCH_ROWS);
 	for (int row = 0; row < count; row++)
 		regular &= row_is_regular(codec, event_row(&events[row]));
 	for (; regular && column < codec->nscalars; column++)

@@ -28,6 +28,7 @@ typedef struct UnorderedList
 	int64 capacity;
 } UnorderedList;
 
+/* The entry for a chunk's transaction and source.  The index returns their chunks together. */
 static Unordered *
 entry_for_chunk(UnorderedList *list, const TableScan *chunk)
 {
@@ -54,6 +55,7 @@ entry_for_chunk(UnorderedList *list, const TableScan *chunk)
 	return &list->items[list->count++];
 }
 
+/* Add the chunks in a range of the log's primary key to their transactions' entries. */
 static void
 gather_chunks(UnorderedList *list, TableScan *scan, int nkeys, const int64 *keys,
 			  StrategyNumber last)
@@ -87,7 +89,10 @@ same_transaction(const Unordered *a, const Unordered *b)
 	return a->transaction.xid == b->transaction.xid && a->transaction.era == b->transaction.era;
 }
 
-/* One chunk has a transaction's commit order; only our own has none yet. */
+/*
+ * Only one chunk of a transaction has its commit order, so copy that to the entries for its other
+ * sources.  Our own transaction has none yet, and sorts last.
+ */
 static void
 share_commit_orders(UnorderedList *list)
 {
@@ -139,8 +144,9 @@ is_in_the_future(int64 era, int64 xid)
 }
 
 /*
- * After a restore, see to it that new transactions follow the restored ones.
- * They do by themselves unless the extension was here before.
+ * After a restore, begin a new era if the restored log has eras or transaction ids that are ahead
+ * of ours.  New transactions would otherwise sort before restored ones, and no cut would find
+ * them.  This is needed only if the extension was installed before the restore.
  */
 void
 order_check_era(void)
@@ -165,6 +171,10 @@ order_check_era(void)
 	}
 }
 
+/*
+ * The transactions that the snapshot sees and the last cut did not, in commit order.
+ * *last_arrival gets the arrival time of that cut.
+ */
 static UnorderedList
 find_new(Snapshot snapshot, TimestampTz *last_arrival)
 {
@@ -190,7 +200,7 @@ find_new(Snapshot snapshot, TimestampTz *last_arrival)
 					errmsg("the log of streams was written by another database"),
 					errhint(READY_HINT));
 
-		/* The snapshot sees no chunk of a running transaction, but would pay to visit each. */
+		/* Skip what is still running: its chunks are invisible, but cost a heap visit each. */
 		for (int i = 0; i < then.nrunning; i++)
 			if (era != tables_era() || !frontier_is_running(&now, then.running[i]))
 				gather_chunks(&list, &log, 2, (int64[]){era, then.running[i]},
@@ -263,8 +273,8 @@ write_source(Snapshot snapshot, const Unordered *entries, int64 count)
 }
 
 /*
- * Place the transactions that have committed since the last cut.  If there
- * are none, a cut is made only to record that the wall clock has reached "due".
+ * Give arrival times to the transactions that have committed since the last cut.  If there are
+ * none, a cut is made only to record that the wall clock has reached "due".
  */
 CutResult
 order_make_cut(Snapshot snapshot, TimestampTz due)

@@ -25,7 +25,7 @@ open_transaction(OutputLog *output_log)
 	chunk_begin(&output_log->chunk, output_log->stream->id, 0);
 }
 
-/* The totals are the source's present ones. */
+/* Begin to log a view's output.  "totals" are those of its log so far. */
 OutputLog *
 output_log_begin(const StreamDef *stream, LogTotals totals)
 {
@@ -90,7 +90,9 @@ close_transaction(OutputLog *output_log)
 	open_transaction(output_log);
 }
 
-/* Place what is put from now on, and anything that has no place yet. */
+/*
+ * Set the arrival time of the rows that are put from now on, and of any that were put without one.
+ */
 void
 output_log_set_arrival(OutputLog *output_log, TimestampTz arrival)
 {
@@ -100,14 +102,14 @@ output_log_set_arrival(OutputLog *output_log, TimestampTz arrival)
 	output_log->transaction.arrival = arrival;
 }
 
-/* Make one transaction, at an arrival, of all that would have come by then. */
+/* Log all output that would arrive by "arrival" as one transaction, which arrives then. */
 void
 output_log_begin_at(OutputLog *output_log, TimestampTz arrival)
 {
 	output_log_set_arrival(output_log, output_log->earliest = arrival);
 }
 
-/* TIME_MAX stands for the clock of dormant streams: see cut_clock_for_views. */
+/* Raise the output's clock.  TIME_MAX means that it is dormant: see cut_clock_for_views(). */
 void
 output_log_raise_clock(OutputLog *output_log, TimestampTz clock)
 {
@@ -128,7 +130,7 @@ output_log_put(OutputLog *output_log, const StringInfoData *row, TimestampTz tim
 	chunk_add(&output_log->chunk, output_log->stream, row, time);
 }
 
-/* Write all that has been put, and return the totals.  Any more must arrive later. */
+/* Write all that has been put, and return the totals.  Further rows need a later arrival. */
 LogTotals
 output_log_flush(OutputLog *output_log)
 {

@@ -11,12 +11,12 @@
 typedef struct OutputLog
 {
 	const StreamDef *stream;
-	bool own_clock;				/* its events move its clock */
-	bool dormant;				/* it is to hold no view back, though it has no clock */
-	TimestampTz earliest;		/* what is put arrives no sooner */
-	LogTransaction transaction; /* the one that is open */
+	bool own_clock;				/* the clock follows the output's own event times */
+	bool dormant;				/* see cut_clock_for_views() */
+	TimestampTz earliest;		/* no row gets an earlier arrival */
+	LogTransaction transaction; /* the open transaction */
 	Chunk chunk;
-	Cut cut; /* those that are closed, and not yet written */
+	Cut cut; /* closed transactions that are not yet written */
 } OutputLog;
 
 extern OutputLog *output_log_begin(const StreamDef *stream, LogTotals totals);

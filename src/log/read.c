@@ -27,7 +27,7 @@ struct LogReader
 	LogTransaction transaction;
 	int64 next_event;
 	int untaken; /* the events of the scan's chunk, if it has yet to be unpacked */
-	bool lone;	 /* the scan is already on the transaction's only chunk */
+	bool hinted; /* a TID hint has put the scan on the transaction's only chunk */
 	TimestampTz from;
 	TimestampTz through;
 	Event events[BATCH_ROWS];
@@ -67,13 +67,16 @@ log_reader_seek(LogReader *reader, const LogTransaction *transaction, TimestampT
 	reader->through = through;
 	if (transaction->events == 0 || transaction->max_time < from || transaction->min_time > through)
 		reader->transaction.events = 0;
-	else if (!(reader->lone = tid_hint_fetch(&reader->scan, transaction, reader->stream->id)))
+	else if (!(reader->hinted = tid_hint_fetch(&reader->scan, transaction, reader->stream->id)))
 		tables_scan_seek(&reader->scan, 3,
 						 (int64[]){transaction->era, transaction->xid, reader->stream->id},
 						 BTEqualStrategyNumber, ForwardScanDirection);
 }
 
-/* Begin on all of a transaction's events from a chunk on, given the ordinal of its first. */
+/*
+ * Begin on a transaction's events from a chunk on.  first_event is the ordinal of that chunk's
+ * first event.
+ */
 void
 log_reader_seek_chunk(LogReader *reader, const LogTransaction *transaction, int64 chunk,
 					  int64 first_event)
@@ -81,7 +84,7 @@ log_reader_seek_chunk(LogReader *reader, const LogTransaction *transaction, int6
 	reader->transaction = *transaction;
 	reader->next_event = first_event;
 	reader->untaken = 0;
-	reader->lone = false;
+	reader->hinted = false;
 	reader->from = TIME_MIN;
 	reader->through = TIME_MAX;
 	tables_scan_seek(&reader->scan, 4,
@@ -135,6 +138,7 @@ read_layout(const StreamDef *stream, ByteReader *in)
 	return layout;
 }
 
+/* Rewrite an event from an old layout into the stream's present one. */
 static void
 rearrange(const StreamDef *stream, const OldLayout *layout, Event *event)
 {
@@ -188,7 +192,10 @@ event_time(const LogReader *reader, const Event *event)
 	return streamdef_time(stream, value);
 }
 
-/* Add the events of the scan's chunk to so many others, and return the sum. */
+/*
+ * Append the wanted events of the scan's chunk to the "count" in reader->events, and return the
+ * new count.
+ */
 static int
 unpack_chunk(LogReader *reader, ByteReader in, int count, bool by_arrival)
 {
@@ -245,7 +252,7 @@ check_counted_twice(LogReader *reader)
 					   get_rel_name(reader->stream->relid)));
 }
 
-/* Have the scan on a chunk that may have events for us.  Returns false at the end. */
+/* Move the scan to a chunk that may have events within the time bounds.  False at the end. */
 static bool
 find_chunk(LogReader *reader)
 {
@@ -255,8 +262,8 @@ find_chunk(LogReader *reader)
 	{
 		int nevents;
 
-		if (reader->lone ? reader->next_event > reader->transaction.first_event
-						 : !tables_scan_next(scan))
+		if (reader->hinted ? reader->next_event > reader->transaction.first_event
+						   : !tables_scan_next(scan))
 		{
 			check_counted_twice(reader);
 			reader->next_event = reader->transaction.first_event + reader->transaction.events;
@@ -274,7 +281,10 @@ find_chunk(LogReader *reader)
 	return reader->untaken > 0;
 }
 
-/* Returns 0 at the end of the transaction. */
+/*
+ * Return the number of events in the next chunk, and point *events at them; 0 at the end of the
+ * transaction.
+ */
 int
 log_reader_next(LogReader *reader, Event **events)
 {
@@ -296,7 +306,10 @@ log_reader_next(LogReader *reader, Event **events)
 	return count;
 }
 
-/* The same, but with as many chunks as fit in a batch, and with the arrival for each time */
+/*
+ * Like log_reader_next(), but return as many chunks as fit in a batch.  Each event's time is its
+ * arrival, even if the stream has event time.
+ */
 int
 log_reader_gather(LogReader *reader, Event **events)
 {
@@ -312,7 +325,7 @@ log_reader_gather(LogReader *reader, Event **events)
 		ByteReader in = bytes_open(reader->scan.values[LOG_DATA]);
 		Size size = in.end - in.next;
 
-		/* The scan lets go of the buffer when it moves on. */
+		/* Copy the chunk if another may follow, since the scan then unpins this buffer. */
 		if ((gathered += size) < GATHERED_BYTES && !is_last_chunk(reader))
 		{
 			in.next = memcpy(palloc(size), in.next, size);

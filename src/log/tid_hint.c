@@ -2,9 +2,9 @@
  * tid_hint.c
  *	  Finding a small transaction's one chunk without the index.
  *
- * A worker meets each chunk three times: in a cut, in a step, and to remove it.  With
- * single-row transactions, searching the index is most of that.  So the cut notes where
- * it found each chunk.  A note is only a guess, which the row itself must confirm.
+ * A worker meets each chunk three times: in a cut, in a step, and to remove it.  With single-row
+ * transactions, searching the index is most of that cost.  So the cut notes each chunk's TID.  A
+ * hint may be stale or overwritten, so tid_hint_fetch() checks the row that it finds.
  */
 #include "postgres.h"
 
@@ -12,7 +12,7 @@
 
 #include "log/tid_hint.h"
 
-/* By transaction id: enough for the second or two until a table's changes are removed */
+/* Indexed by transaction id.  This many cover the second or two until a table's log is trimmed. */
 static ItemPointerData places[1 << 16];
 
 static ItemPointer
@@ -29,8 +29,8 @@ tid_hint_note(const TableScan *log)
 }
 
 /*
- * Try to put a scan of the log on a chunk that is all that a transaction wrote to a source.
- * No chunk is empty, so one that has all the transaction's bytes is alone.
+ * Try to put a scan of the log on the only chunk that a transaction wrote to a source.  No chunk
+ * has zero bytes, so a chunk with all the transaction's bytes is the only one.
  */
 bool
 tid_hint_fetch(TableScan *log, const LogTransaction *transaction, int64 source)

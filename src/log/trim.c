@@ -16,7 +16,10 @@
 /* Cuts to remove in one call, so that views are not kept waiting */
 #define TRIM_BATCH 256
 
-/* "log" is a scan of the log, which is used again and again since cuts may be many and small. */
+/*
+ * Delete the cut that "scan" is on, and its chunks.  The caller supplies "log", a scan of the log,
+ * because opening one for each of many small cuts would be costly.
+ */
 static void
 delete_cut(int64 source, TableScan *log, TableScan *scan, const Cut *cut)
 {
@@ -37,8 +40,8 @@ delete_cut(int64 source, TableScan *log, TableScan *scan, const Cut *cut)
 }
 
 /*
- * Returns the arrival time of the oldest cut that still has transactions, or
- * TIME_MAX.  *more is set if that one could have been removed too.
+ * Remove a source's oldest cuts, within the limits.  Returns the arrival time of the oldest cut
+ * that still has transactions, or TIME_MAX.  *more is set if only TRIM_BATCH kept that cut.
  */
 TimestampTz
 log_trim(int64 source, TrimLimits limits, bool *more)

@@ -27,7 +27,10 @@ PG_FUNCTION_INFO_V1(secrecy_trigger_message);
 
 #define WITHHELD "<insufficient privilege>"
 
-/* Every row and column of all that the query names, and of what lies behind plain views */
+/*
+ * May the user read every row and column of all that a view's query names, also through plain
+ * views?
+ */
 static bool
 may_read_all(const Registration *entry)
 {

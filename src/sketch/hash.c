@@ -168,7 +168,9 @@ hash_varlena(const struct varlena *value, Oid type, Oid collation)
 	return hash_characters(data, type == BPCHAROID ? bpchartruelen(data, size) : size, collation);
 }
 
-/* Intervals are equal if they are with 30 days to the month and 24 hours to the day. */
+/*
+ * Hash an interval as its equality compares it: with 30 days to the month and 24 hours to the day.
+ */
 static uint64
 hash_span(const Interval *span)
 {

@@ -25,22 +25,25 @@
 #if PG_VERSION_NUM >= 160000
 
 /*
- * A table grows by this part of its size, within limits.  With what is left of the run before,
- * that is less than the sixteenth for which VACUUM would lock the table to truncate it.
+ * A table grows by 1/GROWTH_DIVISOR of its size, within limits.  Even with the rest of the
+ * previous run, the empty pages stay below the sixteenth at which VACUUM would lock the table to
+ * truncate it.
  */
 #define GROWTH_DIVISOR 32
 #define MIN_PAGES 16
 #define MAX_PAGES 256
 
-/* The caller holds the extension lock. */
+/* Add pages through the buffer manager.  extend_ahead() holds the extension lock. */
 static void
 add_free_pages(Relation table, uint32 wanted)
 {
 	Buffer buffers[MAX_PAGES];
 	uint32 count;
-	BlockNumber first = ExtendBufferedRelBy(BMR_REL(table), MAIN_FORKNUM, NULL,
-											EB_SKIP_EXTENSION_LOCK, wanted, buffers, &count);
+	BlockNumber first;
 
+	Assert(wanted <= MAX_PAGES);
+	first = ExtendBufferedRelBy(BMR_REL(table), MAIN_FORKNUM, NULL, EB_SKIP_EXTENSION_LOCK, wanted,
+								buffers, &count);
 	for (uint32 i = 0; i < count; i++)
 	{
 		ReleaseBuffer(buffers[i]);

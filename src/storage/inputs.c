@@ -2,9 +2,9 @@
  * inputs.c
  *	  Which sources each view reads, and which columns of the tables among them.
  *
- * The plan says the same, but this can be had without locks, and while objects
- * are being dropped.  Columns go by name, which unlike their number survives a
- * restore.  All the views of a table use one id for a column.
+ * A view's plan says the same, but this table can be read without locking the sources, and while
+ * they are being dropped.  Columns go by name, which unlike their number survives a restore.  All
+ * the views of a table use one id for a column.
  */
 #include "postgres.h"
 
@@ -15,7 +15,7 @@
 #include "storage/inputs.h"
 #include "storage/tables.h"
 
-/* The name is NULL for the source itself. */
+/* Record that a view reads a column, or with a NULL name the source itself. */
 void
 inputs_add(int64 view, int64 source, int column_id, const char *column_name)
 {

@@ -2,9 +2,9 @@
  * registry.c
  *	  Which relations are streams, continuous views and captured tables, and their ids.
  *
- * Definitions live in PostgreSQL's catalogs, where their owners can write.
- * The id that gives access to stored data lives here, where they cannot.  Ids
- * are random, so that none is reused while data under it awaits removal.
+ * Definitions live in PostgreSQL's catalogs, where their owners can change them.  The id that
+ * gives access to stored data lives here, where they cannot.  Ids are random, so that none is used
+ * again while data under it awaits removal.
  *
  * An entry changes only under a lock that keeps the worker off its object.
  * Whoever changes one tells the worker, with log_append_definitions_changed.
@@ -50,7 +50,10 @@ insert_entry(const Registration *entry)
 	CommandCounterIncrement();
 }
 
-/* An id for an entry, or for a trigger */
+/*
+ * A new id, for an entry or a trigger.  It is odd, which leaves the even ids for marks: see
+ * registration_start_mark().
+ */
 int64
 registry_new_id(void)
 {

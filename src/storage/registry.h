@@ -42,7 +42,10 @@ registration_is_view(const Registration *entry)
 	return OidIsValid(entry->definition);
 }
 
-/* The source in whose log a mark shows where in the order a view begins */
+/*
+ * The id of a source that exists only to hold one mark, which shows where in the order a view or a
+ * trigger begins
+ */
 static inline int64
 registration_start_mark(int64 view)
 {

@@ -2,9 +2,9 @@
  * replacement.h
  *	  What a change to a view's definition has left for the worker to do.
  *
- * The statement changes the definition at once, and so takes the old one away.
- * All that the worker needs to know of it is here.  Both write a view's row only
- * under the lock on its table.
+ * The statement replaces the definition at once, so all that the worker needs to know of the old
+ * one is kept here.  The statement and the worker write a view's row only under the lock on the
+ * view's table.
  */
 #ifndef STREAM_STORAGE_REPLACEMENT_H
 #define STREAM_STORAGE_REPLACEMENT_H
@@ -36,7 +36,7 @@ typedef struct Replacement
 	int64 view;
 	ReplaceMethod method;
 
-	/* These outlast the replacing. */
+	/* These still apply after REPLACE_DONE. */
 	TimestampTz sealed; /* windows that end by then stay closed, though the grace has grown */
 	bool mixed;			/* some closed windows are the results of another query */
 

@@ -99,10 +99,10 @@ tables_installed(void)
 }
 
 /*
- * Has it those of this version too?  Between a new library's start and ALTER
- * EXTENSION UPDATE it has not.  The log then works as ever, and views and
- * triggers wait.  Creating a table invalidates nothing that forget_tables knows
- * of, so the missing ones are looked for at each call.
+ * Has the database all the tables of this version?  It has not between a new library's start and
+ * ALTER EXTENSION UPDATE.  The log then works as ever, and views and triggers wait.  Creating a
+ * table sends no invalidation that forget_tables() would recognize, so the missing tables are
+ * looked for at each call.
  */
 bool
 tables_up_to_date(void)
@@ -154,7 +154,10 @@ tables_open(TableId id, LOCKMODE mode)
 	return table_open(known.tables[id], mode);
 }
 
-/* Taking the table's lock may have told us that the index was rebuilt. */
+/*
+ * Check the cached OIDs again: locking the table may have delivered the invalidation of a REINDEX
+ * CONCURRENTLY.
+ */
 static Relation
 open_primary_key(TableId id, LOCKMODE mode)
 {
@@ -270,29 +273,33 @@ tables_delete(TableId id, int nkeys, const int64 *keys, StrategyNumber last)
 }
 
 /*
- * All that has committed by now, and all that we have done.  Under SnapshotSelf
- * itself, a scan may find neither version of a row whose replacement commits
- * meanwhile.  The caller unregisters the result.
+ * A snapshot of all that has committed by now, and of all that we have done, the current command
+ * included.  The caller unregisters it.
  *
- * GetLatestSnapshot will not do: it is refused in parallel mode, and before a transaction's
- * first query it would fix that transaction's snapshot.  The catalog snapshot does neither,
- * and is taken afresh for a table that has no syscache.  RegisterSnapshot returns a private
- * copy of it, so we may set curcid, as UpdateActiveSnapshotCommandId does.  That shows the
- * current command's rows without a CommandCounterIncrement in the middle of a user's query.
+ * PostgreSQL has no call for this.  Under SnapshotSelf, a scan may find neither version of a row
+ * whose update commits meanwhile.  GetLatestSnapshot() is refused in parallel mode, and before a
+ * transaction's first query it would fix that transaction's snapshot.
+ * UpdateActiveSnapshotCommandId() shows only earlier commands, and we must not call
+ * CommandCounterIncrement() in the middle of a user's query.
+ *
+ * So we take the catalog snapshot, which is made afresh for a table that has no syscache, and
+ * raise its curcid.  That is safe because RegisterSnapshot() copies a static snapshot: the Assert
+ * checks that nobody else has the copy.  curcid only decides which of our own rows are visible,
+ * and plays no part in snapmgr.c's tracking of xmin.
  */
 Snapshot
 tables_snapshot_now(Relation table)
 {
 	Snapshot snapshot = RegisterSnapshot(GetNonHistoricCatalogSnapshot(RelationGetRelid(table)));
 
-	/* Left in place, the original would hold our xmin back. */
+	/* The catalog snapshot itself would hold our xmin back after the copy is released. */
 	InvalidateCatalogSnapshot();
 	Assert(snapshot->copied && snapshot->regd_count == 1 && snapshot->active_count == 0);
 	snapshot->curcid = GetCurrentCommandId(false) + 1;
 	return snapshot;
 }
 
-/* SnapshotSelf stands for tables_snapshot_now. */
+/* Open a scan of a table's primary key.  SnapshotSelf stands for tables_snapshot_now(). */
 void
 tables_scan_begin(TableScan *scan, TableId id, Snapshot snapshot)
 {
@@ -344,6 +351,7 @@ tables_scan_seek(TableScan *scan, int nkeys, const int64 *keys, StrategyNumber l
 	MemoryContext caller = MemoryContextSwitchTo(scan->context);
 	ScanKeyData tests[TABLE_MAX_KEYS];
 
+	Assert(nkeys <= TABLE_MAX_KEYS);
 	for (int i = 0; i < nkeys; i++)
 	{
 		StrategyNumber strategy = i == nkeys - 1 ? last : BTEqualStrategyNumber;
@@ -382,7 +390,9 @@ tables_scan_next(TableScan *scan)
 	return found;
 }
 
-/* Make the row at a place the current one, if the scan can see one there.  Any place may be tried.
+/*
+ * Make the row at a TID the current one, if the scan can see one there.  The TID may be stale, or
+ * beyond the end of the table.
  */
 bool
 tables_scan_fetch(TableScan *scan, ItemPointerData place)

@@ -28,7 +28,10 @@ duration_from_interval(const Interval *interval, const char *what)
 	return duration;
 }
 
-/* If "months" is given, the duration may be whole months, whose number it gets. */
+/*
+ * Convert a window's extent, which must be positive.  If "months" is given, the interval may
+ * instead be whole months, and *months gets their number.
+ */
 int64
 duration_of_window(const Interval *interval, const char *what, int *months)
 {

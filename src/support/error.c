@@ -1,6 +1,6 @@
 /*
  * error.c
- *	  Telling errors that may pass from those that will not, and surviving the latter.
+ *	  Telling transient errors from lasting ones, and catching the latter.
  */
 #include "postgres.h"
 
@@ -36,9 +36,9 @@ error_may_pass(const ErrorData *error)
 }
 
 /*
- * Run an action in a subtransaction, and return its error or NULL; one that may pass
- * is raised.  This is for code that goes through all the stored definitions, of
- * which one may have stopped making sense.
+ * Run an action in a subtransaction, and return its error or NULL.  A transient error, by
+ * error_may_pass(), is raised instead.  This is for code that goes through all the stored
+ * definitions, where one that no longer makes sense must not stop the rest.
  */
 ErrorData *
 error_catch(void (*action)(void *arg), void *arg)

@@ -1,6 +1,6 @@
 /*
  * error.h
- *	  Telling errors that may pass from those that will not, and surviving the latter.
+ *	  Telling transient errors from lasting ones, and catching the latter.
  */
 #ifndef STREAM_SUPPORT_ERROR_H
 #define STREAM_SUPPORT_ERROR_H

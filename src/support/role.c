@@ -63,7 +63,10 @@ role_enter(Oid role, List *settings)
 	return outside;
 }
 
-/* The same for a command of our own, in which nothing of the caller's may be found or used */
+/*
+ * Like role_enter(), for a command of our own, which the caller's search_path and default storage
+ * must not affect.
+ */
 RoleSwitch
 role_enter_safely(Oid role)
 {
@@ -74,7 +77,10 @@ role_enter_safely(Oid role)
 				   makeDefElem("default_tablespace", (Node *) makeString(""), -1)));
 }
 
-/* In this order, since session_authorization cannot change in a restricted operation. */
+/*
+ * Undo role_enter().  The user is restored first, because session_authorization cannot change in a
+ * restricted operation.
+ */
 void
 role_leave(RoleSwitch outside)
 {

@@ -22,7 +22,10 @@ clause_accept(Parser *parser, const char *words)
 	return true;
 }
 
-/* Also the kinds that will be refused, lest the word be taken for an alias */
+/*
+ * Does an ASOF join begin here?  The kinds that will be refused count too, or ASOF would be taken
+ * for an alias.
+ */
 bool
 clause_starts_asof(const Token *token)
 {
@@ -95,7 +98,7 @@ clause_expression(Parser *parser, const Token *end)
 	pfree(statement->lowered);
 	statement->lowered = whole;
 
-	/* That mode takes anything that may follow SELECT. */
+	/* RAW_PARSE_PLPGSQL_EXPR accepts anything that may follow SELECT. */
 	target = list_length(select->targetList) == 1 ? linitial(select->targetList) : NULL;
 	if (target == NULL || target->name != NULL || select->distinctClause || select->fromClause ||
 		select->whereClause || select->groupClause || select->havingClause ||

@@ -267,7 +267,7 @@ make_variable(const Parser *parser, const LoweredPattern *pattern, const Token *
 	return marker_make_literal(name != NULL ? name->value : NULL, "text", -1);
 }
 
-/* This has PostgreSQL point at a condition that is not a boolean. */
+/* Wrap a condition in IS TRUE, so that PostgreSQL's error points at it if it is not a boolean. */
 static Node *
 make_is_true(Node *condition)
 {

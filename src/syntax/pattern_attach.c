@@ -185,7 +185,7 @@ attach_select(SelectStmt *select, Attaching attaching)
 		attach_item(&attaching, (Node **) &lfirst(cell));
 }
 
-/* From the inside out, so that an input can be analyzed. */
+/* Attach inner patterns first, because input_columns() has to analyze an outer pattern's input. */
 static bool
 attach_patterns(Node *node, Attaching *attaching)
 {

@@ -119,7 +119,7 @@ read_from(Rewriter *rewriter, const char *variable, Node *value)
 	return value;
 }
 
-/* The pattern variable that a name begins with, if it has so many parts */
+/* The pattern variable that a ColumnRef of "nfields" parts begins with; otherwise NULL */
 static const char *
 leading_variable(const Rewriter *rewriter, const Node *node, int nfields)
 {

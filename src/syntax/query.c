@@ -41,7 +41,7 @@ starts_sample(const Token *token)
 	return token_is(token, "sample") && token[1].kind == TOKEN_NUMBER;
 }
 
-/* To PostgreSQL the first word would be an alias. */
+/* Is this the keyword ASOF, rather than a relation or an alias of that name? */
 static bool
 starts_asof(const Token *token)
 {
@@ -102,7 +102,10 @@ lower_relation(Lowering *lowering, const Token *name)
 	return last;
 }
 
-/* The join is known later by where its right side begins. */
+/*
+ * Blank out ASOF, and note where JOIN is.  attach_asof() finds the join whose right operand begins
+ * soonest after that.
+ */
 static void
 lower_asof(Lowering *lowering, const Token *asof)
 {
@@ -215,12 +218,13 @@ lower_operator(Statement *statement, const Token *token)
 	return kind;
 }
 
-/* The query runs from the given token, which is not the first, to the end. */
+/* Lower the query that runs from the given token to the end of the statement. */
 LoweredQuery
 query_lower(Statement *statement, const Token *query)
 {
 	Lowering lowering = {statement};
 
+	Assert(query > statement->tokens);
 	lowering.result.output = lower_operator(statement, query);
 	lower_level(&lowering, query, false);
 	return lowering.result;

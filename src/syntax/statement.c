@@ -14,7 +14,10 @@
 #define MAX_NESTING 1000
 #define MAX_CLAUSES 2000
 
-/* Semicolons also occur within rules' parentheses and SQL function bodies. */
+/*
+ * The semicolon or TOKEN_END that ends a statement.  Those within a rule's parentheses or an SQL
+ * function's body do not count.
+ */
 const Token *
 statement_find_end(const Token *token)
 {
@@ -32,6 +35,10 @@ statement_find_end(const Token *token)
 	return token;
 }
 
+/*
+ * Copy the tokens from "first" up to "end" out of a block, with offsets into the statement's own
+ * text.
+ */
 Statement *
 statement_make(const char *block, const Token *first, const Token *end)
 {
@@ -102,6 +109,7 @@ statement_overwrite(Statement *statement, const Token *first, const Token *last,
 	memcpy(statement->lowered + first->start, sql, strlen(sql));
 }
 
+/* Have PostgreSQL parse the lowered text, and return its RawStmts. */
 List *
 statement_parse_raw(Statement *statement)
 {
@@ -113,10 +121,11 @@ statement_parse_raw(Statement *statement)
 	return parsed;
 }
 
+/* Parse one of our statements, once it is lowered.  A syntax error gets the hint. */
 Node *
 statement_parse(Statement *statement, const char *hint)
 {
-	/* Lowering may have blanked the parentheses around one, which would then end the statement. */
+	/* Lowering may have blanked the parentheses around a semicolon, which would end the parse. */
 	for (const Token *token = statement->tokens; token->kind != TOKEN_END; token++)
 		if (token_is(token, ";"))
 			statement_syntax_error(statement, token, hint);

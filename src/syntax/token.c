@@ -146,5 +146,6 @@ token_match(Token *tokens)
 const Token *
 token_closing(const Token *opening)
 {
+	Assert(opening->span > 0);
 	return opening + opening->span;
 }

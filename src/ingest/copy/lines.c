@@ -24,8 +24,10 @@
 #include "ingest/copy/lines.h"
 #include "ingest/copy/literal.h"
 
-/* A mark is a delimiter, an end of line, a backslash or a quote.  They are found so many bytes at a
- * time. */
+/*
+ * A mark is a delimiter, an end of line, a backslash or a quote.  find_marks() looks for them in
+ * this many bytes at a time.
+ */
 #define WINDOW_BYTES 64
 
 typedef struct Marks
@@ -48,7 +50,7 @@ struct LineReader
 	bool usable;
 	bool usual_null; /* the marker is \N */
 	char delimiter;
-	char quote; /* in text format, some other mark */
+	char quote; /* in text format a backslash, which is a mark anyway */
 	int nfields;
 	Field fields[FLEXIBLE_ARRAY_MEMBER];
 };
@@ -149,7 +151,10 @@ next_mark(const LineReader *reader, Marks *marks)
 	return copy->input_buf + marks->window + place;
 }
 
-/* Find a line's fields, and return the mark after the last; or NULL if another is no delimiter. */
+/*
+ * Find the fields of the line at "next", and return the mark after the last.  Returns NULL if the
+ * line is not plain: some earlier field ends in a mark other than the delimiter.
+ */
 static const char *
 split_line(LineReader *reader, char *next)
 {
@@ -179,7 +184,10 @@ split_line(LineReader *reader, char *next)
 	}
 }
 
-/* Consume the next line if it is plain.  Until the first has been read, no ending is known. */
+/*
+ * Consume the next line if it is plain.  NextCopyFrom() always reads the first line, from which it
+ * learns eol_type.
+ */
 static bool
 take_line(LineReader *reader)
 {
@@ -221,13 +229,16 @@ call_input(CopyFromState copy, const Field *field)
 	return value;
 }
 
-/* As NextCopyFrom, and like it to be called in per-tuple memory.  Values last until the next call.
+/*
+ * Like NextCopyFrom(), this must be called in per-tuple memory.  The values last until the next
+ * call.
  */
 bool
 lines_next(LineReader *reader, ExprContext *context, Datum *values, bool *nulls)
 {
 	CopyFromState copy = reader->copy;
 
+	Assert(CurrentMemoryContext == context->ecxt_per_tuple_memory);
 	if (!take_line(reader))
 		return NextCopyFrom(copy, context, values, nulls);
 

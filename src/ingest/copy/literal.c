@@ -2,8 +2,9 @@
  * literal.c
  *	  Quick input of the usual spellings of common types.
  *
- * Only spellings whose meaning depends on no setting but TimeZone are taken, short of
- * a home-made abbreviation "T".  All else, valid or not, is left to the input functions.
+ * We take only spellings whose meaning depends on no setting but TimeZone, assuming that
+ * timezone_abbreviations does not define "T".  All else, valid or not, is left to the input
+ * functions.
  */
 #include "postgres.h"
 
@@ -149,7 +150,7 @@ read_float8(char *start, const char *end, Datum *value)
 	return true;
 }
 
-/* A short string needs only a header before it. */
+/* A short string is made a varlena in place, by overwriting the byte before it with a header. */
 static bool
 read_text(char *start, const char *end, Datum *value)
 {
