@@ -223,7 +223,7 @@ copy_live(const AggregateCall *call, Transition source)
 Transition
 call_start(AggregateCall *call)
 {
-	/* Any that are left belong to a computation that failed. */
+	/* Any callbacks that are left belong to a computation that failed. */
 	call->node->curaggcontext->ecxt_callbacks = NULL;
 	return copy_live(call, call->initial);
 }

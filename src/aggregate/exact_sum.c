@@ -175,7 +175,7 @@ exact_sum_encode(const ExactSum *sum, StringInfo out)
 		bytes_put_int(out, wide->digits[i]);
 }
 
-/* The sum must be empty. */
+/* Overwrite an empty sum with a stored one. */
 void
 exact_sum_decode(ExactSum *sum, ByteReader *in, MemoryContext context)
 {

@@ -34,10 +34,12 @@ add_with_error(double *sum, double value)
 	return (before - (*sum - added)) + (value - added);
 }
 
-/* The weight is 1 or -1. */
+/* Add a term, or remove it if the weight is -1. */
 static inline void
 exact_sum_add(ExactSum *sum, double value, int weight, MemoryContext context)
 {
+	Assert(weight == 1 || weight == -1);
+
 	/* Keep the two doubles far from overflow.  NaN fails this test too. */
 	if (likely(fabs(value) < 1e280))
 	{

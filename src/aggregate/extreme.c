@@ -216,7 +216,10 @@ enter(Candidates *list, Candidate new, MemoryContext context)
 	list->count += place + 1 - later;
 }
 
-/* The oldest row is the first candidate, or was beaten and is none. */
+/*
+ * The row that leaves is the oldest, so it is either the first candidate or no candidate at
+ * all.
+ */
 static inline void
 leave(Candidates *list, int64 rank)
 {

@@ -76,7 +76,10 @@ divide(Numeric sum, int64 count)
 							   NumericGetDatum(int64_to_numeric(count)));
 }
 
-/* A sum that outlasts its rows would be added to those of the next rows to come. */
+/*
+ * With no rows left the sum must be 0.  Otherwise a row has left with another value than it
+ * came with, and the difference would spoil every later result.
+ */
 static inline void
 check_sum(int64 count, int128 sum)
 {

@@ -24,8 +24,8 @@
 #include "aggregate/accumulator.h"
 #include "aggregate/call.h"
 #include "codec/row.h"
-#include "state/state.h"
 #include "state/count.h"
+#include "state/state.h"
 
 /* Smaller subtrees are quicker to aggregate again than to remember. */
 #define REMEMBERED_SIZE 8
@@ -102,7 +102,7 @@ size_of(const TreeNode *node)
 	return node != NULL ? node->size : 0;
 }
 
-/* A node's subtree has changed. */
+/* Recount a node whose subtree has changed, and forget its partial state. */
 static TreeNode *
 refresh(const Tree *tree, TreeNode *node)
 {
@@ -223,7 +223,7 @@ has_inputs(const Tree *tree, const TreeNode *node, const AccumulatorInput *input
 	return true;
 }
 
-/* Just after all the rows that are not events and have a row's hash */
+/* For a row that is not an event: the position just after all the rows that have its hash */
 static Position
 hash_position(const Tree *tree, const AccumulatorInput *input, int row)
 {
@@ -235,7 +235,10 @@ hash_position(const Tree *tree, const AccumulatorInput *input, int row)
 	return position_after((TimestampTz) hash);
 }
 
-/* Where such a row goes, or for one that leaves, where it or one just like it is */
+/*
+ * Given its hash_position(), the position for a new row, or for a leaving row that of an
+ * identical one
+ */
 static Position
 position_by_hash(const Tree *tree, const TreeNode *root, const AccumulatorInput *input, int row,
 				 Position at)
@@ -294,7 +297,7 @@ prefetch_paths(const TreeNode **nodes, const Position *targets, int count)
 	}
 }
 
-/* Hashes lead all over the trees, where events keep to their edges. */
+/* Add rows that are not events.  Their paths are scattered over the trees, so prefetch them. */
 static void
 add_by_hash(Accumulator *acc, const AccumulatorInput *input)
 {

@@ -2,10 +2,10 @@
  * bag.c
  *	  All the rows of an operator's input, in the order in which they came.
  *
- * A bag is durable, so no restart disturbs that order.  If the input replays
- * all its rows, only the order is taken from the store: a row that is replayed
- * may be equal to the stored one without being the same, and it is the replayed
- * one that will be retracted.
+ * A bag is durable, so that a restart does not change the order.  If the input replays all
+ * its rows, only the order is taken from the store: a row that is replayed may be equal to
+ * the stored one without being the same, and it is the replayed one that will be
+ * retracted.
  */
 #include "postgres.h"
 
@@ -119,7 +119,10 @@ fetch_row(void *arg, int64 index, Datum *values, bool *nulls)
 	memcpy(nulls, bag->listed[index]->nulls, bag->rows->nkeys * sizeof(bool));
 }
 
-/* Each copy of each row, for as long as the bag and the current memory context stay as they are */
+/*
+ * List each copy of each row.  The list lasts until the bag changes or the current memory
+ * context is reset.
+ */
 InputRows
 bag_rows(Bag *bag)
 {
@@ -131,7 +134,7 @@ bag_rows(Bag *bag)
 	{
 		count += ((const Row *) state_payload(bag->rows, entry))->count;
 
-		/* It was stored, and has not been replayed. */
+		/* Forget a row that was stored, but that the input has not replayed. */
 		if (is_gone(bag, entry))
 			state_remove(bag->table, entry);
 	}
@@ -145,12 +148,13 @@ bag_rows(Bag *bag)
 	return (InputRows){count, fetch_row, bag};
 }
 
-/* Have the bag's owner emit all of it, through an empty batch. */
+/* Have the bag's owner emit all the rows, using one of its batches. */
 void
 bag_emit(Bag *bag, Batch *output)
 {
 	int64 count = bag_rows(bag).count;
 
+	Assert(output->nrows == 0);
 	for (int64 i = 0; i < count; i++)
 		operator_emit_copies(bag->owner, output, state_keys(bag->rows, bag->listed[i]),
 							 bag->listed[i]->nulls, 1);

@@ -2,10 +2,10 @@
  * driver.c
  *	  Stepping a view through its instants.
  *
- * The view takes its sources' transactions in the order of arrival.  If it is
- * untimed, each is one instant.  If it is timed, it first makes one of the
- * transaction's stragglers and of its changes to whatever has no window, and
- * then moves all its windows together to the least of their streams' clocks.
+ * The view takes its sources' transactions in the order of arrival.  If the view is
+ * untimed, each transaction is one instant.  If it is timed, the transaction's stragglers
+ * and its changes to the inputs without a window make one instant.  Then the view moves
+ * all its windows together to the least of their streams' clocks.
  *
  * Where the output is a plain table, instants are run together, and flushed
  * only when someone could see the result.
@@ -22,13 +22,14 @@ is_timed(const Driver *self)
 	return self->dataflow->plan->timed;
 }
 
-/* The view's operators have been created. */
+/* Find the leaves among the view's operators. */
 Driver *
 driver_create(Dataflow *dataflow)
 {
 	Driver *self = palloc0(sizeof(Driver));
 	ListCell *cell;
 
+	Assert(dataflow->operators != NIL);
 	self->dataflow = dataflow;
 	self->time = self->arrival = TIME_MIN;
 	self->on_arrival = is_timed(self);
@@ -56,7 +57,7 @@ driver_create(Dataflow *dataflow)
 	return self;
 }
 
-/* What the view now emits has its place in the order at this arrival. */
+/* Views that read this one will see what it emits next as arriving at this time. */
 static void
 set_arrival(const Driver *self, TimestampTz arrival)
 {
@@ -79,6 +80,10 @@ flush(Driver *self)
 	dataflow_flush(self->dataflow);
 }
 
+/*
+ * Flush, if the output shows every instant.  A [NOW] window then takes its events back,
+ * which needs a second flush.
+ */
 static void
 end_instant(Driver *self)
 {
@@ -124,6 +129,7 @@ run_instant(Driver *self, TimestampTz time)
 	end_instant(self);
 }
 
+/* The time of a window's next event, among all the stream's and not only the matched ones */
 static TimestampTz
 first_event(Window *window, TimestampTz limit)
 {
@@ -136,7 +142,10 @@ first_event(Window *window, TimestampTz limit)
 	return time;
 }
 
-/* The first event makes an instant even if it leaves the window as it is. */
+/*
+ * The time of the next instant, or any time after "limit" if there is none by then.  The
+ * view's first event makes an instant even if it leaves the window as it is.
+ */
 static TimestampTz
 next_instant(const Driver *self, TimestampTz limit)
 {
@@ -155,7 +164,10 @@ next_instant(const Driver *self, TimestampTz limit)
 	return next;
 }
 
-/* Move the windows together in strides, so that no operator holds much of one for the others. */
+/*
+ * Move the windows to a time without flushing.  An operator that waits for a tick buffers
+ * one window's events until the others catch up, so go a few pages of events at a time.
+ */
 static void
 stride_to(Driver *self, TimestampTz time)
 {
@@ -186,7 +198,10 @@ next_showing(const Driver *self, TimestampTz limit)
 	return every == 0 ? next : time_add(time_floor(time_add(next, -1), every), every);
 }
 
-/* The first flush lets the operator that holds the output back know whether it has any. */
+/*
+ * Run the multiples of "every" up to a time.  The first flush brings the pending changes to
+ * periodic.c, without which dataflow_due() would not ask for a multiple.
+ */
 static void
 run_periods(Driver *self, TimestampTz time)
 {
@@ -202,7 +217,11 @@ run_periods(Driver *self, TimestampTz time)
 	}
 }
 
-/* Run the instants up to a time.  Tables and other streams wait no longer than for a clock. */
+/*
+ * Run the instants up to a time.  If the tables and the streams without a window are still
+ * not primed after that, they get an instant of their own rather than wait for a window's
+ * first event.
+ */
 static void
 advance(Driver *self, TimestampTz time)
 {
@@ -220,7 +239,7 @@ advance(Driver *self, TimestampTz time)
 		stride_to(self, time);
 }
 
-/* The least clock among some Windows' streams that have event time; TIME_MAX if none holds back */
+/* The least stream_clock of those Windows whose streams have event time, or TIME_MAX */
 static TimestampTz
 least_clock(List *windows)
 {
@@ -233,6 +252,7 @@ least_clock(List *windows)
 	return least;
 }
 
+/* Move the windows as far as the transaction's clocks allow, and pass the clock on to readers. */
 static void
 end_transaction(Driver *self)
 {
@@ -254,7 +274,10 @@ end_transaction(Driver *self)
 		output_log_raise_clock(output_log, clock);
 }
 
-/* Note the current transaction's events and clock; say whether any event is at or below a time. */
+/*
+ * Make the current transaction's events visible to some Windows, and note their streams' new
+ * clocks.  Returns whether any of the events is at or before a time.
+ */
 static bool
 note_arrivals(List *windows, TimestampTz time)
 {
@@ -277,7 +300,7 @@ note_arrivals(List *windows, TimestampTz time)
 	return found;
 }
 
-/* Take the log_inputs' current transaction, which the windows' synopses must have. */
+/* Take the current transaction of each LogInput.  The windows' synopses must already have it. */
 static void
 take_transaction(Driver *self, TimestampTz arrival)
 {
@@ -314,7 +337,7 @@ take_transaction(Driver *self, TimestampTz arrival)
 	end_transaction(self);
 }
 
-/* Take what has been offered, which is all that has arrived by a time. */
+/* Take the offered transactions, which must be all those that have arrived by "until". */
 void
 driver_take(Driver *self, TimestampTz until)
 {
@@ -338,6 +361,10 @@ driver_settle(Driver *self)
 	dataflow_finish(self->dataflow);
 }
 
+/*
+ * Make the events that had arrived by "start" visible to some Windows, or with "skip" hide
+ * them.
+ */
 static void
 show_retained(List *windows, TimestampTz start, bool skip)
 {
@@ -354,10 +381,9 @@ show_retained(List *windows, TimestampTz start, bool skip)
 }
 
 /*
- * Start a new view, which was created at an arrival time.  The tables' rows and
- * the events until then are taken as one transaction, or with start = 'now' the
- * rows alone.  If a window takes events, its synopsis has them.  driver_take must
- * follow.
+ * Start a new view, which was created at an arrival time.  The tables' rows and the events
+ * until then are taken as one transaction, or with start = 'now' the rows alone.  The
+ * synopses must already have the events that the windows take.  driver_take() must follow.
  */
 void
 driver_fill(Driver *self, TimestampTz start)
@@ -383,7 +409,7 @@ driver_fill(Driver *self, TimestampTz start)
 	end_transaction(self);
 }
 
-/* Carry on from a view's recorded progress.  Its windows have been restored. */
+/* Carry on from a view's recorded progress, after window_restore_marks(). */
 void
 driver_resume(Driver *self, TimestampTz time, TimestampTz arrival, bool begun)
 {
@@ -397,7 +423,7 @@ driver_resume(Driver *self, TimestampTz time, TimestampTz arrival, bool begun)
 		((Window *) lfirst(cell))->clock = time;
 }
 
-/* Then bring freshly created operators to that point. */
+/* After driver_resume(), bring newly created operators up to the recorded progress. */
 void
 driver_replay(Driver *self)
 {
@@ -421,14 +447,14 @@ driver_due(Driver *self)
 	return self->on_arrival ? next_showing(self, TIME_MAX) : TIME_MAX;
 }
 
-/* The event time at which its streams' clocks will */
+/* The event time that the streams' clocks must reach to give the view something to do */
 TimestampTz
 driver_wanted(Driver *self)
 {
 	return is_timed(self) && !self->on_arrival ? next_showing(self, TIME_MAX) : TIME_MAX;
 }
 
-/* The view still needs a source's events from this time on. */
+/* The earliest event time of a source that the view still needs, or TIME_MAX */
 TimestampTz
 driver_horizon(const Driver *self, int64 source)
 {
@@ -444,7 +470,10 @@ driver_horizon(const Driver *self, int64 source)
 		const StreamDef *stream = ((Window *) lfirst(cell))->plan->stream;
 		TimestampTz time = time_add(horizon.time, horizon.ordinal == PG_INT64_MAX ? 1 : 0);
 
-		/* Retention goes by event time, and no later transaction has a lesser greatest one. */
+		/*
+		 * This window goes by arrival, but retention by event time.  Use the greatest event
+		 * time before the horizon, since high_time never falls in later transactions.
+		 */
 		if (stream->id == source && stream->by_arrival && !TIMESTAMP_NOT_FINITE(time))
 			time = cut_totals_at(source, GetActiveSnapshot(), time - 1).high_time;
 		if (stream->id == source)

@@ -15,10 +15,10 @@ typedef struct Driver
 	List *streams;		 /* the other Windows, which pass on every event as it arrives */
 	List *tables;		 /* TableInputs */
 	List *log_inputs;	 /* of all three */
-	bool on_arrival;	 /* it is timed, by the wall clock */
-	bool by_transaction; /* each transaction's net result can be seen, if no instant can */
+	bool on_arrival;	 /* the view is timed by arrival, not by event time */
+	bool by_transaction; /* flush after each transaction, for the views that read this one */
 
-	TimestampTz time;
+	TimestampTz time;	 /* how far the windows have been moved */
 	TimestampTz arrival; /* of the transaction in hand, or of the last */
 	bool begun;			 /* has there been an instant? */
 	bool primed;		 /* have the operators got the streams' and tables' earlier rows? */

@@ -13,7 +13,10 @@
 #include "dataflow/driver_input.h"
 #include "synopsis/sort.h"
 
-/* Before driver_take: the transactions of one of the view's sources */
+/*
+ * Hand over the next transactions of one of the view's sources, for driver_take().  Any that
+ * the view has already taken are skipped.
+ */
 void
 driver_offer(Driver *self, int64 source, Slice slice)
 {
@@ -92,6 +95,7 @@ push_events(Window *stream, const LogTransaction *transaction)
 		window_push(stream, events, count, 1);
 }
 
+/* As push_events(), but only the events that the predicate index has matched to the view */
 static void
 push_matched(Window *stream, TimestampTz arrival)
 {
@@ -106,6 +110,7 @@ push_matched(Window *stream, TimestampTz arrival)
 	}
 }
 
+/* Push all the rows that the tables had at Driver.arrival. */
 void
 driver_push_tables(const Driver *self)
 {
@@ -140,6 +145,7 @@ driver_prime(Driver *self)
 	}
 }
 
+/* Push what the current transaction did to the tables and to the streams without a window. */
 void
 driver_push_changes(const Driver *self)
 {
@@ -169,7 +175,11 @@ straggle(Window *window, Event *events, int count)
 	window->methods->straggle(window, events, window_filter(window, events, count, true));
 }
 
-/* To a sequence they go in time order, so that none is late on account of another. */
+/*
+ * Push the current transaction's events that are at or before the clock.  An implied window
+ * serves an operator that needs time order, so sort them: otherwise one straggler would make
+ * an earlier one of the same transaction late.
+ */
 static void
 push_stragglers_of(Window *window, TimestampTz clock)
 {

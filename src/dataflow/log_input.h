@@ -5,8 +5,8 @@
 #ifndef STREAM_DATAFLOW_LOG_INPUT_H
 #define STREAM_DATAFLOW_LOG_INPUT_H
 
-#include "log/read.h"
 #include "dataflow/operator.h"
+#include "log/read.h"
 
 typedef struct LogInput
 {

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
@@ -14,12 +15,14 @@
 /* Measuring memory visits every context, so it is not done for every batch. */
 #define ROWS_BETWEEN_CHECKS 16384
 
+/* Allocate a zeroed operator of "size" bytes, and connect it to those of its node's inputs. */
 Operator *
 operator_create(Dataflow *dataflow, const PlanNode *node, const OperatorMethods *methods, Size size)
 {
 	Operator *self = palloc0(size);
 	ListCell *cell;
 
+	Assert(size >= sizeof(Operator));
 	self->methods = methods;
 	self->node = node;
 	self->dataflow = dataflow;
@@ -40,7 +43,10 @@ operator_create(Dataflow *dataflow, const PlanNode *node, const OperatorMethods 
 	return self;
 }
 
-/* Free an operator that stores nothing, and leave one in its place that only passes rows on. */
+/*
+ * Free an operator whose work a shared dataflow now does.  A stand-in without methods takes
+ * its place, from which fanout.c emits the shared rows.
+ */
 void
 operator_retire(Operator *self)
 {
@@ -51,6 +57,7 @@ operator_retire(Operator *self)
 	Operator *stand_in =
 		memcpy(MemoryContextAlloc(context, sizeof(Operator)), self, sizeof(Operator));
 
+	Assert(!node_has_state(self->node));
 	stand_in->methods = &no_methods;
 	stand_in->context = context;
 	stand_in->suspects = NULL;
@@ -59,7 +66,7 @@ operator_retire(Operator *self)
 	MemoryContextDelete(self->context);
 }
 
-/* What names one of an operator's states among those stored for its view */
+/* The id under which one of an operator's parts is stored, unique within its view */
 int
 operator_state_id(const Operator *self, int part)
 {
@@ -70,7 +77,10 @@ operator_state_id(const Operator *self, int part)
 	return states[self->node->number] * PARTS_PER_STATE + part;
 }
 
-/* Load one of an operator's states, and have it saved with every step. */
+/*
+ * Fill a new State from the store, and have its changes saved with every step.  The node's
+ * NodeType needs a state_name.
+ */
 void
 operator_make_durable(Operator *self, State *state, int part)
 {
@@ -96,6 +106,7 @@ leave_operator(Operator *op, MemoryContext caller)
 	MemoryContextReset(op->scratch);
 }
 
+/* Push a batch to the next operator.  That may emit in turn, so the call can reach the output. */
 void
 operator_emit(Operator *self, const Batch *batch)
 {
@@ -104,6 +115,10 @@ operator_emit(Operator *self, const Batch *batch)
 
 	if (batch->nrows == 0)
 		return;
+	Assert(batch->nrows <= BATCH_ROWS);
+
+	/* Within attempt_rows(), a later row's error would roll back what the output writes. */
+	Assert(!IsSubTransaction());
 	CHECK_FOR_INTERRUPTS();
 	check_stack_depth();
 	if (!self->dataflow->replaying)
@@ -118,7 +133,7 @@ operator_emit(Operator *self, const Batch *batch)
 		dataflow_check_memory(self->dataflow);
 }
 
-/* For operators that fill a batch row by row */
+/* Emit a batch that the operator fills row by row, and leave it empty. */
 void
 operator_emit_rest(Operator *self, Batch *batch)
 {
@@ -133,7 +148,11 @@ operator_emit_if_full(Operator *self, Batch *batch)
 		operator_emit_rest(self, batch);
 }
 
-/* Add a row so many times, or remove it if that is negative. */
+/*
+ * Append so many copies of a row to a batch, as removals if "copies" is negative.  Full
+ * batches are emitted, and operator_emit_rest() must follow while the values are still
+ * valid.
+ */
 void
 operator_emit_copies(Operator *self, Batch *batch, const Datum *values, const bool *nulls,
 					 int64 copies)
@@ -147,7 +166,7 @@ operator_emit_copies(Operator *self, Batch *batch, const Datum *values, const bo
 	}
 }
 
-/* Have the rows that are added next be in a section. */
+/* Set the section of the rows to be appended next, first emitting any that are in another. */
 void
 operator_set_section(Operator *self, Batch *batch, TimestampTz section)
 {
@@ -167,7 +186,12 @@ operator_set_section(Operator *self, Batch *batch, TimestampTz section)
 		} \
 	} while (0)
 
-/* Tell the operators above a window of its clock.  Where two meet, the lesser goes on. */
+/*
+ * Call "advance" on the operators above a window.  An operator with two inputs gets the
+ * lesser of their clocks, since the other input may still send rows for a section.  The walk
+ * stops at such an operator if its output has no sections, or if it takes ticks and so
+ * advances its output itself.
+ */
 void
 operator_advance(Operator *self, TimestampTz clock)
 {
@@ -187,6 +211,7 @@ operator_advance(Operator *self, TimestampTz clock)
 	}
 }
 
+/* All windows have moved to "now". */
 void
 dataflow_tick(Dataflow *dataflow, TimestampTz now)
 {
@@ -203,7 +228,7 @@ dataflow_tick(Dataflow *dataflow, TimestampTz now)
 	dataflow->late = NULL;
 }
 
-/* When an operator next needs a tick */
+/* The earliest time after the last tick at which some operator needs one, or TIME_MAX */
 TimestampTz
 dataflow_due(const Dataflow *dataflow)
 {
@@ -220,7 +245,7 @@ dataflow_due(const Dataflow *dataflow)
 	return Max(first, dataflow->clock + 1);
 }
 
-/* End an instant. */
+/* End an instant.  Operators are listed inputs first, so each has had all its changes. */
 void
 dataflow_flush(Dataflow *dataflow)
 {
@@ -237,7 +262,7 @@ dataflow_flush(Dataflow *dataflow)
 	dataflow->changed = false;
 }
 
-/* Write what output and rows are held back. */
+/* Have the operators write the output and the journal rows that they have buffered. */
 void
 dataflow_finish(Dataflow *dataflow)
 {
@@ -251,7 +276,7 @@ dataflow_finish(Dataflow *dataflow)
 	}
 }
 
-/* End a step. */
+/* End a step, by saving what has changed in the durable States. */
 void
 dataflow_save(Dataflow *dataflow)
 {

@@ -1,25 +1,35 @@
 /*
  * operator.h
- *	  The interface of operators, and what those of one view share.
+ *	  The interface of operators, and the Dataflow that those of one view share.
  *
- * Operators form a tree.  Within an instant each is pushed the changes to its
- * inputs, in any number of batches and in any order in which no row leaves
- * before it has come; then each is flushed, after its inputs.  A view
- * whose output is a plain table makes one instant of a whole step, since only
- * the net result can be seen.
+ * A view runs as a tree of operators, one for each node of its plan.  Windows and tables
+ * are the leaves, and the output is the root.  An operator is pushed Batches of changes to
+ * its inputs, and emits the changes to its own result.  README.md has the algorithm.
  *
- * Whenever all of a timed view's windows have moved to a time, and so pushed
- * every event up to it, each operator gets a tick, after its inputs.  Stragglers
- * are followed by a tick at the same time again.  Where instants are run together
- * ticks are far apart, and nothing but the size of state may depend on them.
+ * To write an operator, embed an Operator as the first field of a struct, fill in an
+ * OperatorMethods, and call operator_create() from the constructor that plan/nodelist.h
+ * names.  operator/relational/union.c is the least that works, and setop.c beside it shows
+ * keyed and durable state.  These are the rules:
  *
- * Loading a view is an instant too, with "replaying" set.  A window or a table
- * pushes all the rows that it holds.  An operator with durable state ignores what it is
- * pushed and emits what it has loaded.  So every operator ends up knowing what
- * it has emitted, and the output learns what its table should hold.
+ * Order.  Within an instant, changes come in any number of batches and in any order, except
+ * that no row is removed before it has been added.  Emit in such an order too.  If you count
+ * your input's rows, use state/count.h, which fails the view when a count goes negative.
  *
- * An operator that counts its input's rows must check that none leaves before it
- * has come, with state/count.h.
+ * Memory.  A pushed batch and its values last only for the call.  Copy what you keep, into
+ * a State or into Operator.context.  Operator.scratch is reset after every method.
+ *
+ * Time.  A view that only keeps a table up to date runs many instants as one, and gets few
+ * ticks.  Its result must not depend on how many flushes and ticks there were.
+ *
+ * Loading.  Memory is lost at every restart and after every failed step.  The view is then
+ * loaded in one instant with Dataflow.replaying set, in which each operator emits the rows of
+ * its result that can still leave.  If your input's rows can leave, they are pushed again,
+ * and you need store nothing.  If they cannot (RETRACT_NEVER), they are not pushed again:
+ * keep what you need of them in a State, and call operator_make_durable().
+ *
+ * Errors.  Run users' expressions under attempt_rows(), and report the rows that fail with
+ * dataflow/reject.h.  Any other error aborts the step and discards the operators, so there
+ * is nothing to undo.  Write to the database only through Dataflow.sink.
  */
 #ifndef STREAM_DATAFLOW_OPERATOR_H
 #define STREAM_DATAFLOW_OPERATOR_H
@@ -27,16 +37,16 @@
 #include "utils/hsearch.h"
 
 #include "log/output_log.h"
+#include "plan/nodetype.h"
 #include "state/batch.h"
 #include "state/sink.h"
-#include "plan/nodetype.h"
 
-/* An operator's parts are stored under its state's id times this, plus their numbers. */
+/* An operator may store several States, its parts.  See operator_state_id(). */
 #define PARTS_PER_STATE 10000
 
 typedef struct Operator Operator;
 
-/* The part of a view's progress that operators move */
+/* The counters in a view's progress that its output and its rejects advance */
 typedef struct Tally
 {
 	int64 sequence; /* the last stream_seq */
@@ -59,32 +69,53 @@ typedef struct Dataflow
 	void *owner;   /* whatever the caller knows the view by */
 	List *members; /* the Dataflows that these operators run for, if they are shared */
 
-	uint64 step;		   /* differs in every transaction */
+	uint64 step;		   /* differs in every transaction; see expr/prepare.c */
 	OutputLog *output_log; /* for the step, if others read the view's output */
-	bool exact;			   /* the output shows every instant */
-	bool replaying;
-	bool refilling;	   /* it is being rebuilt, from events that its old definition has had */
-	bool skips_events; /* the fill takes none of the retained events */
-	bool has_seal;	   /* windows that end by "sealed" are past their grace, whatever that is now */
-	TimestampTz sealed;
-	bool releasing; /* this flush is at a multiple of the view's "every" */
-	TimestampTz instant;
-	TimestampTz clock;	  /* of the last tick; a row that is no later is a straggler */
-	List *ticking;		  /* the operators that take ticks */
-	HTAB *late;			  /* the events that were reported late since the last tick, or NULL */
-	bool changed;		  /* has a source changed, or a window slid, in this instant? */
-	int64 rows_unchecked; /* since memory was last measured */
+	bool exact;			   /* the output shows every instant, so each is flushed */
+	bool replaying;		   /* the view is being loaded */
+	bool refilling;		   /* the view is being rebuilt from events that it has had before */
+	bool skips_events;	   /* the fill takes none of the retained events */
+	bool has_seal;		   /* is "sealed" set? */
+	TimestampTz sealed;	   /* windows that end by then stay closed, even if the grace has grown */
+	bool releasing;		   /* this flush is at a multiple of the view's "every" */
+	TimestampTz instant;   /* the time of the current instant */
+	TimestampTz clock;	   /* of the last tick; a row at or before it is a straggler */
+	List *ticking;		   /* the operators that take ticks */
+	HTAB *late;			   /* the events that were reported late since the last tick, or NULL */
+	bool changed;		   /* has a source changed, or a window slid, in this instant? */
+	int64 rows_unchecked;  /* since memory was last measured */
 } Dataflow;
 
-/* Each may be NULL.  The current memory context is reset after the call. */
+/*
+ * An operator with inputs needs "push", and the rest are optional.  "push", "flush",
+ * "advance", "tick" and "finish" run in Operator.scratch.
+ */
 typedef struct OperatorMethods
 {
+	/* Take changes to the input that Operator.sender names.  The batch is never empty. */
 	void (*push)(Operator *self, const Batch *batch);
+
+	/* The instant ends, and the inputs have been flushed.  Emit the changes still pending. */
 	void (*flush)(Operator *self);
-	void (*advance)(Operator *self, TimestampTz clock); /* windows may close */
+
+	/*
+	 * The input's clock has moved.  No more rows will come for the sections up to
+	 * dataflow_expired() of it: emit what is pending for those, and drop their state.
+	 */
+	void (*advance)(Operator *self, TimestampTz clock);
+
+	/*
+	 * All the windows have pushed their events up to "now", and the inputs have had their
+	 * tick.  Dataflow.clock is still the time of the previous tick.  Stragglers are followed
+	 * by another tick at the same time.
+	 */
 	void (*tick)(Operator *self, TimestampTz now);
-	TimestampTz (*due)(Operator *self); /* when it next needs a tick, or TIME_MAX */
-	void (*finish)(Operator *self);		/* all that is held back must be written */
+
+	/* The time at which the operator needs a tick even if no event comes, or TIME_MAX */
+	TimestampTz (*due)(Operator *self);
+
+	/* The step is about to commit, or another view to read the output.  Write what is buffered. */
+	void (*finish)(Operator *self);
 
 	/* For periodic.c: would the next flush emit rows even if nothing were pushed? */
 	bool (*repeats_rows)(const Operator *self);
@@ -103,14 +134,14 @@ struct Operator
 	const OperatorMethods *methods;
 	const PlanNode *node;
 	Dataflow *dataflow;
-	Operator *next;
-	int place;			   /* among the inputs of the next */
+	Operator *next;		   /* takes what this one emits; NULL for the output */
+	int place;			   /* which input of "next" this is, from 0 */
 	int sender;			   /* the input that is pushing */
-	TimestampTz clocks[2]; /* of two inputs in the same windows */
+	TimestampTz clocks[2]; /* how far each of two inputs has advanced */
 	State *suspects;	   /* see reject.c */
 	MemoryContext context; /* holds the operator and its state */
-	MemoryContext scratch;
-	int64 rows_out;
+	MemoryContext scratch; /* reset after each method */
+	int64 rows_out;		   /* for stream.explain */
 };
 
 /* Constructors run in the memory context that becomes the operator's. */
@@ -132,6 +163,7 @@ extern void operator_emit_copies(Operator *self, Batch *batch, const Datum *valu
 extern void operator_set_section(Operator *self, Batch *batch, TimestampTz section);
 extern void operator_advance(Operator *self, TimestampTz clock);
 
+/* For the driver and the scheduler */
 extern void dataflow_tick(Dataflow *dataflow, TimestampTz now);
 extern TimestampTz dataflow_due(const Dataflow *dataflow);
 extern void dataflow_flush(Dataflow *dataflow);
@@ -139,6 +171,7 @@ extern void dataflow_check_memory(Dataflow *dataflow);
 extern void dataflow_finish(Dataflow *dataflow);
 extern void dataflow_save(Dataflow *dataflow);
 
+/* The event time in a row, as a timestamp */
 static inline TimestampTz
 batch_time(const Batch *batch, TimeColumn time, int row)
 {
@@ -148,7 +181,10 @@ batch_time(const Batch *batch, TimeColumn time, int row)
 						: DatumGetInt64(value);
 }
 
-/* A section for rows that may change until a time.  "reach" is how far ahead that can be. */
+/*
+ * The section for a row that may change until a time.  Sections are coarse, so that only
+ * about eight are open at once.  "reach" is how far ahead of the clock the time can be.
+ */
 static inline TimestampTz
 dataflow_section(const Dataflow *dataflow, TimestampTz time, int64 reach)
 {

@@ -2,8 +2,9 @@
  * reject.c
  *	  Recording what a view could not count, in stream.rejects.
  *
- * Within an instant a table or a join may emit a row and take it back.  So one
- * of theirs that fails is only a suspect, until the instant ends.
+ * Within an instant a table or a join may emit a row and take it back.  If such a row
+ * fails, reporting it at once would make the rejects depend on the order of pushes.  So it
+ * is kept as a suspect, and reported only if it is still there when the instant ends.
  */
 #include "postgres.h"
 
@@ -16,8 +17,8 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-#include "expr/attempt.h"
 #include "dataflow/reject.h"
+#include "expr/attempt.h"
 
 typedef struct Suspect
 {
@@ -67,14 +68,18 @@ reject_as_json(Datum record)
 	return conversion.json;
 }
 
-/* A rebuild reports failures anew only where it writes the output anew too. */
+/*
+ * Were the failures that occur now reported when their rows first came?  That is so on
+ * loading, and when a view that appends is rebuilt.  The rebuild of any other view has
+ * called reject_forget_errors(), and reports them anew.
+ */
 static bool
 has_failed_before(const Dataflow *dataflow)
 {
 	return dataflow->replaying || (dataflow->refilling && viewdef_appends(dataflow->plan->view));
 }
 
-/* A row is late if there is no error.  If it "counts", it is added to the view's tally. */
+/* Report a row as failed, or as late if "error" is NULL.  "counts" is as in Reject. */
 static void
 write_reject(Dataflow *dataflow, TupleDesc columns, Datum *row, bool *row_nulls,
 			 const ErrorData *error, bool counts)
@@ -134,7 +139,7 @@ reject_late(Dataflow *dataflow, const StreamDef *stream, const Event *event)
 	write_event(dataflow, stream, event, NULL);
 }
 
-/* A straggler from the input that is pushing can no longer count. */
+/* Report a row of the input that is pushing as late: as its event, if it has one. */
 void
 reject_late_row(Operator *self, const Batch *batch, int row)
 {
@@ -165,7 +170,10 @@ reject_event(Dataflow *dataflow, const StreamDef *stream, Event *event, const Er
 	write_event(dataflow, stream, event, error);
 }
 
-/* A group has no output row.  Its events have counted, so none has failed. */
+/*
+ * Report that a group's output row could not be computed.  Its events were accepted, so the
+ * view's count of failed events stays as it is.
+ */
 void
 reject_group(Dataflow *dataflow, TupleDesc columns, Datum *values, bool *nulls,
 			 const ErrorData *error)
@@ -192,7 +200,10 @@ copy_error(const ErrorData *error, MemoryContext context)
 	return copy;
 }
 
-/* All of an operator's suspects have the same columns. */
+/*
+ * Note a failed row, or with a negative weight take it back.  An operator must pass the same
+ * columns every time.
+ */
 void
 reject_suspect(Operator *self, TupleDesc columns, const Datum *values, const bool *nulls,
 			   int64 weight, const ErrorData *error)
@@ -244,8 +255,8 @@ reject_suspects(Operator *self)
 }
 
 /*
- * A row of an operator's only input has failed.  One that fails as it leaves
- * has failed as it came, and was reported then.
+ * Report that a row of an operator's only input has failed.  A removal is not reported,
+ * because the same row failed when it was added.
  */
 void
 reject_row(Operator *self, const Batch *batch, int row, const ErrorData *error)
@@ -256,6 +267,7 @@ reject_row(Operator *self, const Batch *batch, int row, const ErrorData *error)
 	Datum *values;
 	bool *nulls;
 
+	Assert(list_length(self->node->inputs) == 1);
 	if (batch->events != NULL)
 	{
 		if (batch->weights[row] > 0)

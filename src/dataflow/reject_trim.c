@@ -12,7 +12,7 @@
 #include "dataflow/reject.h"
 #include "storage/tables.h"
 
-/* The view is about to be rebuilt from the events that these failures are of. */
+/* Delete a view's failures before a rebuild, which would otherwise report each a second time. */
 void
 reject_forget_errors(Dataflow *dataflow)
 {

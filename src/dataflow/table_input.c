@@ -10,12 +10,12 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "storage/inputs.h"
 #include "dataflow/table_input.h"
+#include "storage/inputs.h"
 
 #define MAX_BATCH_BYTES (8 * 1024 * 1024)
 
-/* Nothing is pushed to it; clock.c drives it. */
+/* Nothing is pushed to a TableInput; driver_input.c calls it. */
 static const OperatorMethods no_methods;
 
 static void
@@ -62,7 +62,10 @@ refuse_input(Oid table)
 			errhint("Drop the continuous view and create it again."));
 }
 
-/* The columns that the view reads of the table, here or elsewhere, and their Inputs */
+/*
+ * The layout of all the table's columns that the view reads, at this node or another.  Their
+ * Inputs are appended to *inputs.
+ */
 static const StreamDef *
 read_layout(const Operator *base, List **inputs)
 {
@@ -94,10 +97,11 @@ table_input_push_rows(TableInput *self, TimestampTz arrival)
 	send_output(self);
 }
 
-/* Push the changes of the log_input's current transaction. */
+/* Push the changes of the current transaction. */
 void
 table_input_push_changes(TableInput *self, LogReader *reader)
 {
+	Assert(self->log_input.current != NULL);
 	capture_read_changes(&self->reader, reader, self->log_input.current);
 	send_output(self);
 }

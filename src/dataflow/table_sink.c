@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
@@ -25,6 +26,7 @@ view_of(const Sink *sink)
 static void
 put_chunk(Sink *sink, int state, TimestampTz section, int64 number, Datum chunk)
 {
+	Assert(!IsSubTransaction());
 	tables_insert(TABLE_STATE,
 				  (Datum[]){Int64GetDatum(view_of(sink)), Int64GetDatum(state),
 							TimestampTzGetDatum(section), Int64GetDatum(number), chunk},
@@ -55,6 +57,7 @@ put_reject(Sink *sink, const Reject *reject)
 	bool nulls[REJECT_COLUMNS] = {[REJECT_SQLSTATE] = late};
 	ListCell *cell;
 
+	Assert(!IsSubTransaction());
 	values[REJECT_EVENT] = reject->event;
 	values[REJECT_REJECTED_AT] = TimestampTzGetDatum(GetCurrentTimestamp());
 	values[REJECT_REASON] = CStringGetTextDatum(late ? "late" : "error");

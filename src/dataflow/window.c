@@ -6,11 +6,11 @@
 
 #include "utils/memutils.h"
 
-#include "log/decode.h"
 #include "dataflow/reject.h"
 #include "dataflow/window.h"
+#include "log/decode.h"
 
-/* Nothing is pushed to a window; clock.c drives it. */
+/* Nothing is pushed to a window; driver.c drives it. */
 static const OperatorMethods no_methods;
 
 Operator *
@@ -47,7 +47,7 @@ unwindowed_create(Dataflow *dataflow, const PlanNode *node)
 	return window_create(dataflow, node, NULL);
 }
 
-/* Decode these columns too. */
+/* Decode further columns, for another view that shares the window. */
 void
 window_use_columns(Window *self, const Bitmapset *columns)
 {
@@ -64,7 +64,7 @@ window_use_columns(Window *self, const Bitmapset *columns)
 	MemoryContextSwitchTo(caller);
 }
 
-/* In their stored order */
+/* The order of these fields is a stored format. */
 #define MARKS_OF(self) \
 	{ \
 		&(self)->visible.first, &(self)->visible.next, &(self)->stream_clock, \
@@ -91,7 +91,7 @@ window_restore_marks(Window *self, const int64 *marks)
 		*fields[i] = marks[i];
 }
 
-/* It will not read the synopsis up to here again. */
+/* The window will never again read an event at or before this position. */
 Position
 window_horizon(const Window *self)
 {
@@ -124,6 +124,8 @@ window_decode(Window *self, Event *events, int count, int weight)
 	Batch *batch = self->output;
 	MemoryContext caller;
 
+	Assert(count <= BATCH_ROWS);
+	Assert(weight == 1 || weight == -1);
 	MemoryContextReset(self->base.scratch);
 	caller = MemoryContextSwitchTo(self->base.scratch);
 	for (int row = 0; row < count; row++)
@@ -203,7 +205,7 @@ window_push_stragglers(Window *self, Event *events, int count, int64 *ahead)
 	return entering;
 }
 
-/* The remaining functions serve as methods. */
+/* The remaining functions serve as WindowMethods for several kinds of window. */
 
 TimestampTz
 window_next_event(Window *self, TimestampTz limit)

@@ -2,43 +2,43 @@
  * window.h
  *	  Windows: the operators that turn a stream's events into changes.
  *
- * clock.c steps a window through time.  Each kind of window says when it next
+ * driver.c steps a window through time.  Each kind of window says when it next
  * changes, and makes the change.
  */
 #ifndef STREAM_DATAFLOW_WINDOW_H
 #define STREAM_DATAFLOW_WINDOW_H
 
+#include "dataflow/log_input.h"
 #include "plan/boundary.h"
 #include "synopsis/cursor.h"
-#include "dataflow/log_input.h"
 
-/* How many numbers say where a window stands */
+/* A window's place is stored in the view's progress as this many integers, its marks. */
 #define WINDOW_MARKS 10
 
 typedef struct Window Window;
 
 typedef struct WindowMethods
 {
-	Size size;
-	int64 first_note;
+	Size size;					   /* of the struct that begins with the Window */
+	int64 first_note;			   /* Window.note of a new view */
 	void (*prepare)(Window *self); /* optional */
 
-	/* Take events at or below the clock.  A move to the clock follows them. */
+	/* Take stragglers: events at or before the clock.  A "move" to the same clock follows. */
 	void (*straggle)(Window *self, Event *events, int count);
 
-	/* The next instant.  Any later time will do if there is none by "limit". */
+	/* When the window next changes.  If not by "limit", any later time will do. */
 	TimestampTz (*next)(Window *self, TimestampTz limit);
 
-	/* Become the window at a time.  Instants on the way are run together. */
+	/* Emit the changes up to a time.  Instants on the way are run together. */
 	void (*move)(Window *self, TimestampTz time);
 
-	/* Optional: make a further instant's changes, if there are any. */
+	/* Optional: after a flush, emit changes that need one more.  Returns whether it did. */
 	bool (*follow)(Window *self);
 
-	/* Optional: push the rows that it holds, if they will ever leave. */
+	/* Optional: on loading, emit the rows that the window holds, if they will ever leave. */
 	void (*replay)(Window *self);
 
-	/* It will not read the synopsis up to here again. */
+	/* The window will never again read an event at or before this position. */
 	Position (*horizon)(const Window *self);
 } WindowMethods;
 
@@ -55,7 +55,7 @@ struct Window
 	Cursor head; /* events up to here have entered */
 	Cursor tail; /* events up to here have left */
 	Cursor lead; /* ROWS with SLIDE: events up to here are at or below the clock */
-	int64 note;	 /* for the kind to use */
+	int64 note;	 /* each kind of window has its own use; stored with the marks */
 
 	struct Filter *filter; /* NULL if it takes every event */
 	Event entering[BATCH_ROWS];
@@ -68,7 +68,7 @@ struct Window
 #include "plan/windowlist.h"
 #undef WINDOW_TYPE
 
-/* filter.c */
+/* window_filter.c */
 extern void window_filter_cursors(Window *self);
 extern int window_filter(Window *self, Event *events, int count, bool reports);
 

@@ -2,18 +2,19 @@
  * window_filter.c
  *	  A window's WHERE, and the times of SINCE and BETWEEN.
  *
- * The window's cursors pass over the events that fail, so it never counts them.
- * An error is reported when the head meets the event, or when that straggles.
+ * The window's cursors skip the events that fail the filter, so the window never counts
+ * them.  Several cursors test each event.  To report an error only once, we do so when the
+ * head reads the event, or when the event comes as a straggler.
  */
 #include "postgres.h"
 
 #include "executor/executor.h"
 #include "utils/memutils.h"
 
-#include "expr/attempt.h"
-#include "expr/condition.h"
 #include "dataflow/reject.h"
 #include "dataflow/window.h"
+#include "expr/attempt.h"
+#include "expr/condition.h"
 #include "expr/prepare.h"
 
 typedef struct Filter

@@ -30,7 +30,10 @@ is_row_error(const ErrorData *error)
 	}
 }
 
-/* Returns the error of the row that *next is left at, or NULL if none failed. */
+/*
+ * Run rows from *next on, in one subtransaction.  If one fails, leave *next at it and return
+ * its error; otherwise return NULL.
+ */
 ErrorData *
 attempt_until_error(int nrows, volatile int *next, RowAction action, void *arg)
 {

@@ -15,7 +15,7 @@
 
 #include "expr/columnar.h"
 
-/* A larger expression may well gain more by skipping parts. */
+/* A larger expression is left to the executor, which can skip the branches not taken. */
 #define MAX_PARTS 32
 
 typedef struct Term
@@ -205,7 +205,10 @@ evaluate_null_test(const Term *term, Vector out, int nrows)
 	memset(out.nulls, false, nrows);
 }
 
-/* From the last branch to the first, and by masks, since the outcomes may be unpredictable */
+/*
+ * Go from the last branch to the first, so that the first true one wins.  Masks replace
+ * jumps, which the processor could not predict.
+ */
 static void
 evaluate_case(const Term *term, Vector out, int nrows)
 {

@@ -2,11 +2,11 @@
  * condition.c
  *	  Testing a row against the parts of a condition, the most useful first.
  *
- * The parts that AND joins are tested in turn, until one is not true.  Those
- * that cannot fail may change places with their like, so that no row reaches one
- * that can fail unless it would in the order written.  A few rows are put to all
- * such neighbours, and timed; they are then sorted by their cost for each row
- * that they drop.
+ * The parts that AND joins are tested in turn, until one is not true.  Consecutive parts
+ * that cannot fail form a run, and are reordered only within it.  So a part that can fail
+ * sees just the rows that it would see in the order written.  A sample of the rows is
+ * tested against every part of a run, and timed.  The parts are then sorted by their cost
+ * for each row that they drop.
  */
 #include "postgres.h"
 
@@ -63,7 +63,7 @@ condition_create(Expr *expression)
 	return self;
 }
 
-/* For a step */
+/* Call this in each step, before condition_holds(). */
 void
 condition_prepare(Condition *self)
 {

@@ -3,9 +3,9 @@
  *	  Evaluating a costly expression once for inputs that come again and again.
  *
  * Events repeat their URLs, names and timestamps.  So an expression's results are kept by
- * the bytes of the columns that it reads, for as long as that saves more time than it takes.
- * Both are measured, on a sample of the rows.  When it does not pay the results are dropped,
- * and there is another trial after a rest that doubles each time.
+ * the bytes of the columns that it reads, for as long as looking them up is quicker than
+ * evaluating.  Both are timed, on a sample of the rows.  When it does not pay the results
+ * are dropped, and there is another trial after a rest that doubles each time.
  *
  * No result outlasts its step.  Even an immutable function may depend on the catalog,
  * as to_tsvector does on a configuration, and an idle view should hold no memory.
@@ -45,10 +45,10 @@ typedef struct Kept
 /* Times in seconds, of the sampled rows */
 typedef struct Trial
 {
-	bool is_second; /* or later, since the results were dropped */
+	bool is_second; /* the table has results from an earlier trial */
 	int64 rows;
 	double evaluating;
-	double reusing;
+	double memoizing;
 } Trial;
 
 /* A table's part of total_bytes, which is given back when its memory is */
@@ -73,13 +73,16 @@ struct Memoizer
 	Usage *usage;	   /* of the table */
 
 	Trial trial;
-	int64 rest; /* rows left of it */
+	int64 rest; /* rows to go before the next trial */
 	int64 next_rest;
 };
 
 static Size total_bytes;
 
-/* Returns NULL if the expression is not fit for it.  What cannot fail is cheap too. */
+/*
+ * Returns NULL if the expression reads no column, or may give another result for the same
+ * input.  So too if it cannot fail, since only cheap expressions are known not to.
+ */
 Memoizer *
 memoize_create(Expr *expression, TupleDesc columns)
 {
@@ -132,11 +135,14 @@ create_table(Memoizer *self)
 	MemoryContextRegisterResetCallback(self->table->context, &self->usage->on_free);
 }
 
-/* The first trial has to gather results, and is not held against them unless they fill up. */
+/*
+ * Decide whether to go on.  A trial that began with an empty table has many misses, so
+ * losing it leads to a rest only if the table is already full.
+ */
 static void
 end_trial(Memoizer *self)
 {
-	bool pays = self->trial.reusing < self->trial.evaluating;
+	bool pays = self->trial.memoizing < self->trial.evaluating;
 	bool rests = !pays && (self->trial.is_second || is_full(self));
 
 	if (pays)
@@ -154,7 +160,7 @@ end_trial(Memoizer *self)
 	}
 }
 
-/* Say whether to use memoize_evaluate for a batch.  Its earlier results may be freed. */
+/* Say whether to use memoize_evaluate() for a batch.  Earlier batches' results may be freed. */
 bool
 memoize_begin_batch(Memoizer *self, uint64 step, int nrows)
 {
@@ -241,6 +247,6 @@ memoize_evaluate(Memoizer *self, ExprState *state, ExprContext *context, bool *i
 	start = seconds_now();
 	value = phase == 0 ? find_or_evaluate(self, state, context, isnull)
 					   : ExecEvalExpr(state, context, isnull);
-	*(phase == 0 ? &self->trial.reusing : &self->trial.evaluating) += seconds_now() - start;
+	*(phase == 0 ? &self->trial.memoizing : &self->trial.evaluating) += seconds_now() - start;
 	return value;
 }

@@ -78,7 +78,9 @@ plan_query(const SubqueryNode *node, const InputRows *inputs, const char *text)
 	return plan;
 }
 
-/* For the statement that defines a view.  The inputs serve only for their sizes, and may be NULL.
+/*
+ * Plan the query for the statement that defines a view.  "inputs" gives only the inputs'
+ * sizes, and may be NULL.
  */
 PlannedStmt *
 subquery_plan(const SubqueryNode *node, const InputRows *inputs)
@@ -95,13 +97,18 @@ source_text(Oid table)
 											   get_rel_name(table)));
 }
 
-/* Call this outside any subtransaction. */
+/*
+ * Begin a run, planning the query if this step has no plan for inputs of about this size.
+ * The locks that planning takes must last as long as the plan, and a subtransaction that
+ * failed would release them.
+ */
 SubqueryRun
 subquery_begin(Subquery *subquery, uint64 step, InputRows *inputs)
 {
 	SubqueryRun run = {subquery, inputs, tuplestore_begin_heap(false, false, work_mem)};
 	double rows = 1;
 
+	Assert(!IsSubTransaction());
 	for (int i = 0; i < list_length(subquery->node->node.inputs); i++)
 		rows += (double) inputs[i].count;
 	if (subquery->step != step || rows > subquery->planned_rows * REPLAN_FACTOR ||
@@ -125,8 +132,8 @@ subquery_begin(Subquery *subquery, uint64 step, InputRows *inputs)
 }
 
 /*
- * A RowAction, which must be attempted.  After an error there is no ExecutorEnd, and
- * extensions such as pgaudit learn that the query is over when its memory is freed.  So
+ * Run the query, as a RowAction for attempt_rows().  After an error there is no ExecutorEnd,
+ * and extensions such as pgaudit learn that the query is over when its memory is freed.  So
  * that memory belongs to the attempt's subtransaction.
  */
 void

@@ -6,7 +6,7 @@
 
 #include "pattern/mapping.h"
 
-/* The caller is its one user. */
+/* The caller holds the only reference, and gives it up with run_release(). */
 Run *
 run_create(Run *before, int64 first, int variable, MemoryContext context)
 {
@@ -29,7 +29,7 @@ mapping_count(const Mapping *mapping, int variable)
 	return count;
 }
 
-/* The row of a variable that so many others of it precede, or NO_ROW */
+/* A variable's row at an offset from its first, or NO_ROW */
 int64
 mapping_first(const Mapping *mapping, int variable, int64 offset)
 {

@@ -57,14 +57,15 @@ run_release(Run *run)
 	}
 }
 
-/* A mapping that has rows, without its last run */
+/* A mapping without its last run */
 static inline Mapping
 mapping_shorten(Mapping mapping)
 {
+	Assert(mapping.last != NULL);
 	return (Mapping){mapping.last->before, mapping.start, mapping.last->first};
 }
 
-/* The row of a variable that so many others of it follow, or NO_ROW */
+/* A variable's row at an offset back from its last, or NO_ROW */
 static inline int64
 mapping_last(const Mapping *mapping, int variable, int64 offset)
 {

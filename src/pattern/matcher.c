@@ -39,7 +39,7 @@ typedef struct Link
 	int next; /* the previous thread in its bucket, or -1 */
 } Link;
 
-/* These two are empty unless they have the current stamp. */
+/* A Bucket or a Verdict is valid only with the current stamp, so neither needs clearing. */
 typedef struct Bucket
 {
 	uint64 stamp;
@@ -212,7 +212,7 @@ add_thread(Matcher *matcher, Mapping mapping, int position)
 	matcher->next[matcher->nnext++] = (Thread){mapping, position};
 }
 
-/* The same, unless a preferred thread has the same future */
+/* As add_thread(), unless a preferred thread has the same position and the same Past */
 static inline void
 add_distinct_thread(Matcher *matcher, Mapping mapping, int position, Past past)
 {
@@ -255,10 +255,11 @@ advance_thread(Matcher *matcher, const Thread *thread, MemoryContext context)
 	run_release(mapping.last);
 }
 
-/* Make room in an empty list. */
+/* Make room for "count" threads.  The old array is not copied. */
 static void
 reserve(Threads *threads, int count, MemoryContext context)
 {
+	Assert(threads->count == 0);
 	if (count <= threads->capacity)
 		return;
 	if (threads->items != NULL)
@@ -319,7 +320,10 @@ threads_release(Threads *threads)
 		pfree(threads->items);
 }
 
-/* Each thread is stored with the runs that none before it has, and the number of the next. */
+/*
+ * Threads share runs.  Each thread is stored with the runs that no earlier thread has, and
+ * then the number of the first run that it shares, or 0.
+ */
 void
 threads_encode(const Threads *threads, StringInfo out)
 {

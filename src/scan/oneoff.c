@@ -34,7 +34,7 @@ struct WindowRead
 	MemoryContext context;
 	const StreamDef *stream;
 	WindowRequest request;
-	int64 surplus; /* events to pass over, being too old for a row window */
+	int64 surplus; /* events to skip, being too old for a row window */
 
 	List *pages; /* from the synopsis */
 	int next_page;

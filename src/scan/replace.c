@@ -26,7 +26,7 @@ replace_paths(RelOptInfo *rel, const CustomPathMethods *methods)
 	add_path(rel, &path->path);
 }
 
-/* The caller says what the scan's columns are. */
+/* The caller must then set custom_scan_tlist. */
 CustomScan *
 replace_make_plan(const CustomScanMethods *methods, List *tlist, List *clauses)
 {
@@ -38,7 +38,7 @@ replace_make_plan(const CustomScanMethods *methods, List *tlist, List *clauses)
 	return plan;
 }
 
-/* No row of ours is ever updated. */
+/* ExecScan() needs this for EvalPlanQual, but no row of ours is ever updated. */
 bool
 replace_recheck(ScanState *node, TupleTableSlot *slot)
 {

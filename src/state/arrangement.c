@@ -8,9 +8,9 @@
  * its key, and every other row under the hash of all its bytes.  So neither
  * finding a group nor removing a row costs more as groups grow.
  *
- * Where rows never leave, the second use serves only to keep copies of a row as
- * one.  So a row is entered only while that pays: each copy found makes room for
- * more.  Rows that all differ then cost no large table, and few searches.
+ * Where rows never leave, the second use serves only to keep copies of a row as one.  So a
+ * row is entered by its bytes only while Arrangement.allowance lasts, and each copy found
+ * raises the allowance.  Rows that all differ then cost no large table, and few searches.
  */
 #include "postgres.h"
 
@@ -57,7 +57,7 @@ struct Arrangement
 	uint32 mask;
 	int64 nrows;	 /* in the buckets */
 	int64 allowance; /* of further rows to enter by their bytes */
-	uint32 unsought; /* counts the rows that come while that is 0 */
+	uint32 unsought; /* counts the rows that come while allowance is 0 */
 
 	char *room; /* what is left of the newest block */
 	Size room_size;
@@ -189,7 +189,7 @@ arrangement_prefetch(const Arrangement *self, uint32 hash)
 	state_prefetch(&self->buckets[hash & self->mask]);
 }
 
-/* Once the bucket has arrived */
+/* Prefetch a bucket's first row.  Call this some time after arrangement_prefetch(). */
 void
 arrangement_prefetch_row(const Arrangement *self, uint32 hash)
 {
@@ -276,6 +276,7 @@ allocate_row(Arrangement *self, Size space)
 	return (ArrangedRow *) (self->room - space);
 }
 
+/* Add a row with no copies to the group that begins with "first", or as a new group if NULL. */
 static ArrangedRow *
 add_row(Arrangement *self, ArrangedRow *first, const StringInfoData *data, uint32 hash)
 {
@@ -299,6 +300,7 @@ add_row(Arrangement *self, ArrangedRow *first, const StringInfoData *data, uint3
 	return row;
 }
 
+/* If the row is the first of its group, the next takes its place under the hash of the key. */
 static void
 remove_row(Arrangement *self, ArrangedRow *row)
 {

@@ -10,7 +10,7 @@
 #include "log/event.h"
 #include "state/state.h"
 
-/* A batch is its sender's: it lasts for one push, and is only read. */
+/* A batch belongs to its sender.  The receiver must not change it, or use it after the push. */
 typedef struct Batch
 {
 	int nrows;
@@ -18,7 +18,7 @@ typedef struct Batch
 	bool **nulls;
 	int32 *weights; /* 1 if the row is added, -1 if removed; only an output gets multiples */
 
-	Event **events; /* the event that each row came from, if they did */
+	Event **events; /* the event that each row came from; NULL if they have none */
 	bool *replaces; /* if set: is the row the new version of the one before? */
 
 	TimestampTz section; /* the end of the rows' window, or NO_SECTION */
@@ -28,10 +28,11 @@ typedef struct Batch
 extern Batch *batch_create(int ncolumns, const Bitmapset *columns);
 extern Batch *batch_create_full(int ncolumns);
 
-/* Add a row to a batch that has every column and is not full. */
+/* Append a row to a batch that has every column.  The values are not copied. */
 static inline void
 batch_append(Batch *batch, int ncolumns, const Datum *values, const bool *nulls, int32 weight)
 {
+	Assert(batch->nrows < BATCH_ROWS);
 	for (int i = 0; i < ncolumns; i++)
 	{
 		batch->values[i][batch->nrows] = values[i];

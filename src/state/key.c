@@ -86,7 +86,11 @@ key_columns(TupleDesc columns, KeyMatch match)
 		if (key->equal == NULL && key->typbyval)
 			key->mask = ~(Datum) 0 >> (8 * (sizeof(Datum) - key->typlen));
 
-		/* The same array may have a bitmap of NULLs, or not once it has been stored. */
+		/*
+		 * Equal arrays can differ in whether they have a bitmap of NULLs, and storing one
+		 * can change that.  So compare containers by their stored form, or a row would not
+		 * match itself after a load.
+		 */
 		if (key->equal == NULL &&
 			(OidIsValid(get_element_type(type)) || type_is_rowtype(type) || type_is_range(type)))
 			key->codec = value_codec(type);

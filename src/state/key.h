@@ -76,16 +76,18 @@ key_is_toasted(Datum value)
 		   VARATT_IS_COMPRESSED(DatumGetPointer(value));
 }
 
-/* These two are for strings that are not toasted. */
+/* The quick cases of key_hash() and key_equal() */
 static inline uint64
 key_hash_string(const void *string)
 {
+	Assert(!key_is_toasted(PointerGetDatum(string)));
 	return key_mix_bytes(1, VARDATA_ANY(string), VARSIZE_ANY_EXHDR(string));
 }
 
 static inline bool
 key_equal_strings(const void *a, const void *b)
 {
+	Assert(!key_is_toasted(PointerGetDatum(a)) && !key_is_toasted(PointerGetDatum(b)));
 	return VARSIZE_ANY_EXHDR(a) == VARSIZE_ANY_EXHDR(b) &&
 		   memcmp(VARDATA_ANY(a), VARDATA_ANY(b), VARSIZE_ANY_EXHDR(a)) == 0;
 }

@@ -88,7 +88,7 @@ grow(Queue *queue, MemoryContext context)
 		pfree(old.rows);
 }
 
-/* Put a row after all those that are not later. */
+/* Insert a row after all those with the same time or an earlier one.  The queue then owns it. */
 void
 queue_insert(Queue *queue, Held *row, MemoryContext context)
 {
@@ -158,7 +158,7 @@ queue_encode(Queue *queue, const HeldShape *shape, bool whole, StringInfo out)
 	queue->saved = queue->next;
 }
 
-/* Apply either of those. */
+/* Apply what queue_encode() wrote, whole or not, to the queue as it then was. */
 void
 queue_decode(Queue *queue, const HeldShape *shape, ByteReader *in, MemoryContext context)
 {

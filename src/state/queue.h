@@ -83,7 +83,7 @@ queue_prefetch_slot(const Queue *queue, bool newest)
 		state_prefetch(queue_slot(queue, newest ? queue->next - 1 : queue->first));
 }
 
-/* The row that is about to be freed, with its allocator's header, and the time of the next */
+/* Prefetch what dropping the oldest row reads: the row, its chunk header, and the next row. */
 static inline void
 queue_prefetch_oldest(const Queue *queue)
 {
@@ -93,7 +93,7 @@ queue_prefetch_oldest(const Queue *queue)
 		state_prefetch(queue_at(queue, number));
 }
 
-/* A row has been changed in place, or replaced. */
+/* Have the next save store a row again, because it was changed in place or replaced. */
 static inline void
 queue_touch(Queue *queue, int64 number)
 {

@@ -109,6 +109,10 @@ probe_hash(const Probe *probe)
 #define SH_DEFINE
 #include "lib/simplehash.h"
 
+/*
+ * Create a State in the current memory context.  "owner" is passed to the methods.  With
+ * "tracks_changes", each table lists its touched entries until state_clear_changes().
+ */
 State *
 state_create(TupleDesc keys, KeyMatch match, int payload_size, const PayloadMethods *methods,
 			 void *owner, bool tracks_changes)
@@ -161,6 +165,7 @@ create_table(State *state, TimestampTz section, int index)
 	return table;
 }
 
+/* The table of a section.  If there is none, create it or return NULL. */
 StateTable *
 state_table(State *state, TimestampTz section, bool create)
 {
@@ -191,12 +196,16 @@ state_oldest_table(const State *state, TimestampTz through)
 	return table != NULL && table->section <= through ? table : NULL;
 }
 
-/* Of a durable state, only the oldest table may be dropped. */
+/*
+ * Free a table with all its entries, without calling "release".  The store deletes all
+ * sections up to State.dropped_through, so a durable state must drop its oldest table first.
+ */
 void
 state_drop_table(StateTable *table)
 {
 	State *state = table->state;
 
+	Assert(state->id == 0 || table == linitial(state->tables));
 	state->tables = list_delete_ptr(state->tables, table);
 	if (table->changed.count > 0)
 		state->changed_tables = list_delete_ptr(state->changed_tables, table);
@@ -267,7 +276,10 @@ note_change(StateTable *table, StateEntry *entry)
 	}
 }
 
-/* An entry that is used again keeps its place in the lists that it is in. */
+/*
+ * A vacant entry keeps ENTRY_CHANGED and ENTRY_UNSAVED, since it is still in those lists.
+ * Clearing the flags would have note_change() list it twice.
+ */
 static StateEntry *
 allocate_entry(StateTable *table)
 {
@@ -334,7 +346,10 @@ touch(StateTable *table, Probe *probe, uint32 hash)
 	return bucket->entry;
 }
 
-/* The common case, made quick: a key that is present. */
+/*
+ * Look for a key without simplehash's insertion logic.  "scalar" means one by-value column
+ * that is not NULL.
+ */
 static pg_attribute_always_inline StateEntry *
 find_present(const StateTable *table, const Probe *probe, uint32 hash, bool scalar)
 {
@@ -374,7 +389,7 @@ hash_rows(const State *state, Datum *const *values, bool *const *nulls, int nrow
 		hashes[row] = finish_hash(hashes[row]);
 }
 
-/* The buckets, then their entries, then the keys that those point to */
+/* Prefetch the buckets, then their entries, then the keys that the entries point to. */
 static void
 prefetch_entries(const StateTable *table, const uint64 *hashes, int nrows)
 {
@@ -434,7 +449,7 @@ state_touch(StateTable *table, Datum *const *values, bool *const *nulls, int nro
 	touch_rows(table, values, nulls, nrows, entries, true);
 }
 
-/* The same, but only the entries that are created count as changed. */
+/* As state_touch(), but only the entries that are created count as changed. */
 void
 state_enter(StateTable *table, Datum *const *values, bool *const *nulls, int nrows,
 			StateEntry **entries)
@@ -481,9 +496,11 @@ state_add_weights(StateTable *table, Datum *const *values, bool *const *nulls, c
 void
 state_touch_entry(StateTable *table, StateEntry *entry)
 {
+	Assert(entry->flags & ENTRY_LIVE);
 	note_change(table, entry);
 }
 
+/* As state_touch(), for one key */
 StateEntry *
 state_touch_row(StateTable *table, const Datum *values, const bool *nulls)
 {
@@ -492,6 +509,7 @@ state_touch_row(StateTable *table, const Datum *values, const bool *nulls)
 	return touch(table, &probe, probe_hash(&probe));
 }
 
+/* The entry for a key, or NULL.  It is not marked as changed. */
 StateEntry *
 state_find(StateTable *table, const Datum *values, const bool *nulls)
 {
@@ -503,6 +521,7 @@ state_find(StateTable *table, const Datum *values, const bool *nulls)
 	return bucket != NULL ? bucket->entry : NULL;
 }
 
+/* Keep a stored entry's key for store_save(), since the entry itself may be used again by then. */
 static void
 note_removal(StateTable *table, const StateEntry *entry)
 {
@@ -525,12 +544,17 @@ note_removal(StateTable *table, const StateEntry *entry)
 	note_unsaved(table);
 }
 
+/*
+ * Remove an entry.  Its memory stays in the table, so its flags can still be tested for
+ * ENTRY_LIVE, but the next new key may take it.
+ */
 void
 state_remove(StateTable *table, StateEntry *entry)
 {
 	const State *state = table->state;
 	Probe probe = {.state = state, .entry = entry};
 
+	Assert(entry->flags & ENTRY_LIVE);
 	table->hash->private_data = &probe;
 	entries_delete(table->hash, NULL);
 	if (entry->flags & ENTRY_STORED)
@@ -547,7 +571,7 @@ state_remove(StateTable *table, StateEntry *entry)
 	table->count--;
 }
 
-/* Before state_remove */
+/* Prefetch the bucket that state_remove() will read. */
 void
 state_prefetch_bucket(const StateTable *table, const StateEntry *entry)
 {

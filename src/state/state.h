@@ -82,12 +82,12 @@ typedef struct StateScan
 	int index;
 } StateScan;
 
-/* The last time that store.c began to write a table anew */
+/* The latest rewrite of a table by store.c */
 typedef struct Rewrite
 {
 	bool active;
 	StateScan scan;
-	int64 first_chunk;
+	int64 first_chunk; /* once it has ended, the chunks before this are superseded */
 } Rewrite;
 
 typedef struct StateTable
@@ -107,7 +107,7 @@ typedef struct StateTable
 	StringInfoData removed; /* encoded keys, each after its length */
 	int64 stored_records;
 	int64 stored_bytes;
-	int64 whole_bytes; /* of those, when it was last written anew */
+	int64 whole_bytes; /* stored_bytes when the last rewrite ended */
 	int64 oldest_chunk;
 	int64 next_chunk;
 	Rewrite rewrite;

@@ -8,9 +8,10 @@
  * order.  When most records have been superseded, the table is written anew, so
  * both the space and the amortized cost of a change stay within a constant factor.
  *
- * A large table is written anew over several steps, each of which appends some of
- * its entries.  The chunks from before then go, oldest first.  The records are
- * right at every point of that, so a restart need not know of it.
+ * A large table is written anew over several steps, each of which appends some of its
+ * entries.  Then the chunks from before the rewrite are deleted, oldest first.  After any
+ * of those steps, applying the remaining records gives the right table, so loading need
+ * not know of a rewrite.
  */
 #include "postgres.h"
 
@@ -18,8 +19,8 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "storage/tables.h"
 #include "state/store.h"
+#include "storage/tables.h"
 
 #define RECORD_PUT 1
 #define RECORD_REMOVE 2
@@ -89,6 +90,10 @@ end_record(ChunkWriter *writer)
 	writer->table->stored_records++;
 }
 
+/*
+ * Write an entry's record.  During a rewrite that is never an amendment, because the record
+ * that it would amend may be in a chunk that is about to be superseded.
+ */
 static void
 put_entry(ChunkWriter *writer, StateEntry *entry, bool whole)
 {
@@ -162,7 +167,11 @@ continue_rewrite(ChunkWriter *writer)
 	table->whole_bytes = table->stored_bytes + writer->chunk.len;
 }
 
-/* An amendment must not outlast the record that it amends, so those go all at once. */
+/*
+ * Delete chunks from before a finished rewrite, a limited number in each step.  A state with
+ * amendments loses them all at once: otherwise a load could meet a RECORD_AMEND without the
+ * record that it amends.
+ */
 static void
 delete_superseded(const ChunkWriter *writer)
 {
@@ -202,7 +211,10 @@ mark_saved(State *state)
 	state->unsaved_tables = NIL;
 }
 
-/* Write what has changed.  If the transaction aborts, the state must go too. */
+/*
+ * Write what has changed since the last save.  The State then counts as saved, so if the
+ * transaction aborts the caller must discard it.
+ */
 void
 store_save(State *state, Sink *sink)
 {
@@ -210,6 +222,7 @@ store_save(State *state, Sink *sink)
 	MemoryContext caller;
 	ListCell *cell;
 
+	Assert(state->id != 0);
 	if (state->dropped_through != TIME_MIN)
 		sink->methods->drop_sections(sink, state->id, state->dropped_through);
 	state->dropped_through = TIME_MIN;

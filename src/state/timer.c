@@ -2,8 +2,9 @@
  * timer.c
  *	  Coming back to state entries when the view's clock reaches a time.
  *
- * The timers that are set form a heap in an array, with their times.  Entries lie far
- * apart, so PostgreSQL's heaps, which would read them to compare, mostly wait for memory.
+ * The timers that are set form a heap in an array, with their times.  PostgreSQL's heaps
+ * would read the entries themselves to compare them, and nearly every such read would miss
+ * the cache.
  */
 #include "postgres.h"
 

@@ -2,9 +2,9 @@
  * timer.h
  *	  Coming back to state entries when the view's clock reaches a time.
  *
- * A timer lies in the payload of its entry, and starts as zeros.  It is only
- * ever moved forward by firing, so an operator that is called too early sets it
- * again.  That makes it free to keep putting a deadline off.
+ * A timer lies in the payload of its entry, and starts as zeros.  timer_set() only ever
+ * makes it earlier, so putting a deadline off costs nothing.  In return a timer may fire
+ * before the entry's real deadline, and the operator must then set it again.
  */
 #ifndef STREAM_STATE_TIMER_H
 #define STREAM_STATE_TIMER_H

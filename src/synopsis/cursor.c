@@ -2,9 +2,9 @@
  * cursor.c
  *	  A window's edge, moving forward through a synopsis.
  *
- * A cursor is a position, so it is not disturbed when pages split, move to
- * disk or are read again.  It passes over events that have not yet arrived for
- * its view: by the time they do, they are stragglers.
+ * A cursor is a position, so it is not disturbed when pages split, move to disk or are
+ * read again.  It skips the events that have not yet arrived for its view.  When those do
+ * arrive they are behind it, and the driver pushes them as stragglers.
  */
 #include "postgres.h"
 
@@ -92,6 +92,7 @@ cursor_read(Cursor *cursor, Position through, int limit, Event *events)
 	const SynopsisPage *page;
 	int count = 0;
 
+	Assert(limit > 0);
 	if (matched_is_usable(cursor->matched))
 		return read_matched(cursor, through, limit, events);
 	while (count == 0 && position_before(cursor->after, through))
@@ -163,7 +164,7 @@ cursor_peek(Cursor *cursor, Position through)
 	return found ? event.at : POSITION_MAX;
 }
 
-/* A later time by which a few pages of events have passed, or TIME_MAX if there are not so many */
+/* The time by which STRIDE_PAGES pages of events after "after" have passed, or TIME_MAX */
 TimestampTz
 cursor_stride(const Cursor *cursor, TimestampTz after)
 {

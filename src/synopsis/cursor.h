@@ -30,7 +30,10 @@ typedef struct Cursor
 	bool peeking;
 	Position after; /* everything up to here is behind it; may be set at will */
 
-	/* A shortcut: in that page, nothing before the offset is after "passed". */
+	/*
+	 * Where the last read stopped, to save a search.  In the page with this serial and
+	 * index, every event before "offset" is at or before "passed".
+	 */
 	uint64 serial;
 	int index;
 	int offset;

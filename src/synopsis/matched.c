@@ -27,7 +27,7 @@ make_room(MatchedEvents *matched)
 	matched->end = count;
 }
 
-/* Add a copy of an event, under a time.  matched_sort must come before the next reading. */
+/* Add a copy of an event, under a time.  Call matched_sort() before the next matched_read(). */
 void
 matched_add(MatchedEvents *matched, const Event *event, TimestampTz time)
 {
@@ -109,6 +109,7 @@ matched_read(const MatchedEvents *matched, Position after, Position through, int
 {
 	int count = 0;
 
+	Assert(matched->sorted == matched->end);
 	for (int i = find_after(matched, after);
 		 i < matched->end && count < limit && !position_before(through, matched->events[i].at); i++)
 		events[count++] = matched->events[i];

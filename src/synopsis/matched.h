@@ -9,7 +9,7 @@
 
 typedef struct MatchedEvents
 {
-	bool complete; /* unless it is, nobody reads it */
+	bool complete; /* if false, cursors read the synopsis instead */
 	MemoryContext context;
 	Size bytes;
 

@@ -152,6 +152,7 @@ pool_allocate(SharedSynopsis *synopsis)
 {
 	int page;
 
+	Assert(LWLockHeldByMeInMode(synopsis->lock, LW_EXCLUSIVE));
 	LWLockAcquire(pool->lock, LW_EXCLUSIVE);
 	if ((page = pool->first_free) != NO_PAGE)
 	{
@@ -166,6 +167,7 @@ pool_allocate(SharedSynopsis *synopsis)
 void
 pool_free(int page)
 {
+	Assert(LWLockHeldByMeInMode(pool->pages[page].owner->lock, LW_EXCLUSIVE));
 	LWLockAcquire(pool->lock, LW_EXCLUSIVE);
 	pool->pages[page].owner->pages--;
 	pool->pages[page].owner = NULL;
@@ -183,6 +185,7 @@ pool_page(int page)
 void
 pool_describe(int page, Position first, int size)
 {
+	Assert(LWLockHeldByMeInMode(pool->pages[page].owner->lock, LW_EXCLUSIVE));
 	pool->pages[page].first = first;
 	pool->pages[page].size = size;
 }
@@ -290,6 +293,7 @@ pool_copy_window(const StreamDef *stream, const WindowRequest *request, List **p
 	if (synopsis == NULL)
 		return false;
 
+	/* The entry may have been released, and claimed for another stream, while we held no lock. */
 	LWLockAcquire(synopsis->lock, LW_SHARED);
 	LWLockAcquire(pool->lock, LW_SHARED);
 	found = is_synopsis_of(synopsis, stream);

@@ -22,6 +22,7 @@ count_blocks(int size)
 void
 spill_append(const SpillFile *spill, const int *blocks, int offset, const char *data, int size)
 {
+	Assert(offset + size <= POOL_PAGE_SIZE);
 	if (FileWrite(spill->file, unconstify(char *, data), size,
 				  (off_t) blocks[0] * POOL_PAGE_SIZE + offset, WAIT_EVENT_BUFFILE_WRITE) != size)
 		ereport(ERROR, errcode_for_file_access(),

@@ -21,7 +21,10 @@
 #include "synopsis/sort.h"
 #include "synopsis/synopsis.h"
 
-/* Start afresh, as a copy that is empty and has nothing to hold. */
+/*
+ * Drop all events and the shared entry.  The floor becomes POSITION_MAX, which asks for
+ * nothing.
+ */
 static void
 clear(Synopsis *synopsis)
 {
@@ -66,8 +69,8 @@ synopsis_destroy(Synopsis *synopsis)
 }
 
 /*
- * Bracket a change.  Readers are shut out, and stay out if an error cuts the
- * change short.
+ * Lock readers out until end_change().  An error in between releases the lock but leaves
+ * next_event at -1, so copy_pages() refuses the half-changed pages.
  */
 static MemoryContext
 begin_change(Synopsis *synopsis)
@@ -326,7 +329,7 @@ add_transaction(Synopsis *synopsis, LogReader *reader, const LogTransaction *tra
 	if (transaction->arrival <= synopsis->arrival)
 		return;
 
-	/* The times that the log knows of are no guide to an order by arrival. */
+	/* The log can skip by event time only, which is no use to a synopsis in order of arrival. */
 	log_reader_seek(reader, transaction, by_arrival ? TIME_MIN : synopsis->floor.time, TIME_MAX);
 	if (!transaction->sorted && !by_arrival)
 		add_unsorted(synopsis, reader);

@@ -20,9 +20,9 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "dataflow/reject.h"
 #include "expr/attempt.h"
 #include "operator/group/panes.h"
-#include "dataflow/reject.h"
 #include "plan/boundary.h"
 
 /* Each group may emit two rows. */
@@ -73,7 +73,7 @@ group_of(const Aggregate *self, const StateEntry *entry)
 	return state_payload(self->groups, entry);
 }
 
-/* The group with its part of the open pane, if it has one */
+/* A group's whole value: merged from its panes, or with its part of the open pane if it has one */
 static Group *
 whole_group(const Aggregate *self, const StateEntry *entry)
 {

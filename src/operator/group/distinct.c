@@ -69,7 +69,10 @@ typedef struct Pairs
 	bool **nulls;
 } Pairs;
 
-/* A FILTER has made the argument NULL, which no aggregate that comes here heeds. */
+/*
+ * A row that fails an aggregate's FILTER has a NULL argument, and these aggregates ignore
+ * NULLs.
+ */
 static void
 gather_pairs(const Distinct *distinct, const Batch *batch, const int32 *weights, Pairs *pairs)
 {
@@ -152,8 +155,8 @@ count_pairs(StateTable *table, const Pairs *pairs, const int32 *weights, int32 *
 }
 
 /*
- * Give each of the aggregates weights of its own, by its number.  In those a row
- * counts only if it is the first or the last with its value.
+ * Set item_weights for each of the Distinct's aggregates.  A row weighs 1 if it is the first
+ * with its value in its group, -1 if it is the last to leave, and otherwise 0.
  */
 void
 distinct_weigh(const Distinct *distinct, TimestampTz section, const Batch *batch,

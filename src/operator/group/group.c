@@ -4,10 +4,10 @@
  */
 #include "postgres.h"
 
+#include "dataflow/reject.h"
 #include "expr/attempt.h"
 #include "operator/group/distinct.h"
 #include "operator/group/group.h"
-#include "dataflow/reject.h"
 #include "state/count.h"
 
 /* A batch on its way into its groups */
@@ -75,7 +75,10 @@ input_for(const Addition *addition, int index)
 		.context = addition->context};
 }
 
-/* No accumulator takes the row until all that can refuse it have agreed. */
+/*
+ * Stage the row in every accumulator that can fail, and only then commit it.  Otherwise a
+ * rejected row would count in some of its group's aggregates.
+ */
 static void
 add_fallibly(void *arg, int row)
 {
@@ -139,7 +142,7 @@ group_add(GroupShape *shape, StateTable *table, const Batch *batch, StateEntry *
 			acc->plan.kind->add(acc, &input);
 	}
 
-	/* Else one long step would hold a group for every key that it passes over. */
+	/* Remove empty groups now, or one long step would hold one for every key that it has seen. */
 	for (int row = 0; row < batch->nrows && shape->drops_empty; row++)
 	{
 		const Group *group = (Group *) addition.groups[row];
@@ -150,7 +153,7 @@ group_add(GroupShape *shape, StateTable *table, const Batch *batch, StateEntry *
 	}
 }
 
-/* Windows up to this end are gone. */
+/* Drop the distinct values of the windows that end by a time. */
 void
 group_expire(GroupShape *shape, TimestampTz through)
 {

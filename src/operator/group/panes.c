@@ -48,7 +48,7 @@ typedef struct Partial
 	TimestampTz end;
 	dlist_node in_pane;
 	dlist_node in_series;
-	bool merged;  /* if it is, so are all between it and the split */
+	bool merged;  /* "merge" is valid; so is that of each partial nearer the split */
 	Group *merge; /* NULL if the partial is next to the split, and its own value will do */
 } Partial;
 
@@ -115,7 +115,10 @@ neighbour(const Panes *self, const Partial *partial, bool inwards)
 	return (other->end <= series->split) == before ? other : NULL;
 }
 
-/* A partial in the window has changed, or is coming or going. */
+/*
+ * A partial has changed, or is coming or going.  Forget the merges that include it: its own,
+ * and those further from the split.
+ */
 static void
 note_change(const Panes *self, Partial *partial)
 {
@@ -174,7 +177,7 @@ link_partial(Panes *self, StateEntry *entry)
 	dlist_insert_after(after, &partial->in_series);
 }
 
-/* The batch's rows come from events that are not late, and that the window will hold. */
+/* Add rows to their panes.  slide.c has left out late events, and those that no window holds. */
 void
 panes_add(Panes *self, const Batch *batch)
 {
@@ -183,6 +186,7 @@ panes_add(Panes *self, const Batch *batch)
 	TimestampTz end = TIME_MIN;
 	Batch input = *batch;
 
+	Assert(batch->events != NULL);
 	input.values = self->input->values;
 	input.nulls = self->input->nulls;
 	memcpy(input.values + 1, batch->values, self->ncolumns * sizeof(Datum *));
@@ -296,7 +300,10 @@ merged_value(const Panes *self, const Partial *partial)
 	return partial->merge != NULL ? partial->merge : own_value(self, partial);
 }
 
-/* Merge a partial with all between it and the split.  An error leaves those so far as they are. */
+/*
+ * Merge a partial with all those between it and the split.  If a merge raises an error, the
+ * merges already finished stay valid.
+ */
 static Group *
 merge_to_split(const Panes *self, Partial *outermost)
 {

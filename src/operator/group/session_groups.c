@@ -10,8 +10,8 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-#include "expr/attempt.h"
 #include "dataflow/reject.h"
+#include "expr/attempt.h"
 #include "operator/group/sessions.h"
 
 /* Groups whose rows are being computed */
@@ -244,7 +244,7 @@ session_groups_emit(Sessions *self, List *sessions)
 	MemoryContextSwitchTo(caller);
 }
 
-/* Its rows stay as they were emitted. */
+/* Forget a session's groups, without retracting their rows. */
 void
 session_groups_drop(Sessions *self, Session *session)
 {
@@ -292,7 +292,7 @@ session_groups_merge(Sessions *self, Session *session, Session *other)
 	session_groups_drop(self, other);
 }
 
-/* The sessions have been loaded. */
+/* Load the groups, and put each in its session's list. */
 void
 session_groups_load(Sessions *self)
 {
@@ -302,6 +302,7 @@ session_groups_load(Sessions *self)
 	StateScan scan;
 	State *groups;
 
+	Assert(self->sessions != NULL);
 	self->shape = group_shape(&self->base);
 	groups =
 		state_create(keys, self->plan->repeats ? MATCH_IDENTICAL : MATCH_EQUAL,

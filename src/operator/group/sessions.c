@@ -113,7 +113,10 @@ assign(Sessions *self, StateEntry *partition, Position at)
 	return session;
 }
 
-/* Point to the session of each of a window's events.  Only one that comes alone can be late. */
+/*
+ * Set "assigned" to a pointer to each event's Session.  Returns false if an event is late.
+ * Only a straggler can be, and session.c passes those one at a time.
+ */
 bool
 sessions_assign(Operator *base, const Batch *events, Datum *assigned)
 {
@@ -188,7 +191,10 @@ sessions_tick(Operator *base, TimestampTz now)
 			timer_set(self->timers, &session->timer, session->entry, deadline_of(self, session));
 	}
 
-	/* A session that has grown may still show a row in a section that is about to end. */
+	/*
+	 * A session that has grown may still show its old row, in a section that is about to
+	 * expire.  Replace the row now, while the operators above can still retract it.
+	 */
 	if (!self->final && oldest_section(self, now) != oldest_section(self, base->dataflow->clock))
 		sessions_flush(base);
 	operator_advance(base, now);

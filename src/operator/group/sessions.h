@@ -11,7 +11,7 @@
 #include "state/timer.h"
 
 /*
- * One that is past its grace is closed.  It stays for one more gap, so that a
+ * A session that is past its grace is closed.  It stays for one more gap, so that a
  * straggler which would have joined it is known to be late.
  */
 typedef struct Session

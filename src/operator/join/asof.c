@@ -2,11 +2,10 @@
  * asof.c
  *	  ASOF JOIN: each left row with the latest right row of its key, as of its time.
  *
- * Left rows wait for the tick, by which all right rows up to their time have
- * come.  After it a key keeps only its latest right row, and for a strict
- * comparison the latest of an earlier time too.  Its marks are the greatest times
- * that it has had on each side; a straggler that would need or change an earlier
- * match is late.
+ * Left rows wait for the tick, by which all right rows up to their time have come.  After
+ * the tick a key keeps only its latest right row, and for a strict comparison the latest
+ * of an earlier time too.  A key's marks are the greatest times that it has had from each
+ * input; a straggler that would need or change an earlier match is late.
  */
 #include "postgres.h"
 
@@ -32,7 +31,7 @@ list_key(AsOf *self, StateEntry *entry)
 	if (rows->listed)
 		return rows;
 
-	/* Any other key has a right row, or a timer. */
+	/* A key with neither a right row nor a timer is new, and its marks are still zeros. */
 	if (queue_is_empty(&rows->queues[RIGHT]) && rows->timer.entry == NULL)
 		rows->marks[LEFT] = rows->marks[RIGHT] = TIME_MIN;
 	rows->listed = true;

@@ -14,10 +14,10 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
-#include "expr/attempt.h"
-#include "operator/join/hash_join.h"
 #include "dataflow/reject.h"
+#include "expr/attempt.h"
 #include "expr/prepare.h"
+#include "operator/join/hash_join.h"
 
 /* Pairs that wait for the condition, so that one subtransaction serves many */
 typedef struct Candidates
@@ -27,7 +27,7 @@ typedef struct Candidates
 	ExprState *condition;
 
 	const Batch *batch;
-	int64 matches; /* of the first row, in earlier rounds */
+	int64 matches; /* that the current row has had so far */
 	int count;
 	int rows[BATCH_ROWS];
 	ArrangedRow *others[BATCH_ROWS]; /* NULL after a row's last */
@@ -69,7 +69,7 @@ hash_join_load(HashJoiner *self, int input, const ArrangedRow *row)
 			   self->nulls + first);
 }
 
-/* Apply a row of the batch to its own side. */
+/* Apply a row of the batch to its own input's arrangement. */
 void
 hash_join_store(HashJoiner *self, int row, int64 matches)
 {
@@ -101,7 +101,10 @@ send_output(HashJoiner *self)
 	MemoryContextReset(self->base.scratch);
 }
 
-/* Call this between pairs: what has been loaded may be lost. */
+/*
+ * Emit the output if it is nearly full.  That frees what hash_join_load() has decoded, so
+ * call this only between pairs.
+ */
 void
 hash_join_make_room(HashJoiner *self)
 {
@@ -226,7 +229,7 @@ offer(HashJoiner *self, int row, ArrangedRow *other, const HashJoinMethods *meth
 		test_candidates(self, methods);
 }
 
-/* Take a whole batch: match each row, and apply it to its side. */
+/* Take a whole batch: match each row, and apply it to its own input's arrangement. */
 void
 hash_join_all(HashJoiner *self, const Batch *batch, const HashJoinMethods *methods)
 {

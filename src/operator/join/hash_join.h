@@ -20,7 +20,7 @@ typedef struct HashJoiner
 	Arrangement **arrangements;
 	ArrangementProbe probes[BATCH_ROWS]; /* "batch" is NULL where the key has a NULL */
 
-	/* The columns of both inputs and a boolean, from the first of which rows are emitted */
+	/* The columns of both inputs, and a boolean.  An output row is a prefix of these. */
 	Datum *values;
 	bool *nulls;
 	StringInfoData encoded;

@@ -2,17 +2,17 @@
  * interval.c
  *	  Joins of two streams whose event times may differ only by so much.
  *
- * A row is kept for as long as one of the other input could match it, and for
- * the view's grace after that.  A straggler that is older than the grace is late.
- * A row's note says whether it has had a match; what an outer, anti or mark join
- * emits for one that has not is in a section that lasts while it may get one.
+ * A row is kept for as long as one of the other input could match it, and for the view's
+ * grace after that.  A straggler that is older than the grace is late.  A row's note says
+ * whether it has had a match.  What an outer, anti or mark join emits for an unmatched row
+ * may have to be retracted, so it is in a section that lasts while a match can still come.
  */
 #include "postgres.h"
 
 #include "executor/executor.h"
 
-#include "expr/attempt.h"
 #include "dataflow/reject.h"
+#include "expr/attempt.h"
 #include "expr/prepare.h"
 #include "operator/join/timejoin.h"
 
@@ -23,7 +23,9 @@ typedef struct IntervalJoin
 	ExprContext *context;
 	ExprState *condition;
 
-	/* For the batch in hand: each row, or NULL if it does not count, and the numbers of its matches
+	/*
+	 * For the batch in hand.  A row is NULL if it is late or has failed.  Its matches are
+	 * numbered from its first candidate.
 	 */
 	const Batch *batch;
 	StateEntry *entries[BATCH_ROWS];
@@ -56,7 +58,7 @@ emit(TimeJoin *join, TimestampTz until, int weight)
 	operator_emit_copies(&join->base, join->output, join->values, join->nulls, weight);
 }
 
-/* Emit what there is for a preserved row by itself, when it has matches or when it has none. */
+/* Emit the output that a preserved row has without a partner, given whether it is matched. */
 static void
 emit_alone(TimeJoin *join, int input, const Held *row, bool matched, int weight)
 {
@@ -74,7 +76,10 @@ emit_alone(TimeJoin *join, int input, const Held *row, bool matched, int weight)
 	emit(join, row->time + reach_of(join->plan, input), weight);
 }
 
-/* The other input's rows that are near enough to a row, from *first to before the result */
+/*
+ * Find the other input's rows that are near enough in time to a row.  Their numbers run from
+ * *first up to, but not including, the result.
+ */
 static int64
 find_candidates(const IntervalJoin *self, int index, int64 *first)
 {
@@ -117,7 +122,7 @@ test_candidates(void *arg, int index)
 	}
 }
 
-/* A row for which the condition fails with any other counts for none. */
+/* If the condition fails for one of a row's candidates, the row is dropped and matches none. */
 static void
 row_failed(void *arg, int index, const ErrorData *error)
 {

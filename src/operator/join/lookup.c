@@ -2,20 +2,20 @@
  * lookup.c
  *	  Joining each row with tables, functions and subqueries, as they are now.
  *
- * The executor does the join for a whole batch, with the tables' own indexes.
- * Of rows that are alike in all that decides their results, it gets only the first.
- * Each result takes its weight and its event from the row that it came from.
- * If the batch fails it is halved, until the rows at fault are alone.
+ * The executor does the join for a whole batch, with the tables' own indexes.  Rows that
+ * agree in the columns of SubqueryNode.deciding get the same results, so only the first of
+ * them is sent.  Each result takes its weight and its event from the row that it came
+ * from.  If the batch fails it is halved, until the rows at fault are alone.
  */
 #include "postgres.h"
 
 #include "optimizer/optimizer.h"
 #include "utils/memutils.h"
 
-#include "expr/attempt.h"
-#include "state/queue.h"
 #include "dataflow/reject.h"
+#include "expr/attempt.h"
 #include "expr/subquery.h"
+#include "state/queue.h"
 
 typedef struct Lookup
 {
@@ -25,7 +25,7 @@ typedef struct Lookup
 	State *probes;	  /* empty between batches */
 	Batch *output;
 
-	uint64 step; /* in which the following was found out */
+	uint64 step; /* in which is_volatile was last set */
 	bool is_volatile;
 } Lookup;
 
@@ -141,8 +141,9 @@ choose_rows(Attempt *attempt)
 }
 
 /*
- * Shared results are kept in memory, so if they prove to be many, each row is looked up
- * for itself.  So it is too after a failure, which is rare.
+ * Look up part of a batch.  Results that rows share are kept in memory, so if the results
+ * outgrow work_mem we start again in halves and without sharing.  We do the same after a
+ * failure, to find the rows at fault.
  */
 static void
 look_up(Lookup *self, const Batch *batch, int first, int count, Probe **probes)
@@ -168,7 +169,10 @@ look_up(Lookup *self, const Batch *batch, int first, int count, Probe **probes)
 	}
 }
 
-/* A function may be replaced after the view is created, and a table may get a policy. */
+/*
+ * Rows of a volatile query must not share results.  Ask in each step, because a function may
+ * be replaced after the view is created, and a table may get a policy.
+ */
 static bool
 is_volatile(Lookup *self)
 {

@@ -84,6 +84,7 @@ take_right(HashJoiner *self, int row)
 	ArrangedRow *removed = NULL;
 	Verdict after;
 
+	/* hash_join_store() will free the only match, which the retractions still need. */
 	if (before.only != NULL && probe->batch->weights[row] < 0)
 	{
 		Size size = offsetof(ArrangedRow, data) + before.only->size;

@@ -13,7 +13,7 @@ typedef struct KeyRows
 {
 	Queue queues[2];
 	TimestampTz marks[2]; /* the operator's own; they are stored */
-	bool listed;		  /* likewise, and not stored */
+	bool listed;		  /* the operator's own; not stored */
 	Timer timer;
 } KeyRows;
 
@@ -25,7 +25,7 @@ typedef struct TimeJoin
 	StateTable *table;
 	Timers *timers;
 
-	/* The columns of both inputs and a boolean, from the first of which rows are emitted */
+	/* The columns of both inputs, and a boolean.  An output row is a prefix of these. */
 	Datum *values;
 	bool *nulls;
 	Batch *output;

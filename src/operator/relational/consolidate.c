@@ -10,7 +10,7 @@
 
 #include "dataflow/operator.h"
 
-/* A table needs no netting to be right, so it is not worth unbounded memory. */
+/* A table is right without netting, so emit early rather than hold more rows than this. */
 #define TABLE_PENDING_LIMIT (256 * 1024)
 
 typedef struct Consolidate
@@ -44,7 +44,7 @@ emit_sign(Consolidate *self, const StateTable *table, int sign)
 	operator_emit_rest(&self->base, self->output);
 }
 
-/* The table is left empty, or is dropped if that is quicker. */
+/* Emit a table's net changes.  Then empty the table, or drop it if that is quicker. */
 static void
 emit_table(Consolidate *self, StateTable *table)
 {

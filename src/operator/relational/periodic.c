@@ -2,9 +2,9 @@
  * periodic.c
  *	  The option "every": holding the result's changes back until the next multiple.
  *
- * The net changes are stored.  On loading, the operators above get the result
- * less those, which is what they had.  They hear of closed windows only once they
- * have those windows' rows.
+ * The net changes are stored.  On loading, the operators above get the replayed result
+ * with those changes undone, which is what they had before.  "advance" is held back with
+ * the changes, or those operators would drop a window before its last rows came.
  *
  * The replayed result may lack a row whose addition is stored: a function may give
  * another value now, or an equal value may stand for a group.  Such an addition is

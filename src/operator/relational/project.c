@@ -12,13 +12,13 @@
 #include "executor/executor.h"
 #include "utils/memutils.h"
 
+#include "dataflow/reject.h"
 #include "expr/attempt.h"
 #include "expr/columnar.h"
 #include "expr/condition.h"
-#include "operator/relational/pinned.h"
-#include "dataflow/reject.h"
 #include "expr/memoize.h"
 #include "expr/prepare.h"
+#include "operator/relational/pinned.h"
 #include "plan/expr.h"
 
 /* How an output column is made */
@@ -27,8 +27,8 @@ typedef struct Target
 	Expr *expression;
 	const Vector *vector; /* NULL if it is made row by row */
 	ExprState *state;	  /* NULL for a column of the input */
-	Memoizer *reuse;	  /* or NULL */
-	bool reuses;		  /* in this batch */
+	Memoizer *memoizer;	  /* or NULL */
+	bool memoizes;		  /* in this batch */
 	bool is_varlena;
 } Target;
 
@@ -90,8 +90,9 @@ evaluate_target(const Project *self, const Target *target, int row, bool *isnull
 		*isnull = self->input->nulls[source_of(target)][row];
 		return self->input->values[source_of(target)][row];
 	}
-	value = target->reuses ? memoize_evaluate(target->reuse, target->state, self->context, isnull)
-						   : ExecEvalExpr(target->state, self->context, isnull);
+	value = target->memoizes
+				? memoize_evaluate(target->memoizer, target->state, self->context, isnull)
+				: ExecEvalExpr(target->state, self->context, isnull);
 
 	/* A function may hand back a value that it read from a table. */
 	if (target->is_varlena && !*isnull && key_is_toasted(value))
@@ -120,7 +121,7 @@ evaluate(Project *self, int row)
 	return true;
 }
 
-/* The same events after a restart, and in every view */
+/* Hash the event's ordinal, so that every view samples the same events, also after a restart. */
 static bool
 is_sampled(const Project *self, int row)
 {
@@ -245,7 +246,7 @@ emit_evaluated(Project *self, const Batch *input)
 	operator_emit(&self->base, &output);
 }
 
-/* Where nothing has to be evaluated row by row */
+/* Find the rows that pass, when nothing has to be evaluated row by row. */
 static void
 select_rows(Project *self, const Batch *input)
 {
@@ -264,8 +265,8 @@ static void
 project_rows(Project *self, const Batch *input)
 {
 	for (Target *target = self->targets; target < self->targets + self->ncolumns; target++)
-		target->reuses =
-			target->reuse != NULL && memoize_begin_batch(target->reuse, self->step, input->nrows);
+		target->memoizes = target->memoizer != NULL &&
+						   memoize_begin_batch(target->memoizer, self->step, input->nrows);
 	self->input = input;
 	self->storage->nrows = 0;
 	if (self->pinned != NULL)
@@ -305,7 +306,7 @@ project_advance(Operator *base, TimestampTz clock)
 
 static const OperatorMethods project_methods = {.push = project_push, .advance = project_advance};
 
-/* A memo keeps whole rows, and has to see every one. */
+/* PinnedResults keep whole output rows and must see every input row, so they rule this out. */
 static const Vector *
 try_columnar(const Project *self, Expr *expression)
 {
@@ -334,7 +335,7 @@ choose_methods(Project *self)
 			continue;
 		self->by_row = lappend_int(self->by_row, i);
 		evaluated = lappend(evaluated, target->expression);
-		target->reuse = memoize_create(target->expression, node->input->columns);
+		target->memoizer = memoize_create(target->expression, node->input->columns);
 		target->is_varlena = TupleDescAttr(node->columns, i)->attlen == -1;
 	}
 	read = expr_columns((Node *) evaluated);

@@ -6,9 +6,9 @@
  */
 #include "postgres.h"
 
-#include "expr/attempt.h"
 #include "dataflow/bag.h"
 #include "dataflow/reject.h"
+#include "expr/attempt.h"
 #include "expr/subquery.h"
 
 /* How often a row is in the last result and in the new one */

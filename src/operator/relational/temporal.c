@@ -2,8 +2,8 @@
  * temporal.c
  *	  Comparisons with stream.now(): passing each row on for a span of time.
  *
- * The state has only the rows whose span has yet to begin or to end.  It is
- * stored unless the input replays all of those.
+ * The state has only the rows whose span has yet to begin or to end.  The state is durable
+ * unless the input replays all those rows on loading.
  */
 #include "postgres.h"
 
@@ -11,8 +11,8 @@
 #include "utils/timestamp.h"
 
 #include "dataflow/operator.h"
-#include "state/timer.h"
 #include "state/count.h"
+#include "state/timer.h"
 
 /* The key is the row, and then its section. */
 typedef struct Waiting

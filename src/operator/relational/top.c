@@ -41,8 +41,8 @@ typedef struct Partition
 {
 	RBTree *tree;
 	int64 nrows;  /* distinct ones, with those that have left but are still shown */
-	int64 nshown; /* likewise */
-	int64 nkept;  /* after it was last cut back */
+	int64 nshown; /* distinct rows that have been emitted */
+	int64 nkept;  /* nrows after the last cut_back() */
 	Row *last;	  /* if set, no row that sorts after it will ever be shown */
 } Partition;
 
@@ -178,7 +178,7 @@ add_row(Top *self, Partition *partition, Row *probe, int64 weight)
 		remove_row(self, partition, node->row);
 }
 
-/* The rows that are shown or should be, or else all of them; in order. */
+/* List in order the rows that are shown or should be, or with "all" every row. */
 static RankPlace *
 walk(const Top *self, const Partition *partition, bool all, int64 *count)
 {
@@ -227,7 +227,10 @@ only_grows(const Top *self)
 	return self->base.node->input->retraction == RETRACT_NEVER;
 }
 
-/* Drop the rows behind the cut; those that are still shown go at the flush. */
+/*
+ * Drop the rows that rank too low ever to be shown.  Any that are still shown stay until the
+ * flush has retracted them.
+ */
 static void
 cut_back(const Top *self, Partition *partition)
 {
@@ -280,7 +283,10 @@ top_push(Operator *base, const Batch *batch)
 			cut_back(self, partition);
 	}
 
-	/* Else one long step would hold a partition for every key that it passes over. */
+	/*
+	 * Remove empty partitions now, or one long step would hold one for every key that it has
+	 * seen.
+	 */
 	for (int row = 0; row < batch->nrows && !viewdef_appends(base->dataflow->plan->view); row++)
 		if ((entries[row]->flags & ENTRY_LIVE) &&
 			((Partition *) state_payload(self->partitions, entries[row]))->nrows == 0)
@@ -356,7 +362,7 @@ emit_table(Top *self, StateTable *table)
 			emit_partition(self, state_payload(self->partitions, changed->items[i]));
 	operator_emit_rest(&self->base, self->output);
 
-	/* Only now that the output no longer points to them */
+	/* Free the rows that have left, now that they have been emitted. */
 	for (int i = 0; i < list_length(self->gone); i += 2)
 		remove_row(self, list_nth(self->gone, i), list_nth(self->gone, i + 1));
 	for (int64 i = 0; i < changed->count; i++)

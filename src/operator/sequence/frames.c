@@ -108,7 +108,7 @@ edge_of(const Queue *rows, bool by_range, int64 number, int64 back, int days)
 	return from - (back - days * USECS_PER_DAY);
 }
 
-/* Is one row before, at or after the edge of another's frame? */
+/* Is row "other" before, at or after an edge of the frame of row "number"? */
 static inline int
 compare_with_edge(const Frames *frames, const Queue *rows, bool by_range, int64 other, int64 number,
 				  int64 back, int64 edge)
@@ -121,7 +121,10 @@ compare_with_edge(const Frames *frames, const Queue *rows, bool by_range, int64 
 	return (place > edge) - (place < edge);
 }
 
-/* An edge moves before its row is taken, so that a row that fails is passed over. */
+/*
+ * Move a function's frame to a row.  Each edge moves before accumulate() is called, so that
+ * a row which raises an error is not tried again.
+ */
 static void
 move_frame(Frames *frames, Sequence *sequence, int index, int64 number, MemoryContext context)
 {

@@ -13,9 +13,9 @@
 
 #include "utils/memutils.h"
 
+#include "dataflow/reject.h"
 #include "expr/attempt.h"
 #include "operator/sequence/over.h"
-#include "dataflow/reject.h"
 
 /* The note of a row whose functions could not be computed */
 #define FAILED 1
@@ -107,7 +107,7 @@ load_row(Over *self, const Held *row)
 	memcpy(self->nulls, held_nulls(shape, row), shape->ncolumns * sizeof(bool));
 }
 
-/* Nothing is emitted from here: the output has room for a round. */
+/* This runs under attempt_rows(), and must not emit.  The output has room for a whole round. */
 static void
 compute_row(void *arg, int index)
 {
@@ -157,6 +157,10 @@ emit_rows(Over *self, const Sequence *sequence, int64 from, int64 to, int64 know
 	}
 }
 
+/*
+ * In three passes: retract the provisional rows, emit those whose leads are now final, and
+ * emit the new provisional ones.
+ */
 static void
 emit_with_leads(Over *self, TimestampTz now)
 {

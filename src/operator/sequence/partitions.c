@@ -12,8 +12,8 @@
 #include "lib/ilist.h"
 #include "utils/memutils.h"
 
-#include "expr/attempt.h"
 #include "dataflow/reject.h"
+#include "expr/attempt.h"
 #include "expr/subquery.h"
 #include "state/count.h"
 
@@ -119,7 +119,7 @@ by_stored_form(const void *left, const void *right, void *self)
 	ByteReader a = stored_form(self, INPUTS, *(const Row *const *) left);
 	ByteReader b = stored_form(self, INPUTS, *(const Row *const *) right);
 
-	/* No row's form begins with another's. */
+	/* No stored row is a prefix of another, so the lengths need no comparing. */
 	return memcmp(a.next, b.next, Min(a.end - a.next, b.end - b.next));
 }
 

@@ -18,9 +18,9 @@
 
 #include "utils/memutils.h"
 
+#include "dataflow/reject.h"
 #include "expr/attempt.h"
 #include "operator/sequence/pattern.h"
-#include "dataflow/reject.h"
 
 static void
 prepare(Pattern *self)
@@ -83,7 +83,10 @@ drop_attempts_before(Threads *threads, int64 row)
 	threads_drop(threads, count);
 }
 
-/* Where matching resumes.  If that is not after the match's first row, it cannot. */
+/*
+ * The row at which matching resumes.  Unless that is after the match's first row, the match
+ * is stuck and measure_row() raises an error.
+ */
 static int64
 skip_target(const PatternNode *plan, const Mapping *mapping)
 {
@@ -110,7 +113,7 @@ decide_match(Pattern *self, Partition *partition)
 	drop_attempts_before(&partition->threads, Max(target, mapping.start + 1));
 }
 
-/* Decide what can be, given that no row is to come before a time. */
+/* Accept or drop the leading threads, given that no row is still to come before a time. */
 static inline void
 decide(Pattern *self, Partition *partition, TimestampTz time)
 {

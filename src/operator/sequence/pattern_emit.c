@@ -7,9 +7,9 @@
 #include "utils/datum.h"
 #include "utils/memutils.h"
 
+#include "dataflow/reject.h"
 #include "expr/attempt.h"
 #include "operator/sequence/pattern.h"
-#include "dataflow/reject.h"
 
 static void
 measure_row(void *arg, int index)
@@ -38,7 +38,7 @@ measure_row(void *arg, int index)
 	MemoryContextReset(self->garbage);
 }
 
-/* The match's events have counted; the row in hand stands for the output that is missing. */
+/* The match's events were accepted, so report a missing output row, named by its input row. */
 static void
 measure_failed(void *arg, int index, const ErrorData *error)
 {
@@ -94,12 +94,13 @@ add_match(Pattern *self, const Match *match)
 	list_free_deep(parts);
 }
 
-/* The evaluator is that of the present step. */
+/* Compute and emit the output rows of some Matches. */
 void
 pattern_emit(Pattern *self, List *matches)
 {
 	ListCell *cell;
 
+	Assert(self->evaluator != NULL && self->step == self->base.dataflow->step);
 	foreach(cell, matches)
 		add_match(self, lfirst(cell));
 	emit_due(self);

@@ -403,7 +403,7 @@ evaluator_test(Evaluator *self, const Scene *scene)
 		   (DatumGetBool(ExecEvalExpr(condition, self->context, &isnull)) && !isnull);
 }
 
-/* The rows of the match are then measured in their order. */
+/* Forget the aggregates carried over from the last match.  Rows must then be measured in order. */
 void
 evaluator_begin_match(Evaluator *self)
 {

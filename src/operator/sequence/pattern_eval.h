@@ -6,8 +6,8 @@
 #define STREAM_OPERATOR_SEQUENCE_PATTERN_EVAL_H
 
 #include "dataflow/operator.h"
-#include "state/queue.h"
 #include "plan/pattern.h"
+#include "state/queue.h"
 
 /* What an expression is evaluated on */
 typedef struct Scene
@@ -21,7 +21,7 @@ typedef struct Scene
 
 typedef struct Evaluator Evaluator;
 
-/* It lasts for the step.  Results and garbage go to the current memory context. */
+/* An Evaluator lasts for the step.  Results and garbage go to the current memory context. */
 extern Evaluator *evaluator_create(Operator *owner, const HeldShape *shape);
 extern bool evaluator_test(Evaluator *self, const Scene *scene);
 extern void evaluator_begin_match(Evaluator *self);

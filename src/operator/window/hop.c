@@ -36,7 +36,7 @@ emit_in_window(Window *self, Batch *batch, TimestampTz end)
 	batch->section = end;
 	batch->is_pane = false;
 
-	/* Deferred events changed the window when they came. */
+	/* For deferred events enter() has already set Dataflow.changed, as window_emit() would. */
 	if (self->plan->deferred)
 		operator_emit(&self->base, batch);
 	else
@@ -126,13 +126,17 @@ emit_closed_window(Window *self, TimestampTz end)
 	while ((count = cursor_read(&self->tail, position_after(end - 1), BATCH_ROWS, self->leaving)) >
 		   0)
 	{
-		/* If it fails in all its windows alike, let the last one report it. */
+		/* An event that fails in all its windows alike is reported only by the last of them. */
 		for (int i = 0; i < count && self->plan->fails_alike; i++)
 			self->leaving[i].rejected = hop_last_end(self->plan, self->leaving[i].at.time) != end;
 		emit_in_window(self, window_decode(self, self->leaving, count, 1), end);
 	}
 }
 
+/*
+ * Move the clock, emit the deferred windows that end on the way, and advance the operators
+ * above.
+ */
 static void
 pass_time(Window *self, TimestampTz time)
 {

@@ -40,7 +40,7 @@ typedef struct PartitionWindow
 	Datum *values;	 /* one row of them */
 	bool *nulls;
 	StringInfoData encoded;
-	bool nets; /* nothing can tell if a row that enters and leaves at once is left out */
+	bool nets; /* see merely_shows_rows() */
 } PartitionWindow;
 
 static StateTable *
@@ -88,7 +88,11 @@ decode_row(void *owner, void *payload, ByteReader *in, MemoryContext context)
 
 static const PayloadMethods row_methods = {release_row, encode_row, decode_row};
 
-/* Any other operator might reject such a row, and should then do so whatever the batching. */
+/*
+ * May a row that enters and leaves within one batch be left out?  Only if no operator could
+ * reject it, or the rejects would depend on how events are batched.  A kind of node that is
+ * not listed here is taken to be able to.
+ */
 static bool
 merely_shows_rows(const ViewPlan *plan)
 {
@@ -189,7 +193,7 @@ hold_row(PartitionWindow *self, int row, StateEntry *entry)
 	held->data = memcpy(MemoryContextAlloc(context, held->size), self->encoded.data, held->size);
 }
 
-/* Take from a batch in time order the rows that later ones of it would push out. */
+/* Remove from a batch in time order the rows that its later rows would evict at once. */
 static void
 drop_superseded(const PartitionWindow *self, Batch *batch, Partition **partitions)
 {
@@ -287,7 +291,7 @@ leave(PartitionWindow *self, StateEntry **rows, int count)
 		state_remove(table_of(self->rows), rows[i]);
 }
 
-/* Cut the partitions that have grown back to their size. */
+/* Evict the oldest rows of each partition that has more than the window's size. */
 static void
 evict(PartitionWindow *self)
 {

@@ -7,8 +7,8 @@
  */
 #include "postgres.h"
 
-#include "operator/group/sessions.h"
 #include "dataflow/window.h"
+#include "operator/group/sessions.h"
 
 static Operator *
 find_keeper(Window *self)
@@ -36,7 +36,10 @@ enter(Window *self, Event *events, int count)
 		window_reject_late(self, events);
 }
 
-/* A straggler may merge two sessions, so those before it must have reached theirs. */
+/*
+ * Push stragglers one by one.  Each may merge two sessions and free one, to which an earlier
+ * row of the same batch would still point.
+ */
 static void
 session_straggle(Window *self, Event *events, int count)
 {

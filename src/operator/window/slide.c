@@ -7,14 +7,17 @@
  * What remains to do here is to say which events are late, and at which instants the
  * window's contents change, just as range.c would.
  *
- * The window's note is the time of the latest event that has entered it.  The time
- * of its lead is that of the latest which enters at the next boundary, or TIME_MIN.
+ * The window's note is the time of the latest event that has entered it.  The lead cursor
+ * is not read: its time holds that of the latest event that will enter at the next
+ * boundary, or TIME_MIN.  Both are stored with the window's marks.
  */
 #include "postgres.h"
 
 #include "operator/window/slide.h"
 
-/* Emit those of the events that the window holds at some boundary, given the last that it passed.
+/*
+ * Emit the events that will be in the window at some boundary.  "boundary" is the last one
+ * that the clock has reached.
  */
 static void
 emit_events(Window *self, Event *events, int count, TimestampTz boundary)
