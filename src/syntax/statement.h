@@ -11,6 +11,7 @@
 
 #include "parser/parse_node.h"
 
+#include "compat.h"
 #include "syntax/token.h"
 
 typedef struct Statement
