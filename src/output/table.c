@@ -46,8 +46,7 @@ typedef struct TableOutput
 	StringInfoData image;
 	StringInfoData other_image;
 
-	/* While replaying: the rows, with their sections and signs, their count and their hashes' sum
-	 */
+	/* While replaying: the rows with sections and signs, their count, and their hashes' sum */
 	Tuplestorestate *expected;
 	TupleDesc expected_columns;
 	int64 expected_count;

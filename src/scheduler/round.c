@@ -100,7 +100,7 @@ make_cut(Scheduler *self, RoundResult *result)
 	result->head = cut.head;
 	result->transactions = cut.transactions;
 
-	/* A change to the registry is logged as an event of a source that the graph does not have. */
+	/* A change to the registry is logged as a mark in a source that the graph does not have. */
 	foreach(cell, cut.moved)
 		if (find_by_id(self->graph.all_sources, ((MovedSource *) lfirst(cell))->source) == NULL)
 			placed |= NEWS_DEFINITIONS;

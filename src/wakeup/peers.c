@@ -169,7 +169,7 @@ peers_note_absence(Oid database, DatabaseSlot *slot, Absence absence)
 		news |= NEWS_DEFINITIONS;
 
 	/* stream.sync starts over at each NEWS_CLAIMS, and would restart an idle worker 0 for ever. */
-	if (has_orphans || slot->number > 0)
+	if (has_orphans || (slot != NULL && slot->number > 0))
 		news |= NEWS_CLAIMS;
 	post(database, NULL, news);
 

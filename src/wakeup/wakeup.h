@@ -75,13 +75,12 @@ extern WakeupControl *wakeup_control;
 /* What a process knows of itself as a worker */
 typedef struct ThisWorker
 {
-	DatabaseSlot *slot;		 /* NULL if the process is not one of a database's workers */
-	int number;				 /* its worker number if it runs views, and otherwise -1 */
-	bool calls_triggers;	 /* it is the trigger worker */
-	uint64 requests;		 /* how many of its commits have made a request */
-	TimestampTz stays_until; /* while it has work, it does not make way before this time */
-	TimestampTz
-		due_after_exit; /* when a worker is next needed; at once, unless it exits by choice */
+	DatabaseSlot *slot;			/* NULL if the process is not one of a database's workers */
+	int number;					/* its worker number if it runs views, and otherwise -1 */
+	bool calls_triggers;		/* it is the trigger worker */
+	uint64 requests;			/* how many of its commits have made a request */
+	TimestampTz stays_until;	/* while it has work, it does not make way before this time */
+	TimestampTz due_after_exit; /* TIME_MIN, or what worker_exit was told */
 	volatile sig_atomic_t shutting_down; /* the postmaster has told it to exit */
 } ThisWorker;
 
