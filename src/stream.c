@@ -86,7 +86,6 @@ define_settings(void)
 							"Sets how long a producer waits for a stream's readers.",
 							"0 means for ever.", &setting_overload_timeout, 60 * 1000, 0, INT_MAX,
 							PGC_USERSET, GUC_UNIT_MS, NULL, NULL, NULL);
-	MarkGUCPrefixReserved("stream");
 }
 
 void
@@ -120,4 +119,7 @@ _PG_init(void)
 	ddl_internal_init();
 	hint_init();
 	launcher_register();
+
+	/* This discards the values of settings that are not defined yet, so it comes last. */
+	MarkGUCPrefixReserved("stream");
 }

@@ -79,7 +79,8 @@ operator_state_id(const Operator *self, int part)
 
 /*
  * Fill a new State from the store, and have its changes saved with every step.  The node's
- * NodeType needs a state_name.
+ * NodeType needs a state_name.  The loaded entries count as changed, so an operator that
+ * emits its changed entries at each flush replays its result without further code.
  */
 void
 operator_make_durable(Operator *self, State *state, int part)

@@ -25,7 +25,8 @@
  * loaded in one instant with Dataflow.replaying set, in which each operator emits the rows of
  * its result that can still leave.  If your input's rows can leave, they are pushed again,
  * and you need store nothing.  If they cannot (RETRACT_NEVER), they are not pushed again:
- * keep what you need of them in a State, and call operator_make_durable().
+ * keep what you need of them in a State, and call operator_make_durable().  If your own
+ * rows never leave, emit none of them again: call state_clear_changes() after loading.
  *
  * Errors.  Run users' expressions under attempt_rows(), and report the rows that fail with
  * dataflow/reject.h.  Any other error aborts the step and discards the operators, so there

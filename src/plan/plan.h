@@ -43,7 +43,7 @@ typedef struct PlanNode
 	const struct PlanNode *input; /* the first of them */
 
 	TupleDesc columns;
-	Retraction retraction; /* can rows leave, and in what order? */
+	Retraction retraction; /* can rows leave, and how?  See aggregate/accumulator.h. */
 	bool grows;			   /* rows are replayed on loading as if they could leave, but none does */
 	bool settled;		   /* an instant's changes come at its end, and none cancels another */
 	bool looks_up;		   /* a table that is joined to these rows is looked up, not followed */

@@ -61,7 +61,7 @@ typedef struct State
 	int keys_offset;
 	int payload_offset;
 	int entry_size;
-	const PayloadMethods *methods; /* may be NULL, as may each method */
+	const PayloadMethods *methods; /* a durable state needs "decode", and "encode" or "amend" */
 	void *owner;
 	bool tracks_changes;
 

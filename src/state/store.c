@@ -323,6 +323,8 @@ store_load(State *state, int64 view, int id)
 	ListCell *cell;
 
 	Assert(id != 0 && state->id == 0 && state->tables == NIL);
+	Assert(state->methods != NULL && state->methods->decode != NULL);
+	Assert(state->methods->encode != NULL || state->methods->amend != NULL);
 	state->key_codec = row_codec_for(state->key_columns);
 	MemoryContextSwitchTo(caller);
 	store_read(view, id, apply_chunk, state);

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from support import cql, rows, value
+from support import connect, cql, rows, value
 
 COLUMNS = "i bigint, f float8, at timestamptz, note text"
 
@@ -55,3 +55,8 @@ def test_any_user_may_set_it(db, new_role):
     assert not copy_is_quick(db, "s", "1\n")
     db.execute("RESET stream.fast_copy")
     assert copy_is_quick(db, "s", "1\n")
+
+
+def test_it_can_be_set_in_the_configuration_file(new_cluster):
+    with connect(new_cluster({"fsync": "off", "stream.fast_copy": "off"})) as db:
+        assert value(db, "SHOW stream.fast_copy") == "off"

@@ -6,7 +6,7 @@
 
 #include "dataflow/reject.h"
 #include "expr/attempt.h"
-#include "operator/group/distinct.h"
+#include "operator/group/distinct_args.h"
 #include "operator/group/group.h"
 #include "state/count.h"
 

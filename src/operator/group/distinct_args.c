@@ -1,5 +1,5 @@
 /*
- * distinct.c
+ * distinct_args.c
  *	  Letting an aggregate see each value of its argument once in each group.
  *
  * The state has an entry for each pair of a group and a value.  Where rows leave, it
@@ -9,7 +9,7 @@
  */
 #include "postgres.h"
 
-#include "operator/group/distinct.h"
+#include "operator/group/distinct_args.h"
 #include "operator/group/group.h"
 #include "state/count.h"
 

@@ -1,9 +1,9 @@
 /*
- * distinct.h
+ * distinct_args.h
  *	  Letting an aggregate see each value of its argument once in each group.
  */
-#ifndef STREAM_OPERATOR_GROUP_DISTINCT_H
-#define STREAM_OPERATOR_GROUP_DISTINCT_H
+#ifndef STREAM_OPERATOR_GROUP_DISTINCT_ARGS_H
+#define STREAM_OPERATOR_GROUP_DISTINCT_ARGS_H
 
 #include "dataflow/operator.h"
 
