@@ -8,10 +8,8 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
-#include "utils/resowner.h"
-
 #include "expr/attempt.h"
+#include "support/error.h"
 
 /* Is the error about the row, rather than about the view or the server? */
 static bool
@@ -30,6 +28,23 @@ is_row_error(const ErrorData *error)
 	}
 }
 
+typedef struct Rows
+{
+	int count;
+	volatile int *next;
+	RowAction action;
+	void *arg;
+} Rows;
+
+static void
+run_rows(void *arg)
+{
+	const Rows rows = *(const Rows *) arg;
+
+	for (; *rows.next < rows.count; (*rows.next)++)
+		rows.action(rows.arg, *rows.next);
+}
+
 /*
  * Run rows from *next on, in one subtransaction.  If one fails, leave *next at it and return
  * its error; otherwise return NULL.
@@ -37,29 +52,7 @@ is_row_error(const ErrorData *error)
 ErrorData *
 attempt_until_error(int nrows, volatile int *next, RowAction action, void *arg)
 {
-	MemoryContext context = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
-	ErrorData *volatile error = NULL;
-
-	BeginInternalSubTransaction(NULL);
-	MemoryContextSwitchTo(context);
-	PG_TRY();
-	{
-		for (; *next < nrows; (*next)++)
-			action(arg, *next);
-		ReleaseCurrentSubTransaction();
-	}
-	PG_CATCH();
-	{
-		MemoryContextSwitchTo(context);
-		error = CopyErrorData();
-		FlushErrorState();
-		RollbackAndReleaseCurrentSubTransaction();
-	}
-	PG_END_TRY();
-	MemoryContextSwitchTo(context);
-	CurrentResourceOwner = owner;
-	return error;
+	return error_try(run_rows, &(Rows){nrows, next, action, arg});
 }
 
 /*

@@ -35,13 +35,9 @@ error_may_pass(const ErrorData *error)
 	}
 }
 
-/*
- * Run an action in a subtransaction, and return its error or NULL.  A transient error, by
- * error_may_pass(), is raised instead.  This is for code that goes through all the stored
- * definitions, where one that no longer makes sense must not stop the rest.
- */
+/* Run an action in a subtransaction, and return its error or NULL. */
 ErrorData *
-error_catch(void (*action)(void *arg), void *arg)
+error_try(void (*action)(void *arg), void *arg)
 {
 	MemoryContext context = CurrentMemoryContext;
 	ResourceOwner owner = CurrentResourceOwner;
@@ -64,6 +60,18 @@ error_catch(void (*action)(void *arg), void *arg)
 	PG_END_TRY();
 	MemoryContextSwitchTo(context);
 	CurrentResourceOwner = owner;
+	return error;
+}
+
+/*
+ * Run an action in a subtransaction, and return its error or NULL.  A transient error, by
+ * error_may_pass(), is raised instead.  This is for code that goes through all the stored
+ * definitions, where one that no longer makes sense must not stop the rest.
+ */
+ErrorData *
+error_catch(void (*action)(void *arg), void *arg)
+{
+	ErrorData *error = error_try(action, arg);
 
 	if (error != NULL && error_may_pass(error))
 		ReThrowError(error);

@@ -6,6 +6,7 @@
 #define STREAM_SUPPORT_ERROR_H
 
 extern bool error_may_pass(const ErrorData *error);
+extern ErrorData *error_try(void (*action)(void *arg), void *arg);
 extern ErrorData *error_catch(void (*action)(void *arg), void *arg);
 
 #endif
