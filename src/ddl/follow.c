@@ -14,6 +14,7 @@
 #include "catalog/dependency.h"
 #include "catalog/index.h"
 #include "catalog/namespace.h"
+#include "catalog/objectaddress.h"
 #include "catalog/pg_trigger.h"
 #include "nodes/nodeFuncs.h"
 #include "rewrite/rewriteHandler.h"
@@ -116,18 +117,12 @@ static Oid
 table_of_trigger(Oid trigger)
 {
 	Relation triggers = table_open(TriggerRelationId, AccessShareLock);
+	HeapTuple tuple = get_catalog_object_by_oid(triggers, Anum_pg_trigger_oid, trigger);
 	Oid table = InvalidOid;
-	SysScanDesc scan;
-	ScanKeyData key;
-	HeapTuple tuple;
 
-	ScanKeyInit(&key, Anum_pg_trigger_oid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(trigger));
-	scan = systable_beginscan(triggers, TriggerOidIndexId, true, NULL, 1, &key);
-	if ((tuple = systable_getnext(scan)) != NULL &&
+	if (tuple != NULL &&
 		namestrcmp(&((Form_pg_trigger) GETSTRUCT(tuple))->tgname, CAPTURE_ROW_TRIGGER) == 0)
 		table = ((Form_pg_trigger) GETSTRUCT(tuple))->tgrelid;
-	systable_endscan(scan);
 	table_close(triggers, AccessShareLock);
 	return table;
 }
