@@ -22,30 +22,6 @@
 #include "view/signature.h"
 #include "view/turn.h"
 
-static Synopsis *
-synopsis_of(const View *view, const WindowNode *window)
-{
-	const Source *source = find_by_id(view->sources, window->stream->id);
-
-	if (source == NULL)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("the query did not read stream \"%s\" when the view was created",
-					   get_rel_name(window->stream->relid)),
-				errhint("Drop the continuous view and create it again."));
-	return source->loaded.synopses[window->stream->by_arrival];
-}
-
-/* Have the synopses hold the events that the view's windows will read, up to an arrival. */
-void
-view_require_events(const View *view, TimestampTz arrival)
-{
-	ListCell *cell;
-
-	foreach(cell, view->loaded.driver->windows)
-		synopsis_require(synopsis_of(view, ((Window *) lfirst(cell))->plan),
-						 window_horizon(lfirst(cell)), arrival);
-}
-
 /* The operator of one of the plan's windows, counted from 0 */
 Window *
 view_window(const View *view, int index)
@@ -68,7 +44,7 @@ create_operators(View *view)
 	dataflow->synopses = palloc0(list_length(dataflow->plan->nodes) * sizeof(Synopsis *));
 	foreach(cell, dataflow->plan->windows)
 		dataflow->synopses[((const PlanNode *) lfirst(cell))->number] =
-			synopsis_of(view, lfirst(cell));
+			view_synopsis(view, lfirst(cell));
 	operators_create(dataflow, list_length(dataflow->plan->nodes));
 	foreach(cell, dataflow->operators)
 		((Operator *) lfirst(cell))->rows_out =

@@ -6,6 +6,7 @@
 
 #include "access/table.h"
 #include "storage/lmgr.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
@@ -129,6 +130,31 @@ source_prepare(Source *source)
 		MemoryContextSwitchTo(caller);
 	}
 	table_close(rel, NoLock);
+}
+
+/* The synopsis that one of a view's windows reads */
+Synopsis *
+view_synopsis(const View *view, const WindowNode *window)
+{
+	const Source *source = find_by_id(view->sources, window->stream->id);
+
+	if (source == NULL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("the query did not read stream \"%s\" when the view was created",
+					   get_rel_name(window->stream->relid)),
+				errhint("Drop the continuous view and create it again."));
+	return source->loaded.synopses[window->stream->by_arrival];
+}
+
+/* Have the synopses hold the events that the view's windows will read, up to an arrival. */
+void
+view_require_events(const View *view, TimestampTz arrival)
+{
+	ListCell *cell;
+
+	foreach(cell, view->loaded.driver->windows)
+		synopsis_require(view_synopsis(view, ((Window *) lfirst(cell))->plan),
+						 window_horizon(lfirst(cell)), arrival);
 }
 
 static Slice

@@ -48,4 +48,6 @@ extern Slice source_slice(Source *source, TimestampTz until);
 extern void source_release_unused(Source *source);
 extern void source_unload(Source *source);
 
+extern Synopsis *view_synopsis(const struct View *view, const WindowNode *window);
+
 #endif
