@@ -36,6 +36,7 @@ def installation():
 @pytest.fixture(scope="session")
 def shared_cluster(installation):
     with Cluster(installation, {"fsync": "off", "max_prepared_transactions": 4}) as result:
+        result.check_forced_setting()
         yield result
 
 

@@ -26,6 +26,8 @@ SUPERUSER = "postgres"
 BARE_STATEMENTS = {"shared_preload_libraries": "stream, stream_grammar"}
 # Compiler options for a build whose speed at run time does not matter
 QUICK_BUILD = "-O0 -g0 -U_FORTIFY_SOURCE"
+# A stream.state_memory for every cluster, whatever a test asks for
+FORCED_STATE_MEMORY = os.environ.get("STREAM_TEST_STATE_MEMORY")
 
 
 def pg_config(option: str, program: str | Path = PG_CONFIG) -> Path:
@@ -160,6 +162,14 @@ class Cluster:
             conf.write(f"unix_socket_directories = '{self.directory}'\n")
             for name, value in settings.items():
                 conf.write(f"{name} = '{value}'\n")
+            if FORCED_STATE_MEMORY:
+                conf.write(f"stream.state_memory = '{FORCED_STATE_MEMORY}'\n")
+
+    def check_forced_setting(self) -> None:
+        """The server only warns of a bad value, so the tests would pass with the default."""
+        source = "SELECT source FROM pg_settings WHERE name = 'stream.state_memory'"
+        if FORCED_STATE_MEMORY and self.psql(source, "-At") == "default\n":
+            raise RuntimeError(f"STREAM_TEST_STATE_MEMORY was refused:\n{self.read_log()}")
 
     def read_log(self) -> str:
         """It mixes the encodings of all databases and clients."""

@@ -19,6 +19,7 @@ def main() -> int:
     os.environ.setdefault("ASSERTIONS", "1")
     with installed() as installation, \
             Cluster(installation, {"max_prepared_transactions": 4}) as cluster:
+        cluster.check_forced_setting()
         status = subprocess.run(["make", "-s", "installcheck", "with_llvm=no", *sys.argv[1:]],
                                 cwd=ROOT, env=cluster.environment()).returncode
         if status != 0:
