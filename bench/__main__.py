@@ -1,9 +1,9 @@
-"""Run the benchmarks named as arguments, or all.  doc/performance.md has the method."""
+"""Run the benchmarks named as arguments, or the usual ones.  doc/performance.md has the method."""
 
 import sys
 
-from bench import (held_snapshot, inserts, joins, ledger, many, overload, scaling, sequences,
-                   strain, trades)
+from bench import (held_snapshot, inserts, joins, large, large_flink, ledger, many, memory,
+                   overload, released, restart, scaling, sequences, strain, trades, trickle)
 from bench.harness import SETTINGS, Server
 from tools.cluster import Cluster, installed
 
@@ -12,18 +12,23 @@ BENCHMARKS = {"trades": trades.run, "inserts": inserts.run_rate, "latency": inse
               "joins": joins.run_changes, "capture": joins.run_capture, "state": joins.run_state,
               "sequences": sequences.run, "ledger": ledger.run, "overload": overload.run,
               "failing": strain.run_failing, "steady": strain.run_steady,
-              "resume": strain.run_resume, "binary": trades.run_binary,
-              "views": many.run_views, "cores": many.run_cores, "held_snapshot": held_snapshot.run}
+              "binary": trades.run_binary,
+              "views": many.run_views, "cores": many.run_cores, "held_snapshot": held_snapshot.run,
+              "large": large.run, "many_keys": memory.run_many_keys, "feed": memory.run_feed,
+              "wide": memory.run_wide, "restart": restart.run, "trickle": trickle.run}
+# These need Flink, or the project's git history, and run only when they are named.
+PEERS = {"large_flink": large_flink.run, "released": released.run}
 
 
 def main(names: list[str]) -> None:
-    if not set(names) <= set(BENCHMARKS):
-        raise SystemExit(f"the benchmarks are: {' '.join(BENCHMARKS)}")
+    known = {**BENCHMARKS, **PEERS}
+    if not set(names) <= set(known):
+        raise SystemExit(f"the benchmarks are: {' '.join(known)}")
     with installed() as installation, Cluster(installation, SETTINGS) as cluster:
         server = Server(cluster)
         print(server.value("SELECT version()"), flush=True)
         for name in names or BENCHMARKS:
-            BENCHMARKS[name](server)
+            known[name](server)
             server.drop_streams()
 
 

@@ -43,9 +43,7 @@ def run_huge(server: Server) -> None:
     for name, window in trades.WINDOWS.items():
         trades.create_view(server, name, window)
     server.settle()
-    # Memory that the worker's allocator kept from other runs would count against this one.
-    server.run(f"SELECT pg_terminate_backend({server.worker()}, 10000)")
-    server.run("SELECT stream.sync()")
+    server.replace_workers()
 
     psql = [str(server.cluster.bindir / "psql"), "-Xq", "-v", "ON_ERROR_STOP=1"]
     environment = {**server.cluster.environment(), "PGAPPNAME": "huge"}

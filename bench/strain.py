@@ -1,4 +1,4 @@
-"""Views under strain: failing rows, a steady rate, and a very large state."""
+"""Views under strain: failing rows, and a steady rate."""
 
 import statistics
 import time
@@ -15,9 +15,6 @@ from bench.harness import Server, check, medians, report
 RATE = 100_000
 STEADY_BATCH = 1_000
 STEADY_SECONDS = 20
-
-KEYS = 10_000_000
-CHANGED_KEYS = 50_000
 
 
 def time_failing(server: Server, paths: Sequence[Path], failing: int) -> float:
@@ -83,50 +80,3 @@ def run_steady(server: Server) -> None:
     tail = statistics.quantiles(waits, n=100)[98]
     report("commit to visible, 99%", f"{tail:.1f} ms", "< 20 ms", tail < 20 and rate > 0.99 * RATE,
            f"median {statistics.median(waits):.1f} ms, at {rate:,.0f} events a second")
-
-
-def time_keys(server: Server, first: int, count: int) -> float:
-    """From the commit of an event for each of some keys, until the view has them."""
-    server.run(f"INSERT INTO counts SELECT generate_series({first}, {first + count - 1})")
-    start = time.perf_counter()
-    server.run("SELECT stream.sync('10 min')")
-    return time.perf_counter() - start
-
-
-def time_scan(server: Server) -> float:
-    with server.connection.transaction():
-        server.run("SET LOCAL max_parallel_workers_per_gather = 0")
-        start = time.perf_counter()
-        server.run("SELECT max(key), max(n) FROM result")
-        return time.perf_counter() - start
-
-
-def time_resume(server: Server) -> float:
-    server.cql("ALTER CONTINUOUS VIEW result PAUSE")
-    server.run("SELECT stream.sync()")
-    server.cql("ALTER CONTINUOUS VIEW result RESUME")
-    return time_keys(server, 0, 1)
-
-
-def run_resume(server: Server) -> None:
-    server.cql("""CREATE STREAM counts (key int);
-                  CREATE CONTINUOUS VIEW result AS
-                  SELECT key, count(*) AS n FROM counts GROUP BY key""")
-    time_keys(server, 0, KEYS)
-    server.settle()
-    seconds = medians({"scan": partial(time_scan, server), "resume": partial(time_resume, server)})
-    ratio = seconds["resume"] / seconds["scan"]
-    report(f"resume {KEYS:,} keys", f"{ratio:.1f}x", "< 15", ratio < 15,
-           f"{seconds['resume']:.1f} s; a scan of the table {seconds['scan']:.2f} s")
-
-    # Once every key has changed, half of the stored records are superseded.
-    oldest = "SELECT min(chunk) FROM stream_catalog.state"
-    before = server.value(oldest)
-    waits = [time_keys(server, first % KEYS, CHANGED_KEYS)
-             for first in range(0, KEYS * 3 // 2, CHANGED_KEYS)]
-    check(server.value(oldest) > before, "the state was never compacted")
-    check(server.value("SELECT (count(*), sum(n)) = "
-                       f"({KEYS}, (SELECT count(*) FROM counts)) FROM result"), "many keys")
-    server.cql("DROP STREAM counts CASCADE")
-    report("longest step, with compaction", f"{max(waits):.2f} s", "< 1 s", max(waits) < 1,
-           f"median {statistics.median(waits):.2f} s, for {CHANGED_KEYS:,} changed keys")

@@ -29,9 +29,12 @@ class Release:
             ["git", "cat-file", "-e", f"{self.commit}^{{commit}}"], cwd=ROOT,
             stderr=subprocess.DEVNULL).returncode == 0
 
-    def source(self) -> Path:
-        """The release's files. They stay under build/, so that make compiles them only once."""
-        directory = ROOT / "build" / "released" / self.commit
+    def source(self, optimize: bool = False) -> Path:
+        """The release's files. They stay under build/, so that make compiles them only once.
+
+        An optimized build has its own copy, since make would take the other's objects as current.
+        """
+        directory = ROOT / "build/released" / (self.commit + ("-optimized" if optimize else ""))
         with locked(ROOT):
             if not (directory / ".complete").exists():
                 archive = subprocess.check_output(["git", "archive", self.commit], cwd=ROOT)
@@ -40,8 +43,8 @@ class Release:
                 (directory / ".complete").touch()
         return directory
 
-    def install(self, destination: Path) -> None:
-        make_install(destination, self.source(), optimize=False)
+    def install(self, destination: Path, optimize: bool = False) -> None:
+        make_install(destination, self.source(optimize), optimize=optimize)
 
     def populate(self, cluster: Cluster, database: str, shutdown: str = "fast") -> None:
         """Run the fixture's scripts, the second with no worker, so that its work is left undone.
@@ -66,12 +69,18 @@ def trim(dump: str) -> str:
     return re.sub(r"^(\\(un)?restrict |-- Dumped ).*\n+", "", dump, flags=re.MULTILINE)
 
 
-def main(version: str) -> None:
+def available(version: str) -> Release:
+    """A release, or an exit if it cannot be installed beside this checkout's build."""
     release = RELEASES[version]
     if os.environ.get("STREAM_IN_PLACE"):
         sys.exit("This would replace the installed extension. Unset STREAM_IN_PLACE.")
     if not release.is_in_history():
         sys.exit(f"Version {version} is commit {release.commit}, which this checkout lacks.")
+    return release
+
+
+def main(version: str) -> None:
+    release = available(version)
     with installed(release.install) as installation, \
             Cluster(installation, {"fsync": "off"}) as cluster:
         release.populate(cluster, "fixture")

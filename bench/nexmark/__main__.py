@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
 
+from bench import flink_jvm
 from bench.harness import SETTINGS, check
 from bench.nexmark import flink, postgres, report
 from bench.nexmark.generator import Dataset, generate
@@ -13,7 +14,6 @@ from bench.nexmark.queries import QUERIES, Query
 from tools.cluster import ROOT, Cluster, installed, pg_config
 
 CACHE = ROOT / "build/nexmark"
-FLINK = ROOT / "build/flink"
 
 # Buffers and state that come to no more than Flink's heap, and WAL files that are kept for reuse
 OWN_SETTINGS = {"shared_buffers": "4GB", "stream.state_memory": "4GB", "min_wal_size": "8GB",
@@ -97,9 +97,9 @@ def main() -> None:
     arguments = parse_arguments()
     queries = [QUERIES[name] for name in arguments.queries or QUERIES]
     if not arguments.no_flink:
-        flink.install(FLINK)
+        flink_jvm.install()
     print(f"{arguments.events:,} events, parallelism {arguments.parallelism}, "
-          f"{pg_config('--version')}, Flink {flink.VERSION}", flush=True)
+          f"{pg_config('--version')}, Flink {flink_jvm.VERSION}", flush=True)
     dataset = generate(CACHE, arguments.events, arguments.parallelism, arguments.seed)
 
     with ExitStack() as stack:
@@ -111,7 +111,7 @@ def main() -> None:
         # One producer more than Flink has readers, since one is mostly waiting for its commit.
         producers = arguments.producers or arguments.parallelism + 1
         system = stack.enter_context(postgres.started(cluster, load, producers))
-        peer = None if arguments.no_flink else stack.enter_context(flink.started(FLINK))
+        peer = None if arguments.no_flink else stack.enter_context(flink.started())
 
         system.run(QUERIES[WARM_QUERY])
         if peer is not None:
@@ -127,7 +127,7 @@ def main() -> None:
         arguments.chart.parent.mkdir(parents=True, exist_ok=True)
         arguments.chart.write_text(report.chart(
             results, f"NEXMark, {arguments.events:,} events: throughput of stream over that of "
-                     f"Flink {flink.VERSION}"))
+                     f"Flink {flink_jvm.VERSION}"))
         print(f"\n{report.summary(results)}\nThe chart is in {arguments.chart}")
 
 

@@ -14,7 +14,7 @@ from typing import Any
 import psycopg
 from psycopg import sql
 
-from bench.harness import check, cpu_seconds
+from bench.harness import STATE_TABLE, check, cpu_seconds
 from bench.nexmark.generator import STREAMS, Dataset
 from bench.nexmark.queries import COLUMNS, Query
 from tools.cluster import Cluster
@@ -177,11 +177,18 @@ class System:
     def _clear(self) -> None:
         """Leave no events and no state, and no free pages where they were."""
         self.connection.execute("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
-        self.connection.execute("SELECT stream.sync('30 min')")
-        self.connection.execute("VACUUM FULL stream_catalog.log, stream_catalog.state")
-        left = self.connection.execute("SELECT pg_relation_size('stream_catalog.log') "
-                                       "+ pg_relation_size('stream_catalog.state')").fetchall()
-        check(left[0][0] < 1 << 20, f"{left[0][0]:,} bytes of the last query are left")
+        tables = ["stream_catalog.log", self.connection.execute(STATE_TABLE).fetchall()[0][0]]
+        deadline = time.monotonic() + 120
+        # The worker may delete what was dropped in the background.
+        while True:
+            self.connection.execute("SELECT stream.sync('30 min')")
+            self.connection.execute(f"VACUUM FULL {', '.join(tables)}")
+            left = self.connection.execute("SELECT sum(pg_relation_size(name)) FROM "
+                                           "unnest(%s::regclass[]) name", [tables]).fetchall()[0][0]
+            if left < 1 << 20:
+                break
+            check(time.monotonic() < deadline, f"{left:,} bytes of the last query are left")
+            time.sleep(1)
         self.connection.execute("CHECKPOINT")
 
     def run(self, query: Query) -> Run:
