@@ -183,21 +183,37 @@ cut_trimmed(int64 source, Snapshot snapshot)
 }
 
 /*
- * The arrival of the last cut through which every event's time is earlier than "time", or TIME_MIN
+ * The arrival of the last cut through which every event's time is earlier than "time", or TIME_MIN.
+ * high_time never falls, so go back from the last cut in steps that double, and then bisect.
  */
 TimestampTz
 cut_before_time(int64 source, Snapshot snapshot, TimestampTz time)
 {
 	TimestampTz arrival = TIME_MIN;
+	TimestampTz low = TIME_MIN;	 /* "arrival" is the answer among the cuts up to here */
+	TimestampTz high = TIME_MAX; /* no cut after this is early enough */
+	int64 step = 0;
 	TableScan scan;
 
 	if (time == TIME_MIN)
 		return TIME_MIN;
 	tables_scan_begin(&scan, TABLE_CUT, snapshot);
-	tables_scan_seek(&scan, 1, &source, BTEqualStrategyNumber, BackwardScanDirection);
-	while (arrival == TIME_MIN && tables_scan_next(&scan))
-		if (tables_scan_int(&scan, CUT_HIGH_TIME) < time)
+	for (; low < high; step = low == TIME_MIN ? 2 * step + 1000 : (high - low) / 2)
+	{
+		TimestampTz probe = high - step;
+
+		tables_scan_seek(&scan, 2, (int64[]){source, probe}, BTLessEqualStrategyNumber,
+						 BackwardScanDirection);
+		if (!tables_scan_next(&scan))
+			low = probe;
+		else if (tables_scan_int(&scan, CUT_HIGH_TIME) >= time)
+			high = tables_scan_int(&scan, CUT_ARRIVAL) - 1;
+		else
+		{
 			arrival = tables_scan_int(&scan, CUT_ARRIVAL);
+			low = probe;
+		}
+	}
 	tables_scan_end(&scan);
 	return arrival;
 }
