@@ -7,6 +7,7 @@
 #include "postgres.h"
 
 #include "synopsis/matched.h"
+#include "synopsis/pool.h"
 
 static void
 make_room(MatchedEvents *matched)
@@ -102,16 +103,21 @@ matched_trim(MatchedEvents *matched, Position through)
 	matched->sorted = Max(matched->sorted, matched->start);
 }
 
-/* Return up to "limit" of the events between two positions. */
+/* Return up to "limit" of the events between two positions; fewer if they are wide. */
 int
 matched_read(const MatchedEvents *matched, Position after, Position through, int limit,
 			 Event *events)
 {
+	int64 bytes = 0;
 	int count = 0;
 
 	Assert(matched->sorted == matched->end);
 	for (int i = find_after(matched, after);
 		 i < matched->end && count < limit && !position_before(through, matched->events[i].at); i++)
+	{
 		events[count++] = matched->events[i];
+		if ((bytes += matched->events[i].size) >= EVENT_BATCH_BYTES)
+			break;
+	}
 	return count;
 }

@@ -13,6 +13,9 @@
 #define POOL_PAGE_SIZE 16384
 #define NO_PAGE (-1)
 
+/* A batch of events ends early once their rows take this much. */
+#define EVENT_BATCH_BYTES (1024 * 1024)
+
 /* What other processes may know of a synopsis.  Its lock guards its pages too. */
 typedef struct SharedSynopsis
 {
