@@ -26,8 +26,9 @@ struct LogReader
 	MemoryContext chunk_context;
 	LogTransaction transaction;
 	int64 next_event;
-	int untaken; /* the events of the scan's chunk, if it has yet to be unpacked */
-	bool hinted; /* a TID hint has put the scan on the transaction's only chunk */
+	int64 end_event; /* where to stop */
+	int untaken;	 /* the events of the scan's chunk, if it has yet to be unpacked */
+	bool hinted;	 /* a TID hint has put the scan on the transaction's only chunk */
 	TimestampTz from;
 	TimestampTz through;
 	Event events[BATCH_ROWS];
@@ -50,7 +51,7 @@ log_reader_begin(const StreamDef *stream, Snapshot snapshot)
 	reader->untaken = 0;
 	reader->chunk_context =
 		AllocSetContextCreate(CurrentMemoryContext, "stream chunk", ALLOCSET_DEFAULT_SIZES);
-	reader->next_event = reader->transaction.first_event = reader->transaction.events = 0;
+	reader->next_event = reader->end_event = 0;
 	tables_scan_begin(&reader->scan, TABLE_LOG, snapshot);
 	return reader;
 }
@@ -62,15 +63,34 @@ log_reader_seek(LogReader *reader, const LogTransaction *transaction, TimestampT
 {
 	reader->transaction = *transaction;
 	reader->next_event = transaction->first_event;
+	reader->end_event = transaction->first_event + transaction->events;
 	reader->untaken = 0;
 	reader->from = from;
 	reader->through = through;
 	if (transaction->events == 0 || transaction->max_time < from || transaction->min_time > through)
-		reader->transaction.events = 0;
+		reader->end_event = reader->next_event;
 	else if (!(reader->hinted = tid_hint_fetch(&reader->scan, transaction, reader->stream->id)))
 		tables_scan_seek(&reader->scan, 3,
 						 (int64[]){transaction->era, transaction->xid, reader->stream->id},
 						 BTEqualStrategyNumber, ForwardScanDirection);
+}
+
+/* The same for only some of the transaction's chunks */
+void
+log_reader_seek_range(LogReader *reader, const LogTransaction *transaction, ChunkRange range,
+					  TimestampTz from, TimestampTz through)
+{
+	reader->transaction = *transaction;
+	reader->next_event = range.first_event;
+	reader->end_event = range.next_event;
+	reader->untaken = 0;
+	reader->hinted = false;
+	reader->from = from;
+	reader->through = through;
+	tables_scan_seek(
+		&reader->scan, 4,
+		(int64[]){transaction->era, transaction->xid, reader->stream->id, range.first_chunk},
+		BTGreaterEqualStrategyNumber, ForwardScanDirection);
 }
 
 /*
@@ -81,15 +101,9 @@ void
 log_reader_seek_chunk(LogReader *reader, const LogTransaction *transaction, int64 chunk,
 					  int64 first_event)
 {
-	reader->transaction = *transaction;
-	reader->next_event = first_event;
-	reader->untaken = 0;
-	reader->hinted = false;
-	reader->from = TIME_MIN;
-	reader->through = TIME_MAX;
-	tables_scan_seek(&reader->scan, 4,
-					 (int64[]){transaction->era, transaction->xid, reader->stream->id, chunk},
-					 BTGreaterEqualStrategyNumber, ForwardScanDirection);
+	ChunkRange rest = {chunk, first_event, transaction->first_event + transaction->events};
+
+	log_reader_seek_range(reader, transaction, rest, TIME_MIN, TIME_MAX);
 }
 
 /* The number of the chunk that the last events came from */
@@ -223,7 +237,7 @@ unpack_chunk(LogReader *reader, ByteReader in, int count, bool by_arrival)
 static bool
 is_last_chunk(const LogReader *reader)
 {
-	return reader->next_event >= reader->transaction.first_event + reader->transaction.events;
+	return reader->next_event >= reader->end_event;
 }
 
 /*
@@ -266,7 +280,7 @@ find_chunk(LogReader *reader)
 						   : !tables_scan_next(scan))
 		{
 			check_counted_twice(reader);
-			reader->next_event = reader->transaction.first_event + reader->transaction.events;
+			reader->next_event = reader->end_event;
 			break;
 		}
 		nevents = DatumGetInt32(scan->values[LOG_EVENTS]);
@@ -279,6 +293,23 @@ find_chunk(LogReader *reader)
 			reader->untaken = nevents;
 	}
 	return reader->untaken > 0;
+}
+
+/* Pass over the next chunk that has events, and describe it.  False at the end. */
+bool
+log_reader_skip(LogReader *reader, ChunkSummary *summary)
+{
+	const TableScan *scan = &reader->scan;
+
+	if (!find_chunk(reader))
+		return false;
+	*summary = (ChunkSummary){.range = {log_reader_chunk(reader),
+										reader->next_event - reader->untaken, reader->next_event},
+							  .min_time = tables_scan_int(scan, LOG_MIN_TIME),
+							  .max_time = tables_scan_int(scan, LOG_MAX_TIME),
+							  .bytes = (int64) toast_raw_datum_size(scan->values[LOG_DATA])};
+	reader->untaken = 0;
+	return true;
 }
 
 /*

@@ -2,9 +2,10 @@
  * cursor.c
  *	  A window's edge, moving forward through a synopsis.
  *
- * A cursor is a position, so it is not disturbed when pages split, move to disk or are
- * read again.  It skips the events that have not yet arrived for its view.  When those do
- * arrive they are behind it, and the driver pushes them as stragglers.
+ * A cursor is a position, so it is not disturbed when pages split or move to disk.  It has the
+ * synopsis load the pending events that it comes to.  It skips the events that have not yet
+ * arrived for its view.  When those do arrive they are behind it, and the driver pushes them as
+ * stragglers.
  */
 #include "postgres.h"
 
@@ -14,48 +15,89 @@
 
 #define STRIDE_PAGES 8
 
+/* The synopsis is const to a reader: loading changes where its events are, not which it has. */
 void
 cursor_init(Cursor *cursor, const Synopsis *synopsis, const EventRange *visible, Position after)
 {
-	*cursor = (Cursor){.synopsis = synopsis, .visible = visible, .after = after};
+	*cursor =
+		(Cursor){.synopsis = unconstify(Synopsis *, synopsis), .visible = visible, .after = after};
 	initStringInfo(&cursor->buffer);
 }
 
-/* Find the first page with an event after the cursor, or return NULL. */
+/*
+ * Have the pages hold the events that follow a position, and return a later position up to which
+ * they have them all.
+ */
+static inline Position
+load_after(Cursor *cursor, Position after)
+{
+	Synopsis *synopsis = cursor->synopsis;
+
+	Assert(!synopsis->changing);
+	if (unlikely(cursor->generation != synopsis->generation))
+	{
+		cursor->generation = synopsis->generation;
+		cursor->loaded_through = POSITION_MIN;
+		cursor->page = NULL;
+		cursor->serial = cursor->buffered = cursor->hold.epoch = 0;
+	}
+	if (synopsis->pending.count == 0)
+		return POSITION_MAX;
+	if (position_before(after, cursor->loaded_after) ||
+		!position_before(after, cursor->loaded_through))
+	{
+		cursor->loaded_through = synopsis_load(synopsis, after);
+		cursor->loaded_after = after;
+	}
+	return cursor->loaded_through;
+}
+
+/* After load_after(), find the first page with an event after the cursor, or return NULL. */
 static const SynopsisPage *
 locate(Cursor *cursor)
 {
-	const Synopsis *synopsis = cursor->synopsis;
-	const SynopsisPage *page;
+	Pages *pages = cursor->synopsis->pages;
 
-	if (cursor->index < synopsis->start || cursor->index >= synopsis->end ||
-		synopsis->pages[cursor->index].serial != cursor->serial ||
+	if (pages == NULL)
+		return NULL;
+	if (cursor->page == NULL || cursor->version != pages->directory.version ||
 		position_before(cursor->after, cursor->passed) ||
-		!position_before(cursor->after, synopsis->pages[cursor->index].last))
+		!position_before(cursor->after, cursor->page->last))
 	{
-		int index = synopsis_find_page(synopsis, cursor->after);
-
-		if (index == synopsis->end)
+		if ((cursor->page = directory_after(&pages->directory, cursor->after)) == NULL)
 			return NULL;
-		page = &synopsis->pages[index];
-		if (page->serial != cursor->serial || position_before(cursor->after, cursor->passed))
+		if (cursor->page->serial != cursor->serial ||
+			position_before(cursor->after, cursor->passed))
 			cursor->offset = 0;
-		cursor->index = index;
-		cursor->serial = page->serial;
+		cursor->version = pages->directory.version;
+		cursor->serial = cursor->page->serial;
 		cursor->passed = cursor->after;
 	}
-	return &synopsis->pages[cursor->index];
+	return cursor->page;
 }
 
 static const char *
 page_contents(Cursor *cursor, const SynopsisPage *page)
 {
-	if (page->shared == NO_PAGE && page->serial == cursor->buffered &&
-		page->size == cursor->buffer.len)
-		return cursor->buffer.data;
-	if (page->shared == NO_PAGE)
+	if (page->shared != NO_PAGE)
+		return pages_hold(cursor->synopsis->pages, page, &cursor->hold);
+	if (page->serial != cursor->buffered || page->size != cursor->buffer.len)
+	{
+		pages_read(cursor->synopsis->pages, page, &cursor->buffer);
 		cursor->buffered = page->serial;
-	return synopsis_read_page(cursor->synopsis, page, &cursor->buffer);
+	}
+	return cursor->buffer.data;
+}
+
+/* Otherwise each cursor of each view would keep a buffer as large as the widest event. */
+static inline void
+shrink_buffer(Cursor *cursor)
+{
+	if (unlikely(cursor->buffer.maxlen > 2 * POOL_PAGE_SIZE))
+	{
+		cursor->buffer.data = repalloc(cursor->buffer.data, cursor->buffer.maxlen = POOL_PAGE_SIZE);
+		resetStringInfo(&cursor->buffer);
+	}
 }
 
 static int
@@ -82,14 +124,14 @@ read_matched(Cursor *cursor, Position through, int limit, Event *events)
 
 /*
  * Move over up to "limit" events that are at or before a position, and return
- * them.  They last until the cursor is used again or the synopsis changes.
+ * them.  They last until this cursor is used again, or the synopsis is added to or trimmed.
+ * They come from one page, so they take no more than that or than one event.
  * Only a result of 0 means that the cursor has reached the position.
  */
 int
 cursor_read(Cursor *cursor, Position through, int limit, Event *events)
 {
 	const EventRange visible = *cursor->visible;
-	const SynopsisPage *page;
 	int count = 0;
 
 	Assert(limit > 0);
@@ -98,13 +140,18 @@ cursor_read(Cursor *cursor, Position through, int limit, Event *events)
 	while (count == 0 && position_before(cursor->after, through))
 	{
 		Position after = cursor->after;
+		Position end = position_min(through, load_after(cursor, after));
+		const SynopsisPage *page;
 		const char *contents;
 		const char *place;
 		bool reached = false;
 
 		CHECK_FOR_INTERRUPTS();
-		if ((page = locate(cursor)) == NULL || position_before(through, page->first))
-			break;
+		if ((page = locate(cursor)) == NULL || position_before(end, page->first))
+		{
+			cursor->after = end;
+			continue;
+		}
 
 		contents = page_contents(cursor, page);
 		if (cursor->offset == 0 && !cursor->peeking)
@@ -114,7 +161,7 @@ cursor_read(Cursor *cursor, Position through, int limit, Event *events)
 			const char *next = page_get_event(place, &events[count]);
 			Position at = events[count].at;
 
-			if ((reached = position_before(through, at)))
+			if ((reached = position_before(end, at)))
 				break;
 			place = next;
 			if (position_before(after, at))
@@ -127,12 +174,11 @@ cursor_read(Cursor *cursor, Position through, int limit, Event *events)
 		cursor->after = cursor->passed = after;
 		if (cursor->filter != NULL && count > 0)
 			count = cursor->filter(cursor->filter_arg, cursor, events, count);
-		if (reached)
-			break;
+		if (reached && count == 0)
+			cursor->after = end;
 	}
-
-	if (count == 0 && position_before(cursor->after, through))
-		cursor->after = through;
+	if (count == 0)
+		shrink_buffer(cursor);
 	return count;
 }
 
@@ -140,38 +186,64 @@ cursor_read(Cursor *cursor, Position through, int limit, Event *events)
 Position
 cursor_peek(Cursor *cursor, Position through)
 {
+	bool reads_pages = !matched_is_usable(cursor->matched);
 	Position after = cursor->after;
-	uint64 serial;
+	const SynopsisPage *page = NULL;
+	uint64 version;
 	Event event;
 	int offset;
 	bool found;
 
-	if (!matched_is_usable(cursor->matched) && locate(cursor) == NULL)
+	if (!position_before(after, through))
 		return POSITION_MAX;
-	serial = cursor->serial;
+	if (reads_pages)
+	{
+		Position loaded = load_after(cursor, after);
+
+		if ((page = locate(cursor)) == NULL && !position_before(loaded, through))
+			return POSITION_MAX;
+	}
+	version = cursor->version;
 	offset = cursor->offset;
 	cursor->peeking = true;
 	found = cursor_read(cursor, through, 1, &event) > 0;
 	cursor->peeking = false;
 
 	cursor->after = after;
-	if (matched_is_usable(cursor->matched))
-		return found ? event.at : POSITION_MAX;
-	cursor->passed = after;
-	cursor->offset = cursor->serial == serial ? offset : 0;
-	if (cursor->serial != serial)
-		cursor->serial = 0;
+	if (reads_pages)
+	{
+		cursor->passed = after;
+		cursor->offset = offset;
+		if (page == NULL || cursor->page != page || cursor->version != version)
+		{
+			cursor->page = NULL;
+			cursor->serial = 0;
+		}
+		shrink_buffer(cursor);
+	}
 	return found ? event.at : POSITION_MAX;
 }
 
-/* The time by which STRIDE_PAGES pages of events after "after" have passed, or TIME_MAX */
+/*
+ * A time after "after" by which no more than about STRIDE_PAGES pages of events have passed, or
+ * TIME_MAX
+ */
 TimestampTz
-cursor_stride(const Cursor *cursor, TimestampTz after)
+cursor_stride(Cursor *cursor, TimestampTz after)
 {
-	const Synopsis *synopsis = cursor->synopsis;
-	int index = synopsis_find_page(synopsis, position_after(after)) + STRIDE_PAGES;
+	Position end = position_after(after);
+	Position loaded;
 
-	return index < synopsis->end && !matched_is_usable(cursor->matched)
-			   ? synopsis->pages[index].last.time
-			   : TIME_MAX;
+	if (matched_is_usable(cursor->matched) || cursor->synopsis->pages == NULL)
+		return TIME_MAX;
+	loaded = load_after(cursor, end);
+	for (int i = 0; i <= STRIDE_PAGES; i++)
+	{
+		const SynopsisPage *page = directory_after(&cursor->synopsis->pages->directory, end);
+
+		if (page == NULL)
+			return loaded.time;
+		end = page->last;
+	}
+	return Min(end.time, loaded.time);
 }

@@ -22,7 +22,7 @@ typedef int (*CursorFilter)(void *arg, const struct Cursor *cursor, Event *event
 
 typedef struct Cursor
 {
-	const Synopsis *synopsis;
+	Synopsis *synopsis;
 	const EventRange *visible;
 	const MatchedEvents *matched; /* optional; while it is complete, it is read instead */
 	CursorFilter filter;		  /* optional */
@@ -30,15 +30,24 @@ typedef struct Cursor
 	bool peeking;
 	Position after; /* everything up to here is behind it; may be set at will */
 
+	/* The fields below describe the synopsis in this generation. */
+	uint64 generation;
+
+	/* No event between these two is pending. */
+	Position loaded_after;
+	Position loaded_through;
+
 	/*
-	 * Where the last read stopped, to save a search.  In the page with this serial and
-	 * index, every event before "offset" is at or before "passed".
+	 * Where the last read stopped, to save a search.  In the page with this serial, every event
+	 * before "offset" is at or before "passed".
 	 */
+	const SynopsisPage *page; /* NULL, or valid while the directory has this version */
+	uint64 version;
 	uint64 serial;
-	int index;
 	int offset;
 	Position passed;
 
+	PageHold hold;
 	uint64 buffered; /* the serial of the spilled page in the buffer */
 	StringInfoData buffer;
 } Cursor;
@@ -46,7 +55,7 @@ typedef struct Cursor
 extern void cursor_init(Cursor *cursor, const Synopsis *synopsis, const EventRange *visible,
 						Position after);
 extern int cursor_read(Cursor *cursor, Position through, int limit, Event *events);
-extern TimestampTz cursor_stride(const Cursor *cursor, TimestampTz after);
+extern TimestampTz cursor_stride(Cursor *cursor, TimestampTz after);
 extern Position cursor_peek(Cursor *cursor, Position through);
 
 #endif

@@ -27,7 +27,7 @@ typedef struct PageInfo
 {
 	SharedSynopsis *owner;
 	int next_free;
-	int size;
+	int size; /* 0 if readers are to ignore it */
 	Position first;
 } PageInfo;
 
@@ -83,7 +83,10 @@ pool_attach_shmem(void)
 	pool->first_free = pool->npages > 0 ? 0 : NO_PAGE;
 	pool->data = (char *) pool + header_size();
 	for (int i = 0; i < NUM_SYNOPSES; i++)
+	{
 		pool->synopses[i].lock = &locks[i % NUM_SYNOPSIS_LOCKS].lock;
+		pool->synopses[i].complete_after = POSITION_MAX;
+	}
 	for (int i = 0; i < pool->npages; i++)
 		pool->pages[i].next_free = i + 1 < pool->npages ? i + 1 : NO_PAGE;
 }
@@ -234,7 +237,8 @@ copy_pages(const SharedSynopsis *synopsis, const WindowRequest *request, List **
 		return false;
 
 	for (int i = 0; i < pool->npages; i++)
-		if (pool->pages[i].owner == synopsis && pool->pages[i].first.time <= request->clock)
+		if (pool->pages[i].owner == synopsis && pool->pages[i].size > 0 &&
+			pool->pages[i].first.time <= request->clock)
 			pages = lappend_int(pages, i);
 	list_sort(pages, newest_first);
 

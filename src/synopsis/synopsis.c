@@ -2,11 +2,10 @@
  * synopsis.c
  *	  One time-ordered copy of a stream's recent events, for all its windows.
  *
- * The events are in a sequence of pages.  Those that come in order go on the
- * last; others are merged into the page they belong in, which splits when it
- * overflows.  The newest pages are in shared memory as far as the pool allows,
- * and the rest in a temporary file.  The list of pages is private to the
- * worker.
+ * New transactions go into the pages (pages.c) as a step takes them.  Those from before the
+ * synopsis was needed are only noted as pending (pending.c), and each piece of them is loaded
+ * when a cursor comes to it.  So a restart reads what lies near the windows' edges, and not what
+ * lies between them.  A straggler goes into the pages even if its neighbors are pending.
  *
  * Transactions are added once a committed cut has placed them.  Only a derived stream's
  * come before their step commits, and if that fails the synopsis is dropped.  A synopsis
@@ -21,378 +20,316 @@
 #include "synopsis/sort.h"
 #include "synopsis/synopsis.h"
 
-/*
- * Drop all events and the shared entry.  The floor becomes POSITION_MAX, which asks for
- * nothing.
- */
+/* Drop all events and the shared entry. */
 static void
 clear(Synopsis *synopsis)
 {
-	for (int i = synopsis->start; i < synopsis->end; i++)
-		if (synopsis->pages[i].blocks != NULL)
-			pfree(synopsis->pages[i].blocks);
-	if (synopsis->shared != NULL)
-		pool_release(synopsis->shared);
-	spill_close(&synopsis->spill);
-	synopsis->shared = NULL;
+	if (synopsis->pages != NULL)
+		pages_destroy(synopsis->pages);
+	synopsis->pages = NULL;
+	synopsis->pending.count = 0;
 	synopsis->floor = POSITION_MAX;
 	synopsis->arrival = TIME_MIN;
 	synopsis->next_event = 0;
-	synopsis->start = synopsis->end = synopsis->oldest_shared = 0;
+	synopsis->generation++;
 }
 
 Synopsis *
 synopsis_create(const StreamDef *stream)
 {
 	MemoryContext context =
-		AllocSetContextCreate(CurrentMemoryContext, "stream synopsis", ALLOCSET_DEFAULT_SIZES);
-	MemoryContext caller = MemoryContextSwitchTo(context);
-	Synopsis *synopsis = palloc0(sizeof(Synopsis));
+		AllocSetContextCreate(CurrentMemoryContext, "stream synopsis", ALLOCSET_SMALL_SIZES);
+	Synopsis *synopsis = MemoryContextAllocZero(context, sizeof(Synopsis));
 
-	synopsis->context = context;
-	synopsis->stream = stream;
-	synopsis->capacity = 16;
-	synopsis->pages = palloc(synopsis->capacity * sizeof(SynopsisPage));
-	initStringInfo(&synopsis->scratch);
+	synopsis->context = synopsis->pending.context = context;
+	synopsis->stream = synopsis->pending.stream = stream;
 	clear(synopsis);
-	MemoryContextSwitchTo(caller);
 	return synopsis;
 }
 
-/* Safe after an error, whatever state that left the pages in. */
+/* Safe after an error, whatever state that left the synopsis in. */
 void
 synopsis_destroy(Synopsis *synopsis)
 {
-	synopsis->end = synopsis->start;
 	clear(synopsis);
 	MemoryContextDelete(synopsis->context);
 }
 
-/*
- * Lock readers out until end_change().  An error in between releases the lock but leaves
- * next_event at -1, so copy_pages() refuses the half-changed pages.
- */
-static MemoryContext
+static void
 begin_change(Synopsis *synopsis)
 {
-	if (synopsis->shared != NULL)
-	{
-		LWLockAcquire(synopsis->shared->lock, LW_EXCLUSIVE);
-		synopsis->shared->next_event = -1;
-	}
-	return MemoryContextSwitchTo(synopsis->context);
+	Assert(!synopsis->changing);
+	synopsis->changing = true;
 }
 
+/* One-time queries learn only now of the events that the change has put in the pages. */
 static void
-end_change(Synopsis *synopsis, MemoryContext caller)
+end_change(Synopsis *synopsis)
 {
-	MemoryContextSwitchTo(caller);
-	if (synopsis->shared != NULL)
-	{
-		synopsis->shared->next_event = synopsis->next_event;
-		LWLockRelease(synopsis->shared->lock);
-	}
+	pages_publish(synopsis->pages,
+				  position_max(synopsis->lost_through, pending_end(&synopsis->pending)),
+				  synopsis->next_event);
+	synopsis->changing = false;
 }
 
-/* Tell readers that events up to here may be missing from shared memory. */
+/* Reads events from the log into the pages */
+typedef struct Loader
+{
+	Synopsis *synopsis;
+	LogReader *reader;
+	EventSort *sort; /* NULL until an event needs it */
+} Loader;
+
+static Loader
+begin_loading(Synopsis *synopsis)
+{
+	begin_change(synopsis);
+	return (Loader){synopsis, log_reader_begin(synopsis->stream, GetActiveSnapshot())};
+}
+
+/* Put events in the pages, at once if they are in order and otherwise at end_loading(). */
 static void
-mark_incomplete(Synopsis *synopsis, Position through)
+load_events(Loader *loader, const Event *events, int count, bool in_order)
 {
-	if (synopsis->shared != NULL && position_before(synopsis->shared->complete_after, through))
-		synopsis->shared->complete_after = through;
-}
-
-const char *
-synopsis_read_page(const Synopsis *synopsis, const SynopsisPage *page, StringInfo buffer)
-{
-	if (page->shared != NO_PAGE)
-		return pool_page(page->shared);
-	resetStringInfo(buffer);
-	spill_fetch(&synopsis->spill, page->blocks, bytes_extend(buffer, page->size), page->size);
-	return buffer->data;
-}
-
-/* The first page with an event after the position, or synopsis->end. */
-int
-synopsis_find_page(const Synopsis *synopsis, Position after)
-{
-	int low = synopsis->start;
-	int high = synopsis->end;
-
-	while (low < high)
+	if (in_order)
 	{
-		int middle = low + (high - low) / 2;
-
-		if (position_before(after, synopsis->pages[middle].last))
-			high = middle;
-		else
-			low = middle + 1;
-	}
-	return low;
-}
-
-/* A pool page for the page at an index, taken from an older one if need be. */
-static int
-obtain_pool_page(Synopsis *synopsis, int index)
-{
-	int shared = pool_allocate(synopsis->shared);
-
-	for (; shared == NO_PAGE && synopsis->oldest_shared < index; synopsis->oldest_shared++)
-	{
-		SynopsisPage *victim = &synopsis->pages[synopsis->oldest_shared];
-
-		if ((shared = victim->shared) == NO_PAGE)
-			continue;
-		victim->blocks = spill_store(&synopsis->spill, pool_page(shared), victim->size);
-		victim->shared = NO_PAGE;
-		mark_incomplete(synopsis, victim->last);
-	}
-	if (shared != NO_PAGE)
-		synopsis->oldest_shared = Min(synopsis->oldest_shared, index);
-	return shared;
-}
-
-static void
-insert_page(Synopsis *synopsis, int index, const char *data, int size, Position last)
-{
-	SynopsisPage page = {
-		.last = last, .size = size, .shared = NO_PAGE, .serial = ++synopsis->next_serial};
-
-	memcpy(&page.first, data, sizeof(Position));
-	if (synopsis->shared != NULL && size <= POOL_PAGE_SIZE)
-		page.shared = obtain_pool_page(synopsis, index);
-	if (page.shared != NO_PAGE)
-	{
-		memcpy(pool_page(page.shared), data, size);
-		pool_describe(page.shared, page.first, size);
-	}
-	else
-	{
-		page.blocks = spill_store(&synopsis->spill, data, size);
-		mark_incomplete(synopsis, last);
-	}
-
-	if (synopsis->end == synopsis->capacity)
-	{
-		synopsis->capacity *= 2;
-		synopsis->pages = repalloc_huge(synopsis->pages, synopsis->capacity * sizeof(SynopsisPage));
-	}
-	memmove(&synopsis->pages[index + 1], &synopsis->pages[index],
-			(synopsis->end++ - index) * sizeof(SynopsisPage));
-	synopsis->pages[index] = page;
-}
-
-static void
-free_page(Synopsis *synopsis, const SynopsisPage *page)
-{
-	if (page->shared != NO_PAGE)
-		pool_free(page->shared);
-	else
-		spill_free(&synopsis->spill, page->blocks, page->size);
-}
-
-/* Pack events into the scratch buffer while they fit; at least "least" go. */
-static int
-pack(Synopsis *synopsis, const Event *events, int count, int least, int64 room)
-{
-	StringInfo scratch = &synopsis->scratch;
-	int packed = 0;
-
-	resetStringInfo(scratch);
-	while (
-		packed < count &&
-		(packed < least || (int64) scratch->len + PAGE_EVENT_HEADER + events[packed].size <= room))
-		page_put_event(scratch, &events[packed++]);
-	return packed;
-}
-
-/* Store events as new pages of at most the given size, from an index on. */
-static void
-insert_pages(Synopsis *synopsis, int index, const Event *events, int count, int64 page_size)
-{
-	for (int done = 0; done < count; index++)
-	{
-		done += pack(synopsis, events + done, count - done, 1, page_size);
-		insert_page(synopsis, index, synopsis->scratch.data, synopsis->scratch.len,
-					events[done - 1].at);
-	}
-}
-
-static void
-append_events(Synopsis *synopsis, const Event *events, int count)
-{
-	const StringInfoData *scratch = &synopsis->scratch;
-	SynopsisPage *tail =
-		synopsis->end > synopsis->start ? &synopsis->pages[synopsis->end - 1] : NULL;
-	int fitted = tail != NULL ? pack(synopsis, events, count, 0, POOL_PAGE_SIZE - tail->size) : 0;
-
-	if (fitted > 0)
-	{
-		tail->last = events[fitted - 1].at;
-		if (tail->shared != NO_PAGE)
-		{
-			memcpy(pool_page(tail->shared) + tail->size, scratch->data, scratch->len);
-			pool_describe(tail->shared, tail->first, tail->size + scratch->len);
-		}
-		else
-		{
-			spill_append(&synopsis->spill, tail->blocks, tail->size, scratch->data, scratch->len);
-			mark_incomplete(synopsis, tail->last);
-		}
-		tail->size += scratch->len;
-	}
-	insert_pages(synopsis, synopsis->end, events + fitted, count - fitted, POOL_PAGE_SIZE);
-}
-
-/* Merge the leading events that belong in a page, and return their number. */
-static int
-merge_events(Synopsis *synopsis, int index, const Event *events, int count)
-{
-	SynopsisPage old = synopsis->pages[index];
-	Event *merged = palloc((old.size / PAGE_EVENT_HEADER + count) * sizeof(Event));
-	StringInfoData copy;
-	int64 size = old.size;
-	int nmerged = 0;
-	int taken = 0;
-
-	initStringInfo(&copy);
-	if (old.shared != NO_PAGE)
-		bytes_put(&copy, pool_page(old.shared), old.size);
-	else
-		synopsis_read_page(synopsis, &old, &copy);
-
-	for (const char *next = copy.data; next < copy.data + copy.len;)
-	{
-		Event present;
-
-		next = page_get_event(next, &present);
-		while (taken < count && position_before(events[taken].at, present.at))
-		{
-			size += PAGE_EVENT_HEADER + events[taken].size;
-			merged[nmerged++] = events[taken++];
-		}
-		merged[nmerged++] = present;
-	}
-
-	free_page(synopsis, &old);
-	memmove(&synopsis->pages[index], &synopsis->pages[index + 1],
-			(--synopsis->end - index) * sizeof(SynopsisPage));
-	synopsis->oldest_shared = Min(synopsis->oldest_shared, index);
-
-	/* A page that splits leaves room in its parts, as in a B-tree. */
-	insert_pages(synopsis, index, merged, nmerged,
-				 size <= POOL_PAGE_SIZE ? POOL_PAGE_SIZE : POOL_PAGE_SIZE * 2 / 3);
-	pfree(copy.data);
-	pfree(merged);
-	return taken;
-}
-
-static void
-insert_sorted(Synopsis *synopsis, const Event *events, int count)
-{
-	MemoryContext caller = begin_change(synopsis);
-	int done = 0;
-
-	while (done < count && synopsis->end > synopsis->start &&
-		   position_before(events[done].at, synopsis->pages[synopsis->end - 1].last))
-		done += merge_events(synopsis, synopsis_find_page(synopsis, events[done].at), events + done,
-							 count - done);
-	append_events(synopsis, events + done, count - done);
-	end_change(synopsis, caller);
-}
-
-static void
-add_unsorted(Synopsis *synopsis, LogReader *reader)
-{
-	EventSort *sort = event_sort_begin(maintenance_work_mem);
-	Event *events;
-	int count;
-
-	while ((count = log_reader_next(reader, &events)) > 0)
-		for (int i = 0; i < count; i++)
-			event_sort_put(sort, &events[i]);
-	event_sort_perform(sort);
-	while ((count = event_sort_next(sort, &events)) > 0)
-		insert_sorted(synopsis, events, count);
-	event_sort_end(sort);
-}
-
-/* Add the transaction that follows those already here; ignore an earlier one. */
-static void
-add_transaction(Synopsis *synopsis, LogReader *reader, const LogTransaction *transaction)
-{
-	bool by_arrival = synopsis->stream->by_arrival;
-	MemoryContext caller;
-	Event *events;
-	int count;
-
-	if (transaction->arrival <= synopsis->arrival)
+		pages_insert(loader->synopsis->pages, events, count);
 		return;
+	}
+	if (loader->sort == NULL)
+		loader->sort = event_sort_begin(maintenance_work_mem);
+	for (int i = 0; i < count; i++)
+		event_sort_put(loader->sort, &events[i]);
+}
 
+static void
+end_loading(Loader *loader)
+{
+	log_reader_end(loader->reader);
+	if (loader->sort != NULL)
+	{
+		Event *events;
+		int count;
+
+		event_sort_perform(loader->sort);
+		while ((count = event_sort_next(loader->sort, &events)) > 0)
+			pages_insert(loader->synopsis->pages, events, count);
+		event_sort_end(loader->sort);
+	}
+	end_change(loader->synopsis);
+}
+
+static bool
+is_in_order(const Synopsis *synopsis, const LogTransaction *transaction)
+{
+	return transaction->sorted || !streamdef_has_event_time(synopsis->stream);
+}
+
+/* Load the events that a piece has of one of its transactions. */
+static void
+load_part(Loader *loader, const LogPiece *piece, const LogTransaction *transaction)
+{
 	/* The log can skip by event time only, which is no use to a synopsis in order of arrival. */
-	log_reader_seek(reader, transaction, by_arrival ? TIME_MIN : synopsis->floor.time, TIME_MAX);
-	if (!transaction->sorted && !by_arrival)
-		add_unsorted(synopsis, reader);
-	else
-		while ((count = log_reader_next(reader, &events)) > 0)
-			insert_sorted(synopsis, events, count);
+	bool by_arrival = loader->synopsis->stream->by_arrival;
+	TimestampTz from = by_arrival ? TIME_MIN : piece->after.time;
+	TimestampTz through = by_arrival ? TIME_MAX : piece->through.time;
 
-	caller = begin_change(synopsis);
-	if (!by_arrival && transaction->min_time < synopsis->floor.time)
-		mark_incomplete(synopsis, synopsis->floor);
-	synopsis->arrival = transaction->arrival;
-	synopsis->next_event = transaction->first_event + transaction->events;
-	end_change(synopsis, caller);
+	/* Small transactions are gathered by the sort, or each might have a page rewritten. */
+	bool in_order =
+		is_in_order(loader->synopsis, transaction) && transaction->bytes >= POOL_PAGE_SIZE / 16;
+	Event *events;
+	int count;
+
+	if (piece->is_chunks)
+		log_reader_seek_range(loader->reader, transaction, piece->chunks, from, through);
+	else
+		log_reader_seek(loader->reader, transaction, from, through);
+	while ((count = log_reader_next(loader->reader, &events)) > 0)
+	{
+		int kept = 0;
+
+		for (int i = 0; i < count; i++)
+			if (position_before(piece->after, events[i].at) &&
+				!position_before(piece->through, events[i].at))
+				events[kept++] = events[i];
+		load_events(loader, events, kept, in_order);
+	}
+}
+
+static void
+load_piece(Loader *loader, const LogPiece *piece)
+{
+	CutReader *cuts = cut_reader_begin(loader->synopsis->stream->id, GetActiveSnapshot(),
+									   piece->first_arrival - 1);
+	const LogTransaction *next;
+
+	while ((next = cut_reader_next(cuts)) != NULL && next->arrival <= piece->last_arrival)
+		load_part(loader, piece, next);
+	cut_reader_end(cuts);
 }
 
 /*
- * Make the synopsis hold every event after a floor, of the transactions up to
- * an arrival time.  Lowering the floor means reading it all again.  A floor of
- * POSITION_MAX asks for nothing.
+ * Load whatever may have the first event after a position.  Returns a later position, up to
+ * which the pages then have every event from there.
+ */
+Position
+synopsis_load(Synopsis *synopsis, Position after)
+{
+	Position next = pending_next(&synopsis->pending, after);
+	MemoryContext context;
+	MemoryContext caller;
+	LogPiece piece;
+	Loader loader;
+
+	if (position_before(after, next))
+		return next;
+	context = AllocSetContextCreate(CurrentMemoryContext, "stream load", ALLOCSET_DEFAULT_SIZES);
+	caller = MemoryContextSwitchTo(context);
+	loader = begin_loading(synopsis);
+	while (pending_take(&synopsis->pending, after, &piece))
+		load_piece(&loader, &piece);
+	end_loading(&loader);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
+	return pending_next(&synopsis->pending, after);
+}
+
+/* An arrival by which no event had come that is after a position */
+static TimestampTz
+arrival_before(const Synopsis *synopsis, Position position)
+{
+	return streamdef_has_event_time(synopsis->stream)
+			   ? cut_before_time(synopsis->stream->id, GetActiveSnapshot(), position.time)
+			   : time_add(position.time, -1);
+}
+
+/* No event that some totals count is later than this, in the synopsis's order. */
+static TimestampTz
+latest_time(const Synopsis *synopsis, LogTotals totals)
+{
+	return streamdef_has_event_time(synopsis->stream) ? totals.high_time : totals.arrival;
+}
+
+/* Make the events between a lower floor and the present one pending. */
+static void
+lower_floor(Synopsis *synopsis, Position floor)
+{
+	int64 source = synopsis->stream->id;
+	LogTotals trimmed = cut_trimmed(source, GetActiveSnapshot());
+	TimestampTz latest = latest_time(synopsis, cut_totals(source, GetActiveSnapshot()));
+	Position kept = synopsis->floor;
+
+	/*
+	 * pending_add() reads all the cuts since the floor.  At least double the span, or views that
+	 * are loaded in order of their windows' lengths would each have it do so.
+	 */
+	if (!TIMESTAMP_NOT_FINITE(kept.time) && kept.time < latest)
+		floor = position_min(floor, position_after(kept.time - (latest - kept.time)));
+
+	/*
+	 * The pages may have events that retention has removed from the log.  A new view must not
+	 * take those, since after a restart it could not take them back.
+	 */
+	if (trimmed.events > 0)
+		kept = position_max(kept, position_after(latest_time(synopsis, trimmed)));
+	pages_cut(synopsis->pages, kept);
+	pending_trim(&synopsis->pending, kept);
+	pending_add(&synopsis->pending, arrival_before(synopsis, floor), synopsis->arrival, floor,
+				kept);
+	synopsis->floor = synopsis->lost_through = floor;
+}
+
+/* Make the transactions pending that follow the synopsis's last, up to an arrival. */
+static void
+catch_up(Synopsis *synopsis, TimestampTz arrival)
+{
+	LogTotals totals = cut_totals_at(synopsis->stream->id, GetActiveSnapshot(), arrival);
+	TimestampTz before;
+
+	if (totals.arrival <= synopsis->arrival)
+		return;
+	before = arrival_before(synopsis, synopsis->floor);
+	pending_add(&synopsis->pending, Max(before, synopsis->arrival), totals.arrival, synopsis->floor,
+				POSITION_MAX);
+	synopsis->lost_through = synopsis->floor;
+	synopsis->arrival = totals.arrival;
+	synopsis->next_event = totals.events;
+}
+
+/*
+ * Let cursors find every event after a floor, of the transactions up to an arrival time.  This
+ * reads cuts, but no events.  A floor of POSITION_MAX asks for nothing.
  */
 void
 synopsis_require(Synopsis *synopsis, Position floor, TimestampTz arrival)
 {
-	const LogTransaction *transaction;
-	LogReader *reader;
-	CutReader *cuts;
-
-	if (position_before(floor, synopsis->floor))
-	{
-		arrival = Max(arrival, synopsis->arrival);
-		clear(synopsis);
-		synopsis->floor = floor;
-		synopsis->arrival =
-			synopsis->stream->by_arrival
-				? time_add(floor.time, -1)
-				: cut_before_time(synopsis->stream->id, GetActiveSnapshot(), floor.time);
-		synopsis->arrival = Min(synopsis->arrival, arrival);
-		if ((synopsis->shared = pool_claim(synopsis->stream)) != NULL)
-		{
-			MemoryContext caller = begin_change(synopsis);
-
-			synopsis->shared->complete_after = floor;
-			end_change(synopsis, caller);
-		}
-	}
-	if (arrival <= synopsis->arrival || floor.time == TIME_MAX)
+	if (floor.time == TIME_MAX ||
+		(!position_before(floor, synopsis->floor) && arrival <= synopsis->arrival))
 		return;
 
-	reader = log_reader_begin(synopsis->stream, GetActiveSnapshot());
-	cuts = cut_reader_begin(synopsis->stream->id, GetActiveSnapshot(), synopsis->arrival);
-	while ((transaction = cut_reader_next(cuts)) != NULL && transaction->arrival <= arrival)
-		add_transaction(synopsis, reader, transaction);
-	cut_reader_end(cuts);
-	log_reader_end(reader);
+	begin_change(synopsis);
+	if (synopsis->pages == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(synopsis->context);
+
+		synopsis->pages = pages_create(synopsis->stream);
+		synopsis->floor = synopsis->lost_through = floor;
+		MemoryContextSwitchTo(caller);
+	}
+	pages_release_holds(synopsis->pages);
+	if (position_before(floor, synopsis->floor))
+		lower_floor(synopsis, floor);
+	if (arrival > synopsis->arrival)
+		catch_up(synopsis, arrival);
+	synopsis->generation++;
+	end_change(synopsis);
+}
+
+/*
+ * Put consecutive transactions in the pages, unless the synopsis already has them or is asked
+ * for nothing.
+ */
+void
+synopsis_add(Synopsis *synopsis, const LogTransaction *transactions, int64 count)
+{
+	bool by_arrival = synopsis->stream->by_arrival;
+	Loader loader;
+
+	if (synopsis->pages == NULL)
+		return;
+	pages_release_holds(synopsis->pages);
+	if (count == 0 || transactions[count - 1].arrival <= synopsis->arrival)
+		return;
+	if (transactions->first_event > synopsis->next_event)
+		synopsis_require(synopsis, synopsis->floor, transactions->arrival - 1);
+
+	loader = begin_loading(synopsis);
+	for (const LogTransaction *next = transactions; next < transactions + count; next++)
+	{
+		Event *events;
+		int nevents;
+
+		if (next->arrival <= synopsis->arrival)
+			continue;
+		log_reader_seek(loader.reader, next, by_arrival ? TIME_MIN : synopsis->floor.time,
+						TIME_MAX);
+		while ((nevents = log_reader_next(loader.reader, &events)) > 0)
+			load_events(&loader, events, nevents, is_in_order(synopsis, next));
+		if (!by_arrival && next->min_time < synopsis->floor.time)
+			synopsis->lost_through = synopsis->floor;
+		synopsis->arrival = next->arrival;
+		synopsis->next_event = next->first_event + next->events;
+	}
+	end_loading(&loader);
 }
 
 /* No window needs the events up to the floor any longer. */
 void
 synopsis_trim(Synopsis *synopsis, Position floor)
 {
-	MemoryContext caller;
-	int keep;
-
+	if (synopsis->pages == NULL)
+		return;
+	pages_release_holds(synopsis->pages);
 	if (!position_before(synopsis->floor, floor))
 		return;
 	if (floor.time == TIME_MAX)
@@ -401,21 +338,11 @@ synopsis_trim(Synopsis *synopsis, Position floor)
 		return;
 	}
 
-	caller = begin_change(synopsis);
+	begin_change(synopsis);
 	synopsis->floor = floor;
-	for (keep = synopsis_find_page(synopsis, floor); synopsis->start < keep; synopsis->start++)
-	{
-		mark_incomplete(synopsis, synopsis->pages[synopsis->start].last);
-		free_page(synopsis, &synopsis->pages[synopsis->start]);
-	}
-	synopsis->oldest_shared = Max(synopsis->oldest_shared, keep);
-	if (keep > synopsis->end - keep)
-	{
-		memmove(synopsis->pages, &synopsis->pages[keep],
-				(synopsis->end - keep) * sizeof(SynopsisPage));
-		synopsis->start = 0;
-		synopsis->end -= keep;
-		synopsis->oldest_shared -= keep;
-	}
-	end_change(synopsis, caller);
+	synopsis->lost_through =
+		position_max(synopsis->lost_through, pages_trim(synopsis->pages, floor));
+	if (pending_trim(&synopsis->pending, floor))
+		synopsis->lost_through = floor;
+	end_change(synopsis);
 }

@@ -5,49 +5,38 @@
 #ifndef STREAM_SYNOPSIS_SYNOPSIS_H
 #define STREAM_SYNOPSIS_SYNOPSIS_H
 
-#include "log/read.h"
-#include "synopsis/pool.h"
-#include "synopsis/spill.h"
-
-typedef struct SynopsisPage
-{
-	Position first;
-	Position last;
-	int size;
-	int shared;	   /* its page in the pool, or NO_PAGE */
-	int *blocks;   /* its place in the spill file, if not shared */
-	uint64 serial; /* no other page has had it; appending keeps it */
-} SynopsisPage;
+#include "synopsis/pages.h"
+#include "synopsis/pending.h"
 
 typedef struct Synopsis
 {
 	MemoryContext context;
 	const StreamDef *stream;
-	SharedSynopsis *shared; /* NULL if the pool had no entry to spare */
-	SpillFile spill;
 
-	/* It has every event after the floor, of transactions up to an arrival. */
+	/*
+	 * Every event after the floor, of the transactions up to an arrival, is either in the pages
+	 * or pending.
+	 */
 	Position floor;
 	TimestampTz arrival;
 	int64 next_event;
+	Pages *pages; /* NULL while the floor is POSITION_MAX, which asks for nothing */
+	Pending pending;
 
-	SynopsisPage *pages; /* in order; those in use are [start, end) */
-	int start;
-	int end;
-	int capacity;
-	int oldest_shared; /* no page before this one is in the pool */
-	uint64 next_serial;
-	StringInfoData scratch;
+	Position lost_through; /* events up to here, which is not after the floor, may be in neither */
+	uint64 generation;	   /* changes when events become pending, or the pages are replaced */
+	bool changing;		   /* if an error has left this set, the synopsis must be destroyed */
 } Synopsis;
 
 extern Synopsis *synopsis_create(const StreamDef *stream);
 extern void synopsis_destroy(Synopsis *synopsis);
+
+/* These end the life of the events that cursors have returned. */
 extern void synopsis_require(Synopsis *synopsis, Position floor, TimestampTz arrival);
+extern void synopsis_add(Synopsis *synopsis, const LogTransaction *transactions, int64 count);
 extern void synopsis_trim(Synopsis *synopsis, Position floor);
 
 /* For cursor.c */
-extern int synopsis_find_page(const Synopsis *synopsis, Position after);
-extern const char *synopsis_read_page(const Synopsis *synopsis, const SynopsisPage *page,
-									  StringInfo buffer);
+extern Position synopsis_load(Synopsis *synopsis, Position after);
 
 #endif

@@ -56,7 +56,20 @@ source_unload(Source *source)
 	source->loaded.stream = NULL;
 }
 
-/* Trim the synopses to what the loaded readers need, or drop them if no reader is loaded. */
+/* Did an error strike while one of the synopses was changing? */
+static bool
+is_half_changed(const Source *source)
+{
+	for (int i = 0; i < 2; i++)
+		if (source->loaded.synopses[i] != NULL && source->loaded.synopses[i]->changing)
+			return true;
+	return false;
+}
+
+/*
+ * Trim the synopses to what the loaded readers need, or drop them if no reader is loaded.  A
+ * view's cursors load events, so an error that is blamed on a view may also mean dropping them.
+ */
 void
 source_release_unused(Source *source)
 {
@@ -79,7 +92,7 @@ source_release_unused(Source *source)
 				least[stream->by_arrival] = window_horizon(lfirst(cell));
 		}
 	}
-	if (!in_use)
+	if (!in_use || is_half_changed(source))
 		source_unload(source);
 	for (int i = 0; i < 2 && source->loaded.synopses[i] != NULL; i++)
 		synopsis_trim(source->loaded.synopses[i], least[i]);
@@ -146,7 +159,7 @@ view_synopsis(const View *view, const WindowNode *window)
 	return source->loaded.synopses[window->stream->by_arrival];
 }
 
-/* Have the synopses hold the events that the view's windows will read, up to an arrival. */
+/* Let the synopses find the events that the view's windows will read, up to an arrival. */
 void
 view_require_events(const View *view, TimestampTz arrival)
 {
@@ -191,9 +204,8 @@ source_slice(Source *source, TimestampTz until)
 	if (source->step.sliced != until)
 		source->step.slice = read_slice(source, until);
 	source->step.sliced = until;
-	for (int i = 0; i < 2 && source->loaded.synopses[i] != NULL && source->step.slice.count > 0;
-		 i++)
-		synopsis_require(source->loaded.synopses[i], source->loaded.synopses[i]->floor,
-						 source->step.slice.transactions[source->step.slice.count - 1].arrival);
+	for (int i = 0; i < 2 && source->loaded.synopses[i] != NULL; i++)
+		synopsis_add(source->loaded.synopses[i], source->step.slice.transactions,
+					 source->step.slice.count);
 	return source->step.slice;
 }
