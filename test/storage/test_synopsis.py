@@ -174,26 +174,28 @@ def test_a_restart_reads_only_the_log_near_the_edges(new_cluster, lateness, size
         assert 0 < read < value(db, "SELECT pg_relation_size('stream_catalog.log') / 8192") / 20
 
 
-def test_a_failed_load_leaves_no_events_behind(new_cluster):
-    """Only the view that loads fails, and what it had loaded by then is not loaded twice."""
-    cluster = new_cluster({"fsync": "off", "stream.window_memory": "0"})
-    db = create_stream(cluster, lateness=30_000)
-    cql(db, """CREATE CONTINUOUS VIEW v AS SELECT count(*), sum(id) FROM s [RANGE 10 DAYS];
-               CREATE CONTINUOUS VIEW other AS SELECT count(*) FROM s""")
-    send_seconds(db, 1, 30_000, order="hashint4(n)")
-    sync(db)
-    cluster.configure({"temp_file_limit": "1MB"})
-    with restart(cluster, db) as db:
-        cql(db, "ALTER CONTINUOUS VIEW other PAUSE")
-        send_seconds(db, 60_000, 60_000)
+def test_a_failed_load_harms_no_other_view(new_cluster):
+    """The view that fails has taken some events off the list of those that are still to load."""
+    cluster = new_cluster({"fsync": "off", "stream.window_memory": "0", "temp_file_limit": "1MB"})
+    with create_stream(cluster) as db:
+        cql(db, "CREATE CONTINUOUS VIEW other AS SELECT count(*), max(id) FROM s [ROWS 10]")
+        for first in range(1, 30_000, 1000):
+            send_seconds(db, first, first + 999, order="hashint4(n)")
+            sync(db)
+        worker = worker_pid(db)
+        cql(db, "CREATE CONTINUOUS VIEW v AS SELECT count(*), sum(id) FROM s [RANGE 10 DAYS]")
         wait_until(lambda: status_of(db, "v")[0] == "failed")
         assert "temp_file_limit" in status_of(db, "v")[1]
+        send_seconds(db, 30_001, 30_001)
+        wait_until(lambda: rows(db, "TABLE other") == [(10, 30_001)])
+
         db.execute("ALTER SYSTEM SET temp_file_limit = -1")
         db.execute("SELECT pg_reload_conf()")
         wait_until(lambda: value(db, "SHOW temp_file_limit") == "-1")
-        reload_views(db)
+        cql(db, "ALTER CONTINUOUS VIEW v RESUME")
         sync(db)
-        assert rows(db, "TABLE v") == [(30_000, 30_000 * 30_001 // 2)]
+        assert rows(db, "TABLE v") == [(30_001, 30_001 * 30_002 // 2)]
+        assert worker_pid(db) == worker
 
 
 def test_a_window_with_more_pages_than_are_listed_in_memory(new_cluster):
