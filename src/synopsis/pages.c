@@ -307,17 +307,20 @@ static int
 insert_some(Pages *pages, const Event *events, int count)
 {
 	SynopsisPage *page = directory_after(&pages->directory, events->at);
-	SynopsisPage next = {.size = POOL_PAGE_SIZE};
-	int between = count;
+	SynopsisPage next = {0};
+	bool fit_in_next = false;
+	int between = count; /* how many come before the next page */
 	int appended;
 
 	if (page != NULL)
 	{
-		next = *page;
+		int64 size = (next = *page).size;
+
 		for (between = 0; between < count && position_before(events[between].at, next.first);)
-			between++;
+			size += PAGE_EVENT_HEADER + events[between++].size;
 		if (between == 0)
 			return rewrite_page(pages, next, POSITION_MIN, events, count);
+		fit_in_next = size <= POOL_PAGE_SIZE / 2;
 
 		/* A cursor that waits before the next page must look again, to find these first. */
 		pages->directory.version++;
@@ -327,7 +330,7 @@ insert_some(Pages *pages, const Event *events, int count)
 		return appended;
 
 	/* Without this, stragglers in falling order would have a page each. */
-	if ((int64) next.size + PAGE_EVENT_HEADER + events->size <= POOL_PAGE_SIZE)
+	if (fit_in_next)
 		return rewrite_page(pages, next, POSITION_MIN, events, count);
 	add_pages(pages, events, between, POOL_PAGE_SIZE);
 	return between;
