@@ -67,8 +67,10 @@ typedef struct Dataflow
 	List *durable;					  /* States to save at the end of each step */
 	Sink *sink;						  /* takes all the state and rejects that the operators write */
 	Tally *tally;
-	void *owner;   /* whatever the caller knows the view by */
-	List *members; /* the Dataflows that these operators run for, if they are shared */
+	bool has_expired;  /* is "expired_key" set? */
+	int64 expired_key; /* see output/expire.c */
+	void *owner;	   /* whatever the caller knows the view by */
+	List *members;	   /* the Dataflows that these operators run for, if they are shared */
 
 	uint64 step;		   /* differs in every transaction; see expr/prepare.c */
 	OutputLog *output_log; /* for the step, if others read the view's output */

@@ -4,6 +4,11 @@
  *
  * Whole cuts go, oldest first.  The last to go leaves an empty row behind, which
  * carries the source's clock and totals up to there.
+ *
+ * One cut may have any number of chunks, but a call deletes only as many rows as its budget
+ * allows.  A reader must never find a cut that lacks some of its chunks.  So if the budget ends
+ * within a cut, log_trim() moves the cut's row to log_trimmed_id(), where no reader looks, and
+ * log_sweep() deletes the remaining chunks later.  The moved row makes that survive a restart.
  */
 #include "postgres.h"
 
@@ -13,62 +18,80 @@
 #include "log/tid_hint.h"
 #include "log/trim.h"
 
-/* Cuts to remove in one call, so that views are not kept waiting */
-#define TRIM_BATCH 256
-
 /*
- * Delete the cut that "scan" is on, and its chunks.  The caller supplies "log", a scan of the log,
- * because opening one for each of many small cuts would be costly.
+ * Delete a cut's chunks from a place on.  Returns false if the budget ends first.  The caller
+ * supplies "log", a scan of the log, because opening one for each of many small cuts would be
+ * costly.
  */
-static void
-delete_cut(int64 source, TableScan *log, TableScan *scan, const Cut *cut)
+static bool
+delete_chunks(int64 source, TableScan *log, const Cut *cut, TrimPlace *place, int *budget)
 {
-	for (int i = 0; i < cut->ntransactions; i++)
+	if (place->arrival != cut->totals.arrival)
+		*place = (TrimPlace){.arrival = cut->totals.arrival};
+	for (; place->transaction < cut->ntransactions; place->transaction++, place->chunk = 0)
 	{
-		if (tid_hint_fetch(log, &cut->transactions[i], source))
+		const LogTransaction *transaction = &cut->transactions[place->transaction];
+
+		if (tid_hint_fetch(log, transaction, source))
 		{
 			tables_scan_delete(log);
+			--*budget;
 			continue;
 		}
-		tables_scan_seek(log, 3,
-						 (int64[]){cut->transactions[i].era, cut->transactions[i].xid, source},
-						 BTEqualStrategyNumber, ForwardScanDirection);
+		tables_scan_seek(log, 4,
+						 (int64[]){transaction->era, transaction->xid, source, place->chunk},
+						 BTGreaterEqualStrategyNumber, ForwardScanDirection);
 		while (tables_scan_next(log))
+		{
+			place->chunk = tables_scan_int(log, LOG_CHUNK);
+			if (*budget <= 0)
+				return false;
 			tables_scan_delete(log);
+			--*budget;
+		}
 	}
-	tables_scan_delete(scan);
+	return true;
+}
+
+static void
+begin_scans(int64 id, const TrimPlace *place, TableScan *cuts, TableScan *log)
+{
+	tables_scan_begin(log, TABLE_LOG, SnapshotSelf);
+	tables_scan_begin(cuts, TABLE_CUT, GetActiveSnapshot());
+	tables_scan_seek(cuts, 2, (int64[]){id, place->arrival}, BTGreaterEqualStrategyNumber,
+					 ForwardScanDirection);
 }
 
 /*
- * Remove a source's oldest cuts, within the limits.  Returns the arrival time of the oldest cut
- * that still has transactions, or TIME_MAX.  *more is set if only TRIM_BATCH kept that cut.
+ * Remove a source's oldest cuts, within the limits, and subtract the deleted rows from *budget.
+ * If that leaves nothing of it, there may be more to do.  Returns the arrival time of the oldest
+ * cut that still has transactions, or TIME_MAX.
  */
 TimestampTz
-log_trim(int64 source, TrimLimits limits, bool *more)
+log_trim(int64 source, TrimLimits limits, TrimPlace *place, int *budget)
 {
 	LogTotals gone = {.arrival = TIME_MIN};
 	TimestampTz stub = TIME_MIN;
 	TimestampTz oldest = TIME_MAX;
-	int removed = 0;
 	TableScan scan;
 	TableScan log;
 	Cut cut;
 
-	*more = false;
-	tables_scan_begin(&log, TABLE_LOG, SnapshotSelf);
-	tables_scan_begin(&scan, TABLE_CUT, GetActiveSnapshot());
-	tables_scan_seek(&scan, 1, &source, BTEqualStrategyNumber, ForwardScanDirection);
+	begin_scans(source, place, &scan, &log);
 	while (oldest == TIME_MAX && tables_scan_next(&scan))
 	{
 		cut_decode(&scan, &cut);
 		if (cut.ntransactions == 0)
-			stub = cut.totals.arrival;
+			place->arrival = stub = cut.totals.arrival;
 		else if (cut.totals.arrival > limits.arrival || cut.totals.high_time >= limits.time ||
-				 (*more = removed++ == TRIM_BATCH))
+				 *budget <= 0)
 			oldest = cut.totals.arrival;
 		else
 		{
-			delete_cut(source, &log, &scan, &cut);
+			if (!delete_chunks(source, &log, &cut, &TRIM_START, budget))
+				cut_write(log_trimmed_id(source), &cut);
+			tables_scan_delete(&scan);
+			--*budget;
 			gone = cut.totals;
 		}
 	}
@@ -81,26 +104,38 @@ log_trim(int64 source, TrimLimits limits, bool *more)
 		cut.totals = gone;
 		cut.ntransactions = 0;
 		cut_write(source, &cut);
+		place->arrival = gone.arrival;
 	}
 	return oldest;
 }
 
-/* Remove all that cuts have recorded of a source. */
+/*
+ * Delete the cuts under an id that nobody reads any more, and their chunks.  *budget is as for
+ * log_trim().
+ */
 void
-log_drop(int64 source)
+log_sweep(int64 id, TrimPlace *place, int *budget)
 {
 	TableScan scan;
 	TableScan log;
 	Cut cut;
 
-	tables_scan_begin(&log, TABLE_LOG, SnapshotSelf);
-	tables_scan_begin(&scan, TABLE_CUT, GetActiveSnapshot());
-	tables_scan_seek(&scan, 1, &source, BTEqualStrategyNumber, ForwardScanDirection);
-	while (tables_scan_next(&scan))
+	begin_scans(id, place, &scan, &log);
+	while (*budget > 0 && tables_scan_next(&scan))
 	{
 		cut_decode(&scan, &cut);
-		delete_cut(source, &log, &scan, &cut);
+		if (!delete_chunks(log_source_of(id), &log, &cut, place, budget))
+			break;
+		tables_scan_delete(&scan);
+		--*budget;
 	}
 	tables_scan_end(&scan);
 	tables_scan_end(&log);
+}
+
+/* Remove at once the whole log of a source that has only marks. */
+void
+log_drop(int64 source)
+{
+	log_sweep(source, &TRIM_START, &(int){INT_MAX});
 }

@@ -4,14 +4,20 @@
  *
  * The oldest rows are found through an index: the primary key of an appending
  * view, or the one on a bound of the windows that CREATE makes.
+ *
+ * While an old snapshot is open, the index keeps the entries of all the rows that we have
+ * deleted.  So each scan begins after the last key that has expired.  No row can appear at or
+ * before that key: stream_seq only rises, and a window expires only once it is past its grace.
  */
 #include "postgres.h"
 
 #include "access/genam.h"
+#include "access/relscan.h"
 #include "access/table.h"
 #include "access/tableam.h"
 #include "catalog/pg_am.h"
 #include "miscadmin.h"
+#include "utils/fmgroids.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
@@ -75,40 +81,79 @@ open_index(Relation table, AttrNumber attnum)
 			errhint("Create the index, then run ALTER CONTINUOUS VIEW ... RESUME."));
 }
 
-/* Delete what is too old at a clock, and return the clock at which more will be. */
+/* Begin a scan of the index after the last key that has expired. */
+static IndexScanDesc
+begin_scan(const Dataflow *dataflow, Relation table, Relation index, bool appends)
+{
+	int nkeys = dataflow->has_expired ? 1 : 0;
+	IndexScanDesc scan =
+		index_beginscan(table, index, GetActiveSnapshot() SINCE_18(NULL), nkeys, 0);
+	ScanKeyData key;
+
+	ScanKeyInit(&key, 1, BTGreaterStrategyNumber, appends ? F_INT8GT : F_TIMESTAMPTZ_GT,
+				Int64GetDatum(dataflow->expired_key));
+	scan->xs_want_itup = true;
+	index_rescan(scan, &key, nkeys, NULL, 0);
+	return scan;
+}
+
+/* The clock at which the rows of a window expire, given the bound by which they are indexed */
+static TimestampTz
+window_expiry(const ViewPlan *plan, int column, TimestampTz bound)
+{
+	const ContinuousOptions *options = &plan->view->options;
+	const PlanNode *result = plan_result(plan);
+
+	return (result->bounds[column] == BOUND_START ? hop_end(result->window, bound) : bound) +
+		   Max(options->retention, options->grace + options->every);
+}
+
+/* Delete what is too old at a clock, and return a clock before which nothing more will be. */
 TimestampTz
 output_expire(Dataflow *dataflow, TimestampTz clock)
 {
 	const ViewDef *view = dataflow->plan->view;
-	const PlanNode *result = plan_result(dataflow->plan);
 	int column = output_expiry_column(dataflow->plan);
 	bool appends = view->output != OUTPUT_TABLE;
-	int64 life = view->options.retention;
 	Relation table = table_open(view->table, NoLock);
 	Relation index = open_index(table, (AttrNumber) (appends ? column : column + 1));
 	TupleTableSlot *slot = table_slot_create(table, NULL);
 	Writer *writer = writer_begin(view->table, RelationGetNumberOfAttributes(table));
-	IndexScanDesc scan = index_beginscan(table, index, GetActiveSnapshot() SINCE_18(NULL), 0, 0);
+	IndexScanDesc scan = begin_scan(dataflow, table, index, appends);
 	TimestampTz next = TIME_MAX;
 
-	if (!appends)
-		life = Max(life, view->options.grace + view->options.every);
-	index_rescan(scan, NULL, 0, NULL, 0);
-	while (next == TIME_MAX && index_getnext_slot(scan, ForwardScanDirection, slot))
+	while (index_getnext_tid(scan, ForwardScanDirection) != NULL)
 	{
-		TimestampTz time;
+		bool found;
+		bool isnull;
+		int64 key = DatumGetInt64(index_getattr(scan->xs_itup, 1, scan->xs_itupdesc, &isnull));
+		TimestampTz expiry = isnull	   ? TIME_MAX
+							 : appends ? TIME_MIN
+									   : window_expiry(dataflow->plan, column, key);
 
+		/* Do not fetch the rows of a window that stays: each step may have left a dead version. */
 		CHECK_FOR_INTERRUPTS();
-		slot_getallattrs(slot);
-		time = DatumGetTimestampTz(slot->tts_values[column]);
-		if (!appends && result->bounds[column] == BOUND_START)
-			time = hop_end(result->window, time);
-		if (time + life > clock)
-			next = time + life;
-		else if (writer_fetch(writer, writer_locate(writer, slot)) != NULL)
+		found = expiry <= clock && index_fetch_heap(scan, slot);
+		if (found && appends)
+			expiry = DatumGetTimestampTz(slot_getattr(slot, column + 1, &isnull)) +
+					 view->options.retention;
+		if (expiry > clock)
 		{
+			next = expiry;
+			break;
+		}
+		if (found && writer_fetch(writer, writer_locate(writer, slot)) != NULL)
+		{
+			slot_getallattrs(slot);
 			output_log_rows(dataflow, slot->tts_values, slot->tts_isnull, CHANGE_REMOVES);
 			writer_delete(writer);
+		}
+
+		/* An aborted step leaves entries with a stream_seq that will be used again. */
+		if (!appends || key <= dataflow->tally->sequence)
+		{
+			dataflow->has_expired = true;
+			dataflow->expired_key = key;
 		}
 	}
 	index_endscan(scan);

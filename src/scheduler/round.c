@@ -21,11 +21,11 @@
 #include "view/quarantine.h"
 #include "wakeup/peers.h"
 
-/* The part of the extension that a worker locks to make a cut */
-#define LOCK_CUT 1
-
 /* After a round that took this long, a worker looks for another to take a pipeline. */
 #define SLOW_ROUND USECS_PER_SEC
+
+/* A round goes on deleting until that has taken this fraction of the time of its cut and steps. */
+#define TIDY_SHARE 2
 
 Scheduler *
 scheduler_create(void)
@@ -107,9 +107,13 @@ make_cut(Scheduler *self, RoundResult *result)
 	if (placed != 0)
 		peers_post(placed);
 
-	news |= (placed & NEWS_DEFINITIONS) |
-			(tables_extension() != self->extension ? NEWS_DEFINITIONS : 0);
-	self->extension = tables_extension();
+	news |= placed & NEWS_DEFINITIONS;
+	if (tables_extension() != self->extension)
+	{
+		news |= NEWS_DEFINITIONS;
+		self->extension = tables_extension();
+		garbage_reset(&self->garbage);
+	}
 	if (news & NEWS_DEFINITIONS)
 	{
 		graph_follow_registry(&self->graph);
@@ -139,7 +143,7 @@ trim_sources(Scheduler *self, bool with_pipeline, TimestampTz now)
 			(source->schedule->pipeline != NULL) != with_pipeline)
 			continue;
 		if (with_pipeline || claim_is_free(source))
-			retention_apply(source);
+			retention_apply(&self->garbage, source);
 		else
 			source->schedule->trim_at = now + USECS_PER_SEC;
 	}
@@ -192,8 +196,8 @@ begin_round(Scheduler *self, RoundResult *result)
 	now = GetCurrentTimestamp();
 	CommandCounterIncrement();
 	UpdateActiveSnapshotCommandId();
-	if ((news & NEWS_DEFINITIONS) && peers_all_know_definitions() && tables_up_to_date())
-		retention_remove_orphans();
+	if (news & NEWS_DEFINITIONS)
+		garbage_follow_registry(&self->garbage);
 	trim_sources(self, false, now);
 	foreach(cell, self->graph.sources)
 		idle_apply(lfirst(cell), now);
@@ -207,13 +211,17 @@ begin_round(Scheduler *self, RoundResult *result)
 	return news & NEWS_DEFINITIONS;
 }
 
-/* Apply retention to the sources of our pipelines, now that their views have moved. */
-static void
+/*
+ * Apply retention to the sources of our pipelines, now that their views have moved, and collect
+ * some garbage.  Returns false if neither was due.
+ */
+static bool
 tidy_up(Scheduler *self)
 {
 	TimestampTz now = GetCurrentTimestamp();
 	bool places_moved = wakeup_take_reason(WAKEUP_PLACES);
-	bool due = false;
+	bool collects = garbage_is_due(&self->garbage);
+	bool due = collects;
 	ListCell *cell;
 
 	foreach(cell, self->graph.sources)
@@ -225,9 +233,12 @@ tidy_up(Scheduler *self)
 		due |= source->schedule->trim_at <= now && source->schedule->pipeline != NULL;
 	}
 	if (!due || !transaction_begin())
-		return;
+		return false;
 	trim_sources(self, true, now);
+	if (collects)
+		garbage_collect(&self->garbage, &self->graph);
 	transaction_commit();
+	return true;
 }
 
 /* Find how far our views have come, and when the next round is due. */
@@ -240,9 +251,12 @@ survey(const Scheduler *self, RoundResult *result)
 						   ? self->graph.all_sources != NIL
 						   : (self->graph.views != NIL || !self->settled) &&
 								 this_worker.number < setting_workers_per_database;
+	result->has_work |= self->garbage.wanted || self->garbage.under_way;
 	result->nviews = self->graph.nviews;
 	result->complete = self->settled ? result->head : TIME_MIN;
 	result->next = first_due(self);
+	if (garbage_is_due(&self->garbage))
+		result->next = Min(result->next, GetCurrentTimestamp());
 	foreach(cell, self->graph.sources)
 	{
 		TimestampTz punctuation = idle_due(lfirst(cell));
@@ -273,6 +287,7 @@ round_run(Scheduler *self)
 	RoundResult result = {.next = TIME_MAX};
 	TimestampTz started = GetCurrentTimestamp();
 	bool definitions_changed;
+	int64 spent;
 	ListCell *cell;
 
 	if (!transaction_begin())
@@ -296,8 +311,12 @@ round_run(Scheduler *self)
 	foreach(cell, self->graph.pipelines)
 		pipeline_run(lfirst(cell), result.head);
 	handover_to_triggers(self, result.head, false);
-	tidy_up(self);
-	self->was_slow = GetCurrentTimestamp() - started > SLOW_ROUND;
+
+	/* A step takes any amount, so one DELETE_BUDGET for each would let a busy log grow for ever. */
+	spent = GetCurrentTimestamp() - started;
+	while (tidy_up(self) && GetCurrentTimestamp() - started < spent + spent / TIDY_SHARE)
+		CHECK_FOR_INTERRUPTS();
+	self->was_slow = spent > SLOW_ROUND;
 	survey(self, &result);
 	return result;
 }

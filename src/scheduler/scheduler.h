@@ -5,8 +5,44 @@
 #ifndef STREAM_SCHEDULER_SCHEDULER_H
 #define STREAM_SCHEDULER_SCHEDULER_H
 
+#include "log/trim.h"
 #include "scheduler/graph.h"
 #include "scheduler/round.h"
+#include "storage/tables.h"
+
+/* The parts of the extension that a worker locks to make a cut, and to collect garbage */
+#define LOCK_CUT 1
+#define LOCK_GARBAGE 2
+
+/* The rows that one transaction deletes, of garbage or for one source.  Most fill a page each. */
+#define DELETE_BUDGET 2048
+
+typedef struct BookmarkKey
+{
+	int64 table; /* a TableId, widened so that the key has no padding */
+	int64 id;
+} BookmarkKey;
+
+/* How far this worker has deleted the rows of one id in one table */
+typedef struct Bookmark
+{
+	BookmarkKey key;
+	TrimPlace place;			/* in TABLE_CUT */
+	int64 last[TABLE_MAX_KEYS]; /* in another table: no row with this key or a lesser is left */
+	int nkeys;					/* of "last"; 0 until garbage.c has deleted a row */
+} Bookmark;
+
+/* See garbage.c. */
+typedef struct Garbage
+{
+	HTAB *bookmarks;
+	int64 *triggers; /* the ids of those that there were when we last read the registry */
+	int ntriggers;
+	bool wanted;	/* something may have been dropped since the last pass began */
+	bool under_way; /* a pass has begun, */
+	int table;		/* has finished so many tables, */
+	int64 after;	/* and in the next has finished the ids up to this one */
+} Garbage;
 
 /* All that a worker keeps from one round to the next */
 struct Scheduler
@@ -18,6 +54,7 @@ struct Scheduler
 	TimestampTz shed_after; /* no pipeline is to be shed before this time */
 	TimestampTz horizon;	/* the last that was handed to the trigger worker */
 	List *convicts;			/* the crashing views that the round under way has stopped */
+	Garbage garbage;
 };
 
 /* claim.c */
@@ -47,7 +84,13 @@ extern TimestampTz idle_due(const Source *source);
 extern void idle_apply(Source *source, TimestampTz now);
 
 /* retention.c */
-extern void retention_apply(Source *source);
-extern void retention_remove_orphans(void);
+extern void retention_apply(Garbage *garbage, Source *source);
+
+/* garbage.c */
+extern Bookmark *garbage_bookmark(Garbage *self, TableId table, int64 id);
+extern void garbage_reset(Garbage *self);
+extern void garbage_follow_registry(Garbage *self);
+extern bool garbage_is_due(const Garbage *self);
+extern void garbage_collect(Garbage *self, const Graph *graph);
 
 #endif

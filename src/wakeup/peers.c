@@ -64,7 +64,7 @@ peers_post(int news)
 	LWLockRelease(wakeup_control->lock);
 }
 
-/* Have all the other workers read the registry since it last changed? */
+/* Have all the workers, ourselves included, read the registry since a cut last placed a change? */
 bool
 peers_all_know_definitions(void)
 {
@@ -75,7 +75,7 @@ peers_all_know_definitions(void)
 	{
 		DatabaseSlot *slot = &wakeup_control->slots[i];
 
-		if (slot != this_worker.slot && runs_views_of(slot, MyDatabaseId))
+		if (runs_views_of(slot, MyDatabaseId))
 			all &= !(pg_atomic_read_u32(&slot->news) & NEWS_DEFINITIONS);
 	}
 	LWLockRelease(wakeup_control->lock);
@@ -148,7 +148,7 @@ void
 peers_note_absence(Oid database, DatabaseSlot *slot, Absence absence)
 {
 	bool denied = absence == ABSENCE_DENIED;
-	bool has_orphans = denied || slot->pipelines > 0;
+	bool has_orphans = denied || slot->pipelines > 0 || slot->number > 0;
 	DatabaseSlot *first = has_orphans ? wakeup_find_worker(database, 0, true) : NULL;
 	int news = 0;
 
@@ -157,7 +157,8 @@ peers_note_absence(Oid database, DatabaseSlot *slot, Absence absence)
 
 	/*
 	 * Worker 0 may have made way for another database.  It then said when it is next needed by
-	 * its own pipelines alone, so without a request the orphans might never run.
+	 * its own pipelines alone, so without a request the orphans might never run.  Nor might the
+	 * garbage be collected that a further worker has left.
 	 */
 	if (first != NULL && first != slot)
 		wakeup_request(first, true);
@@ -169,7 +170,7 @@ peers_note_absence(Oid database, DatabaseSlot *slot, Absence absence)
 		news |= NEWS_DEFINITIONS;
 
 	/* stream.sync starts over at each NEWS_CLAIMS, and would restart an idle worker 0 for ever. */
-	if (has_orphans || (slot != NULL && slot->number > 0))
+	if (has_orphans)
 		news |= NEWS_CLAIMS;
 	post(database, NULL, news);
 
