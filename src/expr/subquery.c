@@ -5,6 +5,10 @@
  * The query is rewritten and planned in each step that needs it, so it follows
  * changes to indexes, views, policies and privileges as an ordinary one would.
  * It runs under the step's snapshot, so a table looks the same throughout.
+ *
+ * A lookup runs many times in a step.  Once its runs have cost as much as it would to index the
+ * tables that lack an index, it is planned again with scan/auto_index.h.  So a step with few
+ * events builds nothing, and one with many reads each table only a few times.
  */
 #include "postgres.h"
 
@@ -62,7 +66,8 @@ set_cost(const char *name, double cost)
  * After an error, the transaction's abort restores the costs.
  */
 static PlannedStmt *
-plan_query(const SubqueryNode *node, const InputRows *inputs, const char *text)
+plan_query(const SubqueryNode *node, const InputRows *inputs, const char *text,
+		   ParamListInfo parameters)
 {
 	int guc_level = NewGUCNestLevel();
 	PlannedStmt *plan;
@@ -73,7 +78,7 @@ plan_query(const SubqueryNode *node, const InputRows *inputs, const char *text)
 		set_cost("random_page_cost", Min(random_page_cost, seq_page_cost));
 		set_cost("cpu_tuple_cost", cpu_tuple_cost * 4);
 	}
-	plan = pg_plan_query(subquery_rewrite(node, inputs), text, 0, NULL);
+	plan = pg_plan_query(subquery_rewrite(node, inputs), text, 0, parameters);
 	AtEOXact_GUC(false, guc_level);
 	return plan;
 }
@@ -85,7 +90,7 @@ plan_query(const SubqueryNode *node, const InputRows *inputs, const char *text)
 PlannedStmt *
 subquery_plan(const SubqueryNode *node, const InputRows *inputs)
 {
-	return plan_query(node, inputs, debug_query_string != NULL ? debug_query_string : "");
+	return plan_query(node, inputs, debug_query_string != NULL ? debug_query_string : "", NULL);
 }
 
 /* The query was never SQL, so an audit log or a logged plan names its view instead. */
@@ -97,6 +102,41 @@ source_text(Oid table)
 											   get_rel_name(table)));
 }
 
+static ParamListInfo
+parameters_of(const Subquery *subquery)
+{
+	return subquery->indexes != NULL ? subquery->indexes->parameters : NULL;
+}
+
+static void
+begin_step(Subquery *subquery, uint64 step)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+
+	subquery->step = step;
+	subquery->plan = NULL;
+	subquery->indexes = subquery->node->node.kind == NODE_LOOKUP ? auto_indexes_create() : NULL;
+	subquery->spent = 0;
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+replan(Subquery *subquery, const InputRows *inputs, double rows)
+{
+	MemoryContext caller;
+
+	if (subquery->plan != NULL)
+		MemoryContextDelete(GetMemoryChunkContext(subquery->plan));
+	if (subquery->indexes != NULL)
+		subquery->indexes->build_cost = 0;
+	caller = MemoryContextSwitchTo(
+		AllocSetContextCreate(TopTransactionContext, "stream subquery", ALLOCSET_DEFAULT_SIZES));
+	subquery->text = source_text(subquery->view_table);
+	subquery->plan = plan_query(subquery->node, inputs, subquery->text, parameters_of(subquery));
+	subquery->planned_rows = rows;
+	MemoryContextSwitchTo(caller);
+}
+
 /*
  * Begin a run, planning the query if this step has no plan for inputs of about this size.
  * The locks that planning takes must last as long as the plan, and a subtransaction that
@@ -106,25 +146,25 @@ SubqueryRun
 subquery_begin(Subquery *subquery, uint64 step, InputRows *inputs)
 {
 	SubqueryRun run = {subquery, inputs, tuplestore_begin_heap(false, false, work_mem)};
+	AutoIndexes *indexes;
 	double rows = 1;
 
 	Assert(!IsSubTransaction());
 	for (int i = 0; i < list_length(subquery->node->node.inputs); i++)
 		rows += (double) inputs[i].count;
-	if (subquery->step != step || rows > subquery->planned_rows * REPLAN_FACTOR ||
+	if (subquery->step != step)
+		begin_step(subquery, step);
+	if (subquery->plan == NULL || rows > subquery->planned_rows * REPLAN_FACTOR ||
 		rows < subquery->planned_rows / REPLAN_FACTOR)
-	{
-		MemoryContext caller;
+		replan(subquery, inputs, rows);
 
-		if (subquery->step == step)
-			MemoryContextDelete(GetMemoryChunkContext(subquery->plan));
-		caller = MemoryContextSwitchTo(AllocSetContextCreate(
-			TopTransactionContext, "stream subquery", ALLOCSET_DEFAULT_SIZES));
-		subquery->text = source_text(subquery->view_table);
-		subquery->plan = plan_query(subquery->node, inputs, subquery->text);
-		subquery->planned_rows = rows;
-		subquery->step = step;
-		MemoryContextSwitchTo(caller);
+	indexes = subquery->indexes;
+	subquery->spent += subquery->plan->planTree->total_cost;
+	if (indexes != NULL && !indexes->offered && indexes->build_cost > 0 &&
+		subquery->spent > indexes->build_cost)
+	{
+		indexes->offered = true;
+		replan(subquery, inputs, rows);
 	}
 	run.result = MakeSingleTupleTableSlot(ExecCleanTypeFromTL(subquery->plan->planTree->targetlist),
 										  &TTSOpsMinimalTuple);
@@ -150,8 +190,9 @@ subquery_execute(void *arg, int unused)
 
 	Assert(IsSubTransaction() && ActiveSnapshotSet());
 	SetTuplestoreDestReceiverParams(receiver, run->output, context, true, NULL, NULL);
-	query = CreateQueryDesc(run->subquery->plan, run->subquery->text, GetActiveSnapshot(),
-							InvalidSnapshot, receiver, NULL, environment, 0);
+	query =
+		CreateQueryDesc(run->subquery->plan, run->subquery->text, GetActiveSnapshot(),
+						InvalidSnapshot, receiver, parameters_of(run->subquery), environment, 0);
 	ExecutorStart(query, 0);
 	ExecutorRun(query, ForwardScanDirection, 0 UNTIL_17(true));
 	ExecutorFinish(query);
@@ -159,6 +200,21 @@ subquery_execute(void *arg, int unused)
 	FreeQueryDesc(query);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);
+}
+
+/*
+ * A run has failed.  If it was building an index, the error may be about a row of the table that
+ * no input needs.  Then do without indexes for the rest of the step, and return true.
+ */
+bool
+subquery_forgo_indexes(Subquery *subquery)
+{
+	if (subquery->indexes == NULL || !subquery->indexes->unfinished)
+		return false;
+	MemoryContextDelete(GetMemoryChunkContext(subquery->plan));
+	subquery->plan = NULL;
+	subquery->indexes = NULL;
+	return true;
 }
 
 /* Put the next result in run->result, with values that last until the next. */

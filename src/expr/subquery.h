@@ -9,6 +9,7 @@
 #include "utils/tuplestore.h"
 
 #include "plan/plan.h"
+#include "scan/auto_index.h"
 #include "scan/input_scan.h"
 
 typedef struct Subquery
@@ -21,6 +22,8 @@ typedef struct Subquery
 	PlannedStmt *plan;
 	const char *text; /* what hooks are given as its source */
 	double planned_rows;
+	AutoIndexes *indexes; /* a lookup's; NULL if it must do without */
+	double spent;		  /* what the planner reckons that the runs so far have cost */
 } Subquery;
 
 /* One run: in the memory context that is current when it begins */
@@ -36,6 +39,7 @@ extern Query *subquery_rewrite(const SubqueryNode *node, const InputRows *inputs
 extern PlannedStmt *subquery_plan(const SubqueryNode *node, const InputRows *inputs);
 extern SubqueryRun subquery_begin(Subquery *subquery, uint64 step, InputRows *inputs);
 extern void subquery_execute(void *run, int unused);
+extern bool subquery_forgo_indexes(Subquery *subquery);
 extern bool subquery_next(SubqueryRun *run);
 extern void subquery_end(SubqueryRun *run);
 

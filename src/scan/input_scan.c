@@ -17,6 +17,7 @@
 #include "utils/lsyscache.h"
 
 #include "catalog/managed.h"
+#include "scan/auto_index.h"
 #include "scan/input_scan.h"
 #include "scan/replace.h"
 
@@ -255,4 +256,5 @@ input_scan_init(void)
 {
 	next_planner = planner_hook;
 	planner_hook = plan_query;
+	auto_index_init();
 }

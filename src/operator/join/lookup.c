@@ -2,10 +2,11 @@
  * lookup.c
  *	  Joining each row with tables, functions and subqueries, as they are now.
  *
- * The executor does the join for a whole batch, with the tables' own indexes.  Rows that
- * agree in the columns of SubqueryNode.deciding get the same results, so only the first of
- * them is sent.  Each result takes its weight and its event from the row that it came
- * from.  If the batch fails it is halved, until the rows at fault are alone.
+ * The executor does the join for a whole batch, with the tables' own indexes or with automatic
+ * ones: see expr/subquery.c.  Rows that agree in the columns of SubqueryNode.deciding get the
+ * same results, so only the first of them is sent.  Each result takes its weight and its event
+ * from the row that it came from.  If the batch fails it is halved, until the rows at fault are
+ * alone.
  */
 #include "postgres.h"
 
@@ -45,6 +46,7 @@ typedef struct Attempt
 	int first;
 	int count;
 	bool failed;
+	bool blameless; /* it failed in building an automatic index */
 	Probe **probes; /* for each row of the batch; NULL if each stands for itself */
 	int *sent;		/* the rows that the executor gets */
 	int nsent;
@@ -56,7 +58,8 @@ attempt_failed(void *arg, int unused, const ErrorData *error)
 	Attempt *attempt = arg;
 
 	attempt->failed = true;
-	if (attempt->count == 1)
+	attempt->blameless = subquery_forgo_indexes(&attempt->lookup->subquery);
+	if (attempt->count == 1 && !attempt->blameless)
 		reject_row(&attempt->lookup->base, attempt->batch, attempt->first, error);
 }
 
@@ -162,7 +165,9 @@ look_up(Lookup *self, const Batch *batch, int first, int count, Probe **probes)
 		emit_results(self, &attempt);
 	subquery_end(&attempt.run);
 
-	if ((attempt.failed || too_many) && count > 1)
+	if (attempt.blameless)
+		look_up(self, batch, first, count, NULL);
+	else if ((attempt.failed || too_many) && count > 1)
 	{
 		look_up(self, batch, first, count / 2, NULL);
 		look_up(self, batch, first + count / 2, count - count / 2, NULL);
