@@ -50,6 +50,7 @@ wakeup_attach_shmem(void)
 
 		pg_atomic_init_u64(&slot->requests, 0);
 		pg_atomic_init_u64(&slot->served, 0);
+		pg_atomic_init_u64(&slot->rounds, 0);
 		pg_atomic_init_u64(&slot->echoes, 0);
 		pg_atomic_init_u64(&slot->caused, 0);
 		pg_atomic_init_u64(&slot->relayed, 0);

@@ -45,6 +45,7 @@ typedef struct DatabaseSlot
 	/* A worker answers requests by copying to "served" the count that it read before its round. */
 	pg_atomic_uint64 requests;
 	pg_atomic_uint64 served;
+	pg_atomic_uint64 rounds;	/* counts them, so that the launcher can tell who is idle */
 	pg_atomic_uint64 echoes;	/* the requests that the trigger worker made */
 	pg_atomic_uint64 caused;	/* those of them that were for events */
 	pg_atomic_uint64 relayed;	/* worker 0's: the requests that any worker for views made */

@@ -8,6 +8,11 @@
  * workers allowed, they take turns.  Trigger workers are counted apart, so that
  * one that waits for a lock keeps no view from its turn.  A database's further
  * workers get only the processes that no other database wants.
+ *
+ * A turn costs a new process and a load of the views, which is many times a step.  So unless
+ * stream.max_workers sets a limit, a database gets its first worker whenever the server has a
+ * process free.  Parallel queries and logical replication need those too, so the workers beyond
+ * a share are only borrowed, and are given back once some worker falls idle.
  */
 #include "postgres.h"
 
@@ -31,6 +36,9 @@
 /* Nothing tells us when someone else's background worker exits. */
 #define STARVED_POLL_MICROSECONDS 250000
 
+/* While processes are borrowed, a worker that has had no round for this long makes way. */
+#define IDLE_MICROSECONDS (5 * USECS_PER_SEC)
+
 /* A worker that keeps dying young is restarted ever more slowly. */
 #define YOUNG_MICROSECONDS (10 * USECS_PER_SEC)
 #define FIRST_DELAY_MICROSECONDS 10000
@@ -43,9 +51,25 @@ typedef struct Launch
 	TimestampTz started;
 	TimestampTz not_before;
 	int64 delay;
+	uint64 rounds;			 /* the slot's, when we last looked */
+	TimestampTz still_since; /* when we first saw that number */
 } Launch;
 
 static Launch launches[WAKEUP_SLOTS];
+
+/* The most workers of one role */
+static int
+worker_limit(void)
+{
+	return setting_max_workers > 0 ? setting_max_workers : WAKEUP_SLOTS;
+}
+
+/* How many of those may be idle, or be a database's further workers */
+static int
+worker_share(void)
+{
+	return setting_max_workers > 0 ? setting_max_workers : Max(max_worker_processes / 2, 1);
+}
 
 static BackgroundWorker
 describe_worker(const char *type, const char *function)
@@ -179,7 +203,7 @@ launch(int index, TimestampTz now)
 	worker.bgw_notify_pid = MyProcPid;
 	if ((launched = RegisterDynamicBackgroundWorker(&worker, &launches[index].handle)))
 	{
-		launches[index].started = now;
+		launches[index].started = launches[index].still_since = now;
 		slot->due = TIME_MIN;
 		slot->starved = false;
 	}
@@ -204,6 +228,14 @@ yields_before(int a, int b)
 	return launches[a].started < launches[b].started;
 }
 
+static void
+tell_to_yield(DatabaseSlot *slot)
+{
+	slot->yield = true;
+	if (slot->latch != NULL)
+		SetLatch(slot->latch);
+}
+
 /* Ask one worker, of a role or of any, to make way. */
 static void
 ask_to_yield(WorkerRole role, bool any_role)
@@ -221,11 +253,37 @@ ask_to_yield(WorkerRole role, bool any_role)
 		if (chosen < 0 || yields_before(i, chosen))
 			chosen = i;
 	}
-	if (chosen < 0)
-		return;
-	wakeup_control->slots[chosen].yield = true;
-	if (wakeup_control->slots[chosen].latch != NULL)
-		SetLatch(wakeup_control->slots[chosen].latch);
+	if (chosen >= 0)
+		tell_to_yield(&wakeup_control->slots[chosen]);
+}
+
+/*
+ * More workers of a role are running than its share.  Unless one is leaving already, have a
+ * further or an idle worker make way.
+ */
+static void
+give_back(WorkerRole role, TimestampTz now)
+{
+	int chosen = -1;
+
+	for (int i = 0; i < wakeup_control->nslots; i++)
+	{
+		DatabaseSlot *slot = &wakeup_control->slots[i];
+		uint64 rounds = pg_atomic_read_u64(&slot->rounds);
+
+		if (!is_running(i) || slot->role != role)
+			continue;
+		if (slot->yield)
+			return;
+		if (rounds != launches[i].rounds || has_requests(slot))
+			launches[i].still_since = now;
+		launches[i].rounds = rounds;
+		if ((slot->number > 0 || now >= launches[i].still_since + IDLE_MICROSECONDS) &&
+			(chosen < 0 || yields_before(i, chosen)))
+			chosen = i;
+	}
+	if (chosen >= 0)
+		tell_to_yield(&wakeup_control->slots[chosen]);
 }
 
 /* The slot that has gone longest without a worker that it needs and may have, or -1 */
@@ -243,7 +301,7 @@ find_neediest(const int *running, List *databases, TimestampTz now, TimestampTz 
 		if ((when = needs_worker(i, databases)) > now)
 			*next = Min(*next, when);
 		else if (wakeup_control->slots[i].number == 0 &&
-				 running[wakeup_control->slots[i].role] < setting_max_workers &&
+				 running[wakeup_control->slots[i].role] < worker_limit() &&
 				 (neediest < 0 || launches[i].started < launches[neediest].started))
 			neediest = i;
 	}
@@ -336,8 +394,13 @@ reconcile(void)
 		for (WorkerRole role = 0; role < NUM_WORKER_ROLES; role++)
 			if (is_wanting(role, databases, now))
 				ask_to_yield(role, false);
-	launch_further_workers(index < 0 ? setting_max_workers - running[WORKER_VIEWS] : 0, databases,
-						   now);
+	for (WorkerRole role = 0; role < NUM_WORKER_ROLES; role++)
+		if (running[role] > worker_share())
+		{
+			give_back(role, now);
+			next = Min(next, now + IDLE_MICROSECONDS / 2);
+		}
+	launch_further_workers(index < 0 ? worker_share() - running[WORKER_VIEWS] : 0, databases, now);
 	LWLockRelease(wakeup_control->lock);
 
 	if (warn)

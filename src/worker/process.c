@@ -129,6 +129,7 @@ has_new_requests(uint64 ticket)
 bool
 worker_wait(uint64 ticket, TimestampTz next)
 {
+	pg_atomic_add_fetch_u64(&this_worker.slot->rounds, 1);
 	worker_sleep(TIME_MIN);
 	while (!has_new_requests(ticket) && GetCurrentTimestamp() < next)
 	{
