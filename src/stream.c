@@ -70,9 +70,9 @@ define_settings(void)
 		"What does not fit goes to temporary files.", &setting_window_memory, 64 * 1024, 0,
 		MAX_KILOBYTES, PGC_POSTMASTER, GUC_UNIT_KB, NULL, NULL, NULL);
 	DefineCustomIntVariable(
-		"stream.state_memory", "Sets the most memory that one continuous view may use.",
-		"A view that needs more fails, and keeps its place.", &setting_state_memory,
-		2 * 1024 * 1024, 1024, MAX_KILOBYTES, PGC_SIGHUP, GUC_UNIT_KB, NULL, NULL, NULL);
+		"stream.state_memory", "Sets the most memory that one worker uses for its views' state.",
+		"What does not fit is read from disk when it is needed.", &setting_state_memory,
+		2 * 1024 * 1024, 64, MAX_KILOBYTES, PGC_SIGHUP, GUC_UNIT_KB, NULL, NULL, NULL);
 	DefineCustomIntVariable(
 		"stream.max_workers", "Sets the most workers that run continuous views at the same time.",
 		"If more databases have work, they take turns. As many again may call continuous triggers.",

@@ -3,8 +3,8 @@
  *	  The ways of keeping one aggregate's value for one group.
  *
  * Each kind owns a fixed number of bytes in the group, which start as zeros.
- * What they point to is allocated in the context passed in; the current
- * context is for garbage and results.
+ * What they point to is allocated in the context passed in, or in that of the table; the
+ * current context is for garbage and results.
  */
 #ifndef STREAM_AGGREGATE_ACCUMULATOR_H
 #define STREAM_AGGREGATE_ACCUMULATOR_H
@@ -12,6 +12,7 @@
 #include "nodes/primnodes.h"
 
 #include "log/event.h"
+#include "state/state.h"
 
 /* How rows leave a relation */
 typedef enum Retraction
@@ -31,7 +32,7 @@ typedef struct AccumulatorInput
 	Datum *const *values; /* the arguments, by column */
 	bool *const *nulls;
 	const Datum *filter; /* never NULL-valued; NULL without FILTER */
-	MemoryContext context;
+	StateTable *table;	 /* that has the groups */
 } AccumulatorInput;
 
 typedef struct Accumulator Accumulator;
@@ -42,6 +43,7 @@ typedef struct AccumulatorKind
 	int size;
 	bool needs_filter; /* unless set, a filtered row's arguments are NULL instead */
 	bool result_can_fail;
+	bool result_is_costly; /* it calls the aggregate's functions, or may fetch */
 	void (*prepare)(Accumulator *acc);
 
 	/* Either add, which cannot fail on account of a row, or stage and commit. */
@@ -49,13 +51,16 @@ typedef struct AccumulatorKind
 	void (*stage)(Accumulator *acc, const AccumulatorInput *input, int row);
 	void (*commit)(Accumulator *acc, const AccumulatorInput *input, int row);
 
-	Datum (*result)(Accumulator *acc, void *state, MemoryContext context, bool *isnull);
+	Datum (*result)(Accumulator *acc, void *state, bool *isnull);
 	void (*release)(Accumulator *acc, void *state);
 
-	/* These serve only where rows never leave. */
+	void (*encode)(Accumulator *acc, void *state, StringInfo out);
+	void (*decode)(Accumulator *acc, void *state, ByteReader *in, StateTable *table);
+
+	/* Where rows never leave: merge another state in; or for a kind that keeps them, take its
+	 * inputs. */
 	void (*merge)(Accumulator *acc, void *state, const void *later, MemoryContext context);
-	void (*encode)(Accumulator *acc, const void *state, StringInfo out);
-	void (*decode)(Accumulator *acc, void *state, ByteReader *in, MemoryContext context);
+	void (*absorb)(Accumulator *acc, void *state, void *other, StateTable *table);
 } AccumulatorKind;
 
 /* What is to be computed, and how: the part that belongs to the plan */
@@ -92,6 +97,7 @@ extern const AccumulatorKind extreme_accumulator;
 extern const AccumulatorKind sliding_extreme_accumulator;
 extern const AccumulatorKind running_accumulator;
 extern const AccumulatorKind tree_accumulator;
+extern const AccumulatorKind sorted_accumulator;
 
 /* Loop over the rows that count and whose first argument is not NULL. */
 #define foreach_argument(row, input) \

@@ -13,12 +13,22 @@
 #include "utils/syscache.h"
 
 #include "aggregate/accumulator.h"
+#include "state/rank.h"
 
 static bool
 is_builtin(const Aggref *aggref, const char *name)
 {
 	return aggref->aggfnoid < FirstGenbkiObjectId &&
 		   strcmp(get_func_name(aggref->aggfnoid), name) == 0;
+}
+
+/* Is it certain that comparing two values of a type raises no error? */
+static bool
+is_simply_ordered(Oid type)
+{
+	return rank_exists(type) || type == NUMERICOID || type == INTERVALOID || type == TEXTOID ||
+		   type == VARCHAROID || type == BPCHAROID || type == UUIDOID || type == BYTEAOID ||
+		   type == BOOLOID;
 }
 
 static const AccumulatorKind *
@@ -45,25 +55,11 @@ choose_sum(const AccumulatorPlan *plan)
 static const AccumulatorKind *
 choose_extreme(const AccumulatorPlan *plan)
 {
-	switch (plan->type)
-	{
-		case INT2OID:
-		case INT4OID:
-		case INT8OID:
-		case FLOAT4OID:
-		case FLOAT8OID:
-		case MONEYOID:
-		case DATEOID:
-		case TIMEOID:
-		case TIMESTAMPOID:
-		case TIMESTAMPTZOID:
-			if (plan->retraction == RETRACT_ANY)
-				return NULL;
-			return plan->retraction == RETRACT_NEVER ? &extreme_accumulator
-													 : &sliding_extreme_accumulator;
-		default:
-			return NULL;
-	}
+	if (plan->retraction == RETRACT_NEVER)
+		return rank_exists(plan->type) ? &extreme_accumulator : NULL;
+	if (plan->retraction == RETRACT_OLDEST_FIRST && rank_exists(plan->type))
+		return &sliding_extreme_accumulator;
+	return is_simply_ordered(plan->type) ? &sorted_accumulator : NULL;
 }
 
 static const AccumulatorKind *
@@ -133,6 +129,12 @@ accumulator_choose(Aggref *aggref, Retraction retraction)
 	else if (aggref->aggorder == NIL &&
 			 op_hashjoinable(linitial_node(SortGroupClause, aggref->aggdistinct)->eqop, plan.type))
 		plan.kind = choose_distinct(&plan);
+	else if ((is_builtin(aggref, "percentile_cont") || is_builtin(aggref, "percentile_disc")) &&
+			 is_simply_ordered(plan.type))
+	{
+		plan.kind = &sorted_accumulator;
+		plan.mergeable = false;
+	}
 	if (plan.kind == NULL)
 		choose_general(&plan, needs_all_rows);
 	return plan;
@@ -144,11 +146,10 @@ accumulator_choose_merging(Aggref *aggref)
 {
 	AccumulatorPlan plan = accumulator_choose(aggref, RETRACT_NEVER);
 
-	if (!plan.mergeable)
-	{
-		plan.kind = &tree_accumulator;
-		plan.distinct = false;
-		plan.recomputed = true;
-	}
+	if (plan.mergeable || plan.kind == &sorted_accumulator)
+		return plan;
+	plan.recomputed = plan.kind != &count_accumulator || !is_simply_ordered(plan.type);
+	plan.kind = plan.recomputed ? &tree_accumulator : &sorted_accumulator;
+	plan.distinct = false;
 	return plan;
 }

@@ -71,7 +71,7 @@ float_add(Accumulator *acc, const AccumulatorInput *input)
 }
 
 static Datum
-float_result(Accumulator *acc, void *state, MemoryContext context, bool *isnull)
+float_result(Accumulator *acc, void *state, bool *isnull)
 {
 	const FloatSum *total = state;
 
@@ -90,7 +90,7 @@ float_merge(Accumulator *acc, void *state, const void *later, MemoryContext cont
 }
 
 static void
-float_encode(Accumulator *acc, const void *state, StringInfo out)
+float_encode(Accumulator *acc, void *state, StringInfo out)
 {
 	const FloatSum *total = state;
 
@@ -99,7 +99,7 @@ float_encode(Accumulator *acc, const void *state, StringInfo out)
 }
 
 static void
-float_decode(Accumulator *acc, void *state, ByteReader *in, MemoryContext context)
+float_decode(Accumulator *acc, void *state, ByteReader *in, StateTable *table)
 {
 	FloatSum *total = state;
 	uint64 count = bytes_get_uint(in);
@@ -125,14 +125,15 @@ exact_add(Accumulator *acc, const AccumulatorInput *input)
 	{
 		ExactFloatSum *state = accumulator_state(acc, input, row);
 
-		exact_sum_add(&state->sum, argument(acc, input, row), input->weights[row], input->context);
+		exact_sum_add(&state->sum, argument(acc, input, row), input->weights[row],
+					  input->table->context);
 		if (count_add_weight(&state->count, input->weights[row], "an aggregate") == 0)
 			exact_sum_reset(&state->sum);
 	}
 }
 
 static Datum
-exact_result(Accumulator *acc, void *state, MemoryContext context, bool *isnull)
+exact_result(Accumulator *acc, void *state, bool *isnull)
 {
 	const ExactFloatSum *total = state;
 
@@ -157,17 +158,17 @@ exact_merge(Accumulator *acc, void *state, const void *later, MemoryContext cont
 }
 
 static void
-exact_encode(Accumulator *acc, const void *state, StringInfo out)
+exact_encode(Accumulator *acc, void *state, StringInfo out)
 {
 	bytes_put_int(out, ((const ExactFloatSum *) state)->count);
 	exact_sum_encode(&((const ExactFloatSum *) state)->sum, out);
 }
 
 static void
-exact_decode(Accumulator *acc, void *state, ByteReader *in, MemoryContext context)
+exact_decode(Accumulator *acc, void *state, ByteReader *in, StateTable *table)
 {
 	((ExactFloatSum *) state)->count = bytes_get_int(in);
-	exact_sum_decode(&((ExactFloatSum *) state)->sum, in, context);
+	exact_sum_decode(&((ExactFloatSum *) state)->sum, in, table->context);
 }
 
 const AccumulatorKind exact_float_accumulator = {.tag = 9,

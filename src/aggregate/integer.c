@@ -37,7 +37,7 @@ count_add(Accumulator *acc, const AccumulatorInput *input)
 }
 
 static Datum
-count_result(Accumulator *acc, void *state, MemoryContext context, bool *isnull)
+count_result(Accumulator *acc, void *state, bool *isnull)
 {
 	*isnull = false;
 	return Int64GetDatum(*(int64 *) state);
@@ -50,13 +50,13 @@ count_merge(Accumulator *acc, void *state, const void *later, MemoryContext cont
 }
 
 static void
-count_encode(Accumulator *acc, const void *state, StringInfo out)
+count_encode(Accumulator *acc, void *state, StringInfo out)
 {
 	bytes_put_int(out, *(const int64 *) state);
 }
 
 static void
-count_decode(Accumulator *acc, void *state, ByteReader *in, MemoryContext context)
+count_decode(Accumulator *acc, void *state, ByteReader *in, StateTable *table)
 {
 	*(int64 *) state = bytes_get_int(in);
 }
@@ -105,7 +105,7 @@ integer_add(Accumulator *acc, const AccumulatorInput *input)
 }
 
 static Datum
-integer_result(Accumulator *acc, void *state, MemoryContext context, bool *isnull)
+integer_result(Accumulator *acc, void *state, bool *isnull)
 {
 	const IntegerSum *total = state;
 
@@ -123,14 +123,14 @@ integer_merge(Accumulator *acc, void *state, const void *later, MemoryContext co
 }
 
 static void
-integer_encode(Accumulator *acc, const void *state, StringInfo out)
+integer_encode(Accumulator *acc, void *state, StringInfo out)
 {
 	bytes_put_int(out, ((const IntegerSum *) state)->count);
 	bytes_put_int(out, ((const IntegerSum *) state)->sum);
 }
 
 static void
-integer_decode(Accumulator *acc, void *state, ByteReader *in, MemoryContext context)
+integer_decode(Accumulator *acc, void *state, ByteReader *in, StateTable *table)
 {
 	((IntegerSum *) state)->count = bytes_get_int(in);
 	((IntegerSum *) state)->sum = bytes_get_int(in);
@@ -170,7 +170,7 @@ wide_to_numeric(int128 value)
 }
 
 static Datum
-bigint_result(Accumulator *acc, void *state, MemoryContext context, bool *isnull)
+bigint_result(Accumulator *acc, void *state, bool *isnull)
 {
 	const BigintSum *total = state;
 	Numeric sum;
@@ -189,14 +189,14 @@ bigint_merge(Accumulator *acc, void *state, const void *later, MemoryContext con
 }
 
 static void
-bigint_encode(Accumulator *acc, const void *state, StringInfo out)
+bigint_encode(Accumulator *acc, void *state, StringInfo out)
 {
 	bytes_put_int(out, ((const BigintSum *) state)->count);
 	bytes_put(out, &((const BigintSum *) state)->sum, sizeof(int128));
 }
 
 static void
-bigint_decode(Accumulator *acc, void *state, ByteReader *in, MemoryContext context)
+bigint_decode(Accumulator *acc, void *state, ByteReader *in, StateTable *table)
 {
 	((BigintSum *) state)->count = bytes_get_int(in);
 	bytes_get(in, &((BigintSum *) state)->sum, sizeof(int128));

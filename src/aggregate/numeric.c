@@ -126,9 +126,9 @@ sum_add(Accumulator *acc, const AccumulatorInput *input)
 		Numeric value = DatumGetNumeric(input->values[0][row]);
 		int class = class_of(value);
 
-		count_class(state, class, input->weights[row], input->context);
+		count_class(state, class, input->weights[row], input->table->context);
 		if (class >= 0)
-			add_finite(state, value, input->weights[row], input->context);
+			add_finite(state, value, input->weights[row], input->table->context);
 		if ((state->count += input->weights[row]) == 0)
 			sum_release(acc, state);
 	}
@@ -142,7 +142,7 @@ special_value(const char *name)
 }
 
 static Datum
-sum_result(Accumulator *acc, void *state, MemoryContext context, bool *isnull)
+sum_result(Accumulator *acc, void *state, bool *isnull)
 {
 	const NumericSum *total = state;
 	bool plus = has_class(total, CLASS_PLUS_INFINITY);
@@ -189,7 +189,7 @@ sum_prepare(Accumulator *acc)
 }
 
 static void
-sum_encode(Accumulator *acc, const void *state, StringInfo out)
+sum_encode(Accumulator *acc, void *state, StringInfo out)
 {
 	const NumericSum *total = state;
 
@@ -204,16 +204,16 @@ sum_encode(Accumulator *acc, const void *state, StringInfo out)
 }
 
 static void
-sum_decode(Accumulator *acc, void *state, ByteReader *in, MemoryContext context)
+sum_decode(Accumulator *acc, void *state, ByteReader *in, StateTable *table)
 {
 	((NumericSum *) state)->count = bytes_get_int(in);
 	for (uint64 nclasses = bytes_get_uint(in); nclasses > 0; nclasses--)
 	{
 		int64 class = bytes_get_int(in);
 
-		count_class(state, class, bytes_get_int(in), context);
+		count_class(state, class, bytes_get_int(in), table->context);
 	}
-	add_finite(state, DatumGetNumeric(value_decode(acc->private, in)), 1, context);
+	add_finite(state, DatumGetNumeric(value_decode(acc->private, in)), 1, table->context);
 }
 
 const AccumulatorKind numeric_accumulator = {.tag = 5,

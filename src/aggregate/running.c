@@ -28,7 +28,7 @@
 
 #define LEAST_NOTED_BYTES 8192
 
-/* One aggregate's live states may take this share of stream.state_memory. */
+/* All live states together may take this share of stream.state_memory. */
 #define LIVE_MEMORY_DIVISOR 16
 
 typedef struct Running
@@ -38,7 +38,6 @@ typedef struct Running
 	KeyColumn *input_types;
 	NullableDatum *inputs;
 	MemoryContext copies; /* for one row, merge or result: a batch of them could be huge */
-	Size live_bytes;
 
 	bool takes_row;	   /* the staged one */
 	Transition staged; /* frozen, unless the state is live */
@@ -53,7 +52,6 @@ typedef struct LiveState
 	List *rows;	  /* the inputs since it was thawed */
 	int64 room;	  /* for more, in bytes */
 
-	Running *running;
 	Size bytes; /* its part of live_bytes */
 	MemoryContextCallback on_delete;
 } LiveState;
@@ -64,6 +62,8 @@ typedef struct RunningState
 	bool present; /* if not, the state is the aggregate's initial one */
 	LiveState *live;
 } RunningState;
+
+static Size live_bytes;
 
 static void
 running_prepare(Accumulator *acc)
@@ -142,7 +142,7 @@ settle(Accumulator *acc, const void *any)
 static void
 uncount_live(void *arg)
 {
-	((LiveState *) arg)->running->live_bytes -= ((LiveState *) arg)->bytes;
+	live_bytes -= ((LiveState *) arg)->bytes;
 }
 
 static void
@@ -150,7 +150,7 @@ count_live(LiveState *live)
 {
 	uncount_live(live);
 	live->bytes = MemoryContextMemAllocated(live->context, true);
-	live->running->live_bytes += live->bytes;
+	live_bytes += live->bytes;
 }
 
 static bool
@@ -161,7 +161,7 @@ is_worth_keeping_live(const Running *running, const RunningState *state)
 	return state->present && !state->frozen.isnull &&
 		   (call->serialize != NULL || call->typlen == -1) &&
 		   VARSIZE(DatumGetPointer(state->frozen.value)) >= LEAST_LIVE_BYTES &&
-		   running->live_bytes / 1024 < (Size) setting_state_memory / LIVE_MEMORY_DIVISOR;
+		   live_bytes / 1024 < (Size) setting_state_memory / LIVE_MEMORY_DIVISOR;
 }
 
 static void
@@ -176,7 +176,7 @@ make_live(Running *running, RunningState *state, MemoryContext parent)
 		(LiveState){.context = context,
 					.spoiled = true,
 					.room = Max(VARSIZE(DatumGetPointer(state->frozen.value)), LEAST_NOTED_BYTES),
-					.running = running,
+
 					.on_delete = {uncount_live, live}};
 	MemoryContextRegisterResetCallback(context, &live->on_delete);
 	state->live = live;
@@ -199,7 +199,7 @@ running_stage(Accumulator *acc, const AccumulatorInput *input, int row)
 	if (state->live != NULL && (state->live->spoiled || state->live->room <= 0))
 		settle(acc, state);
 	if (state->live == NULL && is_worth_keeping_live(running, state))
-		make_live(running, state, input->context);
+		make_live(running, state, input->table->context);
 
 	if (state->live == NULL)
 	{
@@ -250,11 +250,11 @@ running_commit(Accumulator *acc, const AccumulatorInput *input, int row)
 	if (running->takes_row && state->live != NULL)
 		note_row(running, state->live);
 	else if (running->takes_row)
-		replace(acc, state, running->staged, input->context);
+		replace(acc, state, running->staged, input->table->context);
 }
 
 static Datum
-running_result(Accumulator *acc, void *state, MemoryContext context, bool *isnull)
+running_result(Accumulator *acc, void *state, bool *isnull)
 {
 	const Running *running = acc->private;
 	const AggregateCall *call = running->call;
@@ -292,7 +292,7 @@ running_merge(Accumulator *acc, void *state, const void *later, MemoryContext co
 #define STORED_VALUE 0x04
 
 static void
-running_encode(Accumulator *acc, const void *state, StringInfo out)
+running_encode(Accumulator *acc, void *state, StringInfo out)
 {
 	const Running *running = acc->private;
 	const RunningState *stored = settle(acc, state);
@@ -309,7 +309,7 @@ running_encode(Accumulator *acc, const void *state, StringInfo out)
 }
 
 static void
-running_decode(Accumulator *acc, void *state, ByteReader *in, MemoryContext context)
+running_decode(Accumulator *acc, void *state, ByteReader *in, StateTable *table)
 {
 	const Running *running = acc->private;
 	uint64 flags = bytes_get_uint(in);
@@ -321,13 +321,14 @@ running_decode(Accumulator *acc, void *state, ByteReader *in, MemoryContext cont
 	if (!frozen.isnull)
 		frozen.value = value_decode(running->codec, in);
 	if (flags & STORED_PRESENT)
-		replace(acc, state, frozen, context);
+		replace(acc, state, frozen, table->context);
 }
 
 const AccumulatorKind running_accumulator = {.tag = 7,
 											 .size = sizeof(RunningState),
 											 .needs_filter = true,
 											 .result_can_fail = true,
+											 .result_is_costly = true,
 											 .prepare = running_prepare,
 											 .stage = running_stage,
 											 .commit = running_commit,

@@ -2,54 +2,111 @@
  * tree.c
  *	  Any aggregate at all, by keeping its inputs.
  *
- * A group's inputs are in a treap, ordered by the position of their events.
- * If the aggregate has a combine function, the larger subtrees remember their
- * partial state, so a row that comes or goes costs a logarithmic number of
- * calls.  Otherwise the result is computed from all the inputs.
+ * A group's inputs are a RowList, in the order of their events: a row's time is its event's,
+ * and its note the ordinal.  Rows that are not events are in the order in which they came, or if
+ * they can leave, in that of their hashes.
  *
- * Rows that are not events take a position made from a hash of their inputs.
- *
- * Priorities are hashes of positions.  The shape of the tree, and with it the
- * rounding of a floating-point result, therefore depends only on which rows
- * are there and not on how they came to be.
+ * If the aggregate has a combine function, the list's nodes keep their partial states as
+ * summaries, so a row that comes or goes costs a logarithmic number of calls.  Otherwise the
+ * result is computed from all the inputs.  Which nodes have summaries depends on the tree alone,
+ * so a floating-point result is rounded alike however much of the tree was in memory.
  */
 #include "postgres.h"
 
+#include "access/transam.h"
 #include "catalog/pg_aggregate.h"
 #include "executor/executor.h"
-#include "miscadmin.h"
 #include "optimizer/optimizer.h"
+#include "utils/memutils.h"
 #include "utils/sortsupport.h"
 
 #include "aggregate/accumulator.h"
 #include "aggregate/call.h"
-#include "codec/row.h"
+#include "state/cache.h"
 #include "state/count.h"
-#include "state/state.h"
+#include "state/rows.h"
 
-/* Smaller subtrees are quicker to aggregate again than to remember. */
-#define REMEMBERED_SIZE 8
+/* A change costs about this many calls at each level of a tree that has summaries. */
+#define SUMMARIZED_ITEMS 8
 
-#define PATHS_AT_ONCE 16
-
-typedef struct TreeNode
-{
-	struct TreeNode *children[2];
-	Position at;
-	int64 size;
-	Transition *partial; /* frozen; NULL if not known */
-	NullableDatum inputs[FLEXIBLE_ARRAY_MEMBER];
-} TreeNode;
+/* An extension's state may be a sketch of many kilobytes, which is not worth keeping for a few
+ * rows. */
+#define LEAST_HEIGHT_FOR_LARGE 2
 
 typedef struct Tree
 {
 	AggregateCall *call;
-	int ninputs; /* including those that only ORDER BY uses */
-	KeyColumn *inputs;
-	RowCodec *codec;
-	int nsorts; /* for ORDER BY or DISTINCT */
+	HeldShape *shape;  /* of the inputs, including those that only ORDER BY uses */
+	HeldShape *hashed; /* the same, for a list in the order of hashes */
+	NullableDatum *inputs;
+	ValueCodec *codec; /* of a summary */
+	int least_height;  /* of a node that has one */
+	int nsorts;		   /* for ORDER BY or DISTINCT */
 	SortSupportData *sorts;
 } Tree;
+
+typedef struct Inputs
+{
+	RowList rows;
+	bool by_hash;
+} Inputs;
+
+typedef struct Folding
+{
+	const Tree *tree;
+	Transition *live;
+} Folding;
+
+static int
+compare_ordinals(void *owner, const Held *a, const Held *b)
+{
+	return (a->note > b->note) - (a->note < b->note);
+}
+
+static int64
+hash_inputs(void *owner, const Held *row)
+{
+	const HeldShape *shape = ((const Tree *) owner)->shape;
+
+	return held_hash(shape, row->values, held_nulls(shape, row));
+}
+
+static Transition *
+copy_summary(const Tree *tree, Transition frozen, MemoryContext context)
+{
+	Transition *summary = MemoryContextAlloc(context, sizeof(Transition));
+
+	*summary = frozen_copy(tree->call, frozen, context);
+	return summary;
+}
+
+static void
+free_summary(void *owner, void *summary)
+{
+	frozen_free(((const Tree *) owner)->call, *(Transition *) summary);
+	pfree(summary);
+}
+
+static void
+encode_summary(void *owner, const void *summary, StringInfo out)
+{
+	const Transition *frozen = summary;
+
+	bytes_put_uint(out, frozen->started << 1 | frozen->isnull);
+	if (!frozen->isnull)
+		value_encode(((const Tree *) owner)->codec, frozen->value, out);
+}
+
+static void *
+decode_summary(void *owner, ByteReader *in, MemoryContext context)
+{
+	uint64 flags = bytes_get_uint(in);
+	Transition frozen = {.isnull = flags & 1, .started = flags >> 1};
+
+	if (!frozen.isnull)
+		frozen.value = value_decode(((const Tree *) owner)->codec, in);
+	return copy_summary(owner, frozen, context);
+}
 
 static void
 prepare_sorts(Tree *tree, const Aggref *aggref)
@@ -65,11 +122,30 @@ prepare_sorts(Tree *tree, const Aggref *aggref)
 		SortSupport sort = &tree->sorts[tree->nsorts++];
 
 		sort->ssup_cxt = CurrentMemoryContext;
-		sort->ssup_collation = tree->inputs[argument->resno - 1].collation;
+		sort->ssup_collation = tree->shape->types[argument->resno - 1].collation;
 		sort->ssup_nulls_first = clause->nulls_first;
 		sort->ssup_attno = argument->resno;
 		PrepareSortSupportFromOrderingOp(clause->sortop, sort);
 	}
+}
+
+static HeldShape *
+make_shape(Tree *tree, const AccumulatorPlan *plan, RowListMethods order)
+{
+	HeldShape *shape = held_shape(ExecTypeFromTL(plan->aggref->args));
+	RowListMethods *methods = palloc(sizeof(RowListMethods));
+
+	*methods = order;
+	if (plan->mergeable)
+	{
+		methods->free_summary = free_summary;
+		methods->encode_summary = encode_summary;
+		methods->decode_summary = decode_summary;
+		shape->leaf_rows = shape->fanout = SUMMARIZED_ITEMS;
+	}
+	shape->methods = methods;
+	shape->owner = tree;
+	return shape;
 }
 
 static void
@@ -77,456 +153,241 @@ tree_prepare(Accumulator *acc)
 {
 	Aggref *aggref = acc->plan.aggref;
 	Tree *tree = acc->private = palloc0(sizeof(Tree));
-	TupleDesc inputs = ExecTypeFromTL(aggref->args);
 
 	tree->call = call_prepare(aggref, acc->plan.mergeable);
-	tree->ninputs = inputs->natts;
-	tree->inputs = key_columns(inputs, MATCH_IDENTICAL);
-	if (acc->plan.retraction == RETRACT_NEVER)
-		tree->codec = row_codec_for(inputs);
+	tree->shape = make_shape(tree, &acc->plan, (RowListMethods){.compare = compare_ordinals});
+	tree->hashed = make_shape(tree, &acc->plan, (RowListMethods){.rank = hash_inputs});
+	tree->inputs = palloc(tree->shape->ncolumns * sizeof(NullableDatum));
+	tree->least_height = INT_MAX;
+	if (acc->plan.mergeable)
+	{
+		tree->codec = value_codec(tree->call->frozen_type);
+		tree->least_height = aggref->aggfnoid < FirstGenbkiObjectId || tree->call->frozen_byval
+								 ? 0
+								 : LEAST_HEIGHT_FOR_LARGE;
+	}
 
 	/* An ordered-set aggregate does its own sorting. */
 	if (!AGGKIND_IS_ORDERED_SET(aggref->aggkind))
 		prepare_sorts(tree, aggref);
 }
 
-static inline uint64
-priority(const TreeNode *node)
+/* The index of the row that leaves, given its time and its note.  Its values are in the shape. */
+static int64
+find_leaving(const Tree *tree, const Inputs *inputs, const Held *place)
 {
-	return key_mix(key_mix(UINT64CONST(0xD6E8FEB86659FD93), node->at.ordinal), node->at.time);
-}
+	const RowList *rows = &inputs->rows;
+	int64 index = 0;
 
-static inline int64
-size_of(const TreeNode *node)
-{
-	return node != NULL ? node->size : 0;
-}
-
-/* Recount a node whose subtree has changed, and forget its partial state. */
-static TreeNode *
-refresh(const Tree *tree, TreeNode *node)
-{
-	node->size = size_of(node->children[0]) + 1 + size_of(node->children[1]);
-	if (node->partial != NULL)
-	{
-		frozen_free(tree->call, *node->partial);
-		pfree(node->partial);
-		node->partial = NULL;
-	}
-	return node;
-}
-
-static TreeNode *
-insert(const Tree *tree, TreeNode *root, TreeNode *node)
-{
-	TreeNode *child;
-	int side;
-
-	if (root == NULL)
-		return node;
-	side = !position_before(node->at, root->at);
-	child = root->children[side] = insert(tree, root->children[side], node);
-	if (priority(child) <= priority(root))
-		return refresh(tree, root);
-
-	root->children[side] = child->children[!side];
-	child->children[!side] = refresh(tree, root);
-	return refresh(tree, child);
-}
-
-static TreeNode *
-join(const Tree *tree, TreeNode *left, TreeNode *right)
-{
-	if (left == NULL || right == NULL)
-		return left != NULL ? left : right;
-	if (priority(left) >= priority(right))
-	{
-		left->children[1] = join(tree, left->children[1], right);
-		return refresh(tree, left);
-	}
-	right->children[0] = join(tree, left, right->children[0]);
-	return refresh(tree, right);
-}
-
-static void
-free_subtree(const Tree *tree, TreeNode *node)
-{
-	if (node == NULL)
-		return;
-	refresh(tree, node);
-	free_subtree(tree, node->children[0]);
-	free_subtree(tree, node->children[1]);
-	for (int i = 0; i < tree->ninputs; i++)
-		if (!node->inputs[i].isnull && !tree->inputs[i].typbyval)
-			pfree(DatumGetPointer(node->inputs[i].value));
-	pfree(node);
-}
-
-static TreeNode *
-delete_at(const Tree *tree, TreeNode *root, Position at)
-{
-	TreeNode *rest;
-
-	if (root == NULL)
+	if (!inputs->by_hash && rows_count(rows) > 0 && rows_at(rows, 0)->note != place->note)
+		index = rows_find(rows, tree->shape, place);
+	if (inputs->by_hash ? !rows_find_same(rows, tree->shape, place->time, &index)
+						: index == rows_count(rows) || rows_at(rows, index)->note != place->note)
 		count_underflow("an aggregate");
-	if (root->at.ordinal != at.ordinal || root->at.time != at.time)
-	{
-		int side = position_before(root->at, at);
-
-		root->children[side] = delete_at(tree, root->children[side], at);
-		return refresh(tree, root);
-	}
-	rest = join(tree, root->children[0], root->children[1]);
-	root->children[0] = root->children[1] = NULL;
-	free_subtree(tree, root);
-	return rest;
-}
-
-static TreeNode *
-make_node(const Tree *tree, Position at, MemoryContext context)
-{
-	TreeNode *node = MemoryContextAllocZero(context, offsetof(TreeNode, inputs) +
-														 tree->ninputs * sizeof(NullableDatum));
-
-	node->at = at;
-	node->size = 1;
-	return node;
+	return index;
 }
 
 static void
-set_input(const Tree *tree, TreeNode *node, int i, Datum value, bool isnull, MemoryContext context)
-{
-	node->inputs[i] =
-		(NullableDatum){isnull ? 0 : key_copy(&tree->inputs[i], value, context), isnull};
-}
-
-/* The last node before a position, or NULL */
-static const TreeNode *
-find_before(const TreeNode *node, Position at)
-{
-	const TreeNode *found = NULL;
-
-	for (; node != NULL; node = node->children[found == node])
-		if (position_before(node->at, at))
-			found = node;
-	return found;
-}
-
-static bool
-has_inputs(const Tree *tree, const TreeNode *node, const AccumulatorInput *input, int row)
-{
-	for (int i = 0; i < tree->ninputs; i++)
-		if (node->inputs[i].isnull != input->nulls[i][row] ||
-			(!node->inputs[i].isnull &&
-			 !key_equal(&tree->inputs[i], node->inputs[i].value, input->values[i][row])))
-			return false;
-	return true;
-}
-
-/* For a row that is not an event: the position just after all the rows that have its hash */
-static Position
-hash_position(const Tree *tree, const AccumulatorInput *input, int row)
-{
-	uint64 hash = 1;
-
-	for (int i = 0; i < tree->ninputs; i++)
-		hash = key_mix(
-			hash, input->nulls[i][row] ? 0 : key_hash(&tree->inputs[i], input->values[i][row]));
-	return position_after((TimestampTz) hash);
-}
-
-/*
- * Given its hash_position(), the position for a new row, or for a leaving row that of an
- * identical one
- */
-static Position
-position_by_hash(const Tree *tree, const TreeNode *root, const AccumulatorInput *input, int row,
-				 Position at)
-{
-	const TreeNode *last = find_before(root, at);
-
-	if (input->weights[row] > 0)
-		return (Position){at.time,
-						  last != NULL && last->at.time == at.time ? last->at.ordinal + 1 : 0};
-	while (last != NULL && last->at.time == at.time && !has_inputs(tree, last, input, row))
-		last = find_before(root, last->at);
-	return last != NULL && last->at.time == at.time ? last->at : at;
-}
-
-static inline bool
-row_counts(const AccumulatorInput *input, int row)
-{
-	return input->weights[row] != 0 && (input->filter == NULL || DatumGetBool(input->filter[row]));
-}
-
-static void
-apply_row(const Tree *tree, TreeNode **root, const AccumulatorInput *input, int row, Position at)
-{
-	TreeNode *node;
-
-	if (input->weights[row] < 0)
-	{
-		*root = delete_at(tree, *root, at);
-		return;
-	}
-	node = make_node(tree, at, input->context);
-	for (int i = 0; i < tree->ninputs; i++)
-		set_input(tree, node, i, input->values[i][row], input->nulls[i][row], input->context);
-	*root = insert(tree, *root, node);
-}
-
-/* Go down several paths side by side, so that their cache misses overlap. */
-static void
-prefetch_paths(const TreeNode **nodes, const Position *targets, int count)
-{
-	for (bool more = true; more;)
-	{
-		more = false;
-		for (int i = 0; i < count; i++)
-		{
-			const TreeNode *node = nodes[i];
-
-			if (node == NULL)
-				continue;
-			nodes[i] = node->children[position_before(node->at, targets[i])];
-			state_prefetch(nodes[i]);
-			state_prefetch(node->children[nodes[i] == node->children[0]]);
-			state_prefetch(node->partial);
-			more = true;
-		}
-	}
-}
-
-/* Add rows that are not events.  Their paths are scattered over the trees, so prefetch them. */
-static void
-add_by_hash(Accumulator *acc, const AccumulatorInput *input)
+apply_row(const Accumulator *acc, const AccumulatorInput *input, int row)
 {
 	const Tree *tree = acc->private;
+	const HeldShape *shape = tree->shape;
+	Inputs *inputs = accumulator_state(acc, input, row);
+	Held place = {0, rows_count(&inputs->rows)};
+	Held *held;
 
-	for (int next = 0; next < input->nrows;)
+	for (int i = 0; i < shape->ncolumns; i++)
 	{
-		int rows[PATHS_AT_ONCE];
-		Position targets[PATHS_AT_ONCE];
-		const TreeNode *nodes[PATHS_AT_ONCE];
-		int count = 0;
-
-		for (; next < input->nrows && count < PATHS_AT_ONCE; next++)
-			if (row_counts(input, next))
-			{
-				targets[count] = hash_position(tree, input, next);
-				nodes[count] = *(TreeNode **) accumulator_state(acc, input, next);
-				rows[count++] = next;
-			}
-		prefetch_paths(nodes, targets, count);
-		for (int i = 0; i < count; i++)
-		{
-			TreeNode **root = accumulator_state(acc, input, rows[i]);
-
-			apply_row(tree, root, input, rows[i],
-					  position_by_hash(tree, *root, input, rows[i], targets[i]));
-		}
+		shape->values[i] = input->values[i][row];
+		shape->nulls[i] = input->nulls[i][row];
 	}
+	inputs->by_hash = input->events == NULL && acc->plan.retraction != RETRACT_NEVER;
+	if (inputs->by_hash)
+		place = (Held){held_hash(shape, shape->values, shape->nulls)};
+	else if (input->events != NULL)
+		place = (Held){input->events[row]->at.time, input->events[row]->at.ordinal};
+	if (input->weights[row] < 0)
+	{
+		pfree(rows_take(&inputs->rows, find_leaving(tree, inputs, &place)));
+		return;
+	}
+	held = held_create(shape, shape->values, shape->nulls, place.time, input->table->context);
+	held->note = place.note;
+	rows_place(&inputs->rows, held, inputs->by_hash ? tree->hashed : shape, input->table);
 }
 
 static void
 tree_add(Accumulator *acc, const AccumulatorInput *input)
 {
-	if (input->events == NULL && acc->plan.retraction != RETRACT_NEVER)
-	{
-		add_by_hash(acc, input);
-		return;
-	}
 	for (int row = 0; row < input->nrows; row++)
-	{
-		TreeNode **root = accumulator_state(acc, input, row);
-
-		if (row_counts(input, row))
-			apply_row(acc->private, root, input, row,
-					  input->events != NULL ? input->events[row]->at
-											: (Position){0, size_of(*root)});
-	}
+		if (input->weights[row] != 0 && (input->filter == NULL || DatumGetBool(input->filter[row])))
+			apply_row(acc, input, row);
 }
 
-/* Take a subtree's rows into a live state.  Partials are kept in "context". */
 static void
-fold(const Tree *tree, TreeNode *node, Transition *live, MemoryContext context)
+fold_row(void *arg, const Held *row)
 {
-	bool remember = node != NULL && tree->call->combine != NULL && node->size >= REMEMBERED_SIZE;
+	const Folding *folding = arg;
+	const Tree *tree = folding->tree;
 
-	if (node != NULL && node->partial == NULL)
+	for (int i = 0; i < tree->call->ninputs; i++)
+		tree->inputs[i] = (NullableDatum){row->values[i], held_nulls(tree->shape, row)[i]};
+	call_advance(tree->call, folding->live, tree->inputs);
+}
+
+static void fold_items(const Tree *tree, RowNode *node, Transition *live);
+
+static void
+summarize(const Tree *tree, RowNode *node)
+{
+	MemoryContext garbage =
+		AllocSetContextCreate(CurrentMemoryContext, "stream partial", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(garbage);
+	Transition live = call_start(tree->call);
+
+	fold_items(tree, node, &live);
+	node->summary = copy_summary(tree, call_freeze(tree->call, live), node->table->context);
+
+	/* The nodes above have no summary either, so they are all saved again with it. */
+	node->unsaved = true;
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(garbage);
+}
+
+/* Take the rows below a node into a live state. */
+static void
+fold_items(const Tree *tree, RowNode *node, Transition *live)
+{
+	for (int i = 0; i < node->nitems; i++)
 	{
-		Transition own;
-		Transition *into = live;
+		RowNode *child;
+		bool was_loaded;
 
-		state_prefetch(node->children[0]);
-		state_prefetch(node->children[1]);
-		if (remember)
+		if (node->height == 0)
 		{
-			own = call_start(tree->call);
-			into = &own;
+			fold_row(&(Folding){tree, live}, node_rows(node)[i]);
+			continue;
 		}
-		fold(tree, node->children[0], into, context);
-		call_advance(tree->call, into, node->inputs);
-		fold(tree, node->children[1], into, context);
-		if (remember)
+		was_loaded = node_branches(node)[i].node != NULL;
+		if ((child = node_child(node, i))->height < tree->least_height)
+			fold_items(tree, child, live);
+		else
 		{
-			own = frozen_copy(tree->call, call_freeze(tree->call, own), context);
-			node->partial = MemoryContextAlloc(context, sizeof(Transition));
-			*node->partial = own;
+			if (child->summary == NULL)
+				summarize(tree, child);
+			call_combine(tree->call, live, *(Transition *) child->summary);
 		}
+		if (!was_loaded && !cache_has_room(0))
+			rows_unload_child(node, i);
 	}
-	if (remember)
-		call_combine(tree->call, live, *node->partial);
-}
-
-static TreeNode **
-list_nodes(TreeNode *node, TreeNode **next)
-{
-	if (node == NULL)
-		return next;
-	next = list_nodes(node->children[0], next);
-	*next++ = node;
-	return list_nodes(node->children[1], next);
-}
-
-static TreeNode **
-all_nodes(TreeNode *root)
-{
-	TreeNode **nodes =
-		MemoryContextAllocHuge(CurrentMemoryContext, size_of(root) * sizeof(TreeNode *));
-
-	list_nodes(root, nodes);
-	return nodes;
 }
 
 static int
-compare_inputs(const Tree *tree, const TreeNode *a, const TreeNode *b)
+compare_inputs(const Tree *tree, const Held *a, const Held *b)
 {
 	int order = 0;
 
 	for (int i = 0; i < tree->nsorts && order == 0; i++)
 	{
-		const NullableDatum *x = &a->inputs[tree->sorts[i].ssup_attno - 1];
-		const NullableDatum *y = &b->inputs[tree->sorts[i].ssup_attno - 1];
+		int column = tree->sorts[i].ssup_attno - 1;
 
-		order = ApplySortComparator(x->value, x->isnull, y->value, y->isnull, &tree->sorts[i]);
+		order = ApplySortComparator(a->values[column], held_nulls(tree->shape, a)[column],
+									b->values[column], held_nulls(tree->shape, b)[column],
+									&tree->sorts[i]);
 	}
 	return order;
 }
 
 static int
-compare_nodes(const void *left, const void *right, void *tree)
+compare_rows(const void *left, const void *right, void *tree)
 {
-	const TreeNode *a = *(TreeNode *const *) left;
-	const TreeNode *b = *(TreeNode *const *) right;
+	const Held *a = *(Held *const *) left;
+	const Held *b = *(Held *const *) right;
 	int order = compare_inputs(tree, a, b);
 
-	return order != 0 ? order : position_before(b->at, a->at) - position_before(a->at, b->at);
+	if (order == 0)
+		order = (a->time > b->time) - (a->time < b->time);
+	return order != 0 ? order : compare_ordinals(tree, a, b);
+}
+
+static void
+fold_sorted(Accumulator *acc, const RowList *list, Transition *live)
+{
+	Tree *tree = acc->private;
+	Held **rows = MemoryContextAllocHuge(CurrentMemoryContext, rows_count(list) * sizeof(Held *));
+
+	for (int64 i = 0; i < rows_count(list); i++)
+		rows[i] = rows_at(list, i);
+	qsort_interruptible(rows, rows_count(list), sizeof(Held *), compare_rows, tree);
+	for (int64 i = 0; i < rows_count(list); i++)
+		if (i == 0 || acc->plan.aggref->aggdistinct == NIL ||
+			compare_inputs(tree, rows[i - 1], rows[i]) != 0)
+			fold_row(&(Folding){tree, live}, rows[i]);
 }
 
 static Datum
-tree_result(Accumulator *acc, void *state, MemoryContext context, bool *isnull)
+tree_result(Accumulator *acc, void *state, bool *isnull)
 {
 	Tree *tree = acc->private;
-	TreeNode *root = *(TreeNode **) state;
+	const RowList *list = &((const Inputs *) state)->rows;
 	Transition live = call_start(tree->call);
 
-	if (tree->nsorts == 0)
-		fold(tree, root, &live, context);
-	else
-	{
-		TreeNode **nodes = all_nodes(root);
-		bool distinct = acc->plan.aggref->aggdistinct != NIL;
-
-		qsort_interruptible(nodes, size_of(root), sizeof(TreeNode *), compare_nodes, tree);
-		for (int64 i = 0; i < size_of(root); i++)
-			if (i == 0 || !distinct || compare_inputs(tree, nodes[i - 1], nodes[i]) != 0)
-				call_advance(tree->call, &live, nodes[i]->inputs);
-	}
+	if (tree->nsorts > 0)
+		fold_sorted(acc, list, &live);
+	else if (list->is_single)
+		fold_row(&(Folding){tree, &live}, list->only);
+	else if (rows_count(list) > 0)
+		fold_items(tree, list->root, &live);
 	return call_finish(tree->call, live, isnull);
 }
 
 static void
 tree_release(Accumulator *acc, void *state)
 {
-	free_subtree(acc->private, *(TreeNode **) state);
+	rows_clear(&((Inputs *) state)->rows);
+}
+
+/* The shorter list moves into the longer. */
+static void
+tree_absorb(Accumulator *acc, void *state, void *other, StateTable *table)
+{
+	RowList *into = &((Inputs *) state)->rows;
+	RowList *from = &((Inputs *) other)->rows;
+
+	rows_put_longer_first(into, from);
+	while (rows_count(from) > 0)
+		rows_place(into, rows_take(from, 0), ((const Tree *) acc->private)->shape, table);
 }
 
 static void
-tree_merge(Accumulator *acc, void *state, const void *later, MemoryContext context)
+tree_encode(Accumulator *acc, void *state, StringInfo out)
 {
 	const Tree *tree = acc->private;
-	TreeNode *other = *(TreeNode *const *) later;
-	TreeNode **nodes = all_nodes(other);
+	Inputs *inputs = state;
 
-	for (int64 row = 0; row < size_of(other); row++)
-	{
-		TreeNode *node = make_node(tree, nodes[row]->at, context);
-
-		for (int i = 0; i < tree->ninputs; i++)
-			set_input(tree, node, i, nodes[row]->inputs[i].value, nodes[row]->inputs[i].isnull,
-					  context);
-		*(TreeNode **) state = insert(tree, *(TreeNode **) state, node);
-	}
+	bytes_put_uint(out, inputs->by_hash);
+	rows_encode(&inputs->rows, inputs->by_hash ? tree->hashed : tree->shape, out);
 }
 
 static void
-tree_encode(Accumulator *acc, const void *state, StringInfo out)
+tree_decode(Accumulator *acc, void *state, ByteReader *in, StateTable *table)
 {
 	const Tree *tree = acc->private;
-	TreeNode *root = *(TreeNode *const *) state;
-	TreeNode **nodes = all_nodes(root);
-	Datum *values = palloc(tree->ninputs * sizeof(Datum));
-	bool *nulls = palloc(tree->ninputs * sizeof(bool));
-	Position previous = {0};
+	Inputs *inputs = state;
 
-	bytes_put_uint(out, size_of(root));
-	for (int64 row = 0; row < size_of(root); row++)
-	{
-		const TreeNode *node = nodes[row];
-
-		bytes_put_int(out, node->at.time - previous.time);
-		bytes_put_int(out, node->at.ordinal - previous.ordinal);
-		for (int i = 0; i < tree->ninputs; i++)
-		{
-			values[i] = node->inputs[i].value;
-			nulls[i] = node->inputs[i].isnull;
-		}
-		row_encode(tree->codec, values, nulls, out);
-		previous = node->at;
-	}
+	inputs->by_hash = bytes_get_uint(in) != 0;
+	rows_decode(&inputs->rows, inputs->by_hash ? tree->hashed : tree->shape, in, table);
 }
 
-static void
-tree_decode(Accumulator *acc, void *state, ByteReader *in, MemoryContext context)
-{
-	const Tree *tree = acc->private;
-	Datum *values = palloc(tree->ninputs * sizeof(Datum));
-	bool *nulls = palloc(tree->ninputs * sizeof(bool));
-	Position at = {0};
-
-	for (uint64 nrows = bytes_get_uint(in); nrows > 0; nrows--)
-	{
-		TreeNode *node;
-
-		at.time += bytes_get_int(in);
-		at.ordinal += bytes_get_int(in);
-		row_decode(tree->codec, in, values, nulls);
-		node = make_node(tree, at, context);
-		for (int i = 0; i < tree->ninputs; i++)
-			set_input(tree, node, i, values[i], nulls[i], context);
-		*(TreeNode **) state = insert(tree, *(TreeNode **) state, node);
-	}
-}
-
-const AccumulatorKind tree_accumulator = {.tag = 8,
-										  .size = sizeof(TreeNode *),
+const AccumulatorKind tree_accumulator = {.tag = 10,
+										  .size = sizeof(Inputs),
 										  .needs_filter = true,
 										  .result_can_fail = true,
+										  .result_is_costly = true,
 										  .prepare = tree_prepare,
 										  .add = tree_add,
 										  .result = tree_result,
 										  .release = tree_release,
-										  .merge = tree_merge,
 										  .encode = tree_encode,
-										  .decode = tree_decode};
+										  .decode = tree_decode,
+										  .absorb = tree_absorb};

@@ -24,8 +24,8 @@
 #include "log/order.h"
 #include "state/state.h"
 
-/* Past this many changes, rows are emitted and taken back, rather than netted in memory. */
-#define MAX_NETTED_CHANGES 1000000
+/* If the changes take more than this, rows are emitted and taken back, rather than netted. */
+#define MAX_NETTED_BYTES (16 * 1024 * 1024)
 
 #define ADDITIONS 0x01
 #define REMOVALS 0x02
@@ -205,10 +205,17 @@ encode_anew(Netting *netting, ByteReader row)
 	return (ByteReader){netting->row.data, netting->row.data + netting->row.len};
 }
 
+static bool
+is_full(const Netting *netting)
+{
+	return netting->table->context->mem_allocated > MAX_NETTED_BYTES;
+}
+
 static void
 count_change(void *arg, ByteReader row, int weight)
 {
-	*find_surplus(arg, encode_anew(arg, row), true) += weight;
+	if (!is_full(arg))
+		*find_surplus(arg, encode_anew(arg, row), true) += weight;
 }
 
 static void
@@ -225,15 +232,14 @@ take_scanned(void *arg, ByteReader row, int weight)
 
 /*
  * Send the rows as of "arrival": skip scanned rows that were added since, and add those that were
- * removed since.
+ * removed since.  Returns false, having sent nothing, if there are too many changes for that.
  */
-static void
+static bool
 scan_and_net(const ChangeReader *reader, TimestampTz arrival)
 {
 	TupleDesc key = CreateTemplateTupleDesc(1);
 	Netting netting = {reader};
-	StateScan scan;
-	StateEntry *entry;
+	StateCursor cursor;
 	State *state;
 
 	TupleDescInitEntry(key, 1, "row", BYTEAOID, -1, 0);
@@ -245,10 +251,13 @@ scan_and_net(const ChangeReader *reader, TimestampTz arrival)
 		AllocSetContextCreate(CurrentMemoryContext, "stream row", ALLOCSET_DEFAULT_SIZES);
 	read_later(&(ChangeReader){reader->layout, reader->inherited, count_change, &netting}, arrival,
 			   ADDITIONS | REMOVALS, 1);
+	if (is_full(&netting))
+		return false;
 	scan_members(&(ChangeReader){reader->layout, reader->inherited, take_scanned, &netting});
 
-	for (scan = (StateScan){netting.table}; (entry = state_scan_next(&scan)) != NULL;)
+	for (state_open_scan(&cursor, state, NO_SECTION, NO_SECTION); state_advance(&cursor, 1);)
 	{
+		const StateEntry *entry = cursor.entries[0];
 		const bytea *row = (bytea *) DatumGetPointer(state_keys(state, entry)[0]);
 		int64 surplus = *(int64 *) state_payload(state, entry);
 
@@ -259,6 +268,7 @@ scan_and_net(const ChangeReader *reader, TimestampTz arrival)
 			reader->sink(reader->arg,
 						 (ByteReader){VARDATA(row), VARDATA(row) + VARSIZE(row) - VARHDRSZ}, 1);
 	}
+	return true;
 }
 
 /*
@@ -271,7 +281,6 @@ capture_read_rows(const ChangeReader *reader, TimestampTz arrival)
 	MemoryContext context =
 		AllocSetContextCreate(CurrentMemoryContext, "stream table rows", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
-	int64 changes;
 
 	Assert(ActiveSnapshotSet());
 
@@ -281,13 +290,11 @@ capture_read_rows(const ChangeReader *reader, TimestampTz arrival)
 	PushCopiedSnapshot(GetActiveSnapshot());
 	UpdateActiveSnapshotCommandId();
 
-	changes = read_later(reader, arrival, 0, 0);
-	if (changes > 0 && changes <= MAX_NETTED_CHANGES)
-		scan_and_net(reader, arrival);
-	else
+	if (read_later(reader, arrival, 0, 0) == 0)
 		scan_members(reader);
-	if (changes > MAX_NETTED_CHANGES)
+	else if (!scan_and_net(reader, arrival))
 	{
+		scan_members(reader);
 		read_later(reader, arrival, REMOVALS, -1);
 		read_later(reader, arrival, ADDITIONS, -1);
 	}

@@ -2,84 +2,70 @@
  * bag.c
  *	  All the rows of an operator's input, in the order in which they came.
  *
- * A bag is durable, so that a restart does not change the order.  If the input replays all
- * its rows, only the order is taken from the store: a row that is replayed may be equal to
- * the stored one without being the same, and it is the replayed one that will be
- * retracted.
+ * Each distinct row is an entry, whose rank is stored, so a restart does not change the order.
+ * To be read, the rows are sorted by rank in a Spool.
  */
 #include "postgres.h"
 
 #include "dataflow/bag.h"
+#include "dataflow/spool.h"
 #include "state/count.h"
 
 typedef struct Row
 {
 	int64 count;
-	int64 rank; /* in order of appearance, from 1 */
+	int64 rank; /* rises in order of appearance */
 } Row;
 
 struct Bag
 {
 	Operator *owner;
 	State *rows;
-	StateTable *table;
-	int64 last_rank;
-	bool recounts;		 /* the input replays all its rows */
-	StateEntry **listed; /* by bag_rows */
+	bool known_empty;
+
+	/* While the rows are being read: each with its rank as its time, and its count as its note */
+	Spool *spool;
+	const Held *row; /* the last that was read, */
+	int64 end;		 /* and the index after its last copy */
 };
 
 static void
-encode_row(void *owner, const void *payload, StringInfo out)
+encode_row(void *owner, void *payload, StringInfo out)
 {
 	bytes_put_int(out, ((const Row *) payload)->count);
 	bytes_put_int(out, ((const Row *) payload)->rank);
 }
 
 static void
-decode_row(void *owner, void *payload, ByteReader *in, MemoryContext context)
+decode_row(void *owner, void *payload, ByteReader *in, StateTable *table)
 {
-	Bag *bag = owner;
-	Row *row = payload;
-
-	row->count = bytes_get_int(in);
-	if (bag->recounts)
-		row->count = 0;
-	row->rank = bytes_get_int(in);
-	bag->last_rank = Max(bag->last_rank, row->rank);
+	((Row *) payload)->count = bytes_get_int(in);
+	((Row *) payload)->rank = bytes_get_int(in);
 }
 
-static const PayloadMethods row_methods = {.encode = encode_row, .decode = decode_row};
-
+/* The bag is the owner's part with the number of the input. */
 Bag *
-bag_create(Operator *owner, int number)
+bag_create(Operator *owner, int input)
 {
-	const PlanNode *input = plan_input(owner->node, number);
+	static const PayloadMethods methods = {.encode = encode_row, .decode = decode_row};
+	TupleDesc columns = plan_input(owner->node, input)->columns;
 	Bag *bag = palloc0(sizeof(Bag));
 
 	bag->owner = owner;
-	bag->recounts = input->retraction != RETRACT_NEVER && !input->sectioned;
-	bag->rows =
-		state_create(input->columns, MATCH_IDENTICAL, sizeof(Row), &row_methods, bag, false);
-	operator_make_durable(owner, bag->rows, number);
-	bag->table = state_table(bag->rows, NO_SECTION, true);
+	bag->rows = state_create(columns, MATCH_IDENTICAL, sizeof(Row), &methods, bag, false);
+	bag->spool = spool_create(columns, true, NULL, 0);
+	operator_keep(owner, bag->rows, input, input);
 	return bag;
 }
 
-static bool
-is_gone(const Bag *bag, const StateEntry *entry)
-{
-	return ((const Row *) state_payload(bag->rows, entry))->count == 0;
-}
-
-/* Returns false if the batch only replays rows that the bag has stored. */
-bool
+void
 bag_apply(Bag *bag, const Batch *batch)
 {
+	StateTable *table = state_table(bag->rows, NO_SECTION, true);
 	StateEntry *entries[BATCH_ROWS];
 
-	if (bag->owner->dataflow->replaying && !bag->recounts)
-		return false;
-	state_touch(bag->table, batch->values, batch->nulls, batch->nrows, entries);
+	bag->known_empty = false;
+	state_touch(table, batch->values, batch->nulls, batch->nrows, entries);
 	for (int i = 0; i < batch->nrows; i++)
 	{
 		Row *row = state_payload(bag->rows, entries[i]);
@@ -87,76 +73,92 @@ bag_apply(Bag *bag, const Batch *batch)
 		if (count_add_weight(&row->count, batch->weights[i], "a stored relation") == 0)
 			row->rank = 0;
 		else if (row->rank == 0)
-			row->rank = ++bag->last_rank;
+			row->rank = store_next_serial(bag->rows->host->store);
 	}
 	for (int i = 0; i < batch->nrows; i++)
-		if ((entries[i]->flags & ENTRY_LIVE) && is_gone(bag, entries[i]))
-			state_remove(bag->table, entries[i]);
-	return true;
+		if ((entries[i]->flags & ENTRY_LIVE) &&
+			((const Row *) state_payload(bag->rows, entries[i]))->count == 0)
+			state_remove(table, entries[i]);
 }
 
+/* This is exact once the rows have been read, and until they change. */
 bool
-bag_is_empty(const Bag *bag)
+bag_may_have_rows(const Bag *bag)
 {
-	return bag->table->count == 0;
+	return !bag->known_empty && state_first_section(bag->rows, TIME_MIN, &(TimestampTz){0});
 }
 
-static int
-by_rank(const void *left, const void *right, void *state)
-{
-	int64 a = ((const Row *) state_payload(state, *(StateEntry *const *) left))->rank;
-	int64 b = ((const Row *) state_payload(state, *(StateEntry *const *) right))->rank;
-
-	return (a > b) - (a < b);
-}
-
+/* Scans go forward, and start again from the beginning. */
 static void
 fetch_row(void *arg, int64 index, Datum *values, bool *nulls)
 {
-	const Bag *bag = arg;
+	Bag *bag = arg;
+	const HeldShape *shape = spool_shape(bag->spool);
 
-	memcpy(values, state_keys(bag->rows, bag->listed[index]), bag->rows->nkeys * sizeof(Datum));
-	memcpy(nulls, bag->listed[index]->nulls, bag->rows->nkeys * sizeof(bool));
+	if (bag->row != NULL && index < bag->end - bag->row->note)
+	{
+		spool_rewind(bag->spool);
+		bag->end = 0;
+	}
+	while (index >= bag->end)
+	{
+		Held **rows;
+
+		spool_next(bag->spool, 1, &rows);
+		bag->row = rows[0];
+		bag->end += bag->row->note;
+	}
+	memcpy(values, bag->row->values, shape->ncolumns * sizeof(Datum));
+	memcpy(nulls, held_nulls(shape, bag->row), shape->ncolumns * sizeof(bool));
 }
 
-/*
- * List each copy of each row.  The list lasts until the bag changes or the current memory
- * context is reset.
- */
+/* Give each copy of each row, until bag_end_rows().  This makes room, as operator_next() does. */
 InputRows
-bag_rows(Bag *bag)
+bag_begin_rows(Bag *bag)
 {
-	StateScan scan = {bag->table};
-	StateEntry *entry;
+	StateCursor cursor;
 	int64 count = 0;
 
-	while ((entry = state_scan_next(&scan)) != NULL)
-	{
-		count += ((const Row *) state_payload(bag->rows, entry))->count;
+	for (state_open_scan(&cursor, bag->rows, TIME_MIN, NO_SECTION);
+		 operator_next(bag->owner, &cursor);)
+		for (int i = 0; i < cursor.count; i++)
+		{
+			const StateEntry *entry = cursor.entries[i];
+			const Row *row = state_payload(bag->rows, entry);
 
-		/* Forget a row that was stored, but that the input has not replayed. */
-		if (is_gone(bag, entry))
-			state_remove(bag->table, entry);
-	}
-
-	bag->listed = MemoryContextAllocHuge(CurrentMemoryContext, count * sizeof(StateEntry *));
-	count = 0;
-	for (scan = (StateScan){bag->table}; (entry = state_scan_next(&scan)) != NULL;)
-		for (int64 left = ((const Row *) state_payload(bag->rows, entry))->count; left > 0; left--)
-			bag->listed[count++] = entry;
-	qsort_interruptible(bag->listed, count, sizeof(StateEntry *), by_rank, bag->rows);
+			spool_add(bag->spool, state_keys(bag->rows, entry), entry->nulls, row->rank,
+					  row->count);
+			count += row->count;
+		}
+	spool_rewind(bag->spool);
+	bag->known_empty = count == 0;
+	bag->row = NULL;
+	bag->end = 0;
 	return (InputRows){count, fetch_row, bag};
+}
+
+void
+bag_end_rows(Bag *bag)
+{
+	spool_clear(bag->spool);
 }
 
 /* Have the bag's owner emit all the rows, using one of its batches. */
 void
 bag_emit(Bag *bag, Batch *output)
 {
-	int64 count = bag_rows(bag).count;
+	const HeldShape *shape = spool_shape(bag->spool);
+	Held **rows;
+	int count;
 
 	Assert(output->nrows == 0);
-	for (int64 i = 0; i < count; i++)
-		operator_emit_copies(bag->owner, output, state_keys(bag->rows, bag->listed[i]),
-							 bag->listed[i]->nulls, 1);
-	operator_emit_rest(bag->owner, output);
+	bag_begin_rows(bag);
+	while ((count = spool_next(bag->spool, BATCH_ROWS, &rows)) > 0)
+	{
+		for (int i = 0; i < count; i++)
+			operator_emit_copies(bag->owner, output, rows[i]->values, held_nulls(shape, rows[i]),
+								 rows[i]->note);
+		operator_emit_rest(bag->owner, output);
+	}
+	bag_end_rows(bag);
 }

@@ -2,8 +2,8 @@
  * bag.h
  *	  All the rows of an operator's input, in the order in which they came.
  */
-#ifndef STREAM_DATAFLOW_BAG_H
-#define STREAM_DATAFLOW_BAG_H
+#ifndef STREAM_BAG_H
+#define STREAM_BAG_H
 
 #include "dataflow/operator.h"
 #include "scan/input_scan.h"
@@ -11,9 +11,10 @@
 typedef struct Bag Bag;
 
 extern Bag *bag_create(Operator *owner, int input);
-extern bool bag_apply(Bag *bag, const Batch *batch);
-extern bool bag_is_empty(const Bag *bag);
-extern InputRows bag_rows(Bag *bag);
+extern void bag_apply(Bag *bag, const Batch *batch);
+extern bool bag_may_have_rows(const Bag *bag);
+extern InputRows bag_begin_rows(Bag *bag);
+extern void bag_end_rows(Bag *bag);
 extern void bag_emit(Bag *bag, Batch *output);
 
 #endif

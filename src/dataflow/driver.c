@@ -15,6 +15,7 @@
 #include "utils/snapmgr.h"
 
 #include "dataflow/driver_input.h"
+#include "state/cache.h"
 
 static bool
 is_timed(const Driver *self)
@@ -252,6 +253,20 @@ least_clock(List *windows)
 	return least;
 }
 
+/*
+ * Would another transaction like the last fill the cache?  Then flush now, or the changed entries
+ * would be evicted and have to be fetched again.  We never flush within a transaction, since users'
+ * expressions and constraints would see a result that the query never had.
+ */
+static bool
+is_short_of_room(Driver *self)
+{
+	uint64 before = self->growth;
+
+	self->growth = cache_growth();
+	return self->primed && self->growth > before && !cache_has_room(2 * (self->growth - before));
+}
+
 /* Move the windows as far as the transaction's clocks allow, and pass the clock on to readers. */
 static void
 end_transaction(Driver *self)
@@ -266,7 +281,7 @@ end_transaction(Driver *self)
 	else if (by_events && clock != TIME_MAX)
 		advance(self, clock);
 	set_arrival(self, self->arrival);
-	if (self->by_transaction && !self->dataflow->exact)
+	if (!self->dataflow->exact && (self->by_transaction || is_short_of_room(self)))
 		flush(self);
 	if (output_log != NULL && leaders != NIL &&
 		(clock != TIME_MAX ||
@@ -343,6 +358,7 @@ driver_take(Driver *self, TimestampTz until)
 {
 	TimestampTz arrival;
 
+	self->growth = cache_growth();
 	while ((arrival = driver_next_transaction(self)) != TIME_MAX)
 		take_transaction(self, arrival);
 	self->arrival = until;
@@ -423,21 +439,38 @@ driver_resume(Driver *self, TimestampTz time, TimestampTz arrival, bool begun)
 		((Window *) lfirst(cell))->clock = time;
 }
 
-/* After driver_resume(), bring newly created operators up to the recorded progress. */
+/* After dataflow_begin_replay(): have the leaves push their rows, and end the replay. */
 void
-driver_replay(Driver *self)
+driver_end_replay(Driver *self)
 {
+	Dataflow *dataflow = self->dataflow;
 	ListCell *cell;
 
-	if (!self->begun)
-		return;
-	self->dataflow->replaying = true;
-	driver_push_tables(self);
+	Assert(self->begun && dataflow->replaying);
+	foreach(cell, self->tables)
+		if (dataflow->replayed[((Operator *) lfirst(cell))->node->number])
+			table_input_push_rows(lfirst(cell), self->arrival);
 	foreach(cell, self->windows)
-		if (((Window *) lfirst(cell))->methods->replay != NULL)
-			((Window *) lfirst(cell))->methods->replay(lfirst(cell));
-	dataflow_flush(self->dataflow);
-	self->dataflow->replaying = false;
+	{
+		Window *window = lfirst(cell);
+
+		if (dataflow->replayed[window->plan->node.number] && window->methods->replay != NULL)
+			window->methods->replay(window);
+	}
+	dataflow_flush(dataflow);
+	dataflow->replaying = false;
+}
+
+/* How many events a replay of the view's windows would read, roughly */
+int64
+driver_replay_cost(Driver *self)
+{
+	int64 events = 0;
+	ListCell *cell;
+
+	foreach(cell, self->windows)
+		events += window_span(lfirst(cell));
+	return events;
 }
 
 /* When the wall clock alone will next give the view something to do */

@@ -110,16 +110,6 @@ push_matched(Window *stream, TimestampTz arrival)
 	}
 }
 
-/* Push all the rows that the tables had at Driver.arrival. */
-void
-driver_push_tables(const Driver *self)
-{
-	ListCell *cell;
-
-	foreach(cell, self->tables)
-		table_input_push_rows(lfirst(cell), self->arrival);
-}
-
 /* Push all that the streams without a window, and the tables, have had so far. */
 void
 driver_prime(Driver *self)
@@ -127,7 +117,8 @@ driver_prime(Driver *self)
 	ListCell *cell;
 
 	self->primed = true;
-	driver_push_tables(self);
+	foreach(cell, self->tables)
+		table_input_push_rows(lfirst(cell), self->arrival);
 	foreach(cell, self->streams)
 	{
 		Window *stream = lfirst(cell);

@@ -10,7 +10,6 @@
 extern TimestampTz driver_next_transaction(const Driver *self);
 extern void driver_end_reading(const Driver *self);
 extern void driver_prime(Driver *self);
-extern void driver_push_tables(const Driver *self);
 extern void driver_push_changes(const Driver *self);
 extern void driver_push_stragglers(const Driver *self);
 

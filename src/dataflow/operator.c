@@ -9,11 +9,10 @@
 #include "utils/memutils.h"
 
 #include "dataflow/reject.h"
-#include "settings.h"
-#include "state/store.h"
+#include "state/cache.h"
 
-/* Measuring memory visits every context, so it is not done for every batch. */
-#define ROWS_BETWEEN_CHECKS 16384
+/* An operator takes so many rows or entries at once, until it has shown what they cost. */
+#define FIRST_LIMIT 8
 
 /* Allocate a zeroed operator of "size" bytes, and connect it to those of its node's inputs. */
 Operator *
@@ -27,6 +26,7 @@ operator_create(Dataflow *dataflow, const PlanNode *node, const OperatorMethods 
 	self->node = node;
 	self->dataflow = dataflow;
 	self->context = CurrentMemoryContext;
+	self->max_rows = self->max_entries = FIRST_LIMIT;
 	self->scratch =
 		AllocSetContextCreate(dataflow->context, "stream scratch", ALLOCSET_DEFAULT_SIZES);
 	self->clocks[LEFT] = self->clocks[RIGHT] = TIME_MIN;
@@ -57,47 +57,66 @@ operator_retire(Operator *self)
 	Operator *stand_in =
 		memcpy(MemoryContextAlloc(context, sizeof(Operator)), self, sizeof(Operator));
 
-	Assert(!node_has_state(self->node));
+	operator_detach_states(self);
 	stand_in->methods = &no_methods;
 	stand_in->context = context;
 	stand_in->suspects = NULL;
+	stand_in->states = NIL;
 	lfirst(list_nth_cell(dataflow->operators, self->node->number)) = stand_in;
 	((Operator *) list_nth(dataflow->operators, self->node->input->number))->next = stand_in;
 	MemoryContextDelete(self->context);
 }
 
-/* The id under which one of an operator's parts is stored, unique within its view */
-int
-operator_state_id(const Operator *self, int part)
+/* Let the operator's own entries be evicted, if the cache is full. */
+void
+operator_make_room(Operator *self)
 {
-	const int *states = self->dataflow->states;
-
-	if (states == NULL || states[self->node->number] == 0)
-		elog(ERROR, "node %d of a continuous view has no layout for its state", self->node->number);
-	return states[self->node->number] * PARTS_PER_STATE + part;
+	Assert(self->user.busy > 0 && !IsSubTransaction());
+	self->user.busy--;
+	cache_make_room();
+	self->user.busy++;
 }
 
 /*
- * Fill a new State from the store, and have its changes saved with every step.  The node's
- * NodeType needs a state_name.  The loaded entries count as changed, so an operator that
- * emits its changed entries at each flush replays its result without further code.
+ * The operator has taken "count" rows or entries.  Set how many it takes next, so that it grows
+ * by no more than a few strides before room can be made.  A row may be 100 kB wide, and a key
+ * may have a sketch of that size.
  */
-void
-operator_make_durable(Operator *self, State *state, int part)
+static inline void
+adapt_limit(Operator *self, int *limit, int count, int most, Size scratch)
 {
-	store_load(state, self->dataflow->view, operator_state_id(self, part));
-	self->dataflow->durable = lappend(self->dataflow->durable, state);
+	uint64 grown = self->user.growth - self->last_growth + scratch;
+
+	self->last_growth = self->user.growth;
+	if (grown > 4 * CACHE_STRIDE)
+		*limit = Max((int) (count * (uint64) (2 * CACHE_STRIDE) / grown), 1);
+	else if (count >= *limit && grown <= 2 * CACHE_STRIDE)
+		*limit = Min(2 * *limit, most);
 }
 
-void
-dataflow_check_memory(Dataflow *dataflow)
+/*
+ * Make room, and move a cursor to its next entries.  Returns false if there are none.  All but
+ * the first call also reset Operator.scratch.
+ */
+bool
+operator_next(Operator *self, StateCursor *cursor)
 {
-	dataflow->rows_unchecked = 0;
-	if (MemoryContextMemAllocated(dataflow->context, true) / 1024 > (Size) setting_state_memory)
-		ereport(
-			ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
-			errmsg("the view's state exceeds stream.state_memory (%d kB)", setting_state_memory),
-			errhint("Raise stream.state_memory, then run ALTER CONTINUOUS VIEW ... RESUME."));
+	if (cursor->has_moved)
+	{
+		Size scratch = self->scratch->mem_allocated;
+
+		MemoryContextReset(self->scratch);
+		operator_make_room(self);
+		adapt_limit(self, &self->max_entries, Max(cursor->count, 1), CURSOR_ENTRIES, scratch);
+	}
+	return state_advance(cursor, self->max_entries);
+}
+
+static inline MemoryContext
+enter_operator(Operator *op)
+{
+	op->user.busy++;
+	return MemoryContextSwitchTo(op->scratch);
 }
 
 static inline void
@@ -105,33 +124,77 @@ leave_operator(Operator *op, MemoryContext caller)
 {
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(op->scratch);
+	op->user.busy--;
+	if (op->states != NIL)
+		cache_make_room();
 }
 
-/* Push a batch to the next operator.  That may emit in turn, so the call can reach the output. */
+/* Run a function as if it were one of the operator's methods. */
 void
-operator_emit(Operator *self, const Batch *batch)
+operator_run(Operator *self, void (*method)(Operator *self))
 {
-	Operator *next = self->next;
-	MemoryContext caller;
+	MemoryContext caller = enter_operator(self);
 
-	if (batch->nrows == 0)
-		return;
-	Assert(batch->nrows <= BATCH_ROWS);
+	method(self);
+	leave_operator(self, caller);
+}
+
+static inline void
+push_whole(Operator *self, const Batch *batch)
+{
+	MemoryContext caller = enter_operator(self);
+	Size scratch;
+
+	self->methods->push(self, batch);
+	scratch = self->scratch->mem_allocated;
+	leave_operator(self, caller);
+	adapt_limit(self, &self->max_rows, batch->nrows, BATCH_ROWS, scratch);
+}
+
+static void
+push_in_pieces(Operator *self, const Batch *batch)
+{
+	int ncolumns = plan_input(self->node, self->sender)->columns->natts;
+	Batch piece = {.values = palloc(ncolumns * sizeof(Datum *)),
+				   .nulls = palloc(ncolumns * sizeof(bool *))};
+
+	for (int done = 0; done < batch->nrows; done += piece.nrows)
+	{
+		int count = Min(self->max_rows, batch->nrows - done);
+
+		count += done + count < batch->nrows && batch_replaces(batch, done + count);
+		batch_slice(batch, ncolumns, done, count, &piece);
+		push_whole(self, &piece);
+	}
+	pfree(piece.values);
+	pfree(piece.nulls);
+}
+
+/* Push a batch to one of an operator's inputs.  That may emit in turn, up to the output. */
+void
+operator_push(Operator *self, int input, const Batch *batch)
+{
+	Assert(batch->nrows > 0 && batch->nrows <= BATCH_ROWS);
 
 	/* Within attempt_rows(), a later row's error would roll back what the output writes. */
 	Assert(!IsSubTransaction());
 	CHECK_FOR_INTERRUPTS();
 	check_stack_depth();
-	if (!self->dataflow->replaying)
+	self->sender = input;
+	(batch->nrows <= self->max_rows ? push_whole : push_in_pieces)(self, batch);
+}
+
+/* Push a batch to the next operator, unless this is a replay and that has kept its rows. */
+void
+operator_emit(Operator *self, const Batch *batch)
+{
+	const Dataflow *dataflow = self->dataflow;
+
+	if (batch->nrows == 0 || (dataflow->replaying && !dataflow->replayed[self->node->number]))
+		return;
+	if (!dataflow->replaying)
 		self->rows_out += batch->nrows;
-
-	caller = MemoryContextSwitchTo(next->scratch);
-	next->sender = self->place;
-	next->methods->push(next, batch);
-	leave_operator(next, caller);
-
-	if ((self->dataflow->rows_unchecked += batch->nrows) >= ROWS_BETWEEN_CHECKS)
-		dataflow_check_memory(self->dataflow);
+	operator_push(self->next, self->place, batch);
 }
 
 /* Emit a batch that the operator fills row by row, and leave it empty. */
@@ -181,7 +244,7 @@ operator_set_section(Operator *self, Batch *batch, TimestampTz section)
 	{ \
 		if ((op)->methods->method != NULL) \
 		{ \
-			MemoryContext caller = MemoryContextSwitchTo((op)->scratch); \
+			MemoryContext caller = enter_operator(op); \
 			(op)->methods->method(__VA_ARGS__); \
 			leave_operator(op, caller); \
 		} \
@@ -258,12 +321,29 @@ dataflow_flush(Dataflow *dataflow)
 
 		CALL(each, flush, each);
 		if (each->suspects != NULL)
-			reject_suspects(each);
+			operator_run(each, reject_suspects);
 	}
 	dataflow->changed = false;
 }
 
-/* Have the operators write the output and the journal rows that they have buffered. */
+/*
+ * Have the operators that are replayed, or "all", begin on it.  Each comes before its inputs, so
+ * that it has only its stored rows to emit.
+ */
+void
+dataflow_begin_replay(Dataflow *dataflow, bool all)
+{
+	dataflow->replaying = true;
+	for (int i = list_length(dataflow->operators) - 1; i >= 0; i--)
+	{
+		Operator *each = list_nth(dataflow->operators, i);
+
+		if (all || dataflow->replayed[each->node->number])
+			CALL(each, replay, each);
+	}
+}
+
+/* Have the operators write the output that they have buffered. */
 void
 dataflow_finish(Dataflow *dataflow)
 {
@@ -275,15 +355,4 @@ dataflow_finish(Dataflow *dataflow)
 
 		CALL(each, finish, each);
 	}
-}
-
-/* End a step, by saving what has changed in the durable States. */
-void
-dataflow_save(Dataflow *dataflow)
-{
-	ListCell *cell;
-
-	dataflow_check_memory(dataflow);
-	foreach(cell, dataflow->durable)
-		store_save(lfirst(cell), dataflow->sink);
 }

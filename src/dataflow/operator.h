@@ -15,18 +15,21 @@
  * that no row is removed before it has been added.  Emit in such an order too.  If you count
  * your input's rows, use state/count.h, which fails the view when a count goes negative.
  *
- * Memory.  A pushed batch and its values last only for the call.  Copy what you keep, into
- * a State or into Operator.context.  Operator.scratch is reset after every method.
+ * Memory.  A pushed batch and its values last only for the call.  Keep what outlasts an
+ * instant in a State, and give that to operator_keep().  Rows that wait for the end of an instant
+ * go in a Spool, or in a State that operator_spill() has.  Operator.scratch is reset after every
+ * method.
+ *
+ * Room.  An operator's entries may be evicted whenever none of its methods is running, and in
+ * operator_make_room() and operator_next().  Before either, emit any batch that points into them.
+ * A loop that can fetch without bound must call one of the two.
  *
  * Time.  A view that only keeps a table up to date runs many instants as one, and gets few
  * ticks.  Its result must not depend on how many flushes and ticks there were.
  *
- * Loading.  Memory is lost at every restart and after every failed step.  The view is then
- * loaded in one instant with Dataflow.replaying set, in which each operator emits the rows of
- * its result that can still leave.  If your input's rows can leave, they are pushed again,
- * and you need store nothing.  If they cannot (RETRACT_NEVER), they are not pushed again:
- * keep what you need of them in a State, and call operator_make_durable().  If your own
- * rows never leave, emit none of them again: call state_clear_changes() after loading.
+ * Loading.  Memory is lost at every restart and after every failed step, and an operator then
+ * goes on from its stored States.  Only now and then is a view replayed: see README.md.  An
+ * operator that holds its result needs a "replay" method for that.
  *
  * Errors.  Run users' expressions under attempt_rows(), and report the rows that fail with
  * dataflow/reject.h.  Any other error aborts the step and discards the operators, so there
@@ -40,10 +43,13 @@
 #include "log/output_log.h"
 #include "plan/nodetype.h"
 #include "state/batch.h"
-#include "state/sink.h"
+#include "state/state.h"
 
-/* An operator may store several States, its parts.  See operator_state_id(). */
+/* An operator may keep several States, its parts. */
 #define PARTS_PER_STATE 10000
+
+/* For operator_keep(): no replay fills the State */
+#define NO_INPUT (-1)
 
 typedef struct Operator Operator;
 
@@ -60,12 +66,17 @@ typedef struct Dataflow
 {
 	int64 view;
 	const ViewPlan *plan;
-	const int *states; /* by node: the id of its stored state, from the view's signature */
-	const struct Synopsis **synopses; /* by node: the one that a window reads */
-	MemoryContext context;			  /* lasts while the view is loaded */
-	List *operators;				  /* by the number of their node */
-	List *durable;					  /* States to save at the end of each step */
-	Sink *sink;						  /* takes all the state and rejects that the operators write */
+	const int *states;			/* by node: the id of its stored state, from the view's signature */
+	struct Synopsis **synopses; /* by node: the one that a window reads */
+	MemoryContext context;		/* lasts while the view is loaded */
+	List *operators;			/* by the number of their node */
+	List *attached;				/* all the operators' States */
+	StateHost host;
+	uint64 stamp;		  /* for state_refresh() */
+	const bool *replayed; /* by node, if the load replays the view; otherwise NULL */
+	bool resumes;		  /* the view has been filled */
+	bool needs_repair;	  /* the step is failing for a fault that a replay would mend */
+	Sink *sink;			  /* takes all the state and rejects that the operators write */
 	Tally *tally;
 	bool has_expired;  /* is "expired_key" set? */
 	int64 expired_key; /* see output/expire.c */
@@ -75,7 +86,7 @@ typedef struct Dataflow
 	uint64 step;		   /* differs in every transaction; see expr/prepare.c */
 	OutputLog *output_log; /* for the step, if others read the view's output */
 	bool exact;			   /* the output shows every instant, so each is flushed */
-	bool replaying;		   /* the view is being loaded */
+	bool replaying;		   /* the view is being replayed */
 	bool refilling;		   /* the view is being rebuilt from events that it has had before */
 	bool skips_events;	   /* the fill takes none of the retained events */
 	bool has_seal;		   /* is "sealed" set? */
@@ -86,12 +97,12 @@ typedef struct Dataflow
 	List *ticking;		   /* the operators that take ticks */
 	HTAB *late;			   /* the events that were reported late since the last tick, or NULL */
 	bool changed;		   /* has a source changed, or a window slid, in this instant? */
-	int64 rows_unchecked;  /* since memory was last measured */
+
 } Dataflow;
 
 /*
- * An operator with inputs needs "push", and the rest are optional.  "push", "flush",
- * "advance", "tick" and "finish" run in Operator.scratch.
+ * An operator with inputs needs "push", and the rest are optional.  Those that return
+ * nothing run in Operator.scratch.
  */
 typedef struct OperatorMethods
 {
@@ -120,6 +131,13 @@ typedef struct OperatorMethods
 	/* The step is about to commit, or another view to read the output.  Write what is buffered. */
 	void (*finish)(Operator *self);
 
+	/*
+	 * A replay begins, and the operators above have forgotten this one's rows.  By the end of
+	 * the next flush, emit all those that can still leave.  Inputs that are replayed are pushed
+	 * after this call.
+	 */
+	void (*replay)(Operator *self);
+
 	/* For periodic.c: would the next flush emit rows even if nothing were pushed? */
 	bool (*repeats_rows)(const Operator *self);
 
@@ -141,6 +159,11 @@ struct Operator
 	int place;			   /* which input of "next" this is, from 0 */
 	int sender;			   /* the input that is pushing */
 	TimestampTz clocks[2]; /* how far each of two inputs has advanced */
+	List *states;		   /* that it has attached */
+	StateUser user;
+	int max_rows;		   /* in one push, and */
+	int max_entries;	   /* from one operator_next(): see adapt_limit() */
+	uint64 last_growth;	   /* user.growth when the limits were last adapted */
 	State *suspects;	   /* see reject.c */
 	MemoryContext context; /* holds the operator and its state */
 	MemoryContext scratch; /* reset after each method */
@@ -156,8 +179,10 @@ extern Operator *operator_create(Dataflow *dataflow, const PlanNode *node,
 #undef NODE_TYPE
 
 extern void operator_retire(Operator *self);
-extern int operator_state_id(const Operator *self, int part);
-extern void operator_make_durable(Operator *self, State *state, int part);
+extern void operator_run(Operator *self, void (*method)(Operator *self));
+extern void operator_make_room(Operator *self);
+extern bool operator_next(Operator *self, StateCursor *cursor);
+extern void operator_push(Operator *self, int input, const Batch *batch);
 extern void operator_emit(Operator *self, const Batch *batch);
 extern void operator_emit_if_full(Operator *self, Batch *batch);
 extern void operator_emit_rest(Operator *self, Batch *batch);
@@ -170,9 +195,29 @@ extern void operator_advance(Operator *self, TimestampTz clock);
 extern void dataflow_tick(Dataflow *dataflow, TimestampTz now);
 extern TimestampTz dataflow_due(const Dataflow *dataflow);
 extern void dataflow_flush(Dataflow *dataflow);
-extern void dataflow_check_memory(Dataflow *dataflow);
+extern void dataflow_begin_replay(Dataflow *dataflow, bool all);
 extern void dataflow_finish(Dataflow *dataflow);
-extern void dataflow_save(Dataflow *dataflow);
+
+/* keep.c */
+extern void operator_keep(Operator *self, State *state, int part, int input);
+extern void operator_spill(Operator *self, State *state);
+extern void operator_detach_states(Operator *self);
+extern State *operator_part(const Operator *self, int part);
+extern Dataflow *dataflow_create(void);
+extern void dataflow_open_store(Dataflow *dataflow, StoreMark mark);
+extern bool dataflow_has_other_states(const Dataflow *dataflow);
+extern uint64 dataflow_output_stamp(const Dataflow *dataflow);
+extern void dataflow_refresh(Dataflow *dataflow);
+extern bool dataflow_stays_unstored(Dataflow *dataflow, int64 events);
+extern StoreMark dataflow_save(Dataflow *dataflow);
+
+/* Is one of the operator's inputs being replayed in this load? */
+static inline bool
+operator_refills(const Operator *self, int input)
+{
+	return self->dataflow->replayed != NULL && input != NO_INPUT &&
+		   self->dataflow->replayed[plan_input(self->node, input)->number];
+}
 
 /* The event time in a row, as a timestamp */
 static inline TimestampTz

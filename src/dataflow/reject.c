@@ -23,7 +23,8 @@
 typedef struct Suspect
 {
 	int64 weight;
-	ErrorData *error;
+	int sqlerrcode;
+	char *message;
 } Suspect;
 
 typedef struct Conversion
@@ -69,8 +70,8 @@ reject_as_json(Datum record)
 }
 
 /*
- * Were the failures that occur now reported when their rows first came?  That is so on
- * loading, and when a view that appends is rebuilt.  The rebuild of any other view has
+ * Were the failures that occur now reported when their rows first came?  That is so in
+ * a replay, and when a view that appends is rebuilt.  The rebuild of any other view has
  * called reject_forget_errors(), and reports them anew.
  */
 static bool
@@ -183,21 +184,26 @@ reject_group(Dataflow *dataflow, TupleDesc columns, Datum *values, bool *nulls,
 }
 
 static void
-release_suspect(void *owner, void *payload)
+encode_suspect(void *owner, void *payload, StringInfo out)
 {
-	FreeErrorData(((Suspect *) payload)->error);
+	const Suspect *suspect = payload;
+
+	bytes_put_int(out, suspect->weight);
+	bytes_put_int(out, suspect->sqlerrcode);
+	appendStringInfoString(out, suspect->message);
 }
 
-static ErrorData *
-copy_error(const ErrorData *error, MemoryContext context)
+static void
+decode_suspect(void *owner, void *payload, ByteReader *in, StateTable *table)
 {
-	ErrorData *copy = MemoryContextAllocZero(context, sizeof(ErrorData));
+	Suspect *suspect = payload;
+	Size length;
 
-	copy->elevel = ERROR;
-	copy->output_to_server = true;
-	copy->sqlerrcode = error->sqlerrcode;
-	copy->message = MemoryContextStrdup(context, error->message);
-	return copy;
+	suspect->weight = bytes_get_int(in);
+	suspect->sqlerrcode = (int) bytes_get_int(in);
+	length = in->end - in->next;
+	suspect->message =
+		memcpy(MemoryContextAllocZero(table->context, length + 1), bytes_take(in, length), length);
 }
 
 /*
@@ -208,7 +214,7 @@ void
 reject_suspect(Operator *self, TupleDesc columns, const Datum *values, const bool *nulls,
 			   int64 weight, const ErrorData *error)
 {
-	static const PayloadMethods methods = {.release = release_suspect};
+	static const PayloadMethods methods = {.encode = encode_suspect, .decode = decode_suspect};
 	StateTable *table;
 	Suspect *suspect;
 
@@ -219,14 +225,17 @@ reject_suspect(Operator *self, TupleDesc columns, const Datum *values, const boo
 		MemoryContext caller = MemoryContextSwitchTo(self->context);
 
 		self->suspects =
-			state_create(columns, MATCH_IDENTICAL, sizeof(Suspect), &methods, NULL, true);
+			state_create(columns, MATCH_IDENTICAL, sizeof(Suspect), &methods, NULL, false);
+		operator_spill(self, self->suspects);
 		MemoryContextSwitchTo(caller);
 	}
 	table = state_table(self->suspects, NO_SECTION, true);
 	suspect = state_payload(self->suspects, state_touch_row(table, values, nulls));
 	suspect->weight += weight;
-	if (suspect->error == NULL)
-		suspect->error = copy_error(error, table->context);
+	if (suspect->message != NULL)
+		return;
+	suspect->sqlerrcode = error->sqlerrcode;
+	suspect->message = MemoryContextStrdup(table->context, error->message);
 }
 
 /* The instant has ended: report the suspects that have stayed. */
@@ -234,24 +243,26 @@ void
 reject_suspects(Operator *self)
 {
 	State *suspects = self->suspects;
-	StateTable *table = state_table(suspects, NO_SECTION, true);
-	MemoryContext caller = MemoryContextSwitchTo(self->scratch);
+	StateCursor cursor;
 
-	for (int64 i = 0; i < table->changed.count; i++)
-	{
-		StateEntry *entry = table->changed.items[i];
-		const Suspect *suspect = state_payload(suspects, entry);
-
-		for (int64 left = suspect->weight; left > 0; left--)
+	for (state_open_scan(&cursor, suspects, TIME_MIN, NO_SECTION); operator_next(self, &cursor);)
+		for (int i = 0; i < cursor.count; i++)
 		{
-			write_reject(self->dataflow, suspects->key_columns, state_keys(suspects, entry),
-						 entry->nulls, suspect->error, true);
-			MemoryContextReset(self->scratch);
+			StateEntry *entry = cursor.entries[i];
+			const Suspect *suspect = state_payload(suspects, entry);
+			ErrorData error = {.elevel = ERROR,
+							   .output_to_server = true,
+							   .sqlerrcode = suspect->sqlerrcode,
+							   .message = suspect->message};
+
+			for (int64 left = suspect->weight; left > 0; left--)
+			{
+				write_reject(self->dataflow, suspects->key_columns, state_keys(suspects, entry),
+							 entry->nulls, &error, true);
+				MemoryContextReset(self->scratch);
+			}
 		}
-		state_remove(table, entry);
-	}
-	state_clear_changes(table);
-	MemoryContextSwitchTo(caller);
+	state_drop_tables(suspects, NO_SECTION);
 }
 
 /*

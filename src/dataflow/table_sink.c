@@ -4,8 +4,10 @@
  */
 #include "postgres.h"
 
+#include "access/detoast.h"
 #include "access/xact.h"
 #include "utils/builtins.h"
+#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "dataflow/table_sink.h"
@@ -23,28 +25,37 @@ view_of(const Sink *sink)
 	return ((const TableSink *) sink)->dataflow->view;
 }
 
-static void
-put_chunk(Sink *sink, int state, TimestampTz section, int64 number, Datum chunk)
+static ItemPointerData
+put_chunk(Sink *sink, int64 run, int64 position, Datum chunk)
 {
 	Assert(!IsSubTransaction());
-	tables_insert(TABLE_STATE,
-				  (Datum[]){Int64GetDatum(view_of(sink)), Int64GetDatum(state),
-							TimestampTzGetDatum(section), Int64GetDatum(number), chunk},
-				  (bool[STATE_COLUMNS]){0});
+	return tables_insert(
+		TABLE_CHUNK,
+		(Datum[]){Int64GetDatum(view_of(sink)), Int64GetDatum(run), Int64GetDatum(position), chunk},
+		(bool[CHUNK_COLUMNS]){0});
 }
 
-static void
-drop_chunks(Sink *sink, int state, TimestampTz section, int64 through)
+static bool
+drop_chunks(Sink *sink, int64 run, int64 *position, int64 *budget)
 {
-	tables_delete(TABLE_STATE, 4, (int64[]){view_of(sink), state, section, through},
-				  BTLessEqualStrategyNumber);
-}
+	TableScan scan;
+	bool more;
 
-static void
-drop_sections(Sink *sink, int state, TimestampTz through)
-{
-	tables_delete(TABLE_STATE, 3, (int64[]){view_of(sink), state, through},
-				  BTLessEqualStrategyNumber);
+	Assert(!IsSubTransaction());
+
+	/* A row cannot be deleted by the command that inserted it. */
+	CommandCounterIncrement();
+	tables_scan_begin(&scan, TABLE_CHUNK, SnapshotSelf);
+	tables_scan_seek(&scan, 3, (int64[]){view_of(sink), run, *position},
+					 BTGreaterEqualStrategyNumber, ForwardScanDirection);
+	while ((more = tables_scan_next(&scan)) && *budget > 0)
+	{
+		*position = tables_scan_int(&scan, CHUNK_POSITION) + 1;
+		*budget -= (int64) toast_raw_datum_size(scan.values[CHUNK_DATA]);
+		tables_scan_delete(&scan);
+	}
+	tables_scan_end(&scan);
+	return !more;
 }
 
 /* A shared dataflow belongs to no view, so each of its members gets a copy of the reject. */
@@ -79,10 +90,10 @@ table_sink_create(Dataflow *dataflow)
 {
 	static const SinkMethods methods = {.put_chunk = put_chunk,
 										.drop_chunks = drop_chunks,
-										.drop_sections = drop_sections,
+
 										.put_reject = put_reject};
 	TableSink *self = MemoryContextAlloc(dataflow->context, sizeof(TableSink));
 
-	*self = (TableSink){{&methods, TABLE_CHUNK_SIZE}, dataflow};
+	*self = (TableSink){{&methods}, dataflow};
 	return &self->base;
 }

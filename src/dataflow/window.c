@@ -17,13 +17,14 @@ Operator *
 window_create(Dataflow *dataflow, const PlanNode *node, const WindowMethods *methods)
 {
 	const WindowNode *plan = (const WindowNode *) node;
-	const Synopsis *synopsis = dataflow->synopses[node->number];
+	Synopsis *synopsis = dataflow->synopses[node->number];
 	Window *self = (Window *) operator_create(dataflow, node, &no_methods,
 											  methods != NULL ? methods->size : sizeof(Window));
 
 	self->log_input.layout = plan->stream;
 	self->methods = methods;
 	self->plan = plan;
+	self->oldest = -1;
 	self->clock = self->stream_clock = TIME_MIN;
 	self->output = batch_create(node->columns->natts, plan->used);
 	self->output->events = palloc(BATCH_ROWS * sizeof(Event *));
@@ -98,6 +99,15 @@ window_horizon(const Window *self)
 	return self->methods != NULL ? self->methods->horizon(self) : POSITION_MAX;
 }
 
+/* About how many of its stream's events lie within a sliding window, taken by it or not */
+int64
+window_span(Window *self)
+{
+	if (self->oldest < 0)
+		self->oldest = self->visible.next;
+	return self->visible.next - self->oldest;
+}
+
 void
 window_reject_late(Window *self, const Event *event)
 {
@@ -151,8 +161,11 @@ window_emit(Window *self, const Batch *batch)
 void
 window_push(Window *self, Event *events, int count, int weight)
 {
-	if (count > 0)
-		window_emit(self, window_decode(self, events, count, weight));
+	if (count == 0)
+		return;
+	if (weight < 0 || self->oldest < 0)
+		self->oldest = events[0].at.ordinal;
+	window_emit(self, window_decode(self, events, count, weight));
 }
 
 /* Move a cursor over up to "limit" events, push them, and return their number. */

@@ -35,7 +35,7 @@ typedef struct WindowMethods
 	/* Optional: after a flush, emit changes that need one more.  Returns whether it did. */
 	bool (*follow)(Window *self);
 
-	/* Optional: on loading, emit the rows that the window holds, if they will ever leave. */
+	/* Optional: in a replay, emit the rows that the window holds, if they will ever leave. */
 	void (*replay)(Window *self);
 
 	/* The window will never again read an event at or before this position. */
@@ -56,6 +56,8 @@ struct Window
 	Cursor tail; /* events up to here have left */
 	Cursor lead; /* ROWS with SLIDE: events up to here are at or below the clock */
 	int64 note;	 /* each kind of window has its own use; stored with the marks */
+
+	int64 oldest; /* about the ordinal of its oldest event, or -1: see window_span() */
 
 	struct Filter *filter; /* NULL if it takes every event */
 	Event entering[BATCH_ROWS];
@@ -79,6 +81,7 @@ extern void window_use_columns(Window *self, const Bitmapset *columns);
 extern void window_save_marks(const Window *self, int64 *marks);
 extern void window_restore_marks(Window *self, const int64 *marks);
 extern Position window_horizon(const Window *self);
+extern int64 window_span(Window *self);
 extern void window_reject_late(Window *self, const Event *event);
 extern Batch *window_decode(Window *self, Event *events, int count, int weight);
 extern void window_emit(Window *self, const Batch *batch);

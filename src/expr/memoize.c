@@ -155,7 +155,7 @@ end_trial(Memoizer *self)
 	self->trial = (Trial){.is_second = !rests && !is_full(self)};
 	if (!self->trial.is_second && self->table != NULL)
 	{
-		state_drop_table(self->table);
+		state_drop_tables(self->table->state, NO_SECTION);
 		self->table = NULL;
 	}
 }

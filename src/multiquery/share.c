@@ -7,6 +7,10 @@
  * to the share's place after each turn, so each member records the same progress as
  * it would alone.  A member of shared groups frees its own, and can then leave only
  * by being unloaded.
+ *
+ * Shared groups are not stored, so each member's next load replays its window.  Views share
+ * them only while that is cheap, as dataflow/keep.c reckons it.  A share that has grown beyond
+ * that ends with its step, and until then spills into the store of one of its members.
  */
 #include "postgres.h"
 
@@ -17,6 +21,7 @@
 #include "multiquery/indexed.h"
 #include "multiquery/share.h"
 #include "operator/create.h"
+#include "state/cache.h"
 #include "view/quarantine.h"
 
 /* For how many steps a view looks for partners, which may not be at its place at first */
@@ -27,6 +32,7 @@ typedef struct Share
 	Dataflow *dataflow;
 	Driver *driver;
 	int nodes;
+	bool ended;	   /* its groups are gone */
 	uint64 listed; /* the last call of shares_complete that listed its views */
 	List *views;   /* in the order of the dataflow's members */
 } Share;
@@ -85,23 +91,30 @@ create_share(View *view, int nodes)
 		AllocSetContextCreate(CurrentMemoryContext, "stream share", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	Share *share = palloc0(sizeof(Share));
-	Dataflow *dataflow = share->dataflow = palloc0(sizeof(Dataflow));
+	Dataflow *dataflow = share->dataflow = dataflow_create();
 
 	Assert(view_is_entered(view));
 	share->nodes = nodes;
-	dataflow->context = context;
 	dataflow->plan = plan_build(viewdef_read(view->entry.definition), NULL);
 	dataflow->step = view->loaded.dataflow->step;
 	dataflow->exact = view->loaded.dataflow->exact;
 	dataflow->clock = view->loaded.dataflow->clock;
 	dataflow->synopses = palloc(sizeof(Synopsis *));
 	dataflow->synopses[0] = view->loaded.dataflow->synopses[0];
+	dataflow->resumes = true;
+	dataflow->replayed = nodes == SHARED_GROUPS ? dataflow->plan->replayed : NULL;
+	dataflow->host.store = view->loaded.dataflow->host.store;
+	cache_enter(&dataflow->host);
 	operators_create(dataflow, nodes);
 	fanout_create(dataflow, blame_member);
 	share->driver = driver_create(dataflow);
 	copy_place(share->driver, view->loaded.driver);
 	MemoryContextSwitchTo(caller);
-	driver_replay(share->driver);
+	if (dataflow->replayed != NULL)
+	{
+		dataflow_begin_replay(dataflow, false);
+		driver_end_replay(share->driver);
+	}
 	MemoryContextSetParent(context, TopMemoryContext);
 	return share;
 }
@@ -144,6 +157,23 @@ nodes_shared(const View *view)
 	return share_of(view) != NULL ? share_of(view)->nodes : 0;
 }
 
+/* Would a replay of the view's groups be cheap? */
+static bool
+is_light(const View *view)
+{
+	return nodes_shared(view) == SHARED_GROUPS ||
+		   dataflow_stays_unstored(view->loaded.dataflow, driver_replay_cost(view->loaded.driver));
+}
+
+/* How many nodes two views could run together */
+static int
+nodes_in_common(const View *a, const View *b)
+{
+	int common = common_nodes(a->loaded.dataflow->plan, b->loaded.dataflow->plan);
+
+	return common == SHARED_GROUPS && !(is_light(a) && is_light(b)) ? SHARED_WINDOW : common;
+}
+
 /*
  * The view that has the most nodes in common with this one, if that is more than this one
  * shares already; or NULL.  Sets *most to the number.
@@ -164,7 +194,7 @@ find_partner(const View *view, int *most)
 			break;
 		if (other == view || !may_share(other))
 			continue;
-		common = common_nodes(view->loaded.dataflow->plan, other->loaded.dataflow->plan);
+		common = nodes_in_common(view, other);
 		if (common > *most && common >= nodes_shared(other) && same_place(view, other))
 		{
 			partner = other;
@@ -204,7 +234,8 @@ shares_arrange(List *views)
 	ListCell *cell;
 
 	foreach(cell, views)
-		if (share_of(lfirst(cell)) != NULL && !may_share(lfirst(cell)))
+		if (share_of(lfirst(cell)) != NULL &&
+			(share_of(lfirst(cell))->ended || !may_share(lfirst(cell))))
 			view_withdraw(lfirst(cell));
 	foreach(cell, views)
 	{
@@ -223,7 +254,7 @@ shares_arrange(List *views)
 			indexed_load(partner);
 		if (!view->step.active)
 			indexed_load(view);
-		if (common_nodes(view->loaded.dataflow->plan, partner->loaded.dataflow->plan) < nodes)
+		if (nodes_in_common(view, partner) < nodes)
 			continue;
 		if (nodes_shared(partner) < nodes)
 		{
@@ -266,6 +297,20 @@ update_members(const Share *share)
 		((Operator *) list_nth(share->dataflow->operators, i))->rows_out = 0;
 }
 
+/* The view is entered.  All members have the same owner and settings, so enter them too. */
+static void
+enter_share(Share *share, const View *view)
+{
+	ListCell *cell;
+
+	Assert(view_is_entered(view));
+	if (!share->dataflow->host.stores)
+		share->dataflow->host.store = view->loaded.dataflow->host.store;
+	cache_enter(&share->dataflow->host);
+	foreach(cell, share->dataflow->members)
+		cache_enter(&((Dataflow *) lfirst(cell))->host);
+}
+
 /* Take a slice for all the members.  The others are then at "until", and get no turn. */
 static void
 share_take(View *view, TimestampTz until)
@@ -273,7 +318,7 @@ share_take(View *view, TimestampTz until)
 	Share *share = share_of(view);
 	Source *source = linitial(view->sources);
 
-	Assert(view_is_entered(view));
+	enter_share(share, view);
 	share->dataflow->step = view->loaded.dataflow->step;
 	driver_offer(share->driver, source->entry.id, source_slice(source, until));
 	driver_take(share->driver, until);
@@ -287,11 +332,15 @@ share_finish(View *view)
 {
 	Share *share = share_of(view);
 
-	Assert(view_is_entered(view));
-	if (share->dataflow->exact || share->dataflow->step == 0)
+	if (share->dataflow->step == 0)
 		return;
-	dataflow_flush(share->dataflow);
-	dataflow_check_memory(share->dataflow);
+	enter_share(share, view);
+	if (!share->dataflow->exact)
+		dataflow_flush(share->dataflow);
+	share->ended = share->nodes == SHARED_GROUPS &&
+				   !dataflow_stays_unstored(share->dataflow, driver_replay_cost(share->driver));
+	for (int i = 0; share->ended && i < share->nodes; i++)
+		operator_detach_states(list_nth(share->dataflow->operators, i));
 	share->dataflow->step = 0;
 	update_members(share);
 	blame_member(view->loaded.dataflow);
@@ -309,12 +358,11 @@ share_bytes(const View *view, int number)
 		   list_length(share->views);
 }
 
-/* Only loading gives a member its own groups back, or the count of its ROWS window. */
+/* Only loading gives a member its own groups back. */
 static void
 share_withdraw(View *view)
 {
-	if (share_of(view)->nodes == SHARED_GROUPS ||
-		window_of(view->loaded.dataflow)->plan->kind == WINDOW_ROWS)
+	if (share_of(view)->nodes == SHARED_GROUPS)
 		view_unload(view);
 	else
 		view_set_turn(view, &plain_turn, NULL);

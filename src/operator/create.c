@@ -6,7 +6,6 @@
 
 #include "utils/memutils.h"
 
-#include "dataflow/table_sink.h"
 #include "dataflow/window.h"
 #include "operator/create.h"
 
@@ -37,7 +36,6 @@ operators_create(Dataflow *dataflow, int nnodes)
 	MemoryContext caller = CurrentMemoryContext;
 
 	Assert(dataflow->operators == NIL);
-	dataflow->sink = table_sink_create(dataflow);
 	for (int i = 0; i < nnodes; i++)
 	{
 		const PlanNode *node = list_nth(dataflow->plan->nodes, i);

@@ -1,133 +1,231 @@
 /*
  * locations.c
- *	  Where a table's rows are, by a hash of their contents.
+ *	  Where the rows of a view's table are.
  *
- * Rows that are alike can stand in for each other, so a hash has a stack of
- * locations.  There is nearly always just one, and that takes 16 bytes.
+ * To remove a row we must find it, and the table need have no index.  So the location of each
+ * row that may yet be removed is kept in a State, in the row's section, under a hash of its key.
+ * A row that is updated within its page keeps its key and its location, and so changes no entry.
+ *
+ * The hash only narrows the search: table.c compares a row's contents before it touches it.
  */
 #include "postgres.h"
 
-#include "utils/memutils.h"
+#include "access/table.h"
+#include "catalog/pg_type.h"
+#include "utils/float.h"
+#include "utils/rel.h"
 
+#include "compat.h"
 #include "output/locations.h"
-#include "state/state.h"
 
-typedef struct Slot
+static inline int64
+pack(ItemPointerData location)
 {
-	uint64 hash;
+	return (int64) ItemPointerGetBlockNumber(&location) << 16 |
+		   ItemPointerGetOffsetNumber(&location);
+}
+
+static inline ItemPointerData
+unpack(int64 packed)
+{
 	ItemPointerData location;
-	bool has_more; /* are there further locations in the overflow table? */
-	char status;
-} Slot;
 
-typedef struct Overflow
+	ItemPointerSet(&location, (BlockNumber) (packed >> 16), (OffsetNumber) packed);
+	return location;
+}
+
+static void
+release_place(void *owner, void *payload)
 {
-	uint64 hash;
-	ItemPointerData *stack;
-	uint32 count;
-	char status;
-} Overflow;
+	Place *place = payload;
 
-#define SH_PREFIX places
-#define SH_ELEMENT_TYPE Slot
-#define SH_KEY_TYPE uint64
-#define SH_KEY hash
-#define SH_HASH_KEY(table, key) ((uint32) (key))
-#define SH_EQUAL(table, a, b) ((a) == (b))
-#define SH_SCOPE static inline
-#define SH_DECLARE
-#define SH_DEFINE
-#include "lib/simplehash.h"
+	if (place->more != NULL)
+		pfree(place->more);
+}
 
-#define SH_PREFIX overflows
-#define SH_ELEMENT_TYPE Overflow
-#define SH_KEY_TYPE uint64
-#define SH_KEY hash
-#define SH_HASH_KEY(table, key) ((uint32) (key))
-#define SH_EQUAL(table, a, b) ((a) == (b))
-#define SH_SCOPE static inline
-#define SH_DECLARE
-#define SH_DEFINE
-#include "lib/simplehash.h"
-
-struct Locations
+static void
+encode_place(void *owner, void *payload, StringInfo out)
 {
-	places_hash *places;
-	overflows_hash *overflows;
-};
+	Place *place = payload;
 
-/* Everything is allocated in the current memory context. */
+	bytes_put_uint(out, ItemPointerGetBlockNumber(&place->first));
+	bytes_put_uint(out,
+				   (uint64) ItemPointerGetOffsetNumber(&place->first) << 1 | (place->more != NULL));
+	if (place->more != NULL)
+		rows_encode(place->more, ((const Locations *) owner)->shape, out);
+}
+
+static void
+decode_place(void *owner, void *payload, ByteReader *in, StateTable *table)
+{
+	Place *place = payload;
+	BlockNumber block = (BlockNumber) bytes_get_uint(in);
+	uint64 offset = bytes_get_uint(in);
+
+	ItemPointerSet(&place->first, block, (OffsetNumber) (offset >> 1));
+	if ((offset & 1) == 0)
+		return;
+	place->more = MemoryContextAllocZero(table->context, sizeof(RowList));
+	rows_decode(place->more, ((const Locations *) owner)->shape, in, table);
+}
+
+/*
+ * What the locations rest on.  VACUUM FULL, CLUSTER and a restore move every row, and a new
+ * definition may have another key.
+ */
+uint64
+locations_stamp(const Dataflow *dataflow)
+{
+	Relation table = table_open(dataflow->plan->view->table, NoLock);
+	uint64 stamp = key_mix(dataflow->stamp, compat_storage(table));
+	Bitmapset *key = plan_result_key(dataflow->plan);
+
+	for (int column = -1; (column = bms_next_member(key, column)) >= 0;)
+		stamp = key_mix(stamp, column);
+	table_close(table, NoLock);
+	return stamp | 1;
+}
+
+/* The locations are the output's state.  They start empty unless the view goes on as it was. */
 Locations *
-locations_create(int64 expected)
+locations_create(Operator *output, TupleDesc columns)
 {
-	Locations *locations = palloc(sizeof(Locations));
+	static const PayloadMethods methods = {release_place, encode_place, decode_place};
+	const Dataflow *dataflow = output->dataflow;
+	Bitmapset *key = plan_result_key(dataflow->plan);
+	Locations *self = palloc0(sizeof(Locations));
 
-	locations->places = places_create(CurrentMemoryContext, (uint32) Max(expected, 4), NULL);
-	locations->overflows = overflows_create(CurrentMemoryContext, 4, NULL);
-	return locations;
+	self->shape = held_shape(CreateTemplateTupleDesc(0));
+	self->seed = dataflow->view;
+	self->codec = row_codec_for(columns);
+	self->types = key_columns(columns, MATCH_IDENTICAL);
+	self->keys = palloc(columns->natts * sizeof(int));
+	for (int column = -1; (column = bms_next_member(key, column)) >= 0;)
+		self->keys[self->nkeys++] = column;
+	self->state =
+		state_create(state_bigint_key(), MATCH_IDENTICAL, sizeof(Place), &methods, self, false);
+	operator_keep(output, self->state, 0, NO_INPUT);
+	if (dataflow->replayed != NULL || !dataflow->resumes)
+		state_drop_tables(self->state, NO_SECTION);
+	store_set_stamp(self->state->parts[PART_OF_ENTRIES], locations_stamp(dataflow));
+	return self;
 }
 
-int64
-locations_count(const Locations *locations)
+/* NaNs differ in bits that no dump preserves. */
+static inline Datum
+plain_value(const ValueCodec *codec, Datum value)
 {
-	return locations->places->members;
+	if (codec->type == FLOAT8OID && isnan(DatumGetFloat8(value)))
+		return Float8GetDatum(get_float8_nan());
+	if (codec->type == FLOAT4OID && isnan(DatumGetFloat4(value)))
+		return Float4GetDatum(get_float4_nan());
+	return value;
 }
 
+/* Append the form in which rows are compared, which has no padding and no OIDs. */
 void
-locations_prefetch(const Locations *locations, uint64 hash)
+locations_encode_row(const Locations *self, const Datum *values, const bool *nulls,
+					 StringInfo image)
 {
-	state_prefetch(&locations->places->data[hash & locations->places->sizemask]);
-}
+	int start = image->len;
 
-void
-locations_put(Locations *locations, uint64 hash, ItemPointerData location)
-{
-	bool found;
-	Slot *place = places_insert(locations->places, hash, &found);
-	Overflow *more;
-
-	if (!found)
+	row_begin(self->codec, image);
+	for (int i = 0; i < self->codec->ncolumns; i++)
 	{
-		place->location = location;
-		place->has_more = false;
+		ValueCodec *codec = self->codec->columns[i];
+
+		if (nulls[i])
+			row_set_null(image->data + start, i);
+		else
+			value_encode(codec, plain_value(codec, values[i]), image);
+	}
+}
+
+static inline uint64
+mix_value(const Locations *self, uint64 hash, int column, Datum value, bool isnull)
+{
+	return self->seed +
+		   key_mix(hash, isnull ? 1
+								: key_hash(&self->types[column],
+										   plain_value(self->codec->columns[column], value)));
+}
+
+/* The State's key for each of a batch's rows */
+void
+locations_hash(const Locations *self, Datum *const *values, bool *const *nulls, int nrows,
+			   Datum *hashes)
+{
+	for (int row = 0; row < nrows; row++)
+		hashes[row] = self->seed;
+	for (int i = 0; i < self->nkeys; i++)
+		for (int row = 0, column = self->keys[i]; row < nrows; row++)
+			hashes[row] =
+				mix_value(self, hashes[row], column, values[column][row], nulls[column][row]);
+}
+
+void
+locations_add(Locations *self, StateTable *table, StateEntry *entry, ItemPointerData location)
+{
+	Place *place = state_payload(self->state, entry);
+
+	state_amend_entry(table, entry);
+	if (!ItemPointerIsValid(&place->first))
+	{
+		place->first = location;
 		return;
 	}
-
-	place->has_more = true;
-	more = overflows_insert(locations->overflows, hash, &found);
-	if (!found)
-	{
-		more->count = 0;
-		more->stack = MemoryContextAlloc(locations->overflows->ctx, sizeof(ItemPointerData));
-	}
-	else if ((more->count & (more->count - 1)) == 0)
-		more->stack = repalloc_huge(more->stack, 2 * (Size) more->count * sizeof(ItemPointerData));
-	more->stack[more->count++] = location;
+	if (place->more == NULL)
+		place->more = MemoryContextAllocZero(table->context, sizeof(RowList));
+	rows_append(place->more, held_create(self->shape, NULL, NULL, pack(location), table->context),
+				self->shape, table);
 }
 
-/* Remove and return one of the hash's locations, if it has any. */
-bool
-locations_take(Locations *locations, uint64 hash, ItemPointer location)
+/* Add the location of one row. */
+void
+locations_put(Locations *self, TimestampTz section, const Datum *values, const bool *nulls,
+			  ItemPointerData location)
 {
-	Slot *place = places_lookup(locations->places, hash);
-	Overflow *more;
+	StateTable *table = state_table(self->state, section, true);
+	uint64 hash = self->seed;
 
-	if (place == NULL)
-		return false;
-	if (!place->has_more)
-	{
-		*location = place->location;
-		places_delete_item(locations->places, place);
-		return true;
-	}
+	for (int i = 0; i < self->nkeys; i++)
+		hash = mix_value(self, hash, self->keys[i], values[self->keys[i]], nulls[self->keys[i]]);
+	locations_add(self, table, state_touch_bigint(table, (int64) hash), location);
+}
 
-	more = overflows_lookup(locations->overflows, hash);
-	*location = more->stack[--more->count];
-	if (more->count == 0)
+ItemPointerData
+locations_at(const Place *place, int64 index)
+{
+	return index == 0 ? place->first : unpack(rows_at(place->more, index - 1)->time);
+}
+
+/* Remove one of an entry's locations.  locations_tidy() must follow before room is made. */
+void
+locations_take(Locations *self, StateTable *table, StateEntry *entry, int64 index)
+{
+	Place *place = state_payload(self->state, entry);
+	Held *taken;
+
+	state_amend_entry(table, entry);
+	if (place->more == NULL)
 	{
-		pfree(more->stack);
-		overflows_delete_item(locations->overflows, more);
-		place->has_more = false;
+		place->first = (ItemPointerData){0};
+		return;
 	}
-	return true;
+	taken = rows_take(place->more, index > 0 ? index - 1 : rows_count(place->more) - 1);
+	if (index == 0)
+		place->first = unpack(taken->time);
+	pfree(taken);
+	if (rows_count(place->more) > 0)
+		return;
+	pfree(place->more);
+	place->more = NULL;
+}
+
+/* Remove an entry if it has no location left. */
+void
+locations_tidy(Locations *self, StateTable *table, StateEntry *entry)
+{
+	if ((entry->flags & ENTRY_LIVE) && locations_count(state_payload(self->state, entry)) == 0)
+		state_remove(table, entry);
 }

@@ -1,18 +1,51 @@
 /*
  * locations.h
- *	  Where a table's rows are, by a hash of their contents.
+ *	  Where the rows of a view's table are.
  */
 #ifndef STREAM_OUTPUT_LOCATIONS_H
 #define STREAM_OUTPUT_LOCATIONS_H
 
 #include "storage/itemptr.h"
 
-typedef struct Locations Locations;
+#include "dataflow/operator.h"
+#include "state/rows.h"
 
-extern Locations *locations_create(int64 expected);
-extern int64 locations_count(const Locations *locations);
-extern void locations_prefetch(const Locations *locations, uint64 hash);
-extern void locations_put(Locations *locations, uint64 hash, ItemPointerData location);
-extern bool locations_take(Locations *locations, uint64 hash, ItemPointer location);
+/* The payload for one hash: the locations of the rows that have it.  Most have just one. */
+typedef struct Place
+{
+	ItemPointerData first; /* invalid if there is none */
+	RowList *more;		   /* each as the time of a row without columns; may be NULL */
+} Place;
+
+typedef struct Locations
+{
+	State *state;
+	HeldShape *shape;
+	uint64 seed;
+	RowCodec *codec;
+	int nkeys;
+	int *keys; /* the columns that are hashed */
+	KeyColumn *types;
+} Locations;
+
+extern Locations *locations_create(Operator *output, TupleDesc columns);
+extern uint64 locations_stamp(const Dataflow *dataflow);
+extern void locations_hash(const Locations *self, Datum *const *values, bool *const *nulls,
+						   int nrows, Datum *hashes);
+extern void locations_add(Locations *self, StateTable *table, StateEntry *entry,
+						  ItemPointerData location);
+extern void locations_put(Locations *self, TimestampTz section, const Datum *values,
+						  const bool *nulls, ItemPointerData location);
+extern ItemPointerData locations_at(const Place *place, int64 index);
+extern void locations_take(Locations *self, StateTable *table, StateEntry *entry, int64 index);
+extern void locations_tidy(Locations *self, StateTable *table, StateEntry *entry);
+extern void locations_encode_row(const Locations *self, const Datum *values, const bool *nulls,
+								 StringInfo image);
+
+static inline int64
+locations_count(const Place *place)
+{
+	return ItemPointerIsValid(&place->first) + (place->more != NULL ? rows_count(place->more) : 0);
+}
 
 #endif

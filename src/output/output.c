@@ -5,13 +5,18 @@
 #include "postgres.h"
 
 #include "access/table.h"
+#include "access/tableam.h"
 #include "catalog/pg_type.h"
 #include "commands/trigger.h"
+#include "miscadmin.h"
+#include "utils/memutils.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "output/output.h"
 #include "output/writer.h"
+#include "state/cache.h"
 #include "storage/registry.h"
 
 PG_FUNCTION_INFO_V1(output_guard);
@@ -122,6 +127,61 @@ output_slot(const Operator *self, TupleDesc columns, TupleTableSlot **slot)
 		MemoryContextSwitchTo(caller);
 	}
 	return ExecClearTuple(*slot);
+}
+
+/* Visit about a batch of a scan's rows, in one command.  Returns false if the scan has ended. */
+static bool
+visit_some(const Operator *self, TableScanDesc scan, TupleTableSlot *slot, TableVisitor visit,
+		   void *arg)
+{
+	Writer *writer =
+		writer_begin(RelationGetRelid(scan->rs_rd), RelationGetNumberOfAttributes(scan->rs_rd));
+	bool more = true;
+
+	for (int count = 0; count < BATCH_ROWS && CurrentMemoryContext->mem_allocated < CACHE_STRIDE &&
+						(more = table_scan_getnextslot(scan, ForwardScanDirection, slot));
+		 count++)
+	{
+		ItemPointerData location = writer_locate(writer, slot);
+
+		CHECK_FOR_INTERRUPTS();
+		slot_getallattrs(slot);
+		if (!visit(arg, slot, location))
+			continue;
+		output_log_rows(self->dataflow, slot->tts_values, slot->tts_isnull, CHANGE_REMOVES);
+		if (writer_fetch(writer, location) != NULL)
+			writer_delete(writer);
+	}
+	writer_end(writer);
+	return more;
+}
+
+/* From one of an operator's methods: visit the rows that the table has now.  This makes room. */
+void
+output_visit_table(Operator *self, TableVisitor visit, void *arg)
+{
+	Relation table = table_open(self->dataflow->plan->view->table, NoLock);
+	TupleTableSlot *slot = table_slot_create(table, NULL);
+	MemoryContext garbage =
+		AllocSetContextCreate(CurrentMemoryContext, "stream rows", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller;
+	TableScanDesc scan;
+
+	PushCopiedSnapshot(GetActiveSnapshot());
+	UpdateActiveSnapshotCommandId();
+	scan = table_beginscan(table, GetActiveSnapshot(), 0, NULL);
+	caller = MemoryContextSwitchTo(garbage);
+	while (visit_some(self, scan, slot, visit, arg))
+	{
+		MemoryContextReset(garbage);
+		operator_make_room(self);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(garbage);
+	table_endscan(scan);
+	PopActiveSnapshot();
+	ExecDropSingleTupleTableSlot(slot);
+	table_close(table, NoLock);
 }
 
 /*

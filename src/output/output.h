@@ -10,8 +10,14 @@
 #include "capture/capture.h"
 #include "dataflow/operator.h"
 
+/* Say whether a row of the view's table is to be deleted. */
+typedef bool (*TableVisitor)(void *arg, const TupleTableSlot *row, ItemPointerData location);
+
 extern TupleDesc output_columns(TupleDesc query, const ViewDef *view);
 extern int output_expiry_column(const ViewPlan *plan);
+
+/* table.c */
+extern bool output_has_moved(const Dataflow *dataflow);
 
 /* expire.c */
 extern Oid output_expiry_index(Oid relid, AttrNumber attnum);
@@ -25,6 +31,7 @@ extern void output_log_rows(const Dataflow *dataflow, const Datum *values, const
 							int flags);
 extern bool output_appends_row(const Dataflow *dataflow, int32 weight);
 extern int output_add_columns(Dataflow *dataflow, int32 weight, Datum *values, bool *nulls);
+extern void output_visit_table(Operator *self, TableVisitor visit, void *arg);
 extern TupleTableSlot *output_slot(const Operator *self, TupleDesc columns, TupleTableSlot **slot);
 
 #endif

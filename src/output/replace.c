@@ -29,10 +29,8 @@ typedef struct ReplaceFilter
 	int bound_column; /* of the new plan, if closed windows are to be left out; else -1 */
 	TimestampTz bound_limit;
 	StateTable *rows; /* the result's rows, or their old columns, with counts; may be NULL */
+	Batch *output;
 } ReplaceFilter;
-
-/* Say whether a row of the view's table is to be deleted. */
-typedef bool (*RowVisitor)(ReplaceFilter *self, const TupleTableSlot *row);
 
 /* The result's column, from 0, that tells which window a row belongs to; or -1 */
 int
@@ -52,42 +50,11 @@ output_bound_limit(const ViewPlan *plan, TimestampTz through)
 			   : hop_start(result->window, hop_previous_end(result->window, through));
 }
 
-static void
-visit_table(ReplaceFilter *self, RowVisitor visit)
-{
-	const Dataflow *dataflow = self->base.dataflow;
-	Relation table = table_open(dataflow->plan->view->table, NoLock);
-	Writer *writer = writer_begin(RelationGetRelid(table), RelationGetNumberOfAttributes(table));
-	TupleTableSlot *slot = table_slot_create(table, NULL);
-	TableScanDesc scan = table_beginscan(table, GetActiveSnapshot(), 0, NULL);
-	MemoryContext garbage =
-		AllocSetContextCreate(CurrentMemoryContext, "stream row", ALLOCSET_DEFAULT_SIZES);
-
-	while (table_scan_getnextslot(scan, ForwardScanDirection, slot))
-	{
-		MemoryContext caller = MemoryContextSwitchTo(garbage);
-		bool deletes;
-
-		CHECK_FOR_INTERRUPTS();
-		slot_getallattrs(slot);
-		if ((deletes = visit(self, slot)))
-			output_log_rows(dataflow, slot->tts_values, slot->tts_isnull, CHANGE_REMOVES);
-		MemoryContextSwitchTo(caller);
-		MemoryContextReset(garbage);
-		if (deletes && writer_fetch(writer, writer_locate(writer, slot)) != NULL)
-			writer_delete(writer);
-	}
-	MemoryContextDelete(garbage);
-	table_endscan(scan);
-	ExecDropSingleTupleTableSlot(slot);
-	writer_end(writer);
-	table_close(table, NoLock);
-}
-
 /* A rebuild deletes all but the rows of the windows that it keeps. */
 static bool
-is_not_kept(ReplaceFilter *self, const TupleTableSlot *row)
+is_not_kept(void *arg, const TupleTableSlot *row, ItemPointerData location)
 {
+	const ReplaceFilter *self = arg;
 	const Replacement *replacement = self->replacement;
 
 	return replacement->kept_through == TIME_MIN ||
@@ -112,21 +79,25 @@ count_of(const ReplaceFilter *self, const TupleTableSlot *row, bool create)
 			values[i] = key_copy(&state->keys[i], row->tts_values[place], CurrentMemoryContext);
 	}
 	entry = (create ? state_touch_row : state_find)(self->rows, values, nulls);
+	if (entry != NULL)
+		state_amend_entry(self->rows, entry);
 	return entry != NULL ? state_payload(state, entry) : NULL;
 }
 
 /* A row of an open window lacks the new columns, and gives way to the row that has them. */
 static bool
-is_superseded(ReplaceFilter *self, const TupleTableSlot *row)
+is_superseded(void *arg, const TupleTableSlot *row, ItemPointerData location)
 {
+	const ReplaceFilter *self = arg;
 	int64 *count = count_of(self, row, false);
 
 	return count != NULL && (*count)-- > 0;
 }
 
 static bool
-subtract_change(ReplaceFilter *self, const TupleTableSlot *row)
+subtract_change(void *arg, const TupleTableSlot *row, ItemPointerData location)
 {
+	const ReplaceFilter *self = arg;
 	int diff = viewdef_added_place(self->base.dataflow->plan->view, self->rows->state->nkeys);
 
 	*count_of(self, row, true) -= DatumGetInt32(row->tts_values[diff]);
@@ -135,21 +106,29 @@ subtract_change(ReplaceFilter *self, const TupleTableSlot *row)
 
 /* Append the rows that make the changes in the table add up to the new result. */
 static void
-append_corrections(ReplaceFilter *self)
+append_corrections(Operator *base)
 {
-	const State *state = self->rows->state;
-	Batch *batch = batch_create_full(state->nkeys);
-	StateEntry *entry;
+	ReplaceFilter *self = (ReplaceFilter *) base;
+	State *state = self->rows->state;
+	Batch *batch = self->output;
+	StateCursor cursor;
 
-	visit_table(self, subtract_change);
+	output_visit_table(&self->base, subtract_change, self);
 	for (int sign = -1; sign <= 1; sign += 2)
-		for (StateScan scan = {self->rows}; (entry = state_scan_next(&scan)) != NULL;)
-			for (int64 left = *(int64 *) state_payload(state, entry) * sign; left > 0; left--)
+		for (state_open_scan(&cursor, state, NO_SECTION, NO_SECTION);
+			 operator_next(&self->base, &cursor);)
+		{
+			for (int i = 0; i < cursor.count; i++)
 			{
-				batch->nrows = 0;
-				batch_append(batch, state->nkeys, state_keys(state, entry), entry->nulls, sign);
-				operator_emit(&self->base, batch);
+				const StateEntry *entry = cursor.entries[i];
+				int64 count = *(int64 *) state_payload(state, entry);
+
+				if (count * sign > 0)
+					operator_emit_copies(&self->base, batch, state_keys(state, entry), entry->nulls,
+										 count);
 			}
+			operator_emit_rest(&self->base, batch);
+		}
 }
 
 static void
@@ -196,7 +175,7 @@ filter_flush(Operator *base)
 
 	if (self->rows != NULL && base->dataflow->replaying &&
 		!viewdef_appends(base->dataflow->plan->view))
-		visit_table(self, is_superseded);
+		output_visit_table(base, is_superseded, self);
 }
 
 /* Have self->rows count the rows that are pushed, by their first columns. */
@@ -205,9 +184,11 @@ collect_rows(ReplaceFilter *self, int ncolumns, KeyMatch match)
 {
 	TupleDesc columns =
 		key_select_columns(self->base.node->columns, bms_add_range(NULL, 0, ncolumns - 1));
+	State *state = state_create(columns, match, sizeof(int64), &state_count_methods, NULL, false);
 
-	self->rows = state_table(state_create(columns, match, sizeof(int64), NULL, NULL, false),
-							 NO_SECTION, true);
+	operator_spill(&self->base, state);
+	self->rows = state_table(state, NO_SECTION, true);
+	self->output = batch_create_full(ncolumns);
 }
 
 /* Is this a CHANGES view whose table has every change, and so tells the old result? */
@@ -222,13 +203,14 @@ corrects_changes(const Operator *base)
 
 /* Delete what a rebuild of a plain table will compute again, and leave out what it keeps. */
 static void
-clear_table(ReplaceFilter *self)
+clear_table(Operator *base)
 {
+	ReplaceFilter *self = (ReplaceFilter *) base;
 	Dataflow *dataflow = self->base.dataflow;
 	TimestampTz kept_through = self->replacement->kept_through;
 
 	reject_forget_errors(dataflow);
-	visit_table(self, is_not_kept);
+	output_visit_table(base, is_not_kept, self);
 	if (kept_through != TIME_MIN)
 	{
 		self->bound_column = output_bound_column(dataflow->plan);
@@ -268,7 +250,7 @@ output_replace_begin(Dataflow *dataflow, const Replacement *replacement)
 		collect_rows(self, replacement->old_columns, MATCH_IDENTICAL);
 	MemoryContextSwitchTo(caller);
 	if (rebuilds && !appends)
-		clear_table(self);
+		operator_run(&self->base, clear_table);
 	return &self->base;
 }
 
@@ -276,13 +258,14 @@ output_replace_begin(Dataflow *dataflow, const Replacement *replacement)
 void
 output_replace_end(Operator *filter)
 {
-	ReplaceFilter *self = (ReplaceFilter *) filter;
+	const ReplaceFilter *self = (const ReplaceFilter *) filter;
 	Dataflow *dataflow = filter->dataflow;
 	Operator *input = list_nth(dataflow->operators, filter->node->input->number);
 
 	Assert(input->next == filter);
 	if (self->rows != NULL && corrects_changes(filter))
-		append_corrections(self);
+		operator_run(filter, append_corrections);
+	operator_detach_states(filter);
 	input->next = filter->next;
 	dataflow->operators = list_delete_ptr(dataflow->operators, filter);
 	MemoryContextDelete(filter->scratch);

@@ -50,10 +50,25 @@ aggregate_items(const PlanNode *node)
 	return ((const AggregateNode *) node)->items;
 }
 
-static List *
-key_types(const PlanNode *node)
+/* How a tree's partial results nest depends on the order in which its rows came and went. */
+static bool
+rounds_by_history(const PlanNode *node)
 {
-	return list_truncate(column_types(node->columns), ((const AggregateNode *) node)->nkeys);
+	ListCell *cell;
+
+	foreach(cell, aggregate_items(node))
+		if (((const AggregateItem *) lfirst(cell))->plan.kind == &tree_accumulator &&
+			((const AggregateItem *) lfirst(cell))->plan.mergeable)
+			return true;
+	return false;
+}
+
+/* Those of its keys and of its last results.  The window's bounds are not stored. */
+static List *
+group_types(const PlanNode *node)
+{
+	return list_truncate(column_types(node->columns), ((const AggregateNode *) node)->nkeys +
+														  list_length(aggregate_items(node)));
 }
 
 static Bitmapset *
@@ -79,9 +94,10 @@ const NodeType aggregate_node_type = {
 	.describe = describe_aggregate,
 	.aggregates = aggregate_items,
 	.partition_key = group_keys,
-	.state_name = "aggregate 1",
-	.has_state = node_input_only_grows,
-	.state_types = key_types,
+	.state_name = "aggregate 2",
+	.state_types = group_types,
+	.holds_result = node_always,
+	.replays_otherwise = rounds_by_history,
 };
 
 static void
@@ -99,8 +115,9 @@ describe_sessions(StringInfo out, const ViewPlan *plan, const PlanNode *node)
 const NodeType sessions_node_type = {
 	.describe = describe_sessions,
 	.aggregates = aggregate_items,
-	.state_name = "sessions 1",
-	.state_types = key_types,
+	.state_name = "sessions 2",
+	.state_types = group_types,
+	.holds_result = node_always,
 	.is_sequence = true,
 };
 

@@ -14,6 +14,7 @@
 #include "utils/lsyscache.h"
 
 #include "plan/level.h"
+#include "plan/replay.h"
 #include "plan/weight.h"
 
 static void
@@ -100,6 +101,7 @@ plan_build(const ViewDef *view, ParseState *pstate)
 	list_nodes(plan, (PlanNode *) output_plan(view, level_plan(plan, pstate, query, NIL)));
 	settle_time(plan, pstate);
 	check_sources(plan);
+	plan->replayed = replay_choose_nodes(plan);
 	return plan;
 }
 

@@ -12,10 +12,11 @@
 #include "optimizer/clauses.h"
 #include "rewrite/rewriteManip.h"
 
-#include "storage/replacement.h"
 #include "compat.h"
 #include "plan/compare.h"
 #include "plan/nodetype.h"
+#include "plan/replay.h"
+#include "storage/replacement.h"
 
 /* Erase what renames, added columns, dumps and the relcache change, though the meaning stays. */
 static bool
@@ -122,25 +123,32 @@ count_query_nodes(const ViewPlan *plan)
 	return result->number + (result->kind != NODE_PERIODIC);
 }
 
-/* Is what the node stores, if anything, unaffected by which columns pass through it? */
+/* Can what a node has stored be read by its successor, as far as a replay does not replace it? */
 static bool
-stores_no_rows(const PlanNode *node)
+keeps_layout(const ViewPlan *plan, const PlanNode *before, const PlanNode *after)
 {
-	return node_type(node)->state_name == NULL ||
-		   (node_type(node)->passes_at_once && !node_has_state(node));
-}
+	bool keeps_rows = node_type(after)->passes_at_once;
+	ListCell *cell;
 
-static bool
-keeps_layout(const PlanNode *before, const PlanNode *after)
-{
-	const WindowNode *old_window = (const WindowNode *) before;
-	const WindowNode *new_window = (const WindowNode *) after;
+	if (after->kind == NODE_WINDOW)
+		return before->window->panes == after->window->panes &&
+			   (!node_has_state(after) || bms_equal(before->window->used, after->window->used));
+	if (!node_has_state(before) || !node_has_state(after))
+		return node_has_state(before) == node_has_state(after);
+	if (list_length(before->inputs) != list_length(after->inputs))
+		return false;
+	foreach(cell, after->inputs)
+	{
+		const PlanNode *input = lfirst(cell);
 
-	if (before->kind != NODE_WINDOW)
-		return (stores_no_rows(before) && stores_no_rows(after)) ||
-			   same_columns(before->columns, after->columns);
-	return old_window->panes == new_window->panes &&
-		   (!node_has_state(before) || bms_equal(old_window->used, new_window->used));
+		if ((keeps_rows || !plan->replayed[input->number]) &&
+			!same_columns(plan_input(before, foreach_current_index(cell))->columns, input->columns))
+			return false;
+	}
+
+	/* A node with one input may keep its results beside the rows. */
+	return list_length(after->inputs) > 1 || (!keeps_rows && replay_restores(plan, after)) ||
+		   same_columns(before->columns, after->columns);
 }
 
 /* The number of the node that gains aggregates, or -1 */
@@ -191,17 +199,30 @@ plan_takes_state(const ViewPlan *before, const ViewPlan *after, int *stale_from)
 		const PlanNode *old_node = list_nth(before->nodes, i);
 		const PlanNode *new_node = list_nth(after->nodes, i);
 
-		if (old_node->kind != new_node->kind || (i < widened && !keeps_layout(old_node, new_node)))
+		if (old_node->kind != new_node->kind ||
+			(i < widened && !keeps_layout(after, old_node, new_node)))
 			return false;
 	}
+
+	/* A new aggregate can start late only over rows that never leave. */
+	if (widens &&
+		((const PlanNode *) list_nth(after->nodes, widened))->input->retraction != RETRACT_NEVER &&
+		!replay_restores(after, list_nth(after->nodes, widened)))
+		return false;
+
+	/* The view's table has to be brought up to the new columns, or to the changes that were held.
+	 */
+	if (*stale_from != NO_STALE_STATE && plan_result(after)->retraction != RETRACT_NEVER &&
+		!after->replayed[plan_result(after)->number])
+		return false;
 	for_each_from(cell, before->nodes, *stale_from)
-		if (!node_can_start_empty(before, lfirst(cell)))
+		if (!replay_restores(before, lfirst(cell)))
 			return false;
 
 	/* Nothing is being held back yet for a new "every". */
 	for_each_from(cell, after->nodes, *stale_from)
 		if (((const PlanNode *) lfirst(cell))->kind != NODE_PERIODIC &&
-			!node_can_start_empty(after, lfirst(cell)))
+			!replay_restores(after, lfirst(cell)))
 			return false;
 	return true;
 }

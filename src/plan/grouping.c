@@ -171,14 +171,13 @@ grouping_plan_item(AccumulatorPlan plan, List **inputs, int offset)
 	return item;
 }
 
-/* The keys are the first "nkeys" columns of the input.  For "aligned", see node_align. */
+/* The keys are the first "nkeys" columns of the input.  "aligned" keeps the groups by window. */
 AggregateNode *
 grouping_add_aggregate(const Level *level, const PlanNode *input, int nkeys, List *aggrefs,
 					   bool aligned)
 {
-	PlanNode *node =
-		node_above(node_align(input, aligned),
-				   node_in_sessions(input) ? NODE_SESSIONS : NODE_AGGREGATE, sizeof(AggregateNode));
+	PlanNode *node = node_above(input, node_in_sessions(input) ? NODE_SESSIONS : NODE_AGGREGATE,
+								sizeof(AggregateNode));
 	bool final = aligned && level->plan->view->options.emit_final;
 	List *columns = NIL;
 
@@ -201,7 +200,9 @@ grouping_add_aggregate(const Level *level, const PlanNode *input, int nkeys, Lis
 
 	if (node->kind == NODE_SESSIONS)
 		node->bounds[0] = BOUND_NONE;
-	node->sectioned = aligned;
+	node->sectioned = true;
+	if (!aligned)
+		node_outlive_windows(node);
 	node->settled = true;
 	node->grows = aggrefs == NIL && node->kind != NODE_SESSIONS &&
 				  (input->grows || input->retraction == RETRACT_NEVER);

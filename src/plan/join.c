@@ -131,17 +131,13 @@ join_create_node(JoinKind kind, const PlanNode *left, const PlanNode *right)
 }
 
 static void
-connect_inputs(const Level *level, JoinNode *join, const PlanNode *left, const PlanNode *right)
+connect_inputs(JoinNode *join, const PlanNode *left, const PlanNode *right)
 {
 	bool aligned = is_aligned(left, right, join->keys, join->nkeys);
 	int nleft = left->columns->natts;
 	PlanNode *node = &join->node;
 
-	/* With emit = 'final' a window's rows come and go within one step, so none needs storing. */
-	if (aligned && level->plan->view->options.emit_final)
-		node_set_inputs(node, left, right);
-	else
-		node_set_inputs(node, node_replayed(left, aligned), node_replayed(right, aligned));
+	node_set_inputs(node, left, right);
 	node->sectioned = aligned;
 	node->window = aligned ? left->window : NULL;
 	if (aligned && join->kind != JOINS_FULL)
@@ -227,7 +223,7 @@ join_plan(Level *level, const Rel *left, const Rel *right, JoinKind kind, List *
 	join = join_create_node(kind, left->node, right->node);
 	join->keys = keys;
 	join->nkeys = list_length(tests);
-	connect_inputs(level, join, left->node, right->node);
+	connect_inputs(join, left->node, right->node);
 	return join_finish(level, join, left, right, others);
 }
 
@@ -268,4 +264,6 @@ join_expressions(const PlanNode *node)
 const NodeType join_node_type = {
 	.describe = describe_join,
 	.expressions = join_expressions,
+	.state_name = "join 2",
+	.holds_result = node_always,
 };

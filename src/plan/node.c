@@ -1,6 +1,6 @@
 /*
  * node.c
- *	  Making nodes, and the nodes that only keep rows.
+ *	  Making nodes.
  */
 #include "postgres.h"
 
@@ -119,38 +119,16 @@ node_note_evaluation(const PlanNode *node, const Bitmapset *columns)
 		node->window->fails_alike &= node->bounds[i] == BOUND_NONE;
 }
 
-static const PlanNode *
-add_keeper(const PlanNode *input, NodeKind kind, bool aligned)
-{
-	PlanNode *keeper = node_above(input, kind, sizeof(PlanNode));
-
-	keeper->has_events = keeper->positioned = false;
-	keeper->sectioned = aligned;
-	if (!aligned)
-		keeper->bounds = palloc0(keeper->columns->natts * sizeof(Bound));
-	return keeper;
-}
-
 /*
- * Return the input to give a node that stores its own state when rows never leave, and
- * otherwise rebuilds it by replay.  "aligned" says that the node keeps its state by
- * window, and drops it with the window.  If not, the node outlives closed windows, whose
- * rows are not replayed, so a NODE_RETAIN has to store those rows for it.
+ * A node does not keep its state by window, and so outlives its input's windows.  If the rows of
+ * those can change, their bounds are then ordinary values.
  */
-const PlanNode *
-node_align(const PlanNode *input, bool aligned)
+void
+node_outlive_windows(PlanNode *node)
 {
-	return !aligned && input->sectioned && input->retraction != RETRACT_NEVER
-			   ? add_keeper(input, NODE_RETAIN, false)
-			   : input;
-}
-
-/* Return the input to give a node that stores nothing, and needs every row replayed. */
-const PlanNode *
-node_replayed(const PlanNode *input, bool aligned)
-{
-	return input->retraction == RETRACT_NEVER ? add_keeper(input, NODE_JOURNAL, aligned)
-											  : node_align(input, aligned);
+	node->sectioned = false;
+	if (node->input->sectioned && node->input->retraction != RETRACT_NEVER)
+		node->bounds = palloc0(node->columns->natts * sizeof(Bound));
 }
 
 /* Are the rows' sections the windows of a TUMBLE or HOP? */
@@ -172,13 +150,3 @@ node_same_sections(const PlanNode *a, const PlanNode *b)
 {
 	return node_has_windows(a) && node_has_windows(b) && window_same_extents(a->window, b->window);
 }
-
-const NodeType retain_node_type = {
-	.name = "Retain closed windows",
-	.state_name = "closed windows 1",
-};
-
-const NodeType journal_node_type = {
-	.name = "Store rows",
-	.state_name = "rows 1",
-};

@@ -62,15 +62,6 @@ node_state_types(const PlanNode *node)
 	return types;
 }
 
-bool
-node_can_start_empty(const ViewPlan *plan, const PlanNode *node)
-{
-	const NodeType *type = node_type(node);
-
-	return type->state_name == NULL ||
-		   (type->can_start_empty != NULL && type->can_start_empty(plan, node));
-}
-
 List *
 column_types(TupleDesc columns)
 {
@@ -81,14 +72,20 @@ column_types(TupleDesc columns)
 	return types;
 }
 
-/* Rows that never leave are not replayed on loading, so what is made of them has to be stored. */
-bool
-node_input_only_grows(const PlanNode *node)
+/* Those of its inputs' columns and of its own */
+List *
+node_all_types(const PlanNode *node)
 {
+	List *types = column_types(node->columns);
 	ListCell *cell;
 
 	foreach(cell, node->inputs)
-		if (((const PlanNode *) lfirst(cell))->retraction == RETRACT_NEVER)
-			return true;
-	return false;
+		types = list_concat(types, column_types(((const PlanNode *) lfirst(cell))->columns));
+	return types;
+}
+
+bool
+node_always(const PlanNode *node)
+{
+	return true;
 }

@@ -4,7 +4,7 @@
  *
  * The file that plans a kind of node defines its NodeType, and nodelist.h names it.  Only
  * "name" or "describe" is required.  The other fields may be left out, which stands for a
- * node that evaluates nothing, stores nothing, and is put right by replaying its input.
+ * node that evaluates nothing and stores nothing.
  */
 #ifndef STREAM_PLAN_NODETYPE_H
 #define STREAM_PLAN_NODETYPE_H
@@ -27,7 +27,7 @@ typedef struct NodeType
 	Bitmapset *(*partition_key)(const PlanNode *node);
 
 	/*
-	 * The name of what it keeps in stream_catalog.state, for the view's signature.  This
+	 * The name of what it keeps in the store, for the view's signature.  This
 	 * is a stored format, and ends in the version of the operator's payload.
 	 */
 	const char *state_name;
@@ -38,7 +38,13 @@ typedef struct NodeType
 	/* The types that it takes its keys and values from; by default, its inputs' columns' */
 	List *(*state_types)(const PlanNode *node);
 
-	/* Would loading the view put it right if its state were gone?  By default, no. */
+	/* Has its state all of its result that can still leave?  If not, a replay needs its input. */
+	bool (*holds_result)(const PlanNode *node);
+
+	/* May replaying its input give it another state than it had?  By default, no. */
+	bool (*replays_otherwise)(const PlanNode *node);
+
+	/* If its input is replayed, may it lose its state without harm?  By default, yes. */
 	bool (*can_start_empty)(const ViewPlan *plan, const PlanNode *node);
 
 	/* Each row goes through as it comes, and its result depends on no other row. */
@@ -63,10 +69,10 @@ extern List *node_aggregates(const PlanNode *node);
 extern TupleDesc node_partition_columns(const PlanNode *node);
 extern bool node_has_state(const PlanNode *node);
 extern List *node_state_types(const PlanNode *node);
-extern bool node_can_start_empty(const ViewPlan *plan, const PlanNode *node);
 
 /* For NodeTypes to use */
 extern List *column_types(TupleDesc columns);
-extern bool node_input_only_grows(const PlanNode *node);
+extern List *node_all_types(const PlanNode *node);
+extern bool node_always(const PlanNode *node);
 
 #endif

@@ -26,6 +26,7 @@ output_plan(const ViewDef *view, const PlanNode *result)
 		PlanNode *contents = node_above(result, NODE_CONTENTS, sizeof(PlanNode));
 
 		contents->retraction = RETRACT_NEVER;
+		contents->sectioned = false;
 		result = contents;
 	}
 	else if (result->retraction != RETRACT_NEVER &&
@@ -34,11 +35,49 @@ output_plan(const ViewDef *view, const PlanNode *result)
 	return node_above(result, NODE_OUTPUT, sizeof(PlanNode));
 }
 
-/* Closed windows are not replayed, and nor are rows that never leave. */
-static bool
-input_is_replayed(const ViewPlan *plan, const PlanNode *node)
+/* The input column that a column of a node merely passes on, or -1 */
+static int
+passed_column(const PlanNode *node, int column)
 {
-	return node->input->retraction != RETRACT_NEVER && !node->input->sectioned;
+	const Node *target;
+
+	if (node->kind != NODE_PROJECT)
+		return column;
+	target = list_nth(((const ProjectNode *) node)->targets, column);
+	return IsA(target, Var) ? ((const Var *) target)->varattno - 1 : -1;
+}
+
+/*
+ * Columns of the result that stay the same when an aggregate replaces a row, and that tell the
+ * rows apart.  All the columns, if there are no such.
+ */
+Bitmapset *
+plan_result_key(const ViewPlan *plan)
+{
+	const PlanNode *result = plan_result(plan);
+	const PlanNode *groups = result;
+	Bitmapset *found = NULL;
+	Bitmapset *key = NULL;
+
+	while (groups->kind == NODE_PROJECT)
+		groups = groups->input;
+	for (int i = 0; groups->kind == NODE_AGGREGATE && i < result->columns->natts; i++)
+	{
+		int column = i;
+
+		for (const PlanNode *node = result; node != groups && column >= 0; node = node->input)
+			column = passed_column(node, column);
+		if (result->sectioned && result->bounds[i] != BOUND_NONE)
+			key = bms_add_member(key, i);
+		if (column < 0 || column >= ((const AggregateNode *) groups)->nkeys)
+			continue;
+		found = bms_add_member(found, column);
+		key = bms_add_member(key, i);
+	}
+	if (groups->kind == NODE_AGGREGATE && !((const AggregateNode *) groups)->repeats &&
+		bms_num_members(found) == ((const AggregateNode *) groups)->nkeys)
+		return key;
+	return bms_add_range(NULL, 0, result->columns->natts - 1);
 }
 
 static void
@@ -48,22 +87,24 @@ describe_periodic(StringInfo out, const ViewPlan *plan, const PlanNode *node)
 					 describe_duration(plan->view->options.every, 0));
 }
 
+/* Starting empty shows the held changes at once.  A replay has none of a closed window's. */
 static bool
 periodic_can_start_empty(const ViewPlan *plan, const PlanNode *node)
 {
-	return input_is_replayed(plan, node) && !viewdef_appends(plan->view);
+	return !node->sectioned && !viewdef_appends(plan->view);
 }
 
 const NodeType periodic_node_type = {
 	.describe = describe_periodic,
-	.state_name = "held changes 1",
+	.state_name = "held changes 2",
+	.replays_otherwise = node_always,
 	.can_start_empty = periodic_can_start_empty,
 };
 
 const NodeType contents_node_type = {
 	.name = "Contents",
-	.state_name = "contents 1",
-	.can_start_empty = input_is_replayed,
+	.state_name = "contents 2",
+	.replays_otherwise = node_always,
 };
 
 const NodeType consolidate_node_type = {

@@ -364,8 +364,7 @@ plan_by_partition(Level *level, const Rel *rel, Calls *calls)
 
 	node = (SubqueryNode *) node_create(NODE_PARTITIONS, sizeof(SubqueryNode),
 										with_results(input, list_length(vars), calls->functions));
-	node->node.input =
-		aligned && level->plan->view->options.emit_final ? input : node_replayed(input, aligned);
+	node->node.input = input;
 	node->node.inputs = list_make1(unconstify(PlanNode *, node->node.input));
 	node->node.settled = true;
 	node->node.sectioned = aligned;
@@ -447,7 +446,8 @@ const NodeType over_node_type = {
 	.describe = describe_over,
 	.aggregates = over_aggregates,
 	.partition_key = over_partition,
-	.state_name = "over 1",
+	.state_name = "over 2",
+	.holds_result = node_always,
 	.is_sequence = true,
 	.needs_order = true,
 };
@@ -469,4 +469,7 @@ const NodeType partitions_node_type = {
 	.describe = describe_partitions,
 	.expressions = subquery_expressions,
 	.partition_key = recomputed_partition,
+	.state_name = "partitions 2",
+	.state_types = node_all_types,
+	.holds_result = node_always,
 };

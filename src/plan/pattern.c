@@ -200,7 +200,7 @@ pattern_partition(const PlanNode *node)
 const NodeType pattern_node_type = {
 	.describe = describe_pattern,
 	.partition_key = pattern_partition,
-	.state_name = "pattern 1",
+	.state_name = "pattern 2",
 	.is_sequence = true,
 	.needs_order = true,
 };

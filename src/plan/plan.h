@@ -12,6 +12,7 @@
 #include "aggregate/accumulator.h"
 #include "catalog/streamdef.h"
 #include "catalog/viewdef.h"
+#include "state/arrangement.h"
 
 typedef enum NodeKind
 {
@@ -32,8 +33,7 @@ typedef enum Bound
 
 /*
  * The fields from "columns" on describe the rows that the node emits, and the nodes
- * above rely on them: see README.md.  When a view is loaded, a node whose rows can
- * leave must emit again all those that still can.
+ * above rely on them: see README.md.
  */
 typedef struct PlanNode
 {
@@ -44,7 +44,7 @@ typedef struct PlanNode
 
 	TupleDesc columns;
 	Retraction retraction; /* can rows leave, and how?  See aggregate/accumulator.h. */
-	bool grows;			   /* rows are replayed on loading as if they could leave, but none does */
+	bool grows;			   /* rows are treated as if they could leave, but none does */
 	bool settled;		   /* an instant's changes come at its end, and none cancels another */
 	bool looks_up;		   /* a table that is joined to these rows is looked up, not followed */
 	bool has_events;	   /* each row comes from an event, which Batch.events gives */
@@ -152,15 +152,6 @@ typedef enum JoinKind
 	JOINS_SINGLE /* the columns of its only match, and whether it has several */
 } JoinKind;
 
-/* Columns of the two inputs that a strict and hashable operator must find equal */
-typedef struct JoinKey
-{
-	int columns[2];
-	Oid opno;
-	Oid collation;
-} JoinKey;
-
-/* For NODE_JOIN and NODE_SEMIJOIN, both inputs emit all their rows on loading. */
 typedef struct JoinNode
 {
 	PlanNode node;
@@ -312,14 +303,15 @@ typedef struct OverNode
 typedef struct ViewPlan
 {
 	const ViewDef *view;
-	List *nodes;   /* by number; the last is the output */
-	List *windows; /* the nodes that read a stream */
-	List *tables;  /* the nodes that follow a table */
-	List *queries; /* each level of the query, for its privileges */
-	List *views;   /* the plain views whose queries have become part of the plan */
-	int merged;	   /* how many plain views product.c has merged into their readers */
-	bool timed;	   /* it has a window, stream.now() or "every", and so a clock */
-	int effort;	   /* levels that have been planned, some of them twice */
+	List *nodes;	/* by number; the last is the output */
+	List *windows;	/* the nodes that read a stream */
+	List *tables;	/* the nodes that follow a table */
+	List *queries;	/* each level of the query, for its privileges */
+	List *views;	/* the plain views whose queries have become part of the plan */
+	bool *replayed; /* by node: does a replay push its rows?  See replay.c. */
+	int merged;		/* how many plain views product.c has merged into their readers */
+	bool timed;		/* it has a window, stream.now() or "every", and so a clock */
+	int effort;		/* levels that have been planned, some of them twice */
 } ViewPlan;
 
 /* The most windows that one event of a HOP may fall in */
@@ -329,6 +321,7 @@ extern ViewPlan *plan_build(const ViewDef *view, ParseState *pstate);
 extern void plan_check_privileges(const ViewPlan *plan);
 extern const SubqueryNode *plan_reevaluated(const ViewPlan *plan);
 extern const WindowNode *plan_timed_window(const ViewPlan *plan);
+extern Bitmapset *plan_result_key(const ViewPlan *plan);
 extern int plan_event_time_column(const ViewPlan *plan);
 extern char *plan_unique_name(const char *name, List *taken);
 extern char *plan_describe_node(const ViewPlan *plan, const PlanNode *node);

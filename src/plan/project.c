@@ -82,18 +82,12 @@ pinned_types(const PlanNode *node)
 					   column_types(node->columns));
 }
 
-static bool
-evaluates_again(const ViewPlan *plan, const PlanNode *node)
-{
-	return true;
-}
-
 const NodeType project_node_type = {
 	.describe = describe_project,
 	.expressions = project_expressions,
-	.state_name = "results 1",
+	.state_name = "results 2",
 	.has_state = pins_results,
 	.state_types = pinned_types,
-	.can_start_empty = evaluates_again,
+	.replays_otherwise = node_always,
 	.passes_at_once = true,
 };

@@ -70,11 +70,8 @@ plan_union(const PlanNode *left, const PlanNode *right)
 	{
 		node->retraction = RETRACT_NEVER;
 		node->looks_up = left->looks_up && right->looks_up;
-		node_set_inputs(node, left, right);
 	}
-	else
-		node_set_inputs(node, node_replayed(left, node->sectioned),
-						node_replayed(right, node->sectioned));
+	node_set_inputs(node, left, right);
 	return node;
 }
 
@@ -93,7 +90,7 @@ plan_operation(Level *level, const SetOperationStmt *operation)
 							  : grouping_plan_distinct(level, plan_union(left, right));
 
 	setop = (SetOpNode *) node_create(NODE_SETOP, sizeof(SetOpNode), left->columns);
-	node_set_inputs(&setop->node, node_align(left, false), node_align(right, false));
+	node_set_inputs(&setop->node, left, right);
 	setop->node.settled = true;
 	setop->intersect = operation->op == SETOP_INTERSECT;
 	setop->all = operation->all;
@@ -129,6 +126,6 @@ describe_setop(StringInfo out, const ViewPlan *plan, const PlanNode *node)
 
 const NodeType setop_node_type = {
 	.describe = describe_setop,
-	.state_name = "set operation 1",
-	.has_state = node_input_only_grows,
+	.state_name = "set operation 2",
+	.holds_result = node_always,
 };

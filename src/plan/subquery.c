@@ -413,6 +413,9 @@ has_inputs(const PlanNode *node)
 const NodeType reevaluate_node_type = {
 	.describe = describe_reevaluation,
 	.expressions = subquery_expressions,
-	.state_name = "re-evaluation 1",
+	.state_name = "re-evaluation 2",
 	.has_state = has_inputs,
+	.state_types = node_all_types,
+	.holds_result = node_always,
+	.replays_otherwise = node_always,
 };

@@ -191,14 +191,22 @@ temporal_plan(Level *level, const Rel *rel, List *expressions)
 }
 
 static bool
-temporal_has_state(const PlanNode *node)
+every_span_ends(const PlanNode *node)
 {
-	return node_input_only_grows(node) || node->input->sectioned;
+	return ((const TemporalNode *) node)->ends;
+}
+
+/* A row of a closed window may still be waiting. */
+static bool
+has_no_windows(const ViewPlan *plan, const PlanNode *node)
+{
+	return !node->input->sectioned;
 }
 
 const NodeType temporal_node_type = {
 	.name = "Compare with stream.now()",
-	.state_name = "timed rows 1",
-	.has_state = temporal_has_state,
+	.state_name = "timed rows 2",
+	.holds_result = every_span_ends,
+	.can_start_empty = has_no_windows,
 	.reads_clock = true,
 };

@@ -218,7 +218,8 @@ const NodeType interval_node_type = {
 	.describe = describe_interval,
 	.expressions = join_expressions,
 	.partition_key = join_keys,
-	.state_name = "bounded join 1",
+	.state_name = "bounded join 2",
+	.holds_result = node_always,
 	.is_sequence = true,
 };
 
@@ -232,7 +233,7 @@ describe_asof(StringInfo out, const ViewPlan *plan, const PlanNode *node)
 const NodeType asof_node_type = {
 	.describe = describe_asof,
 	.partition_key = join_keys,
-	.state_name = "asof join 1",
+	.state_name = "asof join 2",
 	.is_sequence = true,
 	.needs_order = true,
 	.restores_order = true,

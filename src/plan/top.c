@@ -142,9 +142,10 @@ add_top(const Query *query, const PlanNode *input, List *partition, List *order,
 			node_has_windows(input) && input->bounds[column_of(query, lfirst(cell))] != BOUND_NONE;
 	}
 
-	top = (TopNode *) node_above(node_align(input, aligned), NODE_TOP, sizeof(TopNode));
+	top = (TopNode *) node_above(input, NODE_TOP, sizeof(TopNode));
 	top->node.retraction = RETRACT_ANY;
-	top->node.sectioned = aligned;
+	if (!aligned)
+		node_outlive_windows(&top->node);
 	top->node.settled = true;
 	top->node.has_events = top->node.positioned = top->node.looks_up = top->node.grows = false;
 	top->partition = columns;
@@ -216,16 +217,9 @@ top_partition(const PlanNode *node)
 	return ((const TopNode *) node)->partition;
 }
 
-static bool
-stores_nothing(const ViewPlan *plan, const PlanNode *node)
-{
-	return !node_has_state(node);
-}
-
 const NodeType top_node_type = {
 	.describe = describe_top,
 	.partition_key = top_partition,
-	.state_name = "top 1",
-	.has_state = node_input_only_grows,
-	.can_start_empty = stores_nothing,
+	.state_name = "top 2",
+	.holds_result = node_always,
 };

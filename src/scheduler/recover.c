@@ -42,6 +42,9 @@ void
 step_recover(List *views, const ErrorData *error)
 {
 	const View *culprit = view_running;
+	bool needs_repair = error->sqlerrcode == ERRCODE_DATA_CORRUPTED ||
+						(culprit != NULL && culprit->loaded.dataflow != NULL &&
+						 culprit->loaded.dataflow->needs_repair);
 	ListCell *cell;
 
 	view_running = NULL;
@@ -61,6 +64,7 @@ step_recover(List *views, const ErrorData *error)
 		indexed_rewind(view);
 		if (culprit != NULL && view != culprit)
 			continue;
+		view->progress.repair |= view == culprit && needs_repair;
 		if (culprit != NULL && !error_may_pass(error))
 			view_stop(view, error->message);
 		else

@@ -213,6 +213,8 @@ take_turn(const Step *step, View *view)
 	view_enter(view);
 	view->loaded.turn->take(view, step->until);
 	view_publish_output(view);
+	if (list_length(step->views) > 1)
+		view_yield(view);
 	view_leave(view);
 }
 

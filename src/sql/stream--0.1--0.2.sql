@@ -19,9 +19,23 @@ $$;
 CREATE TABLE stream_catalog.signature (
     view bigint,
     node bigint,                            -- its place in the plan
-    state integer NOT NULL,                 -- names its rows in stream_catalog.state
+    state integer NOT NULL,                 -- names its parts in the manifest
     replayed boolean NOT NULL,              -- can windows and tables give them again?
     layout text NOT NULL,
     PRIMARY KEY (view, node)
 );
 SELECT pg_catalog.pg_extension_config_dump('stream_catalog.signature', '');
+
+-- Operators' state: manifests, tails and runs; see src/store/README.md
+CREATE TABLE stream_catalog.chunk (
+    view bigint,
+    run bigint,
+    position bigint,
+    data bytea NOT NULL,
+    PRIMARY KEY (view, run, position)
+) WITH (toast_tuple_target = 8160, autovacuum_analyze_scale_factor = 100);
+ALTER TABLE stream_catalog.chunk ALTER data SET STORAGE EXTERNAL;
+SELECT pg_catalog.pg_extension_config_dump('stream_catalog.chunk', '');
+
+ALTER TABLE stream_catalog.progress
+    ADD COLUMN manifest bigint, ADD COLUMN tail integer, ADD COLUMN repair boolean;

@@ -2,380 +2,237 @@
  * arrangement.c
  *	  The rows of one input of a join, by key.
  *
- * A join may keep whole tables, so rows are kept in their stored form, packed
- * into blocks, and a key is kept nowhere but in its rows.  One chained hash
- * table serves two ends: the first row of each group is in it under the hash of
- * its key, and every other row under the hash of all its bytes.  So neither
- * finding a group nor removing a row costs more as groups grow.
- *
- * Where rows never leave, the second use serves only to keep copies of a row as one.  So a
- * row is entered by its bytes only while Arrangement.allowance lasts, and each copy found
- * raises the allowance.  Rows that all differ then cost no large table, and few searches.
+ * Where rows leave, a group is in the order of their hashes, so that neither finding a row nor
+ * removing it costs much as groups grow.  Where none does, rows are appended, which rewrites
+ * the fewest blocks.  Only copies that follow each other are then kept as one.
  */
 #include "postgres.h"
 
 #include "access/transam.h"
 #include "catalog/pg_type.h"
 #include "utils/lsyscache.h"
-#include "utils/memutils.h"
 
 #include "state/arrangement.h"
 
-/* Larger rows are allocated one by one. */
-#define MAX_PACKED_SIZE 1024
-#define MAX_BLOCK_SIZE (1024 * 1024)
-/* The inputs, as indexes */
-#define LEFT 0
-#define RIGHT 1
-#define BOTH 2
-
-/* Rows entered by their bytes where none leaves: at first, and for each copy found */
-#define FIRST_ALLOWANCE 4096
-#define UNLIMITED (PG_INT64_MAX / 2)
-#define ALLOWANCE_PER_COPY 64
-
-/* With no allowance left, one row in so many is still looked for. */
-#define SAMPLE_INTERVAL 16
-
-/* How one key is hashed and compared.  The arrays are by input. */
-typedef struct KeyTest
+static void
+encode_group(void *owner, void *payload, StringInfo out)
 {
-	int columns[2];
-	Oid collation;
-	int widths[2]; /* if the values can be compared as integers; else 0 */
-	FmgrInfo hash[2];
-	FmgrInfo equal[3]; /* for two LEFT values, two RIGHT ones, and BOTH */
-} KeyTest;
+	rows_encode(payload, ((const Arrangement *) owner)->shape, out);
+}
 
-struct Arrangement
+static void
+decode_group(void *owner, void *payload, ByteReader *in, StateTable *table)
 {
-	const ArrangementFormat *format;
-	int input;
-	bool only_grows; /* no row ever leaves */
-	MemoryContext context;
-	ArrangedRow **buckets;
-	uint32 mask;
-	int64 nrows;	 /* in the buckets */
-	int64 allowance; /* of further rows to enter by their bytes */
-	uint32 unsought; /* counts the rows that come while allowance is 0 */
-
-	char *room; /* what is left of the newest block */
-	Size room_size;
-	Size block_size;
-	ArrangedRow *free[MAX_PACKED_SIZE / MAXIMUM_ALIGNOF + 1];
-};
+	rows_decode(payload, ((const Arrangement *) owner)->shape, in, table);
+}
 
 static bool
 is_integer(Oid type)
 {
-	return type == INT2OID || type == INT4OID || type == INT8OID || type == DATEOID ||
-		   type == TIMESTAMPOID || type == TIMESTAMPTZOID;
+	return type == INT2OID || type == INT4OID || type == INT8OID;
 }
 
-/* arrangement_set_key() must follow for each key. */
-ArrangementFormat *
-arrangement_format(TupleDesc left, TupleDesc right, int nkeys)
+/* Say how a key is hashed and compared, and set its type as the State has it. */
+static void
+prepare_key(Arrangement *self, int number, TupleDesc *columns, TupleDesc keys, KeyColumn *own)
 {
-	ArrangementFormat *format = palloc(sizeof(ArrangementFormat));
-
-	format->codecs[LEFT] = row_codec_for(left);
-	format->codecs[RIGHT] = row_codec_for(right);
-	format->nkeys = nkeys;
-	format->tests = palloc0(nkeys * sizeof(KeyTest));
-	return format;
-}
-
-/* Rows match if a strict and hashable operator finds a column of each input equal. */
-void
-arrangement_set_key(ArrangementFormat *format, int key, const int *columns, Oid opno, Oid collation)
-{
-	KeyTest *test = &format->tests[key];
+	const JoinKey *key = &self->keys[number];
+	int input = self->input;
+	bool builtin = key->opno < FirstGenbkiObjectId;
+	KeyColumn *probing = &self->probing[number];
 	Oid types[2];
 	Oid hashes[2];
-	Oid operators[3] = {[BOTH] = opno};
+	Oid operators[2];
+	Oid type;
 
-	Assert(key < format->nkeys);
-	test->collation = collation;
-	op_input_types(opno, &types[LEFT], &types[RIGHT]);
-	if (!get_op_hash_functions(opno, &hashes[LEFT], &hashes[RIGHT]) ||
-		!get_compatible_hash_operators(opno, &operators[LEFT], &operators[RIGHT]))
-		elog(ERROR, "could not find hash functions for operator %u", opno);
-	for (int i = LEFT; i <= BOTH; i++)
-		fmgr_info(get_opcode(operators[i]), &test->equal[i]);
-	for (int i = LEFT; i <= RIGHT; i++)
+	op_input_types(key->opno, &types[0], &types[1]);
+	TupleDescCopyEntry(keys, (AttrNumber) (number + 1), columns[input],
+					   (AttrNumber) (key->columns[input] + 1));
+	if (builtin && types[0] != types[1] && is_integer(types[0]) && is_integer(types[1]))
 	{
-		test->columns[i] = columns[i];
-		fmgr_info(hashes[i], &test->hash[i]);
-		if (opno < FirstGenbkiObjectId && is_integer(types[LEFT]) && is_integer(types[RIGHT]))
-			test->widths[i] = get_typlen(types[i]);
+		TupleDescInitEntry(keys, (AttrNumber) (number + 1), "key", INT8OID, -1, 0);
+		for (int i = 0; i < 2; i++)
+			self->widths[i][number] = get_typlen(types[i]);
+		types[0] = types[1] = INT8OID;
 	}
+	*own = *probing =
+		key_columns(key_select_columns(keys, bms_make_singleton(number)), MATCH_IDENTICAL)[0];
+	type = types[0] == ANYENUMOID ? getBaseType(TupleDescAttr(keys, number)->atttypid) : types[0];
+	if (builtin && types[0] == types[1] && key_equality_is_identity(type, key->collation))
+		return;
+
+	if (!get_op_hash_functions(key->opno, &hashes[0], &hashes[1]) ||
+		!get_compatible_hash_operators(key->opno, &operators[0], &operators[1]))
+		elog(ERROR, "could not find hash functions for operator %u", key->opno);
+	key_use_operator(own, operators[input], hashes[input], key->collation);
+	key_use_operator(probing, key->opno, hashes[!input], key->collation);
+	probing->swapped = input == 1;
 }
 
-static inline int64
-widen(Datum value, int width)
-{
-	return width == 8	? DatumGetInt64(value)
-		   : width == 4 ? DatumGetInt32(value)
-						: DatumGetInt16(value);
-}
-
-/* Set the probe's hash.  Returns false if the key has a NULL, and so matches nothing. */
-bool
-arrangement_hash(const ArrangementFormat *format, ArrangementProbe *probe)
-{
-	uint64 hash = 1;
-
-	for (int i = 0; i < format->nkeys; i++)
-	{
-		KeyTest *test = &format->tests[i];
-		int width = test->widths[probe->input];
-		Datum value = probe->batch->values[test->columns[probe->input]][probe->row];
-
-		if (probe->batch->nulls[test->columns[probe->input]][probe->row])
-			return false;
-		hash = key_mix(hash, width != 0 ? (uint64) widen(value, width)
-										: DatumGetUInt32(FunctionCall1Coll(
-											  &test->hash[probe->input], test->collation, value)));
-	}
-	probe->hash = (uint32) key_mix(hash, 0);
-	return true;
-}
-
-static bool
-has_key(const Arrangement *self, const ArrangedRow *row, const ArrangementProbe *probe)
-{
-	const ArrangementFormat *format = self->format;
-
-	for (int i = 0; i < format->nkeys; i++)
-	{
-		KeyTest *test = &format->tests[i];
-		Datum sought = probe->batch->values[test->columns[probe->input]][probe->row];
-		Datum kept = row_decode_column(format->codecs[self->input],
-									   (ByteReader){row->data, row->data + row->size},
-									   test->columns[self->input], &(bool){false});
-
-		if (test->widths[LEFT] != 0
-				? widen(kept, test->widths[self->input]) !=
-					  widen(sought, test->widths[probe->input])
-				: !DatumGetBool(FunctionCall2Coll(
-					  &test->equal[probe->input == self->input ? self->input : BOTH],
-					  test->collation, self->input == LEFT ? kept : sought,
-					  self->input == LEFT ? sought : kept)))
-			return false;
-	}
-	return true;
-}
-
+/* "columns" are those of both inputs.  The keys must outlast the Arrangement. */
 Arrangement *
-arrangement_create(const ArrangementFormat *format, int input, bool only_grows,
-				   MemoryContext context)
+arrangement_create(TupleDesc *columns, int input, const JoinKey *keys, int nkeys, bool only_grows)
 {
-	Arrangement *self = MemoryContextAllocZero(context, sizeof(Arrangement));
+	static const PayloadMethods group_methods = {.encode = encode_group, .decode = decode_group};
+	static const RowListMethods by_hash = {.rank = rows_rank_by_hash};
+	Arrangement *self = palloc0(sizeof(Arrangement));
+	TupleDesc key_types = CreateTemplateTupleDesc(nkeys);
+	KeyColumn *own = palloc(nkeys * sizeof(KeyColumn));
 
-	self->format = format;
+	self->shape = held_shape(columns[input]);
+	self->shape->methods = only_grows ? NULL : &by_hash;
+	self->shape->owner = self->shape;
 	self->input = input;
 	self->only_grows = only_grows;
-	self->context = context;
-	self->allowance = only_grows ? FIRST_ALLOWANCE : UNLIMITED;
-	self->mask = 7;
-	self->buckets = MemoryContextAllocZero(context, (self->mask + 1) * sizeof(ArrangedRow *));
-	self->block_size = MAX_PACKED_SIZE;
+	self->keys = keys;
+	self->probing = palloc(nkeys * sizeof(KeyColumn));
+	for (int i = 0; i < 2; i++)
+		self->widths[i] = palloc0(nkeys * sizeof(int));
+	for (int i = 0; i < nkeys; i++)
+		prepare_key(self, i, columns, key_types, &own[i]);
+	self->state =
+		state_create(key_types, MATCH_IDENTICAL, sizeof(RowList), &group_methods, self, false);
+	self->state->keys = own;
 	return self;
 }
 
+/* The key columns of a batch of one input, in the current memory context */
+static Batch
+keys_of(const Arrangement *self, const Batch *batch, int input)
+{
+	int nkeys = self->state->nkeys;
+	Batch keys = {.values = palloc(nkeys * sizeof(Datum *)),
+				  .nulls = palloc(nkeys * sizeof(bool *))};
+
+	for (int i = 0; i < nkeys; i++)
+	{
+		const Datum *values = keys.values[i] = batch->values[self->keys[i].columns[input]];
+		int width = self->widths[input][i];
+
+		keys.nulls[i] = batch->nulls[self->keys[i].columns[input]];
+		if (width == 0 || width == sizeof(int64))
+			continue;
+		keys.values[i] = palloc(batch->nrows * sizeof(Datum));
+		for (int row = 0; row < batch->nrows; row++)
+			keys.values[i][row] = Int64GetDatum(
+				width == sizeof(int32) ? DatumGetInt32(values[row]) : DatumGetInt16(values[row]));
+	}
+	return keys;
+}
+
+static void
+set_groups(const Arrangement *self, StateEntry *const *entries, int count, RowList **groups)
+{
+	for (int row = 0; row < count; row++)
+		if ((groups[row] =
+				 entries[row] != NULL ? state_payload(self->state, entries[row]) : NULL) != NULL)
+			rows_prefetch(groups[row]);
+}
+
+/* For each row of the other input, the group that matches it, or NULL */
 void
-arrangement_prefetch(const Arrangement *self, uint32 hash)
+arrangement_probe(const Arrangement *self, StateTable *table, const Batch *other, RowList **groups)
 {
-	state_prefetch(&self->buckets[hash & self->mask]);
+	Batch keys = keys_of(self, other, !self->input);
+	StateEntry *entries[BATCH_ROWS];
+
+	state_look_up(table, self->probing, keys.values, keys.nulls, other->nrows, entries);
+	for (int i = 0; i < self->state->nkeys; i++)
+		for (int row = 0; row < other->nrows; row++)
+			entries[row] = keys.nulls[i][row] ? NULL : entries[row];
+	set_groups(self, entries, other->nrows, groups);
 }
 
-/* Prefetch a bucket's first row.  Call this some time after arrangement_prefetch(). */
+/*
+ * For each row of the Arrangement's own input, its group, which may be empty.  Rows whose keys
+ * have NULLs have groups too, which nothing matches.  arrangement_tidy() must follow.
+ */
 void
-arrangement_prefetch_row(const Arrangement *self, uint32 hash)
+arrangement_touch(const Arrangement *self, StateTable *table, const Batch *batch, RowList **groups)
 {
-	state_prefetch(self->buckets[hash & self->mask]);
+	Batch keys = keys_of(self, batch, self->input);
+	StateEntry *entries[BATCH_ROWS];
+
+	state_touch(table, keys.values, keys.nulls, batch->nrows, entries);
+	set_groups(self, entries, batch->nrows, groups);
 }
 
-/* The first of the rows that have the probe's key, or NULL */
-ArrangedRow *
-arrangement_group(const Arrangement *self, const ArrangementProbe *probe)
+/* Remove those of some groups that are empty. */
+void
+arrangement_tidy(StateTable *table, RowList **groups, int count)
 {
-	ArrangedRow *row = self->buckets[probe->hash & self->mask];
-
-	while (row != NULL &&
-		   (row->hash != probe->hash || row->previous != NULL || !has_key(self, row, probe)))
-		row = row->chain;
-	return row;
-}
-
-static void
-link_row(Arrangement *self, ArrangedRow *row, uint32 hash)
-{
-	row->hash = hash;
-	row->chain = self->buckets[hash & self->mask];
-	self->buckets[hash & self->mask] = row;
+	for (int i = 0; i < count; i++)
+		if (rows_count(groups[i]) == 0 &&
+			(state_entry_of(table->state, groups[i])->flags & ENTRY_LIVE))
+			state_remove(table, state_entry_of(table->state, groups[i]));
 }
 
 static void
-unlink_row(const Arrangement *self, const ArrangedRow *row)
+set_note(Held *row, int64 copies, int64 matches)
 {
-	ArrangedRow **link = &self->buckets[row->hash & self->mask];
-
-	while (*link != row)
-		link = &(*link)->chain;
-	*link = row->chain;
+	if (unlikely(copies > PG_UINT32_MAX || matches > PG_INT32_MAX))
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("a row of a join has too many copies or matches"),
+				errhint("Group the join's inputs before joining them."));
+	row->note = matches << 32 | copies;
 }
 
-static void
-grow(Arrangement *self)
-{
-	ArrangedRow **old = self->buckets;
-	Size size = (Size) self->mask + 1;
-
-	self->buckets = MemoryContextAllocExtended(self->context, 2 * size * sizeof(ArrangedRow *),
-											   MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
-	self->mask = 2 * self->mask + 1;
-	for (Size i = 0; i < size; i++)
-	{
-		if (i + 16 < size)
-			state_prefetch(old[i + 16]);
-		for (ArrangedRow *row = old[i], *rest; row != NULL; row = rest)
-		{
-			rest = row->chain;
-			link_row(self, row, row->hash);
-		}
-	}
-	pfree(old);
-}
-
-static Size
-space_for(Size data_size)
-{
-	return MAXALIGN(offsetof(ArrangedRow, data) + data_size);
-}
-
-static ArrangedRow *
-allocate_row(Arrangement *self, Size space)
-{
-	ArrangedRow *row;
-
-	if (space > MAX_PACKED_SIZE)
-		return MemoryContextAlloc(self->context, space);
-	if ((row = self->free[space / MAXIMUM_ALIGNOF]) != NULL)
-	{
-		self->free[space / MAXIMUM_ALIGNOF] = row->chain;
-		return row;
-	}
-	if (space > self->room_size)
-	{
-		self->room = MemoryContextAlloc(self->context, self->room_size = self->block_size);
-		self->block_size = Min(2 * self->block_size, MAX_BLOCK_SIZE);
-	}
-	self->room += space;
-	self->room_size -= space;
-	return (ArrangedRow *) (self->room - space);
-}
-
-/* Add a row with no copies to the group that begins with "first", or as a new group if NULL. */
-static ArrangedRow *
-add_row(Arrangement *self, ArrangedRow *first, const StringInfoData *data, uint32 hash)
-{
-	ArrangedRow *row = allocate_row(self, space_for(data->len));
-
-	row->count = 0;
-	row->size = data->len;
-	memcpy(row->data, data->data, data->len);
-	row->previous = first;
-	row->next = first != NULL ? first->next : NULL;
-	if (row->next != NULL)
-		row->next->previous = row;
-	if (first != NULL)
-		first->next = row;
-	if (first != NULL && self->allowance == 0)
-		return row;
-	self->allowance -= first != NULL;
-	if (++self->nrows > self->mask && self->mask < PG_INT32_MAX)
-		grow(self);
-	link_row(self, row, hash);
-	return row;
-}
-
-/* If the row is the first of its group, the next takes its place under the hash of the key. */
-static void
-remove_row(Arrangement *self, ArrangedRow *row)
-{
-	Size space = space_for(row->size);
-
-	unlink_row(self, row);
-	if (row->next != NULL)
-		row->next->previous = row->previous;
-	if (row->previous != NULL)
-		row->previous->next = row->next;
-	else if (row->next != NULL)
-	{
-		unlink_row(self, row->next);
-		link_row(self, row->next, row->hash);
-	}
-
-	self->nrows--;
-	if (space > MAX_PACKED_SIZE)
-		pfree(row);
-	else
-	{
-		row->chain = self->free[space / MAXIMUM_ALIGNOF];
-		self->free[space / MAXIMUM_ALIGNOF] = row;
-	}
-}
-
+/* Is the row that the shape holds in a group?  Sets *index to where it is, or else belongs. */
 static bool
-has_data(const ArrangedRow *row, const StringInfoData *data)
+find_row(const Arrangement *self, const RowList *group, int64 hash, int64 *index)
 {
-	return row->size == (uint32) data->len && memcmp(row->data, data->data, data->len) == 0;
+	const HeldShape *shape = self->shape;
+	bool found;
+
+	if (!self->only_grows)
+		return rows_find_same(group, shape, hash, index);
+	found = rows_count(group) > 0 && arranged_copies(rows_last(group)) < PG_UINT32_MAX &&
+			held_is_same(shape, rows_last(group), shape->values, shape->nulls);
+	*index = rows_count(group) - found;
+	return found;
 }
 
-/* ArrangedRow.count or ArrangedRow.matches would wrap around. */
-void
-arrangement_overflow(void)
+/*
+ * Add a row of a batch to its group, or remove it, as its weight says.  If its last copy has
+ * left, return that for the caller to free.
+ */
+Held *
+arrangement_change(const Arrangement *self, StateTable *table, RowList *group, const Batch *batch,
+				   int row, int64 matches)
 {
-	ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-			errmsg("a row of a join has too many copies or matches"),
-			errhint("Group the join's inputs before joining them."));
-}
+	const HeldShape *shape = self->shape;
+	int32 weight = batch->weights[row];
+	int64 hash;
+	int64 index;
+	Held *held;
 
-/* Add or remove the probe's row, as its weight says, given its stored form. */
-void
-arrangement_change(Arrangement *self, const ArrangementProbe *probe, const StringInfoData *data,
-				   int64 matches)
-{
-	ArrangedRow *first = arrangement_group(self, probe);
-	ArrangedRow *row = first;
-	uint32 hash = probe->hash;
-
-	if (first != NULL && self->allowance == 0 && ++self->unsought % SAMPLE_INTERVAL != 0)
-		row = has_data(first, data) ? first : NULL;
-	else if (first != NULL && !has_data(first, data))
+	Assert(weight > 0 || !self->only_grows);
+	batch_get_row(batch, row, shape->ncolumns, shape->values, shape->nulls);
+	hash = self->only_grows ? 0 : held_hash(shape, shape->values, shape->nulls);
+	if (!find_row(self, group, hash, &index))
 	{
-		hash = (uint32) key_mix_bytes(1, data->data, data->len);
-		row = self->buckets[hash & self->mask];
-		while (row != NULL && (row->hash != hash || !has_data(row, data)))
-			row = row->chain;
-	}
-
-	if (probe->batch->weights[probe->row] < 0)
-	{
-		/* remove_row() needs the row in the buckets, which a limited allowance does not ensure. */
-		Assert(!self->only_grows);
-		if (unlikely(row == NULL))
+		if (unlikely(weight < 0))
 			count_underflow("a join");
-		if (--row->count == 0)
-			remove_row(self, row);
-		return;
+		held = held_create(shape, shape->values, shape->nulls, hash, table->context);
+		set_note(held, 1, matches);
+		rows_insert(group, index, held, shape, table);
+		return NULL;
 	}
-	if (row == NULL)
-		row = add_row(self, first, data, hash);
-	else
-		self->allowance += ALLOWANCE_PER_COPY;
-	if (++row->count == 0 || matches > PG_INT32_MAX)
-		arrangement_overflow();
-	row->matches = (uint32) matches;
+	if (arranged_copies(rows_at(group, index)) + weight == 0)
+		return rows_take(group, index);
+	held = rows_touch(group, index);
+	set_note(held, arranged_copies(held) + weight, matches);
+	return NULL;
+}
+
+/* A row gains or loses a match in the other input.  Returns how many it then has. */
+int64
+arrangement_count_match(StateTable *table, RowList *group, int64 index, int32 weight)
+{
+	Held *row = rows_touch(group, index);
+	int64 matches = arranged_matches(row);
+
+	state_touch_entry(table, state_entry_of(table->state, group));
+	set_note(row, arranged_copies(row), count_add_weight(&matches, weight, "a join"));
+	return matches;
 }

@@ -2,66 +2,57 @@
  * arrangement.h
  *	  The rows of one input of a join, by key.
  */
-#ifndef STREAM_STATE_ARRANGEMENT_H
-#define STREAM_STATE_ARRANGEMENT_H
+#ifndef STREAM_ARRANGEMENT_H
+#define STREAM_ARRANGEMENT_H
 
-#include "state/batch.h"
 #include "state/count.h"
+#include "state/rows.h"
 
-/* The rows that have the same key form a list, which is their group. */
-typedef struct ArrangedRow
+/* Columns of a join's two inputs that a strict and hashable operator must find equal */
+typedef struct JoinKey
 {
-	struct ArrangedRow *chain; /* in its bucket, or among the free */
-	struct ArrangedRow *next;
-	struct ArrangedRow *previous;
-	uint32 hash;
-	uint32 count;	/* its copies */
-	uint32 matches; /* in the other input; for the operator to keep */
-	uint32 size;
-	char data[FLEXIBLE_ARRAY_MEMBER];
-} ArrangedRow;
+	int columns[2]; /* by input: 0 is the left one, 1 the right */
+	Oid opno;
+	Oid collation;
+} JoinKey;
 
-/* How the rows of a join's two inputs are stored, and their keys compared */
-typedef struct ArrangementFormat
+/*
+ * The rows that have one key are a group: the payload of an entry, which is a RowList.  Groups
+ * last as entries do.
+ */
+typedef struct Arrangement
 {
-	RowCodec *codecs[2]; /* by input: 0 is the left one, 1 the right */
-	int nkeys;
-	struct KeyTest *tests;
-} ArrangementFormat;
-
-/* The key of a row in a batch */
-typedef struct ArrangementProbe
-{
-	const Batch *batch;
+	State *state; /* the operator attaches it */
+	HeldShape *shape;
 	int input;
-	int row;
-	uint32 hash;
-} ArrangementProbe;
+	bool only_grows; /* no row ever leaves */
+	const JoinKey *keys;
+	int *widths[2];		/* by input and key: that of an integer which is kept as a bigint, or 0 */
+	KeyColumn *probing; /* for the other input's keys */
+} Arrangement;
 
-typedef struct Arrangement Arrangement;
+extern Arrangement *arrangement_create(TupleDesc *columns, int input, const JoinKey *keys,
+									   int nkeys, bool only_grows);
+extern void arrangement_probe(const Arrangement *self, StateTable *table, const Batch *other,
+							  RowList **groups);
+extern void arrangement_touch(const Arrangement *self, StateTable *table, const Batch *batch,
+							  RowList **groups);
+extern Held *arrangement_change(const Arrangement *self, StateTable *table, RowList *group,
+								const Batch *batch, int row, int64 matches);
+extern int64 arrangement_count_match(StateTable *table, RowList *group, int64 index, int32 weight);
+extern void arrangement_tidy(StateTable *table, RowList **groups, int count);
 
-extern ArrangementFormat *arrangement_format(TupleDesc left, TupleDesc right, int nkeys);
-extern void arrangement_set_key(ArrangementFormat *format, int key, const int *columns, Oid opno,
-								Oid collation);
-extern bool arrangement_hash(const ArrangementFormat *format, ArrangementProbe *probe);
-extern Arrangement *arrangement_create(const ArrangementFormat *format, int input, bool only_grows,
-									   MemoryContext context);
-extern void arrangement_prefetch(const Arrangement *self, uint32 hash);
-extern void arrangement_prefetch_row(const Arrangement *self, uint32 hash);
-extern ArrangedRow *arrangement_group(const Arrangement *self, const ArrangementProbe *probe);
-extern void arrangement_change(Arrangement *self, const ArrangementProbe *probe,
-							   const StringInfoData *row, int64 matches);
-extern void arrangement_overflow(void) pg_attribute_cold pg_attribute_noreturn();
-
-/* A row gains or loses a match in the other input.  Returns how many it then has. */
+/* A row's note has its copies, and above them its matches in the other input. */
 static inline int64
-arrangement_count_match(ArrangedRow *row, int32 weight)
+arranged_copies(const Held *row)
 {
-	int64 matches = row->matches;
+	return (uint32) row->note;
+}
 
-	if (unlikely(count_add_weight(&matches, weight, "a join") > PG_INT32_MAX))
-		arrangement_overflow();
-	return row->matches = (uint32) matches;
+static inline int64
+arranged_matches(const Held *row)
+{
+	return row->note >> 32;
 }
 
 #endif

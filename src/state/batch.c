@@ -29,3 +29,20 @@ batch_create_full(int ncolumns)
 {
 	return batch_create(ncolumns, bms_add_range(NULL, 0, ncolumns - 1));
 }
+
+/* Make "slice" stand for some of a batch's rows.  It must have its own arrays of columns. */
+void
+batch_slice(const Batch *batch, int ncolumns, int first, int count, Batch *slice)
+{
+	for (int i = 0; i < ncolumns; i++)
+	{
+		slice->values[i] = batch->values[i] != NULL ? batch->values[i] + first : NULL;
+		slice->nulls[i] = batch->values[i] != NULL ? batch->nulls[i] + first : NULL;
+	}
+	slice->nrows = count;
+	slice->weights = batch->weights + first;
+	slice->events = batch->events != NULL ? batch->events + first : NULL;
+	slice->replaces = batch->replaces != NULL ? batch->replaces + first : NULL;
+	slice->section = batch->section;
+	slice->is_pane = batch->is_pane;
+}

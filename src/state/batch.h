@@ -27,6 +27,7 @@ typedef struct Batch
 
 extern Batch *batch_create(int ncolumns, const Bitmapset *columns);
 extern Batch *batch_create_full(int ncolumns);
+extern void batch_slice(const Batch *batch, int ncolumns, int first, int count, Batch *slice);
 
 /* Append a row to a batch that has every column.  The values are not copied. */
 static inline void

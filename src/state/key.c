@@ -99,6 +99,29 @@ key_columns(TupleDesc columns, KeyMatch match)
 	return keys;
 }
 
+/* Have an operator and a hash function decide when two values are the same key. */
+void
+key_use_operator(KeyColumn *key, Oid equal, Oid hash, Oid collation)
+{
+	*key = (KeyColumn){.typlen = key->typlen,
+					   .typbyval = key->typbyval,
+					   .collation = collation,
+					   .equal = look_up(get_opcode(equal)),
+					   .hash = look_up(hash)};
+}
+
+/* A descriptor with a further, last column */
+TupleDesc
+key_add_column(TupleDesc columns, const char *name, Oid type)
+{
+	TupleDesc result = CreateTemplateTupleDesc(columns->natts + 1);
+
+	for (AttrNumber attnum = 1; attnum <= columns->natts; attnum++)
+		TupleDescCopyEntry(result, attnum, columns, attnum);
+	TupleDescInitEntry(result, (AttrNumber) result->natts, name, type, -1, 0);
+	return result;
+}
+
 /* A descriptor of some of the columns, which are numbered from 0 */
 TupleDesc
 key_select_columns(TupleDesc columns, const Bitmapset *selected)
@@ -148,7 +171,8 @@ key_equal_general(const KeyColumn *key, Datum a, Datum b)
 	}
 	if (key->equal == NULL)
 		return datum_image_eq(a, b, key->typbyval, key->typlen);
-	return DatumGetBool(FunctionCall2Coll(key->equal, key->collation, a, b));
+	return DatumGetBool(
+		FunctionCall2Coll(key->equal, key->collation, key->swapped ? b : a, key->swapped ? a : b));
 }
 
 /* A copy that depends on nothing else: no TOAST table, no expanded object. */

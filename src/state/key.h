@@ -1,6 +1,8 @@
 /*
  * key.h
  *	  Hashing and comparing the keys of state entries.
+ *
+ * Hashes are stored, so the way of hashing may not change.
  */
 #ifndef STREAM_STATE_KEY_H
 #define STREAM_STATE_KEY_H
@@ -29,11 +31,14 @@ typedef struct KeyColumn
 	struct ValueCodec *codec; /* if set, the bytes to compare are the stored form */
 	FmgrInfo *equal;		  /* NULL: compare bytes */
 	FmgrInfo *hash;			  /* NULL with an "equal": all values hash alike */
+	bool swapped;			  /* "equal" takes the value that is looked for first */
 } KeyColumn;
 
 extern bool key_equality_is_identity(Oid type, Oid collation);
 extern KeyColumn *key_columns(TupleDesc columns, KeyMatch match);
 extern TupleDesc key_select_columns(TupleDesc columns, const Bitmapset *selected);
+extern TupleDesc key_add_column(TupleDesc columns, const char *name, Oid type);
+extern void key_use_operator(KeyColumn *key, Oid equal, Oid hash, Oid collation);
 extern uint32 key_hash_general(const KeyColumn *key, Datum value);
 extern bool key_equal_general(const KeyColumn *key, Datum a, Datum b);
 extern Datum key_copy(const KeyColumn *key, Datum value, MemoryContext context);

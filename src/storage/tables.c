@@ -36,8 +36,8 @@
 #define WRITE_BEHIND_BYTES (1024 * 1024)
 
 static const char *const table_names[NUM_TABLES] = {
-	"era",		   "registry", "input",	  "log",	"head",	   "cut",	   "state",	   "progress",
-	"replacement", "reject",   "trigger", "firing", "chained", "consumer", "signature"};
+	"era",		   "registry", "input",	  "log",	"head",	   "cut",	   "state",		"progress",
+	"replacement", "reject",   "trigger", "firing", "chained", "consumer", "signature", "chunk"};
 
 /* Looked up once, and again after any of the relations changes. */
 static struct
@@ -191,13 +191,14 @@ tables_begin_era(int64 era)
 	CommandCounterIncrement();
 }
 
-/* Insert a row as if the given command had. */
-void
+/* Insert a row as if the given command had, and say where it is. */
+ItemPointerData
 tables_insert_as(TableId id, Datum *values, bool *nulls, CommandId command)
 {
 	Relation table = tables_open(id, RowExclusiveLock);
 	HeapTuple tuple = heap_form_tuple(RelationGetDescr(table), values, nulls);
 	List *indexes = RelationGetIndexList(table);
+	ItemPointerData place;
 	ListCell *cell;
 
 	CHECK_FOR_INTERRUPTS();
@@ -232,9 +233,11 @@ tables_insert_as(TableId id, Datum *values, bool *nulls, CommandId command)
 		index_close(index, NoLock);
 	}
 	list_free(indexes);
+	place = tuple->t_self;
 	heap_freetuple(tuple);
 	table_close(table, NoLock);
 	tables_write_behind();
+	return place;
 }
 
 /*
@@ -252,10 +255,10 @@ tables_write_behind(void)
 	XLogSetAsyncXactLSN(XactLastRecEnd);
 }
 
-void
+ItemPointerData
 tables_insert(TableId id, Datum *values, bool *nulls)
 {
-	tables_insert_as(id, values, nulls, GetCurrentCommandId(true));
+	return tables_insert_as(id, values, nulls, GetCurrentCommandId(true));
 }
 
 /* Delete the rows that tables_scan_seek would find, our own new ones included. */

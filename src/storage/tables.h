@@ -28,6 +28,7 @@ typedef enum TableId
 	TABLE_CHAINED,
 	TABLE_CONSUMER,
 	TABLE_SIGNATURE, /* the first that version 0.1 lacks */
+	TABLE_CHUNK,
 	NUM_TABLES
 } TableId;
 
@@ -45,7 +46,8 @@ enum { PROGRESS_VIEW, PROGRESS_STEP, PROGRESS_FILLED, PROGRESS_POSITION, PROGRES
 	   PROGRESS_BEGUN, PROGRESS_HORIZONS, PROGRESS_DUE, PROGRESS_WANTED, PROGRESS_MARKS,
 	   PROGRESS_SEQUENCE, PROGRESS_REJECTS, PROGRESS_LATE, PROGRESS_FAILED, PROGRESS_STATE_BYTES,
 	   PROGRESS_COUNTERS, PROGRESS_BEHIND, PROGRESS_STOPPED_AT_RESUME, PROGRESS_WAITING_FOR,
-	   PROGRESS_LAST_ERROR, PROGRESS_COLUMNS };
+	   PROGRESS_LAST_ERROR, PROGRESS_MANIFEST,
+	   PROGRESS_TAIL, PROGRESS_REPAIR, PROGRESS_COLUMNS };
 enum { REPLACEMENT_VIEW, REPLACEMENT_TRANSFER, REPLACEMENT_SEALED, REPLACEMENT_MIXED,
 	   REPLACEMENT_OLD_COLUMNS, REPLACEMENT_STALE_FROM, REPLACEMENT_POSITION, REPLACEMENT_AT_MARK,
 	   REPLACEMENT_KEPT_THROUGH, REPLACEMENT_BOUND_COLUMN, REPLACEMENT_BOUND_LIMIT,
@@ -61,6 +63,7 @@ enum { CONSUMER_SOURCE, CONSUMER_KEY, CONSUMER_STEP, CONSUMER_NAME, CONSUMER_OWN
 	   CONSUMER_MOVED_AT = CONSUMER_PLACE + 4, CONSUMER_COLUMNS };
 enum { SIGNATURE_VIEW, SIGNATURE_NODE, SIGNATURE_STATE, SIGNATURE_REPLAYED, SIGNATURE_LAYOUT,
 	   SIGNATURE_COLUMNS };
+enum { CHUNK_VIEW, CHUNK_RUN, CHUNK_POSITION, CHUNK_DATA, CHUNK_COLUMNS };
 /* clang-format on */
 
 #define UPDATE_COMMAND "ALTER EXTENSION stream UPDATE"
@@ -97,8 +100,8 @@ extern int64 tables_era(void);
 extern void tables_begin_era(int64 era);
 extern Relation tables_open(TableId id, LOCKMODE mode);
 extern void tables_write_behind(void);
-extern void tables_insert(TableId id, Datum *values, bool *nulls);
-extern void tables_insert_as(TableId id, Datum *values, bool *nulls, CommandId command);
+extern ItemPointerData tables_insert(TableId id, Datum *values, bool *nulls);
+extern ItemPointerData tables_insert_as(TableId id, Datum *values, bool *nulls, CommandId command);
 extern void tables_delete(TableId id, int nkeys, const int64 *keys, StrategyNumber last);
 
 extern Snapshot tables_snapshot_now(Relation table);

@@ -11,10 +11,32 @@
 #include "utils/snapmgr.h"
 
 #include "storage/replacement.h"
+#include "storage/tables.h"
 #include "view/progress.h"
 #include "view/signature.h"
 
 #define OTHER_PLAN "version 0.1 made it for another plan"
+
+/* The ids under which a view has rows in stream_catalog.state */
+static List *
+stored_states(int64 view)
+{
+	List *states = NIL;
+	TableScan scan;
+
+	tables_scan_begin(&scan, TABLE_STATE, SnapshotSelf);
+	for (int next = 0;; next = llast_int(states) + 1)
+	{
+		tables_scan_seek(&scan, 2, (int64[]){view, (int64) next * PARTS_PER_STATE},
+						 BTGreaterEqualStrategyNumber, ForwardScanDirection);
+		if (!tables_scan_next(&scan))
+			break;
+		states =
+			lappend_int(states, (int) (tables_scan_int(&scan, STATE_OPERATOR) / PARTS_PER_STATE));
+	}
+	tables_scan_end(&scan);
+	return states;
+}
 
 /*
  * Has an aggregate over panes had rows, and yet stored nothing?  Then the old plan may have
@@ -35,7 +57,7 @@ format1_match(int64 view, const ViewPlan *plan, List *signature)
 	Replacement replacement = replacement_read(view, SnapshotSelf);
 	bool is_replaced = replacement.method == REPLACE_CARRY;
 	int stale_from = is_replaced ? replacement.stale_from : NO_STALE_STATE;
-	List *stored = signature_stored_states(view);
+	List *stored = stored_states(view);
 	Progress progress = {CurrentMemoryContext};
 	List *claimed = NIL;
 	ListCell *cell;

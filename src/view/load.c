@@ -20,6 +20,7 @@
 #include "plan/layout.h"
 #include "view/replace.h"
 #include "view/signature.h"
+#include "view/stored.h"
 #include "view/turn.h"
 
 /* The operator of one of the plan's windows, counted from 0 */
@@ -77,7 +78,6 @@ find_states(View *view)
 				errmsg("continuous view \"%s\" has to be rebuilt for a new plan",
 					   get_rel_name(view->entry.relation)));
 	signature_record(view->entry.id, signature);
-	signature_remove_other_states(view->entry.id, signature);
 	return signature_states(plan, signature);
 }
 
@@ -134,11 +134,10 @@ build(View *view, OutputLog *output_log)
 	MemoryContext context =
 		AllocSetContextCreate(TopMemoryContext, "stream view", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
-	Dataflow *dataflow = view->loaded.dataflow = palloc0(sizeof(Dataflow));
+	Dataflow *dataflow = view->loaded.dataflow = dataflow_create();
 	const ViewDef *definition;
 	List *dependencies;
 
-	dataflow->context = context;
 	dataflow->view = view->entry.id;
 	dataflow->owner = view;
 	dataflow->tally = &view->progress.tally;
@@ -159,6 +158,7 @@ build(View *view, OutputLog *output_log)
 		view->loaded.row_types = dependencies_row_types(dependencies);
 	lock_row_types(view);
 	dataflow->states = find_states(view);
+	view_open_store(view);
 	create_operators(view);
 	MemoryContextSwitchTo(caller);
 	view_leave(view);
@@ -256,7 +256,7 @@ view_load(View *view)
 	if (fresh)
 	{
 		view_replace_begin(view);
-		driver_replay(loaded->driver);
+		view_restore(view);
 
 		/* Otherwise the new definition has yet to reach the old one's place: see view_fill. */
 		if (view->progress.filled)

@@ -12,6 +12,7 @@
 #include "mb/pg_wchar.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/rel.h"
 #include "utils/timestamp.h"
 
 #include "storage/tables.h"
@@ -95,6 +96,15 @@ read_row(const TableScan *scan, Progress *progress)
 	progress->stopped_at_resume = DatumGetInt32(scan->values[PROGRESS_STOPPED_AT_RESUME]);
 	read_text(scan, PROGRESS_WAITING_FOR, progress->waiting_for);
 	read_text(scan, PROGRESS_LAST_ERROR, progress->last_error);
+
+	/* The status functions read this table before ALTER EXTENSION has added the last columns. */
+	progress->unconverted = RelationGetNumberOfAttributes(scan->table) < PROGRESS_COLUMNS ||
+							scan->nulls[PROGRESS_MANIFEST];
+	if (progress->unconverted)
+		return;
+	progress->store = (StoreMark){tables_scan_int(scan, PROGRESS_MANIFEST),
+								  DatumGetInt32(scan->values[PROGRESS_TAIL])};
+	progress->repair = DatumGetBool(scan->values[PROGRESS_REPAIR]);
 }
 
 /* A view that has recorded nothing is at the beginning. */
@@ -140,10 +150,14 @@ progress_write(int64 view, Progress *progress)
 		[PROGRESS_BEHIND] = BoolGetDatum(progress->behind),
 		[PROGRESS_STOPPED_AT_RESUME] = Int32GetDatum(progress->stopped_at_resume),
 		[PROGRESS_WAITING_FOR] = CStringGetTextDatum(progress->waiting_for),
-		[PROGRESS_LAST_ERROR] = CStringGetTextDatum(progress->last_error)};
+		[PROGRESS_LAST_ERROR] = CStringGetTextDatum(progress->last_error),
+		[PROGRESS_MANIFEST] = Int64GetDatum(progress->store.manifest),
+		[PROGRESS_TAIL] = Int32GetDatum(progress->store.tail),
+		[PROGRESS_REPAIR] = BoolGetDatum(progress->repair)};
 	bool nulls[PROGRESS_COLUMNS] = {[PROGRESS_STOPPED_AT_RESUME] = !progress->stopped,
 									[PROGRESS_WAITING_FOR] = progress->waiting_for[0] == '\0',
-									[PROGRESS_LAST_ERROR] = progress->last_error[0] == '\0'};
+									[PROGRESS_LAST_ERROR] = progress->last_error[0] == '\0',
+									[PROGRESS_MANIFEST] = progress->unconverted};
 
 	tables_delete(TABLE_PROGRESS, 2, (int64[]){view, progress->step++}, BTEqualStrategyNumber);
 	tables_insert(TABLE_PROGRESS, values, nulls);

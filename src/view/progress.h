@@ -31,6 +31,9 @@ typedef struct Progress
 	Tally tally;
 	int64 state_bytes;
 	Numbers counters; /* for each operator, its rows out and its bytes */
+	StoreMark store;
+	bool unconverted; /* its state is as version 0.1 stored it */
+	bool repair;	  /* its state or its table was found wrong, so the next load replays it */
 
 	bool behind; /* it commits apart from the other views of its pipeline */
 	bool stopped;

@@ -190,6 +190,9 @@ view_replace_record(Redefinition *change)
 
 	hold_events(change->after);
 	change->misfit = match_signature(change, standing) != NULL;
+
+	/* This is the way out for a view whose stored state is damaged. */
+	change->misfit |= standing->progress.repair && change->force;
 	closed = history_closed_through(change, standing);
 	lost = history_lost_stream(change, standing, closed);
 	can_carry = change->change != QUERY_DIFFERS && !change->misfit &&

@@ -20,6 +20,7 @@
 #include "plan/compare.h"
 #include "plan/layout.h"
 #include "plan/nodetype.h"
+#include "plan/replay.h"
 #include "storage/tables.h"
 #include "view/signature.h"
 
@@ -46,9 +47,9 @@ signature_of_plan(const ViewPlan *plan)
 		bool stores = node_has_state(node);
 
 		if (layout != NULL)
-			signature = add_node(signature,
-								 (SignedNode){node->number, stores ? NEW_STATE : 0,
-											  stores && node_can_start_empty(plan, node), layout});
+			signature =
+				add_node(signature, (SignedNode){node->number, stores ? NEW_STATE : 0,
+												 stores && replay_restores(plan, node), layout});
 	}
 	return signature;
 }
@@ -142,27 +143,6 @@ signature_inherit(List *signature, List *older, int stale_from)
 		}
 }
 
-/* The ids under which a view has rows in stream_catalog.state */
-List *
-signature_stored_states(int64 view)
-{
-	List *states = NIL;
-	TableScan scan;
-
-	tables_scan_begin(&scan, TABLE_STATE, SnapshotSelf);
-	for (int next = 0;; next = llast_int(states) + 1)
-	{
-		tables_scan_seek(&scan, 2, (int64[]){view, (int64) next * PARTS_PER_STATE},
-						 BTGreaterEqualStrategyNumber, ForwardScanDirection);
-		if (!tables_scan_next(&scan))
-			break;
-		states =
-			lappend_int(states, (int) (tables_scan_int(&scan, STATE_OPERATOR) / PARTS_PER_STATE));
-	}
-	tables_scan_end(&scan);
-	return states;
-}
-
 static List *
 named_states(List *signature)
 {
@@ -174,34 +154,31 @@ named_states(List *signature)
 	return states;
 }
 
-static bool
-is_recorded(int64 view, List *signature)
-{
-	List *recorded = read_signature(view);
-
-	return equal(named_states(recorded), named_states(signature)) &&
-		   pair_off(recorded, signature) == NULL;
-}
-
-/* Give the new states ids under which nothing is stored, and make this the view's signature. */
+/*
+ * Give the new states ids, and make this the view's signature.  No id is used twice, since the
+ * store may still have its parts.  So the row of the output, the last node, keeps the greatest
+ * id so far in place of its own, which is 0.
+ */
 void
 signature_record(int64 view, List *signature)
 {
-	List *taken;
-	int unused = 0;
+	List *recorded = read_signature(view);
+	int greatest =
+		recorded != NIL ? ((const SignedNode *) llast(recorded))->state : LAST_FORMAT1_STATE;
 	ListCell *cell;
 
-	if (is_recorded(view, signature))
+	if (equal(named_states(recorded), named_states(signature)) &&
+		pair_off(recorded, signature) == NULL)
 		return;
-	taken = list_concat(signature_stored_states(view), named_states(signature));
 	tables_delete(TABLE_SIGNATURE, 1, &view, BTEqualStrategyNumber);
 	foreach(cell, signature)
 	{
 		SignedNode *node = lfirst(cell);
 
-		while (node->state == NEW_STATE)
-			if (!list_member_int(taken, ++unused))
-				node->state = unused;
+		if (node->state == NEW_STATE)
+			node->state = ++greatest;
+		else if (node == llast(signature))
+			node->state = greatest;
 		tables_insert(TABLE_SIGNATURE,
 					  (Datum[]){Int64GetDatum(view), Int64GetDatum(node->node),
 								Int32GetDatum(node->state), BoolGetDatum(node->replayed),
@@ -209,27 +186,6 @@ signature_record(int64 view, List *signature)
 					  (bool[SIGNATURE_COLUMNS]){0});
 	}
 	CommandCounterIncrement();
-}
-
-/* Only the worker does this, so that the rows of stream_catalog.state have one writer. */
-void
-signature_remove_other_states(int64 view, List *signature)
-{
-	ListCell *cell;
-
-	foreach(cell, list_difference_int(signature_stored_states(view), named_states(signature)))
-	{
-		int64 first = (int64) lfirst_int(cell) * PARTS_PER_STATE;
-		TableScan scan;
-
-		tables_scan_begin(&scan, TABLE_STATE, SnapshotSelf);
-		tables_scan_seek(&scan, 2, (int64[]){view, first}, BTGreaterEqualStrategyNumber,
-						 ForwardScanDirection);
-		while (tables_scan_next(&scan) &&
-			   tables_scan_int(&scan, STATE_OPERATOR) < first + PARTS_PER_STATE)
-			tables_scan_delete(&scan);
-		tables_scan_end(&scan);
-	}
 }
 
 /* The id of each node's state, by number, from a signature that has been recorded */

@@ -7,6 +7,9 @@
 
 #include "plan/plan.h"
 
+/* Version 0.1 named a state by its node's number, from 1.  Later ids are above all those. */
+#define LAST_FORMAT1_STATE MAX_PLAN_NODES
+
 /* A node that has a layout: see plan/layout.c */
 typedef struct SignedNode
 {
@@ -21,9 +24,7 @@ extern List *signature_of_plan(const ViewPlan *plan);
 extern const char *signature_match(int64 view, const ViewPlan *plan, List *signature);
 extern void signature_inherit(List *signature, List *older, int stale_from);
 extern void signature_record(int64 view, List *signature);
-extern void signature_remove_other_states(int64 view, List *signature);
 extern int *signature_states(const ViewPlan *plan, List *signature);
-extern List *signature_stored_states(int64 view);
 
 /* format1.c */
 extern const char *format1_match(int64 view, const ViewPlan *plan, List *signature);

@@ -9,11 +9,17 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
+#include "utils/timestamp.h"
 
 #include "log/trim.h"
 #include "output/output.h"
+#include "state/cache.h"
 #include "view/replace.h"
+#include "view/stored.h"
 #include "view/turn.h"
+
+/* A quiet view gets a step after this long, if its store has runs to merge or to delete. */
+#define CHORE_DELAY (100 * 1000)
 
 const TurnMethods plain_turn = {.take = view_take_slice};
 
@@ -113,6 +119,14 @@ view_publish_output(View *view)
 	UpdateActiveSnapshotCommandId();
 }
 
+/* Other views' turns follow this one's, so leave them room in the cache. */
+void
+view_yield(View *view)
+{
+	Assert(view_is_entered(view));
+	cache_yield(view->loaded.dataflow->attached);
+}
+
 /* This compares with the counters of the last step, so it must precede record_progress. */
 static void
 notify_of_output(const View *view)
@@ -144,6 +158,8 @@ record_progress(View *view)
 	progress->wanted = driver_wanted(view->loaded.driver);
 	progress->due = driver_due(view->loaded.driver);
 	progress->due = Min(progress->due, view->loaded.expiry);
+	if (store_has_chores(dataflow->host.store))
+		progress->due = Min(progress->due, GetCurrentTimestamp() + CHORE_DELAY);
 	for (int i = 0; i < nwindows; i++)
 		window_save_marks(view_window(view, i), marks + i * WINDOW_MARKS);
 	foreach(cell, view->sources)
@@ -177,7 +193,7 @@ view_finish_step(View *view)
 	/* view_publish_output has settled any other view after each turn. */
 	if (view->loaded.dataflow->output_log == NULL)
 		settle(view);
-	dataflow_save(view->loaded.dataflow);
+	view_save(view);
 	notify_of_output(view);
 	record_progress(view);
 	view_leave(view);

@@ -48,6 +48,7 @@ extern void view_withdraw(View *view);
 extern void view_fill(View *view, TimestampTz until);
 extern void view_take_slice(View *view, TimestampTz until);
 extern void view_publish_output(View *view);
+extern void view_yield(View *view);
 extern void view_finish_step(View *view);
 
 static inline bool

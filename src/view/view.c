@@ -10,6 +10,7 @@
 #include "utils/snapmgr.h"
 
 #include "catalog/dependencies.h"
+#include "state/cache.h"
 #include "storage/inputs.h"
 #include "support/role.h"
 #include "view/quarantine.h"
@@ -151,12 +152,16 @@ view_enter_unloaded(View *view, const ViewDef *definition)
 	view_running = view;
 	quarantine_watch(view->entry.id);
 	outside = role_enter(definition->owner, definition->settings);
+	cache_leave();
+	if (view->loaded.dataflow != NULL)
+		cache_enter(&view->loaded.dataflow->host);
 }
 
 void
 view_leave(View *view)
 {
 	Assert(view_is_entered(view));
+	cache_leave();
 	role_leave(outside);
 	quarantine_watch(0);
 	view_running = NULL;

@@ -3,8 +3,7 @@
  *	  GROUP BY.
  *
  * Input changes the groups, and a flush replaces the output row of each group
- * that changed.  Over a window that retracts, the groups are rebuilt from the
- * window when the view is loaded; otherwise they are durable.
+ * that changed.
  *
  * Over a HOP there is a table of groups for each window.  With panes, events
  * since the last window boundary are aggregated once, in the open pane, and a
@@ -24,9 +23,6 @@
 #include "expr/attempt.h"
 #include "operator/group/panes.h"
 #include "plan/boundary.h"
-
-/* Each group may emit two rows. */
-#define GROUPS_PER_BATCH (BATCH_ROWS / 2)
 
 /* What is to become of a group's output */
 typedef enum Outcome
@@ -53,19 +49,13 @@ typedef struct Aggregate
 	StateTable *table;
 	TimestampTz start; /* of its window */
 	StateTable *pane;  /* if it is part of that window */
-	StateEntry *entries[GROUPS_PER_BATCH];
-	Outcome outcomes[GROUPS_PER_BATCH];
+	StateEntry **entries;
+	Outcome outcomes[CURSOR_ENTRIES];
 	int ncolumns;
 	Datum *values;
 	bool *nulls;
 	Batch *output;
 } Aggregate;
-
-static StateTable *
-open_pane(const Aggregate *self)
-{
-	return self->panes != NULL ? state_oldest_table(self->panes, TIME_MAX) : NULL;
-}
 
 static Group *
 group_of(const Aggregate *self, const StateEntry *entry)
@@ -119,11 +109,14 @@ compute_row(void *arg, int index)
 		nulls[self->ncolumns - 2] = nulls[self->ncolumns - 1] = false;
 	}
 
+	self->outcomes[index] = OUTCOME_SAME;
+	if (group_of(self, entry)->emitted == EMITTED_UNKNOWN)
+		return;
 	group = whole_group(self, entry);
 	self->outcomes[index] = OUTCOME_EMPTY;
 	if (group->rows == 0 && !is_permanent(self, entry))
 		return;
-	group_compute(self->shape, group, self->table->context, values + nkeys, nulls + nkeys);
+	group_compute(self->shape, group, values + nkeys, nulls + nkeys);
 
 	group = group_of(self, entry);
 	self->outcomes[index] =
@@ -190,59 +183,52 @@ note_outcome(Aggregate *self, int index)
 						   self->table->context);
 }
 
-static void
-emit_entries(Aggregate *self, int count)
+/* The table of the open pane, if that is part of the window of the groups in hand */
+static StateTable *
+pane_in_window(const Aggregate *self)
 {
-	attempt_rows_if(self->shape->result_can_fail, count, compute_row, group_failed, self);
+	TimestampTz end;
 
-	for (int i = 0; i < count; i++)
+	if (self->panes == NULL || !state_first_section(self->panes, self->start + 1, &end) ||
+		end > self->table->section)
+		return NULL;
+	return state_table(self->panes, end, true);
+}
+
+static void
+emit_entries(Aggregate *self, StateCursor *cursor)
+{
+	self->table = cursor->table;
+	self->entries = cursor->entries;
+	if ((self->output->section = self->table->section) != NO_SECTION)
+		self->start = hop_start(self->window, self->table->section);
+	self->pane = pane_in_window(self);
+	attempt_rows_if(self->shape->result_can_fail, cursor->count, compute_row, group_failed, self);
+	for (int i = 0; i < cursor->count; i++)
 		if (self->outcomes[i] != OUTCOME_SAME)
 			add_rows(self, i);
 	operator_emit_rest(&self->base, self->output);
-
-	for (int i = 0; i < count && !self->final; i++)
+	for (int i = 0; i < cursor->count && !self->final; i++)
+	{
+		group_of(self, self->entries[i])->stale = false;
 		if (self->outcomes[i] != OUTCOME_SAME)
 			note_outcome(self, i);
-	MemoryContextReset(self->base.scratch);
+	}
 }
 
-/* Emit the groups that have changed, or for a final result all of them. */
+/* Emit the changed groups of the sections up to a time, or for a final result all of them. */
 static void
-emit_table(Aggregate *self, StateTable *table)
+emit_groups(Aggregate *self, TimestampTz through)
 {
-	StateTable *pane = open_pane(self);
-	StateScan scan = {table};
-	int64 next = 0;
-	int count = 0;
+	StateCursor cursor;
 
-	self->table = table;
-	if (table->section != NO_SECTION)
-		self->start = hop_start(self->window, table->section);
-	self->pane = pane != NULL && pane->section > self->start && pane->section <= table->section
-					 ? pane
-					 : NULL;
-	self->output->section = table->section;
-	if (!self->final && !viewdef_appends(self->base.dataflow->plan->view))
-		state_order_changes(table);
-
-	for (;;)
-	{
-		StateEntry *entry = self->final					  ? state_scan_next(&scan)
-							: next < table->changed.count ? table->changed.items[next++]
-														  : NULL;
-
-		if (entry == NULL)
-			break;
-		if (entry->flags & ENTRY_LIVE)
-			self->entries[count++] = entry;
-		if (count == GROUPS_PER_BATCH)
-		{
-			emit_entries(self, count);
-			count = 0;
-		}
-	}
-	emit_entries(self, count);
-	state_clear_changes(table);
+	if (self->final)
+		state_open_scan(&cursor, self->groups, TIME_MIN, through);
+	else
+		state_open_changes(&cursor, self->groups, through);
+	cursor.in_place_order = !viewdef_appends(self->base.dataflow->plan->view);
+	while (operator_next(&self->base, &cursor))
+		emit_entries(self, &cursor);
 }
 
 static Group *
@@ -255,9 +241,9 @@ static void
 merge_part(void *arg, int index)
 {
 	Aggregate *self = arg;
+	Group *group = touch_in_window(self, self->entries[index]);
 
-	group_merge(self->shape, touch_in_window(self, self->entries[index]),
-				group_of(self, self->entries[index]), self->table->context);
+	group_merge(self->shape, group, group_of(self, self->entries[index]), self->table->context);
 }
 
 static void
@@ -266,40 +252,29 @@ merge_failed(void *arg, int index, const ErrorData *error)
 	touch_in_window(arg, ((Aggregate *) arg)->entries[index])->lost = true;
 }
 
+/* In each of a pane's windows: merge a cursor's groups in, or only touch them. */
 static void
-merge_pane(Aggregate *self, const StateTable *pane)
-{
-	StateScan scan = {pane};
-	int count;
-
-	do
-	{
-		for (count = 0;
-			 count < GROUPS_PER_BATCH && (self->entries[count] = state_scan_next(&scan)) != NULL;)
-			count++;
-		attempt_rows_if(self->shape->add_can_fail, count, merge_part, merge_failed, self);
-		MemoryContextReset(self->base.scratch);
-	} while (count > 0);
-}
-
-/* In each of a pane's windows: merge it in, or only touch its changed groups. */
-static void
-spread_pane(Aggregate *self, StateTable *pane, bool closing)
+spread_pane(Aggregate *self, StateCursor *cursor, bool closing)
 {
 	const WindowNode *hop = self->window;
-	TimestampTz last = hop_last_end(hop, pane->section - 1);
 
-	for (TimestampTz end = hop_first_end(hop, pane->section - 1); end <= last;
-		 end = hop_first_end(hop, end))
+	while (operator_next(&self->base, cursor))
 	{
-		self->table = state_table(self->groups, end, true);
-		if (closing)
-			merge_pane(self, pane);
-		for (int64 i = 0; !closing && i < pane->changed.count; i++)
-			touch_in_window(self, pane->changed.items[i]);
-		MemoryContextReset(self->base.scratch);
+		TimestampTz time = cursor->table->section - 1;
+		TimestampTz last = hop_last_end(hop, time);
+
+		self->entries = cursor->entries;
+		for (TimestampTz end = hop_first_end(hop, time); end <= last; end = hop_first_end(hop, end))
+		{
+			self->table = state_table(self->groups, end, true);
+			if (closing)
+				attempt_rows_if(self->shape->add_can_fail, cursor->count, merge_part, merge_failed,
+								self);
+			for (int i = 0; !closing && i < cursor->count; i++)
+				touch_in_window(self, self->entries[i]);
+			MemoryContextReset(self->base.scratch);
+		}
 	}
-	state_clear_changes(pane);
 }
 
 static void
@@ -322,12 +297,15 @@ create_permanent(Aggregate *self)
 
 	foreach(group, self->plan->permanent)
 	{
+		StateTable *table = state_table(self->groups, NO_SECTION, true);
+
 		foreach(key, (List *) lfirst(group))
 		{
 			self->values[foreach_current_index(key)] = lfirst_node(Const, key)->constvalue;
 			self->nulls[foreach_current_index(key)] = lfirst_node(Const, key)->constisnull;
 		}
-		state_touch_row(state_table(self->groups, NO_SECTION, true), self->values, self->nulls);
+		if (state_find(table, self->values, self->nulls) == NULL)
+			state_touch_row(table, self->values, self->nulls);
 	}
 }
 
@@ -335,41 +313,64 @@ static void
 aggregate_flush(Operator *base)
 {
 	Aggregate *self = (Aggregate *) base;
-	StateTable *pane = open_pane(self);
+	StateCursor cursor;
 
 	if (self->final)
 		return;
 	if (!self->flushed)
 		create_permanent(self);
 	self->flushed = true;
-	if (pane != NULL && pane->changed.count > 0)
-		spread_pane(self, pane, false);
-	while (self->groups->changed_tables != NIL)
-		emit_table(self, linitial(self->groups->changed_tables));
+	if (self->panes != NULL && state_has_changes(self->panes))
+	{
+		state_open_changes(&cursor, self->panes, NO_SECTION);
+		spread_pane(self, &cursor, false);
+	}
+	if (state_has_changes(self->groups))
+		emit_groups(self, NO_SECTION);
 }
 
 static void
 aggregate_advance(Operator *base, TimestampTz clock)
 {
 	Aggregate *self = (Aggregate *) base;
-	StateTable *table = open_pane(self);
+	TimestampTz expired = dataflow_expired(base->dataflow, clock);
+	StateCursor cursor;
 
-	if (table != NULL && table->section <= clock)
+	if (!base->node->sectioned)
+		return;
+	if (self->panes != NULL)
 	{
-		spread_pane(self, table, true);
+		state_open_scan(&cursor, self->panes, TIME_MIN, clock);
+		spread_pane(self, &cursor, true);
 		state_drop_tables(self->panes, clock);
 	}
-	while ((table = state_oldest_table(self->groups, dataflow_expired(base->dataflow, clock))) !=
-		   NULL)
-	{
-		emit_table(self, table);
-		state_drop_tables(self->groups, table->section);
-	}
-	group_expire(self->shape, dataflow_expired(base->dataflow, clock));
+	emit_groups(self, expired);
+	state_drop_tables(self->groups, expired);
+	group_expire(self->shape, expired);
 }
 
-static const OperatorMethods aggregate_methods = {
-	.push = aggregate_push, .flush = aggregate_flush, .advance = aggregate_advance};
+/* Have the next flush emit every group as if it were new. */
+static void
+aggregate_replay(Operator *base)
+{
+	Aggregate *self = (Aggregate *) base;
+	StateCursor cursor;
+
+	if (self->final)
+		return;
+	for (state_open_scan(&cursor, self->groups, TIME_MIN, NO_SECTION);
+		 operator_next(base, &cursor);)
+		for (int i = 0; i < cursor.count; i++)
+		{
+			state_touch_entry(cursor.table, cursor.entries[i]);
+			group_forget_results(self->shape, group_of(self, cursor.entries[i]));
+		}
+}
+
+static const OperatorMethods aggregate_methods = {.push = aggregate_push,
+												  .flush = aggregate_flush,
+												  .advance = aggregate_advance,
+												  .replay = aggregate_replay};
 
 static void
 sliding_push(Operator *base, const Batch *batch)
@@ -389,8 +390,18 @@ sliding_due(Operator *base)
 	return panes_due(((Aggregate *) base)->sliding);
 }
 
-static const OperatorMethods sliding_methods = {
-	.push = sliding_push, .flush = aggregate_flush, .tick = sliding_tick, .due = sliding_due};
+static const OperatorMethods sliding_methods = {.push = sliding_push,
+												.flush = aggregate_flush,
+												.tick = sliding_tick,
+												.due = sliding_due,
+												.replay = aggregate_replay};
+
+/* The Panes of an aggregate over a sliding window, or NULL */
+Panes *
+aggregate_panes(const Operator *base)
+{
+	return ((const Aggregate *) base)->sliding;
+}
 
 static bool
 is_sliding(const PlanNode *node)
@@ -401,12 +412,12 @@ is_sliding(const PlanNode *node)
 static State *
 create_groups(Aggregate *self, int part)
 {
-	TupleDesc keys = node_partition_columns(self->base.node);
-	State *state = state_create(keys, MATCH_EQUAL, self->shape->size, &group_methods, self->shape,
-								!self->final);
+	State *state = state_create(node_partition_columns(self->base.node), MATCH_EQUAL,
+								self->shape->size, &group_methods, self->shape, !self->final);
 
-	if (self->base.node->input->retraction == RETRACT_NEVER && !is_sliding(self->base.node))
-		operator_make_durable(&self->base, state, part);
+	/* A final window is read whole when its grace ends. */
+	state->keeps_past_sections = self->final;
+	operator_keep(&self->base, state, part, 0);
 	return state;
 }
 
@@ -421,15 +432,16 @@ aggregate_create(Dataflow *dataflow, const PlanNode *node)
 	self->window = node->window;
 	self->shape = group_shape(&self->base);
 	self->final = node->retraction == RETRACT_NEVER;
-	self->groups = create_groups(self, PART_GROUPS);
 	if (is_sliding(node))
-		self->sliding = panes_create(self->shape, self->groups);
-	else if (self->plan->panes)
+		self->sliding = panes_create(self->shape);
+	self->groups =
+		is_sliding(node) ? panes_groups(self->sliding) : create_groups(self, PART_GROUPS);
+	if (self->plan->panes && !is_sliding(node))
 		self->panes = create_groups(self, PART_PANES);
 
 	self->ncolumns = node->columns->natts;
-	self->values = palloc0(GROUPS_PER_BATCH * self->ncolumns * sizeof(Datum));
-	self->nulls = palloc0(GROUPS_PER_BATCH * self->ncolumns * sizeof(bool));
+	self->values = palloc0(CURSOR_ENTRIES * self->ncolumns * sizeof(Datum));
+	self->nulls = palloc0(CURSOR_ENTRIES * self->ncolumns * sizeof(bool));
 	self->output = batch_create_full(self->ncolumns);
 	self->output->replaces = palloc(BATCH_ROWS * sizeof(bool));
 	return &self->base;

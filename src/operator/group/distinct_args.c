@@ -54,8 +54,8 @@ distinct_add_item(List *distincts, Operator *owner, int item)
 	distinct->items = list_make1_int(item);
 	distinct->state = state_create(key_select_columns(aggregate->node.input->columns, keys),
 								   MATCH_EQUAL, sizeof(int64), &state_count_methods, NULL, false);
-	if (only_grows(aggregate))
-		operator_make_durable(owner, distinct->state, PART_DISTINCT(item));
+	distinct->state->nshard_keys = aggregate->nkeys;
+	operator_keep(owner, distinct->state, PART_DISTINCT(item), 0);
 	return lappend(distincts, distinct);
 }
 

@@ -4,18 +4,23 @@
  */
 #include "postgres.h"
 
+#include "utils/datum.h"
+
 #include "dataflow/reject.h"
 #include "expr/attempt.h"
 #include "operator/group/distinct_args.h"
 #include "operator/group/group.h"
 #include "state/count.h"
 
+/* Larger results are computed again rather than stored. */
+#define MOST_STORED_BYTES 512
+
 /* A batch on its way into its groups */
 typedef struct Addition
 {
 	GroupShape *shape;
 	const Batch *batch;
-	MemoryContext context;
+	StateTable *table;
 	char *groups[BATCH_ROWS];
 	int32 weights[BATCH_ROWS];
 } Addition;
@@ -39,6 +44,8 @@ group_shape(Operator *aggregate)
 	shape->results = key_columns(plan->node.columns, MATCH_IDENTICAL) + plan->nkeys;
 	shape->accumulators = palloc0(count * sizeof(Accumulator));
 	shape->items = palloc(count * sizeof(AggregateItem *));
+	shape->codecs = palloc(count * sizeof(ValueCodec *));
+	shape->depends_on_others = plan->panes;
 	for (int i = 0; i < count; i++)
 	{
 		Accumulator *acc = &shape->accumulators[i];
@@ -53,6 +60,8 @@ group_shape(Operator *aggregate)
 		shape->size += MAXALIGN(acc->plan.kind->size);
 		shape->add_can_fail |= acc->plan.kind->stage != NULL;
 		shape->result_can_fail |= acc->plan.kind->result_can_fail;
+		shape->result_is_costly |= acc->plan.kind->result_is_costly;
+		shape->codecs[i] = value_codec(acc->plan.aggref->aggtype);
 	}
 	return shape;
 }
@@ -72,7 +81,7 @@ input_for(const Addition *addition, int index)
 		.values = item->first_argument >= 0 ? batch->values + item->first_argument : NULL,
 		.nulls = item->first_argument >= 0 ? batch->nulls + item->first_argument : NULL,
 		.filter = item->filter >= 0 ? batch->values[item->filter] : NULL,
-		.context = addition->context};
+		.table = addition->table};
 }
 
 /*
@@ -117,11 +126,16 @@ group_add(GroupShape *shape, StateTable *table, const Batch *batch, StateEntry *
 
 	addition.shape = shape;
 	addition.batch = batch;
-	addition.context = table->context;
+	addition.table = table;
 	state_touch(table, batch->values, batch->nulls, batch->nrows, entries);
 	for (int row = 0; row < batch->nrows; row++)
 	{
-		addition.groups[row] = state_payload(table->state, entries[row]);
+		Group *group = state_payload(table->state, entries[row]);
+
+		if (unlikely(group->emitted == EMITTED_UNKNOWN))
+			group_restore(shape, group, table->context);
+		group->stale = true;
+		addition.groups[row] = (char *) group;
 		addition.weights[row] = batch->weights[row];
 	}
 
@@ -168,9 +182,26 @@ group_merge(GroupShape *shape, Group *group, const Group *later, MemoryContext c
 {
 	group->rows += later->rows;
 	group->lost |= later->lost;
+	group->stale = true;
 	for (Accumulator *acc = shape->accumulators; acc < shape->accumulators + shape->count; acc++)
 		acc->plan.kind->merge(acc, (char *) group + acc->offset, (const char *) later + acc->offset,
 							  context);
+}
+
+/* As group_merge(), for two groups of one table, of which the later is then only released */
+void
+group_absorb(GroupShape *shape, Group *group, Group *later, StateTable *table)
+{
+	group->rows += later->rows;
+	group->lost |= later->lost;
+	group->stale = true;
+	for (Accumulator *acc = shape->accumulators; acc < shape->accumulators + shape->count; acc++)
+		if (acc->plan.kind->absorb != NULL)
+			acc->plan.kind->absorb(acc, (char *) group + acc->offset, (char *) later + acc->offset,
+								   table);
+		else
+			acc->plan.kind->merge(acc, (char *) group + acc->offset, (char *) later + acc->offset,
+								  table->context);
 }
 
 /* Two groups as a new one, in the current context */
@@ -186,7 +217,7 @@ group_combine(GroupShape *shape, const Group *earlier, const Group *later)
 
 /* May raise an error.  The results last until the group changes. */
 void
-group_compute(GroupShape *shape, Group *group, MemoryContext context, Datum *values, bool *nulls)
+group_compute(GroupShape *shape, Group *group, Datum *values, bool *nulls)
 {
 	if (group->lost)
 		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
@@ -195,7 +226,7 @@ group_compute(GroupShape *shape, Group *group, MemoryContext context, Datum *val
 	{
 		Accumulator *acc = &shape->accumulators[i];
 
-		values[i] = acc->plan.kind->result(acc, (char *) group + acc->offset, context, &nulls[i]);
+		values[i] = acc->plan.kind->result(acc, (char *) group + acc->offset, &nulls[i]);
 	}
 }
 
@@ -236,6 +267,22 @@ group_keep_results(const GroupShape *shape, Group *group, const Datum *values, c
 	group->emitted = EMITTED_ROW;
 }
 
+/*
+ * If a group's results were not stored, compute them from its accumulators, which are as they
+ * were when the results were emitted.  Call this before changing those or retracting the row.
+ */
+void
+group_restore(GroupShape *shape, Group *group, MemoryContext context)
+{
+	Datum *values;
+
+	if (group->emitted != EMITTED_UNKNOWN)
+		return;
+	values = palloc(shape->count * sizeof(Datum));
+	group_compute(shape, group, values, group->result_nulls);
+	group_keep_results(shape, group, values, group->result_nulls, context);
+}
+
 static void
 release_group(void *owner, void *payload)
 {
@@ -247,39 +294,69 @@ release_group(void *owner, void *payload)
 			acc->plan.kind->release(acc, (char *) payload + acc->offset);
 }
 
-static void
-encode_group(void *owner, const void *payload, StringInfo out)
+/* Can the results be left out of a group's record, and is that the cheaper way? */
+static bool
+is_worth_restoring(const GroupShape *shape, const Group *group)
 {
-	const GroupShape *shape = owner;
+	Size bytes = 0;
 
-	bytes_put_uint(out,
-				   (uint64) ((const Group *) payload)->rows << 1 | ((const Group *) payload)->lost);
-	bytes_put_uint(out, shape->count);
-	for (Accumulator *acc = shape->accumulators; acc < shape->accumulators + shape->count; acc++)
-	{
-		bytes_put_uint(out, acc->plan.kind->tag);
-		acc->plan.kind->encode(acc, (const char *) payload + acc->offset, out);
-	}
+	if (group->stale || shape->depends_on_others)
+		return false;
+	for (int i = 0; i < shape->count && shape->result_is_costly; i++)
+		if (!shape->results[i].typbyval && !group->result_nulls[i])
+			bytes += datumGetSize(group_results(shape, group)[i], false, shape->results[i].typlen);
+	return !shape->result_is_costly || bytes > MOST_STORED_BYTES;
 }
 
 static void
-decode_group(void *owner, void *payload, ByteReader *in, MemoryContext context)
+encode_group(void *owner, void *payload, StringInfo out)
 {
 	const GroupShape *shape = owner;
-	uint64 rows = bytes_get_uint(in);
+	const Group *group = payload;
+	Emitted emitted = group->emitted == EMITTED_ROW && is_worth_restoring(shape, group)
+						  ? EMITTED_UNKNOWN
+						  : group->emitted;
+
+	bytes_put_uint(out,
+				   ((uint64) group->rows << 2 | emitted) << 2 | group->stale << 1 | group->lost);
+	bytes_put_uint(out, shape->count);
+	for (int i = 0; i < shape->count; i++)
+	{
+		Accumulator *acc = &shape->accumulators[i];
+
+		acc->plan.kind->encode(acc, (char *) payload + acc->offset, out);
+		if (emitted == EMITTED_ROW)
+			*bytes_extend(out, 1) = (char) group->result_nulls[i];
+		if (emitted == EMITTED_ROW && !group->result_nulls[i])
+			value_encode(shape->codecs[i], group_results(shape, group)[i], out);
+	}
+}
+
+/* Aggregates that the view has gained since start empty.  A replay then computes their results. */
+static void
+decode_group(void *owner, void *payload, ByteReader *in, StateTable *table)
+{
+	const GroupShape *shape = owner;
+	Group *group = payload;
+	uint64 header = bytes_get_uint(in);
 	uint64 count = bytes_get_uint(in);
 
-	((Group *) payload)->rows = (int64) (rows >> 1);
-	((Group *) payload)->lost = rows & 1;
-
-	/* Aggregates that the view has gained since start empty. */
-	if (count > (uint64) shape->count)
+	group->lost = header & 1;
+	group->stale = (header >> 1) & 1;
+	group->emitted = (header >> 2) & 3;
+	group->rows = (int64) (header >> 4);
+	if (count > (uint64) shape->count ||
+		(group->emitted != EMITTED_NOTHING && shape->results_offset == 0))
 		bytes_corrupt();
-	for (Accumulator *acc = shape->accumulators; acc < shape->accumulators + count; acc++)
+	memset(group->result_nulls, true, shape->count);
+	for (uint64 i = 0; i < count; i++)
 	{
-		if (bytes_get_uint(in) != acc->plan.kind->tag)
-			bytes_corrupt();
-		acc->plan.kind->decode(acc, (char *) payload + acc->offset, in, context);
+		Accumulator *acc = &shape->accumulators[i];
+
+		acc->plan.kind->decode(acc, (char *) payload + acc->offset, in, table);
+		if (group->emitted == EMITTED_ROW && !(group->result_nulls[i] = *bytes_take(in, 1) != 0))
+			group_results(shape, group)[i] =
+				key_copy(&shape->results[i], value_decode(shape->codecs[i], in), table->context);
 	}
 }
 

@@ -12,11 +12,13 @@
 #define PART_PANES 1
 #define PART_DISTINCT(item) (2 + (item))
 
+/* These are stored. */
 typedef enum Emitted
 {
 	EMITTED_NOTHING,
 	EMITTED_ROW,
-	EMITTED_REJECT /* it has rows, but its aggregates cannot be computed */
+	EMITTED_UNKNOWN, /* a row whose results were not stored: see group_restore() */
+	EMITTED_REJECT	 /* it has rows, but its aggregates cannot be computed */
 } Emitted;
 
 /*
@@ -27,7 +29,8 @@ typedef struct Group
 {
 	int64 rows;
 	uint8 emitted;
-	bool lost; /* a merge failed, so its aggregates cannot be known */
+	bool lost;	/* a merge failed, so its aggregates cannot be known */
+	bool stale; /* it has changed since its results were computed */
 	bool result_nulls[FLEXIBLE_ARRAY_MEMBER];
 } Group;
 
@@ -45,6 +48,9 @@ typedef struct GroupShape
 	bool drops_empty;	/* may a group that was never emitted go before the flush? */
 	bool add_can_fail;
 	bool result_can_fail;
+	bool result_is_costly;
+	bool depends_on_others; /* a group's results do not follow from its own accumulators */
+	ValueCodec **codecs;	/* of the results */
 } GroupShape;
 
 extern const PayloadMethods group_methods; /* their owner is the shape */
@@ -55,8 +61,9 @@ extern void group_add(GroupShape *shape, StateTable *table, const Batch *batch,
 extern void group_expire(GroupShape *shape, TimestampTz through);
 extern void group_merge(GroupShape *shape, Group *group, const Group *later, MemoryContext context);
 extern Group *group_combine(GroupShape *shape, const Group *earlier, const Group *later);
-extern void group_compute(GroupShape *shape, Group *group, MemoryContext context, Datum *values,
-						  bool *nulls);
+extern void group_absorb(GroupShape *shape, Group *group, Group *later, StateTable *table);
+extern void group_compute(GroupShape *shape, Group *group, Datum *values, bool *nulls);
+extern void group_restore(GroupShape *shape, Group *group, MemoryContext context);
 extern bool group_has_results(const GroupShape *shape, const Group *group, const Datum *values,
 							  const bool *nulls);
 extern void group_forget_results(const GroupShape *shape, Group *group);

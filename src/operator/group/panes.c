@@ -2,9 +2,9 @@
  * panes.c
  *	  An aggregate's partial results, for each pane of a [RANGE d SLIDE s].
  *
- * A pane is a stretch of time whose events all enter the window at one boundary and
- * leave it at another.  It is known by its end.  Each group has a durable partial for
- * each pane in which it has events, and no rows.
+ * A pane is a stretch of time whose events all enter the window at one boundary and leave it at
+ * another.  It is known by its end, which is its section.  Each group has a partial for each
+ * pane in which it has events, and no rows.
  *
  * Merging all of a group's partials at each slide would cost as much as the window is
  * long.  So time is split at the multiples of d, and a window spans one split.  Each
@@ -12,63 +12,53 @@
  * is that of its oldest partial merged with that of its newest (van Herk's method).
  * A slide then costs three merges for each changed group, amortized.  The order of
  * the merges follows from the clock alone, and so does any rounding.
- *
- * All but the partials' own values is rebuilt on loading.
  */
 #include "postgres.h"
 
-#include "catalog/pg_type.h"
-#include "lib/ilist.h"
 #include "miscadmin.h"
-#include "utils/timestamp.h"
 
 #include "operator/group/panes.h"
 #include "plan/boundary.h"
+#include "plan/nodetype.h"
+#include "state/rows.h"
 
-typedef struct Pane
-{
-	dlist_node node;
-	TimestampTz end;
-	dlist_head partials; /* in order of creation, which is that of the output */
-} Pane;
-
-/* The payload of "series": one group's partials */
+/* Follows the Group in the payload of "groups" */
 typedef struct Series
 {
-	dlist_head partials; /* in order of time */
-	TimestampTz split;	 /* that they were merged towards */
+	RowList ends;	   /* as times: those of its panes that are in the window */
+	TimestampTz split; /* that their partials were merged towards */
+
+	/* The partials that end within these bounds have valid merges. */
+	TimestampTz merged_from;
+	TimestampTz merged_through;
 } Series;
 
-/* Follows the Group in the payload of "partials", whose keys are the pane's end and the group's */
+/* Follows the Group in the payload of "partials" */
 typedef struct Partial
 {
-	int64 serial; /* from 1, in order of creation */
-	StateEntry *entry;
-	StateEntry *series;
-	TimestampTz end;
-	dlist_node in_pane;
-	dlist_node in_series;
-	bool merged;  /* "merge" is valid; so is that of each partial nearer the split */
 	Group *merge; /* NULL if the partial is next to the split, and its own value will do */
 } Partial;
 
 struct Panes
 {
 	GroupShape *shape;
-	GroupShape input_shape; /* for a batch that has the pane as a further first column */
 	const WindowNode *window;
 	State *groups;
-	StateTable *partials;
-	StateTable *series;
-	int64 last_serial;
-
+	State *partials;
+	HeldShape *no_columns;
 	TimestampTz boundary; /* that the window stands at */
-	dlist_head inside;	  /* Panes, in order of time */
-	dlist_head ahead;	  /* those that end after the boundary */
 
-	int ncolumns;
-	Batch *input;
+	/* The ends of the first pane, and of the first after the boundary; TIME_MAX if there is none */
+	bool knows_ends;
+	TimestampTz first_end;
+	TimestampTz first_ahead;
 };
+
+static Series *
+series_in(const Panes *self, const void *payload)
+{
+	return (Series *) ((char *) payload + self->shape->size);
+}
 
 static Partial *
 partial_in(const Panes *self, const void *payload)
@@ -76,405 +66,322 @@ partial_in(const Panes *self, const void *payload)
 	return (Partial *) ((char *) payload + self->shape->size);
 }
 
-static Group *
-own_value(const Panes *self, const Partial *partial)
-{
-	return state_payload(self->partials->state, partial->entry);
-}
-
-static Series *
-series_of(const Panes *self, const Partial *partial)
-{
-	return state_payload(self->series->state, partial->series);
-}
-
 static void
 free_merge(const Panes *self, Partial *partial)
 {
-	if (partial->merge != NULL)
-	{
-		group_methods.release(self->shape, partial->merge);
-		pfree(partial->merge);
-	}
+	if (partial->merge == NULL)
+		return;
+	group_methods.release(self->shape, partial->merge);
+	pfree(partial->merge);
 	partial->merge = NULL;
-	partial->merged = false;
-}
-
-/* The next partial on the same side of the split, going towards that or away from it; or NULL */
-static Partial *
-neighbour(const Panes *self, const Partial *partial, bool inwards)
-{
-	const Series *series = series_of(self, partial);
-	bool before = partial->end <= series->split;
-	dlist_node *node = before == inwards ? partial->in_series.next : partial->in_series.prev;
-	Partial *other;
-
-	if (node == &series->partials.head)
-		return NULL;
-	other = dlist_container(Partial, in_series, node);
-	return (other->end <= series->split) == before ? other : NULL;
 }
 
 /*
- * A partial has changed, or is coming or going.  Forget the merges that include it: its own,
- * and those further from the split.
+ * A group's partial for a pane has changed, or is entering the window or leaving it.  Forget the
+ * merges that include it: its own, and those further from the split.
  */
 static void
-note_change(const Panes *self, Partial *partial)
+note_change(Panes *self, const StateEntry *partial, TimestampTz end, bool stays)
 {
-	do
-		free_merge(self, partial);
-	while ((partial = neighbour(self, partial, false)) != NULL && partial->merged);
+	StateTable *table = state_table(self->groups, NO_SECTION, true);
+	Series *series = series_in(
+		self,
+		state_payload(self->groups,
+					  state_touch_row(table, state_keys(self->partials, partial), partial->nulls)));
+	int64 index = rows_search(&series->ends, end);
+	bool is_listed =
+		index < rows_count(&series->ends) && rows_at(&series->ends, index)->time == end;
+
+	if (end <= series->split)
+		series->merged_from = Max(series->merged_from, end + 1);
+	else
+		series->merged_through = Min(series->merged_through, end - 1);
+	if (stays && !is_listed)
+		rows_insert(&series->ends, index,
+					held_create(self->no_columns, NULL, NULL, end, table->context),
+					self->no_columns, table);
+	else if (!stays && is_listed)
+		pfree(rows_take(&series->ends, index));
 }
 
-static void
-touch_group(const Panes *self, const Partial *partial)
+static StateTable *
+table_of_pane(Panes *self, TimestampTz end)
 {
-	state_touch_row(state_table(self->groups, NO_SECTION, true),
-					state_keys(self->partials->state, partial->entry) + 1,
-					partial->entry->nulls + 1);
-}
-
-/* New panes and partials are mostly the latest, so these two search from the end. */
-static Pane *
-find_pane(Panes *self, TimestampTz end)
-{
-	dlist_head *list = end <= self->boundary ? &self->inside : &self->ahead;
-	dlist_node *after = list->head.prev;
-	Pane *pane;
-
-	while (after != &list->head && dlist_container(Pane, node, after)->end > end)
-		after = after->prev;
-	if (after != &list->head && dlist_container(Pane, node, after)->end == end)
-		return dlist_container(Pane, node, after);
-
-	pane = MemoryContextAlloc(self->partials->context, sizeof(Pane));
-	pane->end = end;
-	dlist_init(&pane->partials);
-	dlist_insert_after(after, &pane->node);
-	return pane;
-}
-
-static void
-link_partial(Panes *self, StateEntry *entry)
-{
-	Partial *partial = partial_in(self, state_payload(self->partials->state, entry));
-	const Datum *keys = state_keys(self->partials->state, entry);
-	dlist_head *list;
-	dlist_node *after;
-
-	partial->entry = entry;
-	partial->end = DatumGetTimestampTz(keys[0]);
-	partial->series = state_touch_row(self->series, keys + 1, entry->nulls + 1);
-	dlist_push_tail(&find_pane(self, partial->end)->partials, &partial->in_pane);
-
-	list = &series_of(self, partial)->partials;
-	if (dlist_is_empty(list))
-		dlist_init(list);
-	after = list->head.prev;
-	while (after != &list->head && dlist_container(Partial, in_series, after)->end > partial->end)
-		after = after->prev;
-	dlist_insert_after(after, &partial->in_series);
+	self->first_end = Min(self->first_end, end);
+	if (end > self->boundary)
+		self->first_ahead = Min(self->first_ahead, end);
+	return state_table(self->partials, end, true);
 }
 
 /* Add rows to their panes.  slide.c has left out late events, and those that no window holds. */
 void
 panes_add(Panes *self, const Batch *batch)
 {
+	int ncolumns = self->shape->aggregate->node->input->columns->natts;
+	Batch rows = {.values = palloc(ncolumns * sizeof(Datum *)),
+				  .nulls = palloc(ncolumns * sizeof(bool *))};
 	StateEntry *entries[BATCH_ROWS];
-	TimestampTz start = TIME_MAX;
-	TimestampTz end = TIME_MIN;
-	Batch input = *batch;
 
 	Assert(batch->events != NULL);
-	input.values = self->input->values;
-	input.nulls = self->input->nulls;
-	memcpy(input.values + 1, batch->values, self->ncolumns * sizeof(Datum *));
-	memcpy(input.nulls + 1, batch->nulls, self->ncolumns * sizeof(bool *));
-	for (int row = 0; row < batch->nrows; row++)
+	for (int first = 0, next = 0; first < batch->nrows; first = next)
 	{
-		TimestampTz time = batch->events[row]->at.time;
+		TimestampTz start = batch->events[first]->at.time;
+		TimestampTz end = range_pane_end(self->window, start);
 
-		if (time < start || time >= end)
-			end = range_pane_end(self->window, start = time);
-		input.values[0][row] = TimestampTzGetDatum(end);
-		input.nulls[0][row] = false;
+		while (next < batch->nrows && batch->events[next]->at.time >= start &&
+			   batch->events[next]->at.time < end)
+			next++;
+		batch_slice(batch, ncolumns, first, next - first, &rows);
+		group_add(self->shape, table_of_pane(self, end), &rows, entries);
+		for (int row = 0; end <= self->boundary && row < rows.nrows; row++)
+			note_change(self, entries[row], end, true);
 	}
-	group_add(&self->input_shape, self->partials, &input, entries);
+}
 
-	for (int row = 0; row < batch->nrows; row++)
-	{
-		Partial *partial = partial_in(self, state_payload(self->partials->state, entries[row]));
+/* A group's partial for a pane, and its table, for the caller to merge into */
+Group *
+panes_open_partial(Panes *self, TimestampTz end, const Datum *keys, const bool *nulls,
+				   StateTable **table)
+{
+	StateEntry *entry = state_touch_row(*table = table_of_pane(self, end), keys, nulls);
 
-		if (partial->serial == 0)
-		{
-			partial->serial = ++self->last_serial;
-			link_partial(self, entries[row]);
-		}
-		if (partial->end <= self->boundary)
-		{
-			note_change(self, partial);
-			touch_group(self, partial);
-		}
-	}
+	if (end <= self->boundary)
+		note_change(self, entry, end, true);
+	return state_payload(self->partials, entry);
 }
 
 static void
-drop_pane(Panes *self, Pane *pane, bool was_inside)
+find_ends(Panes *self)
 {
-	dlist_mutable_iter iter;
-
-	dlist_foreach_modify(iter, &pane->partials)
-	{
-		Partial *partial = dlist_container(Partial, in_pane, iter.cur);
-
-		if (was_inside)
-			touch_group(self, partial);
-		note_change(self, partial);
-		dlist_delete(&partial->in_series);
-		if (dlist_is_empty(&series_of(self, partial)->partials))
-			state_remove(self->series, partial->series);
-		state_remove(self->partials, partial->entry);
-	}
-	pfree(pane);
+	if (self->knows_ends)
+		return;
+	state_first_section(self->partials, TIME_MIN, &self->first_end);
+	state_first_section(self->partials, self->boundary + 1, &self->first_ahead);
+	self->knows_ends = true;
 }
 
-/* The first pane of a list, or NULL */
-static Pane *
-first_pane(dlist_head *list)
+/* The panes that end within two bounds enter the window, or leave it. */
+static void
+move_panes(Panes *self, TimestampTz from, TimestampTz through, bool enter)
 {
-	return dlist_is_empty(list) ? NULL : dlist_head_element(Pane, node, list);
-}
+	StateCursor cursor;
 
-/* Remove and return the first pane of a list, if it ends by a time. */
-static Pane *
-take_pane(dlist_head *list, TimestampTz through)
-{
-	Pane *pane = first_pane(list);
-
-	if (pane == NULL || pane->end > through)
-		return NULL;
-	CHECK_FOR_INTERRUPTS();
-	dlist_delete(&pane->node);
-	return pane;
+	for (state_open_scan(&cursor, self->partials, from, through);
+		 operator_next(self->shape->aggregate, &cursor);)
+		for (int i = 0; i < cursor.count; i++)
+			note_change(self, cursor.entries[i], cursor.table->section, enter);
 }
 
 /* Move the window to the last boundary that the clock has reached. */
 void
 panes_slide(Panes *self, TimestampTz now)
 {
+	TimestampTz before = self->boundary;
 	TimestampTz start;
-	dlist_iter iter;
-	Pane *pane;
 
-	self->boundary = boundary_floor(self->window, now);
+	if ((self->boundary = boundary_floor(self->window, now)) == before)
+		return;
 	start = range_start(self->window, self->boundary);
-	while ((pane = take_pane(&self->inside, start)) != NULL)
-		drop_pane(self, pane, true);
-	while ((pane = take_pane(&self->ahead, start)) != NULL)
-		drop_pane(self, pane, false);
-	while ((pane = take_pane(&self->ahead, self->boundary)) != NULL)
-	{
-		dlist_push_tail(&self->inside, &pane->node);
-		dlist_foreach(iter, &pane->partials)
-			touch_group(self, dlist_container(Partial, in_pane, iter.cur));
-	}
+	move_panes(self, TIME_MIN, Min(start, before), false);
+	state_drop_tables(self->partials, start);
+	move_panes(self, before + 1, self->boundary, true);
+	self->knows_ends = false;
 }
 
 /* The next boundary at which a pane enters or leaves, or TIME_MAX */
 TimestampTz
 panes_due(Panes *self)
 {
-	const Pane *entering = first_pane(&self->ahead);
-	const Pane *leaving = first_pane(&self->inside);
-	TimestampTz entry =
-		entering != NULL ? boundary_after(self->window, entering->end - 1) : TIME_MAX;
-	TimestampTz exit = leaving != NULL ? range_exit(self->window, leaving->end - 1) : TIME_MAX;
+	TimestampTz entry;
+	TimestampTz exit;
 
+	find_ends(self);
+	entry = self->first_ahead != TIME_MAX ? boundary_after(self->window, self->first_ahead - 1)
+										  : TIME_MAX;
+	exit = self->first_end <= self->boundary ? range_exit(self->window, self->first_end - 1)
+											 : TIME_MAX;
 	return Min(entry, exit);
 }
 
-static Group *
-merged_value(const Panes *self, const Partial *partial)
+/* A group's partial for the pane at an index of its series */
+static StateEntry *
+find_partial(const Panes *self, const StateEntry *group, int64 index, StateTable **table)
 {
-	return partial->merge != NULL ? partial->merge : own_value(self, partial);
+	const Series *series = series_in(self, state_payload(self->groups, group));
+	StateEntry *entry;
+
+	*table = state_table(self->partials, rows_at(&series->ends, index)->time, true);
+	if ((entry = state_find(*table, state_keys(self->groups, group), group->nulls)) == NULL)
+		bytes_corrupt();
+	return entry;
+}
+
+static Group *
+merged_value(const Panes *self, const StateEntry *entry)
+{
+	Group *own = state_payload(self->partials, entry);
+
+	return partial_in(self, own)->merge != NULL ? partial_in(self, own)->merge : own;
+}
+
+/* Set a partial's merge, given that of its neighbour towards the split, or NULL if it has none. */
+static Group *
+merge_partial(const Panes *self, StateTable *table, StateEntry *entry, const Group *inner,
+			  bool is_earlier)
+{
+	Group *own = state_payload(self->partials, entry);
+	Partial *partial = partial_in(self, own);
+
+	if (inner == NULL && partial->merge == NULL)
+		return own;
+	state_amend_entry(table, entry);
+	free_merge(self, partial);
+	if (inner == NULL)
+		return own;
+	partial->merge = MemoryContextAllocZero(table->context, self->shape->size);
+	group_merge(self->shape, partial->merge, is_earlier ? own : inner, table->context);
+	group_merge(self->shape, partial->merge, is_earlier ? inner : own, table->context);
+	return partial->merge;
 }
 
 /*
- * Merge a partial with all those between it and the split.  If a merge raises an error, the
- * merges already finished stay valid.
+ * Merge the partials from the one next to the split to the outermost on that side, by their
+ * indexes.  If a merge raises an error, the merges already finished stay valid.
  */
 static Group *
-merge_to_split(const Panes *self, Partial *outermost)
+merge_side(const Panes *self, const StateEntry *group, int64 innermost, int64 outermost,
+		   bool is_earlier)
 {
-	MemoryContext context = self->partials->context;
-	bool before = outermost->end <= series_of(self, outermost)->split;
-	Partial *partial = outermost;
-	Partial *inner;
+	Series *series = series_in(self, state_payload(self->groups, group));
+	int outwards = is_earlier ? -1 : 1;
+	int64 valid =
+		is_earlier ? Min(rows_search(&series->ends, series->merged_from), innermost + 1)
+				   : Max(rows_search(&series->ends, series->merged_through + 1) - 1, innermost - 1);
+	StateTable *table;
+	Group *value = NULL;
 
-	while (!partial->merged && (inner = neighbour(self, partial, true)) != NULL)
-		partial = inner;
-	if (!partial->merged)
-		free_merge(self, partial);
-	partial->merged = true;
-
-	while (partial != outermost)
+	if (valid != innermost - outwards)
+		value = merged_value(self, find_partial(self, group, valid, &table));
+	while (valid != outermost)
 	{
-		const Group *rest = merged_value(self, partial);
+		StateEntry *entry = find_partial(self, group, valid += outwards, &table);
 
 		CHECK_FOR_INTERRUPTS();
-		partial = neighbour(self, partial, false);
-		free_merge(self, partial);
-		partial->merge = MemoryContextAllocZero(context, self->shape->size);
-		group_merge(self->shape, partial->merge, before ? own_value(self, partial) : rest, context);
-		group_merge(self->shape, partial->merge, before ? rest : own_value(self, partial), context);
-		partial->merged = true;
+		value = merge_partial(self, table, entry, value, is_earlier);
+		*(is_earlier ? &series->merged_from : &series->merged_through) = table->section;
 	}
-	return merged_value(self, outermost);
+	return value;
 }
 
 /* A group's value over the window, or NULL if it has no pane there.  May raise an error. */
 Group *
 panes_merge(Panes *self, const StateEntry *group)
 {
-	StateEntry *entry = state_find(self->series, state_keys(self->groups, group), group->nulls);
+	Series *series = series_in(self, state_payload(self->groups, group));
 	TimestampTz split = time_floor(self->boundary, self->window->size);
-	Series *series;
-	Partial *oldest;
-	Partial *newest;
-	dlist_iter iter;
-	const Group *earlier;
+	int64 count = rows_count(&series->ends);
+	int64 before;
+	Group *earlier;
+	Group *later;
 
-	if (entry == NULL)
+	if (count == 0)
 		return NULL;
-	series = state_payload(self->series->state, entry);
-	oldest = dlist_head_element(Partial, in_series, &series->partials);
-	newest = dlist_tail_element(Partial, in_series, &series->partials);
-	if (oldest->end > self->boundary)
-		return NULL;
-	while (newest->end > self->boundary)
-		newest = dlist_container(Partial, in_series, newest->in_series.prev);
-
 	if (series->split != split)
-		dlist_foreach(iter, &series->partials)
-			free_merge(self, dlist_container(Partial, in_series, iter.cur));
-	series->split = split;
-	if (newest->end <= split)
-		return merge_to_split(self, oldest);
-	if (oldest->end > split)
-		return merge_to_split(self, newest);
-
-	earlier = merge_to_split(self, oldest);
-	return group_combine(self->shape, earlier, merge_to_split(self, newest));
+	{
+		series->split = series->merged_through = split;
+		series->merged_from = split + 1;
+	}
+	before = rows_search(&series->ends, split + 1);
+	earlier = before > 0 ? merge_side(self, group, before - 1, 0, true) : NULL;
+	later = before < count ? merge_side(self, group, before, count - 1, false) : NULL;
+	if (earlier == NULL || later == NULL)
+		return earlier != NULL ? earlier : later;
+	return group_combine(self->shape, earlier, later);
 }
 
 static void
-release_partial(void *owner, void *payload)
+release_series(void *owner, void *payload)
 {
-	free_merge(owner, partial_in(owner, payload));
+	rows_clear(&series_in(owner, payload)->ends);
 	group_methods.release(((Panes *) owner)->shape, payload);
 }
 
 static void
-encode_partial(void *owner, const void *payload, StringInfo out)
+encode_series(void *owner, void *payload, StringInfo out)
 {
-	bytes_put_uint(out, partial_in(owner, payload)->serial);
-	group_methods.encode(((Panes *) owner)->shape, payload, out);
+	const Panes *self = owner;
+	Series *series = series_in(self, payload);
+
+	group_methods.encode(self->shape, payload, out);
+	rows_encode(&series->ends, self->no_columns, out);
+	bytes_put_int(out, series->split);
+	bytes_put_int(out, series->merged_from - series->split);
+	bytes_put_int(out, series->merged_through - series->split);
 }
 
 static void
-decode_partial(void *owner, void *payload, ByteReader *in, MemoryContext context)
+decode_series(void *owner, void *payload, ByteReader *in, StateTable *table)
 {
-	partial_in(owner, payload)->serial = (int64) bytes_get_uint(in);
-	group_methods.decode(((Panes *) owner)->shape, payload, in, context);
-}
+	const Panes *self = owner;
+	Series *series = series_in(self, payload);
 
-static const PayloadMethods partial_methods = {release_partial, encode_partial, decode_partial};
-
-static int
-by_pane_and_serial(const void *left, const void *right, void *arg)
-{
-	const Panes *self = arg;
-	const State *state = self->partials->state;
-	const StateEntry *a = *(StateEntry *const *) left;
-	const StateEntry *b = *(StateEntry *const *) right;
-	int64 order =
-		DatumGetTimestampTz(state_keys(state, a)[0]) - DatumGetTimestampTz(state_keys(state, b)[0]);
-
-	if (order == 0)
-		order = partial_in(self, state_payload(state, a))->serial -
-				partial_in(self, state_payload(state, b))->serial;
-	return (order > 0) - (order < 0);
+	group_methods.decode(self->shape, payload, in, table);
+	rows_decode(&series->ends, self->no_columns, in, table);
+	series->split = bytes_get_int(in);
+	series->merged_from = series->split + bytes_get_int(in);
+	series->merged_through = series->split + bytes_get_int(in);
 }
 
 static void
-link_loaded(Panes *self)
+encode_partial(void *owner, void *payload, StringInfo out)
 {
-	int64 count = self->partials->count;
-	StateEntry **entries = MemoryContextAllocHuge(CurrentMemoryContext, count * sizeof(*entries));
-	MemoryContext caller = MemoryContextSwitchTo(self->shape->aggregate->scratch);
-	StateScan scan = {self->partials};
+	const Panes *self = owner;
+	Group *merge = partial_in(self, payload)->merge;
 
-	for (int64 i = 0; i < count; i++)
-		entries[i] = state_scan_next(&scan);
-	qsort_interruptible(entries, count, sizeof(*entries), by_pane_and_serial, self);
-	for (int64 i = 0; i < count; i++)
-	{
-		const Partial *partial = partial_in(self, state_payload(self->partials->state, entries[i]));
-
-		link_partial(self, entries[i]);
-		self->last_serial = Max(self->last_serial, partial->serial);
-	}
-	panes_slide(self, self->shape->aggregate->dataflow->clock);
-	MemoryContextSwitchTo(caller);
-	pfree(entries);
+	group_methods.encode(self->shape, payload, out);
+	if (merge != NULL)
+		group_methods.encode(self->shape, merge, out);
 }
 
 static void
-prepare_input(Panes *self)
+decode_partial(void *owner, void *payload, ByteReader *in, StateTable *table)
 {
-	const GroupShape *shape = self->shape;
+	const Panes *self = owner;
 
-	self->ncolumns = shape->aggregate->node->input->columns->natts;
-	self->input = batch_create(1 + self->ncolumns, bms_make_singleton(0));
-	self->input_shape = *shape;
-	self->input_shape.items = palloc(shape->count * sizeof(AggregateItem *));
-	for (int i = 0; i < shape->count; i++)
-	{
-		AggregateItem *item = palloc(sizeof(AggregateItem));
-
-		*item = *shape->items[i];
-		item->first_argument += item->first_argument >= 0;
-		item->filter += item->filter >= 0;
-		self->input_shape.items[i] = item;
-	}
+	group_methods.decode(self->shape, payload, in, table);
+	if (!bytes_done(in))
+		group_methods.decode(self->shape,
+							 partial_in(self, payload)->merge =
+								 MemoryContextAllocZero(table->context, self->shape->size),
+							 in, table);
 }
 
 Panes *
-panes_create(GroupShape *shape, State *groups)
+panes_create(GroupShape *shape)
 {
+	static const PayloadMethods series_methods = {release_series, encode_series, decode_series};
+	static const PayloadMethods partial_methods = {.encode = encode_partial,
+												   .decode = decode_partial};
+	Operator *aggregate = shape->aggregate;
+	TupleDesc keys = node_partition_columns(aggregate->node);
 	Panes *self = palloc0(sizeof(Panes));
-	TupleDesc keys = CreateTemplateTupleDesc(1 + groups->nkeys);
-	State *partials;
 
 	self->shape = shape;
-	self->window = shape->aggregate->node->window;
-	self->groups = groups;
-	self->boundary = TIME_MIN;
-	dlist_init(&self->inside);
-	dlist_init(&self->ahead);
-	prepare_input(self);
-
-	TupleDescInitEntry(keys, 1, "pane", TIMESTAMPTZOID, -1, 0);
-	for (AttrNumber key = 1; key <= groups->nkeys; key++)
-		TupleDescCopyEntry(keys, key + 1, groups->key_columns, key);
-	partials = state_create(keys, MATCH_EQUAL, shape->size + (int) sizeof(Partial),
-							&partial_methods, self, false);
-	operator_make_durable(shape->aggregate, partials, PART_PANES);
-	self->partials = state_table(partials, NO_SECTION, true);
-	self->series = state_table(
-		state_create(groups->key_columns, MATCH_EQUAL, sizeof(Series), NULL, NULL, false),
-		NO_SECTION, true);
-	link_loaded(self);
+	self->window = aggregate->node->window;
+	self->boundary = boundary_floor(self->window, aggregate->dataflow->clock);
+	self->no_columns = held_shape(CreateTemplateTupleDesc(0));
+	self->groups = state_create(keys, MATCH_EQUAL, shape->size + (int) sizeof(Series),
+								&series_methods, self, true);
+	self->partials = state_create(keys, MATCH_EQUAL, shape->size + (int) sizeof(Partial),
+								  &partial_methods, self, false);
+	self->partials->keeps_past_sections = true;
+	operator_keep(aggregate, self->groups, PART_GROUPS, NO_INPUT);
+	operator_keep(aggregate, self->partials, PART_PANES, NO_INPUT);
 	return self;
+}
+
+State *
+panes_groups(const Panes *self)
+{
+	return self->groups;
 }

@@ -19,7 +19,7 @@ typedef struct Round
 {
 	Sessions *self;
 	int count;
-	Member *members[BATCH_ROWS];
+	StateEntry *groups[BATCH_ROWS];
 	const Session *sessions[BATCH_ROWS];
 	int64 copies[BATCH_ROWS]; /* to show; -1 if the row stays as it is */
 	int ncolumns;
@@ -31,7 +31,7 @@ typedef struct Merging
 {
 	Sessions *self;
 	Group *group;
-	const Group *other;
+	Group *other;
 } Merging;
 
 static Group *
@@ -46,20 +46,42 @@ member_of(const Sessions *self, const StateEntry *entry)
 	return (Member *) ((char *) group_of(self, entry) + self->shape->size);
 }
 
-static Datum
-id_of(const Sessions *self, const Session *session)
+/* Put a group that has been touched among its partition's members, unless it is there. */
+void
+session_groups_enlist(Sessions *self, SessionList *list, StateEntry *group)
 {
-	return state_keys(self->sessions->state, session->entry)[0];
+	const Datum *keys = state_keys(self->groups->state, group);
+	int64 id = DatumGetInt64(keys[0]);
+
+	if (member_of(self, group)->listed)
+		return;
+	member_of(self, group)->listed = true;
+	rows_insert(
+		&list->members, rows_search(&list->members, id + 1),
+		held_create(self->member_shape, keys + 1, group->nulls + 1, id, self->partitions->context),
+		self->member_shape, self->partitions);
 }
 
-static void
-enlist(const Sessions *self, Session *session, StateEntry *entry)
+/* Touch the group that a member names in a session, which need not be its own. */
+static StateEntry *
+touch_group(const Sessions *self, const Held *member, int64 id)
 {
-	Member *member = member_of(self, entry);
+	int ncolumns = self->member_shape->ncolumns;
+	HeldShape *keys = self->key_shape;
 
-	if (member->entry == NULL)
-		dlist_push_tail(&session->groups, &member->link);
-	member->entry = entry;
+	keys->values[0] = Int64GetDatum(id);
+	memcpy(keys->values + 1, member->values, ncolumns * sizeof(Datum));
+	memcpy(keys->nulls + 1, held_nulls(self->member_shape, member), ncolumns * sizeof(bool));
+	return state_touch_row(self->groups, keys->values, keys->nulls);
+}
+
+/* The member at an index, if that is one of a session's; or NULL */
+static const Held *
+member_at(const SessionList *list, int64 index, int64 id)
+{
+	const Held *member = index < rows_count(&list->members) ? rows_at(&list->members, index) : NULL;
+
+	return member != NULL && member->time == id ? member : NULL;
 }
 
 void
@@ -72,13 +94,16 @@ session_groups_push(Operator *base, const Batch *batch)
 	Batch keyed = *batch;
 
 	for (int row = 0; row < batch->nrows; row++)
-		ids[row] = id_of(self, (Session *) DatumGetPointer(batch->values[0][row]));
+		ids[row] = Int64GetDatum(
+			((const SessionRef *) DatumGetPointer(batch->values[0][row]))->session.id);
 	keyed.values =
 		memcpy(palloc(ncolumns * sizeof(Datum *)), batch->values, ncolumns * sizeof(Datum *));
 	keyed.values[0] = ids;
 	group_add(self->shape, self->groups, &keyed, entries);
 	for (int row = 0; row < batch->nrows; row++)
-		enlist(self, (Session *) DatumGetPointer(batch->values[0][row]), entries[row]);
+		session_groups_enlist(self,
+							  ((const SessionRef *) DatumGetPointer(batch->values[0][row]))->list,
+							  entries[row]);
 }
 
 /* Fill in all of a group's row but its aggregates. */
@@ -108,9 +133,10 @@ emit_row(Sessions *self, const Datum *values, const bool *nulls, int64 copies)
 }
 
 static void
-retract(Sessions *self, Member *member)
+retract(Sessions *self, const StateEntry *entry)
 {
-	const Group *group = group_of(self, member->entry);
+	const Group *group = group_of(self, entry);
+	Member *member = member_of(self, entry);
 	Datum *values;
 	bool *nulls;
 
@@ -118,7 +144,7 @@ retract(Sessions *self, Member *member)
 		return;
 	values = palloc(self->base.node->columns->natts * sizeof(Datum));
 	nulls = palloc(self->base.node->columns->natts * sizeof(bool));
-	begin_row(self, member->entry, member->shown_start, member->shown_end, values, nulls);
+	begin_row(self, entry, member->shown_start, member->shown_end, values, nulls);
 	memcpy(values + self->plan->nkeys, group_results(self->shape, group),
 		   self->shape->count * sizeof(Datum));
 	memcpy(nulls + self->plan->nkeys, group->result_nulls, self->shape->count * sizeof(bool));
@@ -131,19 +157,20 @@ compute_row(void *arg, int index)
 {
 	Round *round = arg;
 	const Sessions *self = round->self;
-	const Member *member = round->members[index];
+	const StateEntry *entry = round->groups[index];
+	const Member *member = member_of(self, entry);
 	const Session *session = round->sessions[index];
-	Group *group = group_of(self, member->entry);
+	Group *group = group_of(self, entry);
 	Datum *results = round->values + index * round->ncolumns + self->plan->nkeys;
 	bool *nulls = round->nulls + index * round->ncolumns + self->plan->nkeys;
 	int64 copies = self->plan->repeats ? group->rows : group->rows > 0;
 
 	round->copies[index] = 0;
-	begin_row(self, member->entry, session->start, session->end, results - self->plan->nkeys,
+	begin_row(self, entry, session->start, session->end, results - self->plan->nkeys,
 			  nulls - self->plan->nkeys);
 	if (copies == 0)
 		return;
-	group_compute(self->shape, group, self->groups->context, results, nulls);
+	group_compute(self->shape, group, results, nulls);
 	round->copies[index] = copies == member->shown && member->shown_start == session->start &&
 								   member->shown_end == session->end &&
 								   group_has_results(self->shape, group, results, nulls)
@@ -171,7 +198,7 @@ emit_round(Round *round)
 	attempt_rows_if(self->shape->result_can_fail, round->count, compute_row, group_failed, round);
 	for (int i = 0; i < round->count; i++)
 		if (round->copies[i] >= 0)
-			retract(self, round->members[i]);
+			retract(self, round->groups[i]);
 	operator_emit_rest(&self->base, self->output);
 	for (int i = 0; i < round->count; i++)
 		if (round->copies[i] > 0)
@@ -181,13 +208,15 @@ emit_round(Round *round)
 
 	for (int i = 0; i < round->count && !self->final; i++)
 	{
-		Member *member = round->members[i];
-		Group *group = group_of(self, member->entry);
+		Member *member = member_of(self, round->groups[i]);
+		Group *group = group_of(self, round->groups[i]);
 		int first = i * round->ncolumns + self->plan->nkeys;
 
+		group->stale = false;
+		if (round->copies[i] >= 0)
+			group_forget_results(self->shape, group);
 		if (round->copies[i] <= 0)
 			continue;
-		group_forget_results(self->shape, group);
 		group_keep_results(self->shape, group, round->values + first, round->nulls + first,
 						   self->groups->context);
 		member->shown = round->copies[i];
@@ -200,21 +229,20 @@ emit_round(Round *round)
 static int
 by_end(const ListCell *left, const ListCell *right)
 {
-	const Session *a = lfirst(left);
-	const Session *b = lfirst(right);
+	const Session *a = &((const SessionRef *) lfirst(left))->session;
+	const Session *b = &((const SessionRef *) lfirst(right))->session;
 
 	return a->end != b->end ? (a->end > b->end) - (a->end < b->end)
 							: (a->start > b->start) - (a->start < b->start);
 }
 
-/* Bring the rows of some sessions up to date. */
+/* Bring the rows of some sessions up to date, given their SessionRefs. */
 void
 session_groups_emit(Sessions *self, List *sessions)
 {
 	MemoryContext garbage;
 	MemoryContext caller;
 	Round *round;
-	dlist_iter each;
 	ListCell *cell;
 
 	if (sessions == NIL)
@@ -228,29 +256,43 @@ session_groups_emit(Sessions *self, List *sessions)
 	garbage =
 		AllocSetContextCreate(CurrentMemoryContext, "stream sessions", ALLOCSET_DEFAULT_SIZES);
 	caller = MemoryContextSwitchTo(garbage);
-
 	list_sort(sessions, by_end);
 	foreach(cell, sessions)
-		dlist_foreach(each, &((Session *) lfirst(cell))->groups)
+	{
+		const SessionRef *ref = lfirst(cell);
+		int64 id = ref->session.id;
+		const Held *member;
+
+		for (int64 i = rows_search(&ref->list->members, id);
+			 (member = member_at(ref->list, i, id)) != NULL; i++)
 		{
-			round->sessions[round->count] = lfirst(cell);
-			round->members[round->count++] = dlist_container(Member, link, each.cur);
+			round->sessions[round->count] = &ref->session;
+			round->groups[round->count] = touch_group(self, member, id);
+			group_restore(self->shape, group_of(self, round->groups[round->count++]),
+						  self->groups->context);
 			if (round->count < BATCH_ROWS)
 				continue;
 			emit_round(round);
 			MemoryContextReset(garbage);
 		}
+	}
 	emit_round(round);
 	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(garbage);
 }
 
 /* Forget a session's groups, without retracting their rows. */
 void
-session_groups_drop(Sessions *self, Session *session)
+session_groups_drop(Sessions *self, SessionList *list, int64 id)
 {
-	while (!dlist_is_empty(&session->groups))
-		state_remove(self->groups,
-					 dlist_container(Member, link, dlist_pop_head_node(&session->groups))->entry);
+	int64 first = rows_search(&list->members, id);
+	const Held *member;
+
+	while ((member = member_at(list, first, id)) != NULL)
+	{
+		state_remove(self->groups, touch_group(self, member, id));
+		pfree(rows_take(&list->members, first));
+	}
 }
 
 static void
@@ -258,8 +300,7 @@ merge_group(void *arg, int unused)
 {
 	const Merging *merging = arg;
 
-	group_merge(merging->self->shape, merging->group, merging->other,
-				merging->self->groups->context);
+	group_absorb(merging->self->shape, merging->group, merging->other, merging->self->groups);
 }
 
 static void
@@ -268,54 +309,95 @@ merge_failed(void *arg, int unused, const ErrorData *error)
 	((Merging *) arg)->group->lost = true;
 }
 
-/* Move the groups of a later session into this one's. */
+/* Move the groups of a later session into those of another of its list. */
 void
-session_groups_merge(Sessions *self, Session *session, Session *other)
+session_groups_merge(Sessions *self, SessionList *list, int64 id, int64 later)
 {
-	Datum *keys = palloc(self->plan->nkeys * sizeof(Datum));
-	dlist_iter each;
+	const Held *member;
 
-	dlist_foreach(each, &other->groups)
+	for (int64 i = 0;
+		 (member = member_at(list, rows_search(&list->members, later) + i, later)) != NULL; i++)
 	{
-		Member *member = dlist_container(Member, link, each.cur);
-		StateEntry *entry;
+		StateEntry *other = touch_group(self, member, later);
+		StateEntry *entry = touch_group(self, member, id);
 
-		retract(self, member);
-		memcpy(keys, state_keys(self->groups->state, member->entry),
-			   self->plan->nkeys * sizeof(Datum));
-		keys[0] = id_of(self, session);
-		enlist(self, session, entry = state_touch_row(self->groups, keys, member->entry->nulls));
+		group_restore(self->shape, group_of(self, other), self->groups->context);
+		group_restore(self->shape, group_of(self, entry), self->groups->context);
+		retract(self, other);
+		session_groups_enlist(self, list, entry);
 		attempt_rows_if(self->shape->add_can_fail, 1, merge_group, merge_failed,
-						&(Merging){self, group_of(self, entry), group_of(self, member->entry)});
+						&(Merging){self, group_of(self, entry), group_of(self, other)});
 	}
 	operator_emit_rest(&self->base, self->output);
-	session_groups_drop(self, other);
+	session_groups_drop(self, list, later);
 }
 
-/* Load the groups, and put each in its session's list. */
+/* Count no group's row as emitted. */
 void
-session_groups_load(Sessions *self)
+session_groups_forget_rows(Sessions *self)
 {
-	TupleDesc keys =
-		key_select_columns(self->base.node->columns, bms_add_range(NULL, 0, self->plan->nkeys - 1));
-	StateEntry *entry;
-	StateScan scan;
+	StateCursor cursor;
+
+	for (state_open_scan(&cursor, self->groups->state, TIME_MIN, NO_SECTION);
+		 operator_next(&self->base, &cursor);)
+		for (int i = 0; i < cursor.count; i++)
+		{
+			state_touch_entry(cursor.table, cursor.entries[i]);
+			group_forget_results(self->shape, group_of(self, cursor.entries[i]));
+			member_of(self, cursor.entries[i])->shown = 0;
+		}
+}
+
+static void
+release_group(void *owner, void *payload)
+{
+	group_methods.release(((Sessions *) owner)->shape, payload);
+}
+
+static void
+encode_group(void *owner, void *payload, StringInfo out)
+{
+	const Sessions *self = owner;
+	const Member *member = member_of(self, state_entry_of(self->groups->state, payload));
+
+	group_methods.encode(self->shape, payload, out);
+	bytes_put_uint(out, (uint64) member->shown << 1 | member->listed);
+	if (member->shown == 0)
+		return;
+	bytes_put_int(out, member->shown_start);
+	bytes_put_int(out, member->shown_end - member->shown_start);
+}
+
+static void
+decode_group(void *owner, void *payload, ByteReader *in, StateTable *table)
+{
+	const Sessions *self = owner;
+	Member *member = member_of(self, state_entry_of(table->state, payload));
+	uint64 header;
+
+	group_methods.decode(self->shape, payload, in, table);
+	header = bytes_get_uint(in);
+	member->listed = header & 1;
+	if ((member->shown = (int64) (header >> 1)) == 0)
+		return;
+	member->shown_start = bytes_get_int(in);
+	member->shown_end = member->shown_start + bytes_get_int(in);
+}
+
+void
+session_groups_create(Sessions *self)
+{
+	static const PayloadMethods methods = {release_group, encode_group, decode_group};
+	TupleDesc columns = self->base.node->columns;
+	TupleDesc keys = key_select_columns(columns, bms_add_range(NULL, 0, self->plan->nkeys - 1));
 	State *groups;
 
-	Assert(self->sessions != NULL);
 	self->shape = group_shape(&self->base);
-	groups =
-		state_create(keys, self->plan->repeats ? MATCH_IDENTICAL : MATCH_EQUAL,
-					 self->shape->size + (int) sizeof(Member), &group_methods, self->shape, false);
-	operator_make_durable(&self->base, groups, PART_GROUPS);
+	self->key_shape = held_shape(keys);
+	self->member_shape =
+		held_shape(key_select_columns(columns, bms_add_range(NULL, 1, self->plan->nkeys - 1)));
+	groups = state_create(keys, self->plan->repeats ? MATCH_IDENTICAL : MATCH_EQUAL,
+						  self->shape->size + (int) sizeof(Member), &methods, self, false);
+	operator_keep(&self->base, groups, PART_GROUPS, NO_INPUT);
 	self->groups = state_table(groups, NO_SECTION, true);
-	for (scan = (StateScan){self->groups}; (entry = state_scan_next(&scan)) != NULL;)
-	{
-		const StateEntry *session =
-			state_find(self->sessions, state_keys(groups, entry), entry->nulls);
-
-		if (session == NULL)
-			bytes_corrupt();
-		enlist(self, state_payload(self->sessions->state, session), entry);
-	}
 }

@@ -4,149 +4,239 @@
  */
 #include "postgres.h"
 
-#include "utils/timestamp.h"
+#include "catalog/pg_type.h"
 
 #include "operator/group/sessions.h"
+#include "state/timer.h"
 
-#define PART_SESSIONS 1
-
-static dlist_head *
-list_of(const Sessions *self, const StateEntry *partition)
+/* In its list a session has its start as its time, its id as its note, and these columns. */
+enum
 {
-	dlist_head *list = state_payload(self->partitions->state, partition);
+	SESSION_LENGTH,
+	SESSION_CLOSED,
+	SESSION_CHANGED
+};
 
-	if (list->head.next == NULL)
-		dlist_init(list);
-	return list;
+static Session
+session_at(const SessionList *list, int64 index)
+{
+	const Held *row = rows_at(&list->sessions, index);
+
+	return (Session){row->note, row->time, row->time + DatumGetInt64(row->values[SESSION_LENGTH]),
+					 DatumGetBool(row->values[SESSION_CLOSED]),
+					 DatumGetBool(row->values[SESSION_CHANGED])};
 }
 
-static Session *
-session_at(const dlist_head *list, dlist_node *link)
+/* Write a session to its row, and note any change in the list. */
+static void
+write_session(SessionList *list, Held *row, Session session)
 {
-	return link != &list->head ? dlist_container(Session, link, link) : NULL;
+	Assert(row->time == session.start);
+	row->note = session.id;
+	row->values[SESSION_LENGTH] = Int64GetDatum(session.end - session.start);
+	row->values[SESSION_CLOSED] = BoolGetDatum(session.closed);
+	row->values[SESSION_CHANGED] = BoolGetDatum(session.changed);
+	if (session.changed)
+		list->changed_from =
+			list->has_changes ? Min(list->changed_from, session.start) : session.start;
+	list->has_changes |= session.changed;
 }
 
-/* The last of a partition's sessions that starts by a time, or the head of its list */
-static dlist_node *
-find_place(dlist_head *list, TimestampTz time)
+static void
+update_session(SessionList *list, int64 index, Session session)
 {
-	dlist_node *place = list->head.prev;
-
-	while (place != &list->head && session_at(list, place)->start > time)
-		place = place->prev;
-	return place;
+	write_session(list, rows_touch(&list->sessions, index), session);
 }
 
 static TimestampTz
-deadline_of(const Sessions *self, const Session *session)
+closing_time(const Sessions *self, Session session)
 {
-	return session->end + self->base.dataflow->plan->view->options.grace +
-		   (session->closed ? self->gap : 0);
+	return session.end + self->base.dataflow->plan->view->options.grace;
 }
 
-static void
-place_session(Sessions *self, StateEntry *entry, dlist_node *after)
+/* The index of the first session that starts after a time */
+static int64
+find_later(const SessionList *list, TimestampTz time)
 {
-	Session *session = state_payload(self->sessions->state, entry);
+	int64 count = rows_count(&list->sessions);
 
-	session->entry = entry;
-	dlist_init(&session->groups);
-	dlist_insert_after(after, &session->link);
-	timer_set(self->timers, &session->timer, entry, deadline_of(self, session));
+	return count == 0 || rows_last(&list->sessions)->time <= time
+			   ? count
+			   : rows_search(&list->sessions, time + 1);
 }
 
-static void
-remove_if_empty(Sessions *self, StateEntry *partition)
+/* Add a session to a list whose entry has been touched. */
+void
+sessions_insert(Sessions *self, SessionList *list, Session session)
 {
-	if (dlist_is_empty(list_of(self, partition)))
-		state_remove(self->partitions, partition);
+	HeldShape *shape = self->session_shape;
+	Held *row =
+		held_create(shape, shape->values, shape->nulls, session.start, self->partitions->context);
+	State *state = self->partitions->state;
+
+	write_session(list, row, session);
+	rows_insert(&list->sessions, find_later(list, session.start), row, shape, self->partitions);
+	timer_set(state, state_entry_of(state, list), closing_time(self, session));
 }
 
-static void
-remove_session(Sessions *self, Session *session)
+/* Put an event in its session, and set *id.  Returns false if the event is late. */
+static bool
+assign(Sessions *self, SessionList *list, Position at, int64 *id)
 {
-	dlist_delete(&session->link);
-	remove_if_empty(self, session->partition);
-	timer_cancel(self->timers, &session->timer);
-	state_remove(self->sessions, session->entry);
-}
+	int64 next = find_later(list, at.time);
+	Session event = {at.ordinal, at.time, at.time + self->gap, .changed = true};
+	Session session = next > 0 ? session_at(list, next - 1) : event;
+	Session later = next < rows_count(&list->sessions) ? session_at(list, next) : event;
+	bool joins = next > 0 && at.time < session.end;
+	bool joins_later = next < rows_count(&list->sessions) && event.end > later.start;
 
-/* The event's session, or NULL if it is late */
-static Session *
-assign(Sessions *self, StateEntry *partition, Position at)
-{
-	dlist_head *list = list_of(self, partition);
-	dlist_node *place = find_place(list, at.time);
-	Session *session = session_at(list, place);
-	Session *later = session_at(list, place->next);
-	TimestampTz end = at.time + self->gap;
-
-	if (session != NULL && at.time >= session->end)
-		session = NULL;
-	if (later != NULL && end <= later->start)
-		later = NULL;
-	if ((later != NULL && later->closed) ||
-		(session != NULL
-			 ? session->closed
-			 : end <= dataflow_expired(self->base.dataflow, self->base.dataflow->clock)))
-		return NULL;
-
-	if (session == NULL && later == NULL)
+	if ((joins_later && later.closed) ||
+		(joins ? session.closed
+			   : event.end <= dataflow_expired(self->base.dataflow, self->base.dataflow->clock)))
+		return false;
+	if (joins_later)
 	{
-		StateEntry *entry = state_touch_bigint(self->sessions, at.ordinal);
-
-		session = state_payload(self->sessions->state, entry);
-		*session = (Session){.partition = partition, .start = at.time, .end = end};
-		place_session(self, entry, place);
-		return session;
+		pfree(rows_take(&list->sessions, next));
+		event.id = later.id;
+		event.end = Max(event.end, later.end);
 	}
-	if (session == NULL)
-		(session = later)->start = at.time;
-	else if (later != NULL)
-	{
-		session->end = later->end;
-		session_groups_merge(self, session, later);
-		remove_session(self, later);
-	}
-	session->end = Max(session->end, end);
-	state_touch_entry(self->sessions, session->entry);
-	return session;
+	if (joins && joins_later)
+		session_groups_merge(self, list, session.id, later.id);
+	if (joins)
+		update_session(
+			list, next - 1,
+			(Session){session.id, session.start, Max(session.end, event.end), .changed = true});
+	else
+		sessions_insert(self, list, event);
+	*id = joins ? session.id : event.id;
+	return true;
 }
 
 /*
- * Set "assigned" to a pointer to each event's Session.  Returns false if an event is late.
- * Only a straggler can be, and session.c passes those one at a time.
+ * Set "assigned" to a pointer to a SessionRef for each event, which lasts until
+ * sessions_release().  Returns false if an event is late.  Only a straggler can be, and session.c
+ * passes those one at a time.
  */
 bool
 sessions_assign(Operator *base, const Batch *events, Datum *assigned)
 {
 	Sessions *self = (Sessions *) base;
-	StateEntry *partitions[BATCH_ROWS];
+	StateEntry *entries[BATCH_ROWS];
 
+	base->user.busy++;
 	state_touch_columns(self->partitions, events->values, events->nulls,
-						base->node->window->partition, events->nrows, partitions);
+						base->node->window->partition, events->nrows, entries);
 	for (int row = 0; row < events->nrows; row++)
-		if ((assigned[row] =
-				 PointerGetDatum(assign(self, partitions[row], events->events[row]->at))) == 0)
-		{
-			remove_if_empty(self, partitions[row]);
-			return false;
-		}
+	{
+		SessionRef *ref = &self->assigned[row];
+
+		ref->list = state_payload(self->partitions->state, entries[row]);
+		assigned[row] = PointerGetDatum(ref);
+		if (assign(self, ref->list, events->events[row]->at, &ref->session.id))
+			continue;
+		if (rows_count(&ref->list->sessions) == 0)
+			state_remove(self->partitions, entries[row]);
+		return false;
+	}
 	return true;
+}
+
+/* The events that were last assigned have been pushed. */
+void
+sessions_release(Operator *base)
+{
+	operator_make_room(base);
+	base->user.busy--;
+}
+
+static List *
+add_ref(List *refs, SessionList *list, Session session)
+{
+	SessionRef *ref = palloc(sizeof(SessionRef));
+
+	*ref = (SessionRef){list, session};
+	return lappend(refs, ref);
+}
+
+/* Add a list's changed sessions to some SessionRefs, and count them as emitted. */
+static List *
+take_changed(List *refs, SessionList *list)
+{
+	for (int64 i = rows_search(&list->sessions, list->changed_from);
+		 list->has_changes && i < rows_count(&list->sessions); i++)
+	{
+		Session session = session_at(list, i);
+
+		if (!session.changed)
+			continue;
+		session.changed = false;
+		update_session(list, i, session);
+		refs = add_ref(refs, list, session);
+	}
+	list->has_changes = false;
+	return refs;
 }
 
 static void
 sessions_flush(Operator *base)
 {
 	Sessions *self = (Sessions *) base;
-	const EntryList *changed = &self->sessions->changed;
-	List *sessions = NIL;
+	State *state = self->partitions->state;
+	StateCursor cursor;
 
-	for (int64 i = 0; i < changed->count; i++)
-		if (changed->items[i]->flags & ENTRY_LIVE)
-			sessions = lappend(sessions, state_payload(self->sessions->state, changed->items[i]));
-	session_groups_emit(self, sessions);
-	state_clear_changes(self->sessions);
+	if (!state_has_changes(state))
+		return;
+	for (state_open_changes(&cursor, state, NO_SECTION); operator_next(base, &cursor);)
+	{
+		List *refs = NIL;
+
+		for (int i = 0; i < cursor.count; i++)
+			refs = take_changed(refs, state_payload(state, cursor.entries[i]));
+		session_groups_emit(self, refs);
+	}
+}
+
+/* Add the sessions of a list that are to close by a time to some SessionRefs. */
+static List *
+find_closing(const Sessions *self, List *refs, SessionList *list, TimestampTz now)
+{
+	for (int64 i = 0;
+		 i < rows_count(&list->sessions) && closing_time(self, session_at(list, i)) <= now; i++)
+		if (!session_at(list, i).closed)
+			refs = add_ref(refs, list, session_at(list, i));
+	return refs;
+}
+
+/* Close those sessions, remove the ones that have been closed for a gap, and set the timer. */
+static void
+close_sessions(Sessions *self, StateEntry *entry, TimestampTz now)
+{
+	State *state = self->partitions->state;
+	SessionList *list = state_payload(state, entry);
+
+	for (int64 i = 0; i < rows_count(&list->sessions);)
+	{
+		Session session = session_at(list, i);
+		TimestampTz time = closing_time(self, session);
+
+		if (time > now && !session.closed)
+		{
+			timer_set(state, entry, time);
+			break;
+		}
+		if (!session.closed)
+			session_groups_drop(self, list, session.id);
+		if (time + self->gap <= now)
+		{
+			pfree(rows_take(&list->sessions, i));
+			continue;
+		}
+		update_session(list, i++,
+					   (Session){session.id, session.start, session.end, .closed = true});
+		timer_set(state, entry, time + self->gap);
+	}
+	if (rows_count(&list->sessions) == 0)
+		state_remove(self->partitions, entry);
 }
 
 static TimestampTz
@@ -160,35 +250,18 @@ static void
 sessions_tick(Operator *base, TimestampTz now)
 {
 	Sessions *self = (Sessions *) base;
-	List *closing = NIL;
-	StateEntry *entry;
-	ListCell *cell;
+	State *state = self->partitions->state;
+	StateCursor cursor;
 
-	while ((entry = timers_fire(self->timers, now)) != NULL)
+	for (timers_open(&cursor, state, now); operator_next(base, &cursor);)
 	{
-		Session *session = state_payload(self->sessions->state, entry);
+		List *closing = NIL;
 
-		if (deadline_of(self, session) > now)
-			timer_set(self->timers, &session->timer, entry, deadline_of(self, session));
-		else if (session->closed)
-			remove_session(self, session);
-		else
-			closing = lappend(closing, session);
-	}
-
-	session_groups_emit(self, closing);
-	foreach(cell, closing)
-	{
-		Session *session = lfirst(cell);
-
-		session_groups_drop(self, session);
-		session->closed = true;
-		state_touch_entry(self->sessions, session->entry);
-
-		if (deadline_of(self, session) <= now)
-			remove_session(self, session);
-		else
-			timer_set(self->timers, &session->timer, session->entry, deadline_of(self, session));
+		for (int i = 0; i < cursor.count; i++)
+			closing = find_closing(self, closing, state_payload(state, cursor.entries[i]), now);
+		session_groups_emit(self, closing);
+		for (int i = 0; i < cursor.count; i++)
+			close_sessions(self, cursor.entries[i], now);
 	}
 
 	/*
@@ -203,7 +276,34 @@ sessions_tick(Operator *base, TimestampTz now)
 static TimestampTz
 sessions_due(Operator *base)
 {
-	return timers_next(((Sessions *) base)->timers);
+	return timers_next(((Sessions *) base)->partitions->state);
+}
+
+/* Have the next flush emit every open session as if it were new. */
+static void
+sessions_replay(Operator *base)
+{
+	Sessions *self = (Sessions *) base;
+	State *state = self->partitions->state;
+	StateCursor cursor;
+
+	if (self->final)
+		return;
+	session_groups_forget_rows(self);
+	for (state_open_scan(&cursor, state, TIME_MIN, NO_SECTION); operator_next(base, &cursor);)
+		for (int i = 0; i < cursor.count; i++)
+		{
+			SessionList *list = state_payload(state, cursor.entries[i]);
+
+			state_touch_entry(cursor.table, cursor.entries[i]);
+			for (int64 index = 0; index < rows_count(&list->sessions); index++)
+			{
+				Session session = session_at(list, index);
+
+				session.changed = !session.closed;
+				update_session(list, index, session);
+			}
+		}
 }
 
 /* A row that stands for one event is emitted anew whenever its session's bounds move. */
@@ -218,78 +318,54 @@ sessions_mask_reject(const Operator *base, bool *nulls)
 }
 
 static void
-encode_session(void *owner, const void *payload, StringInfo out)
+encode_list(void *owner, void *payload, StringInfo out)
 {
 	const Sessions *self = owner;
-	const Session *session = payload;
+	SessionList *list = payload;
 
-	row_encode(self->partition_codec, state_keys(self->partitions->state, session->partition),
-			   session->partition->nulls, out);
-	bytes_put_int(out, session->start);
-	bytes_put_uint(out, (uint64) (session->end - session->start) << 1 | session->closed);
+	rows_encode(&list->sessions, self->session_shape, out);
+	rows_encode(&list->members, self->member_shape, out);
+	if (list->has_changes && !self->final)
+		bytes_put_int(out, list->changed_from);
 }
 
 static void
-decode_session(void *owner, void *payload, ByteReader *in, MemoryContext context)
+decode_list(void *owner, void *payload, ByteReader *in, StateTable *table)
 {
-	Sessions *self = owner;
-	Session *session = payload;
-	Datum *values = palloc(self->partition_codec->ncolumns * sizeof(Datum));
-	bool *nulls = palloc(self->partition_codec->ncolumns * sizeof(bool));
-	uint64 length;
+	const Sessions *self = owner;
+	SessionList *list = payload;
 
-	row_decode(self->partition_codec, in, values, nulls);
-	session->partition = state_touch_row(self->partitions, values, nulls);
-	session->start = bytes_get_int(in);
-	length = bytes_get_uint(in);
-	session->end = session->start + (int64) (length >> 1);
-	session->closed = length & 1;
+	rows_decode(&list->sessions, self->session_shape, in, table);
+	rows_decode(&list->members, self->member_shape, in, table);
+	if ((list->has_changes = !bytes_done(in)))
+		list->changed_from = bytes_get_int(in);
 }
-
-static void
-load_sessions(Sessions *self)
-{
-	static const PayloadMethods methods = {.encode = encode_session, .decode = decode_session};
-	State *sessions = state_create(state_bigint_key(), MATCH_IDENTICAL, sizeof(Session), &methods,
-								   self, !self->final);
-	StateEntry *entry;
-	StateScan scan;
-
-	operator_make_durable(&self->base, sessions, PART_SESSIONS);
-	self->sessions = state_table(sessions, NO_SECTION, true);
-	for (scan = (StateScan){self->sessions}; (entry = state_scan_next(&scan)) != NULL;)
-	{
-		const Session *session = state_payload(sessions, entry);
-
-		place_session(self, entry, find_place(list_of(self, session->partition), session->start));
-	}
-	for (scan = (StateScan){self->partitions}; (entry = state_scan_next(&scan)) != NULL;)
-		remove_if_empty(self, entry);
-}
-
-static const OperatorMethods sessions_methods = {.push = session_groups_push,
-												 .flush = sessions_flush,
-												 .tick = sessions_tick,
-												 .due = sessions_due,
-												 .mask_reject = sessions_mask_reject};
 
 Operator *
 sessions_create(Dataflow *dataflow, const PlanNode *node)
 {
-	Sessions *self =
-		(Sessions *) operator_create(dataflow, node, &sessions_methods, sizeof(Sessions));
-	TupleDesc partition = key_select_columns(node->window->node.columns, node->window->partition);
+	static const OperatorMethods methods = {.push = session_groups_push,
+											.flush = sessions_flush,
+											.tick = sessions_tick,
+											.due = sessions_due,
+											.replay = sessions_replay,
+											.mask_reject = sessions_mask_reject};
+	static const PayloadMethods list_methods = {.encode = encode_list, .decode = decode_list};
+	Sessions *self = (Sessions *) operator_create(dataflow, node, &methods, sizeof(Sessions));
+	State *partitions;
 
 	self->plan = (const AggregateNode *) node;
 	self->gap = node->window->size;
 	self->final = node->retraction == RETRACT_NEVER;
-	self->timers = timers_create();
-	self->partition_codec = row_codec_for(partition);
-	self->partitions =
-		state_table(state_create(partition, MATCH_EQUAL, sizeof(dlist_head), NULL, NULL, false),
-					NO_SECTION, true);
+	self->session_shape = held_shape(
+		key_add_column(key_add_column(state_bigint_key(), "closed", BOOLOID), "changed", BOOLOID));
 	self->output = batch_create_full(node->columns->natts);
-	load_sessions(self);
-	session_groups_load(self);
+	partitions =
+		state_create(key_select_columns(node->window->node.columns, node->window->partition),
+					 MATCH_EQUAL, sizeof(SessionList), &list_methods, self, !self->final);
+	timers_create(partitions);
+	operator_keep(&self->base, partitions, PART_PARTITIONS, NO_INPUT);
+	self->partitions = state_table(partitions, NO_SECTION, true);
+	session_groups_create(self);
 	return &self->base;
 }

@@ -12,32 +12,15 @@
 #include "utils/memutils.h"
 
 #include "dataflow/reject.h"
+#include "dataflow/spool.h"
 #include "operator/join/timejoin.h"
 
 typedef struct AsOf
 {
 	TimeJoin join;
-	MemoryContext waiting_context;
-	List *waiting; /* left rows; the note of each points to its KeyRows */
-	bool sorted;
-	List *listed; /* the keys that have had rows since the last tick */
+	Spool *waiting;	   /* left rows; the note of each points to its entry, */
+	uint64 generation; /* as long as user.generation is this */
 } AsOf;
-
-static KeyRows *
-list_key(AsOf *self, StateEntry *entry)
-{
-	KeyRows *rows = timejoin_rows(&self->join, entry);
-
-	if (rows->listed)
-		return rows;
-
-	/* A key with neither a right row nor a timer is new, and its marks are still zeros. */
-	if (queue_is_empty(&rows->queues[RIGHT]) && rows->timer.entry == NULL)
-		rows->marks[LEFT] = rows->marks[RIGHT] = TIME_MIN;
-	rows->listed = true;
-	self->listed = lappend(self->listed, entry);
-	return rows;
-}
 
 static bool
 is_late(const AsOf *self, const KeyRows *rows, TimestampTz time)
@@ -69,14 +52,17 @@ asof_push(Operator *base, const Batch *batch)
 	int input = base->sender;
 	StateEntry *entries[BATCH_ROWS];
 
+	if (spool_count(self->waiting) == 0)
+		self->generation = base->user.generation;
 	state_touch(join->table, batch->values, batch->nulls, batch->nrows, entries);
-	MemoryContextSwitchTo(self->waiting_context);
 	for (int i = 0; i < batch->nrows; i++)
 	{
 		TimestampTz time = batch_time(batch, join->plan->times[input], i);
-		KeyRows *rows = list_key(self, entries[i]);
-		Held *row;
+		KeyRows *rows = timejoin_rows(join, entries[i]);
 
+		if (!rows->has_marks)
+			rows->marks[LEFT] = rows->marks[RIGHT] = TIME_MIN;
+		rows->has_marks = true;
 		if (input == RIGHT && has_null_key(join->plan, batch, i))
 			continue;
 		if (is_late(self, rows, time))
@@ -84,31 +70,26 @@ asof_push(Operator *base, const Batch *batch)
 		else if (input == RIGHT)
 			queue_insert(&rows->queues[RIGHT],
 						 held_from_batch(join->shapes[RIGHT], batch, i, time, join->table->context),
-						 join->table->context);
+						 join->shapes[RIGHT], join->table);
 		else
-		{
-			row = held_from_batch(join->shapes[LEFT], batch, i, time, self->waiting_context);
-			row->note = (int64) PointerGetDatum(rows);
-			self->sorted &=
-				self->waiting == NIL || ((const Held *) llast(self->waiting))->time <= time;
-			self->waiting = lappend(self->waiting, row);
-		}
+			spool_add_row(self->waiting, batch, i, time, (int64) PointerGetDatum(entries[i]));
 	}
 }
 
-static int
-by_time(const ListCell *left, const ListCell *right)
+static KeyRows *
+rows_for(AsOf *self, const Held *left)
 {
-	const Held *a = lfirst(left);
-	const Held *b = lfirst(right);
+	TimeJoin *join = &self->join;
 
-	return (a->time > b->time) - (a->time < b->time);
+	if (self->generation == join->base.user.generation)
+		return timejoin_rows(join, (StateEntry *) DatumGetPointer((Datum) left->note));
+	return timejoin_rows(
+		join, state_touch_row(join->table, left->values, held_nulls(join->shapes[LEFT], left)));
 }
 
 static void
-emit_row(TimeJoin *join, const Held *left)
+emit_row(TimeJoin *join, KeyRows *rows, const Held *left)
 {
-	KeyRows *rows = (KeyRows *) DatumGetPointer((Datum) left->note);
 	const Queue *queue = &rows->queues[RIGHT];
 	int64 number = queue_search(queue, left->time + join->plan->most + 1) - 1;
 	const Held *right = number >= queue->first ? queue_at(queue, number) : NULL;
@@ -131,38 +112,47 @@ settle(TimeJoin *join, StateEntry *entry, TimestampTz now)
 	TimestampTz expiry =
 		time_add(rows->marks[LEFT], join->base.dataflow->plan->view->options.grace + 1);
 
-	rows->listed = false;
 	if (!queue_is_empty(queue))
 	{
 		rows->marks[RIGHT] = queue_at(queue, queue->next - 1)->time;
 		queue_drop(queue, queue_search(queue, rows->marks[RIGHT] + join->plan->most + 1) - 1);
 	}
 	else if (expiry > now)
-		timer_set(join->timers, &rows->timer, entry, expiry);
+		timer_set(join->table->state, entry, expiry);
 	else
-		timejoin_remove(join, entry);
+		state_remove(join->table, entry);
+}
+
+static void
+settle_all(TimeJoin *join, StateCursor *cursor, TimestampTz now)
+{
+	while (operator_next(&join->base, cursor))
+		for (int i = 0; i < cursor->count; i++)
+			settle(join, cursor->entries[i], now);
 }
 
 static void
 asof_tick(Operator *base, TimestampTz now)
 {
 	AsOf *self = (AsOf *) base;
-	StateEntry *entry;
-	ListCell *cell;
+	TimeJoin *join = &self->join;
+	StateCursor cursor;
+	Held **rows;
+	int count;
 
-	if (!self->sorted)
-		list_sort(self->waiting, by_time);
-	foreach(cell, self->waiting)
-		emit_row(&self->join, lfirst(cell));
-	operator_emit_rest(base, self->join.output);
-
-	foreach(cell, self->listed)
-		settle(&self->join, lfirst(cell), now);
-	while ((entry = timers_fire(self->join.timers, now)) != NULL)
-		settle(&self->join, entry, now);
-	self->waiting = self->listed = NIL;
-	self->sorted = true;
-	MemoryContextReset(self->waiting_context);
+	while ((count = spool_next(self->waiting, base->max_rows, &rows)) > 0)
+	{
+		for (int i = 0; i < count; i++)
+			emit_row(join, rows_for(self, rows[i]), rows[i]);
+		operator_emit_rest(base, join->output);
+		MemoryContextReset(base->scratch);
+		operator_make_room(base);
+	}
+	spool_clear(self->waiting);
+	state_open_changes(&cursor, join->table->state, NO_SECTION);
+	settle_all(join, &cursor, now);
+	timers_open(&cursor, join->table->state, now);
+	settle_all(join, &cursor, now);
 }
 
 static const OperatorMethods asof_methods = {.push = asof_push, .tick = asof_tick};
@@ -170,10 +160,8 @@ static const OperatorMethods asof_methods = {.push = asof_push, .tick = asof_tic
 Operator *
 asof_create(Dataflow *dataflow, const PlanNode *node)
 {
-	AsOf *self = (AsOf *) timejoin_create(dataflow, node, &asof_methods, sizeof(AsOf));
+	AsOf *self = (AsOf *) timejoin_create(dataflow, node, &asof_methods, sizeof(AsOf), true);
 
-	self->sorted = true;
-	self->waiting_context =
-		AllocSetContextCreate(dataflow->context, "stream as of", ALLOCSET_DEFAULT_SIZES);
+	self->waiting = spool_create(plan_input(node, LEFT)->columns, true, NULL, 0);
 	return &self->join.base;
 }

@@ -143,8 +143,7 @@ take_pair(TimeJoin *join, Held *row, Queue *others, int64 number)
 	row->note = true;
 	if (!other->note && is_preserved(join->plan, !input))
 	{
-		other->note = true;
-		queue_touch(others, number);
+		queue_touch(others, number)->note = true;
 		emit_alone(join, !input, other, false, -1);
 		emit_alone(join, !input, other, true, 1);
 	}
@@ -195,7 +194,7 @@ take_row(IntervalJoin *self, int index)
 			take_pair(join, row, &rows->queues[!input], number);
 	if (is_preserved(join->plan, input))
 		emit_alone(join, input, row, row->note, 1);
-	queue_insert(&rows->queues[input], row, join->table->context);
+	queue_insert(&rows->queues[input], row, join->shapes[input], join->table);
 }
 
 static void
@@ -211,7 +210,7 @@ interval_push(Operator *base, const Batch *batch)
 	{
 		TimestampTz time = batch_time(batch, join->plan->times[base->sender], i);
 
-		queue_prefetch_slot(&timejoin_rows(join, self->entries[i])->queues[base->sender], true);
+		rows_prefetch(&timejoin_rows(join, self->entries[i])->queues[base->sender].rows);
 		self->rows[i] = time >= expired ? held_from_batch(join->shapes[base->sender], batch, i,
 														  time, join->table->context)
 										: NULL;
@@ -230,11 +229,9 @@ interval_push(Operator *base, const Batch *batch)
 
 	for (int i = 0; i < batch->nrows; i++)
 	{
-		KeyRows *rows = timejoin_rows(join, self->entries[i]);
-
 		if (self->rows[i] != NULL)
 			take_row(self, i);
-		timer_set(join->timers, &rows->timer, self->entries[i],
+		timer_set(join->table->state, self->entries[i],
 				  self->rows[i] != NULL ? row_expiry(join, base->sender, self->rows[i])
 										: base->dataflow->clock);
 	}
@@ -249,14 +246,11 @@ prefetch_oldest(const TimeJoin *join, StateEntry *const *entries, int count)
 		for (int offset = 0; offset < join->table->state->entry_size; offset += 64)
 			state_prefetch((char *) entries[i] + offset);
 	for (int i = 0; i < count; i++)
-	{
-		state_prefetch_bucket(join->table, entries[i]);
 		for (int input = LEFT; input <= RIGHT; input++)
-			queue_prefetch_slot(&timejoin_rows(join, entries[i])->queues[input], false);
-	}
+			rows_prefetch(&timejoin_rows(join, entries[i])->queues[input].rows);
 	for (int i = 0; i < count; i++)
 		for (int input = LEFT; input <= RIGHT; input++)
-			queue_prefetch_oldest(&timejoin_rows(join, entries[i])->queues[input]);
+			rows_prefetch_first(&timejoin_rows(join, entries[i])->queues[input].rows);
 }
 
 static void
@@ -264,19 +258,12 @@ expire_rows(TimeJoin *join, StateEntry *entry, TimestampTz expired)
 {
 	KeyRows *rows = timejoin_rows(join, entry);
 
-	state_touch_entry(join->table, entry);
 	for (int input = LEFT; input <= RIGHT; input++)
-	{
-		Queue *queue = &rows->queues[input];
-
-		while (!queue_is_empty(queue) &&
-			   queue_at(queue, queue->first)->time < expired - reach_of(join->plan, input))
-			queue_drop(queue, queue->first + 1);
-	}
+		queue_drop_before(&rows->queues[input], time_add(expired, -reach_of(join->plan, input)));
 	if (expiry_of(join, rows) == TIME_MAX)
-		timejoin_remove(join, entry);
+		state_remove(join->table, entry);
 	else
-		timer_set(join->timers, &rows->timer, entry, expiry_of(join, rows));
+		timer_set(join->table->state, entry, expiry_of(join, rows));
 }
 
 static void
@@ -284,49 +271,52 @@ interval_tick(Operator *base, TimestampTz now)
 {
 	TimeJoin *join = (TimeJoin *) base;
 	TimestampTz expired = dataflow_expired(base->dataflow, now);
-	StateEntry *entries[128];
-	int count;
+	StateCursor cursor;
 
-	do
+	for (timers_open(&cursor, join->table->state, now); operator_next(base, &cursor);)
 	{
-		for (count = 0; count < (int) lengthof(entries) &&
-						(entries[count] = timers_fire(join->timers, now)) != NULL;)
-			count++;
-		prefetch_oldest(join, entries, count);
-		for (int i = 0; i < count; i++)
-			expire_rows(join, entries[i], expired);
-	} while (count > 0);
+		prefetch_oldest(join, cursor.entries, cursor.count);
+		for (int i = 0; i < cursor.count; i++)
+			expire_rows(join, cursor.entries[i], expired);
+	}
 	if (base->node->sectioned)
 		operator_advance(base, now);
 }
 
-/* On loading, emit the rows that a match would take back. */
 static void
-interval_flush(Operator *base)
+emit_unmatched(TimeJoin *join, const KeyRows *rows)
+{
+	for (int input = LEFT; input <= RIGHT && is_preserved(join->plan, input); input++)
+	{
+		const Queue *queue = &rows->queues[input];
+
+		for (int64 number = queue->first; number < queue->next; number++)
+			if (!queue_at(queue, number)->note)
+				emit_alone(join, input, queue_at(queue, number), false, 1);
+	}
+}
+
+/* Only the rows that a match would take back can leave. */
+static void
+interval_replay(Operator *base)
 {
 	TimeJoin *join = (TimeJoin *) base;
-	StateScan scan = {join->table};
-	StateEntry *entry;
+	StateCursor cursor;
 
-	if (!base->dataflow->replaying || base->node->retraction == RETRACT_NEVER)
-		return;
-	while ((entry = state_scan_next(&scan)) != NULL)
-		for (int input = LEFT; input <= RIGHT && is_preserved(join->plan, input); input++)
-		{
-			const Queue *queue = &timejoin_rows(join, entry)->queues[input];
-
-			for (int64 number = queue->first; number < queue->next; number++)
-				if (!queue_at(queue, number)->note)
-					emit_alone(join, input, queue_at(queue, number), false, 1);
-		}
-	operator_emit_rest(base, join->output);
+	for (state_open_scan(&cursor, join->table->state, TIME_MIN, NO_SECTION);
+		 operator_next(base, &cursor);)
+	{
+		for (int i = 0; i < cursor.count; i++)
+			emit_unmatched(join, timejoin_rows(join, cursor.entries[i]));
+		operator_emit_rest(base, join->output);
+	}
 }
 
 static const OperatorMethods interval_methods = {
-	.push = interval_push, .flush = interval_flush, .tick = interval_tick};
+	.push = interval_push, .tick = interval_tick, .replay = interval_replay};
 
 Operator *
 interval_create(Dataflow *dataflow, const PlanNode *node)
 {
-	return &timejoin_create(dataflow, node, &interval_methods, sizeof(IntervalJoin))->base;
+	return &timejoin_create(dataflow, node, &interval_methods, sizeof(IntervalJoin), false)->base;
 }

@@ -13,8 +13,8 @@
 typedef struct Verdict
 {
 	bool found;
-	bool several;			 /* for JOINS_SINGLE */
-	const ArrangedRow *only; /* likewise */
+	bool several; /* for JOINS_SINGLE */
+	Held *only;	  /* likewise */
 } Verdict;
 
 /* Emit what a verdict makes of the left row that is loaded. */
@@ -37,73 +37,74 @@ emit(HashJoiner *self, Verdict verdict, int64 copies)
 }
 
 static void
-change_verdict(HashJoiner *self, const ArrangedRow *left, Verdict before, Verdict after)
+change_verdict(HashJoiner *self, const Held *left, Verdict before, Verdict after)
 {
 	hash_join_load(self, LEFT, left);
-	emit(self, before, -(int64) left->count);
-	emit(self, after, left->count);
+	emit(self, before, -arranged_copies(left));
+	emit(self, after, arranged_copies(left));
 }
 
 static void
-count_pair(HashJoiner *self, const Batch *batch, int row, ArrangedRow *other)
+count_pair(HashJoiner *self, int row, int64 index)
 {
-	bool found = other->matches > 0;
+	const Held *other = rows_at(self->others[row], index);
+	bool found = arranged_matches(other) > 0;
 
-	if (self->base.sender == LEFT)
-		return;
-	if (found != (arrangement_count_match(other, batch->weights[row]) > 0))
+	if (self->base.sender == RIGHT && found != (hash_join_count_match(self, row, index) > 0))
 		change_verdict(self, other, (Verdict){found}, (Verdict){!found});
 }
 
 static void
-count_done(HashJoiner *self, const Batch *batch, int row, int64 matches)
+count_done(HashJoiner *self, int row, int64 matches)
 {
 	if (self->base.sender == RIGHT)
 		return;
-	hash_join_load_row(self, batch, row);
-	emit(self, (Verdict){matches > 0}, batch->weights[row]);
+	hash_join_load_row(self, row);
+	emit(self, (Verdict){matches > 0}, self->batch->weights[row]);
 }
 
+/* The verdict of a group of the right input, which may be NULL */
 static Verdict
-judge(const HashJoiner *self, const ArrangementProbe *probe)
+judge(const HashJoiner *self, const RowList *group)
 {
-	const ArrangedRow *first =
-		probe->batch != NULL ? arrangement_group(self->arrangements[RIGHT], probe) : NULL;
-	bool several = first != NULL && (first->next != NULL || first->count > 1);
+	bool found = group != NULL && rows_count(group) > 0;
+	bool several;
 
-	if (self->plan->kind != JOINS_SINGLE)
-		return (Verdict){first != NULL};
-	return (Verdict){first != NULL, several, several ? NULL : first};
+	if (!found || self->plan->kind != JOINS_SINGLE)
+		return (Verdict){found};
+	several = rows_count(group) > 1 || arranged_copies(rows_at(group, 0)) > 1;
+	return (Verdict){true, several, several ? NULL : rows_at(group, 0)};
+}
+
+/* Making room may evict a verdict's row, so give the verdict a copy. */
+static void
+copy_row(HashJoiner *self, Verdict *verdict)
+{
+	if (verdict->only != NULL)
+		verdict->only =
+			held_copy(self->arrangements[RIGHT]->shape, verdict->only, self->base.context);
 }
 
 static void
 take_right(HashJoiner *self, int row)
 {
-	const ArrangementProbe *probe = &self->probes[row];
-	Verdict before = judge(self, probe);
-	ArrangedRow *removed = NULL;
+	Verdict before = judge(self, self->own[row]);
+	int64 count = hash_join_count_others(self, row);
 	Verdict after;
 
-	/* hash_join_store() will free the only match, which the retractions still need. */
-	if (before.only != NULL && probe->batch->weights[row] < 0)
-	{
-		Size size = offsetof(ArrangedRow, data) + before.only->size;
-
-		before.only = removed =
-			memcpy(MemoryContextAlloc(self->base.context, size), before.only, size);
-	}
 	hash_join_store(self, row, 0);
-	after = judge(self, probe);
-
-	if (before.found != after.found || before.several != after.several)
-		for (const ArrangedRow *left = arrangement_group(self->arrangements[LEFT], probe);
-			 left != NULL; left = left->next)
-		{
-			hash_join_make_room(self);
-			change_verdict(self, left, before, after);
-		}
-	if (removed != NULL)
-		pfree(removed);
+	after = judge(self, self->own[row]);
+	if (count == 0 || (before.found == after.found && before.several == after.several))
+		return;
+	copy_row(self, &before);
+	copy_row(self, &after);
+	for (int64 index = 0; index < count; index++)
+	{
+		hash_join_make_room(self);
+		change_verdict(self, rows_at(self->others[row], index), before, after);
+	}
+	if (before.only != NULL || after.only != NULL)
+		self->gone = lappend(self->gone, before.only != NULL ? before.only : after.only);
 }
 
 static void
@@ -116,7 +117,6 @@ semijoin_push(Operator *base, const Batch *batch)
 		hash_join_all(self, batch, &(const HashJoinMethods){count_pair, count_done});
 		return;
 	}
-
 	hash_join_begin(self, batch);
 	for (int row = 0; row < batch->nrows; row++)
 	{
@@ -124,16 +124,16 @@ semijoin_push(Operator *base, const Batch *batch)
 			take_right(self, row);
 		else
 		{
-			hash_join_load_row(self, batch, row);
-			emit(self, judge(self, &self->probes[row]), batch->weights[row]);
+			hash_join_load_row(self, row);
+			emit(self, judge(self, self->others[row]), batch->weights[row]);
 			hash_join_store(self, row, 0);
 		}
 	}
-	operator_emit_rest(base, self->output);
+	hash_join_end(self);
 }
 
-static const OperatorMethods semijoin_methods = {.push = semijoin_push,
-												 .advance = hash_join_advance};
+static const OperatorMethods semijoin_methods = {
+	.push = semijoin_push, .advance = hash_join_advance, .replay = hash_join_replay};
 
 Operator *
 semijoin_create(Dataflow *dataflow, const PlanNode *node)

@@ -10,76 +10,57 @@
 void
 timejoin_load(TimeJoin *self, int input, const Held *row)
 {
-	const HeldShape *shape = self->shapes[input];
 	int first = input == LEFT ? 0 : self->shapes[LEFT]->ncolumns;
 
-	for (int i = 0; i < shape->ncolumns; i++)
-	{
-		self->values[first + i] = row != NULL ? row->values[i] : (Datum) 0;
-		self->nulls[first + i] = row == NULL || held_nulls(shape, row)[i];
-	}
-}
-
-void
-timejoin_remove(TimeJoin *self, StateEntry *entry)
-{
-	timer_cancel(self->timers, &timejoin_rows(self, entry)->timer);
-	state_remove(self->table, entry);
+	held_load(self->shapes[input], row, self->values + first, self->nulls + first);
 }
 
 static void
 release_rows(void *owner, void *payload)
 {
-	queue_release(&((KeyRows *) payload)->queues[LEFT]);
-	queue_release(&((KeyRows *) payload)->queues[RIGHT]);
+	rows_clear(&((KeyRows *) payload)->queues[LEFT].rows);
+	rows_clear(&((KeyRows *) payload)->queues[RIGHT].rows);
 }
 
 static void
-amend_rows(void *owner, void *payload, bool whole, StringInfo out)
+encode_rows(void *owner, void *payload, StringInfo out)
 {
+	KeyRows *rows = payload;
+
 	for (int input = LEFT; input <= RIGHT; input++)
-	{
-		queue_encode(&((KeyRows *) payload)->queues[input], ((TimeJoin *) owner)->shapes[input],
-					 whole, out);
-		bytes_put_int(out, ((KeyRows *) payload)->marks[input]);
-	}
+		queue_encode(&rows->queues[input], ((TimeJoin *) owner)->shapes[input], out);
+	if (rows->has_marks)
+		bytes_put(out, rows->marks, sizeof(rows->marks));
 }
 
 static void
-decode_rows(void *owner, void *payload, ByteReader *in, MemoryContext context)
+decode_rows(void *owner, void *payload, ByteReader *in, StateTable *table)
 {
+	KeyRows *rows = payload;
+
 	for (int input = LEFT; input <= RIGHT; input++)
-	{
-		queue_decode(&((KeyRows *) payload)->queues[input], ((TimeJoin *) owner)->shapes[input], in,
-					 context);
-		((KeyRows *) payload)->marks[input] = bytes_get_int(in);
-	}
+		queue_decode(&rows->queues[input], ((TimeJoin *) owner)->shapes[input], in, table);
+	if ((rows->has_marks = !bytes_done(in)))
+		bytes_get(in, rows->marks, sizeof(rows->marks));
 }
 
-/* Each key that is loaded has its timer set for the next tick. */
 TimeJoin *
-timejoin_create(Dataflow *dataflow, const PlanNode *node, const OperatorMethods *methods, Size size)
+timejoin_create(Dataflow *dataflow, const PlanNode *node, const OperatorMethods *methods, Size size,
+				bool tracks_changes)
 {
-	static const PayloadMethods rows_methods = {
-		.release = release_rows, .decode = decode_rows, .amend = amend_rows};
+	static const PayloadMethods rows_methods = {release_rows, encode_rows, decode_rows};
 	TimeJoin *self = (TimeJoin *) operator_create(dataflow, node, methods, size);
-	StateEntry *entry;
-	StateScan scan;
-	State *state;
+	State *state = state_create(node_partition_columns(node), MATCH_EQUAL, sizeof(KeyRows),
+								&rows_methods, self, tracks_changes);
 
 	self->plan = (const JoinNode *) node;
 	for (int input = LEFT; input <= RIGHT; input++)
 		self->shapes[input] = held_shape(plan_input(node, input)->columns);
-	self->timers = timers_create();
 	self->values = palloc0((self->plan->pair->natts + 1) * sizeof(Datum));
 	self->nulls = palloc0((self->plan->pair->natts + 1) * sizeof(bool));
 	self->output = batch_create_full(node->columns->natts);
-
-	state = state_create(node_partition_columns(node), MATCH_EQUAL, sizeof(KeyRows), &rows_methods,
-						 self, false);
-	operator_make_durable(&self->base, state, 0);
+	timers_create(state);
+	operator_keep(&self->base, state, 0, NO_INPUT);
 	self->table = state_table(state, NO_SECTION, true);
-	for (scan = (StateScan){self->table}; (entry = state_scan_next(&scan)) != NULL;)
-		timer_set(self->timers, &timejoin_rows(self, entry)->timer, entry, dataflow->clock);
 	return self;
 }

@@ -13,8 +13,7 @@ typedef struct KeyRows
 {
 	Queue queues[2];
 	TimestampTz marks[2]; /* the operator's own; they are stored */
-	bool listed;		  /* the operator's own; not stored */
-	Timer timer;
+	bool has_marks;
 } KeyRows;
 
 typedef struct TimeJoin
@@ -23,7 +22,6 @@ typedef struct TimeJoin
 	const JoinNode *plan;
 	HeldShape *shapes[2];
 	StateTable *table;
-	Timers *timers;
 
 	/* The columns of both inputs, and a boolean.  An output row is a prefix of these. */
 	Datum *values;
@@ -32,9 +30,8 @@ typedef struct TimeJoin
 } TimeJoin;
 
 extern TimeJoin *timejoin_create(Dataflow *dataflow, const PlanNode *node,
-								 const OperatorMethods *methods, Size size);
+								 const OperatorMethods *methods, Size size, bool tracks_changes);
 extern void timejoin_load(TimeJoin *self, int input, const Held *row);
-extern void timejoin_remove(TimeJoin *self, StateEntry *entry);
 
 static inline KeyRows *
 timejoin_rows(const TimeJoin *self, const StateEntry *entry)

@@ -18,75 +18,62 @@ typedef struct Consolidate
 	Operator base;
 	State *rows; /* the payload is the net weight */
 	bool for_table;
-	bool barrier; /* no row may pass that is taken back, even on loading */
+	bool barrier;	   /* no row may pass that is taken back, even in a replay */
+	int64 pushed;	   /* rows, since the state was last emptied */
+	bool has_removals; /* among them */
 	Batch *output;
 } Consolidate;
 
 static void
-emit_sign(Consolidate *self, const StateTable *table, int sign)
+emit_sign(Consolidate *self, TimestampTz through, int sign)
 {
-	const EntryList *changed = &table->changed;
 	int32 most = self->barrier ? 1 : PG_INT32_MAX;
+	StateCursor cursor;
 
-	for (int64 i = 0; i < changed->count; i++)
+	for (state_open_scan(&cursor, self->rows, TIME_MIN, through);
+		 operator_next(&self->base, &cursor);)
 	{
-		const StateEntry *entry = changed->items[i];
-		int64 weight =
-			(entry->flags & ENTRY_LIVE) ? *(int64 *) state_payload(self->rows, entry) : 0;
-
-		for (int64 left = weight * sign; left > 0; left -= most)
+		self->output->section = cursor.table->section;
+		for (int i = 0; i < cursor.count; i++)
 		{
-			batch_append(self->output, self->rows->nkeys, state_keys(self->rows, entry),
-						 entry->nulls, sign * (int32) Min(left, most));
-			operator_emit_if_full(&self->base, self->output);
+			const StateEntry *entry = cursor.entries[i];
+
+			for (int64 left = *(int64 *) state_payload(self->rows, entry) * sign; left > 0;
+				 left -= most)
+			{
+				batch_append(self->output, self->rows->nkeys, state_keys(self->rows, entry),
+							 entry->nulls, sign * (int32) Min(left, most));
+				operator_emit_if_full(&self->base, self->output);
+			}
 		}
+		operator_emit_rest(&self->base, self->output);
 	}
-	operator_emit_rest(&self->base, self->output);
 }
 
-/* Emit a table's net changes.  Then empty the table, or drop it if that is quicker. */
+/* Emit the net changes of the sections up to a time, and forget them. */
 static void
-emit_table(Consolidate *self, StateTable *table)
+emit_changes(Consolidate *self, TimestampTz through)
 {
-	const EntryList *changed = &table->changed;
-
-	self->output->section = table->section;
-	emit_sign(self, table, -1);
-	emit_sign(self, table, 1);
-	if (table->count > BATCH_ROWS)
-	{
-		state_drop_table(table);
+	if (self->pushed == 0)
 		return;
-	}
-	for (int64 i = 0; i < changed->count; i++)
-		if (changed->items[i]->flags & ENTRY_LIVE)
-			state_remove(table, changed->items[i]);
-	state_clear_changes(table);
+	if (self->has_removals)
+		emit_sign(self, through, -1);
+	emit_sign(self, through, 1);
+	state_drop_tables(self->rows, through);
+	if (through == NO_SECTION)
+		self->pushed = self->has_removals = 0;
 }
 
 static void
 consolidate_flush(Operator *base)
 {
-	Consolidate *self = (Consolidate *) base;
-
-	while (self->rows->changed_tables != NIL)
-		emit_table(self, linitial(self->rows->changed_tables));
+	emit_changes((Consolidate *) base, NO_SECTION);
 }
 
 static void
 consolidate_advance(Operator *base, TimestampTz clock)
 {
-	Consolidate *self = (Consolidate *) base;
-	StateTable *table;
-
-	while ((table = state_oldest_table(self->rows, dataflow_expired(base->dataflow, clock))) !=
-		   NULL)
-	{
-		TimestampTz section = table->section;
-
-		emit_table(self, table);
-		state_drop_tables(self->rows, section);
-	}
+	emit_changes((Consolidate *) base, dataflow_expired(base->dataflow, clock));
 }
 
 static void
@@ -105,8 +92,12 @@ consolidate_push(Operator *base, const Batch *batch)
 	table = state_table(self->rows, self->for_table ? batch->section : NO_SECTION, true);
 	state_add_weights(table, batch->values, batch->nulls, batch->weights, batch->nrows);
 
-	if (self->for_table && !self->barrier && table->count > TABLE_PENDING_LIMIT)
-		emit_table(self, table);
+	self->pushed += batch->nrows;
+	for (int row = 0; row < batch->nrows; row++)
+		self->has_removals |= batch->weights[row] < 0;
+	if (self->for_table && !self->barrier &&
+		(table->complete ? table->count : self->pushed) > TABLE_PENDING_LIMIT)
+		emit_changes(self, NO_SECTION);
 }
 
 static const OperatorMethods consolidate_methods = {
@@ -122,7 +113,8 @@ consolidate_create(Dataflow *dataflow, const PlanNode *node)
 	self->for_table = self->barrier || !viewdef_appends(dataflow->plan->view);
 	self->rows =
 		state_create(node->columns, self->for_table ? MATCH_IDENTICAL : MATCH_EQUAL_IF_HASHED,
-					 sizeof(int64), NULL, NULL, true);
+					 sizeof(int64), &state_count_methods, NULL, false);
+	operator_spill(&self->base, self->rows);
 	self->output = batch_create_full(node->columns->natts);
 	return &self->base;
 }

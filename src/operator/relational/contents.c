@@ -16,7 +16,8 @@ typedef struct Contents
 static void
 contents_push(Operator *base, const Batch *batch)
 {
-	base->dataflow->changed |= bag_apply(((Contents *) base)->rows, batch);
+	bag_apply(((Contents *) base)->rows, batch);
+	base->dataflow->changed = true;
 }
 
 static void
@@ -29,7 +30,7 @@ contents_flush(Operator *base)
 static bool
 contents_repeats_rows(const Operator *base)
 {
-	return !bag_is_empty(((const Contents *) base)->rows);
+	return bag_may_have_rows(((const Contents *) base)->rows);
 }
 
 static const OperatorMethods contents_methods = {

@@ -2,7 +2,7 @@
  * periodic.c
  *	  The option "every": holding the result's changes back until the next multiple.
  *
- * The net changes are stored.  On loading, the operators above get the replayed result
+ * The net changes are stored.  In a replay, the operators above get the replayed result
  * with those changes undone, which is what they had before.  "advance" is held back with
  * the changes, or those operators would drop a window before its last rows came.
  *
@@ -17,8 +17,8 @@
 
 typedef struct Change
 {
-	int64 weight;	/* net; only this is stored */
-	int64 replayed; /* copies of the row in the result, when the view was loaded */
+	int64 weight;	/* net */
+	int64 replayed; /* during a replay: copies of the row in the result */
 } Change;
 
 typedef struct Periodic
@@ -55,32 +55,35 @@ count_replayed(Periodic *self, const Batch *batch)
 
 	for (int row = 0; table != NULL && row < batch->nrows; row++)
 	{
-		const StateEntry *entry;
+		StateEntry *entry;
 
 		batch_get_row(batch, row, ncolumns, values, nulls);
-		if ((entry = state_find(table, values, nulls)) != NULL)
-			count_add_weight(&((Change *) state_payload(self->changes, entry))->replayed,
-							 batch->weights[row], "the result");
+		if ((entry = state_find(table, values, nulls)) == NULL)
+			continue;
+		state_touch_entry(table, entry);
+		count_add_weight(&((Change *) state_payload(self->changes, entry))->replayed,
+						 batch->weights[row], "the result");
 	}
 }
 
 static void
 forget_stale_additions(Periodic *self)
 {
-	StateTable *table = changes_to_verify(self);
-	StateScan scan = {table};
-	StateEntry *entry;
+	StateCursor cursor;
 
-	while (table != NULL && (entry = state_scan_next(&scan)) != NULL)
-	{
-		Change *change = state_payload(self->changes, entry);
+	if (changes_to_verify(self) == NULL)
+		return;
+	for (state_open_scan(&cursor, self->changes, TIME_MIN, NO_SECTION);
+		 operator_next(&self->base, &cursor);)
+		for (int i = 0; i < cursor.count; i++)
+		{
+			Change *change = state_payload(self->changes, cursor.entries[i]);
 
-		if (change->weight <= change->replayed)
-			continue;
-		state_touch_entry(table, entry);
-		if ((change->weight = change->replayed) == 0)
-			state_remove(table, entry);
-	}
+			state_touch_entry(cursor.table, cursor.entries[i]);
+			*change = (Change){Min(change->weight, change->replayed)};
+			if (change->weight == 0)
+				state_remove(cursor.table, cursor.entries[i]);
+		}
 }
 
 static void
@@ -103,16 +106,15 @@ periodic_push(Operator *base, const Batch *batch)
 static void
 emit_changes(Periodic *self, int sign, int factor)
 {
-	StateEntry *entry;
-	ListCell *cell;
+	StateCursor cursor;
 
-	foreach(cell, self->changes->tables)
+	for (state_open_scan(&cursor, self->changes, TIME_MIN, NO_SECTION);
+		 operator_next(&self->base, &cursor);)
 	{
-		StateScan scan = {lfirst(cell)};
-
-		self->output->section = scan.table->section;
-		while ((entry = state_scan_next(&scan)) != NULL)
+		self->output->section = cursor.table->section;
+		for (int i = 0; i < cursor.count; i++)
 		{
+			const StateEntry *entry = cursor.entries[i];
 			int64 weight = ((const Change *) state_payload(self->changes, entry))->weight;
 
 			if (weight * sign > 0)
@@ -130,7 +132,7 @@ periodic_flush(Operator *base)
 	Dataflow *dataflow = base->dataflow;
 
 	dataflow->changed = dataflow->releasing;
-	if (dataflow->replaying && base->node->retraction != RETRACT_NEVER)
+	if (dataflow->replaying && operator_refills(base, 0))
 	{
 		forget_stale_additions(self);
 		emit_changes(self, -1, -1);
@@ -155,15 +157,28 @@ periodic_advance(Operator *base, TimestampTz clock)
 static TimestampTz
 periodic_due(Operator *base)
 {
-	const Periodic *self = (Periodic *) base;
 	const Operator *next = base->next;
-	bool due = next->methods->repeats_rows != NULL && next->methods->repeats_rows(next);
-	ListCell *cell;
+	bool due = (next->methods->repeats_rows != NULL && next->methods->repeats_rows(next)) ||
+			   state_first_section(((Periodic *) base)->changes, TIME_MIN, &(TimestampTz){0});
 
-	foreach(cell, self->changes->tables)
-		due |= ((const StateTable *) lfirst(cell))->count > 0;
 	return due && base->dataflow->clock != TIME_MIN ? base->dataflow->clock : TIME_MAX;
 }
+
+static void
+encode_change(void *owner, void *payload, StringInfo out)
+{
+	bytes_put_int(out, ((const Change *) payload)->weight);
+	bytes_put_int(out, ((const Change *) payload)->replayed);
+}
+
+static void
+decode_change(void *owner, void *payload, ByteReader *in, StateTable *table)
+{
+	((Change *) payload)->weight = bytes_get_int(in);
+	((Change *) payload)->replayed = bytes_get_int(in);
+}
+
+static const PayloadMethods change_methods = {.encode = encode_change, .decode = decode_change};
 
 static const OperatorMethods periodic_methods = {.push = periodic_push,
 												 .flush = periodic_flush,
@@ -177,9 +192,10 @@ periodic_create(Dataflow *dataflow, const PlanNode *node)
 	Periodic *self =
 		(Periodic *) operator_create(dataflow, node, &periodic_methods, sizeof(Periodic));
 
-	self->changes = state_create(node->columns, MATCH_IDENTICAL, sizeof(Change),
-								 &state_count_methods, NULL, false);
-	operator_make_durable(&self->base, self->changes, 0);
+	self->changes =
+		state_create(node->columns, MATCH_IDENTICAL, sizeof(Change), &change_methods, NULL, false);
+	self->changes->keeps_past_sections = true;
+	operator_keep(&self->base, self->changes, 0, NO_INPUT);
 	self->advanced = TIME_MIN;
 	self->output = batch_create_full(node->columns->natts);
 	return &self->base;

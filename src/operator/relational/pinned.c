@@ -20,21 +20,21 @@
 #define SEVERAL (-2) /* the number of runs follows, and then each with its first copy */
 
 /* Consecutive copies of a row that got the same result */
-typedef struct Run
+typedef struct Stretch
 {
-	struct Run *next;
+	struct Stretch *next;
 	int64 first; /* copies are numbered in the order in which they entered */
 	int size;	 /* or DROPPED */
 	char result[FLEXIBLE_ARRAY_MEMBER];
-} Run;
+} Stretch;
 
 typedef struct Copies
 {
-	int64 count; /* not stored: loading replays the rows */
-	int64 gone;	 /* the number of the oldest copy that has not left */
-	Run *oldest;
-	Run *newest;
-	Run *recalled; /* where the last search ended, or NULL */
+	int64 count;
+	int64 gone; /* the number of the oldest copy that has not left */
+	Stretch *oldest;
+	Stretch *newest;
+	Stretch *recalled; /* where the last search ended, or NULL */
 } Copies;
 
 /* A row of the batch in hand */
@@ -46,7 +46,7 @@ typedef struct Copy
 
 struct PinnedResults
 {
-	const Dataflow *dataflow;
+	Operator *project;
 	State *state;
 	bool by_event;
 	RowCodec *codec;
@@ -60,7 +60,7 @@ struct PinnedResults
 static void
 add_run(Copies *copies, int64 first, const char *result, int size, MemoryContext context)
 {
-	Run *run = MemoryContextAlloc(context, offsetof(Run, result) + Max(size, 0));
+	Stretch *run = MemoryContextAlloc(context, offsetof(Stretch, result) + Max(size, 0));
 
 	run->next = NULL;
 	run->first = first;
@@ -73,7 +73,7 @@ add_run(Copies *copies, int64 first, const char *result, int size, MemoryContext
 static void
 free_oldest_run(Copies *copies)
 {
-	Run *run = copies->oldest;
+	Stretch *run = copies->oldest;
 
 	if ((copies->oldest = run->next) == NULL)
 		copies->newest = NULL;
@@ -89,19 +89,20 @@ release_copies(void *owner, void *payload)
 }
 
 static void
-encode_run(const Run *run, StringInfo out)
+encode_run(const Stretch *run, StringInfo out)
 {
 	bytes_put_int(out, run->size);
 	bytes_put(out, run->result, Max(run->size, 0));
 }
 
 static void
-encode_copies(void *owner, const void *payload, StringInfo out)
+encode_copies(void *owner, void *payload, StringInfo out)
 {
 	const Copies *copies = payload;
 	int64 nruns = 0;
 
-	for (const Run *run = copies->oldest; run != NULL; run = run->next)
+	bytes_put_uint(out, copies->count);
+	for (const Stretch *run = copies->oldest; run != NULL; run = run->next)
 		nruns++;
 	if (nruns == 1)
 	{
@@ -110,7 +111,7 @@ encode_copies(void *owner, const void *payload, StringInfo out)
 	}
 	bytes_put_int(out, SEVERAL);
 	bytes_put_int(out, nruns);
-	for (const Run *run = copies->oldest; run != NULL; run = run->next)
+	for (const Stretch *run = copies->oldest; run != NULL; run = run->next)
 	{
 		bytes_put_int(out, Max(run->first - copies->gone, 0));
 		encode_run(run, out);
@@ -125,8 +126,9 @@ decode_run(Copies *copies, int64 first, int64 size, ByteReader *in, MemoryContex
 	add_run(copies, first, bytes_take(in, Max(size, 0)), (int) size, context);
 }
 
-static void
-decode_copies(void *owner, void *payload, ByteReader *in, MemoryContext context)
+/* Read an entry's results, which in its record follow its count. */
+void
+pinned_decode_results(void *payload, ByteReader *in, MemoryContext context)
 {
 	int64 size = bytes_get_int(in);
 
@@ -143,6 +145,13 @@ decode_copies(void *owner, void *payload, ByteReader *in, MemoryContext context)
 	}
 }
 
+static void
+decode_copies(void *owner, void *payload, ByteReader *in, StateTable *table)
+{
+	((Copies *) payload)->count = (int64) bytes_get_uint(in);
+	pinned_decode_results(payload, in, table->context);
+}
+
 static const PayloadMethods copies_methods = {release_copies, encode_copies, decode_copies};
 
 PinnedResults *
@@ -151,12 +160,12 @@ pinned_create(Operator *project)
 	const PlanNode *input = project->node->input;
 	PinnedResults *pinned = palloc(sizeof(PinnedResults));
 
-	pinned->dataflow = project->dataflow;
+	pinned->project = project;
 	pinned->by_event = input->positioned;
 	pinned->codec = row_codec_for(project->node->columns);
 	pinned->state = state_create(pinned->by_event ? state_bigint_key() : input->columns,
 								 MATCH_IDENTICAL, sizeof(Copies), &copies_methods, pinned, false);
-	operator_make_durable(project, pinned->state, 0);
+	operator_keep(project, pinned->state, 0, NO_INPUT);
 	return pinned;
 }
 
@@ -189,16 +198,16 @@ pinned_begin(PinnedResults *pinned, const Batch *input)
 		if (pinned->by_event)
 			pinned->entries[row] =
 				state_touch_bigint(pinned->table, input->events[row]->at.ordinal);
-		pinned->rows[row] =
-			count_copy(copies_of(pinned, row), input->weights[row], pinned->dataflow->replaying);
+		pinned->rows[row] = count_copy(copies_of(pinned, row), input->weights[row],
+									   pinned->project->dataflow->replaying);
 	}
 }
 
 /* Copies are mostly asked for in order, so the search goes on from the last. */
-static const Run *
+static const Stretch *
 find_run(Copies *copies, int64 number)
 {
-	Run *run = copies->recalled;
+	Stretch *run = copies->recalled;
 
 	if (run == NULL || run->first > number)
 		run = copies->oldest;
@@ -215,7 +224,7 @@ Recall
 pinned_recall(PinnedResults *pinned, int row, Datum *values, bool *nulls)
 {
 	Copies *copies = copies_of(pinned, row);
-	const Run *run;
+	const Stretch *run;
 	ByteReader in;
 
 	/* A replayed row has no result if the state has started empty. */
@@ -235,7 +244,7 @@ static void
 note_result(PinnedResults *pinned, int row, const char *result, int size)
 {
 	Copies *copies = copies_of(pinned, row);
-	const Run *newest = copies->newest;
+	const Stretch *newest = copies->newest;
 
 	if (pinned->rows[row].is_new && (newest == NULL || newest->size != size ||
 									 memcmp(newest->result, result, Max(size, 0)) != 0))
@@ -280,4 +289,19 @@ void
 pinned_expire(PinnedResults *pinned, TimestampTz through)
 {
 	state_drop_tables(pinned->state, through);
+}
+
+/* The input is about to be replayed, so count its rows from 0.  Their results stay. */
+void
+pinned_recount(PinnedResults *pinned)
+{
+	StateCursor cursor;
+
+	for (state_open_scan(&cursor, pinned->state, TIME_MIN, NO_SECTION);
+		 operator_next(pinned->project, &cursor);)
+		for (int i = 0; i < cursor.count; i++)
+		{
+			state_touch_entry(cursor.table, cursor.entries[i]);
+			((Copies *) state_payload(pinned->state, cursor.entries[i]))->count = 0;
+		}
 }

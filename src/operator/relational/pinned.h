@@ -23,5 +23,7 @@ extern void pinned_note(PinnedResults *pinned, int row, const Datum *values, con
 extern void pinned_note_dropped(PinnedResults *pinned, int row);
 extern void pinned_end(PinnedResults *pinned, const Batch *input);
 extern void pinned_expire(PinnedResults *pinned, TimestampTz through);
+extern void pinned_recount(PinnedResults *pinned);
+extern void pinned_decode_results(void *payload, ByteReader *in, MemoryContext context);
 
 #endif

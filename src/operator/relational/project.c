@@ -304,7 +304,15 @@ project_advance(Operator *base, TimestampTz clock)
 		pinned_expire(((Project *) base)->pinned, dataflow_expired(base->dataflow, clock));
 }
 
-static const OperatorMethods project_methods = {.push = project_push, .advance = project_advance};
+static void
+project_replay(Operator *base)
+{
+	if (((Project *) base)->pinned != NULL)
+		pinned_recount(((Project *) base)->pinned);
+}
+
+static const OperatorMethods project_methods = {
+	.push = project_push, .advance = project_advance, .replay = project_replay};
 
 /* PinnedResults keep whole output rows and must see every input row, so they rule this out. */
 static const Vector *

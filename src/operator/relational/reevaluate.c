@@ -6,27 +6,24 @@
  */
 #include "postgres.h"
 
+#include "utils/memutils.h"
+
 #include "dataflow/bag.h"
 #include "dataflow/reject.h"
 #include "expr/attempt.h"
 #include "expr/subquery.h"
-
-/* How often a row is in the last result and in the new one */
-typedef struct Counts
-{
-	int64 before;
-	int64 after;
-} Counts;
+#include "state/cache.h"
 
 typedef struct Reevaluate
 {
 	Operator base;
 	Subquery subquery;
 	Bag **inputs;
-	bool current; /* the result is that of the present input */
-	bool failing;
-	State *result;
-	StateTable *table;
+	bool current;	 /* the result is that of the present input */
+	InputRows *rows; /* by input, during a run */
+	State *shown;	 /* the last result, with each row's copies */
+	State *fresh;	 /* the new one, during a run */
+	State *failing;	 /* has an entry, with no keys, while the query fails */
 	Batch *output;
 } Reevaluate;
 
@@ -37,74 +34,116 @@ typedef struct Attempt
 	bool failed;
 } Attempt;
 
+static StateTable *
+table_of(State *state)
+{
+	return state_table(state, NO_SECTION, true);
+}
+
+static bool
+is_failing(const Reevaluate *self)
+{
+	return state_find(table_of(self->failing), NULL, NULL) != NULL;
+}
+
 static void
 attempt_failed(void *arg, int unused, const ErrorData *error)
 {
 	Attempt *attempt = arg;
 
 	attempt->failed = true;
-	if (!attempt->self->failing)
+	if (!is_failing(attempt->self))
 		reject_group(attempt->self->base.dataflow, CreateTemplateTupleDesc(0), NULL, NULL, error);
 }
 
+/* Emit what each row of "more" has over its copies in "fewer", with a sign. */
 static void
-emit_difference(Reevaluate *self, const StateEntry *entry, int sign)
+emit_surplus(Reevaluate *self, State *more, State *fewer, int sign)
 {
-	const Counts *counts = state_payload(self->result, entry);
+	StateTable *shown = table_of(self->shown);
+	StateCursor cursor;
 
-	if (sign * (counts->after - counts->before) > 0)
-		operator_emit_copies(&self->base, self->output, state_keys(self->result, entry),
-							 entry->nulls, counts->after - counts->before);
+	for (state_open_scan(&cursor, more, TIME_MIN, NO_SECTION); operator_next(&self->base, &cursor);)
+	{
+		List *emptied = NIL;
+		ListCell *cell;
+
+		for (int i = 0; i < cursor.count; i++)
+		{
+			StateEntry *entry = cursor.entries[i];
+			const Datum *keys = state_keys(more, entry);
+			const StateEntry *other = state_find(table_of(fewer), keys, entry->nulls);
+			int64 surplus = *(int64 *) state_payload(more, entry) -
+							(other != NULL ? *(int64 *) state_payload(fewer, other) : 0);
+
+			if (surplus <= 0)
+				continue;
+			operator_emit_copies(&self->base, self->output, keys, entry->nulls, sign * surplus);
+			if ((*(int64 *) state_payload(self->shown,
+										  state_touch_row(shown, keys, entry->nulls)) +=
+				 sign * surplus) == 0)
+				emptied = lappend(emptied, entry);
+		}
+		operator_emit_rest(&self->base, self->output);
+		foreach(cell, emptied)
+			state_remove(shown, lfirst(cell));
+	}
 }
 
-/* The rows of the new result are the changed entries, in its order. */
+/* Count the query's rows in self->fresh. */
 static void
-emit_differences(Reevaluate *self)
+run_query(Reevaluate *self)
 {
-	StateScan scan = {self->table};
-	StateEntry *entry;
+	Operator *base = &self->base;
+	MemoryContext garbage;
+	Attempt attempt = {.self = self};
 
-	while ((entry = state_scan_next(&scan)) != NULL)
-		emit_difference(self, entry, -1);
-	for (int64 i = 0; i < self->table->changed.count; i++)
-		emit_difference(self, self->table->changed.items[i], 1);
-	operator_emit_rest(&self->base, self->output);
-	state_clear_changes(self->table);
-
-	for (scan = (StateScan){self->table}; (entry = state_scan_next(&scan)) != NULL;)
+	for (int i = 0; i < list_length(base->node->inputs); i++)
+		self->rows[i] = bag_begin_rows(self->inputs[i]);
+	attempt.run = subquery_begin(&self->subquery, base->dataflow->step, self->rows);
+	attempt_rows(1, subquery_execute, attempt_failed, &attempt);
+	for (int i = 0; i < list_length(base->node->inputs); i++)
+		bag_end_rows(self->inputs[i]);
+	garbage = AllocSetContextCreate(base->scratch, "stream result", ALLOCSET_DEFAULT_SIZES);
+	while (!attempt.failed && subquery_next(&attempt.run))
 	{
-		Counts *counts = state_payload(self->result, entry);
+		const TupleTableSlot *row = attempt.run.result;
 
-		*counts = (Counts){counts->after, 0};
-		if (counts->before == 0)
-			state_remove(self->table, entry);
+		MemoryContextSwitchTo(garbage);
+		(*(int64 *) state_payload(
+			self->fresh,
+			state_touch_row(table_of(self->fresh), row->tts_values, row->tts_isnull)))++;
+		MemoryContextSwitchTo(base->scratch);
+		MemoryContextReset(garbage);
+		if (cache_is_due(table_of(self->fresh)))
+			operator_make_room(base);
 	}
+	subquery_end(&attempt.run);
+	if (attempt.failed && !is_failing(self))
+		state_touch_row(table_of(self->failing), NULL, NULL);
+	else if (!attempt.failed && is_failing(self))
+		state_drop_tables(self->failing, NO_SECTION);
 }
 
 static void
 reevaluate_flush(Operator *base)
 {
 	Reevaluate *self = (Reevaluate *) base;
-	Attempt attempt = {.self = self};
-	InputRows *inputs;
 
 	if (self->current)
 		return;
-	inputs = palloc(list_length(base->node->inputs) * sizeof(InputRows));
-	for (int i = 0; i < list_length(base->node->inputs); i++)
-		inputs[i] = bag_rows(self->inputs[i]);
-	attempt.run = subquery_begin(&self->subquery, base->dataflow->step, inputs);
-	attempt_rows(1, subquery_execute, attempt_failed, &attempt);
-	while (!attempt.failed && subquery_next(&attempt.run))
-		((Counts *) state_payload(self->result,
-								  state_touch_row(self->table, attempt.run.result->tts_values,
-												  attempt.run.result->tts_isnull)))
-			->after++;
-	subquery_end(&attempt.run);
-
 	self->current = true;
-	self->failing = attempt.failed;
-	emit_differences(self);
+	run_query(self);
+	emit_surplus(self, self->shown, self->fresh, -1);
+	emit_surplus(self, self->fresh, self->shown, 1);
+	state_drop_tables(self->fresh, NO_SECTION);
+
+	/* A constant is evaluated once, and need not be remembered. */
+	if (base->node->inputs == NIL)
+	{
+		state_drop_tables(self->shown, NO_SECTION);
+		state_drop_tables(self->failing, NO_SECTION);
+	}
 }
 
 static void
@@ -114,21 +153,44 @@ reevaluate_push(Operator *base, const Batch *batch)
 	((Reevaluate *) base)->current = false;
 }
 
-static const OperatorMethods reevaluate_methods = {.push = reevaluate_push,
-												   .flush = reevaluate_flush};
+static void
+reevaluate_replay(Operator *base)
+{
+	state_drop_tables(((Reevaluate *) base)->shown, NO_SECTION);
+	((Reevaluate *) base)->current = false;
+}
+
+/* A State of counts, which is stored as a part if there is one and the node has inputs */
+static State *
+create_counts(Operator *base, TupleDesc keys, int part)
+{
+	State *state =
+		state_create(keys, MATCH_IDENTICAL, sizeof(int64), &state_count_methods, NULL, false);
+
+	if (part >= 0 && base->node->inputs != NIL)
+		operator_keep(base, state, part, NO_INPUT);
+	else
+		operator_spill(base, state);
+	return state;
+}
 
 Operator *
 reevaluate_create(Dataflow *dataflow, const PlanNode *node)
 {
-	Reevaluate *self =
-		(Reevaluate *) operator_create(dataflow, node, &reevaluate_methods, sizeof(Reevaluate));
+	static const OperatorMethods methods = {
+		.push = reevaluate_push, .flush = reevaluate_flush, .replay = reevaluate_replay};
+	Reevaluate *self = (Reevaluate *) operator_create(dataflow, node, &methods, sizeof(Reevaluate));
+	int ninputs = list_length(node->inputs);
 
 	self->subquery = (Subquery){(const SubqueryNode *) node, dataflow->plan->view->table};
-	self->inputs = palloc(list_length(node->inputs) * sizeof(Bag *));
-	for (int i = 0; i < list_length(node->inputs); i++)
+	self->current = dataflow->resumes;
+	self->inputs = palloc(ninputs * sizeof(Bag *));
+	self->rows = palloc(ninputs * sizeof(InputRows));
+	for (int i = 0; i < ninputs; i++)
 		self->inputs[i] = bag_create(&self->base, i);
-	self->result = state_create(node->columns, MATCH_IDENTICAL, sizeof(Counts), NULL, NULL, true);
-	self->table = state_table(self->result, NO_SECTION, true);
+	self->shown = create_counts(&self->base, node->columns, ninputs);
+	self->failing = create_counts(&self->base, CreateTemplateTupleDesc(0), ninputs + 1);
+	self->fresh = create_counts(&self->base, node->columns, -1);
 	self->output = batch_create_full(node->columns->natts);
 	return &self->base;
 }

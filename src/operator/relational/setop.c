@@ -2,8 +2,7 @@
  * setop.c
  *	  INTERSECT and EXCEPT, with and without ALL.
  *
- * The state counts each row in both inputs.  The counts of an input whose rows
- * never leave are durable; the other kind is replayed.
+ * The state counts each row in both inputs.
  */
 #include "postgres.h"
 
@@ -23,28 +22,6 @@ typedef struct Comparison
 	StateTable *table;
 	Batch *output;
 } Comparison;
-
-static bool
-is_stored(const Operator *base, int input)
-{
-	return plan_input(base->node, input)->retraction == RETRACT_NEVER;
-}
-
-static void
-encode_counts(void *owner, const void *payload, StringInfo out)
-{
-	for (int input = LEFT; input <= RIGHT; input++)
-		if (is_stored(owner, input))
-			bytes_put_int(out, ((const Counts *) payload)->inputs[input]);
-}
-
-static void
-decode_counts(void *owner, void *payload, ByteReader *in, MemoryContext context)
-{
-	for (int input = LEFT; input <= RIGHT; input++)
-		if (is_stored(owner, input))
-			((Counts *) payload)->inputs[input] = bytes_get_int(in);
-}
 
 static void
 setop_push(Operator *base, const Batch *batch)
@@ -71,17 +48,15 @@ copies_in_result(const SetOpNode *plan, const Counts *counts)
 }
 
 static void
-emit_sign(Comparison *self, int sign)
+emit_sign(Comparison *self, const StateCursor *cursor, int sign)
 {
-	for (int64 i = 0; i < self->table->changed.count; i++)
+	for (int i = 0; i < cursor->count; i++)
 	{
-		const StateEntry *entry = self->table->changed.items[i];
+		const StateEntry *entry = cursor->entries[i];
 		Counts *counts = state_payload(self->rows, entry);
-		int64 change;
+		int64 change =
+			copies_in_result((const SetOpNode *) self->base.node, counts) - counts->shown;
 
-		if (!(entry->flags & ENTRY_LIVE))
-			continue;
-		change = copies_in_result((const SetOpNode *) self->base.node, counts) - counts->shown;
 		if (change * sign > 0)
 		{
 			operator_emit_copies(&self->base, self->output, state_keys(self->rows, entry),
@@ -96,22 +71,65 @@ static void
 setop_flush(Operator *base)
 {
 	Comparison *self = (Comparison *) base;
+	StateCursor cursor;
 
-	emit_sign(self, -1);
-	emit_sign(self, 1);
-	for (int64 i = 0; i < self->table->changed.count; i++)
+	for (state_open_changes(&cursor, self->rows, NO_SECTION); operator_next(base, &cursor);)
 	{
-		StateEntry *entry = self->table->changed.items[i];
-		const Counts *counts = state_payload(self->rows, entry);
+		emit_sign(self, &cursor, -1);
+		emit_sign(self, &cursor, 1);
+		for (int i = 0; i < cursor.count; i++)
+		{
+			const Counts *counts = state_payload(self->rows, cursor.entries[i]);
 
-		if ((entry->flags & ENTRY_LIVE) && counts->inputs[LEFT] == 0 && counts->inputs[RIGHT] == 0)
-			state_remove(self->table, entry);
+			if (counts->inputs[LEFT] == 0 && counts->inputs[RIGHT] == 0)
+				state_remove(self->table, cursor.entries[i]);
+		}
 	}
-	state_clear_changes(self->table);
+}
+
+/* Count no row as shown, and forget the counts that the replay will give again. */
+static void
+setop_replay(Operator *base)
+{
+	Comparison *self = (Comparison *) base;
+	StateCursor cursor;
+
+	for (state_open_scan(&cursor, self->rows, TIME_MIN, NO_SECTION); operator_next(base, &cursor);)
+		for (int i = 0; i < cursor.count; i++)
+		{
+			Counts *counts = state_payload(self->rows, cursor.entries[i]);
+
+			state_touch_entry(self->table, cursor.entries[i]);
+			counts->shown = 0;
+			for (int input = LEFT; input <= RIGHT; input++)
+				if (operator_refills(base, input))
+					counts->inputs[input] = 0;
+		}
+}
+
+static void
+encode_counts(void *owner, void *payload, StringInfo out)
+{
+	const Counts *counts = payload;
+
+	bytes_put_int(out, counts->inputs[LEFT]);
+	bytes_put_int(out, counts->inputs[RIGHT]);
+	bytes_put_int(out, counts->shown);
+}
+
+static void
+decode_counts(void *owner, void *payload, ByteReader *in, StateTable *table)
+{
+	Counts *counts = payload;
+
+	counts->inputs[LEFT] = bytes_get_int(in);
+	counts->inputs[RIGHT] = bytes_get_int(in);
+	counts->shown = bytes_get_int(in);
 }
 
 static const PayloadMethods counts_methods = {.encode = encode_counts, .decode = decode_counts};
-static const OperatorMethods setop_methods = {.push = setop_push, .flush = setop_flush};
+static const OperatorMethods setop_methods = {
+	.push = setop_push, .flush = setop_flush, .replay = setop_replay};
 
 Operator *
 setop_create(Dataflow *dataflow, const PlanNode *node)
@@ -121,8 +139,8 @@ setop_create(Dataflow *dataflow, const PlanNode *node)
 
 	self->rows =
 		state_create(node->columns, MATCH_EQUAL, sizeof(Counts), &counts_methods, self, true);
-	if (is_stored(&self->base, LEFT) || is_stored(&self->base, RIGHT))
-		operator_make_durable(&self->base, self->rows, 0);
+	operator_keep(&self->base, self->rows, 0,
+				  operator_refills(&self->base, RIGHT) ? LEFT : NO_INPUT);
 	self->table = state_table(self->rows, NO_SECTION, true);
 	self->output = batch_create_full(node->columns->natts);
 	return &self->base;

@@ -2,8 +2,8 @@
  * temporal.c
  *	  Comparisons with stream.now(): passing each row on for a span of time.
  *
- * The state has only the rows whose span has yet to begin or to end.  The state is durable
- * unless the input replays all those rows on loading.
+ * The state has only the rows whose span has yet to begin or to end.  A key is a row and
+ * then its section, and the payload is its count.
  */
 #include "postgres.h"
 
@@ -14,20 +14,11 @@
 #include "state/count.h"
 #include "state/timer.h"
 
-/* The key is the row, and then its section. */
-typedef struct Waiting
-{
-	int64 count;
-	Timer timer;
-} Waiting;
-
 typedef struct Temporal
 {
 	Operator base;
 	const TemporalNode *plan;
-	bool durable;
 	StateTable *table;
-	Timers *timers;
 	Datum *values; /* one key */
 	bool *nulls;
 	Batch *output;
@@ -86,8 +77,14 @@ is_waiting(const Temporal *self, Span span, TimestampTz now)
 static void
 set_timer(Temporal *self, StateEntry *entry, Span span, TimestampTz now)
 {
-	timer_set(self->timers, &((Waiting *) state_payload(self->table->state, entry))->timer, entry,
-			  now < span.begin ? span.begin : span.end);
+	timer_set(self->table->state, entry, now < span.begin ? span.begin : span.end);
+}
+
+/* A row of a closed window may still be waiting, and would not be replayed. */
+static bool
+outlives_input(const Operator *base)
+{
+	return base->node->input->sectioned;
 }
 
 static void
@@ -97,115 +94,106 @@ temporal_push(Operator *base, const Batch *batch)
 	int ncolumns = base->node->columns->natts;
 	TimestampTz now = base->dataflow->clock;
 
-	/* If every span ends, the stored rows are all that there are. */
-	if (self->durable && base->dataflow->replaying && self->plan->ends)
-		return;
 	self->values[ncolumns] =
 		TimestampTzGetDatum(base->node->sectioned ? batch->section : NO_SECTION);
 	for (int row = 0; row < batch->nrows; row++)
 	{
 		StateEntry *entry;
-		Waiting *waiting;
 		Span span;
 
 		batch_get_row(batch, row, ncolumns, self->values, self->nulls);
 		span = span_of(self, self->values, self->nulls);
 		if (covers(span, now))
 			emit(self, self->values, self->nulls, batch->weights[row]);
-		if (!is_waiting(self, span, now) || (self->durable && base->dataflow->replaying))
+		if (!is_waiting(self, span, now) || (base->dataflow->replaying && outlives_input(base)))
 			continue;
 
 		entry = state_touch_row(self->table, self->values, self->nulls);
-		waiting = state_payload(self->table->state, entry);
-		if (count_add_weight(&waiting->count, batch->weights[row], "a time filter") > 0)
+		if (count_add_weight(state_payload(self->table->state, entry), batch->weights[row],
+							 "a time filter") > 0)
 			set_timer(self, entry, span, now);
 		else
-		{
-			timer_cancel(self->timers, &waiting->timer);
 			state_remove(self->table, entry);
-		}
 	}
 	operator_emit_rest(base, self->output);
+}
+
+/* Emit what becomes of a cursor's rows at a time, if they were last emitted as of "since" or never.
+ */
+static void
+pass_time(Temporal *self, StateCursor *cursor, const TimestampTz *since, TimestampTz now)
+{
+	const State *state = self->table->state;
+	Span spans[CURSOR_ENTRIES];
+
+	while (operator_next(&self->base, cursor))
+	{
+		for (int i = 0; i < cursor->count; i++)
+		{
+			const StateEntry *entry = cursor->entries[i];
+
+			spans[i] = span_of(self, state_keys(state, entry), entry->nulls);
+			emit(self, state_keys(state, entry), entry->nulls,
+				 *(int64 *) state_payload(state, entry) *
+					 (covers(spans[i], now) - (since != NULL && covers(spans[i], *since))));
+		}
+		operator_emit_rest(&self->base, self->output);
+		for (int i = 0; i < cursor->count; i++)
+		{
+			state_touch_entry(self->table, cursor->entries[i]);
+			if (is_waiting(self, spans[i], now))
+				set_timer(self, cursor->entries[i], spans[i], now);
+			else
+				state_remove(self->table, cursor->entries[i]);
+		}
+	}
 }
 
 static void
 temporal_tick(Operator *base, TimestampTz now)
 {
 	Temporal *self = (Temporal *) base;
-	List *finished = NIL;
-	StateEntry *entry;
-	ListCell *cell;
+	StateCursor cursor;
 
-	while ((entry = timers_fire(self->timers, now)) != NULL)
-	{
-		const Datum *key = state_keys(self->table->state, entry);
-		Span span = span_of(self, key, entry->nulls);
-
-		emit(self, key, entry->nulls,
-			 ((Waiting *) state_payload(self->table->state, entry))->count *
-				 (covers(span, now) - covers(span, base->dataflow->clock)));
-		if (is_waiting(self, span, now))
-			set_timer(self, entry, span, now);
-		else
-			finished = lappend(finished, entry);
-	}
-	operator_emit_rest(base, self->output);
-	foreach(cell, finished)
-		state_remove(self->table, lfirst(cell));
+	timers_open(&cursor, self->table->state, now);
+	pass_time(self, &cursor, &base->dataflow->clock, now);
 }
 
 static TimestampTz
 temporal_due(Operator *base)
 {
-	return timers_next(((Temporal *) base)->timers);
+	return timers_next(((Temporal *) base)->table->state);
 }
 
+/* If every span ends, the stored rows are all that there are.  Otherwise the input has the rest. */
 static void
-temporal_flush(Operator *base)
+temporal_replay(Operator *base)
 {
 	Temporal *self = (Temporal *) base;
-	StateScan scan = {self->table};
-	StateEntry *entry;
+	StateCursor cursor;
 
-	if (!base->dataflow->replaying || !self->durable)
-		return;
-	while ((entry = state_scan_next(&scan)) != NULL)
-	{
-		const Datum *key = state_keys(self->table->state, entry);
-		Span span = span_of(self, key, entry->nulls);
-
-		if (covers(span, base->dataflow->clock))
-			emit(self, key, entry->nulls,
-				 ((Waiting *) state_payload(self->table->state, entry))->count);
-		set_timer(self, entry, span, base->dataflow->clock);
-	}
-	operator_emit_rest(base, self->output);
+	state_open_scan(&cursor, self->table->state, TIME_MIN, NO_SECTION);
+	pass_time(self, &cursor, NULL, base->dataflow->clock);
 }
-
-static const OperatorMethods temporal_methods = {
-	.push = temporal_push, .flush = temporal_flush, .tick = temporal_tick, .due = temporal_due};
 
 Operator *
 temporal_create(Dataflow *dataflow, const PlanNode *node)
 {
-	Temporal *self =
-		(Temporal *) operator_create(dataflow, node, &temporal_methods, sizeof(Temporal));
-	AttrNumber ncolumns = (AttrNumber) node->columns->natts;
-	TupleDesc keys = CreateTemplateTupleDesc(ncolumns + 1);
-	State *state;
+	static const OperatorMethods methods = {.push = temporal_push,
+											.tick = temporal_tick,
+											.due = temporal_due,
+											.replay = temporal_replay};
+	Temporal *self = (Temporal *) operator_create(dataflow, node, &methods, sizeof(Temporal));
+	TupleDesc keys = key_add_column(node->columns, "section", TIMESTAMPTZOID);
+	State *state =
+		state_create(keys, MATCH_IDENTICAL, sizeof(int64), &state_count_methods, NULL, false);
 
-	for (AttrNumber attnum = 1; attnum <= ncolumns; attnum++)
-		TupleDescCopyEntry(keys, attnum, node->columns, attnum);
-	TupleDescInitEntry(keys, ncolumns + 1, "section", TIMESTAMPTZOID, -1, 0);
-	state = state_create(keys, MATCH_IDENTICAL, sizeof(Waiting), &state_count_methods, NULL, false);
 	self->plan = (const TemporalNode *) node;
-	self->durable = node->input->retraction == RETRACT_NEVER || node->input->sectioned;
-	if (self->durable)
-		operator_make_durable(&self->base, state, 0);
+	timers_create(state);
+	operator_keep(&self->base, state, 0, outlives_input(&self->base) ? NO_INPUT : 0);
 	self->table = state_table(state, NO_SECTION, true);
-	self->timers = timers_create();
 	self->values = palloc(keys->natts * sizeof(Datum));
 	self->nulls = palloc0(keys->natts * sizeof(bool));
-	self->output = batch_create_full(ncolumns);
+	self->output = batch_create_full(node->columns->natts);
 	return &self->base;
 }

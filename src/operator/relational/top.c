@@ -2,48 +2,35 @@
  * top.c
  *	  The first rows of each partition: LIMIT, DISTINCT ON and bounded rankings.
  *
- * A partition is a red-black tree of its distinct rows.  Rows that tie are
- * ordered by their stored form, so which of them make the cut depends only on
- * which are there.  A flush walks the front of each tree that has changed.
- *
- * If rows never leave, those behind the cut can never return and are dropped,
- * and the rest is durable.  Otherwise all are kept, and replayed on loading.
+ * A partition is a RowList of its distinct rows.  Rows that tie are ordered by their stored form,
+ * so which of them make the cut depends only on which are there.  A flush walks the front of each
+ * list that has changed.  If rows never leave, those behind the cut can never return, and are
+ * dropped.
  */
 #include "postgres.h"
 
-#include "lib/rbtree.h"
-#include "utils/datum.h"
-#include "utils/memutils.h"
+#include "catalog/pg_type.h"
 
-#include "operator/sequence/order.h"
+#include "dataflow/operator.h"
+#include "dataflow/row_order.h"
+#include "plan/nodetype.h"
 #include "state/count.h"
+#include "state/rank.h"
+#include "state/rows.h"
 
-/* A row is one allocation. */
-typedef struct Row
+/* A row's note is its number of copies, and it has these columns after its own. */
+enum
 {
-	int64 count;
-	int64 shown;	  /* copies that have been emitted */
-	int64 shown_rank; /* of the first of them */
-	int size;
-	char *data;	   /* the stored form */
-	Datum *values; /* only the sort keys are set */
-	bool *nulls;
-} Row;
-
-/* The tree moves its nodes' contents about, so they only point to the rows. */
-typedef struct RowNode
-{
-	RBTNode node;
-	Row *row;
-} RowNode;
+	EXTRA_SHOWN, /* copies that have been emitted */
+	EXTRA_RANK	 /* of the first of them */
+};
 
 typedef struct Partition
 {
-	RBTree *tree;
-	int64 nrows;  /* distinct ones, with those that have left but are still shown */
+	RowList rows; /* with those that have left but are still shown */
 	int64 nshown; /* distinct rows that have been emitted */
-	int64 nkept;  /* nrows after the last cut_back() */
-	Row *last;	  /* if set, no row that sorts after it will ever be shown */
+	int64 nkept;  /* rows after the last cut_back() */
+	int64 last;	  /* if not 0, no row that sorts after so many will ever be shown */
 } Partition;
 
 typedef struct Top
@@ -51,131 +38,96 @@ typedef struct Top
 	Operator base;
 	const TopNode *plan;
 	int ncolumns;
-	RowCodec *codec;
-	KeyColumn *types;
+	HeldShape *shape;
 	RowOrder *order;
-	Bitmapset *indirect; /* the sort keys that are passed by reference */
+	Ranker ranker; /* for the first sort key */
 	State *partitions;
-	MemoryContext context; /* of the table that is being changed */
-	MemoryContext decoded; /* for the rows in the output */
-	Datum *values;		   /* one row */
-	bool *nulls;
-	List *gone; /* in a flush: pairs of a partition and a row to remove */
 	Batch *output;
 } Top;
 
 /* A row at the front of a partition, and what is to be shown of it */
 typedef struct RankPlace
 {
-	Row *row;
+	Held *row;
 	int64 show;
 	int64 rank;
 } RankPlace;
 
-static int
-compare_keys(const Top *self, const Row *a, const Row *b)
+static inline int64
+extra(const Top *self, const Held *row, int column)
 {
-	return row_order_compare(self->order, a->values, a->nulls, b->values, b->nulls);
+	return DatumGetInt64(row->values[self->ncolumns + column]);
 }
 
 static int
-compare_nodes(const RBTNode *left, const RBTNode *right, void *self)
+compare_keys(const Top *self, const Held *a, const Held *b)
 {
-	const Row *a = ((const RowNode *) left)->row;
-	const Row *b = ((const RowNode *) right)->row;
+	return row_order_compare_held(self->order, self->shape, a, b);
+}
+
+static int
+compare_rows(void *owner, const Held *a, const Held *b)
+{
+	const Top *self = owner;
 	int order = compare_keys(self, a, b);
 
-	if (order == 0)
-		order = memcmp(a->data, b->data, Min(a->size, b->size));
-	return order != 0 ? order : a->size - b->size;
+	return order != 0 ? order : held_compare_stored(self->shape, self->ncolumns, a, b);
 }
 
-static void
-keep_node(RBTNode *existing, const RBTNode *new, void *self)
+/* A row's time.  Rows whose first keys are equal must have the same, so -0 counts as 0. */
+static int64
+rank_values(const Top *self, const Datum *values, const bool *nulls)
 {
-}
+	const SortKey *key = self->plan->keys;
+	int64 rank;
 
-static RBTNode *
-allocate_node(void *self)
-{
-	return MemoryContextAlloc(((Top *) self)->context, sizeof(RowNode));
-}
-
-static void
-free_node(RBTNode *node, void *self)
-{
-	pfree(node);
-}
-
-/* Make a sort key that is passed by reference fit to be copied, and return its size. */
-static Size
-prepare_key(const Top *self, Row *probe, int column)
-{
-	if (probe->nulls[column])
+	if (!OidIsValid(self->ranker.type))
 		return 0;
-	if (self->types[column].typlen == -1)
-		probe->values[column] = PointerGetDatum(PG_DETOAST_DATUM_PACKED(probe->values[column]));
-	return datumGetSize(probe->values[column], false, self->types[column].typlen);
+	if (nulls[key->column])
+		return key->nulls_first ? PG_INT64_MIN : PG_INT64_MAX;
+	rank = rank_of(self->ranker, values[key->column]);
+	return rank == -1 ? 0 : rank;
 }
 
-static Row *
-copy_row(const Top *self, Row *source)
+static int64
+rank_row(void *owner, const Held *row)
 {
-	Size arrays = self->ncolumns * (sizeof(Datum) + sizeof(bool));
-	Size keys_offset = MAXALIGN(sizeof(Row) + arrays + source->size);
-	Size size = keys_offset;
-	char *place;
-	Row *row;
-
-	for (int i = -1; (i = bms_next_member(self->indirect, i)) >= 0;)
-		size += MAXALIGN(prepare_key(self, source, i));
-	row = MemoryContextAlloc(self->context, size);
-	*row = (Row){.size = source->size};
-	row->values = memcpy(row + 1, source->values, self->ncolumns * sizeof(Datum));
-	row->nulls = memcpy(row->values + self->ncolumns, source->nulls, self->ncolumns);
-	row->data = memcpy(row->nulls + self->ncolumns, source->data, source->size);
-
-	place = (char *) row + keys_offset;
-	for (int i = -1; (i = bms_next_member(self->indirect, i)) >= 0;)
-		if ((size = prepare_key(self, source, i)) > 0)
-		{
-			row->values[i] =
-				PointerGetDatum(memcpy(place, DatumGetPointer(source->values[i]), size));
-			place += MAXALIGN(size);
-		}
-	return row;
+	return rank_values(owner, row->values, held_nulls(((const Top *) owner)->shape, row));
 }
 
+/* Does the row that is in the shape sort after all that can be shown? */
+static bool
+is_behind_cut(const Top *self, const Partition *partition, int64 rank)
+{
+	const Held *last = partition->last > 0 ? rows_at(&partition->rows, partition->last - 1) : NULL;
+
+	if (last == NULL || rank != last->time)
+		return last != NULL && rank > last->time;
+	return row_order_compare(self->order, self->shape->values, self->shape->nulls, last->values,
+							 held_nulls(self->shape, last)) > 0;
+}
+
+/* Add or remove the row that is in the shape. */
 static void
-remove_row(const Top *self, Partition *partition, Row *row)
+add_row(Top *self, StateTable *table, Partition *partition, int64 rank, int64 weight)
 {
-	rbt_delete(partition->tree, rbt_find(partition->tree, &(RowNode){.row = row}.node));
+	RowList *rows = &partition->rows;
+	Held *row =
+		held_create(self->shape, self->shape->values, self->shape->nulls, rank, table->context);
+	int64 index = rows_find(rows, self->shape, row);
+
+	if (index == rows_count(rows) || compare_rows(self, rows_at(rows, index), row) != 0)
+	{
+		count_add_weight(&row->note, weight, "a ranking");
+		rows_insert(rows, index, row, self->shape, table);
+		partition->last += index < partition->last;
+		return;
+	}
 	pfree(row);
-	partition->nrows--;
-}
-
-static void
-add_row(Top *self, Partition *partition, Row *probe, int64 weight)
-{
-	RowNode *node;
-	bool is_new;
-
-	if (partition->tree == NULL)
-	{
-		MemoryContext caller = MemoryContextSwitchTo(self->context);
-
-		partition->tree =
-			rbt_create(sizeof(RowNode), compare_nodes, keep_node, allocate_node, free_node, self);
-		MemoryContextSwitchTo(caller);
-	}
-	node = (RowNode *) rbt_insert(partition->tree, &(RowNode){.row = probe}.node, &is_new);
-	if (is_new)
-	{
-		node->row = copy_row(self, probe);
-		partition->nrows++;
-	}
-	if (count_add_weight(&node->row->count, weight, "a ranking") == 0 && node->row->shown == 0)
-		remove_row(self, partition, node->row);
+	row = rows_touch(rows, index);
+	if (count_add_weight(&row->note, weight, "a ranking") == 0 &&
+		extra(self, row, EXTRA_SHOWN) == 0)
+		pfree(rows_take(rows, index));
 }
 
 /* List in order the rows that are shown or should be, or with "all" every row. */
@@ -185,35 +137,31 @@ walk(const Top *self, const Partition *partition, bool all, int64 *count)
 	const TopNode *plan = self->plan;
 	int64 capacity = 16;
 	RankPlace *places = palloc(capacity * sizeof(RankPlace));
-	const Row *previous = NULL;
+	const Held *previous = NULL;
 	int64 shown = 0;
 	int64 before = 0;
 	int64 rank = 0;
-	RBTreeIterator iterator;
-	const RowNode *node;
 
-	*count = 0;
-	rbt_begin_iterate(partition->tree, LeftRightWalk, &iterator);
-	while ((node = (RowNode *) rbt_iterate(&iterator)) != NULL)
+	for (*count = 0; *count < rows_count(&partition->rows);)
 	{
-		RankPlace place = {node->row};
+		RankPlace place = {rows_at(&partition->rows, *count)};
+		int64 copies = place.row->note;
 
-		if (place.row->count > 0)
+		if (copies > 0)
 		{
 			if (plan->ranking == RANK_ROW_NUMBER || previous == NULL ||
 				compare_keys(self, previous, place.row) != 0)
 				rank = plan->ranking == RANK_DENSE ? rank + 1 : before + 1;
 			place.rank = rank;
-			place.show =
-				plan->ranking != RANK_ROW_NUMBER
-					? (rank <= plan->last ? place.row->count : 0)
-					: Max(Min(before + place.row->count, plan->last) - Max(before, plan->skip), 0);
-			before += place.row->count;
+			place.show = plan->ranking != RANK_ROW_NUMBER
+							 ? (rank <= plan->last ? copies : 0)
+							 : Max(Min(before + copies, plan->last) - Max(before, plan->skip), 0);
+			before += copies;
 			previous = place.row;
 		}
 		if (!all && rank > plan->last && shown == partition->nshown)
 			break;
-		shown += place.row->shown > 0;
+		shown += extra(self, place.row, EXTRA_SHOWN) > 0;
 		if (*count == capacity)
 			places = repalloc_huge(places, (capacity *= 2) * sizeof(RankPlace));
 		places[(*count)++] = place;
@@ -236,18 +184,18 @@ cut_back(const Top *self, Partition *partition)
 {
 	int64 count;
 	RankPlace *places = walk(self, partition, true, &count);
+	int64 kept = count;
 
-	for (int64 i = 0; i < count; i++)
-	{
-		const RankPlace *place = &places[i];
-		int64 next_rank = place->rank + (self->plan->ranking == RANK_DENSE ? 1 : place->row->count);
-
-		if (place->rank <= self->plan->last)
-			partition->last = next_rank > self->plan->last || i + 1 < count ? place->row : NULL;
-		else if (place->row->shown == 0)
-			remove_row(self, partition, place->row);
-	}
-	partition->nkept = partition->nrows;
+	for (; kept > 0 && places[kept - 1].rank > self->plan->last; kept--)
+		if (extra(self, places[kept - 1].row, EXTRA_SHOWN) == 0)
+			pfree(rows_take(&partition->rows, kept - 1));
+	partition->last = kept;
+	if (kept == count && kept > 0 &&
+		places[kept - 1].rank +
+				(self->plan->ranking == RANK_DENSE ? 1 : places[kept - 1].row->note) <=
+			self->plan->last)
+		partition->last = 0;
+	partition->nkept = rows_count(&partition->rows);
 	pfree(places);
 }
 
@@ -257,59 +205,45 @@ top_push(Operator *base, const Batch *batch)
 	Top *self = (Top *) base;
 	StateTable *table =
 		state_table(self->partitions, base->node->sectioned ? batch->section : NO_SECTION, true);
-	Row probe = {.values = palloc(self->ncolumns * sizeof(Datum)), .nulls = palloc(self->ncolumns)};
 	StateEntry *entries[BATCH_ROWS];
-	StringInfoData stored;
 
 	state_touch_columns(table, batch->values, batch->nulls, self->plan->partition, batch->nrows,
 						entries);
-
-	self->context = table->context;
-	initStringInfo(&stored);
+	for (int row = 0; row < batch->nrows; row++)
+		rows_prefetch(&((Partition *) state_payload(self->partitions, entries[row]))->rows);
 	for (int row = 0; row < batch->nrows; row++)
 	{
 		Partition *partition = state_payload(self->partitions, entries[row]);
+		int64 rank;
 
-		batch_get_row(batch, row, self->ncolumns, probe.values, probe.nulls);
-		if (partition->last != NULL && compare_keys(self, &probe, partition->last) > 0)
+		batch_get_row(batch, row, self->ncolumns, self->shape->values, self->shape->nulls);
+		rank = rank_values(self, self->shape->values, self->shape->nulls);
+		if (is_behind_cut(self, partition, rank))
 			continue;
-		stored.len = 0;
-		row_encode(self->codec, probe.values, probe.nulls, &stored);
-		probe.data = stored.data;
-		probe.size = stored.len;
-		add_row(self, partition, &probe, batch->weights[row]);
-		if (only_grows(self) && partition->nrows >= 2 * partition->nkept &&
-			partition->nrows >= self->plan->last)
+		add_row(self, table, partition, rank, batch->weights[row]);
+		if (only_grows(self) &&
+			rows_count(&partition->rows) >= Max(2 * partition->nkept, self->plan->last))
 			cut_back(self, partition);
 	}
 
-	/*
-	 * Remove empty partitions now, or one long step would hold one for every key that it has
-	 * seen.
+	/* Remove empty partitions now, or one long step would hold one for every key that it has seen.
 	 */
 	for (int row = 0; row < batch->nrows && !viewdef_appends(base->dataflow->plan->view); row++)
 		if ((entries[row]->flags & ENTRY_LIVE) &&
-			((Partition *) state_payload(self->partitions, entries[row]))->nrows == 0)
+			rows_count(&((Partition *) state_payload(self->partitions, entries[row]))->rows) == 0)
 			state_remove(table, entries[row]);
 }
 
 /* Emit the copies of a row from one number up to another, counting from 0. */
 static void
-emit_copies(Top *self, const Row *row, int64 from, int64 to, int64 rank, int weight)
+emit_copies(Top *self, const Held *row, int64 from, int64 to, int64 rank, int weight)
 {
 	int column = self->plan->rank_column;
 	Batch *output = self->output;
 
 	for (int64 copy = from; copy < to; copy++)
 	{
-		MemoryContext caller = MemoryContextSwitchTo(self->decoded);
-
-		if (output->nrows == 0)
-			MemoryContextReset(self->decoded);
-		row_decode(self->codec, &(ByteReader){row->data, row->data + row->size}, self->values,
-				   self->nulls);
-		MemoryContextSwitchTo(caller);
-		batch_append(output, self->ncolumns, self->values, self->nulls, weight);
+		batch_append(output, self->ncolumns, row->values, held_nulls(self->shape, row), weight);
 		if (column >= 0)
 		{
 			output->values[column][output->nrows - 1] =
@@ -324,150 +258,153 @@ emit_copies(Top *self, const Row *row, int64 from, int64 to, int64 rank, int wei
 static int64
 unchanged(const Top *self, const RankPlace *place)
 {
-	return self->plan->rank_column >= 0 && place->rank != place->row->shown_rank
-			   ? 0
-			   : Min(place->show, place->row->shown);
+	if (self->plan->rank_column >= 0 && place->rank != extra(self, place->row, EXTRA_RANK))
+		return 0;
+	return Min(place->show, extra(self, place->row, EXTRA_SHOWN));
 }
 
 static void
-emit_partition(Top *self, Partition *partition)
+set_shown(const Top *self, Partition *partition, int64 index, int64 shown, int64 rank)
+{
+	Held *row = rows_at(&partition->rows, index);
+
+	if (self->plan->rank_column < 0 || shown == 0)
+		rank = 0;
+	if (extra(self, row, EXTRA_SHOWN) == shown && extra(self, row, EXTRA_RANK) == rank)
+		return;
+	partition->nshown += (shown > 0) - (extra(self, row, EXTRA_SHOWN) > 0);
+	rows_touch(&partition->rows, index);
+	row->values[self->ncolumns + EXTRA_SHOWN] = Int64GetDatum(shown);
+	row->values[self->ncolumns + EXTRA_RANK] = Int64GetDatum(rank);
+}
+
+/* Add the rows that have left to "gone", to be freed once the output no longer points to them. */
+static void
+emit_partition(Top *self, Partition *partition, List **gone)
 {
 	int64 count;
 	RankPlace *places = walk(self, partition, false, &count);
 
 	for (RankPlace *place = places; place < places + count; place++)
-		emit_copies(self, place->row, unchanged(self, place), place->row->shown,
-					place->row->shown_rank, -1);
+		emit_copies(self, place->row, unchanged(self, place), extra(self, place->row, EXTRA_SHOWN),
+					extra(self, place->row, EXTRA_RANK), -1);
 	for (RankPlace *place = places; place < places + count; place++)
 	{
 		emit_copies(self, place->row, unchanged(self, place), place->show, place->rank, 1);
-		partition->nshown += (place->show > 0) - (place->row->shown > 0);
-		place->row->shown = place->show;
-		place->row->shown_rank = place->rank;
-		if (place->row->count == 0)
-			self->gone = lappend(lappend(self->gone, partition), place->row);
+		set_shown(self, partition, place - places, place->show, place->rank);
 	}
+	while (--count >= 0)
+		if (places[count].row->note == 0)
+			*gone = lappend(*gone, rows_take(&partition->rows, count));
 	pfree(places);
 }
 
 static void
-emit_table(Top *self, StateTable *table)
+emit_changes(Top *self, TimestampTz through)
 {
-	const EntryList *changed = &table->changed;
+	StateCursor cursor;
 
-	self->output->section = table->section;
-	self->gone = NIL;
-	for (int64 i = 0; i < changed->count; i++)
-		if (changed->items[i]->flags & ENTRY_LIVE)
-			emit_partition(self, state_payload(self->partitions, changed->items[i]));
-	operator_emit_rest(&self->base, self->output);
-
-	/* Free the rows that have left, now that they have been emitted. */
-	for (int i = 0; i < list_length(self->gone); i += 2)
-		remove_row(self, list_nth(self->gone, i), list_nth(self->gone, i + 1));
-	for (int64 i = 0; i < changed->count; i++)
+	for (state_open_changes(&cursor, self->partitions, through);
+		 operator_next(&self->base, &cursor);)
 	{
-		Partition *partition = state_payload(self->partitions, changed->items[i]);
+		List *gone = NIL;
 
-		if ((changed->items[i]->flags & ENTRY_LIVE) && only_grows(self))
-			cut_back(self, partition);
-		if ((changed->items[i]->flags & ENTRY_LIVE) && partition->nrows == 0)
-			state_remove(table, changed->items[i]);
+		self->output->section = cursor.table->section;
+		for (int i = 0; i < cursor.count; i++)
+			emit_partition(self, state_payload(self->partitions, cursor.entries[i]), &gone);
+		operator_emit_rest(&self->base, self->output);
+		list_free_deep(gone);
+		for (int i = 0; i < cursor.count; i++)
+		{
+			Partition *partition = state_payload(self->partitions, cursor.entries[i]);
+
+			if (only_grows(self))
+				cut_back(self, partition);
+			if (rows_count(&partition->rows) == 0)
+				state_remove(cursor.table, cursor.entries[i]);
+		}
 	}
-	state_clear_changes(table);
 }
 
 static void
 top_flush(Operator *base)
 {
-	Top *self = (Top *) base;
-
-	while (self->partitions->changed_tables != NIL)
-		emit_table(self, linitial(self->partitions->changed_tables));
+	emit_changes((Top *) base, NO_SECTION);
 }
 
 static void
 top_advance(Operator *base, TimestampTz clock)
 {
-	Top *self = (Top *) base;
-	StateTable *table;
+	emit_changes((Top *) base, dataflow_expired(base->dataflow, clock));
+	state_drop_tables(((Top *) base)->partitions, dataflow_expired(base->dataflow, clock));
+}
 
-	while ((table = state_oldest_table(self->partitions,
-									   dataflow_expired(base->dataflow, clock))) != NULL)
-	{
-		emit_table(self, table);
-		state_drop_tables(self->partitions, table->section);
-	}
+/* Count no row as shown, so that the next flush emits them all. */
+static void
+top_replay(Operator *base)
+{
+	Top *self = (Top *) base;
+	StateCursor cursor;
+
+	for (state_open_scan(&cursor, self->partitions, TIME_MIN, NO_SECTION);
+		 operator_next(base, &cursor);)
+		for (int i = 0; i < cursor.count; i++)
+		{
+			Partition *partition = state_payload(self->partitions, cursor.entries[i]);
+
+			state_touch_entry(cursor.table, cursor.entries[i]);
+			for (int64 index = 0; partition->nshown > 0; index++)
+				set_shown(self, partition, index, 0, 0);
+		}
 }
 
 static void
-release_partition(void *owner, void *payload)
+encode_partition(void *owner, void *payload, StringInfo out)
 {
 	Partition *partition = payload;
 
-	while (partition->nrows > 0)
-		remove_row(owner, partition, ((RowNode *) rbt_leftmost(partition->tree))->row);
-	if (partition->tree != NULL)
-		pfree(partition->tree);
+	rows_encode(&partition->rows, ((Top *) owner)->shape, out);
+	bytes_put_uint(out, partition->nshown);
+	bytes_put_uint(out, partition->nkept);
+	bytes_put_uint(out, partition->last);
 }
 
 static void
-encode_partition(void *owner, const void *payload, StringInfo out)
+decode_partition(void *owner, void *payload, ByteReader *in, StateTable *table)
 {
-	int64 count;
-	const RankPlace *places = walk(owner, payload, true, &count);
+	Partition *partition = payload;
 
-	bytes_put_uint(out, count);
-	for (int64 i = 0; i < count; i++)
-	{
-		bytes_put_int(out, places[i].row->count);
-		bytes_put(out, places[i].row->data, places[i].row->size);
-	}
+	rows_decode(&partition->rows, ((Top *) owner)->shape, in, table);
+	partition->nshown = (int64) bytes_get_uint(in);
+	partition->nkept = (int64) bytes_get_uint(in);
+	partition->last = (int64) bytes_get_uint(in);
+	if (table->state->refreshing)
+		partition->last = 0;
 }
-
-static void
-decode_partition(void *owner, void *payload, ByteReader *in, MemoryContext context)
-{
-	Top *self = owner;
-	Row probe = {.values = palloc(self->ncolumns * sizeof(Datum)), .nulls = palloc(self->ncolumns)};
-
-	self->context = context;
-	for (uint64 nrows = bytes_get_uint(in); nrows > 0; nrows--)
-	{
-		int64 count = bytes_get_int(in);
-
-		probe.data = unconstify(char *, in->next);
-		row_decode(self->codec, in, probe.values, probe.nulls);
-		probe.size = (int) (in->next - probe.data);
-		add_row(self, payload, &probe, count);
-	}
-}
-
-static const PayloadMethods partition_methods = {release_partition, encode_partition,
-												 decode_partition};
-static const OperatorMethods top_methods = {
-	.push = top_push, .flush = top_flush, .advance = top_advance};
 
 Operator *
 top_create(Dataflow *dataflow, const PlanNode *node)
 {
-	Top *self = (Top *) operator_create(dataflow, node, &top_methods, sizeof(Top));
+	static const OperatorMethods methods = {
+		.push = top_push, .flush = top_flush, .advance = top_advance, .replay = top_replay};
+	static const PayloadMethods partition_methods = {.encode = encode_partition,
+													 .decode = decode_partition};
+	static const RowListMethods order = {.compare = compare_rows, .rank = rank_row};
+	Top *self = (Top *) operator_create(dataflow, node, &methods, sizeof(Top));
 	const TopNode *plan = self->plan = (const TopNode *) node;
 
 	self->ncolumns = node->columns->natts;
-	self->codec = row_codec_for(node->columns);
-	self->types = key_columns(node->columns, MATCH_IDENTICAL);
+	self->shape = held_shape(
+		key_add_column(key_add_column(node->columns, "shown", INT8OID), "rank", INT8OID));
+	self->shape->methods = &order;
+	self->shape->owner = self;
 	self->order = row_order_create(node->columns, plan->keys, plan->nkeys);
-	for (int i = 0; i < plan->nkeys; i++)
-		if (!self->types[plan->keys[i].column].typbyval)
-			self->indirect = bms_add_member(self->indirect, plan->keys[i].column);
-	self->decoded = AllocSetContextCreate(dataflow->context, "stream top", ALLOCSET_DEFAULT_SIZES);
-	self->values = palloc(self->ncolumns * sizeof(Datum));
-	self->nulls = palloc(self->ncolumns * sizeof(bool));
+	if (plan->nkeys > 0)
+		self->ranker = rank_prepare(TupleDescAttr(node->columns, plan->keys->column)->atttypid,
+									plan->keys->opno);
 	self->output = batch_create_full(self->ncolumns);
 	self->partitions = state_create(node_partition_columns(node), MATCH_EQUAL, sizeof(Partition),
 									&partition_methods, self, true);
-	if (only_grows(self))
-		operator_make_durable(&self->base, self->partitions, 0);
+	operator_keep(&self->base, self->partitions, 0, 0);
 	return &self->base;
 }

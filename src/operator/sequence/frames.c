@@ -3,8 +3,7 @@
  *	  Computing window functions for the next row of a partition.
  *
  * Each function has a frame, whose edges only move forward.  An aggregate takes
- * the rows that the head passes and gives up those that the tail does.  If its
- * frame has no start, its state is stored; otherwise it is rebuilt on loading.
+ * the rows that the head passes and gives up those that the tail does.
  */
 #include "postgres.h"
 
@@ -18,12 +17,6 @@ static const OverFunction *
 function_at(const Frames *frames, int index)
 {
 	return list_nth(frames->plan->functions, index);
-}
-
-static bool
-is_stored(const OverFunction *function)
-{
-	return function->kind == OVER_AGGREGATE && function->start == OVER_UNBOUNDED;
 }
 
 Frames *
@@ -63,9 +56,10 @@ frames_create(const OverNode *plan)
 	return frames;
 }
 
-static void
-accumulate(Frames *frames, Sequence *sequence, int index, int64 number, int32 weight,
-		   MemoryContext context)
+/* Give one function's aggregate a row, or take that from it. */
+void
+frames_accumulate(Frames *frames, Sequence *sequence, int index, int64 number, int32 weight,
+				  StateTable *table)
 {
 	const AggregateItem *item = function_at(frames, index)->item;
 	Accumulator *acc = &frames->accumulators[index];
@@ -78,7 +72,7 @@ accumulate(Frames *frames, Sequence *sequence, int index, int64 number, int32 we
 							  .values = item->first_argument >= 0 ? frames->arguments : NULL,
 							  .nulls = item->first_argument >= 0 ? frames->argument_nulls : NULL,
 							  .filter = item->filter >= 0 ? &row->values[item->filter] : NULL,
-							  .context = context};
+							  .table = table};
 
 	for (int i = 0; item->first_argument >= 0 && i < Max(list_length(acc->plan.aggref->args), 1);
 		 i++)
@@ -122,11 +116,11 @@ compare_with_edge(const Frames *frames, const Queue *rows, bool by_range, int64 
 }
 
 /*
- * Move a function's frame to a row.  Each edge moves before accumulate() is called, so that
+ * Move a function's frame to a row.  Each edge moves before frames_accumulate() is called, so that
  * a row which raises an error is not tried again.
  */
 static void
-move_frame(Frames *frames, Sequence *sequence, int index, int64 number, MemoryContext context)
+move_frame(Frames *frames, Sequence *sequence, int index, int64 number, StateTable *table)
 {
 	const OverFunction *function = function_at(frames, index);
 	bool aggregates = function->kind == OVER_AGGREGATE;
@@ -144,7 +138,7 @@ move_frame(Frames *frames, Sequence *sequence, int index, int64 number, MemoryCo
 	{
 		frame->head++;
 		if (aggregates)
-			accumulate(frames, sequence, index, frame->head - 1, 1, context);
+			frames_accumulate(frames, sequence, index, frame->head - 1, 1, table);
 	}
 	while (function->start != OVER_UNBOUNDED && frame->tail < frame->head &&
 		   compare_with_edge(frames, rows, function->by_range, frame->tail, number, function->start,
@@ -152,7 +146,7 @@ move_frame(Frames *frames, Sequence *sequence, int index, int64 number, MemoryCo
 	{
 		frame->tail++;
 		if (aggregates)
-			accumulate(frames, sequence, index, frame->tail - 1, -1, context);
+			frames_accumulate(frames, sequence, index, frame->tail - 1, -1, table);
 	}
 }
 
@@ -165,7 +159,7 @@ fetch(const Frames *frames, const Held *row, int column, Datum *value, bool *isn
 }
 
 static const Held *
-edge_row(Frames *frames, Sequence *sequence, int index, MemoryContext context)
+edge_row(Frames *frames, Sequence *sequence, int index, StateTable *table)
 {
 	const OverFunction *function = function_at(frames, index);
 	const Frame *frame = &sequence->frames[index];
@@ -180,10 +174,8 @@ edge_row(Frames *frames, Sequence *sequence, int index, MemoryContext context)
 	{
 		const Held *row = queue_at(&sequence->rows, 0);
 
-		queue_insert(&sequence->first,
-					 held_create(frames->shape, row->values, held_nulls(frames->shape, row),
-								 row->time, context),
-					 context);
+		queue_insert(&sequence->first, held_copy(frames->shape, row, table->context), frames->shape,
+					 table);
 	}
 	return queue_at(&sequence->first, 0);
 }
@@ -191,7 +183,7 @@ edge_row(Frames *frames, Sequence *sequence, int index, MemoryContext context)
 /* Compute all but the leads, for each row in turn.  May raise an error. */
 void
 frames_compute(Frames *frames, Sequence *sequence, int64 number, Datum *results, bool *nulls,
-			   MemoryContext context)
+			   StateTable *table)
 {
 	const Queue *rows = &sequence->rows;
 
@@ -201,7 +193,7 @@ frames_compute(Frames *frames, Sequence *sequence, int64 number, Datum *results,
 		Accumulator *acc = &frames->accumulators[i];
 
 		if (function->kind <= OVER_LAST)
-			move_frame(frames, sequence, i, number, context);
+			move_frame(frames, sequence, i, number, table);
 		nulls[i] = function->kind == OVER_LEAD;
 		if (function->kind == OVER_ROW_NUMBER)
 			results[i] = Int64GetDatum(number + 1);
@@ -211,7 +203,7 @@ frames_compute(Frames *frames, Sequence *sequence, int64 number, Datum *results,
 		else if (function->kind == OVER_LAG)
 			fetch(frames, queue_at(rows, number), function->fallback, &results[i], &nulls[i]);
 		else if (function->kind == OVER_FIRST || function->kind == OVER_LAST)
-			fetch(frames, edge_row(frames, sequence, i, context), function->argument, &results[i],
+			fetch(frames, edge_row(frames, sequence, i, table), function->argument, &results[i],
 				  &nulls[i]);
 		else if (function->kind == OVER_AGGREGATE)
 		{
@@ -219,8 +211,7 @@ frames_compute(Frames *frames, Sequence *sequence, int64 number, Datum *results,
 													 frames->plan->node.input->columns->natts + i);
 
 			/* The next row may change what the result points to. */
-			results[i] =
-				acc->plan.kind->result(acc, (char *) sequence + acc->offset, context, &nulls[i]);
+			results[i] = acc->plan.kind->result(acc, (char *) sequence + acc->offset, &nulls[i]);
 			if (!nulls[i] && !column->attbyval)
 				results[i] = datumCopy(results[i], false, column->attlen);
 		}
@@ -262,84 +253,63 @@ frames_trim(const Frames *frames, Sequence *sequence)
 	queue_drop(&sequence->rows, first);
 }
 
-/* After loading: give the aggregates that are not stored their rows. */
-void
-frames_restore(Frames *frames, Sequence *sequence, MemoryContext context)
-{
-	sequence->done = sequence->shown = sequence->rows.next;
-	for (int i = 0; i < frames->count; i++)
-	{
-		const Frame *frame = &sequence->frames[i];
-
-		if (function_at(frames, i)->kind != OVER_AGGREGATE || is_stored(function_at(frames, i)))
-			continue;
-		if (frame->tail < frame->head &&
-			(frame->tail < sequence->rows.first || frame->head > sequence->rows.next))
-			bytes_corrupt();
-		for (int64 number = frame->tail; number < frame->head; number++)
-			accumulate(frames, sequence, i, number, 1, context);
-	}
-}
-
-static void
-release_accumulator(Accumulator *acc, Sequence *sequence)
-{
-	if (acc->plan.kind != NULL && acc->plan.kind->release != NULL)
-		acc->plan.kind->release(acc, (char *) sequence + acc->offset);
-}
-
 static void
 release_sequence(void *owner, void *payload)
 {
 	const Frames *frames = owner;
 	Sequence *sequence = payload;
 
-	queue_release(&sequence->rows);
-	queue_release(&sequence->first);
-	for (int i = 0; i < frames->count; i++)
-		release_accumulator(&frames->accumulators[i], sequence);
+	rows_clear(&sequence->rows.rows);
+	rows_clear(&sequence->first.rows);
+	for (Accumulator *acc = frames->accumulators; acc < frames->accumulators + frames->count; acc++)
+		if (acc->plan.kind != NULL && acc->plan.kind->release != NULL)
+			acc->plan.kind->release(acc, (char *) sequence + acc->offset);
 }
 
+/* Numbers are stored as distances from the end of the queue. */
 static void
-amend_sequence(void *owner, void *payload, bool whole, StringInfo out)
+encode_sequence(void *owner, void *payload, StringInfo out)
 {
 	const Frames *frames = owner;
 	Sequence *sequence = payload;
+	int64 next = sequence->rows.next;
 
-	queue_encode(&sequence->rows, frames->shape, whole, out);
-	queue_encode(&sequence->first, frames->shape, whole, out);
+	queue_encode(&sequence->rows, frames->shape, out);
+	queue_encode(&sequence->first, frames->shape, out);
+	bytes_put_uint(out, next - sequence->done);
+	bytes_put_uint(out, next - sequence->shown);
 	for (int i = 0; i < frames->count; i++)
 	{
 		Accumulator *acc = &frames->accumulators[i];
 
-		bytes_put_uint(out, sequence->frames[i].tail);
-		bytes_put_uint(out, sequence->frames[i].head);
-		if (is_stored(function_at(frames, i)))
+		bytes_put_uint(out, next - sequence->frames[i].tail);
+		bytes_put_uint(out, next - sequence->frames[i].head);
+		if (acc->plan.kind != NULL)
 			acc->plan.kind->encode(acc, (char *) sequence + acc->offset, out);
 	}
 }
 
 static void
-decode_sequence(void *owner, void *payload, ByteReader *in, MemoryContext context)
+decode_sequence(void *owner, void *payload, ByteReader *in, StateTable *table)
 {
 	const Frames *frames = owner;
 	Sequence *sequence = payload;
+	int64 next;
 
-	queue_decode(&sequence->rows, frames->shape, in, context);
-	queue_decode(&sequence->first, frames->shape, in, context);
+	queue_decode(&sequence->rows, frames->shape, in, table);
+	queue_decode(&sequence->first, frames->shape, in, table);
+	next = sequence->rows.next;
+	sequence->done = next - (int64) bytes_get_uint(in);
+	sequence->shown = next - (int64) bytes_get_uint(in);
 	for (int i = 0; i < frames->count; i++)
 	{
 		Accumulator *acc = &frames->accumulators[i];
 
-		sequence->frames[i].tail = (int64) bytes_get_uint(in);
-		sequence->frames[i].head = (int64) bytes_get_uint(in);
-		if (!is_stored(function_at(frames, i)))
-			continue;
-		release_accumulator(acc, sequence);
-		acc->plan.kind->decode(
-			acc, memset((char *) sequence + acc->offset, 0, acc->plan.kind->size), in, context);
+		sequence->frames[i].tail = next - (int64) bytes_get_uint(in);
+		sequence->frames[i].head = next - (int64) bytes_get_uint(in);
+		if (acc->plan.kind != NULL)
+			acc->plan.kind->decode(acc, (char *) sequence + acc->offset, in, table);
 	}
 }
 
-const PayloadMethods sequence_methods = {
-	.release = release_sequence, .decode = decode_sequence, .amend = amend_sequence};
+const PayloadMethods sequence_methods = {release_sequence, encode_sequence, decode_sequence};

@@ -14,8 +14,10 @@
 #include "utils/memutils.h"
 
 #include "dataflow/reject.h"
+#include "dataflow/spool.h"
 #include "expr/attempt.h"
 #include "operator/sequence/over.h"
+#include "state/timer.h"
 
 /* The note of a row whose functions could not be computed */
 #define FAILED 1
@@ -26,14 +28,15 @@ typedef struct Over
 	const OverNode *plan;
 	Frames *frames;
 	StateTable *table;
-	Timers *timers;
 	int ninputs;
 
-	/* Until the tick: the partition of each row that has come, and each partition once */
-	List *waiting;
-	List *listed;
-
-	int round; /* where in "waiting" the rows that are being computed begin */
+	/*
+	 * Until the tick: the partition's keys for each row that has come.  The note of each points to
+	 * its entry, as long as user.generation is the same.
+	 */
+	Spool *waiting;
+	uint64 generation;
+	Sequence *round[BATCH_ROWS]; /* of the rows that are being computed */
 	Datum *values;
 	bool *nulls;
 	Batch *output;
@@ -68,6 +71,8 @@ over_push(Operator *base, const Batch *batch)
 	const HeldShape *shape = self->frames->shape;
 	StateEntry *entries[BATCH_ROWS];
 
+	if (spool_count(self->waiting) == 0)
+		self->generation = base->user.generation;
 	state_touch_columns(self->table, batch->values, batch->nulls, self->plan->partition,
 						batch->nrows, entries);
 	memset(shape->nulls, true, shape->ncolumns);
@@ -79,22 +84,15 @@ over_push(Operator *base, const Batch *batch)
 		batch_get_row(batch, i, self->ninputs, shape->values, shape->nulls);
 		row = held_create(shape, shape->values, shape->nulls,
 						  batch_time(batch, self->plan->time, i), self->table->context);
-		MemoryContextSwitchTo(base->context);
-		if (!sequence->listed)
-			self->listed = lappend(self->listed, entries[i]);
-		sequence->listed = true;
-		if (!is_late(self, sequence, row))
-		{
-			queue_insert(&sequence->rows, row, self->table->context);
-			self->waiting = lappend(self->waiting, sequence);
-			row = NULL;
-		}
-		MemoryContextSwitchTo(base->scratch);
-		if (row != NULL)
+		if (is_late(self, sequence, row))
 		{
 			reject_late_row(base, batch, i);
 			pfree(row);
+			continue;
 		}
+		queue_insert(&sequence->rows, row, shape, self->table);
+		spool_add(self->waiting, state_keys(self->table->state, entries[i]), entries[i]->nulls, 0,
+				  (int64) PointerGetDatum(entries[i]));
 	}
 }
 
@@ -112,32 +110,30 @@ static void
 compute_row(void *arg, int index)
 {
 	Over *self = arg;
-	Sequence *sequence = list_nth(self->waiting, self->round + index);
+	Sequence *sequence = self->round[index];
 	int64 number = sequence->done++;
-	Held **row = queue_slot(&sequence->rows, number);
-	Held *whole;
+	const Held *row = queue_at(&sequence->rows, number);
 
-	load_row(self, *row);
+	load_row(self, row);
 	frames_compute(self->frames, sequence, number, self->values + self->ninputs,
-				   self->nulls + self->ninputs, self->table->context);
+				   self->nulls + self->ninputs, self->table);
 	if (self->plan->lead == 0)
 	{
 		batch_append(self->output, self->base.node->columns->natts, self->values, self->nulls, 1);
 		return;
 	}
-	whole = held_create(self->frames->shape, self->values, self->nulls, (*row)->time,
-						self->table->context);
-	pfree(*row);
-	*row = whole;
+	rows_replace(&sequence->rows.rows, number - sequence->rows.first,
+				 held_create(self->frames->shape, self->values, self->nulls, row->time,
+							 self->table->context));
 }
 
 static void
 row_failed(void *arg, int index, const ErrorData *error)
 {
 	Over *self = arg;
-	const Sequence *sequence = list_nth(self->waiting, self->round + index);
+	Sequence *sequence = self->round[index];
 
-	queue_at(&sequence->rows, sequence->done - 1)->note = FAILED;
+	queue_touch(&sequence->rows, sequence->done - 1)->note = FAILED;
 	reject_suspect(&self->base, self->base.node->input->columns, self->values, self->nulls, 1,
 				   error);
 }
@@ -162,20 +158,21 @@ emit_rows(Over *self, const Sequence *sequence, int64 from, int64 to, int64 know
  * emit the new provisional ones.
  */
 static void
-emit_with_leads(Over *self, TimestampTz now)
+emit_with_leads(Over *self, const StateCursor *cursor, TimestampTz now)
 {
 	int64 lead = self->plan->lead;
-	ListCell *cell;
 
 	for (int pass = 0; pass < 3; pass++)
 	{
 		self->output->section =
 			pass == 1 ? dataflow_section(self->base.dataflow, now, 0) : NO_SECTION;
-		foreach(cell, self->listed)
+		for (int i = 0; i < cursor->count; i++)
 		{
-			const Sequence *rows = sequence_of(self, lfirst(cell));
+			const Sequence *rows = sequence_of(self, cursor->entries[i]);
 			int64 open = Max(rows->done - lead, 0);
 
+			if (rows->shown == rows->done)
+				continue;
 			if (pass == 0)
 				emit_rows(self, rows, rows->shown - lead, rows->shown, rows->shown, -1);
 			else if (pass == 1)
@@ -198,101 +195,104 @@ expiry_of(const Over *self, const Sequence *sequence)
 }
 
 static void
-settle(Over *self, StateEntry *entry, TimestampTz now)
+settle(Over *self, const StateCursor *cursor, TimestampTz now)
 {
-	Sequence *sequence = sequence_of(self, entry);
-
-	sequence->listed = false;
-	sequence->shown = sequence->done;
-	frames_trim(self->frames, sequence);
-	if (!queue_is_empty(&sequence->rows) && expiry_of(self, sequence) > now)
-		timer_set(self->timers, &sequence->timer, entry, expiry_of(self, sequence));
-	else
+	for (int i = 0; i < cursor->count; i++)
 	{
-		timer_cancel(self->timers, &sequence->timer);
-		state_remove(self->table, entry);
+		Sequence *sequence = sequence_of(self, cursor->entries[i]);
+
+		sequence->shown = sequence->done;
+		frames_trim(self->frames, sequence);
+		if (!queue_is_empty(&sequence->rows) && expiry_of(self, sequence) > now)
+			timer_set(self->table->state, cursor->entries[i], expiry_of(self, sequence));
+		else
+			state_remove(self->table, cursor->entries[i]);
 	}
+}
+
+static void
+compute_waiting(Over *self)
+{
+	Operator *base = &self->base;
+	Held **keys;
+	int count;
+
+	while ((count = spool_next(self->waiting, base->max_rows, &keys)) > 0)
+	{
+		for (int i = 0; i < count; i++)
+			self->round[i] = sequence_of(
+				self, self->generation == base->user.generation
+						  ? (StateEntry *) DatumGetPointer((Datum) keys[i]->note)
+						  : state_touch_row(self->table, keys[i]->values,
+											held_nulls(spool_shape(self->waiting), keys[i])));
+		attempt_rows_if(self->frames->can_fail, count, compute_row, row_failed, self);
+		operator_emit_rest(base, self->output);
+		MemoryContextReset(base->scratch);
+		operator_make_room(base);
+	}
+	spool_clear(self->waiting);
 }
 
 static void
 over_tick(Operator *base, TimestampTz now)
 {
 	Over *self = (Over *) base;
-	StateEntry *entry;
-	ListCell *cell;
+	StateCursor cursor;
 
-	for (self->round = 0; self->round < list_length(self->waiting); self->round += BATCH_ROWS)
+	compute_waiting(self);
+	for (state_open_changes(&cursor, self->table->state, NO_SECTION); operator_next(base, &cursor);)
 	{
-		attempt_rows_if(self->frames->can_fail,
-						Min(list_length(self->waiting) - self->round, BATCH_ROWS), compute_row,
-						row_failed, self);
-		operator_emit_rest(base, self->output);
-		MemoryContextReset(base->scratch);
+		if (self->plan->lead > 0)
+			emit_with_leads(self, &cursor, now);
+		settle(self, &cursor, now);
 	}
 	if (self->plan->lead > 0)
-	{
-		emit_with_leads(self, now);
 		operator_advance(base, now);
-	}
-
-	foreach(cell, self->listed)
-		settle(self, lfirst(cell), now);
-	while ((entry = timers_fire(self->timers, now)) != NULL)
-		settle(self, entry, now);
-	list_free(self->waiting);
-	list_free(self->listed);
-	self->waiting = self->listed = NIL;
+	for (timers_open(&cursor, self->table->state, now); operator_next(base, &cursor);)
+		settle(self, &cursor, now);
 }
 
+/* Only the provisional rows can leave. */
 static void
-over_flush(Operator *base)
+over_replay(Operator *base)
 {
 	Over *self = (Over *) base;
-	StateScan scan = {self->table};
-	StateEntry *entry;
+	StateCursor cursor;
 
-	if (!base->dataflow->replaying || self->plan->lead == 0)
-		return;
-	while ((entry = state_scan_next(&scan)) != NULL)
+	self->output->section = NO_SECTION;
+	for (state_open_scan(&cursor, self->table->state, TIME_MIN, NO_SECTION);
+		 operator_next(base, &cursor);)
 	{
-		const Sequence *rows = sequence_of(self, entry);
+		for (int i = 0; i < cursor.count; i++)
+		{
+			const Sequence *rows = sequence_of(self, cursor.entries[i]);
 
-		emit_rows(self, rows, rows->done - self->plan->lead, rows->done, rows->done, 1);
+			emit_rows(self, rows, rows->done - self->plan->lead, rows->done, rows->done, 1);
+		}
+		operator_emit_rest(base, self->output);
 	}
-	operator_emit_rest(base, self->output);
 }
 
 static const OperatorMethods over_methods = {
-	.push = over_push, .flush = over_flush, .tick = over_tick};
+	.push = over_push, .tick = over_tick, .replay = over_replay};
 
 Operator *
 over_create(Dataflow *dataflow, const PlanNode *node)
 {
 	Over *self = (Over *) operator_create(dataflow, node, &over_methods, sizeof(Over));
-	MemoryContext caller;
-	StateEntry *entry;
-	StateScan scan;
 	State *state;
 
 	self->plan = (const OverNode *) node;
 	self->frames = frames_create(self->plan);
-	self->timers = timers_create();
 	self->ninputs = node->input->columns->natts;
 	self->values = palloc0(node->columns->natts * sizeof(Datum));
 	self->nulls = palloc0(node->columns->natts * sizeof(bool));
 	self->output = batch_create_full(node->columns->natts);
 	state = state_create(node_partition_columns(node), MATCH_EQUAL, self->frames->size,
-						 &sequence_methods, self->frames, false);
-	operator_make_durable(&self->base, state, 0);
+						 &sequence_methods, self->frames, true);
+	self->waiting = spool_create(state->key_columns, false, NULL, 0);
+	timers_create(state);
+	operator_keep(&self->base, state, 0, NO_INPUT);
 	self->table = state_table(state, NO_SECTION, true);
-
-	caller = MemoryContextSwitchTo(self->base.scratch);
-	for (scan = (StateScan){self->table}; (entry = state_scan_next(&scan)) != NULL;)
-	{
-		frames_restore(self->frames, sequence_of(self, entry), self->table->context);
-		settle(self, entry, dataflow->clock);
-		MemoryContextReset(self->base.scratch);
-	}
-	MemoryContextSwitchTo(caller);
 	return &self->base;
 }

@@ -5,7 +5,8 @@
 #ifndef STREAM_OPERATOR_SEQUENCE_OVER_H
 #define STREAM_OPERATOR_SEQUENCE_OVER_H
 
-#include "operator/sequence/order.h"
+#include "dataflow/row_order.h"
+#include "state/queue.h"
 #include "state/timer.h"
 
 /* The rows that one function now covers, by their numbers */
@@ -22,8 +23,6 @@ typedef struct Sequence
 	Queue first; /* the first row ever, if a function needs it */
 	int64 done;	 /* the rows before this have been computed */
 	int64 shown; /* and before this emitted */
-	bool listed; /* it has rows that wait for the tick */
-	Timer timer;
 	Frame frames[FLEXIBLE_ARRAY_MEMBER];
 } Sequence;
 
@@ -45,9 +44,10 @@ typedef struct Frames
 extern const PayloadMethods sequence_methods; /* their owner is the Frames */
 
 extern Frames *frames_create(const OverNode *plan);
-extern void frames_restore(Frames *frames, Sequence *sequence, MemoryContext context);
+extern void frames_accumulate(Frames *frames, Sequence *sequence, int index, int64 number,
+							  int32 weight, StateTable *table);
 extern void frames_compute(Frames *frames, Sequence *sequence, int64 number, Datum *results,
-						   bool *nulls, MemoryContext context);
+						   bool *nulls, StateTable *table);
 extern void frames_look_ahead(const Frames *frames, const Sequence *sequence, int64 number,
 							  int64 known, Datum *results, bool *nulls);
 extern void frames_trim(const Frames *frames, Sequence *sequence);

@@ -2,34 +2,26 @@
  * partitions.c
  *	  Window functions in any order: running a query again over each partition that changes.
  *
- * The executor gets a partition's rows in the order of their stored form, so how
- * it breaks ties depends only on which rows are there.  While the query fails on
- * a partition, that has no result.  Nothing is stored: loading replays the input.
+ * The executor gets a partition's rows in the order of their stored form, so how it breaks ties
+ * depends only on which rows are there.  While the query fails on a partition, that has no result.
  */
 #include "postgres.h"
 
-#include "catalog/pg_type.h"
-#include "lib/ilist.h"
-#include "utils/memutils.h"
-
+#include "dataflow/operator.h"
 #include "dataflow/reject.h"
 #include "expr/attempt.h"
 #include "expr/subquery.h"
+#include "plan/nodetype.h"
 #include "state/count.h"
+#include "state/rows.h"
 
-/* The payload of a row of the input or of the result, whose key is its stored form */
-typedef struct Row
-{
-	StateEntry *entry; /* NULL until it is in its partition's list */
-	dlist_node link;
-	int64 count;
-	int64 before; /* of a result: its copies in the last run */
-} Row;
+/* A result's note is its copies.  During a run, it has those in the new result above them. */
+#define NEW_COPY (INT64CONST(1) << 32)
 
 typedef struct Partition
 {
-	dlist_head inputs;
-	dlist_head results;
+	RowList inputs;	 /* in the order of their stored form; the note of each is its copies */
+	RowList results; /* in the order of their hashes */
 	bool failing;
 } Partition;
 
@@ -38,104 +30,71 @@ typedef struct Partitions
 	Operator base;
 	Subquery subquery;
 	State *partitions;
-	State *rows[2]; /* of the input and of the result; the first key is the partition's address */
-	RowCodec *codecs[2];
-	StringInfoData encoded;
-	Datum *values; /* a row of either */
-	bool *nulls;
+	HeldShape *inputs;
+	HeldShape *results;
 	Batch *output;
 } Partitions;
 
-#define INPUTS 0
-#define RESULTS 1
-
-typedef struct Run
+typedef struct QueryRun
 {
-	SubqueryRun run; /* first, so that a Run can be attempted */
+	SubqueryRun run; /* first, so that a QueryRun can be attempted */
 	Partitions *self;
 	StateEntry *partition;
-	const Row **rows;
+	const Held **rows;
 	bool failed;
-} Run;
+} QueryRun;
 
-static ByteReader
-stored_form(const Partitions *self, int kind, const Row *row)
+static int
+compare_inputs(void *shape, const Held *a, const Held *b)
 {
-	const bytea *data = (bytea *) DatumGetPointer(state_keys(self->rows[kind], row->entry)[1]);
-
-	return (ByteReader){VARDATA(data), VARDATA(data) + VARSIZE(data) - VARHDRSZ};
+	return held_compare_stored(shape, ((const HeldShape *) shape)->ncolumns, a, b);
 }
 
-static Row *
-touch_row(Partitions *self, int kind, TimestampTz section, Partition *partition,
-		  const Datum *values, const bool *nulls)
+static int64
+no_rank(void *shape, const Held *row)
 {
-	StateEntry *entry;
-	Row *row;
-
-	self->encoded.len = VARHDRSZ;
-	row_encode(self->codecs[kind], values, nulls, &self->encoded);
-	entry = state_touch_row(state_table(self->rows[kind], section, true),
-							(Datum[]){PointerGetDatum(partition), bytes_finish(&self->encoded)},
-							(bool[]){false, false});
-	row = state_payload(self->rows[kind], entry);
-	if (row->entry == NULL)
-		dlist_push_tail(kind == INPUTS ? &partition->inputs : &partition->results, &row->link);
-	row->entry = entry;
-	return row;
-}
-
-static void
-remove_row(Partitions *self, int kind, TimestampTz section, Row *row)
-{
-	dlist_delete(&row->link);
-	state_remove(state_table(self->rows[kind], section, true), row->entry);
+	return 0;
 }
 
 static void
 partitions_push(Operator *base, const Batch *batch)
 {
 	Partitions *self = (Partitions *) base;
-	TimestampTz section = base->node->sectioned ? batch->section : NO_SECTION;
+	StateTable *table =
+		state_table(self->partitions, base->node->sectioned ? batch->section : NO_SECTION, true);
 	StateEntry *entries[BATCH_ROWS];
 
-	state_touch_columns(state_table(self->partitions, section, true), batch->values, batch->nulls,
-						self->subquery.node->partition, batch->nrows, entries);
+	state_touch_columns(table, batch->values, batch->nulls, self->subquery.node->partition,
+						batch->nrows, entries);
 	for (int i = 0; i < batch->nrows; i++)
 	{
-		Row *row;
+		RowList *inputs = &((Partition *) state_payload(self->partitions, entries[i]))->inputs;
+		Held *row = held_from_batch(self->inputs, batch, i, 0, table->context);
+		int64 index = rows_find(inputs, self->inputs, row);
 
-		batch_get_row(batch, i, self->codecs[INPUTS]->ncolumns, self->values, self->nulls);
-		row = touch_row(self, INPUTS, section, state_payload(self->partitions, entries[i]),
-						self->values, self->nulls);
-		if (count_add_weight(&row->count, batch->weights[i], "a partition") == 0)
-			remove_row(self, INPUTS, section, row);
+		if (index < rows_count(inputs) &&
+			compare_inputs(self->inputs, rows_at(inputs, index), row) == 0)
+			pfree(row);
+		else
+			rows_insert(inputs, index, row, self->inputs, table);
+		if (count_add_weight(&rows_touch(inputs, index)->note, batch->weights[i], "a partition") ==
+			0)
+			pfree(rows_take(inputs, index));
 	}
-}
-
-static int
-by_stored_form(const void *left, const void *right, void *self)
-{
-	ByteReader a = stored_form(self, INPUTS, *(const Row *const *) left);
-	ByteReader b = stored_form(self, INPUTS, *(const Row *const *) right);
-
-	/* No stored row is a prefix of another, so the lengths need no comparing. */
-	return memcmp(a.next, b.next, Min(a.end - a.next, b.end - b.next));
 }
 
 static void
 fetch_row(void *arg, int64 index, Datum *values, bool *nulls)
 {
-	const Run *run = arg;
-	ByteReader row = stored_form(run->self, INPUTS, run->rows[index]);
+	const QueryRun *run = arg;
 
-	row_decode(run->self->codecs[INPUTS], &row, values, nulls);
+	held_load(run->self->inputs, run->rows[index], values, nulls);
 }
 
 static void
 run_failed(void *arg, int unused, const ErrorData *error)
 {
-	Run *run = arg;
+	QueryRun *run = arg;
 	State *partitions = run->self->partitions;
 
 	run->failed = true;
@@ -144,135 +103,186 @@ run_failed(void *arg, int unused, const ErrorData *error)
 					 state_keys(partitions, run->partition), run->partition->nulls, error);
 }
 
-static void
-run_query(Partitions *self, TimestampTz section, StateEntry *entry)
+/* Count a row of the new result, and return the one that stands for it in the list. */
+static Held *
+count_result(const HeldShape *shape, StateTable *table, RowList *results,
+			 const TupleTableSlot *slot)
+{
+	int64 hash = held_hash(shape, slot->tts_values, slot->tts_isnull);
+	int64 index;
+
+	memcpy(shape->values, slot->tts_values, shape->ncolumns * sizeof(Datum));
+	memcpy(shape->nulls, slot->tts_isnull, shape->ncolumns * sizeof(bool));
+	if (!rows_find_same(results, shape, hash, &index))
+		rows_insert(results, index,
+					held_create(shape, shape->values, shape->nulls, hash, table->context), shape,
+					table);
+	rows_at(results, index)->note += NEW_COPY;
+	return rows_at(results, index);
+}
+
+/* Returns the distinct rows of the new result, in its order. */
+static List *
+run_query(Partitions *self, StateTable *table, StateEntry *entry)
 {
 	Partition *partition = state_payload(self->partitions, entry);
-	Run run = {.self = self, .partition = entry};
+	const RowList *inputs = &partition->inputs;
+	QueryRun run = {.self = self, .partition = entry};
 	InputRows input = {0, fetch_row, &run};
-	dlist_iter each;
+	List *results = NIL;
 
-	dlist_foreach(each, &partition->inputs)
-		input.count += dlist_container(Row, link, each.cur)->count;
-	run.rows = MemoryContextAllocHuge(CurrentMemoryContext, input.count * sizeof(Row *));
+	for (int64 i = 0; i < rows_count(inputs); i++)
+		input.count += rows_at(inputs, i)->note;
+	run.rows = MemoryContextAllocHuge(CurrentMemoryContext, input.count * sizeof(Held *));
 	input.count = 0;
-	dlist_foreach(each, &partition->inputs)
-		for (int64 left = dlist_container(Row, link, each.cur)->count; left > 0; left--)
-			run.rows[input.count++] = dlist_container(Row, link, each.cur);
-	qsort_interruptible(run.rows, input.count, sizeof(Row *), by_stored_form, self);
+	for (int64 i = 0; i < rows_count(inputs); i++)
+		for (int64 left = rows_at(inputs, i)->note; left > 0; left--)
+			run.rows[input.count++] = rows_at(inputs, i);
 
 	run.run = subquery_begin(&self->subquery, self->base.dataflow->step, &input);
 	attempt_rows(1, subquery_execute, run_failed, &run);
 	while (!run.failed && subquery_next(&run.run))
-		touch_row(self, RESULTS, section, partition, run.run.result->tts_values,
-				  run.run.result->tts_isnull)
-			->count++;
+	{
+		Held *row = count_result(self->results, table, &partition->results, run.run.result);
+
+		if (row->note / NEW_COPY == 1)
+			results = lappend(results, row);
+	}
 	subquery_end(&run.run);
 	partition->failing = run.failed;
+	return results;
 }
 
 static void
-emit_sign(Partitions *self, Partition *partition, int sign)
+emit_difference(Partitions *self, const Held *row, int sign)
 {
-	dlist_iter each;
+	int64 change = row->note / NEW_COPY - row->note % NEW_COPY;
 
-	dlist_foreach(each, &partition->results)
-	{
-		const Row *row = dlist_container(Row, link, each.cur);
-		ByteReader stored = stored_form(self, RESULTS, row);
-
-		if ((row->count - row->before) * sign <= 0)
-			continue;
-		row_decode(self->codecs[RESULTS], &stored, self->values, self->nulls);
-		operator_emit_copies(&self->base, self->output, self->values, self->nulls,
-							 row->count - row->before);
-	}
+	if (change * sign > 0)
+		operator_emit_copies(&self->base, self->output, row->values, held_nulls(self->results, row),
+							 change);
 }
 
 static void
 recompute(Partitions *self, StateTable *table, StateEntry *entry)
 {
 	Partition *partition = state_payload(self->partitions, entry);
-	dlist_mutable_iter each;
+	RowList *results = &partition->results;
+	List *new_results = rows_count(&partition->inputs) > 0 ? run_query(self, table, entry) : NIL;
+	ListCell *cell;
 
-	if (!dlist_is_empty(&partition->inputs))
-		run_query(self, table->section, entry);
-	emit_sign(self, partition, -1);
-	emit_sign(self, partition, 1);
+	for (int64 i = 0; i < rows_count(results); i++)
+		emit_difference(self, rows_at(results, i), -1);
+	foreach(cell, new_results)
+		emit_difference(self, lfirst(cell), 1);
 	operator_emit_rest(&self->base, self->output);
-
-	dlist_foreach_modify(each, &partition->results)
+	for (int64 i = rows_count(results) - 1; i >= 0; i--)
 	{
-		Row *row = dlist_container(Row, link, each.cur);
+		int64 note = rows_at(results, i)->note;
 
-		row->before = row->count;
-		row->count = 0;
-		if (row->before == 0)
-			remove_row(self, RESULTS, table->section, row);
+		if (note < NEW_COPY)
+			pfree(rows_take(results, i));
+		else
+			(note / NEW_COPY == note % NEW_COPY ? rows_at(results, i) : rows_touch(results, i))
+				->note = note / NEW_COPY;
 	}
-	if (dlist_is_empty(&partition->inputs))
+	if (rows_count(&partition->inputs) == 0)
 		state_remove(table, entry);
 	MemoryContextReset(self->base.scratch);
 }
 
 static void
-emit_table(Partitions *self, StateTable *table)
+emit_changes(Partitions *self, TimestampTz through)
 {
-	self->output->section = table->section;
-	for (int64 i = 0; i < table->changed.count; i++)
-		recompute(self, table, table->changed.items[i]);
-	state_clear_changes(table);
+	StateCursor cursor;
+
+	for (state_open_changes(&cursor, self->partitions, through);
+		 operator_next(&self->base, &cursor);)
+	{
+		self->output->section = cursor.table->section;
+		for (int i = 0; i < cursor.count; i++)
+			recompute(self, cursor.table, cursor.entries[i]);
+	}
 }
 
 static void
 partitions_flush(Operator *base)
 {
-	Partitions *self = (Partitions *) base;
-
-	while (self->partitions->changed_tables != NIL)
-		emit_table(self, linitial(self->partitions->changed_tables));
+	emit_changes((Partitions *) base, NO_SECTION);
 }
 
 static void
 partitions_advance(Operator *base, TimestampTz clock)
 {
 	Partitions *self = (Partitions *) base;
-	TimestampTz expired = dataflow_expired(base->dataflow, clock);
-	StateTable *table;
 
-	while ((table = state_oldest_table(self->partitions, expired)) != NULL)
-	{
-		emit_table(self, table);
-		state_drop_tables(self->partitions, table->section);
-	}
-	state_drop_tables(self->rows[INPUTS], expired);
-	state_drop_tables(self->rows[RESULTS], expired);
+	emit_changes(self, dataflow_expired(base->dataflow, clock));
+	state_drop_tables(self->partitions, dataflow_expired(base->dataflow, clock));
 }
 
-static const OperatorMethods partitions_methods = {
-	.push = partitions_push, .flush = partitions_flush, .advance = partitions_advance};
+static void
+partitions_replay(Operator *base)
+{
+	State *state = ((Partitions *) base)->partitions;
+	StateCursor cursor;
+
+	for (state_open_scan(&cursor, state, TIME_MIN, NO_SECTION); operator_next(base, &cursor);)
+		for (int i = 0; i < cursor.count; i++)
+		{
+			state_touch_entry(cursor.table, cursor.entries[i]);
+			rows_clear(&((Partition *) state_payload(state, cursor.entries[i]))->results);
+		}
+}
+
+static void
+encode_partition(void *owner, void *payload, StringInfo out)
+{
+	Partition *partition = payload;
+
+	rows_encode(&partition->inputs, ((Partitions *) owner)->inputs, out);
+	rows_encode(&partition->results, ((Partitions *) owner)->results, out);
+	bytes_put_uint(out, partition->failing);
+}
+
+static void
+decode_partition(void *owner, void *payload, ByteReader *in, StateTable *table)
+{
+	Partition *partition = payload;
+
+	rows_decode(&partition->inputs, ((Partitions *) owner)->inputs, in, table);
+	rows_decode(&partition->results, ((Partitions *) owner)->results, in, table);
+	partition->failing = bytes_get_uint(in) != 0;
+}
+
+static HeldShape *
+make_shape(TupleDesc columns, const RowListMethods *order)
+{
+	HeldShape *shape = held_shape(columns);
+
+	shape->methods = order;
+	shape->owner = shape;
+	return shape;
+}
 
 Operator *
 partitions_create(Dataflow *dataflow, const PlanNode *node)
 {
-	Partitions *self =
-		(Partitions *) operator_create(dataflow, node, &partitions_methods, sizeof(Partitions));
-	int ncolumns = Max(node->columns->natts, node->input->columns->natts);
-	TupleDesc keys = CreateTemplateTupleDesc(2);
+	static const OperatorMethods methods = {.push = partitions_push,
+											.flush = partitions_flush,
+											.advance = partitions_advance,
+											.replay = partitions_replay};
+	static const PayloadMethods partition_methods = {.encode = encode_partition,
+													 .decode = decode_partition};
+	static const RowListMethods by_stored_form = {.compare = compare_inputs, .rank = no_rank};
+	static const RowListMethods by_hash = {.rank = rows_rank_by_hash};
+	Partitions *self = (Partitions *) operator_create(dataflow, node, &methods, sizeof(Partitions));
 
 	self->subquery = (Subquery){(const SubqueryNode *) node, dataflow->plan->view->table};
-	self->partitions = state_create(node_partition_columns(node), MATCH_EQUAL, sizeof(Partition),
-									NULL, NULL, true);
-	TupleDescInitEntry(keys, 1, "partition", INT8OID, -1, 0);
-	TupleDescInitEntry(keys, 2, "row", BYTEAOID, -1, 0);
-	for (int kind = INPUTS; kind <= RESULTS; kind++)
-	{
-		self->rows[kind] = state_create(keys, MATCH_IDENTICAL, sizeof(Row), NULL, NULL, false);
-		self->codecs[kind] = row_codec_for((kind == INPUTS ? node->input : node)->columns);
-	}
-	initStringInfo(&self->encoded);
-	self->values = palloc(ncolumns * sizeof(Datum));
-	self->nulls = palloc(ncolumns * sizeof(bool));
+	self->inputs = make_shape(node->input->columns, &by_stored_form);
+	self->results = make_shape(node->columns, &by_hash);
 	self->output = batch_create_full(node->columns->natts);
+	self->partitions = state_create(node_partition_columns(node), MATCH_EQUAL, sizeof(Partition),
+									&partition_methods, self, true);
+	operator_keep(&self->base, self->partitions, 0, 0);
 	return &self->base;
 }

@@ -57,8 +57,7 @@ set_timer(Pattern *self, StateEntry *entry)
 {
 	Partition *partition = state_payload(self->state, entry);
 
-	timer_set(self->timers, &partition->timer, entry,
-			  Min(first_deadline(self, partition), expiry(self, partition)));
+	timer_set(self->state, entry, Min(first_deadline(self, partition), expiry(self, partition)));
 }
 
 /* The last row stays, to tell which stragglers are behind it. */
@@ -185,7 +184,7 @@ match_row(void *arg, int row)
 	self->scene.rows = &partition->rows;
 	self->scene.newest = self->newest;
 	matcher_step(self->matcher, &partition->threads, partition->rows.next, context);
-	queue_insert(&partition->rows, self->newest, context);
+	queue_insert(&partition->rows, self->newest, self->shape, self->table);
 	partition->reached = time;
 	if (threads->count > 0 && partition->rows.next - threads->items->mapping.start > MAX_MATCH_ROWS)
 		ereport(
@@ -234,8 +233,6 @@ pattern_push(Operator *base, const Batch *batch)
 {
 	Pattern *self = (Pattern *) base;
 
-	if (base->dataflow->replaying)
-		return;
 	prepare(self);
 	self->input = batch;
 	state_touch_columns(self->table, batch->values, batch->nulls, self->plan->partition,
@@ -251,37 +248,43 @@ pattern_push(Operator *base, const Batch *batch)
 }
 
 static void
+meet_deadline(Pattern *self, StateEntry *entry, TimestampTz now)
+{
+	Partition *partition = state_payload(self->state, entry);
+
+	if (first_deadline(self, partition) <= now)
+	{
+		decide(self, partition, now + 1);
+		drop_rows(self, partition);
+	}
+	if (expiry(self, partition) > now)
+	{
+		set_timer(self, entry);
+		return;
+	}
+	if (partition->pinned)
+		emit_decided(self);
+	state_remove(self->table, entry);
+}
+
+static void
 pattern_tick(Operator *base, TimestampTz now)
 {
 	Pattern *self = (Pattern *) base;
-	StateEntry *entry;
+	StateCursor cursor;
 
-	while ((entry = timers_fire(self->timers, now)) != NULL)
+	for (timers_open(&cursor, self->state, now); operator_next(base, &cursor);)
 	{
-		Partition *partition = state_payload(self->state, entry);
-
-		if (first_deadline(self, partition) <= now)
-		{
-			state_touch_entry(self->table, entry);
-			decide(self, partition, now + 1);
-			drop_rows(self, partition);
-		}
-		if (expiry(self, partition) > now)
-		{
-			set_timer(self, entry);
-			continue;
-		}
-		if (partition->pinned)
-			emit_decided(self);
-		state_remove(self->table, entry);
+		for (int i = 0; i < cursor.count; i++)
+			meet_deadline(self, cursor.entries[i], now);
+		emit_decided(self);
 	}
-	emit_decided(self);
 }
 
 static TimestampTz
 pattern_due(Operator *base)
 {
-	return timers_next(((Pattern *) base)->timers);
+	return timers_next(((Pattern *) base)->state);
 }
 
 static void
@@ -289,36 +292,35 @@ release_partition(void *owner, void *payload)
 {
 	Partition *partition = payload;
 
-	timer_cancel(((Pattern *) owner)->timers, &partition->timer);
 	threads_release(&partition->threads);
-	queue_release(&partition->rows);
+	rows_clear(&partition->rows.rows);
 }
 
 static void
-amend_partition(void *owner, void *payload, bool whole, StringInfo out)
+encode_partition(void *owner, void *payload, StringInfo out)
 {
 	Partition *partition = payload;
 
 	bytes_put_int(out, partition->reached);
 	bytes_put_uint(out, partition->matches);
-	queue_encode(&partition->rows, ((Pattern *) owner)->shape, whole, out);
+	queue_encode(&partition->rows, ((Pattern *) owner)->shape, out);
 	threads_encode(&partition->threads, out);
 }
 
 static void
-decode_partition(void *owner, void *payload, ByteReader *in, MemoryContext context)
+decode_partition(void *owner, void *payload, ByteReader *in, StateTable *table)
 {
 	const Pattern *self = owner;
 	Partition *partition = payload;
 
 	partition->reached = bytes_get_int(in);
 	partition->matches = (int64) bytes_get_uint(in);
-	queue_decode(&partition->rows, self->shape, in, context);
-	threads_decode(&partition->threads, self->plan->rules.automaton, in, context);
+	queue_decode(&partition->rows, self->shape, in, table);
+	threads_decode(&partition->threads, self->plan->rules.automaton, in, table->context);
 }
 
-static const PayloadMethods partition_methods = {
-	.release = release_partition, .decode = decode_partition, .amend = amend_partition};
+static const PayloadMethods partition_methods = {release_partition, encode_partition,
+												 decode_partition};
 
 static const OperatorMethods pattern_methods = {
 	.push = pattern_push, .tick = pattern_tick, .due = pattern_due};
@@ -329,13 +331,10 @@ pattern_create(Dataflow *dataflow, const PlanNode *node)
 	Pattern *self = (Pattern *) operator_create(dataflow, node, &pattern_methods, sizeof(Pattern));
 	const PatternNode *plan = (const PatternNode *) node;
 	TupleDesc input = node->input->columns;
-	StateScan scan;
-	StateEntry *entry;
 
 	self->plan = plan;
 	self->shape = held_shape(input);
 	self->order = row_order_create(input, plan->keys, plan->nkeys);
-	self->timers = timers_create();
 	self->matcher = matcher_create(&plan->rules, test_row, self);
 	self->garbage =
 		AllocSetContextCreate(CurrentMemoryContext, "stream pattern", ALLOCSET_DEFAULT_SIZES);
@@ -347,9 +346,8 @@ pattern_create(Dataflow *dataflow, const PlanNode *node)
 
 	self->state = state_create(node_partition_columns(node), MATCH_EQUAL, sizeof(Partition),
 							   &partition_methods, self, false);
-	operator_make_durable(&self->base, self->state, 0);
+	timers_create(self->state);
+	operator_keep(&self->base, self->state, 0, NO_INPUT);
 	self->table = state_table(self->state, NO_SECTION, true);
-	for (scan = (StateScan){self->table}; (entry = state_scan_next(&scan)) != NULL;)
-		set_timer(self, entry);
 	return &self->base;
 }

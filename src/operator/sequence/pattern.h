@@ -5,8 +5,9 @@
 #ifndef STREAM_OPERATOR_SEQUENCE_PATTERN_H
 #define STREAM_OPERATOR_SEQUENCE_PATTERN_H
 
-#include "operator/sequence/order.h"
+#include "dataflow/row_order.h"
 #include "operator/sequence/pattern_eval.h"
+#include "state/queue.h"
 #include "state/timer.h"
 
 typedef struct Partition
@@ -16,7 +17,6 @@ typedef struct Partition
 	TimestampTz reached; /* an earlier row is late */
 	int64 matches;
 	bool pinned; /* a decided match still needs the rows */
-	Timer timer;
 } Partition;
 
 typedef struct Match
@@ -43,7 +43,6 @@ typedef struct Pattern
 	RowOrder *order;
 	State *state;
 	StateTable *table;
-	Timers *timers;
 	Matcher *matcher;
 	MemoryContext garbage; /* of one evaluation */
 	MemoryContext results; /* of one output batch */

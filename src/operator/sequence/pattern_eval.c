@@ -24,8 +24,8 @@
 #include "utils/syscache.h"
 
 #include "aggregate/call.h"
+#include "dataflow/row_order.h"
 #include "expr/prepare.h"
-#include "operator/sequence/order.h"
 #include "operator/sequence/pattern_eval.h"
 
 typedef struct Fold

@@ -2,91 +2,57 @@
  * partition.c
  *	  [PARTITION BY columns ROWS n].
  *
- * A quiet key's rows stay for ever, so the window cannot lean on the log as
- * the others do.  It keeps the columns in use as durable state, a record for
- * each row, and from those it builds each key's list in time order.
+ * A quiet key's rows stay for ever, so the window cannot lean on the log as the others do.  It
+ * keeps each key's rows as state, with only the columns in use.
  */
 #include "postgres.h"
 
 #include "utils/memutils.h"
 
-#include "dataflow/window.h"
+#include "operator/window/partition.h"
+#include "plan/nodetype.h"
+#include "state/rows.h"
 
-/* The payload of "rows", whose key is the event's ordinal */
-typedef struct HeldRow
-{
-	TimestampTz time;
-	int size;
-	char *data;
-} HeldRow;
-
-/* The payload of "partitions" */
 typedef struct Partition
 {
-	StateEntry **rows; /* oldest first, from "start" */
-	int64 start;
-	int64 count;
-	int64 capacity;
-	bool full; /* as of the last eviction */
-	int newer; /* only for drop_superseded */
+	RowList rows; /* oldest first; the note of each is its event's ordinal */
+	bool full;	  /* as of the last eviction */
+	int newer;	  /* only for drop_superseded */
 } Partition;
 
 typedef struct PartitionWindow
 {
 	Window base;
-	State *rows;
-	State *partitions;
-	RowCodec *codec; /* for the columns in use */
-	Datum *values;	 /* one row of them */
-	bool *nulls;
-	StringInfoData encoded;
+	StateTable *table;
+	HeldShape *shape;
 	bool nets; /* see merely_shows_rows() */
 } PartitionWindow;
 
-static StateTable *
-table_of(State *state)
-{
-	return state_table(state, NO_SECTION, true);
-}
-
 static Position
-position_of(const PartitionWindow *self, const StateEntry *row)
+position_of(const Held *row)
 {
-	return (Position){((const HeldRow *) state_payload(self->rows, row))->time,
-					  DatumGetInt64(state_keys(self->rows, row)[0])};
+	return (Position){row->time, row->note};
+}
+
+static int
+compare_ordinals(void *owner, const Held *a, const Held *b)
+{
+	return (a->note > b->note) - (a->note < b->note);
 }
 
 static void
-release_row(void *owner, void *payload)
+encode_partition(void *shape, void *payload, StringInfo out)
 {
-	if (((HeldRow *) payload)->data != NULL)
-		pfree(((HeldRow *) payload)->data);
+	rows_encode(&((Partition *) payload)->rows, shape, out);
+	bytes_put_uint(out, ((Partition *) payload)->full);
 }
 
 static void
-encode_row(void *owner, const void *payload, StringInfo out)
+decode_partition(void *shape, void *payload, ByteReader *in, StateTable *table)
 {
-	const HeldRow *row = payload;
-
-	bytes_put_int(out, row->time);
-	bytes_put_uint(out, row->size);
-	bytes_put(out, row->data, row->size);
+	rows_decode(&((Partition *) payload)->rows, shape, in, table);
+	((Partition *) payload)->full = bytes_get_uint(in) != 0;
 }
-
-static void
-decode_row(void *owner, void *payload, ByteReader *in, MemoryContext context)
-{
-	HeldRow *row = payload;
-	const char *data;
-	uint64 size;
-
-	row->time = bytes_get_int(in);
-	data = bytes_take(in, size = bytes_get_uint(in));
-	row->data = memcpy(MemoryContextAlloc(context, size), data, size);
-	row->size = (int) size;
-}
-
-static const PayloadMethods row_methods = {release_row, encode_row, decode_row};
 
 /*
  * May a row that enters and leaves within one batch be left out?  Only if no operator could
@@ -114,20 +80,18 @@ merely_shows_rows(const ViewPlan *plan)
 static void
 partition_prepare(Window *base)
 {
+	static const PayloadMethods methods = {.encode = encode_partition, .decode = decode_partition};
+	static const RowListMethods by_position = {.compare = compare_ordinals};
 	PartitionWindow *self = (PartitionWindow *) base;
-	TupleDesc columns = base->plan->node.columns;
+	State *state;
 
-	self->codec = row_codec_for(key_select_columns(columns, base->plan->used));
-	self->values = palloc(self->codec->ncolumns * sizeof(Datum));
-	self->nulls = palloc(self->codec->ncolumns * sizeof(bool));
-	initStringInfo(&self->encoded);
+	self->shape = held_shape(key_select_columns(base->plan->node.columns, base->plan->used));
+	self->shape->methods = &by_position;
 	self->nets = merely_shows_rows(base->base.dataflow->plan);
-
-	self->partitions = state_create(node_partition_columns(&base->plan->node), MATCH_EQUAL,
-									sizeof(Partition), NULL, NULL, true);
-	self->rows = state_create(state_bigint_key(), MATCH_IDENTICAL, sizeof(HeldRow), &row_methods,
-							  self, false);
-	operator_make_durable(&base->base, self->rows, 0);
+	state = state_create(node_partition_columns(&base->plan->node), MATCH_EQUAL, sizeof(Partition),
+						 &methods, self->shape, true);
+	operator_keep(&base->base, state, 0, NO_INPUT);
+	self->table = state_table(state, NO_SECTION, true);
 }
 
 /* The partition of each row of the output batch */
@@ -137,60 +101,39 @@ find_partitions(PartitionWindow *self, Partition **partitions)
 	MemoryContext caller = MemoryContextSwitchTo(self->base.base.scratch);
 	StateEntry *entries[BATCH_ROWS];
 
-	state_touch_columns(table_of(self->partitions), self->base.output->values,
-						self->base.output->nulls, self->base.plan->partition,
-						self->base.output->nrows, entries);
+	state_touch_columns(self->table, self->base.output->values, self->base.output->nulls,
+						self->base.plan->partition, self->base.output->nrows, entries);
 	for (int row = 0; row < self->base.output->nrows; row++)
-		partitions[row] = state_payload(self->partitions, entries[row]);
+		partitions[row] = state_payload(self->table->state, entries[row]);
 	MemoryContextSwitchTo(caller);
 }
 
 static void
-place_row(PartitionWindow *self, Partition *partition, StateEntry *row)
+hold_row(PartitionWindow *self, Partition *partition, Position at, const Datum *values,
+		 const bool *nulls)
 {
-	Position at = position_of(self, row);
-	StateEntry **rows;
-	int64 place;
+	Held *row = held_create(self->shape, values, nulls, at.time, self->table->context);
 
-	if (partition->start + partition->count == partition->capacity)
-	{
-		partition->capacity = 2 * partition->count + 2;
-		rows = MemoryContextAllocHuge(self->partitions->context,
-									  partition->capacity * sizeof(StateEntry *));
-		if (partition->rows != NULL)
-		{
-			memcpy(rows, partition->rows + partition->start,
-				   partition->count * sizeof(StateEntry *));
-			pfree(partition->rows);
-		}
-		partition->rows = rows;
-		partition->start = 0;
-	}
-	rows = partition->rows + partition->start;
-	for (place = partition->count++;
-		 place > 0 && position_before(at, position_of(self, rows[place - 1])); place--)
-		rows[place] = rows[place - 1];
-	rows[place] = row;
+	row->note = at.ordinal;
+	rows_place(&partition->rows, row, self->shape, self->table);
 }
 
-static void
-hold_row(PartitionWindow *self, int row, StateEntry *entry)
+/* Give the window a row that it had, as the columns in use.  Nothing is emitted. */
+void
+partition_window_hold(Window *window, Position at, const Datum *values, const bool *nulls)
 {
-	const Batch *batch = self->base.output;
-	MemoryContext context = table_of(self->rows)->context;
-	HeldRow *held = state_payload(self->rows, entry);
-	int ncolumns = 0;
+	PartitionWindow *self = (PartitionWindow *) window;
+	const WindowNode *plan = window->plan;
+	Datum *keys = palloc(self->table->state->nkeys * sizeof(Datum));
+	bool *key_nulls = palloc(self->table->state->nkeys * sizeof(bool));
 
-	for (int i = -1; (i = bms_next_member(self->base.plan->used, i)) >= 0; ncolumns++)
+	for (int i = -1, key = 0; (i = bms_next_member(plan->partition, i)) >= 0; key++)
 	{
-		self->values[ncolumns] = batch->values[i][row];
-		self->nulls[ncolumns] = batch->nulls[i][row];
+		keys[key] = values[bms_member_index(plan->used, i)];
+		key_nulls[key] = nulls[bms_member_index(plan->used, i)];
 	}
-	resetStringInfo(&self->encoded);
-	row_encode(self->codec, self->values, self->nulls, &self->encoded);
-	held->time = batch->events[row]->at.time;
-	held->size = self->encoded.len;
-	held->data = memcpy(MemoryContextAlloc(context, held->size), self->encoded.data, held->size);
+	hold_row(self, state_payload(self->table->state, state_touch_row(self->table, keys, key_nulls)),
+			 at, values, nulls);
 }
 
 /* Remove from a batch in time order the rows that its later rows would evict at once. */
@@ -224,100 +167,96 @@ drop_superseded(const PartitionWindow *self, Batch *batch, Partition **partition
 static void
 enter(PartitionWindow *self, Event *events, int count, bool nets)
 {
-	Batch *batch = self->base.output;
-	MemoryContext caller;
+	const HeldShape *shape = self->shape;
+	Batch *batch = window_decode(&self->base, events, count, 1);
+	MemoryContext caller = MemoryContextSwitchTo(self->base.base.scratch);
 	Partition *partitions[BATCH_ROWS];
-	StateEntry *entries[BATCH_ROWS];
-	Datum ordinals[BATCH_ROWS];
-	bool nulls[BATCH_ROWS];
 
-	window_decode(&self->base, events, count, 1);
-	caller = MemoryContextSwitchTo(self->base.base.scratch);
 	find_partitions(self, partitions);
 	if (nets)
 		drop_superseded(self, batch, partitions);
 	for (int row = 0; row < batch->nrows; row++)
 	{
-		ordinals[row] = Int64GetDatum(batch->events[row]->at.ordinal);
-		nulls[row] = false;
-	}
-	state_touch(table_of(self->rows), (Datum *[]){ordinals}, (bool *[]){nulls}, batch->nrows,
-				entries);
-	for (int row = 0; row < batch->nrows; row++)
-	{
-		hold_row(self, row, entries[row]);
-		place_row(self, partitions[row], entries[row]);
+		for (int i = -1, column = 0; (i = bms_next_member(self->base.plan->used, i)) >= 0; column++)
+		{
+			shape->values[column] = batch->values[i][row];
+			shape->nulls[column] = batch->nulls[i][row];
+		}
+		hold_row(self, partitions[row], batch->events[row]->at, shape->values, shape->nulls);
 	}
 	MemoryContextSwitchTo(caller);
 	window_emit(&self->base, batch);
 }
 
-/* Fill the output batch from held rows. */
-static const Batch *
-decode_held(PartitionWindow *self, StateEntry **rows, int count, int weight)
+/* Emit some held rows, and if they are leaving, free them. */
+static void
+emit_held(PartitionWindow *self, Held **rows, int count, int weight)
 {
 	Window *base = &self->base;
 	Batch *batch = base->output;
-	MemoryContext caller;
 
-	MemoryContextReset(base->base.scratch);
-	caller = MemoryContextSwitchTo(base->base.scratch);
+	for (int i = -1, column = 0; (i = bms_next_member(base->plan->used, i)) >= 0; column++)
+		for (int row = 0; row < count; row++)
+		{
+			batch->values[i][row] = rows[row]->values[column];
+			batch->nulls[i][row] = held_nulls(self->shape, rows[row])[column];
+		}
 	for (int row = 0; row < count; row++)
 	{
-		const HeldRow *held = state_payload(self->rows, rows[row]);
-		ByteReader in = {held->data, held->data + held->size};
-		int column = 0;
-
-		row_decode(self->codec, &in, self->values, self->nulls);
-		for (int i = -1; (i = bms_next_member(base->plan->used, i)) >= 0; column++)
-		{
-			batch->values[i][row] = self->values[column];
-			batch->nulls[i][row] = self->nulls[column];
-		}
-		base->leaving[row] = (Event){.at = position_of(self, rows[row])};
+		base->leaving[row] = (Event){.at = position_of(rows[row])};
 		batch->events[row] = &base->leaving[row];
 		batch->weights[row] = weight;
 	}
 	batch->nrows = count;
-	MemoryContextSwitchTo(caller);
-	return batch;
+	window_emit(base, batch);
+	for (int row = 0; weight < 0 && row < count; row++)
+		pfree(rows[row]);
 }
 
+/*
+ * For each of a cursor's partitions, emit all its rows if the weight is 1.  If it is -1, evict the
+ * oldest of those that are more than the window's size.
+ */
 static void
-leave(PartitionWindow *self, StateEntry **rows, int count)
+emit_partitions(PartitionWindow *self, StateCursor *cursor, int weight)
 {
-	window_emit(&self->base, decode_held(self, rows, count, -1));
-	for (int i = 0; i < count; i++)
-		state_remove(table_of(self->rows), rows[i]);
+	MemoryContext caller = MemoryContextSwitchTo(self->base.base.scratch);
+	int64 size = self->base.plan->size;
+	Held *rows[BATCH_ROWS];
+
+	while (operator_next(&self->base.base, cursor))
+	{
+		int count = 0;
+
+		for (int i = 0; i < cursor->count; i++)
+		{
+			Partition *partition = state_payload(self->table->state, cursor->entries[i]);
+			RowList *list = &partition->rows;
+
+			for (int64 index = 0; rows_count(list) > (weight > 0 ? index : size); index++)
+			{
+				rows[count++] = weight > 0 ? rows_at(list, index) : rows_take(list, 0);
+				if (count == BATCH_ROWS)
+					emit_held(self, rows, count, weight);
+				count %= BATCH_ROWS;
+			}
+			partition->full = rows_count(list) == size;
+		}
+		emit_held(self, rows, count, weight);
+	}
+	MemoryContextSwitchTo(caller);
 }
 
-/* Evict the oldest rows of each partition that has more than the window's size. */
 static void
 evict(PartitionWindow *self)
 {
-	StateTable *table = table_of(self->partitions);
-	StateEntry *rows[BATCH_ROWS];
-	int count = 0;
+	StateCursor cursor;
 
-	for (int64 i = 0; i < table->changed.count; i++)
-	{
-		Partition *partition = state_payload(self->partitions, table->changed.items[i]);
-
-		for (; partition->count > self->base.plan->size; partition->count--)
-		{
-			rows[count++] = partition->rows[partition->start++];
-			if (count == BATCH_ROWS)
-			{
-				leave(self, rows, count);
-				count = 0;
-			}
-		}
-		partition->full = partition->count == self->base.plan->size;
-	}
-	leave(self, rows, count);
-	state_clear_changes(table);
+	state_open_changes(&cursor, self->table->state, NO_SECTION);
+	emit_partitions(self, &cursor, -1);
 }
 
+/* The driver calls a window directly, so these three say themselves that the operator is busy. */
 static void
 partition_straggle(Window *base, Event *events, int count)
 {
@@ -325,19 +264,20 @@ partition_straggle(Window *base, Event *events, int count)
 	Partition *partitions[BATCH_ROWS];
 	int entering = 0;
 
+	base->base.user.busy++;
 	window_decode(base, events, count, 1);
 	find_partitions(self, partitions);
 	for (int i = 0; i < count; i++)
 	{
-		const Partition *partition = partitions[i];
-
-		if (partition->full &&
-			position_before(events[i].at, position_of(self, partition->rows[partition->start])))
+		if (partitions[i]->full &&
+			position_before(events[i].at, position_of(rows_at(&partitions[i]->rows, 0))))
 			window_reject_late(base, &events[i]);
 		else
 			events[entering++] = events[i];
 	}
 	enter(self, events, entering, false);
+	operator_make_room(&base->base);
+	base->base.user.busy--;
 }
 
 static void
@@ -346,47 +286,27 @@ partition_move(Window *base, TimestampTz time)
 	PartitionWindow *self = (PartitionWindow *) base;
 	int count;
 
+	base->base.user.busy++;
 	evict(self);
 	while ((count = cursor_read(&base->head, position_after(time), BATCH_ROWS, base->entering)) > 0)
 	{
 		enter(self, base->entering, count, self->nets);
 		evict(self);
 	}
-}
-
-static int
-by_position(const void *left, const void *right, void *self)
-{
-	Position a = position_of(self, *(StateEntry *const *) left);
-	Position b = position_of(self, *(StateEntry *const *) right);
-
-	return position_before(b, a) - position_before(a, b);
+	base->base.user.busy--;
 }
 
 static void
 partition_replay(Window *base)
 {
 	PartitionWindow *self = (PartitionWindow *) base;
-	StateScan scan = {table_of(self->rows)};
-	int64 total = scan.table->count;
-	StateEntry **rows = MemoryContextAllocHuge(CurrentMemoryContext, total * sizeof(StateEntry *));
+	StateCursor cursor;
 
-	for (int64 i = 0; i < total; i++)
-		rows[i] = state_scan_next(&scan);
-	qsort_interruptible(rows, total, sizeof(StateEntry *), by_position, self);
-
-	for (int64 done = 0; done < total; done += BATCH_ROWS)
-	{
-		const Batch *batch = decode_held(self, rows + done, (int) Min(total - done, BATCH_ROWS), 1);
-		Partition *partitions[BATCH_ROWS];
-
-		find_partitions(self, partitions);
-		for (int row = 0; row < batch->nrows; row++)
-			place_row(self, partitions[row], rows[done + row]);
-		window_emit(base, batch);
-	}
-	pfree(rows);
+	base->base.user.busy++;
+	state_open_scan(&cursor, self->table->state, TIME_MIN, NO_SECTION);
+	emit_partitions(self, &cursor, 1);
 	evict(self);
+	base->base.user.busy--;
 }
 
 static const WindowMethods partition_window_methods = {.size = sizeof(PartitionWindow),

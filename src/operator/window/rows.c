@@ -12,13 +12,16 @@
  */
 #include "postgres.h"
 
+#include "common/int.h"
+
 #include "dataflow/window.h"
 
-typedef struct RowsWindow
+/* The window's note holds both of these, so that they are stored with its marks. */
+typedef struct Counts
 {
-	Window base; /* its note is the number of events that wait */
-	int64 held;	 /* the number in the window */
-} RowsWindow;
+	int64 held;	   /* events in the window */
+	int64 waiting; /* for the next slide */
+} Counts;
 
 static bool
 slides(const Window *self)
@@ -26,60 +29,86 @@ slides(const Window *self)
 	return self->plan->slide > 1;
 }
 
-static void
-rows_straggle(Window *base, Event *events, int count)
+/* Between moves, fewer events wait than a slide has.  Without a slide, none does. */
+static Counts
+get_counts(const Window *self)
 {
-	((RowsWindow *) base)->held += window_push_stragglers(base, events, count, &base->note);
+	int64 radix = Max(self->plan->slide, 1);
+
+	return (Counts){self->note / radix, self->note % radix};
 }
 
 static void
-evict(RowsWindow *self)
+set_counts(Window *self, Counts counts)
 {
-	Window *base = &self->base;
+	Assert(counts.waiting < Max(self->plan->slide, 1));
+	if (pg_mul_s64_overflow(counts.held, Max(self->plan->slide, 1), &self->note) ||
+		pg_add_s64_overflow(self->note, counts.waiting, &self->note))
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("a ROWS window has too many rows for its slide"),
+				errhint("Use a smaller window or a smaller slide."));
+}
 
-	self->held -=
-		window_push_through(base, &base->tail, base->head.after, self->held - base->plan->size, -1);
+/* What stragglers have added to the counts, until the move that follows them */
+typedef struct RowsWindow
+{
+	Window base;
+	Counts added;
+} RowsWindow;
+
+static void
+rows_straggle(Window *base, Event *events, int count)
+{
+	Counts *added = &((RowsWindow *) base)->added;
+
+	added->held += window_push_stragglers(base, events, count, &added->waiting);
+}
+
+static void
+evict(Window *self, Counts *counts)
+{
+	counts->held -= window_push_through(self, &self->tail, self->head.after,
+										counts->held - self->plan->size, -1);
 }
 
 /* Let up to "limit" events in. */
 static void
-admit(RowsWindow *self, TimestampTz time, int64 limit)
+admit(Window *self, Counts *counts, TimestampTz time, int64 limit)
 {
-	Window *base = &self->base;
 	int64 count;
 
-	while ((count = window_push_through(base, &base->head, position_after(time),
+	while ((count = window_push_through(self, &self->head, position_after(time),
 										Min(limit, BATCH_ROWS), 1)) > 0)
 	{
 		limit -= count;
-		self->held += count;
-		evict(self);
+		counts->held += count;
+		evict(self, counts);
 	}
 }
 
 static void
-rows_move(Window *base, TimestampTz time)
+rows_move(Window *self, TimestampTz time)
 {
-	RowsWindow *self = (RowsWindow *) base;
-	int64 slide = base->plan->slide;
+	Counts *added = &((RowsWindow *) self)->added;
+	Counts counts = get_counts(self);
+	int64 slide = Max(self->plan->slide, 1);
 	int count;
 
-	evict(self);
-	if (!slides(base))
-		admit(self, time, PG_INT64_MAX);
-	else
+	counts.held += added->held;
+	counts.waiting += added->waiting;
+	*added = (Counts){0};
+	evict(self, &counts);
+	while (slides(self) &&
+		   (count = cursor_read(&self->lead, position_after(time), BATCH_ROWS, self->entering)) > 0)
+		counts.waiting += count;
+	admit(self, &counts, time,
+		  slides(self) ? counts.waiting - counts.waiting % slide : PG_INT64_MAX);
+	counts.waiting %= slide;
+	set_counts(self, counts);
+	if (counts.held == self->plan->size)
 	{
-		while ((count =
-					cursor_read(&base->lead, position_after(time), BATCH_ROWS, base->entering)) > 0)
-			base->note += count;
-		admit(self, time, base->note - base->note % slide);
-		base->note %= slide;
-	}
-
-	if (self->held == base->plan->size)
-	{
-		base->tail.after = cursor_peek(&base->tail, base->head.after);
-		base->tail.after.ordinal--;
+		self->tail.after = cursor_peek(&self->tail, self->head.after);
+		self->tail.after.ordinal--;
 	}
 }
 
@@ -90,9 +119,9 @@ rows_next(Window *self, TimestampTz limit)
 }
 
 static void
-rows_replay(Window *base)
+rows_replay(Window *self)
 {
-	((RowsWindow *) base)->held = window_push_held(base);
+	set_counts(self, (Counts){window_push_held(self), get_counts(self).waiting});
 }
 
 static const WindowMethods rows_window_methods = {.size = sizeof(RowsWindow),

@@ -23,10 +23,11 @@ find_keeper(Window *self)
 static void
 enter(Window *self, Event *events, int count)
 {
+	Operator *keeper = find_keeper(self);
 	Batch *batch = window_decode(self, events, count, 1);
 	int start = self->plan->node.columns->natts - 2;
 	MemoryContext caller = MemoryContextSwitchTo(self->base.scratch);
-	bool counts = sessions_assign(find_keeper(self), batch, batch->values[start]);
+	bool counts = sessions_assign(keeper, batch, batch->values[start]);
 
 	MemoryContextSwitchTo(caller);
 	memset(batch->nulls[start], false, count);
@@ -34,6 +35,7 @@ enter(Window *self, Event *events, int count)
 		window_emit(self, batch);
 	else
 		window_reject_late(self, events);
+	sessions_release(keeper);
 }
 
 /*
@@ -47,12 +49,15 @@ session_straggle(Window *self, Event *events, int count)
 		enter(self, &events[i], 1);
 }
 
+/* The sessions cannot make room within a batch, so read no more events than they take at once. */
 static void
 session_move(Window *self, TimestampTz time)
 {
+	const Operator *keeper = find_keeper(self);
 	int count;
 
-	while ((count = cursor_read(&self->head, position_after(time), BATCH_ROWS, self->entering)) > 0)
+	while ((count = cursor_read(&self->head, position_after(time), keeper->max_rows,
+								self->entering)) > 0)
 		enter(self, self->entering, count);
 }
 

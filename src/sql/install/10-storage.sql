@@ -68,6 +68,7 @@ CREATE TABLE stream_catalog.cut (
     PRIMARY KEY (source, arrival)
 ) WITH (toast_tuple_target = 8160);
 
+-- The state that version 0.1 stored, until each view has converted its own
 CREATE TABLE stream_catalog.state (
     view bigint,
     operator bigint,
@@ -98,6 +99,9 @@ CREATE TABLE stream_catalog.progress (
     stopped_at_resume integer,              -- failed, until registry.resumes differs
     waiting_for text,
     last_error text,
+    manifest bigint,                        -- with the tail, where its store stands; NULL from 0.1
+    tail integer,
+    repair boolean,                         -- is the next load to replay it?
     PRIMARY KEY (view, step)
 );
 
@@ -180,15 +184,25 @@ CREATE TABLE stream_catalog.consumer (
 CREATE TABLE stream_catalog.signature (
     view bigint,
     node bigint,                            -- its place in the plan
-    state integer NOT NULL,                 -- names its rows in stream_catalog.state
+    state integer NOT NULL,                 -- names its parts in the manifest
     replayed boolean NOT NULL,              -- can windows and tables give them again?
     layout text NOT NULL,
     PRIMARY KEY (view, node)
 );
 
+-- Operators' state: manifests, tails and runs; see src/store/README.md
+CREATE TABLE stream_catalog.chunk (
+    view bigint,
+    run bigint,
+    position bigint,
+    data bytea NOT NULL,
+    PRIMARY KEY (view, run, position)
+) WITH (toast_tuple_target = 8160, autovacuum_analyze_scale_factor = 100);
+
 ALTER TABLE stream_catalog.log ALTER data SET STORAGE EXTERNAL;
 ALTER TABLE stream_catalog.cut ALTER data SET STORAGE EXTERNAL;
 ALTER TABLE stream_catalog.state ALTER data SET STORAGE EXTERNAL;
+ALTER TABLE stream_catalog.chunk ALTER data SET STORAGE EXTERNAL;
 
 SELECT pg_catalog.pg_extension_config_dump('stream_catalog.registry', '');
 SELECT pg_catalog.pg_extension_config_dump('stream_catalog.input', '');
@@ -204,3 +218,4 @@ SELECT pg_catalog.pg_extension_config_dump('stream_catalog.firing', '');
 SELECT pg_catalog.pg_extension_config_dump('stream_catalog.chained', '');
 SELECT pg_catalog.pg_extension_config_dump('stream_catalog.consumer', '');
 SELECT pg_catalog.pg_extension_config_dump('stream_catalog.signature', '');
+SELECT pg_catalog.pg_extension_config_dump('stream_catalog.chunk', '');

@@ -9,10 +9,10 @@
  * with the view's progress or not at all.  Never write from within the RowAction of
  * attempt_rows(): a later row's error would roll the write back.
  */
-#ifndef STREAM_STATE_SINK_H
-#define STREAM_STATE_SINK_H
+#ifndef STREAM_SINK_H
+#define STREAM_SINK_H
 
-#include "datatype/timestamp.h"
+#include "storage/itemptr.h"
 
 typedef struct Sink Sink;
 
@@ -25,17 +25,17 @@ typedef struct Reject
 	bool counts; /* add it to the view's count of late or failed events */
 } Reject;
 
-/* "state" is from operator_state_id().  A method keeps no pointer that it is given. */
+/* A method keeps no pointer that it is given. */
 typedef struct SinkMethods
 {
-	/* Store a chunk, a bytea, under a number that its section has no chunk for. */
-	void (*put_chunk)(Sink *sink, int state, TimestampTz section, int64 number, Datum chunk);
+	/* Store a bytea at a position where its run has no chunk, and say where its row is. */
+	ItemPointerData (*put_chunk)(Sink *sink, int64 run, int64 position, Datum chunk);
 
-	/* Delete a section's chunks up to and including a number. */
-	void (*drop_chunks)(Sink *sink, int state, TimestampTz section, int64 through);
-
-	/* Delete all the chunks of the sections up to and including a time. */
-	void (*drop_sections)(Sink *sink, int state, TimestampTz through);
+	/*
+	 * Delete a run's chunks from *position on, while *budget lasts, which is in bytes.
+	 * Advance both, and return whether none is left.
+	 */
+	bool (*drop_chunks)(Sink *sink, int64 run, int64 *position, int64 *budget);
 
 	void (*put_reject)(Sink *sink, const Reject *reject);
 } SinkMethods;
@@ -43,7 +43,6 @@ typedef struct SinkMethods
 struct Sink
 {
 	const SinkMethods *methods;
-	int chunk_size; /* a chunk should be no larger, unless it holds a single record */
 };
 
 #endif

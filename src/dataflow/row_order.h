@@ -1,5 +1,5 @@
 /*
- * order.h
+ * row_order.h
  *	  Comparing rows by sort keys.
  */
 #ifndef STREAM_OPERATOR_SEQUENCE_ORDER_H
@@ -8,7 +8,7 @@
 #include "utils/sortsupport.h"
 
 #include "dataflow/operator.h"
-#include "state/queue.h"
+#include "state/held.h"
 
 typedef struct RowOrder
 {

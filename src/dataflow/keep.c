@@ -1,0 +1,205 @@
+/*
+ * keep.c
+ *	  Joining operators' States to their view's store.
+ *
+ * A view over small sliding windows stores nothing, since replaying them at a load costs less
+ * than saving at every step.  Once that no longer holds, it stores its state for good.
+ */
+#include "postgres.h"
+
+#include "dataflow/operator.h"
+#include "dataflow/table_sink.h"
+#include "plan/nodetype.h"
+#include "plan/replay.h"
+#include "state/cache.h"
+
+/* A view is not stored while its replay costs as much as so many events: a tenth of a second. */
+#define MOST_TO_REPLAY (1024 * 1024)
+
+/* What making an entry and finding its row in the view's table costs, in events */
+#define EVENTS_PER_ENTRY 8
+
+/* The id of the first of the store's parts for one State.  The output's state has the id 0. */
+static int64
+first_part(int state, int part)
+{
+	return 1 + ((int64) state * PARTS_PER_STATE + part) * NUM_STATE_PARTS;
+}
+
+static int
+state_of(const Dataflow *dataflow, const PlanNode *node)
+{
+	return node_has_state(node) ? dataflow->states[node->number] : 0;
+}
+
+static void
+attach(Operator *self, State *state, int64 id)
+{
+	MemoryContext caller = MemoryContextSwitchTo(self->context);
+
+	state_attach(state, &self->dataflow->host, &self->user, id);
+	self->states = lappend(self->states, state);
+	MemoryContextSwitchTo(self->dataflow->context);
+	self->dataflow->attached = lappend(self->dataflow->attached, state);
+	MemoryContextSwitchTo(caller);
+}
+
+/*
+ * Have a new State stored with every step, and go on from what is stored.  The node's NodeType
+ * needs a state_name.  If the State is made of the rows of an input, it starts empty whenever that
+ * is replayed.  A shared dataflow has no signature, and stores nothing.
+ */
+void
+operator_keep(Operator *self, State *state, int part, int input)
+{
+	const Dataflow *dataflow = self->dataflow;
+
+	Assert(part >= 0 && part < PARTS_PER_STATE);
+	Assert(node_has_state(self->node) || self->node->kind == NODE_OUTPUT);
+	attach(self, state,
+		   dataflow->states != NULL ? first_part(state_of(dataflow, self->node), part)
+									: TEMPORARY_PART);
+	if (operator_refills(self, input))
+		state_drop_tables(state, NO_SECTION);
+}
+
+/* Let a new State go to disk if it must.  The operator drops all of it before the step ends. */
+void
+operator_spill(Operator *self, State *state)
+{
+	attach(self, state, TEMPORARY_PART);
+}
+
+/* The operator is about to be freed, and its States are to leave the store. */
+void
+operator_detach_states(Operator *self)
+{
+	ListCell *cell;
+
+	foreach(cell, self->states)
+	{
+		state_detach(lfirst(cell));
+		self->dataflow->attached = list_delete_ptr(self->dataflow->attached, lfirst(cell));
+	}
+}
+
+/* The State that an operator keeps as one of its parts, or NULL */
+State *
+operator_part(const Operator *self, int part)
+{
+	ListCell *cell;
+
+	foreach(cell, self->states)
+	{
+		State *state = lfirst(cell);
+
+		if (state->lasting && state->parts[PART_OF_ENTRIES]->id ==
+								  first_part(state_of(self->dataflow, self->node), part))
+			return state;
+	}
+	return NULL;
+}
+
+/* Make an empty dataflow, in the current memory context, which becomes its own. */
+Dataflow *
+dataflow_create(void)
+{
+	Dataflow *dataflow = palloc0(sizeof(Dataflow));
+
+	dataflow->context = CurrentMemoryContext;
+	dataflow->sink = table_sink_create(dataflow);
+	cache_add_host(&dataflow->host);
+	return dataflow;
+}
+
+/* Give a view's dataflow its store, before any operator is created. */
+void
+dataflow_open_store(Dataflow *dataflow, StoreMark mark)
+{
+	Assert(CurrentMemoryContext == dataflow->context);
+	dataflow->host.store = store_open(dataflow->view, dataflow->sink, mark);
+	dataflow->host.stores = mark.manifest != 0 || !replay_can_stand_for_store(dataflow->plan);
+}
+
+/* Does the store lack the state of some node, or have that of a node that has gone? */
+bool
+dataflow_has_other_states(const Dataflow *dataflow)
+{
+	Bitmapset *stored = NULL;
+	Bitmapset *planned = NULL;
+	ListCell *cell;
+
+	foreach(cell, dataflow->host.store->parts)
+		stored = bms_add_member(stored, (int) ((((const StorePart *) lfirst(cell))->id - 1) /
+											   NUM_STATE_PARTS / PARTS_PER_STATE));
+	foreach(cell, dataflow->plan->nodes)
+		planned = bms_add_member(planned, state_of(dataflow, lfirst(cell)));
+	return !bms_equal(bms_add_member(stored, 0), planned);
+}
+
+/* The stamp under which the output's state was stored, or 0 */
+uint64
+dataflow_output_stamp(const Dataflow *dataflow)
+{
+	const StorePart *part = store_find_part(dataflow->host.store, first_part(0, 0));
+
+	return part != NULL ? part->stamp : 0;
+}
+
+/* Once the operators exist, bring their States up to Dataflow.stamp.  The output has its own. */
+void
+dataflow_refresh(Dataflow *dataflow)
+{
+	ListCell *cell;
+
+	foreach(cell, dataflow->attached)
+	{
+		State *state = lfirst(cell);
+
+		if (state->lasting && state->parts[PART_OF_ENTRIES]->id != first_part(0, 0))
+			state_refresh(state, dataflow->stamp);
+	}
+}
+
+/* A step is ending: can a load still do with replaying so many events? */
+bool
+dataflow_stays_unstored(Dataflow *dataflow, int64 events)
+{
+	Size bytes = 0;
+	ListCell *state;
+	ListCell *cell;
+
+	if (dataflow->host.stores)
+		return false;
+	foreach(state, dataflow->attached)
+		foreach(cell, ((const State *) lfirst(state))->tables)
+		{
+			events += EVENTS_PER_ENTRY * ((const StateTable *) lfirst(cell))->count;
+			bytes += ((const StateTable *) lfirst(cell))->counted;
+		}
+	dataflow->host.stores = events > MOST_TO_REPLAY || !cache_keep_unsaved(&dataflow->host, bytes);
+	return !dataflow->host.stores;
+}
+
+/* End a step by saving all that has changed, and return what the view's progress must record. */
+StoreMark
+dataflow_save(Dataflow *dataflow)
+{
+	ListCell *cell;
+
+	cache_keep_unsaved(&dataflow->host, 0);
+	foreach(cell, dataflow->attached)
+	{
+		State *state = lfirst(cell);
+
+		Assert(!state_has_changes(state));
+		if (!state->lasting)
+			continue;
+		state_save(state);
+
+		/* A window that has ended is needed only for a straggler. */
+		if (!state->keeps_past_sections)
+			state_retire_tables(state, dataflow->clock);
+	}
+	return store_commit(dataflow->host.store);
+}

@@ -1,0 +1,16 @@
+/*
+ * reconcile.h
+ *	  Making a view's table equal to its replayed result, and locating its rows.
+ */
+#ifndef STREAM_OUTPUT_RECONCILE_H
+#define STREAM_OUTPUT_RECONCILE_H
+
+#include "output/locations.h"
+
+typedef struct Reconciler Reconciler;
+
+extern Reconciler *reconcile_create(Operator *output, TupleDesc columns, Locations *locations);
+extern void reconcile_expect(Reconciler *self, const Batch *batch);
+extern void reconcile_table(Reconciler *self);
+
+#endif

@@ -1,0 +1,265 @@
+/*
+ * changes.c
+ *	  Going through the entries that have changed.
+ *
+ * Each table lists its changed entries.  When it is evicted, their keys go to a temporary file,
+ * from which they are fetched again in the same order.  A key that changes again afterwards is
+ * listed twice, so an operator must not mind meeting an entry that has no change left.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "executor/tuptable.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+#include "utils/tuplestore.h"
+
+#include "state/batch.h"
+#include "state/table.h"
+
+#define SPILL_MEMORY_KB 64
+
+typedef struct ChangeSpill
+{
+	MemoryContext context;
+	Tuplestorestate *keys; /* each with its section as a last column */
+	int64 unread;
+	TimestampTz first_section;
+	TupleTableSlot *writing;
+	TupleTableSlot *reading; /* holds a key that has been read and not yet taken, if any */
+	Batch *batch;
+} ChangeSpill;
+
+static ChangeSpill *
+create_spill(const State *state)
+{
+	MemoryContext context =
+		AllocSetContextCreate(state->context, "stream changes", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	TupleDesc columns = key_add_column(state->key_columns, "section", TIMESTAMPTZOID);
+	ChangeSpill *spill = palloc(sizeof(ChangeSpill));
+
+	*spill = (ChangeSpill){.context = context,
+						   .keys = tuplestore_begin_heap(false, false, SPILL_MEMORY_KB),
+						   .first_section = NO_SECTION,
+						   .writing = MakeSingleTupleTableSlot(columns, &TTSOpsVirtual),
+						   .reading = MakeSingleTupleTableSlot(columns, &TTSOpsMinimalTuple),
+						   .batch = batch_create_full(state->nkeys)};
+	MemoryContextSwitchTo(caller);
+	return spill;
+}
+
+static inline bool
+is_pending(const StateEntry *entry)
+{
+	return (entry->flags & (ENTRY_LIVE | ENTRY_CHANGED)) == (ENTRY_LIVE | ENTRY_CHANGED);
+}
+
+/* The table is about to be evicted. */
+void
+changes_spill(StateTable *table)
+{
+	State *state = table->state;
+	ChangeSpill *spill = state->spill != NULL ? state->spill : (state->spill = create_spill(state));
+	TupleTableSlot *slot = spill->writing;
+
+	slot->tts_values[state->nkeys] = TimestampTzGetDatum(table->section);
+	slot->tts_isnull[state->nkeys] = false;
+	for (int64 i = table->next_change; i < table->changed.count; i++)
+	{
+		const StateEntry *entry = table->changed.items[i];
+
+		if (!is_pending(entry))
+			continue;
+		memcpy(slot->tts_values, state_keys(state, entry), state->nkeys * sizeof(Datum));
+		memcpy(slot->tts_isnull, entry->nulls, state->nkeys * sizeof(bool));
+		tuplestore_putvalues(spill->keys, slot->tts_tupleDescriptor, slot->tts_values,
+							 slot->tts_isnull);
+		spill->unread++;
+	}
+	spill->first_section = Min(spill->first_section, table->section);
+}
+
+void
+changes_forget(State *state)
+{
+	if (state->spill == NULL)
+		return;
+	tuplestore_end(state->spill->keys);
+	MemoryContextDelete(state->spill->context);
+	state->spill = NULL;
+}
+
+/* Have the next spilled key in spill->reading.  Returns false if there is none. */
+static bool
+peek_key(ChangeSpill *spill)
+{
+	MemoryContext caller;
+
+	if (!TTS_EMPTY(spill->reading) || spill->unread == 0)
+		return !TTS_EMPTY(spill->reading);
+	caller = MemoryContextSwitchTo(spill->context);
+	if (!tuplestore_gettupleslot(spill->keys, true, true, spill->reading))
+		elog(ERROR, "the list of changed keys ends early");
+	slot_getallattrs(spill->reading);
+	spill->unread--;
+	MemoryContextSwitchTo(caller);
+	return true;
+}
+
+/* Read up to so many spilled keys of one section into spill->batch, in the current context. */
+static void
+read_keys(const State *state, ChangeSpill *spill, int limit)
+{
+	TupleTableSlot *slot = spill->reading;
+	Batch *batch = spill->batch;
+
+	batch->nrows = 0;
+	batch->section = DatumGetTimestampTz(slot->tts_values[state->nkeys]);
+	do
+	{
+		for (int i = 0; i < state->nkeys; i++)
+			if (!slot->tts_isnull[i])
+				slot->tts_values[i] =
+					key_copy(&state->keys[i], slot->tts_values[i], CurrentMemoryContext);
+		batch_append(batch, state->nkeys, slot->tts_values, slot->tts_isnull, 1);
+		ExecClearTuple(slot);
+	} while (batch->nrows < limit && peek_key(spill) &&
+			 DatumGetTimestampTz(slot->tts_values[state->nkeys]) == batch->section);
+}
+
+static inline void
+take(StateCursor *cursor, StateEntry *entry)
+{
+	if (is_pending(entry))
+	{
+		if (!(entry->flags & ENTRY_UNSAVED))
+			state_amend_entry(cursor->table, entry);
+		cursor->entries[cursor->count++] = entry;
+	}
+	entry->flags &= ~ENTRY_CHANGED;
+}
+
+static void
+take_spilled(StateCursor *cursor, int limit)
+{
+	State *state = cursor->state;
+	const Batch *batch = state->spill->batch;
+	StateEntry *entries[CURSOR_ENTRIES];
+	Reading reading;
+
+	fetch_begin(&reading);
+	read_keys(state, state->spill, limit);
+	if ((cursor->table = state_table(state, batch->section, false)) != NULL)
+		state_look_up(cursor->table, state->keys, batch->values, batch->nulls, batch->nrows,
+					  entries);
+	fetch_end(&reading);
+
+	/* The flag lets take() drop the second of two keys that are the same. */
+	for (int i = 0; cursor->table != NULL && i < batch->nrows; i++)
+		if (entries[i] != NULL)
+			entries[i]->flags |= ENTRY_CHANGED;
+	for (int i = 0; cursor->table != NULL && i < batch->nrows; i++)
+		if (entries[i] != NULL)
+			take(cursor, entries[i]);
+}
+
+/*
+ * If much of the table has changed, list the changes in the order in which the entries lie in
+ * memory.  That is also about the order of their output rows.
+ */
+static void
+order_by_place(StateTable *table)
+{
+	StateEntry *entry;
+	int64 count = 0;
+
+	if (table->changed.count < (table->count + table->vacant.count) / 16)
+		return;
+	for (int block = 0, index = 0; scan_memory(table, &block, &index, &entry);)
+		if (entry->flags & ENTRY_CHANGED)
+			table->changed.items[count++] = entry;
+	Assert(count <= table->changed.count);
+	table->changed.count = Max(count, 1);
+}
+
+static void
+take_listed(StateCursor *cursor, StateTable *table, int limit)
+{
+	EntryList *changed = &table->changed;
+
+	table_use(cursor->table = table);
+	if (table->next_change == 0 && cursor->in_place_order)
+		order_by_place(table);
+	while (table->next_change < changed->count && cursor->count < limit)
+		take(cursor, changed->items[table->next_change++]);
+	if (table->next_change == changed->count)
+	{
+		table->next_change = changed->count = 0;
+		dlist_delete(&table->in_changed);
+	}
+}
+
+/* The table whose changes come next, or NULL.  Windows that close do so in order. */
+static StateTable *
+next_table(State *state, TimestampTz through)
+{
+	ListCell *cell;
+
+	if (dlist_is_empty(&state->changed_tables))
+		return NULL;
+	if (through == NO_SECTION)
+		return dlist_head_element(StateTable, in_changed, &state->changed_tables);
+	foreach(cell, state->tables)
+	{
+		StateTable *table = lfirst(cell);
+
+		if (table->section > through || table->changed.count > 0)
+			return table->section <= through ? table : NULL;
+	}
+	return NULL;
+}
+
+static bool
+advance(StateCursor *cursor, int limit)
+{
+	State *state = cursor->state;
+	TimestampTz through = cursor->through;
+	StateTable *table;
+
+	while (cursor->count == 0)
+	{
+		if (through == NO_SECTION && state->spill != NULL && peek_key(state->spill))
+			take_spilled(cursor, limit);
+		else if ((table = next_table(state, through)) != NULL)
+			take_listed(cursor, table, limit);
+		else
+			break;
+	}
+	if (cursor->count > 0 || state->spill == NULL)
+		return cursor->count > 0;
+	if (through == NO_SECTION)
+		changes_forget(state);
+	if (through == NO_SECTION || state->spill->first_section > through)
+		return false;
+
+	/* The spill cannot be read for some sections alone, so give all their entries. */
+	state_open_scan(cursor, state, TIME_MIN, through);
+	return state_advance(cursor, limit);
+}
+
+/*
+ * Open a cursor on the changed entries of the sections up to a time.  They then no longer
+ * count as changed, and will be saved again.  Unless the time is NO_SECTION, the caller must go
+ * on to drop those sections.
+ */
+void
+state_open_changes(StateCursor *cursor, State *state, TimestampTz through)
+{
+	Assert(state->tracks_changes);
+	cursor->state = state;
+	cursor->advance = advance;
+	cursor->has_moved = false;
+	cursor->through = through;
+	cursor->in_place_order = false;
+}

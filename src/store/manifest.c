@@ -1,0 +1,142 @@
+/*
+ * manifest.c
+ *	  The chunk that names a store's parts, their runs, the tail and the garbage.
+ *
+ * It is a chunk of run 0, at the position of its number.  A step that only appends to the
+ * tail leaves it as it is.
+ */
+#include "postgres.h"
+
+#include "store/store.h"
+
+#define MANIFEST_RUN 0
+#define MANIFEST_VERSION 1
+
+static void
+put_run(StringInfo out, const SortedRun *run)
+{
+	const int64 fields[] = {
+		run->id,		  run->npages,	   run->nchunks,	   run->records,
+		run->removals,	  run->bytes,	   run->first_section, run->last_section,
+		run->first_shard, run->last_shard, run->merging_into};
+
+	for (size_t i = 0; i < lengthof(fields); i++)
+		bytes_put_int(out, fields[i]);
+}
+
+static SortedRun *
+get_run(StateStore *store, ByteReader *in)
+{
+	SortedRun *run = MemoryContextAllocZero(store->context, sizeof(SortedRun));
+
+	run->id = bytes_get_int(in);
+	run->npages = bytes_get_int(in);
+	run->nchunks = bytes_get_int(in);
+	run->records = bytes_get_int(in);
+	run->removals = bytes_get_int(in);
+	run->bytes = bytes_get_int(in);
+	run->first_section = bytes_get_int(in);
+	run->last_section = bytes_get_int(in);
+	run->first_shard = (uint8) bytes_get_int(in);
+	run->last_shard = (uint8) bytes_get_int(in);
+	run->merging_into = bytes_get_int(in);
+	return run;
+}
+
+static void
+put_part(StringInfo out, const StorePart *part)
+{
+	ListCell *cell;
+
+	bytes_put_int(out, part->id);
+	bytes_put_uint(out, part->stamp);
+	bytes_put_int(out, part->tail_from);
+	bytes_put_uint(out, list_length(part->runs));
+	foreach(cell, part->runs)
+		put_run(out, lfirst(cell));
+	bytes_put_uint(out, list_length(part->merges));
+	foreach(cell, part->merges)
+	{
+		const Merge *merge = lfirst(cell);
+
+		put_run(out, merge->output);
+		bytes_put_int(out, merge->next.section);
+		bytes_put_uint(out, merge->next.hash);
+	}
+}
+
+static void
+get_part(StateStore *store, ByteReader *in)
+{
+	StorePart *part = store_add_part(store, bytes_get_int(in));
+
+	part->stamp = bytes_get_uint(in);
+	part->tail_from = (int32) bytes_get_int(in);
+	for (uint64 left = bytes_get_uint(in); left > 0; left--)
+		store_append(store, &part->runs, get_run(store, in));
+	for (uint64 left = bytes_get_uint(in); left > 0; left--)
+	{
+		Merge *merge = MemoryContextAlloc(store->context, sizeof(Merge));
+
+		merge->output = get_run(store, in);
+		merge->next.section = bytes_get_int(in);
+		merge->next.hash = bytes_get_uint(in);
+		store_append(store, &part->merges, merge);
+	}
+}
+
+/* Replace the manifest. */
+void
+manifest_write(StateStore *store)
+{
+	Sink *sink = store->sink;
+	StringInfoData out;
+	ListCell *cell;
+
+	initStringInfo(&out);
+	chunks_begin(&out);
+	bytes_put_uint(&out, MANIFEST_VERSION);
+	bytes_put_int(&out, store->next_run);
+	bytes_put_int(&out, store->tail_run);
+	bytes_put_int(&out, Max(store->serials_end, store->next_serial));
+	bytes_put_uint(&out, list_length(store->parts));
+	foreach(cell, store->parts)
+		put_part(&out, lfirst(cell));
+	foreach(cell, store->garbage)
+	{
+		bytes_put_int(&out, ((const DeadRun *) lfirst(cell))->run);
+		bytes_put_int(&out, ((const DeadRun *) lfirst(cell))->position);
+	}
+	if (store->mark.manifest > 0)
+		sink->methods->drop_chunks(sink, MANIFEST_RUN, &(int64){store->mark.manifest},
+								   &(int64){PG_INT64_MAX});
+	chunks_put(sink, MANIFEST_RUN, ++store->mark.manifest, &out);
+	store->manifest_changed = false;
+	pfree(out.data);
+}
+
+/* Fill a new store from the manifest that its mark names. */
+void
+manifest_read(StateStore *store, ChunkReader *reader)
+{
+	ByteReader in = chunks_get(reader, MANIFEST_RUN, store->mark.manifest, NULL, true);
+	uint64 version = bytes_get_uint(&in);
+
+	if (version != MANIFEST_VERSION)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("the view's stored state has unknown version " UINT64_FORMAT, version),
+				errhint("Install the version of the extension that wrote it, or a later one."));
+	store->next_run = bytes_get_int(&in);
+	store->tail_run = bytes_get_int(&in);
+	store->next_serial = store->serials_end = bytes_get_int(&in);
+	for (uint64 left = bytes_get_uint(&in); left > 0; left--)
+		get_part(store, &in);
+	while (!bytes_done(&in))
+	{
+		DeadRun *garbage = MemoryContextAlloc(store->context, sizeof(DeadRun));
+
+		garbage->run = bytes_get_int(&in);
+		garbage->position = bytes_get_int(&in);
+		store_append(store, &store->garbage, garbage);
+	}
+}

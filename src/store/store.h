@@ -1,0 +1,111 @@
+/*
+ * store.h
+ *	  The StateStore: all that one view's operators keep on disk.
+ *
+ * A store has parts, each an ordered set of records.  README.md has the algorithm.  What is
+ * written becomes lasting at store_commit(), if the transaction then commits.  If the
+ * transaction aborts, the StateStore is ahead of the tables and must be freed.
+ */
+#ifndef STREAM_STORE_H
+#define STREAM_STORE_H
+
+#include "store/merge.h"
+
+/* The id of a part that holds nothing at a commit */
+#define TEMPORARY_PART 0
+
+/* Where a store stands.  The view's progress keeps this, and so decides what has committed. */
+typedef struct StoreMark
+{
+	int64 manifest; /* its number; 0 if there is none */
+	int32 tail;		/* how many chunks that has */
+} StoreMark;
+
+/* A merge that is under way.  Its inputs are the runs whose merging_into names its output. */
+typedef struct Merge
+{
+	SortedRun *output;
+	Address next; /* the inputs have been read up to here */
+} Merge;
+
+typedef struct StorePart
+{
+	struct StateStore *store;
+	int64 id;
+	uint64 stamp; /* the owner's own */
+	bool claimed; /* by store_part(); the next commit drops any other */
+
+	List *runs; /* oldest first */
+	List *merges;
+	Memtable memtable;
+	int logged;		 /* so much of the memtable's log is in the tail */
+	int32 tail_from; /* the tail's earlier chunks have nothing for the memtable */
+} StorePart;
+
+/* The chunks of a run from a position on, which are yet to be deleted */
+typedef struct DeadRun
+{
+	int64 run;
+	int64 position;
+} DeadRun;
+
+typedef struct StateStore
+{
+	MemoryContext context;
+	MemoryContext scratch;
+	MemoryContextCallback on_delete;
+	int64 view;
+	Sink *sink;
+
+	StoreMark mark;
+	bool manifest_changed;
+	List *parts;
+	List *garbage;
+	int64 next_run;
+	int64 tail_run;
+	int64 tail_bytes;
+	int64 next_serial;
+	int64 serials_end; /* the manifest has reserved those before this */
+	Size counted;	   /* its part of store_memory() */
+} StateStore;
+
+/* store.c */
+extern StateStore *store_open(int64 view, Sink *sink, StoreMark mark);
+extern StorePart *store_find_part(const StateStore *store, int64 id);
+extern StorePart *store_part(StateStore *store, int64 id);
+extern void store_set_stamp(StorePart *part, uint64 stamp);
+extern StorePart *store_detach(StorePart *part);
+extern void store_release(StorePart *part);
+extern int64 store_next_serial(StateStore *store);
+extern void store_search(StorePart *part, const HashSearch *search);
+extern TimestampTz store_first_section(StorePart *part, TimestampTz from, bool *found);
+extern bool store_may_have(StorePart *part, TimestampTz section);
+extern void store_drop(StorePart *part, TimestampTz through);
+extern void store_limit_memtable(StorePart *part);
+extern void store_settle(StateStore *store);
+extern StoreMark store_commit(StateStore *store);
+extern bool store_has_chores(const StateStore *store);
+extern Size store_memory(void);
+
+/* For the files of this folder */
+extern StorePart *store_add_part(StateStore *store, int64 id);
+extern void store_append(StateStore *store, List **list, void *item);
+extern void manifest_read(StateStore *store, ChunkReader *reader);
+extern void manifest_write(StateStore *store);
+extern void tail_read(StateStore *store, ChunkReader *reader);
+extern void tail_append(StateStore *store);
+extern void tail_restart(StateStore *store);
+extern void compact_flush(StorePart *part);
+extern void compact_work(StorePart *part, int64 budget);
+extern void compact_abandon(StorePart *part);
+extern void compact_discard(StateStore *store, SortedRun *run);
+extern void compact_collect(StateStore *store, int64 budget);
+
+/* Open a cursor on a part's records from an address on.  It returns removals too. */
+static inline void
+store_scan(MergeCursor *cursor, StorePart *part, Address from)
+{
+	merge_begin(cursor, part->store->view, &part->memtable, part->runs, from);
+}
+
+#endif

@@ -1,0 +1,131 @@
+/*
+ * stored.c
+ *	  Going on from a view's stored state, and replaying the view when that is not enough.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "access/xlog.h"
+#include "catalog/pg_collation.h"
+#include "utils/builtins.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "catalog/dependencies.h"
+#include "output/output.h"
+#include "plan/replay.h"
+#include "storage/replacement.h"
+#include "storage/tables.h"
+#include "view/stored.h"
+
+/* Fold in the version that the system's library now has of a collation, if it has any. */
+static uint64
+mix_collation(uint64 stamp, Oid collation)
+{
+	bool is_default = collation == DEFAULT_COLLATION_OID;
+	LOCAL_FCINFO(call, 1);
+	Datum version;
+
+	InitFunctionCallInfoData(*call, NULL, 1, InvalidOid, NULL, NULL);
+	call->args[0] = (NullableDatum){ObjectIdGetDatum(is_default ? MyDatabaseId : collation)};
+	version =
+		(is_default ? pg_database_collation_actual_version : pg_collation_actual_version)(call);
+	return call->isnull ? stamp : key_mix(stamp, key_hash_string(DatumGetPointer(version)));
+}
+
+static uint64
+mix_row_type(uint64 stamp, Oid relid)
+{
+	Relation type = relation_open(relid, NoLock);
+
+	for (int i = 0; i < RelationGetNumberOfAttributes(type); i++)
+		stamp = key_mix(stamp, TupleDescAttr(RelationGetDescr(type), i)->atttypid);
+	relation_close(type, NoLock);
+	return stamp;
+}
+
+/*
+ * For state_refresh().  A restore gives enums other OIDs, and pg_upgrade may bring other hash
+ * functions.  The first changes the OID of the view's table, and the second the system's id.
+ */
+static uint64
+make_stamp(const View *view)
+{
+	uint64 stamp = key_mix(key_mix(GetSystemIdentifier(), MyDatabaseId), view->entry.relation);
+	List *collations = list_make1_oid(DEFAULT_COLLATION_OID);
+	ListCell *cell;
+
+	foreach(cell, view->loaded.dataflow->plan->nodes)
+	{
+		TupleDesc columns = ((const PlanNode *) lfirst(cell))->columns;
+
+		for (int i = 0; i < columns->natts; i++)
+			if (OidIsValid(TupleDescAttr(columns, i)->attcollation))
+				collations =
+					list_append_unique_oid(collations, TupleDescAttr(columns, i)->attcollation);
+	}
+	foreach(cell, collations)
+		stamp = mix_collation(stamp, lfirst_oid(cell));
+	foreach(cell, view->loaded.row_types)
+		stamp = mix_row_type(stamp, ((const Dependency *) lfirst(cell))->object);
+	return stamp;
+}
+
+static bool
+gains_columns(const View *view)
+{
+	Replacement replacement = replacement_read(view->entry.id, SnapshotSelf);
+
+	return replacement.method == REPLACE_CARRY &&
+		   replacement.old_columns < plan_result(view->loaded.dataflow->plan)->columns->natts;
+}
+
+/* Open the store of a view that has its plan and no operators, and decide whether to replay it. */
+void
+view_open_store(View *view)
+{
+	Dataflow *dataflow = view->loaded.dataflow;
+	Progress *progress = &view->progress;
+
+	/* What is not needed is not read either, since it may be damaged. */
+	if (!progress->filled || (progress->repair && replay_restores_all(dataflow->plan)))
+	{
+		if (progress->store.manifest != 0)
+			tables_delete(TABLE_CHUNK, 1, &view->entry.id, BTEqualStrategyNumber);
+		progress->store = (StoreMark){0};
+	}
+	dataflow_open_store(dataflow, progress->store);
+	dataflow->stamp = make_stamp(view);
+	dataflow->resumes = progress->begun;
+	if (progress->begun &&
+		(progress->repair || progress->unconverted || dataflow_has_other_states(dataflow) ||
+		 output_has_moved(dataflow) || gains_columns(view)))
+		dataflow->replayed = dataflow->plan->replayed;
+}
+
+/* Bring a view whose operators have just been made to where its last step left it. */
+void
+view_restore(View *view)
+{
+	Dataflow *dataflow = view->loaded.dataflow;
+
+	Assert(view_is_entered(view));
+	dataflow_refresh(dataflow);
+	if (dataflow->replayed == NULL)
+		return;
+	dataflow_begin_replay(dataflow, false);
+	driver_end_replay(view->loaded.driver);
+}
+
+/* The view's step is ending: save its state, and note in its progress where that is. */
+void
+view_save(View *view)
+{
+	Dataflow *dataflow = view->loaded.dataflow;
+	Progress *progress = &view->progress;
+
+	if (!dataflow_stays_unstored(dataflow, driver_replay_cost(view->loaded.driver)))
+		progress->store = dataflow_save(dataflow);
+	progress->unconverted = progress->repair = false;
+	dataflow->resumes = view->loaded.driver->begun;
+}
