@@ -6,7 +6,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from support import connect, create_database
+from support import connect, create_database, value, wait_until
 from tools.cluster import Cluster, installed
 
 os.environ.setdefault("ASSERTIONS", "1")
@@ -41,9 +41,28 @@ def shared_cluster(installation):
 
 
 @pytest.fixture
-def db(shared_cluster):
+def state_memory():
+    """The stream.state_memory of db and new_cluster, which each_cache and each_seed vary."""
+    return None
+
+
+def set_state_memory(cluster, size):
+    """Unlike a line in postgresql.conf, ALTER SYSTEM fails for a size that is out of range."""
+    with connect(cluster) as admin:
+        loaded = value(admin, "SELECT pg_conf_load_time()")
+        admin.execute(f"ALTER SYSTEM SET stream.state_memory = {size}")
+        admin.execute("SELECT pg_reload_conf()")
+        # The postmaster reloads before its children, so any new worker has the setting too.
+        wait_until(lambda: value(admin, "SELECT pg_conf_load_time()") > loaded)
+
+
+@pytest.fixture
+def db(request, shared_cluster, state_memory):
     """An autocommit connection to a new database that has the extension."""
     name = f"test_{next(database_numbers)}"
+    if state_memory:
+        set_state_memory(shared_cluster, f"'{state_memory}'")
+        request.addfinalizer(lambda: set_state_memory(shared_cluster, "DEFAULT"))
     with create_database(shared_cluster, name) as connection:
         yield connection
     with connect(shared_cluster) as admin:
@@ -51,10 +70,16 @@ def db(shared_cluster):
 
 
 @pytest.fixture
-def new_cluster(installation):
+def new_cluster(installation, state_memory):
     """Start clusters of the test's own, to configure, restart or kill."""
     with ExitStack() as stack:
-        yield lambda settings=None: stack.enter_context(Cluster(installation, settings))
+        def start(settings=None):
+            cluster = stack.enter_context(Cluster(installation, settings))
+            if state_memory:
+                set_state_memory(cluster, f"'{state_memory}'")
+            return cluster
+
+        yield start
 
 
 @pytest.fixture

@@ -1,4 +1,7 @@
-"""The long tests of `make soak`.  SOAK_KILLS, SOAK_EVENTS and SOAK_SEED change them."""
+"""The long tests of `make soak`.  SOAK_KILLS, SOAK_EVENTS and SOAK_SEED change them.
+
+Each runs with the default cache and with the tiny one, which share the kills and the events.
+"""
 
 import os
 import random
@@ -9,17 +12,19 @@ from functools import partial
 
 from psycopg import errors
 
-from support import application, cql, create_database, rows, value
+from support import CACHES, application, cql, create_database, each_cache, rows, value
 from support.processes import TRIGGER_WORKER, WORKER, pids, private_kilobytes, reconnect
 from support.turmoil import Turmoil
 
-KILLS = int(os.environ.get("SOAK_KILLS", 200))
-EVENTS = int(os.environ.get("SOAK_EVENTS", 3_000_000))
+KILLS = int(os.environ.get("SOAK_KILLS", 200)) // len(CACHES)
+EVENTS = int(os.environ.get("SOAK_EVENTS", 3_000_000)) // len(CACHES)
 SEED = int(os.environ.get("SOAK_SEED", random.randrange(10**6)))
 
 KILLS_PER_CHECK = 25
 SETTINGS = {"fsync": "off", "autovacuum_naptime": "1s", "autovacuum_vacuum_cost_delay": 0,
             "deadlock_timeout": "100ms", "max_wal_size": "128MB", "max_prepared_transactions": 2}
+
+pytestmark = each_cache
 
 
 class MixedLoad(application.Load):

@@ -8,7 +8,7 @@ from random import Random
 
 import pytest
 
-from support import connect, cql, create_database, rows, seeds, sync, value
+from support import connect, cql, create_database, each_seed, rows, sync, value
 from support.model_output import assert_same_bags
 from support.query_generator import SCHEMA, TABLES, QueryGenerator
 from support.writer import SETTINGS, Writer
@@ -195,7 +195,7 @@ def test_held_back_row_that_is_gone_on_loading(shared_cluster, db, output):
     assert rows(db, "SELECT id FROM held") == [(6,)]
 
 
-@pytest.mark.parametrize("seed", seeds(2))
+@each_seed(2)
 def test_random_queries(shared_cluster, db, seed):
     """Every row is changed unseen.  A view that does not notice is right once it is loaded."""
     generator = QueryGenerator(Random(f"invariants {seed}"))

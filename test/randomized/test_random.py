@@ -9,7 +9,7 @@ from random import Random
 
 import pytest
 
-from support import cql, create_database, model, rows, seeds, sync
+from support import cql, create_database, each_seed, model, rows, sync
 from support.model_nesting import TABLES
 from support.model_output import CheckedView, assert_same_bags
 from support.model_workload import COLUMNS, FUNCTIONS, OUTPUTS, Workload, timestamp
@@ -160,13 +160,13 @@ def crashing(cluster):
 
 
 @pytest.mark.parametrize("batching", [in_step, unsynced, all_at_once, pausing])
-@pytest.mark.parametrize("seed", seeds(2))
+@each_seed(2)
 def test_any_batching_gives_postgresql_answers(db, seed, batching):
     Scenario(db, seed).run(batching)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", seeds(1))
+@each_seed(1)
 def test_crashes_change_nothing(new_cluster, seed):
     cluster = new_cluster({"fsync": "off"})
     scenario = Scenario(create_database(cluster, "crashes"), seed)
@@ -176,7 +176,7 @@ def test_crashes_change_nothing(new_cluster, seed):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("memory, batching", [("0", unsynced), ("32kB", pausing)])
-@pytest.mark.parametrize("seed", seeds(1))
+@each_seed(1)
 def test_windows_larger_than_their_memory(new_cluster, seed, memory, batching):
     cluster = new_cluster({"fsync": "off", "stream.window_memory": memory})
     with create_database(cluster, "spills") as db:
@@ -185,6 +185,6 @@ def test_windows_larger_than_their_memory(new_cluster, seed, memory, batching):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("batching", [unsynced, pausing])
-@pytest.mark.parametrize("seed", seeds(2))
+@each_seed(2)
 def test_queries_of_several_levels(db, seed, batching):
     Scenario(db, seed, nested=True).run(batching)

@@ -14,7 +14,7 @@ import psycopg
 import pytest
 from psycopg import errors
 
-from support import connect, cql, create_database, rows, seeds, sync
+from support import connect, cql, create_database, each_seed, rows, sync
 from support.model_output import assert_same_bags
 from support.model_workload import timestamp
 from support.processes import kill_backend, reconnect, worker_pid
@@ -190,27 +190,28 @@ def crashing(scenario, step):
         scenario.kill_worker()
 
 
-@pytest.mark.parametrize("seed", seeds(5))
+@each_seed(5)
 def test_one_writer(shared_cluster, db, seed):
     Scenario(shared_cluster, db, "one writer", seed).run()
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", seeds(2))
+@each_seed(2)
 def test_pausing(shared_cluster, db, seed):
     Scenario(shared_cluster, db, "pausing", seed).run(pausing)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", seeds(3))
+@each_seed(3)
 def test_concurrent_writers(shared_cluster, db, seed):
     Scenario(shared_cluster, db, "concurrent", seed, rivals=2).run()
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", seeds(2))
+@each_seed(2)
 def test_crashes(new_cluster, seed):
     cluster = new_cluster({"fsync": "off"})
-    scenario = Scenario(cluster, create_database(cluster, "crashes"), "crashes", seed, seed % 2)
+    rivals = (seed + 1) // 2 % 2  # with either cache, which goes by the seed's parity
+    scenario = Scenario(cluster, create_database(cluster, "crashes"), "crashes", seed, rivals)
     scenario.run(crashing)
     scenario.db.close()

@@ -9,7 +9,7 @@ from random import Random
 
 import pytest
 
-from support import cql, create_database, model_time_cases as cases, rows, seeds, sync, value
+from support import cql, create_database, each_seed, model_time_cases as cases, rows, sync, value
 from support.model_time import Event, Feed, JudgedView
 from support.model_workload import timestamp
 from support.processes import crash
@@ -110,7 +110,7 @@ class Scenario:
 
 @pytest.mark.slow
 @pytest.mark.parametrize("family", FAMILIES)
-@pytest.mark.parametrize("seed", seeds(1))
+@each_seed(1)
 def test_any_batching_gives_postgresql_answers(db, seed, family):
     scenario = Scenario(start_feed(db, Random(seed), family), [family])
     in_step, pausing = scenario.create("CHANGES"), scenario.create("CHANGES")
@@ -126,7 +126,7 @@ def test_any_batching_gives_postgresql_answers(db, seed, family):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", seeds(1))
+@each_seed(1)
 def test_crashes_change_nothing(new_cluster, seed):
     cluster = new_cluster({"fsync": "off"})
     feed = start_feed(create_database(cluster, "crashes"), Random(f"crashes {seed}"))
@@ -167,7 +167,7 @@ ACCOUNTS = [
 ]
 
 
-@pytest.mark.parametrize("seed", seeds(2))
+@each_seed(2)
 def test_every_event_is_counted_late_or_failed(db, seed):
     feed = start_feed(db, Random(seed))
     for n, (options, query) in enumerate(ACCOUNTS):

@@ -5,7 +5,15 @@ import subprocess
 import time
 
 import psycopg
+import pytest
 from psycopg import sql
+
+from tools.cluster import FORCED_STATE_MEMORY
+
+# The least stream.state_memory: nearly every access misses, and runs are merged all the time.
+TINY_CACHE = "64kB"
+# Values for the fixture state_memory
+CACHES = [None] if FORCED_STATE_MEMORY else [None, TINY_CACHE]
 
 
 def connect(cluster, database="postgres", **options):
@@ -82,3 +90,18 @@ def seeds(default):
     """STREAM_TEST_SEEDS chooses other seeds: a count such as 50, or a range such as 100-120."""
     first, _, last = os.environ.get("STREAM_TEST_SEEDS", str(default)).partition("-")
     return range(int(first), int(last) + 1) if last else range(int(first))
+
+
+def _cache_name(cache):
+    return cache or FORCED_STATE_MEMORY or "default"
+
+
+each_cache = pytest.mark.parametrize("state_memory", CACHES, ids=_cache_name)
+
+
+def each_seed(default):
+    """Run a test for each of seeds(): odd ones with the tiny cache, and a lone one both ways."""
+    chosen = seeds(default)
+    return pytest.mark.parametrize("seed, state_memory", [
+        pytest.param(seed, cache, id=f"{seed}-{_cache_name(cache)}") for seed in chosen
+        for cache in (CACHES if len(chosen) == 1 else [CACHES[seed % len(CACHES)]])])

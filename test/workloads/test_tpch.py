@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from support import cql, rows, sync, value
+from support import cql, each_cache, rows, sync, value
 from support.model_output import assert_same_bags
 from support.processes import worker_pid
 from support.tpch import QUERIES, Database
@@ -38,6 +38,7 @@ def checked_answers(db, when):
     return answers
 
 
+@each_cache
 def test_views_follow_changes_and_reloads(db, database):
     first = checked_answers(db, "at the start")
     unchanged = set(QUERIES)
