@@ -19,8 +19,6 @@ from tools.cluster import Cluster
 
 RUNS = 3
 SETTINGS = {"shared_buffers": "2GB", "max_wal_size": "8GB"}
-# A query for the name of the table that has the views' stored state
-STATE_TABLE = "SELECT coalesce(to_regclass('stream_catalog.chunk')::text, 'stream_catalog.state')"
 
 
 class Server:

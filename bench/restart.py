@@ -7,7 +7,7 @@ from functools import partial
 
 import psycopg
 
-from bench.harness import STATE_TABLE, Server, check, medians, report
+from bench.harness import Server, check, medians, report
 
 KEYS = 10_000_000  # and a tenth of that
 CHANGED_KEYS = 50_000
@@ -84,8 +84,7 @@ def measure(server: Server, keys: int) -> dict[str, float]:
 def report_longest_step(server: Server) -> None:
     """Once every key has changed, half of the stored records are superseded."""
     now = server.value("SELECT pg_current_xact_id()::xid")
-    old_chunks = (f"SELECT count(*) FROM {server.value(STATE_TABLE)} "
-                  f"WHERE age(xmin) > age('{now}'::xid)")
+    old_chunks = f"SELECT count(*) FROM stream_catalog.chunk WHERE age(xmin) > age('{now}'::xid)"
     before = server.value(old_chunks)
     waits = [time_keys(server, first % KEYS, CHANGED_KEYS)
              for first in range(0, KEYS * 3 // 2, CHANGED_KEYS)]

@@ -14,7 +14,7 @@ from typing import Any
 import psycopg
 from psycopg import sql
 
-from bench.harness import STATE_TABLE, check, cpu_seconds
+from bench.harness import check, cpu_seconds
 from bench.nexmark.generator import STREAMS, Dataset
 from bench.nexmark.queries import COLUMNS, Query
 from tools.cluster import Cluster
@@ -177,7 +177,7 @@ class System:
     def _clear(self) -> None:
         """Leave no events and no state, and no free pages where they were."""
         self.connection.execute("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
-        tables = ["stream_catalog.log", self.connection.execute(STATE_TABLE).fetchall()[0][0]]
+        tables = ["stream_catalog.log", "stream_catalog.chunk"]
         deadline = time.monotonic() + 120
         # The worker may delete what was dropped in the background.
         while True:
