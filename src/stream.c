@@ -75,8 +75,8 @@ define_settings(void)
 		2 * 1024 * 1024, 64, MAX_KILOBYTES, PGC_SIGHUP, GUC_UNIT_KB, NULL, NULL, NULL);
 	DefineCustomIntVariable(
 		"stream.max_workers", "Sets the most workers that run continuous views at the same time.",
-		"If more databases have work, they take turns. As many again may call continuous triggers.",
-		&setting_max_workers, 4, 1, WAKEUP_SLOTS, PGC_SIGHUP, 0, NULL, NULL, NULL);
+		"As many again may call continuous triggers. 0 leaves the limit to max_worker_processes.",
+		&setting_max_workers, 0, 0, WAKEUP_SLOTS, PGC_SIGHUP, 0, NULL, NULL, NULL);
 	DefineCustomIntVariable("stream.max_workers_per_database",
 							"Sets the most workers that run one database's views.",
 							"Views that share a source, directly or not, run in the same worker.",

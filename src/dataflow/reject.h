@@ -21,6 +21,5 @@ extern void reject_group(Dataflow *dataflow, TupleDesc columns, Datum *values, b
 
 /* reject_trim.c */
 extern void reject_forget_errors(Dataflow *dataflow);
-extern TimestampTz reject_trim(int64 view, TimestampTz through);
 
 #endif

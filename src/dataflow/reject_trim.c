@@ -29,23 +29,3 @@ reject_forget_errors(Dataflow *dataflow)
 		}
 	tables_scan_end(&scan);
 }
-
-/* Delete a view's old rejects; return the time of the oldest left, or TIME_MAX. */
-TimestampTz
-reject_trim(int64 view, TimestampTz through)
-{
-	TimestampTz oldest = TIME_MAX;
-	TableScan scan;
-
-	tables_scan_begin(&scan, TABLE_REJECT, GetActiveSnapshot());
-	tables_scan_seek(&scan, 1, &view, BTEqualStrategyNumber, ForwardScanDirection);
-	while (oldest == TIME_MAX && tables_scan_next(&scan))
-	{
-		if (tables_scan_int(&scan, REJECT_REJECTED_AT) <= through)
-			tables_scan_delete(&scan);
-		else
-			oldest = tables_scan_int(&scan, REJECT_REJECTED_AT);
-	}
-	tables_scan_end(&scan);
-	return oldest;
-}
