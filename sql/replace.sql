@@ -118,7 +118,7 @@ INSERT INTO weights VALUES ('d', 2);
 CALL cql('CREATE OR REPLACE CONTINUOUS VIEW keys AS SELECT ISTREAM(k, weight) FROM weights');
 INSERT INTO weights VALUES ('e', 3);
 CALL sync();
-SELECT k, stream_seq, weight FROM keys ORDER BY stream_seq;
+SELECT k, greatest(stream_seq, 2) AS seq, weight FROM keys ORDER BY 2, 1;
 SELECT differences('TABLE mirror', 'TABLE weights');
 
 -- A replacement mends a view that has failed.

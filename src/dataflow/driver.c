@@ -264,7 +264,10 @@ is_short_of_room(Driver *self)
 	uint64 before = self->growth;
 
 	self->growth = cache_growth();
-	return self->primed && self->growth > before && !cache_has_room(2 * (self->growth - before));
+
+	/* A view that has stopped at a row must take the correction of that row in the same flush. */
+	return self->primed && !self->dataflow->plan->view->options.stop_on_error &&
+		   self->growth > before && !cache_has_room(2 * (self->growth - before));
 }
 
 /* Move the windows as far as the transaction's clocks allow, and pass the clock on to readers. */

@@ -2,12 +2,14 @@
  * common.c
  *	  How much of two views' plans can be run once for both.
  *
- * Only operators without stored state can: a window, and groups that are rebuilt from
+ * Only operators that need no stored state can: a window, and groups that are rebuilt from
  * the window when it is replayed.  So each view can still be paused, dropped or
  * restored by itself.
  */
 #include "postgres.h"
 
+#include "nodes/nodeFuncs.h"
+#include "utils/datum.h"
 #include "utils/lsyscache.h"
 
 #include "multiquery/common.h"
@@ -53,8 +55,9 @@ equal_means_identical(Form_pg_attribute column)
 	return key_equality_is_identity(getBaseType(column->atttypid), column->attcollation);
 }
 
-static bool
-has_plain_groups(const ViewPlan *plan)
+/* Has a plan that can share its window any groups that it could share too? */
+bool
+common_has_groups(const ViewPlan *plan)
 {
 	const ProjectNode *project = list_nth(plan->nodes, 1);
 	const AggregateNode *aggregate = list_length(plan->nodes) > 3 ? list_nth(plan->nodes, 2) : NULL;
@@ -102,6 +105,39 @@ common_nodes(const ViewPlan *a, const ViewPlan *b)
 {
 	if (!same_window(linitial(a->windows), linitial(b->windows)) || !same_rules(a->view, b->view))
 		return 0;
-	return has_plain_groups(a) && has_plain_groups(b) && same_groups(a, b) ? SHARED_GROUPS
-																		   : SHARED_WINDOW;
+	return common_has_groups(a) && common_has_groups(b) && same_groups(a, b) ? SHARED_GROUPS
+																			 : SHARED_WINDOW;
+}
+
+static bool
+mix_expression(Node *node, uint64 *hash)
+{
+	if (node == NULL)
+		return false;
+	*hash = key_mix(*hash, nodeTag(node));
+	if (IsA(node, Const) && !((Const *) node)->constisnull)
+		*hash = key_mix(*hash,
+						datum_image_hash(((Const *) node)->constvalue, ((Const *) node)->constbyval,
+										 ((Const *) node)->constlen));
+	else if (IsA(node, Var))
+		*hash = key_mix(*hash, ((Var *) node)->varattno);
+	return expression_tree_walker(node, mix_expression, hash);
+}
+
+/* A hash that is the same for any two plans that have so many nodes in common */
+uint64
+common_hash(const ViewPlan *plan, int nodes)
+{
+	const WindowNode *window = linitial(plan->windows);
+	const int64 traits[] = {nodes,		  plan->view->owner, window->stream->id,
+							window->kind, window->size,		 window->slide};
+	uint64 hash = key_mix_bytes(0, (const char *) traits, sizeof(traits));
+
+	mix_expression((Node *) window->filter, &hash);
+	if (nodes == SHARED_GROUPS)
+	{
+		mix_expression((Node *) ((const ProjectNode *) lsecond(plan->nodes))->condition, &hash);
+		mix_expression((Node *) ((const ProjectNode *) lsecond(plan->nodes))->targets, &hash);
+	}
+	return hash;
 }

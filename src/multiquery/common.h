@@ -12,6 +12,15 @@
 #define SHARED_GROUPS 3 /* a window, a projection and an aggregate */
 
 extern bool common_can_share(const ViewPlan *plan);
+extern bool common_has_groups(const ViewPlan *plan);
 extern int common_nodes(const ViewPlan *a, const ViewPlan *b);
+extern uint64 common_hash(const ViewPlan *plan, int nodes);
+
+/* The next lower of those numbers, or 0 */
+static inline int
+common_fewer_nodes(int nodes)
+{
+	return nodes == SHARED_GROUPS ? SHARED_WINDOW : 0;
+}
 
 #endif

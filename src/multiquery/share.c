@@ -174,34 +174,66 @@ nodes_in_common(const View *a, const View *b)
 	return common == SHARED_GROUPS && !(is_light(a) && is_light(b)) ? SHARED_WINDOW : common;
 }
 
-/*
- * The view that has the most nodes in common with this one, if that is more than this one
- * shares already; or NULL.  Sets *most to the number.
- */
-static View *
-find_partner(const View *view, int *most)
+/* The most nodes that a view could share */
+static int
+nodes_offered(const View *view)
 {
-	View *partner = NULL;
+	return common_has_groups(view->loaded.dataflow->plan) && is_light(view) ? SHARED_GROUPS
+																			: SHARED_WINDOW;
+}
+
+static List **
+likes_of(StateTable *likes, const View *view, int nodes)
+{
+	return state_payload(
+		likes->state,
+		state_touch_bigint(likes, (int64) common_hash(view->loaded.dataflow->plan, nodes)));
+}
+
+/* List the views that may share, under their common_hash()es, so as not to compare all pairs. */
+static StateTable *
+list_likes(List *views)
+{
+	StateTable *likes = state_table(
+		state_create(state_bigint_key(), MATCH_IDENTICAL, sizeof(List *), NULL, NULL, false),
+		NO_SECTION, true);
 	ListCell *cell;
 
-	*most = nodes_shared(view);
-	foreach(cell, ((const Source *) linitial(view->sources))->readers)
-	{
-		View *other = lfirst(cell);
-		int common;
-
-		if (*most == SHARED_GROUPS)
-			break;
-		if (other == view || !may_share(other))
-			continue;
-		common = nodes_in_common(view, other);
-		if (common > *most && common >= nodes_shared(other) && same_place(view, other))
+	foreach(cell, views)
+		for (int nodes = may_share(lfirst(cell)) ? nodes_offered(lfirst(cell)) : 0; nodes > 0;
+			 nodes = common_fewer_nodes(nodes))
 		{
-			partner = other;
-			*most = common;
+			List **list = likes_of(likes, lfirst(cell), nodes);
+
+			*list = lappend(*list, lfirst(cell));
+		}
+	return likes;
+}
+
+/*
+ * A view that has the most nodes in common with this one, if that is more than this one
+ * shares already; or NULL.  Sets *nodes to the number.
+ */
+static View *
+find_partner(StateTable *likes, const View *view, int *nodes)
+{
+	ListCell *cell;
+
+	for (*nodes = nodes_offered(view); *nodes > nodes_shared(view);
+		 *nodes = common_fewer_nodes(*nodes))
+	{
+		List *alike = *likes_of(likes, view, *nodes);
+
+		foreach(cell, alike)
+		{
+			View *other = lfirst(cell);
+
+			if (other != view && nodes_shared(other) <= *nodes && may_share(other) &&
+				nodes_in_common(view, other) >= *nodes && same_place(view, other))
+				return other;
 		}
 	}
-	return partner;
+	return NULL;
 }
 
 /* Add to a step's views all those that they share with, since a turn moves every member. */
@@ -231,6 +263,7 @@ shares_complete(List *views)
 void
 shares_arrange(List *views)
 {
+	StateTable *likes = NULL;
 	ListCell *cell;
 
 	foreach(cell, views)
@@ -246,7 +279,9 @@ shares_arrange(List *views)
 		if (view->loaded.searches >= SEARCHES || !may_share(view))
 			continue;
 		view->loaded.searches++;
-		if ((partner = find_partner(view, &nodes)) == NULL)
+		if (likes == NULL)
+			likes = list_likes(views);
+		if ((partner = find_partner(likes, view, &nodes)) == NULL)
 			continue;
 
 		/* Loading may build either view again, with another plan. */

@@ -107,7 +107,7 @@ locations_create(Operator *output, TupleDesc columns)
 	operator_keep(output, self->state, 0, NO_INPUT);
 	if (dataflow->replayed != NULL || !dataflow->resumes)
 		state_drop_tables(self->state, NO_SECTION);
-	store_set_stamp(self->state->parts[PART_OF_ENTRIES], locations_stamp(dataflow));
+	store_set_part_stamp(self->state->parts[PART_OF_ENTRIES], locations_stamp(dataflow));
 	return self;
 }
 

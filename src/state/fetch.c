@@ -253,7 +253,7 @@ state_refresh(State *state, uint64 stamp)
 	Assert(state->lasting && state->user->busy == 0);
 	if (part->stamp == stamp)
 		return;
-	store_set_stamp(part, stamp);
+	store_set_part_stamp(part, stamp);
 	if (part->runs == NIL && part->memtable.count == 0)
 		return;
 	foreach(cell, state->tables)

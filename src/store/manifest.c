@@ -96,6 +96,7 @@ manifest_write(StateStore *store)
 	initStringInfo(&out);
 	chunks_begin(&out);
 	bytes_put_uint(&out, MANIFEST_VERSION);
+	bytes_put_uint(&out, store->stamp);
 	bytes_put_int(&out, store->next_run);
 	bytes_put_int(&out, store->tail_run);
 	bytes_put_int(&out, Max(store->serials_end, store->next_serial));
@@ -126,6 +127,7 @@ manifest_read(StateStore *store, ChunkReader *reader)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("the view's stored state has unknown version " UINT64_FORMAT, version),
 				errhint("Install the version of the extension that wrote it, or a later one."));
+	store->stamp = bytes_get_uint(&in);
 	store->next_run = bytes_get_int(&in);
 	store->tail_run = bytes_get_int(&in);
 	store->next_serial = store->serials_end = bytes_get_int(&in);

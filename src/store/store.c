@@ -144,8 +144,19 @@ store_part(StateStore *store, int64 id)
 	return part;
 }
 
+/* Returns whether the store has parts that were saved under another stamp. */
+bool
+store_set_stamp(StateStore *store, uint64 stamp)
+{
+	bool differs = store->parts != NIL && store->stamp != stamp;
+
+	store->manifest_changed |= differs;
+	store->stamp = stamp;
+	return differs;
+}
+
 void
-store_set_stamp(StorePart *part, uint64 stamp)
+store_set_part_stamp(StorePart *part, uint64 stamp)
 {
 	part->store->manifest_changed |= part->stamp != stamp;
 	part->stamp = stamp;

@@ -58,6 +58,7 @@ typedef struct StateStore
 	Sink *sink;
 
 	StoreMark mark;
+	uint64 stamp; /* the owner's own */
 	bool manifest_changed;
 	List *parts;
 	List *garbage;
@@ -73,7 +74,8 @@ typedef struct StateStore
 extern StateStore *store_open(int64 view, Sink *sink, StoreMark mark);
 extern StorePart *store_find_part(const StateStore *store, int64 id);
 extern StorePart *store_part(StateStore *store, int64 id);
-extern void store_set_stamp(StorePart *part, uint64 stamp);
+extern bool store_set_stamp(StateStore *store, uint64 stamp);
+extern void store_set_part_stamp(StorePart *part, uint64 stamp);
 extern StorePart *store_detach(StorePart *part);
 extern void store_release(StorePart *part);
 extern int64 store_next_serial(StateStore *store);

@@ -71,6 +71,22 @@ make_stamp(const View *view)
 	return stamp;
 }
 
+/*
+ * All that a row's result rests on, besides the row.  If a function is replaced or the owner
+ * renamed, a row would leave the operators otherwise than it came, unless the view is replayed.
+ */
+static uint64
+stamp_of_meaning(const View *view)
+{
+	uint64 stamp = view->loaded.dataflow->stamp;
+	ListCell *cell;
+
+	foreach(cell, view->loaded.dependencies)
+		stamp += key_mix(key_mix(1, ((const Dependency *) lfirst(cell))->object),
+						 ((const Dependency *) lfirst(cell))->version);
+	return stamp;
+}
+
 static bool
 gains_columns(const View *view)
 {
@@ -86,6 +102,7 @@ view_open_store(View *view)
 {
 	Dataflow *dataflow = view->loaded.dataflow;
 	Progress *progress = &view->progress;
+	bool has_changed;
 
 	/* What is not needed is not read either, since it may be damaged. */
 	if (!progress->filled || (progress->repair && replay_restores_all(dataflow->plan)))
@@ -97,9 +114,10 @@ view_open_store(View *view)
 	dataflow_open_store(dataflow, progress->store);
 	dataflow->stamp = make_stamp(view);
 	dataflow->resumes = progress->begun;
+	has_changed = store_set_stamp(dataflow->host.store, stamp_of_meaning(view));
 	if (progress->begun &&
-		(progress->repair || progress->unconverted || dataflow_has_other_states(dataflow) ||
-		 output_has_moved(dataflow) || gains_columns(view)))
+		(has_changed || progress->repair || progress->unconverted ||
+		 dataflow_has_other_states(dataflow) || output_has_moved(dataflow) || gains_columns(view)))
 		dataflow->replayed = dataflow->plan->replayed;
 }
 

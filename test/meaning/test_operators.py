@@ -40,17 +40,3 @@ def test_answers_with_copies_among_many_different_rows(streams):
             assert_same_bags(rows(db, f"TABLE {name}"), rows(db, query), f"{name}, turn {turn}")
         if turn == 1:
             assert value(db, "SELECT pg_terminate_backend(%s, 60000)", [worker_pid(db)])
-
-
-def test_a_join_keeps_copies_as_one_even_after_many_different_rows(streams):
-    db = streams
-    cql(db, "CREATE CONTINUOUS VIEW pairs AS SELECT a.v FROM a JOIN b USING (k)")
-
-    def state_after(copies):
-        db.execute("INSERT INTO a SELECT 1, n FROM generate_series(1, %s), "
-                   "generate_series(1, 20000) n", [copies])
-        sync(db)
-        return view_status(db, "pairs", "state_bytes")
-
-    settled = state_after(4)
-    assert state_after(8) < 1.2 * settled

@@ -7,7 +7,7 @@ import pytest
 from support import cql, create_database, rows, sync, value, wait_until
 from support.processes import private_kilobytes, restart, view_status, worker_pid
 
-STORAGE = ("log", "cut", "state", "progress", "reject")
+STORAGE = ("log", "cut", "chunk", "progress", "reject")
 
 
 def now(db):
@@ -192,7 +192,7 @@ def test_dropped_objects_leave_no_data(db):
 
     cql(db, "DROP CONTINUOUS VIEW v")
     wait_until(lambda: not any(count(db, f"stream_catalog.{table}")
-                               for table in ("state", "progress", "reject")))
+                               for table in ("chunk", "progress", "reject")))
     assert count(db, "s") == 5001
 
     # Neither these events nor this view have been seen by the worker when they go.
@@ -227,7 +227,7 @@ def test_memory_and_disk_level_off(db):
                 "state_bytes": value(db, "SELECT sum(state_bytes) FROM stream.views"),
                 "worker memory": private_kilobytes(worker),
                 **{table: count(db, f"stream_catalog.{table}")
-                   for table in ("state", "progress", "head")}})
+                   for table in ("chunk", "progress", "head")}})
         wait_until(lambda: count(db, "s") <= 7000 and count(db, "stream_catalog.reject") == 0)
         return {**{name: max(sample[name] for sample in samples) for name in samples[0]},
                 **{table: count(db, f"stream_catalog.{table}") for table in ("log", "cut")}}

@@ -106,18 +106,18 @@ def test_a_dropped_view_is_deleted_in_parts(db, shared_cluster):
     db.execute("INSERT INTO s SELECT 0 FROM generate_series(1, 5000)")
     sync(db)
     # Rows that differ in each column of the key
-    db.execute("""INSERT INTO stream_catalog.state
-                  SELECT view, 1000000 + n / 3000, to_timestamp(n % 3000 / 700), n % 700, ''
+    db.execute("""INSERT INTO stream_catalog.chunk
+                  SELECT view, 1000000 + n / 3000, n % 3000, ''
                   FROM stream_catalog.progress, generate_series(0, 19999) n""")
     with old_snapshot(shared_cluster, db) as holder:
         cql(db, "DROP CONTINUOUS VIEW v")
-        wait_until(lambda: count(db, "state") + count(db, "reject") + count(db, "signature") == 0)
+        wait_until(lambda: count(db, "chunk") + count(db, "reject") + count(db, "signature") == 0)
         for number in range(10):
             cql(db, f"CREATE STREAM other_{number} (n int)")
             sync(db)
-        for table in "state", "reject":
+        for table in "chunk", "reject":
             assert most_deleted_at_once(holder, table) <= BUDGET
-        assert entries_read(db, "stream_catalog.state") < 2.5 * 20_000
+        assert entries_read(db, "stream_catalog.chunk") < 2.5 * 20_000
 
 
 @pytest.mark.parametrize("command", ["DROP STREAM s", "ALTER STREAM s SET (retention = '0')"])

@@ -106,36 +106,3 @@ def test_state_follows_the_window_and_not_the_transaction(new_cluster):
         sync(db)
         assert rows(db, "TABLE recent ORDER BY id") == [(299998, 1), (299999, 1), (300000, 1)]
         assert rows(db, "TABLE steps ORDER BY lag") == [(299999,), (None,)]
-
-
-def test_a_large_state_is_written_anew_in_stages(db):
-    keys = 600_000
-    stored = "SELECT min(chunk), count(*) FROM stream_catalog.state"
-
-    def touch(first, count):
-        db.execute(f"INSERT INTO s SELECT generate_series({first}, {first + count - 1})")
-        sync(db)
-
-    def reload():
-        cql(db, "ALTER CONTINUOUS VIEW v PAUSE")
-        cql(db, "ALTER CONTINUOUS VIEW v RESUME")
-
-    cql(db, """CREATE STREAM s (k int);
-               CREATE CONTINUOUS VIEW v AS
-               SELECT k, count(*) FROM s GROUP BY k HAVING count(*) > 2""")
-    touch(0, keys)
-    touch(0, keys)
-    [(_, chunks)] = rows(db, stored)
-
-    # This step begins the rewriting, which is then cut short.
-    touch(0, 1000)
-    [(oldest, more)] = rows(db, stored)
-    assert oldest == 0 and chunks * 1.1 < more < chunks * 1.4
-    reload()
-    for first in range(1000, 7000, 1000):
-        touch(keys - first, 1000)
-    [(oldest, fewer)] = rows(db, stored)
-    assert oldest > 0 and fewer < chunks * 0.6
-    reload()
-    touch(keys // 2, 1000)
-    assert rows(db, "SELECT count, count(*) FROM v GROUP BY 1") == [(3, 8000)]

@@ -144,16 +144,12 @@ def log_blocks_read(db):
                      " FROM pg_class WHERE oid = 'stream_catalog.log'::regclass")
 
 
-REPLAYS = pytest.mark.xfail(strict=True, reason="loading the view replays its window")
-
-
 @pytest.mark.parametrize("lateness, sizes, transactions", [
-    (199_000, [10], 1), (199_000, [10], 400),
-    pytest.param(0, [60_000, 120_000, 190_000], 400, marks=REPLAYS)])
+    (199_000, [10], 1), (199_000, [10], 400), (0, [60_000, 120_000, 190_000], 400)])
 def test_a_restart_reads_only_the_log_near_the_edges(new_cluster, lateness, sizes, transactions):
     """The events that are not to be read lie above the clock, or within the windows."""
     events = 200_000
-    cluster = new_cluster({"fsync": "off", "autovacuum": "off"})
+    cluster = new_cluster({"fsync": "off", "autovacuum": "off", "stream.state_memory": "64kB"})
     db = create_stream(cluster, lateness)
     for size in sizes:
         cql(db, f"""CREATE CONTINUOUS VIEW v{size} AS

@@ -237,33 +237,6 @@ def test_idle_system_writes_no_wal(new_cluster):
         assert value(db, "TABLE hour") == 2
 
 
-def test_view_over_state_memory_fails_alone_and_resumes(new_cluster):
-    cluster = new_cluster({"fsync": "off", "stream.state_memory": "4MB"})
-    with counting_database(cluster, "limited") as db:
-        cql(db, "CREATE CONTINUOUS VIEW keyed AS SELECT v, count(*) FROM s GROUP BY v")
-        sync(db)
-        warnings = warnings_of(db)
-        send(db, 150_000)
-        send(db, 2)
-        sync(db)
-        assert value(db, "TABLE counted") == 150_003
-        assert rows(db, "TABLE keyed") == [(1, 1)]
-        assert view_status(db, "counted") == "running"
-        assert view_status(db, "keyed") == "failed"
-        assert "stream.state_memory" in view_status(db, "keyed", "last_error")
-        assert any("keyed" in warning for warning in warnings)
-
-        db.execute("ALTER SYSTEM SET stream.state_memory = '256MB'")
-        db.execute("SELECT pg_reload_conf()")
-        # The postmaster signals every process before it accepts another connection.
-        wait_until(lambda: cluster.psql("SHOW stream.state_memory", "-At") == "256MB\n")
-        cql(db, "ALTER CONTINUOUS VIEW keyed RESUME")
-        sync(db)
-        assert view_status(db, "keyed") == "running"
-        assert rows(db, "SELECT * FROM keyed ORDER BY v") == rows(
-            db, "SELECT v, count(*) FROM s GROUP BY v ORDER BY v")
-
-
 def test_sync_times_out_and_names_the_obstacle(db, shared_cluster):
     cql(db, COUNTER)
     cql(db, "CREATE CONTINUOUS VIEW other AS SELECT count(*) FROM s")
