@@ -54,6 +54,7 @@
 	((var)->varnullingrels = bms_add_member((var)->varnullingrels, join))
 #define compat_may_execute(function) \
 	(object_aclcheck(ProcedureRelationId, function, GetUserId(), ACL_EXECUTE) == ACLCHECK_OK)
+#define compat_locator(rel) ((rel)->rd_locator)
 #define compat_storage(rel) ((rel)->rd_locator.relNumber)
 #define compat_owns_database(database) object_ownercheck(DatabaseRelationId, database, GetUserId())
 #define CompatPermissions RTEPermissionInfo
@@ -85,6 +86,7 @@
 #define compat_add_nulling(var, join) ((void) 0)
 #define compat_may_execute(function) \
 	(pg_proc_aclcheck(function, GetUserId(), ACL_EXECUTE) == ACLCHECK_OK)
+#define compat_locator(rel) ((rel)->rd_node)
 #define compat_storage(rel) ((rel)->rd_node.relNode)
 #define compat_owns_database(database) pg_database_ownercheck(database, GetUserId())
 #define CompatPermissions RangeTblEntry

@@ -21,6 +21,7 @@
 #include "multiquery/indexed.h"
 #include "multiquery/share.h"
 #include "operator/create.h"
+#include "output/output.h"
 #include "state/cache.h"
 #include "view/quarantine.h"
 
@@ -120,16 +121,28 @@ create_share(View *view, int nodes)
 }
 
 static void
+give_up_groups(Dataflow *member)
+{
+	Operator *groups = list_nth(member->operators, SHARED_GROUPS - 1);
+	bool kept_locations = plan_writes_directly(member->plan, groups->node);
+
+	operator_retire(groups);
+	if (kept_locations)
+		output_relocate(member);
+}
+
+static void
 join(View *view, Share *share)
 {
 	MemoryContext caller = MemoryContextSwitchTo(share->dataflow->context);
 
+	Assert(view_is_entered(view));
 	view_set_turn(view, &shared_turn, share);
 	share->views = lappend(share->views, view);
 	share->dataflow->members = lappend(share->dataflow->members, view->loaded.dataflow);
 	MemoryContextSwitchTo(caller);
 	if (share->nodes == SHARED_GROUPS)
-		operator_retire(list_nth(view->loaded.dataflow->operators, SHARED_GROUPS - 1));
+		give_up_groups(view->loaded.dataflow);
 	else
 		window_use_columns(window_of(share->dataflow),
 						   window_of(view->loaded.dataflow)->plan->used);
@@ -297,7 +310,9 @@ shares_arrange(List *views)
 			join(partner, create_share(partner, nodes));
 			view_leave(partner);
 		}
+		view_enter(view);
 		join(view, share_of(partner));
+		view_leave(view);
 	}
 }
 

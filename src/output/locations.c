@@ -6,12 +6,15 @@
  * row that may yet be removed is kept in a State, in the row's section, under a hash of its key.
  * A row that is updated within its page keeps its key and its location, and so changes no entry.
  *
+ * An aggregate that writes the table directly has an entry for each row already, and keeps the
+ * locations there, through Batch.places.  The State then has only those that a replay has found,
+ * until their rows change.
+ *
  * The hash only narrows the search: table.c compares a row's contents before it touches it.
  */
 #include "postgres.h"
 
 #include "access/table.h"
-#include "catalog/pg_type.h"
 #include "utils/float.h"
 #include "utils/rel.h"
 
@@ -111,15 +114,13 @@ locations_create(Operator *output, TupleDesc columns)
 	return self;
 }
 
-/* NaNs differ in bits that no dump preserves. */
 static inline Datum
-plain_value(const ValueCodec *codec, Datum value)
+plain_value(const Locations *self, int column, Datum value)
 {
-	if (codec->type == FLOAT8OID && isnan(DatumGetFloat8(value)))
-		return Float8GetDatum(get_float8_nan());
-	if (codec->type == FLOAT4OID && isnan(DatumGetFloat4(value)))
-		return Float4GetDatum(get_float4_nan());
-	return value;
+	if (likely(!locations_is_nan(self, column, value)))
+		return value;
+	return self->codec->columns[column]->type == FLOAT8OID ? Float8GetDatum(get_float8_nan())
+														   : Float4GetDatum(get_float4_nan());
 }
 
 /* Append the form in which rows are compared, which has no padding and no OIDs. */
@@ -137,7 +138,7 @@ locations_encode_row(const Locations *self, const Datum *values, const bool *nul
 		if (nulls[i])
 			row_set_null(image->data + start, i);
 		else
-			value_encode(codec, plain_value(codec, values[i]), image);
+			value_encode(codec, plain_value(self, i, values[i]), image);
 	}
 }
 
@@ -145,9 +146,8 @@ static inline uint64
 mix_value(const Locations *self, uint64 hash, int column, Datum value, bool isnull)
 {
 	return self->seed +
-		   key_mix(hash, isnull ? 1
-								: key_hash(&self->types[column],
-										   plain_value(self->codec->columns[column], value)));
+		   key_mix(hash,
+				   isnull ? 1 : key_hash(&self->types[column], plain_value(self, column, value)));
 }
 
 /* The State's key for each of a batch's rows */

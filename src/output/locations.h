@@ -5,6 +5,9 @@
 #ifndef STREAM_OUTPUT_LOCATIONS_H
 #define STREAM_OUTPUT_LOCATIONS_H
 
+#include <math.h>
+
+#include "catalog/pg_type.h"
 #include "storage/itemptr.h"
 
 #include "dataflow/operator.h"
@@ -41,6 +44,16 @@ extern void locations_take(Locations *self, StateTable *table, StateEntry *entry
 extern void locations_tidy(Locations *self, StateTable *table, StateEntry *entry);
 extern void locations_encode_row(const Locations *self, const Datum *values, const bool *nulls,
 								 StringInfo image);
+
+/* NaNs differ in bits that no dump preserves, so they all count as the same. */
+static inline bool
+locations_is_nan(const Locations *self, int column, Datum value)
+{
+	Oid type = self->codec->columns[column]->type;
+
+	return type == FLOAT8OID ? isnan(DatumGetFloat8(value))
+							 : type == FLOAT4OID && isnan(DatumGetFloat4(value));
+}
 
 static inline int64
 locations_count(const Place *place)

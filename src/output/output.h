@@ -17,6 +17,7 @@ extern TupleDesc output_columns(TupleDesc query, const ViewDef *view);
 extern int output_expiry_column(const ViewPlan *plan);
 
 /* table.c */
+extern void output_relocate(Dataflow *dataflow);
 extern bool output_has_moved(const Dataflow *dataflow);
 
 /* expire.c */

@@ -99,10 +99,15 @@ reconcile_expect(Reconciler *self, const Batch *batch)
 static bool
 locate_row(void *arg, const TupleTableSlot *row, ItemPointerData location)
 {
-	Reconciler *self = arg;
-
-	locations_put(self->locations, NO_SECTION, row->tts_values, row->tts_isnull, location);
+	locations_put(arg, NO_SECTION, row->tts_values, row->tts_isnull, location);
 	return false;
+}
+
+/* Take the view's table as it is, and add the locations of all its rows. */
+void
+reconcile_locate_all(Operator *output, Locations *locations)
+{
+	output_visit_table(output, locate_row, locations);
 }
 
 static bool
@@ -153,7 +158,10 @@ reconcile_table(Reconciler *self)
 	Operator *output = self->output;
 	StateCursor cursor;
 
-	output_visit_table(output, operator_refills(output, 0) ? check_row : locate_row, self);
+	if (operator_refills(output, 0))
+		output_visit_table(output, check_row, self);
+	else
+		reconcile_locate_all(output, self->locations);
 	for (state_open_scan(&cursor, self->wanted, NO_SECTION, NO_SECTION);
 		 operator_next(output, &cursor);)
 	{

@@ -11,6 +11,7 @@ typedef struct Reconciler Reconciler;
 
 extern Reconciler *reconcile_create(Operator *output, TupleDesc columns, Locations *locations);
 extern void reconcile_expect(Reconciler *self, const Batch *batch);
+extern void reconcile_locate_all(Operator *output, Locations *locations);
 extern void reconcile_table(Reconciler *self);
 
 #endif

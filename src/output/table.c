@@ -32,7 +32,7 @@ typedef struct Writing
 {
 	const Batch *batch;
 	Writer *writer;
-	StateTable *table; /* of its section's locations */
+	StateTable *table; /* of its section's locations; NULL if the batch needs none of them */
 	Datum hashes[BATCH_ROWS];
 	StateEntry *entries[BATCH_ROWS];
 	ItemPointerData moved[BATCH_ROWS]; /* of a replacement, unless its entry has that already */
@@ -42,7 +42,7 @@ typedef struct Writing
 typedef struct Found
 {
 	StateTable *table;
-	StateEntry *entry;
+	StateEntry *entry; /* NULL if the batch had its location */
 	int64 index;
 	ItemPointerData location;
 } Found;
@@ -58,13 +58,23 @@ same_row(TableOutput *self, const TupleTableSlot *slot)
 	while (i < self->columns->natts && self->nulls[i] == slot->tts_isnull[i] &&
 		   (self->nulls[i] || key_equal(&types[i], self->values[i], slot->tts_values[i])))
 		i++;
-	if (i == self->columns->natts || self->nulls[i] != slot->tts_isnull[i] || types[i].is_string)
+	if (i == self->columns->natts || self->nulls[i] != slot->tts_isnull[i] || types[i].is_string ||
+		(types[i].typbyval && !locations_is_nan(self->locations, i, self->values[i])))
 		return i == self->columns->natts;
 	self->image.len = self->other_image.len = 0;
 	locations_encode_row(self->locations, self->values, self->nulls, &self->image);
 	locations_encode_row(self->locations, slot->tts_values, slot->tts_isnull, &self->other_image);
 	return self->image.len == self->other_image.len &&
 		   memcmp(self->image.data, self->other_image.data, self->image.len) == 0;
+}
+
+/* Have the writer fetch the row at a location, and say if that is like self->values. */
+static bool
+is_at(TableOutput *self, Writer *writer, ItemPointerData location)
+{
+	const TupleTableSlot *slot = writer_fetch(writer, location);
+
+	return slot != NULL && same_row(self, slot);
 }
 
 /* Have the writer fetch one of an entry's rows that is like self->values. */
@@ -74,31 +84,42 @@ search_entry(TableOutput *self, Writer *writer, Found *found)
 	const Place *place = state_payload(self->locations->state, found->entry);
 
 	for (found->index = locations_count(place) - 1; found->index >= 0; found->index--)
-	{
-		const TupleTableSlot *slot =
-			writer_fetch(writer, found->location = locations_at(place, found->index));
-
-		if (slot != NULL && same_row(self, slot))
+		if (is_at(self, writer, found->location = locations_at(place, found->index)))
 			return true;
-	}
 	return false;
+}
+
+static bool
+search_locations(TableOutput *self, Writing *writing, int row, Found *found)
+{
+	*found = (Found){writing->table, writing->entries[row]};
+	if (search_entry(self, writing->writer, found))
+		return true;
+
+	/* reconcile.c cannot always tell a row's section. */
+	return writing->batch->section != NO_SECTION &&
+		   (found->table = state_table(self->locations->state, NO_SECTION, false)) != NULL &&
+		   (found->entry = state_find(found->table, &writing->hashes[row], (bool[]){false})) !=
+			   NULL &&
+		   search_entry(self, writing->writer, found);
+}
+
+static inline bool
+has_place(const Batch *batch, int row)
+{
+	return batch->places != NULL && ItemPointerIsValid(batch->places[row]);
 }
 
 /* Have the writer fetch a row of the table that is like the batch's. */
 static Found
 fetch_row(TableOutput *self, Writing *writing, int row)
 {
-	Found found = {writing->table, writing->entries[row]};
+	const Batch *batch = writing->batch;
+	Found found = {0};
 
-	batch_get_row(writing->batch, row, self->columns->natts, self->values, self->nulls);
-	if (search_entry(self, writing->writer, &found))
-		return found;
-
-	/* reconcile.c cannot always tell a row's section. */
-	if (writing->batch->section != NO_SECTION &&
-		(found.table = state_table(self->locations->state, NO_SECTION, false)) != NULL &&
-		(found.entry = state_find(found.table, &writing->hashes[row], (bool[]){false})) != NULL &&
-		search_entry(self, writing->writer, &found))
+	batch_get_row(batch, row, self->columns->natts, self->values, self->nulls);
+	if (has_place(batch, row) ? is_at(self, writing->writer, found.location = *batch->places[row])
+							  : search_locations(self, writing, row, &found))
 		return found;
 
 	/* The row was never written, so another replay would only repeat this step. */
@@ -137,7 +158,7 @@ remove_row(TableOutput *self, Writing *writing, int row)
 
 		if (!same_row(self, slot))
 			writer_update(writing->writer, slot, &location);
-		if (found.entry == writing->entries[row + 1] &&
+		if (batch->places == NULL && found.entry == writing->entries[row + 1] &&
 			ItemPointerEquals(&location, &found.location) &&
 			locations_count(state_payload(self->locations->state, found.entry)) == 1)
 		{
@@ -146,9 +167,23 @@ remove_row(TableOutput *self, Writing *writing, int row)
 		}
 		writing->moved[row + 1] = location;
 	}
+	if (found.entry == NULL)
+	{
+		ItemPointerSetInvalid(batch->places[row]);
+		return;
+	}
 	locations_take(self->locations, found.table, found.entry, found.index);
 	if (found.table != writing->table)
 		locations_tidy(self->locations, found.table, found.entry);
+}
+
+static inline void
+remember(TableOutput *self, Writing *writing, int row, ItemPointerData location)
+{
+	if (writing->batch->places != NULL)
+		*writing->batch->places[row] = location;
+	else
+		locations_add(self->locations, writing->table, writing->entries[row], location);
 }
 
 /* Apply the removals and replacements. */
@@ -164,8 +199,7 @@ remove_rows(TableOutput *self, Writing *writing)
 	/* Remember the new rows last, or fetch_row could pick one that this command has written. */
 	for (int row = 0; row < batch->nrows; row++)
 		if (batch_replaces(batch, row) && ItemPointerIsValid(&writing->moved[row]))
-			locations_add(self->locations, writing->table, writing->entries[row],
-						  writing->moved[row]);
+			remember(self, writing, row, writing->moved[row]);
 }
 
 /* "rows" says which row of the batch each slot has. */
@@ -174,8 +208,7 @@ insert_slots(TableOutput *self, Writing *writing, const int *rows, int count)
 {
 	writer_insert(writing->writer, self->slots, count);
 	for (int i = 0; self->locations != NULL && i < count; i++)
-		locations_add(self->locations, writing->table, writing->entries[rows[i]],
-					  self->slots[i]->tts_tid);
+		remember(self, writing, rows[i], self->slots[i]->tts_tid);
 }
 
 static void
@@ -211,6 +244,15 @@ log_batch(TableOutput *self, const Batch *batch)
 	}
 }
 
+static bool
+needs_locations(const TableOutput *self, const Batch *batch)
+{
+	for (int row = 0; row < batch->nrows && batch->places != NULL; row++)
+		if (batch->weights[row] < 0 && !has_place(batch, row))
+			return true;
+	return self->locations != NULL && batch->places == NULL;
+}
+
 static void
 write_batch(TableOutput *self, const Batch *batch)
 {
@@ -219,19 +261,19 @@ write_batch(TableOutput *self, const Batch *batch)
 
 	writing.batch = batch;
 	writing.writer = writer_begin(self->table, self->columns->natts);
-	if (self->locations != NULL)
+	writing.table = NULL;
+	if (needs_locations(self, batch))
 	{
 		writing.table = state_table(self->locations->state, batch->section, true);
 		locations_hash(self->locations, batch->values, batch->nulls, batch->nrows, writing.hashes);
 		state_enter(writing.table, (Datum *[]){writing.hashes}, (bool *[]){no_nulls}, batch->nrows,
 					writing.entries);
-		remove_rows(self, &writing);
 	}
+	remove_rows(self, &writing);
 	add_rows(self, &writing);
 	writer_end(writing.writer);
-	for (int row = 0; self->locations != NULL && row < batch->nrows; row++)
-		if (batch->weights[row] <= 0)
-			locations_tidy(self->locations, writing.table, writing.entries[row]);
+	for (int row = 0; writing.table != NULL && row < batch->nrows; row++)
+		locations_tidy(self->locations, writing.table, writing.entries[row]);
 }
 
 static void
@@ -271,11 +313,28 @@ table_advance(Operator *base, TimestampTz clock)
 						  Min(dataflow_expired(base->dataflow, clock), NO_SECTION - 1));
 }
 
+static void
+relocate(Operator *base)
+{
+	Locations *locations = ((TableOutput *) base)->locations;
+
+	state_drop_tables(locations->state, NO_SECTION);
+	reconcile_locate_all(base, locations);
+}
+
 static bool
 keeps_locations(const ViewPlan *plan)
 {
 	return !viewdef_appends(plan->view) &&
 		   ((const PlanNode *) llast(plan->nodes))->retraction != RETRACT_NEVER;
+}
+
+/* The operator that kept the locations of the table's rows is gone, so find them again. */
+void
+output_relocate(Dataflow *dataflow)
+{
+	Assert(keeps_locations(dataflow->plan));
+	operator_run(llast(dataflow->operators), relocate);
 }
 
 /* Must the rows of the view's table be located again?  This needs only the dataflow's store. */

@@ -47,6 +47,26 @@ passed_column(const PlanNode *node, int column)
 	return IsA(target, Var) ? ((const Var *) target)->varattno - 1 : -1;
 }
 
+/* The node below the projections, if any, that make the result */
+static const PlanNode *
+below_projections(const PlanNode *node)
+{
+	while (node->kind == NODE_PROJECT)
+		node = node->input;
+	return node;
+}
+
+/*
+ * Does each row of a node go straight to the view's table, as one row at most?  Then the node
+ * can keep its location, provided that it is replayed whenever the table's rows have moved.
+ */
+bool
+plan_writes_directly(const ViewPlan *plan, const PlanNode *node)
+{
+	return !viewdef_appends(plan->view) && plan->replayed[node->number] &&
+		   below_projections(((const PlanNode *) llast(plan->nodes))->input) == node;
+}
+
 /*
  * Columns of the result that stay the same when an aggregate replaces a row, and that tell the
  * rows apart.  All the columns, if there are no such.
@@ -55,12 +75,10 @@ Bitmapset *
 plan_result_key(const ViewPlan *plan)
 {
 	const PlanNode *result = plan_result(plan);
-	const PlanNode *groups = result;
+	const PlanNode *groups = below_projections(result);
 	Bitmapset *found = NULL;
 	Bitmapset *key = NULL;
 
-	while (groups->kind == NODE_PROJECT)
-		groups = groups->input;
 	for (int i = 0; groups->kind == NODE_AGGREGATE && i < result->columns->natts; i++)
 	{
 		int column = i;
@@ -74,7 +92,7 @@ plan_result_key(const ViewPlan *plan)
 		found = bms_add_member(found, column);
 		key = bms_add_member(key, i);
 	}
-	if (groups->kind == NODE_AGGREGATE && !((const AggregateNode *) groups)->repeats &&
+	if (groups->kind == NODE_AGGREGATE &&
 		bms_num_members(found) == ((const AggregateNode *) groups)->nkeys)
 		return key;
 	return bms_add_range(NULL, 0, result->columns->natts - 1);

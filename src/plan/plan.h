@@ -321,6 +321,7 @@ extern ViewPlan *plan_build(const ViewDef *view, ParseState *pstate);
 extern void plan_check_privileges(const ViewPlan *plan);
 extern const SubqueryNode *plan_reevaluated(const ViewPlan *plan);
 extern const WindowNode *plan_timed_window(const ViewPlan *plan);
+extern bool plan_writes_directly(const ViewPlan *plan, const PlanNode *node);
 extern Bitmapset *plan_result_key(const ViewPlan *plan);
 extern int plan_event_time_column(const ViewPlan *plan);
 extern char *plan_unique_name(const char *name, List *taken);

@@ -43,6 +43,7 @@ batch_slice(const Batch *batch, int ncolumns, int first, int count, Batch *slice
 	slice->weights = batch->weights + first;
 	slice->events = batch->events != NULL ? batch->events + first : NULL;
 	slice->replaces = batch->replaces != NULL ? batch->replaces + first : NULL;
+	slice->places = batch->places != NULL ? batch->places + first : NULL;
 	slice->section = batch->section;
 	slice->is_pane = batch->is_pane;
 }

@@ -21,6 +21,12 @@ typedef struct Batch
 	Event **events; /* the event that each row came from; NULL if they have none */
 	bool *replaces; /* if set: is the row the new version of the one before? */
 
+	/*
+	 * If set: where the sender keeps the location of each row in the view's table.  The output
+	 * may read and set that, in place of keeping it: see output/locations.c.
+	 */
+	struct ItemPointerData **places;
+
 	TimestampTz section; /* the end of the rows' window, or NO_SECTION */
 	bool is_pane;		 /* the section is the end of a pane, in several windows */
 } Batch;

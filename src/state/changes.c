@@ -18,6 +18,11 @@
 #include "state/table.h"
 
 #define SPILL_MEMORY_KB 64
+#define PREFETCH_DISTANCE 16
+
+/* For sort_changes() */
+#define LEAST_TO_SORT 64
+#define MOST_BUCKETS 65536
 
 typedef struct ChangeSpill
 {
@@ -164,23 +169,51 @@ take_spilled(StateCursor *cursor, int limit)
 			take(cursor, entries[i]);
 }
 
-/*
- * If much of the table has changed, list the changes in the order in which the entries lie in
- * memory.  That is also about the order of their output rows.
- */
-static void
-order_by_place(StateTable *table)
+static inline void
+prefetch_change(const StateTable *table, int64 index)
 {
-	StateEntry *entry;
-	int64 count = 0;
-
-	if (table->changed.count < (table->count + table->vacant.count) / 16)
+	if (index >= table->changed.count)
 		return;
-	for (int block = 0, index = 0; scan_memory(table, &block, &index, &entry);)
-		if (entry->flags & ENTRY_CHANGED)
-			table->changed.items[count++] = entry;
-	Assert(count <= table->changed.count);
-	table->changed.count = Max(count, 1);
+	state_prefetch(table->changed.items[index]);
+	state_prefetch((char *) table->changed.items[index] + table->state->entry_size - 1);
+}
+
+/* Sort a table's changes by the high bits of their ranks, by counting. */
+static void
+sort_changes(StateTable *table, uint32 (*rank)(const void *payload))
+{
+	int64 count = table->changed.count;
+	uint32 *ranks = palloc_extended(count * sizeof(uint32), MCXT_ALLOC_HUGE);
+	uint32 nbuckets = (uint32) Min(count, MOST_BUCKETS);
+	uint32 greatest = 0;
+	int64 ranked = 0;
+	int shift = 0;
+	StateEntry **items;
+	int64 *starts;
+
+	for (int64 i = 0; i < count; i++)
+	{
+		prefetch_change(table, i + PREFETCH_DISTANCE);
+		if ((ranks[i] = rank(state_payload(table->state, table->changed.items[i]))) == NO_RANK)
+			continue;
+		greatest = Max(greatest, ranks[i]);
+		ranked++;
+	}
+	if (ranked < LEAST_TO_SORT)
+		return;
+	while (greatest >> shift >= nbuckets - 1)
+		shift++;
+	starts = palloc0((nbuckets + 1) * sizeof(int64));
+	for (int64 i = 0; i < count; i++)
+		starts[(ranks[i] = Min(ranks[i] >> shift, nbuckets - 1)) + 1]++;
+	for (uint32 i = 1; i < nbuckets; i++)
+		starts[i] += starts[i - 1];
+	items = memcpy(palloc_extended(count * sizeof(StateEntry *), MCXT_ALLOC_HUGE),
+				   table->changed.items, count * sizeof(StateEntry *));
+	for (int64 i = 0; i < count; i++)
+		table->changed.items[starts[ranks[i]]++] = items[i];
+	pfree(items);
+	pfree(ranks);
 }
 
 static void
@@ -189,10 +222,13 @@ take_listed(StateCursor *cursor, StateTable *table, int limit)
 	EntryList *changed = &table->changed;
 
 	table_use(cursor->table = table);
-	if (table->next_change == 0 && cursor->in_place_order)
-		order_by_place(table);
+	if (table->next_change == 0 && cursor->rank != NULL && changed->count >= LEAST_TO_SORT)
+		sort_changes(table, cursor->rank);
 	while (table->next_change < changed->count && cursor->count < limit)
+	{
+		prefetch_change(table, table->next_change + PREFETCH_DISTANCE);
 		take(cursor, changed->items[table->next_change++]);
+	}
 	if (table->next_change == changed->count)
 	{
 		table->next_change = changed->count = 0;
@@ -261,5 +297,5 @@ state_open_changes(StateCursor *cursor, State *state, TimestampTz through)
 	cursor->advance = advance;
 	cursor->has_moved = false;
 	cursor->through = through;
-	cursor->in_place_order = false;
+	cursor->rank = NULL;
 }

@@ -12,7 +12,7 @@
 #include "state/table.h"
 
 /* The next slot for an entry, live or not.  Start with *block and *index at 0. */
-bool
+static bool
 scan_memory(StateTable *table, int *block, int *index, StateEntry **entry)
 {
 	for (; *block < list_length(table->blocks); (*block)++, *index = 0)

@@ -159,6 +159,9 @@ struct StateTable
 /* Each of these entries may give two rows of one batch. */
 #define CURSOR_ENTRIES (BATCH_ROWS / 2)
 
+/* For StateCursor.rank: after all others */
+#define NO_RANK PG_UINT32_MAX
+
 /* Gives some of a State's entries, a few at a time.  operator_next() moves it. */
 typedef struct StateCursor
 {
@@ -170,7 +173,9 @@ typedef struct StateCursor
 	bool (*advance)(struct StateCursor *cursor, int limit);
 	bool has_moved;
 	TimestampTz through;
-	bool in_place_order; /* the caller may set this: see changes.c */
+
+	/* For changes: the caller may set this, to get those in memory roughly in the order of it. */
+	uint32 (*rank)(const void *payload);
 
 	/* For scan.c */
 	Address next;

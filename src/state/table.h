@@ -66,9 +66,6 @@ extern void table_evict(StateTable *table);
 extern void changes_spill(StateTable *table);
 extern void changes_forget(State *state);
 
-/* scan.c */
-extern bool scan_memory(StateTable *table, int *block, int *index, StateEntry **entry);
-
 /* cache.c */
 extern void cache_add(StateTable *table);
 extern void cache_note_use(StateTable *table);

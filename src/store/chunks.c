@@ -7,8 +7,10 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "fmgr.h"
 #include "port/pg_crc32c.h"
+#include "utils/rel.h"
 #include "utils/snapmgr.h"
 
 #include "compat.h"
@@ -62,6 +64,7 @@ chunks_open(ChunkReader *reader, int64 view)
 	reader->context = CurrentMemoryContext;
 	reader->is_open = false;
 	reader->detoasted = NULL;
+	reader->pinned = InvalidBuffer;
 }
 
 /* The scan sees the chunks that were written before the reader's first read. */
@@ -74,6 +77,9 @@ scan_of(ChunkReader *reader)
 	if (reader->detoasted != NULL)
 		pfree(reader->detoasted);
 	reader->detoasted = NULL;
+	if (reader->pinned != InvalidBuffer)
+		ReleaseBuffer(reader->pinned);
+	reader->pinned = InvalidBuffer;
 	return &reader->scan;
 }
 
@@ -93,11 +99,74 @@ report_damage(const ChunkReader *reader, int64 run, int64 position, const char *
 }
 
 /*
- * A chunk's contents, which last until the reader is used again.  "hint" says where its row
- * may be, and is corrected if a restore or a rewrite of the table has moved the row.
+ * Get a chunk that has been read before, if it is still in the same buffer.  That saves looking
+ * the buffer up, and testing the row's visibility: a live run's chunks never change.
  */
+static bool
+read_again(ChunkReader *reader, int64 run, int64 position, const ChunkHint *hint,
+		   ByteReader *contents)
+{
+	const int64 key[] = {reader->view, run, position};
+	OffsetNumber number = ItemPointerGetOffsetNumber(&hint->place);
+	Page page = BufferGetPage(hint->buffer);
+	const char *row = NULL;
+
+	if (!ReadRecentBuffer(compat_locator(reader->scan.table), MAIN_FORKNUM,
+						  ItemPointerGetBlockNumber(&hint->place), hint->buffer))
+		return false;
+	reader->pinned = hint->buffer;
+
+	/* VACUUM may have moved the row within its page.  The pin keeps it where it now is. */
+	LockBuffer(hint->buffer, BUFFER_LOCK_SHARE);
+	if (number <= PageGetMaxOffsetNumber(page) && ItemIdIsNormal(PageGetItemId(page, number)))
+		row = (const char *) PageGetItem(page, PageGetItemId(page, number)) +
+			  MAXALIGN(SizeofHeapTupleHeader);
+	LockBuffer(hint->buffer, BUFFER_LOCK_UNLOCK);
+	if (row == NULL || memcmp(row, key, sizeof(key)) != 0 ||
+		row + sizeof(key) + CHUNK_HEADER_SIZE != (char *) page + hint->offset)
+		return false;
+	*contents =
+		(ByteReader){(char *) page + hint->offset, row + sizeof(key) + VARSIZE(row + sizeof(key))};
+	return true;
+}
+
+/* Put the scan on a chunk's row.  A restore or a rewrite of the table may have moved that. */
+static void
+find_row(ChunkReader *reader, int64 run, int64 position, const ChunkHint *hint)
+{
+	TableScan *scan = &reader->scan;
+
+	if (hint != NULL && tables_scan_fetch(scan, hint->place) &&
+		tables_scan_int(scan, CHUNK_POSITION) == position &&
+		tables_scan_int(scan, CHUNK_RUN) == run &&
+		tables_scan_int(scan, CHUNK_VIEW) == reader->view)
+		return;
+	tables_scan_seek(scan, 3, (int64[]){reader->view, run, position}, BTEqualStrategyNumber,
+					 ForwardScanDirection);
+	if (!tables_scan_next(scan))
+		report_damage(reader, run, position, "is missing");
+}
+
+/* The scan has read a chunk: note where, if read_again() could read it there. */
+static void
+note_place(const TableScan *scan, const struct varlena *stored, ChunkHint *hint)
+{
+	Buffer buffer = TTS_IS_BUFFERTUPLE(scan->slot)
+						? ((const BufferHeapTupleTableSlot *) scan->slot)->buffer
+						: InvalidBuffer;
+
+	*hint = (ChunkHint){scan->slot->tts_tid};
+	if (buffer == InvalidBuffer || PointerGetDatum(stored) != scan->values[CHUNK_DATA] ||
+		!VARATT_IS_4B_U(stored))
+		return;
+	hint->buffer = buffer;
+	hint->offset =
+		(uint16) ((const char *) stored + CHUNK_HEADER_SIZE - (char *) BufferGetPage(buffer));
+}
+
+/* A chunk's contents, which last until the reader is used again.  The hint is kept up to date. */
 ByteReader
-chunks_get(ChunkReader *reader, int64 run, int64 position, ItemPointer hint, bool verify)
+chunks_get(ChunkReader *reader, int64 run, int64 position, ChunkHint *hint)
 {
 	MemoryContext caller = MemoryContextSwitchTo(reader->context);
 	TableScan *scan = scan_of(reader);
@@ -105,18 +174,13 @@ chunks_get(ChunkReader *reader, int64 run, int64 position, ItemPointer hint, boo
 	ByteReader contents;
 	pg_crc32c crc;
 
-	if (hint == NULL || !tables_scan_fetch(scan, *hint) ||
-		tables_scan_int(scan, CHUNK_POSITION) != position ||
-		tables_scan_int(scan, CHUNK_RUN) != run ||
-		tables_scan_int(scan, CHUNK_VIEW) != reader->view)
+	if (hint != NULL && hint->buffer != InvalidBuffer &&
+		read_again(reader, run, position, hint, &contents))
 	{
-		tables_scan_seek(scan, 3, (int64[]){reader->view, run, position}, BTEqualStrategyNumber,
-						 ForwardScanDirection);
-		if (!tables_scan_next(scan))
-			report_damage(reader, run, position, "is missing");
-		if (hint != NULL)
-			*hint = scan->slot->tts_tid;
+		MemoryContextSwitchTo(caller);
+		return contents;
 	}
+	find_row(reader, run, position, hint);
 	stored = PG_DETOAST_DATUM_PACKED(scan->values[CHUNK_DATA]);
 	if (PointerGetDatum(stored) != scan->values[CHUNK_DATA])
 		reader->detoasted = stored;
@@ -126,8 +190,10 @@ chunks_get(ChunkReader *reader, int64 run, int64 position, ItemPointer hint, boo
 		report_damage(reader, run, position, "is cut short");
 	contents = bytes_open(PointerGetDatum(stored));
 	bytes_get(&contents, &crc, sizeof(crc));
-	if (verify && !EQ_CRC32C(crc, checksum(contents)))
+	if (!EQ_CRC32C(crc, checksum(contents)))
 		report_damage(reader, run, position, "fails its checksum");
+	if (hint != NULL)
+		note_place(scan, stored, hint);
 	return contents;
 }
 

@@ -79,7 +79,7 @@ slots_of(SortedRun *run)
 static void
 load(const SortedRun *run, ChunkReader *reader, int64 number, PageSlot *slot)
 {
-	ByteReader in = chunks_get(reader, run->id, -1 - number, NULL, true);
+	ByteReader in = chunks_get(reader, run->id, -1 - number, NULL);
 	Size size = in.end - in.next;
 	DirectoryPage header;
 

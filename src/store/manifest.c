@@ -120,7 +120,7 @@ manifest_write(StateStore *store)
 void
 manifest_read(StateStore *store, ChunkReader *reader)
 {
-	ByteReader in = chunks_get(reader, MANIFEST_RUN, store->mark.manifest, NULL, true);
+	ByteReader in = chunks_get(reader, MANIFEST_RUN, store->mark.manifest, NULL);
 	uint64 version = bytes_get_uint(&in);
 
 	if (version != MANIFEST_VERSION)

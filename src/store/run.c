@@ -8,8 +8,11 @@
 
 #include "store/run.h"
 
-/* So many hashes are tested against the filters at once, to overlap their cache misses. */
-#define PREFETCH_DISTANCE 16
+/* So many hashes are looked for at once. */
+#define PREFETCH_DISTANCE 32
+
+/* Nearly always, a record is within so many of where its hash suggests. */
+#define GUESS_ERROR 15
 
 static DataChunk
 open_chunk(ByteReader in)
@@ -28,12 +31,7 @@ open_chunk(ByteReader in)
 static ByteReader
 read_chunk(const SortedRun *run, ChunkReader *reader, DirectoryPage *page, int number)
 {
-	Fence *fence = &page->fences[number];
-	ByteReader in =
-		chunks_get(reader, run->id, page->first_chunk + number, &fence->hint, !fence->verified);
-
-	fence->verified = true;
-	return in;
+	return chunks_get(reader, run->id, page->first_chunk + number, &page->fences[number].hint);
 }
 
 static inline TimestampTz
@@ -84,9 +82,12 @@ body_at(const DataChunk *chunk, int index)
 	return (ByteReader){bytes_take(&rest, (uint16) (slot_at(chunk, index + 1) - start)), rest.next};
 }
 
-/* The index of the first record at or after an address.  Sets *section to the number of its own. */
+/*
+ * The index of the first record at or after an address, which is likely to be near a guess.  Sets
+ * *section to the number of its own.
+ */
 static int
-find_record(const DataChunk *chunk, Address at, int *section)
+find_record(const DataChunk *chunk, Address at, int guess, int *section)
 {
 	int low = 0;
 	int high = chunk->header.nsections;
@@ -101,6 +102,12 @@ find_record(const DataChunk *chunk, Address at, int *section)
 	if (*section == chunk->header.nsections || section_at(chunk, *section) != at.section)
 		return low;
 	high = section_start(chunk, *section + 1);
+	if (guess - GUESS_ERROR >= low && guess - GUESS_ERROR < high &&
+		hash_at(chunk, guess - GUESS_ERROR) < at.hash)
+		low = guess - GUESS_ERROR + 1;
+	if (guess + GUESS_ERROR >= low && guess + GUESS_ERROR < high &&
+		hash_at(chunk, guess + GUESS_ERROR) >= at.hash)
+		high = guess + GUESS_ERROR;
 	while (low < high)
 		if (hash_at(chunk, (low + high) / 2) < at.hash)
 			low = (low + high) / 2 + 1;
@@ -137,40 +144,14 @@ filter_may_have(DirectoryPage *page, Address at)
 	return found;
 }
 
-/* The chunk that a search has in hand, which neighbouring hashes often share */
-typedef struct Reading
+/* A hash that is being looked for in a run */
+typedef struct Lead
 {
-	int64 position;
-	DataChunk chunk;
-} Reading;
-
-static void
-search_page(SortedRun *run, ChunkReader *reader, int64 number, const HashSearch *search,
-			Sought *sought, Reading *reading)
-{
-	Address at = {search->section, sought->hash};
-	DirectoryPage *page = directory_page(run, reader, number);
-	bool goes_on = filter_may_have(page, at);
-
-	for (int fence = goes_on ? find_fence(page, at) : 0; goes_on && fence < page->nchunks; fence++)
-	{
-		const DataChunk *chunk = &reading->chunk;
-		int section;
-		int index;
-
-		if (reading->position != page->first_chunk + fence)
-			*reading = (Reading){page->first_chunk + fence,
-								 open_chunk(read_chunk(run, reader, page, fence))};
-		index = find_record(chunk, at, &section);
-		if (index == chunk->header.nrecords || section_at(chunk, section) != at.section)
-			return;
-		for (int end = section_start(chunk, section + 1);
-			 !sought->settled && index < end && hash_at(chunk, index) == at.hash; index++)
-			sought->settled =
-				search->visit(search->arg, sought, record_split(body_at(chunk, index)));
-		goes_on = !sought->settled && index == chunk->header.nrecords;
-	}
-}
+	Sought *sought;
+	int64 page;
+	int fence;
+	int guess; /* at the index of its record */
+} Lead;
 
 static inline bool
 may_have(const SortedRun *run, const Sought *sought)
@@ -179,18 +160,86 @@ may_have(const SortedRun *run, const Sought *sought)
 		   hash_shard(sought->hash) <= run->last_shard;
 }
 
-/* Visit the run's records for each hash that is not yet settled. */
+/* Hashes are spread evenly, so guess where in its chunk one is, and prefetch from there. */
+static inline int
+guess_record(const DirectoryPage *page, int number, Address at)
+{
+	const Fence *fence = &page->fences[number];
+	Address from = number > 0 ? page->fences[number - 1].last : page->first;
+	float share;
+	int guess;
+	const char *slots;
+	const char *body;
+
+	if (from.section != fence->last.section || from.hash >= at.hash)
+		return 0;
+	share = (float) (int64) (at.hash - from.hash) / (float) (int64) (fence->last.hash - from.hash);
+	guess = (int) (share * (float) fence->nrecords);
+	if (fence->hint.buffer == InvalidBuffer)
+		return guess;
+	slots = chunks_prefetch(&fence->hint) + sizeof(DataHeader) + SECTION_START_SIZE;
+	body = slots + fence->nrecords * sizeof(uint64) +
+		   (int) (share * (float) (fence->size - fence->nrecords * (int) sizeof(uint64)));
+	for (int line = -2; line <= 2; line++)
+	{
+		__builtin_prefetch(slots + guess * sizeof(uint64) + line * PG_CACHE_LINE_SIZE / 2);
+		__builtin_prefetch(body + line * PG_CACHE_LINE_SIZE / 2);
+	}
+	return guess;
+}
+
+/* Find the chunk in which a lead's hash would be.  Returns false if the run does not have it. */
+static inline bool
+find_chunk(SortedRun *run, ChunkReader *reader, TimestampTz section, Lead *lead)
+{
+	Address at = {section, lead->sought->hash};
+	DirectoryPage *page = directory_page(run, reader, lead->page);
+
+	if (!filter_may_have(page, at) || (lead->fence = find_fence(page, at)) == page->nchunks)
+		return false;
+	lead->guess = guess_record(page, lead->fence, at);
+	return true;
+}
+
+/* Visit the records of a lead's hash, which may go on into further chunks. */
+static void
+follow_lead(SortedRun *run, ChunkReader *reader, const HashSearch *search, const Lead *lead)
+{
+	Sought *sought = lead->sought;
+	Address at = {search->section, sought->hash};
+	DirectoryPage *page = directory_page(run, reader, lead->page);
+
+	for (int fence = lead->fence; fence < page->nchunks; fence++)
+	{
+		DataChunk chunk = open_chunk(read_chunk(run, reader, page, fence));
+		int section;
+		int index = find_record(&chunk, at, lead->guess, &section);
+
+		if (index == chunk.header.nrecords || section_at(&chunk, section) != at.section)
+			return;
+		for (int end = section_start(&chunk, section + 1);
+			 !sought->settled && index < end && hash_at(&chunk, index) == at.hash; index++)
+			sought->settled =
+				search->visit(search->arg, sought, record_split(body_at(&chunk, index)));
+		if (sought->settled || index < chunk.header.nrecords)
+			return;
+	}
+}
+
+/*
+ * Visit the run's records for each hash that is not yet settled.  A search is a chain of misses
+ * in the processor's cache, so take each stage of it for several hashes at once.
+ */
 void
 run_search(SortedRun *run, ChunkReader *reader, const HashSearch *search)
 {
-	int64 number = 0;
+	int64 page = 0;
 
 	for (int next = 0; run_has_section(run, search->section) && next < search->count;)
 	{
-		Sought *hashes[PREFETCH_DISTANCE];
-		int64 numbers[PREFETCH_DISTANCE];
-		Reading reading = {-1};
+		Lead leads[PREFETCH_DISTANCE];
 		int count = 0;
+		int kept = 0;
 
 		for (; next < search->count && count < PREFETCH_DISTANCE; next++)
 		{
@@ -198,17 +247,15 @@ run_search(SortedRun *run, ChunkReader *reader, const HashSearch *search)
 
 			if (!may_have(run, &search->hashes[next]))
 				continue;
-			hashes[count] = &search->hashes[next];
-			numbers[count++] = number = directory_find(run, reader, at, number);
-			__builtin_prefetch(filter_block(directory_page(run, reader, number), filter_hash(at)));
+			page = directory_find(run, reader, at, page);
+			leads[count++] = (Lead){&search->hashes[next], page};
+			__builtin_prefetch(filter_block(directory_page(run, reader, page), filter_hash(at)));
 		}
 		for (int i = 0; i < count; i++)
-		{
-			/* Loading a page moves the reader off the chunk in hand. */
-			if (i > 0 && numbers[i] != numbers[i - 1])
-				reading.position = -1;
-			search_page(run, reader, numbers[i], search, hashes[i], &reading);
-		}
+			if (find_chunk(run, reader, search->section, &leads[i]))
+				leads[kept++] = leads[i];
+		for (int i = 0; i < kept; i++)
+			follow_lead(run, reader, search, &leads[i]);
 	}
 }
 
@@ -260,7 +307,7 @@ run_seek(RunCursor *cursor, SortedRun *run, ChunkReader *reader, Address at)
 	enter_chunk(cursor);
 	if (cursor->done)
 		return;
-	if ((cursor->index = find_record(&cursor->chunk, at, &cursor->section)) ==
+	if ((cursor->index = find_record(&cursor->chunk, at, 0, &cursor->section)) ==
 		cursor->chunk.header.nrecords)
 		bytes_corrupt();
 	load_record(cursor);

@@ -19,8 +19,9 @@
 typedef struct Fence
 {
 	Address last; /* of the data chunk's last record */
-	ItemPointerData hint;
-	uint16 verified; /* 0 when stored; set once the chunk's checksum has been */
+	ChunkHint hint;
+	uint16 nrecords;
+	uint16 size; /* of its contents, unless it has only one record */
 } Fence;
 
 /* The fences follow, and then the filter. */

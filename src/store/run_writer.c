@@ -69,7 +69,10 @@ write_data(RunWriter *writer)
 	move_into_chunk(writer, &writer->sections);
 	move_into_chunk(writer, &writer->slots);
 	move_into_chunk(writer, &writer->bodies);
-	fence.hint = chunks_put(writer->sink, writer->run->id, writer->run->nchunks++, &writer->chunk);
+	fence.nrecords = writer->header.nrecords;
+	fence.size = (uint16) writer->chunk.len;
+	fence.hint.place =
+		chunks_put(writer->sink, writer->run->id, writer->run->nchunks++, &writer->chunk);
 	bytes_put(&writer->fences, &fence, sizeof(fence));
 	writer->header = (DataHeader){0};
 }

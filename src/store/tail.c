@@ -97,8 +97,7 @@ tail_read(StateStore *store, ChunkReader *reader)
 	foreach(cell, store->parts)
 		initStringInfo(&logs[foreach_current_index(cell)]);
 	for (int32 position = 0; position < store->mark.tail; position++)
-		for (ByteReader in = chunks_get(reader, store->tail_run, position, NULL, true);
-			 !bytes_done(&in);)
+		for (ByteReader in = chunks_get(reader, store->tail_run, position, NULL); !bytes_done(&in);)
 		{
 			int64 id = (int64) bytes_get_uint(&in);
 			uint64 size = bytes_get_uint(&in);

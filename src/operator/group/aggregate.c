@@ -142,12 +142,14 @@ group_failed(void *arg, int index, const ErrorData *error)
 static void
 add_rows(Aggregate *self, int index)
 {
-	const Group *group = group_of(self, self->entries[index]);
+	Group *group = group_of(self, self->entries[index]);
 	const Datum *values = self->values + index * self->ncolumns;
 	const bool *nulls = self->nulls + index * self->ncolumns;
 	Batch *output = self->output;
 	bool retracts = group->emitted == EMITTED_ROW;
 
+	if (output->places != NULL)
+		output->places[output->nrows] = output->places[output->nrows + retracts] = &group->place;
 	if (retracts)
 	{
 		int row = output->nrows;
@@ -216,6 +218,15 @@ emit_entries(Aggregate *self, StateCursor *cursor)
 	}
 }
 
+/* Rows are quickest to update in the order of their pages, each of which is then pruned once. */
+static uint32
+page_of_row(const void *payload)
+{
+	const Group *group = payload;
+
+	return ItemPointerIsValid(&group->place) ? ItemPointerGetBlockNumber(&group->place) : NO_RANK;
+}
+
 /* Emit the changed groups of the sections up to a time, or for a final result all of them. */
 static void
 emit_groups(Aggregate *self, TimestampTz through)
@@ -226,7 +237,7 @@ emit_groups(Aggregate *self, TimestampTz through)
 		state_open_scan(&cursor, self->groups, TIME_MIN, through);
 	else
 		state_open_changes(&cursor, self->groups, through);
-	cursor.in_place_order = !viewdef_appends(self->base.dataflow->plan->view);
+	cursor.rank = self->output->places != NULL ? page_of_row : NULL;
 	while (operator_next(&self->base, &cursor))
 		emit_entries(self, &cursor);
 }
@@ -364,6 +375,7 @@ aggregate_replay(Operator *base)
 		{
 			state_touch_entry(cursor.table, cursor.entries[i]);
 			group_forget_results(self->shape, group_of(self, cursor.entries[i]));
+			group_of(self, cursor.entries[i])->place = (ItemPointerData){0};
 		}
 }
 
@@ -444,5 +456,7 @@ aggregate_create(Dataflow *dataflow, const PlanNode *node)
 	self->nulls = palloc0(CURSOR_ENTRIES * self->ncolumns * sizeof(bool));
 	self->output = batch_create_full(self->ncolumns);
 	self->output->replaces = palloc(BATCH_ROWS * sizeof(bool));
+	if (dataflow->states != NULL && plan_writes_directly(dataflow->plan, node))
+		self->output->places = palloc(BATCH_ROWS * sizeof(ItemPointer));
 	return &self->base;
 }

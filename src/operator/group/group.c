@@ -319,7 +319,12 @@ encode_group(void *owner, void *payload, StringInfo out)
 
 	bytes_put_uint(out,
 				   ((uint64) group->rows << 2 | emitted) << 2 | group->stale << 1 | group->lost);
-	bytes_put_uint(out, shape->count);
+	bytes_put_uint(out, shape->count << 1 | ItemPointerIsValid(&group->place));
+	if (ItemPointerIsValid(&group->place))
+	{
+		bytes_put_uint(out, ItemPointerGetBlockNumber(&group->place));
+		bytes_put_uint(out, ItemPointerGetOffsetNumber(&group->place));
+	}
 	for (int i = 0; i < shape->count; i++)
 	{
 		Accumulator *acc = &shape->accumulators[i];
@@ -341,6 +346,14 @@ decode_group(void *owner, void *payload, ByteReader *in, StateTable *table)
 	uint64 header = bytes_get_uint(in);
 	uint64 count = bytes_get_uint(in);
 
+	if (count & 1)
+	{
+		BlockNumber block = (BlockNumber) bytes_get_uint(in);
+		OffsetNumber offset = (OffsetNumber) bytes_get_uint(in);
+
+		ItemPointerSet(&group->place, block, offset);
+	}
+	count >>= 1;
 	group->lost = header & 1;
 	group->stale = (header >> 1) & 1;
 	group->emitted = (header >> 2) & 3;

@@ -28,6 +28,7 @@ typedef enum Emitted
 typedef struct Group
 {
 	int64 rows;
+	ItemPointerData place; /* of its row in the view's table, or invalid: see Batch.places */
 	uint8 emitted;
 	bool lost;	/* a merge failed, so its aggregates cannot be known */
 	bool stale; /* it has changed since its results were computed */

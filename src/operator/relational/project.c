@@ -233,12 +233,15 @@ emit_evaluated(Project *self, const Batch *input)
 	output.is_pane = input->is_pane;
 	output.events = input->events != NULL ? self->output.events : NULL;
 	output.replaces = input->replaces != NULL ? self->output.replaces : NULL;
+	output.places = input->places != NULL ? palloc(output.nrows * sizeof(ItemPointer)) : NULL;
 	for (int row = 0; row < output.nrows; row++)
 	{
 		int origin = self->origins[row];
 
 		if (output.events != NULL)
 			output.events[row] = input->events[origin];
+		if (output.places != NULL)
+			output.places[row] = input->places[origin];
 		if (output.replaces != NULL)
 			output.replaces[row] =
 				input->replaces[origin] && row > 0 && self->origins[row - 1] == origin - 1;
