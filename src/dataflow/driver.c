@@ -254,20 +254,25 @@ least_clock(List *windows)
 }
 
 /*
- * Would another transaction like the last fill the cache?  Then flush now, or the changed entries
- * would be evicted and have to be fetched again.  We never flush within a transaction, since users'
- * expressions and constraints would see a result that the query never had.
+ * If another transaction like the last would fill the cache, flush now and then make room.
+ * Otherwise changed entries would be evicted, and have to be fetched again.  We never flush within
+ * a transaction, since users' expressions and constraints would see a result that the query never
+ * had.
  */
-static bool
-is_short_of_room(Driver *self)
+static void
+anticipate_growth(Driver *self)
 {
-	uint64 before = self->growth;
-
-	self->growth = cache_growth();
+	Size growth = cache_growth() - self->growth;
+	Size wanted = growth + growth / 4;
 
 	/* A view that has stopped at a row must take the correction of that row in the same flush. */
-	return self->primed && !self->dataflow->plan->view->options.stop_on_error &&
-		   self->growth > before && !cache_has_room(2 * (self->growth - before));
+	if (growth > 0 && self->primed && !self->dataflow->exact &&
+		!self->dataflow->plan->view->options.stop_on_error && !cache_has_room(wanted))
+	{
+		flush(self);
+		cache_make_room_for(wanted);
+	}
+	self->growth = cache_growth();
 }
 
 /* Move the windows as far as the transaction's clocks allow, and pass the clock on to readers. */
@@ -284,8 +289,9 @@ end_transaction(Driver *self)
 	else if (by_events && clock != TIME_MAX)
 		advance(self, clock);
 	set_arrival(self, self->arrival);
-	if (!self->dataflow->exact && (self->by_transaction || is_short_of_room(self)))
+	if (!self->dataflow->exact && self->by_transaction)
 		flush(self);
+	anticipate_growth(self);
 	if (output_log != NULL && leaders != NIL &&
 		(clock != TIME_MAX ||
 		 streamdef_has_event_time(((Window *) linitial(leaders))->plan->stream)))
@@ -438,8 +444,12 @@ driver_resume(Driver *self, TimestampTz time, TimestampTz arrival, bool begun)
 	self->arrival = arrival;
 	self->begun = begun;
 	self->primed = begun || !is_timed(self);
+	self->events_seen = 0;
 	foreach(cell, self->windows)
+	{
 		((Window *) lfirst(cell))->clock = time;
+		self->events_seen += ((const Window *) lfirst(cell))->visible.next;
+	}
 }
 
 /* After dataflow_begin_replay(): have the leaves push their rows, and end the replay. */
@@ -464,16 +474,21 @@ driver_end_replay(Driver *self)
 	dataflow->replaying = false;
 }
 
-/* How many events a replay of the view's windows would read, roughly */
-int64
-driver_replay_cost(Driver *self)
+/* Can a load still do with replaying the view's windows? */
+bool
+driver_stays_unstored(Driver *self)
 {
+	int64 before = self->events_seen;
 	int64 events = 0;
 	ListCell *cell;
 
+	self->events_seen = 0;
 	foreach(cell, self->windows)
+	{
 		events += window_span(lfirst(cell));
-	return events;
+		self->events_seen += ((const Window *) lfirst(cell))->visible.next;
+	}
+	return dataflow_stays_unstored(self->dataflow, events, self->events_seen - before);
 }
 
 /* When the wall clock alone will next give the view something to do */

@@ -20,6 +20,7 @@ typedef struct Driver
 
 	TimestampTz time;	 /* how far the windows have been moved */
 	TimestampTz arrival; /* of the transaction in hand, or of the last */
+	int64 events_seen;	 /* by the windows, when driver_stays_unstored() was last asked */
 	uint64 growth;		 /* of the cache, when the last transaction ended */
 	bool begun;			 /* has there been an instant? */
 	bool primed;		 /* have the operators got the streams' and tables' earlier rows? */
@@ -35,7 +36,7 @@ typedef struct Slice
 extern Driver *driver_create(Dataflow *dataflow);
 extern void driver_resume(Driver *self, TimestampTz time, TimestampTz arrival, bool begun);
 extern void driver_end_replay(Driver *self);
-extern int64 driver_replay_cost(Driver *self);
+extern bool driver_stays_unstored(Driver *self);
 extern void driver_fill(Driver *self, TimestampTz start);
 extern void driver_offer(Driver *self, int64 source, Slice slice);
 extern void driver_take(Driver *self, TimestampTz until);

@@ -3,9 +3,12 @@
  *	  Joining operators' States to their view's store.
  *
  * A view over small sliding windows stores nothing, since replaying them at a load costs less
- * than saving at every step.  Once that no longer holds, it stores its state for good.
+ * than saving at every step.  Nor does one whose windows are having most of their events replaced
+ * in each step.  Once neither holds, it stores its state for good.
  */
 #include "postgres.h"
+
+#include "utils/timestamp.h"
 
 #include "dataflow/operator.h"
 #include "dataflow/table_sink.h"
@@ -18,6 +21,9 @@
 
 /* What making an entry and finding its row in the view's table costs, in events */
 #define EVENTS_PER_ENTRY 8
+
+/* A larger view is stored once no step has replaced half of its events for so long. */
+#define TURNOVER_PATIENCE (3 * USECS_PER_SEC)
 
 /* The id of the first of the store's parts for one State.  The output's state has the id 0. */
 static int64
@@ -107,6 +113,7 @@ dataflow_create(void)
 	Dataflow *dataflow = palloc0(sizeof(Dataflow));
 
 	dataflow->context = CurrentMemoryContext;
+	dataflow->store_by = TIME_MIN;
 	dataflow->sink = table_sink_create(dataflow);
 	cache_add_host(&dataflow->host);
 	return dataflow;
@@ -161,10 +168,15 @@ dataflow_refresh(Dataflow *dataflow)
 	}
 }
 
-/* A step is ending: can a load still do with replaying so many events? */
+/*
+ * Can a load still do with replaying so many events, of which the step has brought "recent"?  If
+ * that holds only for a while, Dataflow.store_by says how long.
+ */
 bool
-dataflow_stays_unstored(Dataflow *dataflow, int64 events)
+dataflow_stays_unstored(Dataflow *dataflow, int64 events, int64 recent)
 {
+	TimestampTz now = GetCurrentTimestamp();
+	int64 cost = events;
 	Size bytes = 0;
 	ListCell *state;
 	ListCell *cell;
@@ -174,10 +186,15 @@ dataflow_stays_unstored(Dataflow *dataflow, int64 events)
 	foreach(state, dataflow->attached)
 		foreach(cell, ((const State *) lfirst(state))->tables)
 		{
-			events += EVENTS_PER_ENTRY * ((const StateTable *) lfirst(cell))->count;
+			cost += EVENTS_PER_ENTRY * ((const StateTable *) lfirst(cell))->count;
 			bytes += ((const StateTable *) lfirst(cell))->counted;
 		}
-	dataflow->host.stores = events > MOST_TO_REPLAY || !cache_keep_unsaved(&dataflow->host, bytes);
+	if (cost > MOST_TO_REPLAY && 2 * recent >= events)
+		dataflow->store_by = now + TURNOVER_PATIENCE;
+	else if (cost <= MOST_TO_REPLAY)
+		dataflow->store_by = TIME_MIN;
+	dataflow->host.stores = (cost > MOST_TO_REPLAY && dataflow->store_by <= now) ||
+							!cache_keep_unsaved(&dataflow->host, bytes);
 	return !dataflow->host.stores;
 }
 
@@ -188,6 +205,7 @@ dataflow_save(Dataflow *dataflow)
 	ListCell *cell;
 
 	cache_keep_unsaved(&dataflow->host, 0);
+	dataflow->store_by = TIME_MIN;
 	foreach(cell, dataflow->attached)
 	{
 		State *state = lfirst(cell);

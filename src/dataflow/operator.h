@@ -72,6 +72,7 @@ typedef struct Dataflow
 	List *operators;			/* by the number of their node */
 	List *attached;				/* all the operators' States */
 	StateHost host;
+	TimestampTz store_by; /* see dataflow_stays_unstored(); or TIME_MIN */
 	uint64 stamp;		  /* for state_refresh() */
 	const bool *replayed; /* by node, if the load replays the view; otherwise NULL */
 	bool resumes;		  /* the view has been filled */
@@ -208,7 +209,7 @@ extern void dataflow_open_store(Dataflow *dataflow, StoreMark mark);
 extern bool dataflow_has_other_states(const Dataflow *dataflow);
 extern uint64 dataflow_output_stamp(const Dataflow *dataflow);
 extern void dataflow_refresh(Dataflow *dataflow);
-extern bool dataflow_stays_unstored(Dataflow *dataflow, int64 events);
+extern bool dataflow_stays_unstored(Dataflow *dataflow, int64 events, int64 recent);
 extern StoreMark dataflow_save(Dataflow *dataflow);
 
 /* Is one of the operator's inputs being replayed in this load? */

@@ -174,8 +174,7 @@ nodes_shared(const View *view)
 static bool
 is_light(const View *view)
 {
-	return nodes_shared(view) == SHARED_GROUPS ||
-		   dataflow_stays_unstored(view->loaded.dataflow, driver_replay_cost(view->loaded.driver));
+	return nodes_shared(view) == SHARED_GROUPS || driver_stays_unstored(view->loaded.driver);
 }
 
 /* How many nodes two views could run together */
@@ -387,8 +386,7 @@ share_finish(View *view)
 	enter_share(share, view);
 	if (!share->dataflow->exact)
 		dataflow_flush(share->dataflow);
-	share->ended = share->nodes == SHARED_GROUPS &&
-				   !dataflow_stays_unstored(share->dataflow, driver_replay_cost(share->driver));
+	share->ended = share->nodes == SHARED_GROUPS && !driver_stays_unstored(share->driver);
 	for (int i = 0; share->ended && i < share->nodes; i++)
 		operator_detach_states(list_nth(share->dataflow->operators, i));
 	share->dataflow->step = 0;

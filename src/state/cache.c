@@ -236,7 +236,7 @@ evict_some(Size limit)
 		}
 	}
 	list_free(victims);
-	overrun = used > limit ? used : 0;
+	overrun = used > budget() ? used : 0;
 }
 
 /* Evict tables if they take too much.  Those of a busy operator stay. */
@@ -251,6 +251,16 @@ cache_make_room(void)
 			evict(list_nth(doomed, i));
 	if (used > (limit = budget()) && used > overrun + limit / 8)
 		evict_some(limit);
+}
+
+/* Evict now what so much growth would evict anyway. */
+void
+cache_make_room_for(Size bytes)
+{
+	Size limit = budget();
+
+	if (!cache_has_room(bytes))
+		evict_some(limit - Min(bytes, limit / 2));
 }
 
 /*

@@ -17,6 +17,7 @@ extern void cache_enter(StateHost *host);
 extern void cache_leave(void);
 extern bool cache_is_entered(const StateHost *host);
 extern void cache_make_room(void);
+extern void cache_make_room_for(Size bytes);
 extern uint64 cache_growth(void);
 extern bool cache_has_room(Size bytes);
 extern void cache_yield(List *states);

@@ -18,7 +18,6 @@
 #include "state/table.h"
 
 #define SPILL_MEMORY_KB 64
-#define PREFETCH_DISTANCE 16
 
 /* For sort_changes() */
 #define LEAST_TO_SORT 64
@@ -172,10 +171,8 @@ take_spilled(StateCursor *cursor, int limit)
 static inline void
 prefetch_change(const StateTable *table, int64 index)
 {
-	if (index >= table->changed.count)
-		return;
-	state_prefetch(table->changed.items[index]);
-	state_prefetch((char *) table->changed.items[index] + table->state->entry_size - 1);
+	if (index < table->changed.count)
+		entry_prefetch(table->state, table->changed.items[index]);
 }
 
 /* Sort a table's changes by the high bits of their ranks, by counting. */

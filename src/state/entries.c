@@ -352,8 +352,7 @@ prefetch_entries(const StateTable *table, const uint64 *hashes, int nrows)
 			bucket = &hash->data[(hashes[i] + 1) & hash->sizemask];
 		if (bucket->hash == (uint32) hashes[i] && bucket->status != buckets_SH_EMPTY)
 		{
-			state_prefetch(entries[count++] = bucket->entry);
-			state_prefetch((char *) bucket->entry + state->entry_size - 1);
+			entry_prefetch(state, entries[count++] = bucket->entry);
 		}
 	}
 	for (int key = 0; key < state->nkeys; key++)

@@ -8,13 +8,18 @@
 #include "postgres.h"
 
 #include "utils/memutils.h"
+#include "utils/timestamp.h"
 
+#include "settings.h"
 #include "state/cache.h"
 #include "state/table.h"
 
 /* Memory that a table has once needed stays in its context, however few entries are left. */
 #define LEAST_WASTED_ENTRIES 16384
 #define WASTE_FACTOR 8
+
+/* So many records would not stay in the tail, and are sorted before they are encoded. */
+#define LEAST_TO_SORT 8192
 
 static void
 encode_count(void *owner, void *payload, StringInfo out)
@@ -68,95 +73,161 @@ state_drop_block(StateTable *table, int64 id)
 	entries_note_unsaved(table);
 }
 
+/* Where the records of a save go */
+typedef struct Saving
+{
+	StorePart *part;
+	MemoryContext context; /* lasts for the save */
+	bool is_sorted;		   /* they go into a run, and not into the part's memtable */
+	SortedWrite write;
+	Memtable buffer; /* for one record on its way there */
+} Saving;
+
 static void
-put_entry(StateTable *table, StorePart *part, StateEntry *entry)
+put_entry(Saving *saving, StateTable *table, StateEntry *entry)
 {
 	State *state = table->state;
+	Memtable *memtable = saving->is_sorted ? &saving->buffer : &saving->part->memtable;
 	bool is_removal = !(entry->flags & ENTRY_LIVE);
-	StringInfo out = begin_record(state, &part->memtable,
-								  (Address){table->section, entry_hash(entry)}, entry, is_removal);
+	StringInfo out = begin_record(state, memtable, (Address){table->section, entry_hash(entry)},
+								  entry, is_removal);
 
 	table->shard = hash_shard(entry_hash(entry));
 	if (state->timers != NULL && !is_removal)
 		timers_encode(state, entry, out);
 	if (!is_removal)
 		state->methods->encode(state->owner, state_payload(state, entry), out);
-	memtable_end(&part->memtable);
-	store_limit_memtable(part);
-	if (state->timers != NULL)
-		timers_save(state, entry);
+	memtable_end(memtable);
+	if (saving->is_sorted)
+	{
+		Record record = memtable_record(memtable, 0);
+
+		store_add_sorted(&saving->write, &record);
+		memtable_rewind(memtable);
+	}
+	else
+		store_limit_memtable(saving->part);
+	if (is_removal)
+		entries_forget(table, entry);
+	else
+		entry->flags |= ENTRY_STORED;
 	if (!CurrentMemoryContext->isReset)
 		MemoryContextReset(CurrentMemoryContext);
 }
 
-/* Removals come first: a key may have been removed and then made again. */
+static inline int64
+count_unsaved(const StateTable *table)
+{
+	return table->removed.count + table->unsaved.count;
+}
+
+/* The removals count as coming first: a key may have been removed and then made again. */
+static inline StateEntry *
+unsaved_entry(const StateTable *table, int64 index)
+{
+	return index < table->removed.count ? table->removed.items[index]
+										: table->unsaved.items[index - table->removed.count];
+}
+
+/* Take an entry off its list, save its timer, and say whether it needs a record. */
+static inline bool
+take_unsaved(const StateTable *table, int64 index)
+{
+	StateEntry *entry = unsaved_entry(table, index);
+	bool is_removal = index < table->removed.count;
+
+	if (index + PREFETCH_DISTANCE < count_unsaved(table))
+		state_prefetch(unsaved_entry(table, index + PREFETCH_DISTANCE));
+	entry->flags &= ~(is_removal ? ENTRY_REMOVED : ENTRY_UNSAVED);
+	if (is_removal != !(entry->flags & ENTRY_LIVE))
+		return false;
+	if (table->state->timers != NULL)
+		timers_save(table->state, entry);
+	return true;
+}
+
 static void
-put_removals(StateTable *table, StorePart *part)
+put_sorted(Saving *saving, StateTable *table)
+{
+	int64 total = count_unsaved(table);
+	MemtableItem *items = MemoryContextAllocHuge(saving->context, total * sizeof(MemtableItem));
+	int count = 0;
+
+	for (int64 i = 0; i < total; i++)
+		if (take_unsaved(table, i))
+			items[count++] = (MemtableItem){{0, entry_hash(unsaved_entry(table, i))}, (uint32) i};
+	memtable_sort_items(items, count);
+
+	/* Look all the entries up first, so that those misses in the processor's cache overlap. */
+	for (int i = 0; i < count; i++)
+		items[i].at.hash = (uintptr_t) unsaved_entry(table, items[i].offset);
+	for (int i = 0; i < count; i++)
+	{
+		if (i + PREFETCH_DISTANCE < count)
+			entry_prefetch(table->state, (StateEntry *) items[i + PREFETCH_DISTANCE].at.hash);
+		put_entry(saving, table, (StateEntry *) items[i].at.hash);
+	}
+	pfree(items);
+}
+
+static void
+put_table(Saving *saving, StateTable *table)
 {
 	ByteReader dropped = {table->dropped.data, table->dropped.data + table->dropped.len};
 
 	while (!bytes_done(&dropped))
 		put_block(table, (int64) bytes_get_uint(&dropped), NULL);
-	for (int64 i = 0; i < table->removed.count; i++)
-	{
-		StateEntry *entry = table->removed.items[i];
-
-		if (i + 8 < table->removed.count)
-			state_prefetch(table->removed.items[i + 8]);
-		entry->flags &= ~ENTRY_REMOVED;
-		if (entry->flags & ENTRY_LIVE)
-			continue;
-		put_entry(table, part, entry);
-		entries_forget(table, entry);
-	}
-	table->dropped.len = 0;
-	table->removed.count = 0;
-}
-
-static void
-put_changes(StateTable *table, StorePart *part)
-{
-	for (int64 i = 0; i < table->unsaved.count; i++)
-	{
-		StateEntry *entry = table->unsaved.items[i];
-
-		if (i + 8 < table->unsaved.count)
-		{
-			state_prefetch(table->unsaved.items[i + 8]);
-			state_prefetch((char *) table->unsaved.items[i + 8] + table->state->entry_size - 1);
-		}
-		entry->flags &= ~ENTRY_UNSAVED;
-		if (!(entry->flags & ENTRY_LIVE))
-			continue;
-		put_entry(table, part, entry);
-		entry->flags |= ENTRY_STORED;
-	}
-	table->unsaved.count = 0;
-}
-
-/* Put a table's changes in the store's memtables.  store_settle() must follow. */
-void
-table_save(StateTable *table)
-{
-	State *state = table->state;
-	MemoryContext garbage;
-	MemoryContext caller;
-
-	if (!table->is_unsaved)
-		return;
-	Assert(cache_is_entered(state->host));
-	garbage = AllocSetContextCreate(CurrentMemoryContext, "stream save", ALLOCSET_DEFAULT_SIZES);
-	caller = MemoryContextSwitchTo(garbage);
-	state->host->stores = true;
-	if (state->timers != NULL)
-		timers_begin_save(state);
-	put_removals(table, state_part(state, PART_OF_ENTRIES));
-	put_changes(table, state_part(state, PART_OF_ENTRIES));
-	MemoryContextSwitchTo(caller);
-	MemoryContextDelete(garbage);
+	if (saving->is_sorted)
+		put_sorted(saving, table);
+	for (int64 i = 0; !saving->is_sorted && i < count_unsaved(table); i++)
+		if (take_unsaved(table, i))
+			put_entry(saving, table, unsaved_entry(table, i));
+	table->removed.count = table->unsaved.count = table->dropped.len = 0;
 	dlist_delete(&table->in_unsaved);
 	table->is_unsaved = false;
 	cache_count(table);
+}
+
+/* Put the changes of some tables, in order of section, in the store.  store_settle() must follow.
+ */
+static void
+save_tables(State *state, List *tables)
+{
+	Saving saving = {
+		state_part(state, PART_OF_ENTRIES),
+		AllocSetContextCreate(CurrentMemoryContext, "stream save", ALLOCSET_DEFAULT_SIZES)};
+	MemoryContext caller = MemoryContextSwitchTo(saving.context);
+	int64 changes = 0;
+	ListCell *cell;
+
+	Assert(cache_is_entered(state->host));
+	state->host->stores = true;
+	if (state->timers != NULL)
+		timers_begin_save(state);
+	foreach(cell, tables)
+		changes += count_unsaved(lfirst(cell));
+	if ((saving.is_sorted =
+			 changes >= Min(LEAST_TO_SORT, setting_state_memory / 4) && changes <= PG_INT32_MAX))
+		saving.write = store_begin_sorted(saving.part);
+	saving.buffer.context = saving.context;
+	MemoryContextSwitchTo(
+		AllocSetContextCreate(saving.context, "stream record", ALLOCSET_DEFAULT_SIZES));
+	foreach(cell, tables)
+		put_table(&saving, lfirst(cell));
+	if (saving.is_sorted)
+		store_end_sorted(&saving.write);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(saving.context);
+}
+
+void
+table_save(StateTable *table)
+{
+	List *one = list_make1(table);
+
+	if (table->is_unsaved)
+		save_tables(table->state, one);
+	list_free(one);
 }
 
 /* Take a table's entries out of memory. */
@@ -180,6 +251,13 @@ is_mostly_vacant(const StateTable *table)
 		   table->vacant.count > WASTE_FACTOR * table->count;
 }
 
+static int
+compare_sections(const ListCell *a, const ListCell *b)
+{
+	return timestamptz_cmp_internal(((const StateTable *) lfirst(a))->section,
+									((const StateTable *) lfirst(b))->section);
+}
+
 /*
  * A step is ending: save all that has changed.  store_commit() must follow.  The State then
  * counts as saved, so if the transaction aborts the caller must discard it.
@@ -187,15 +265,23 @@ is_mostly_vacant(const StateTable *table)
 void
 state_save(State *state)
 {
+	List *tables = NIL;
+	dlist_iter each;
+	ListCell *cell;
+
 	Assert(state->lasting && state->user->busy == 0);
 	state->saves++;
 	if (state->timers != NULL)
 		timers_begin_save(state);
-	while (!dlist_is_empty(&state->unsaved_tables))
+	dlist_foreach(each, &state->unsaved_tables)
+		tables = lappend(tables, dlist_container(StateTable, in_unsaved, each.cur));
+	list_sort(tables, compare_sections);
+	if (tables != NIL)
+		save_tables(state, tables);
+	foreach(cell, tables)
 	{
-		StateTable *table = dlist_head_element(StateTable, in_unsaved, &state->unsaved_tables);
+		StateTable *table = lfirst(cell);
 
-		table_save(table);
 		table->last_save = state->saves;
 		if (is_mostly_vacant(table))
 			table_evict(table);

@@ -90,6 +90,17 @@ table_use(StateTable *table)
 		cache_note_use(table);
 }
 
+/* A loop over entries that lie anywhere prefetches so far ahead. */
+#define PREFETCH_DISTANCE 16
+
+static inline void
+entry_prefetch(const State *state, const StateEntry *entry)
+{
+	for (int offset = 0; offset < Min(state->entry_size, 256); offset += 64)
+		state_prefetch((const char *) entry + offset);
+	state_prefetch((const char *) entry + state->entry_size - 1);
+}
+
 static inline uint64
 entry_hash(const StateEntry *entry)
 {

@@ -20,8 +20,8 @@
 /* For each byte that is written, each merge reads so many, and so many are deleted. */
 #define WORK_PER_BYTE 4
 
-static SortedRun *
-create_run(StateStore *store)
+SortedRun *
+compact_create_run(StateStore *store)
 {
 	SortedRun *run = MemoryContextAllocZero(store->context, sizeof(SortedRun));
 
@@ -67,11 +67,13 @@ compact_collect(StateStore *store, int64 budget)
 }
 
 /* A removal is needed only while one of the part's first so many runs may have its key. */
-static bool
-hides_anything(const StorePart *part, int older, TimestampTz section)
+bool
+compact_needs_record(const StorePart *part, int older, const Record *record)
 {
+	if (!record_is_removal(record))
+		return true;
 	for (int i = 0; i < older; i++)
-		if (run_has_section(list_nth(part->runs, i), section))
+		if (run_has_section(list_nth(part->runs, i), record->at.section))
 			return true;
 	return false;
 }
@@ -99,7 +101,7 @@ copy_records(StorePart *part, Memtable *memtable, List *runs, int older, Merge *
 		merge->next = cursor.record.at;
 		if (is_new && cursor.bytes_read > budget && merge->output->records > 0)
 			break;
-		if (!cursor.parts.is_removal || hides_anything(part, older, cursor.record.at.section))
+		if (compact_needs_record(part, older, &cursor.record))
 			run_writer_add(writer, &cursor.record);
 	}
 	merge_end(&cursor);
@@ -128,7 +130,7 @@ begin_merge(StorePart *part, int first, int last)
 {
 	Merge *merge = MemoryContextAlloc(part->store->context, sizeof(Merge));
 
-	*merge = (Merge){create_run(part->store), ADDRESS_MIN};
+	*merge = (Merge){compact_create_run(part->store), ADDRESS_MIN};
 	for (int i = first; i <= last; i++)
 		((SortedRun *) list_nth(part->runs, i))->merging_into = merge->output->id;
 	store_append(part->store, &part->merges, merge);
@@ -242,18 +244,24 @@ compact_work(StorePart *part, int64 budget)
 	choose_merges(part);
 }
 
+/* Make a run that has been written the part's newest, and pay for it. */
+void
+compact_add_run(StorePart *part, SortedRun *run)
+{
+	int64 budget = WORK_PER_BYTE * (run->bytes + chunks_capacity());
+
+	install_run(part, list_length(part->runs), run);
+	compact_work(part, budget);
+	compact_collect(part->store, budget * (1 + list_length(part->merges)));
+}
+
 /* Make a run of a part's memtable. */
 void
 compact_flush(StorePart *part)
 {
-	Merge merge = {create_run(part->store), ADDRESS_MIN};
-	int older = list_length(part->runs);
-	int64 budget;
+	Merge merge = {compact_create_run(part->store), ADDRESS_MIN};
 
-	copy_records(part, &part->memtable, NIL, older, &merge, PG_INT64_MAX);
+	copy_records(part, &part->memtable, NIL, list_length(part->runs), &merge, PG_INT64_MAX);
 	memtable_clear(&part->memtable);
-	budget = WORK_PER_BYTE * (merge.output->bytes + chunks_capacity());
-	install_run(part, older, merge.output);
-	compact_work(part, budget);
-	compact_collect(part->store, budget * (1 + list_length(part->merges)));
+	compact_add_run(part, merge.output);
 }

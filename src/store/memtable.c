@@ -158,8 +158,9 @@ sort_by_radix(MemtableItem *items, int count, int shift)
 			sort_by_radix(items + start, end[digit] - start, shift - 8);
 }
 
-static void
-sort_all(MemtableItem *items, int count)
+/* Put items in order of address, and those of one address in falling order of offset. */
+void
+memtable_sort_items(MemtableItem *items, int count)
 {
 	for (int i = 1; i < count; i++)
 		if (items[i].at.section < items[i - 1].at.section)
@@ -198,7 +199,7 @@ int
 memtable_seek(Memtable *self, Address at)
 {
 	if (self->count - self->sorted > MOST_TO_INSERT)
-		sort_all(self->items, self->sorted = self->count);
+		memtable_sort_items(self->items, self->sorted = self->count);
 	for (; self->sorted < self->count; self->sorted++)
 	{
 		MemtableItem item = self->items[self->sorted];

@@ -32,8 +32,16 @@ extern void memtable_drop(Memtable *self, TimestampTz through);
 extern bool memtable_redo(Memtable *self, ByteReader *log, TimestampTz *dropped);
 extern void memtable_clear(Memtable *self);
 
+extern void memtable_sort_items(MemtableItem *items, int count);
 extern int memtable_seek(Memtable *self, Address at);
 extern void memtable_search(Memtable *self, const HashSearch *search);
+
+/* Forget all the records, but keep their memory. */
+static inline void
+memtable_rewind(Memtable *self)
+{
+	self->log.len = self->count = self->sorted = 0;
+}
 
 static inline Size
 memtable_bytes(const Memtable *self)

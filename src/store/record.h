@@ -64,6 +64,12 @@ hash_in_shard(uint8 shard, uint64 bits)
 	return (uint64) shard << SHARD_SHIFT | (bits & ((UINT64CONST(1) << SHARD_SHIFT) - 1));
 }
 
+static inline bool
+record_is_removal(const Record *record)
+{
+	return *record->body.next & 1;
+}
+
 static inline RecordParts
 record_split(ByteReader body)
 {

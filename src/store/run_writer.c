@@ -170,7 +170,7 @@ run_writer_add(RunWriter *writer, const Record *record)
 	writer->header.nrecords++;
 	writer->last = record->at;
 	writer->run->records++;
-	writer->run->removals += *record->body.next & 1;
+	writer->run->removals += record_is_removal(record);
 	writer->run->bytes += size + (int) sizeof(slot);
 }
 

@@ -17,8 +17,8 @@
 #define TAILS_DIVISOR 32
 
 /* While a state is being saved, one memtable may take this part. */
-#define MEMTABLE_DIVISOR 4
-#define MAX_MEMTABLE_BYTES (256 * 1024 * 1024)
+#define MEMTABLE_DIVISOR 8
+#define MAX_MEMTABLE_BYTES (64 * 1024 * 1024)
 
 /* Each commit reads so much for each merge, and deletes so much, whatever it has written. */
 #define CHORE_BYTES (4 * 1024 * 1024)
@@ -333,6 +333,35 @@ store_limit_memtable(StorePart *part)
 	if (memtable_bytes(&part->memtable) >
 		Min((Size) setting_state_memory * 1024 / MEMTABLE_DIVISOR, MAX_MEMTABLE_BYTES))
 		flush(part);
+}
+
+/*
+ * Begin a write that is too large for the tail.  Until it ends, nothing else may use the part,
+ * and the current memory context must last.
+ */
+SortedWrite
+store_begin_sorted(StorePart *part)
+{
+	SortedRun *run;
+
+	flush(part);
+	run = compact_create_run(part->store);
+	return (SortedWrite){part, run, run_writer_begin(run, part->store->sink)};
+}
+
+/* Of the records that have one address, the newest must come first. */
+void
+store_add_sorted(SortedWrite *write, const Record *record)
+{
+	if (compact_needs_record(write->part, list_length(write->part->runs), record))
+		run_writer_add(write->writer, record);
+}
+
+void
+store_end_sorted(SortedWrite *write)
+{
+	run_writer_end(write->writer);
+	compact_add_run(write->part, write->run);
 }
 
 static int64

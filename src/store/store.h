@@ -70,6 +70,14 @@ typedef struct StateStore
 	Size counted;	   /* its part of store_memory() */
 } StateStore;
 
+/* Records that come in order of address, and so go straight into a run */
+typedef struct SortedWrite
+{
+	StorePart *part;
+	SortedRun *run;
+	RunWriter *writer;
+} SortedWrite;
+
 /* store.c */
 extern StateStore *store_open(int64 view, Sink *sink, StoreMark mark);
 extern StorePart *store_find_part(const StateStore *store, int64 id);
@@ -84,6 +92,9 @@ extern TimestampTz store_first_section(StorePart *part, TimestampTz from, bool *
 extern bool store_may_have(StorePart *part, TimestampTz section);
 extern void store_drop(StorePart *part, TimestampTz through);
 extern void store_limit_memtable(StorePart *part);
+extern SortedWrite store_begin_sorted(StorePart *part);
+extern void store_add_sorted(SortedWrite *write, const Record *record);
+extern void store_end_sorted(SortedWrite *write);
 extern void store_settle(StateStore *store);
 extern StoreMark store_commit(StateStore *store);
 extern bool store_has_chores(const StateStore *store);
@@ -97,6 +108,9 @@ extern void manifest_write(StateStore *store);
 extern void tail_read(StateStore *store, ChunkReader *reader);
 extern void tail_append(StateStore *store);
 extern void tail_restart(StateStore *store);
+extern SortedRun *compact_create_run(StateStore *store);
+extern void compact_add_run(StorePart *part, SortedRun *run);
+extern bool compact_needs_record(const StorePart *part, int older, const Record *record);
 extern void compact_flush(StorePart *part);
 extern void compact_work(StorePart *part, int64 budget);
 extern void compact_abandon(StorePart *part);

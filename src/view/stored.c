@@ -142,7 +142,7 @@ view_save(View *view)
 	Dataflow *dataflow = view->loaded.dataflow;
 	Progress *progress = &view->progress;
 
-	if (!dataflow_stays_unstored(dataflow, driver_replay_cost(view->loaded.driver)))
+	if (!driver_stays_unstored(view->loaded.driver))
 		progress->store = dataflow_save(dataflow);
 	progress->unconverted = progress->repair = false;
 	dataflow->resumes = view->loaded.driver->begun;

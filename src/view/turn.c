@@ -158,6 +158,8 @@ record_progress(View *view)
 	progress->wanted = driver_wanted(view->loaded.driver);
 	progress->due = driver_due(view->loaded.driver);
 	progress->due = Min(progress->due, view->loaded.expiry);
+	if (dataflow->store_by != TIME_MIN)
+		progress->due = Min(progress->due, dataflow->store_by);
 	if (store_has_chores(dataflow->host.store))
 		progress->due = Min(progress->due, GetCurrentTimestamp() + CHORE_DELAY);
 	for (int i = 0; i < nwindows; i++)
