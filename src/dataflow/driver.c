@@ -289,7 +289,7 @@ end_transaction(Driver *self)
 	else if (by_events && clock != TIME_MAX)
 		advance(self, clock);
 	set_arrival(self, self->arrival);
-	if (!self->dataflow->exact && self->by_transaction)
+	if (!self->dataflow->exact && self->dataflow->watched)
 		flush(self);
 	anticipate_growth(self);
 	if (output_log != NULL && leaders != NIL &&

@@ -11,12 +11,11 @@
 typedef struct Driver
 {
 	Dataflow *dataflow;
-	List *windows;		 /* the Windows that make the view timed */
-	List *streams;		 /* the other Windows, which pass on every event as it arrives */
-	List *tables;		 /* TableInputs */
-	List *log_inputs;	 /* of all three */
-	bool on_arrival;	 /* the view is timed by arrival, not by event time */
-	bool by_transaction; /* flush after each transaction, for the views that read this one */
+	List *windows;	  /* the Windows that make the view timed */
+	List *streams;	  /* the other Windows, which pass on every event as it arrives */
+	List *tables;	  /* TableInputs */
+	List *log_inputs; /* of all three */
+	bool on_arrival;  /* the view is timed by arrival, not by event time */
 
 	TimestampTz time;	 /* how far the windows have been moved */
 	TimestampTz arrival; /* of the transaction in hand, or of the last */

@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "utils/memutils.h"
 #include "utils/timestamp.h"
 
 #include "dataflow/operator.h"
@@ -196,6 +197,22 @@ dataflow_stays_unstored(Dataflow *dataflow, int64 events, int64 recent)
 	dataflow->host.stores = (cost > MOST_TO_REPLAY && dataflow->store_by <= now) ||
 							!cache_keep_unsaved(&dataflow->host, bytes);
 	return !dataflow->host.stores;
+}
+
+/* Tell the cache what the dataflow takes besides its tables, which that counts itself. */
+void
+dataflow_count_memory(Dataflow *dataflow)
+{
+	Size bytes = MemoryContextMemAllocated(dataflow->context, true);
+	ListCell *state;
+	ListCell *cell;
+
+	bytes -= MemoryContextMemAllocated(dataflow->host.store->context, true);
+	foreach(state, dataflow->attached)
+		foreach(cell, ((const State *) lfirst(state))->tables)
+			if (((const StateTable *) lfirst(cell))->context != NULL)
+				bytes -= ((const StateTable *) lfirst(cell))->context->mem_allocated;
+	cache_set_fixed(&dataflow->host, bytes);
 }
 
 /* End a step by saving all that has changed, and return what the view's progress must record. */

@@ -87,6 +87,7 @@ typedef struct Dataflow
 	uint64 step;		   /* differs in every transaction; see expr/prepare.c */
 	OutputLog *output_log; /* for the step, if others read the view's output */
 	bool exact;			   /* the output shows every instant, so each is flushed */
+	bool watched;		   /* an appending view reads it, so each transaction is flushed */
 	bool replaying;		   /* the view is being replayed */
 	bool refilling;		   /* the view is being rebuilt from events that it has had before */
 	bool skips_events;	   /* the fill takes none of the retained events */
@@ -210,6 +211,7 @@ extern bool dataflow_has_other_states(const Dataflow *dataflow);
 extern uint64 dataflow_output_stamp(const Dataflow *dataflow);
 extern void dataflow_refresh(Dataflow *dataflow);
 extern bool dataflow_stays_unstored(Dataflow *dataflow, int64 events, int64 recent);
+extern void dataflow_count_memory(Dataflow *dataflow);
 extern StoreMark dataflow_save(Dataflow *dataflow);
 
 /* Is one of the operator's inputs being replayed in this load? */

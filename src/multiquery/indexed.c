@@ -15,6 +15,7 @@
 
 #include "multiquery/indexed.h"
 #include "settings.h"
+#include "state/cache.h"
 
 /* An entry is closed if it matches more than one in so many events, of a batch at least. */
 #define LEAST_SELECTIVITY 4
@@ -308,7 +309,8 @@ indexed_dispatch(Source *source, TimestampTz until)
 	{
 		View *view = lfirst(cell);
 
-		if (view->step.locked && view->loaded.dataflow == NULL && list_length(view->sources) == 1)
+		if (view->step.locked && view->loaded.dataflow == NULL && list_length(view->sources) == 1 &&
+			!cache_is_crowded())
 			indexed_load(view);
 	}
 	if (source->loaded.context == NULL)

@@ -197,12 +197,17 @@ nodes_offered(const View *view)
 static List **
 likes_of(StateTable *likes, const View *view, int nodes)
 {
-	return state_payload(
-		likes->state,
-		state_touch_bigint(likes, (int64) common_hash(view->loaded.dataflow->plan, nodes)));
+	uint64 hash =
+		key_mix(common_hash(view->loaded.dataflow->plan, nodes), view->loaded.driver->time);
+	int64 marks[WINDOW_MARKS];
+
+	window_save_marks(window_of(view->loaded.dataflow), marks);
+	hash = key_mix_bytes(hash, (const char *) marks, sizeof(marks));
+	return state_payload(likes->state, state_touch_bigint(likes, (int64) hash));
 }
 
-/* List the views that may share, under their common_hash()es, so as not to compare all pairs. */
+/* List the views that may share, by a hash of their plan and place, so as not to compare all pairs.
+ */
 static StateTable *
 list_likes(List *views)
 {

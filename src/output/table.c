@@ -6,6 +6,7 @@
 
 #include "utils/lsyscache.h"
 
+#include "output/defer.h"
 #include "output/output.h"
 #include "output/reconcile.h"
 #include "output/writer.h"
@@ -18,6 +19,7 @@ typedef struct TableOutput
 	TupleDesc columns;
 	Locations *locations;	/* NULL if no row ever leaves */
 	Reconciler *reconciler; /* NULL unless this load replays the view */
+	Deferrer *deferrer;		/* NULL until the view is watched */
 	uint64 reconciled;		/* the step in which it did */
 
 	TupleTableSlot *slots[BATCH_ROWS];
@@ -254,9 +256,10 @@ needs_locations(const TableOutput *self, const Batch *batch)
 }
 
 static void
-write_batch(TableOutput *self, const Batch *batch)
+write_batch(Operator *base, const Batch *batch)
 {
 	static bool no_nulls[BATCH_ROWS];
+	TableOutput *self = (TableOutput *) base;
 	Writing writing;
 
 	writing.batch = batch;
@@ -276,6 +279,17 @@ write_batch(TableOutput *self, const Batch *batch)
 		locations_tidy(self->locations, writing.table, writing.entries[row]);
 }
 
+static Deferrer *
+deferrer_of(TableOutput *self)
+{
+	MemoryContext caller = MemoryContextSwitchTo(self->base.context);
+
+	if (self->deferrer == NULL)
+		self->deferrer = defer_create(&self->base, self->locations, write_batch);
+	MemoryContextSwitchTo(caller);
+	return self->deferrer;
+}
+
 static void
 table_push(Operator *base, const Batch *batch)
 {
@@ -286,7 +300,10 @@ table_push(Operator *base, const Batch *batch)
 		reconcile_expect(self->reconciler, batch);
 		return;
 	}
-	write_batch(self, batch);
+	if (base->dataflow->watched && self->locations != NULL)
+		defer_push(deferrer_of(self), batch);
+	else
+		write_batch(base, batch);
 	if (base->dataflow->output_log != NULL)
 		log_batch(self, batch);
 	base->rows_out += batch->nrows;
@@ -304,13 +321,22 @@ table_flush(Operator *base)
 }
 
 static void
+table_finish(Operator *base)
+{
+	if (((TableOutput *) base)->deferrer != NULL)
+		defer_finish(((TableOutput *) base)->deferrer, NO_SECTION);
+}
+
+static void
 table_advance(Operator *base, TimestampTz clock)
 {
 	const TableOutput *self = (const TableOutput *) base;
+	TimestampTz expired = Min(dataflow_expired(base->dataflow, clock), NO_SECTION - 1);
 
+	if (self->deferrer != NULL)
+		defer_finish(self->deferrer, expired);
 	if (self->locations != NULL)
-		state_drop_tables(self->locations->state,
-						  Min(dataflow_expired(base->dataflow, clock), NO_SECTION - 1));
+		state_drop_tables(self->locations->state, expired);
 }
 
 static void
@@ -349,7 +375,7 @@ Operator *
 table_output_create(Dataflow *dataflow, const PlanNode *node, TupleDesc columns)
 {
 	static const OperatorMethods methods = {
-		.push = table_push, .flush = table_flush, .advance = table_advance};
+		.push = table_push, .flush = table_flush, .advance = table_advance, .finish = table_finish};
 	TableOutput *self =
 		(TableOutput *) operator_create(dataflow, node, &methods, sizeof(TableOutput));
 

@@ -23,11 +23,10 @@ forget_step(List *views, bool blamed)
 	ListCell *cell;
 
 	foreach(view, views)
-		if (((View *) lfirst(view))->step.active)
+		if (((View *) lfirst(view))->step.active || ((View *) lfirst(view))->step.ran)
 		{
 			view_unload(lfirst(view));
 			source_unload(((View *) lfirst(view))->output);
-			((View *) lfirst(view))->step.active = false;
 		}
 	foreach(view, views)
 		foreach(cell, ((View *) lfirst(view))->sources)
@@ -60,7 +59,6 @@ step_recover(List *views, const ErrorData *error)
 		progress_read(view->entry.id, GetActiveSnapshot(), &view->progress);
 		view->output->totals = cut_totals(view->entry.id, GetActiveSnapshot());
 		view->awaited = 0;
-		view->step.locked = false;
 		indexed_rewind(view);
 		if (culprit != NULL && view != culprit)
 			continue;

@@ -19,6 +19,7 @@
 #include "multiquery/indexed.h"
 #include "multiquery/share.h"
 #include "scheduler/scheduler.h"
+#include "state/cache.h"
 #include "storage/transaction.h"
 #include "view/quarantine.h"
 #include "view/turn.h"
@@ -38,6 +39,7 @@ typedef struct Step
 	List *sources;
 	TimestampTz limit; /* the last arrival to take */
 	TimestampTz until; /* and the last of the slice in hand */
+	bool has_made_way;
 } Step;
 
 /* Lock a view for the step.  If it cannot take part, record why and return false. */
@@ -197,6 +199,7 @@ take_turn(const Step *step, View *view)
 
 	/* Have the view's operators in memory, as its last step left them. */
 	share_load(view);
+	view->step.ran = true;
 
 	/* A new view first takes the rows and events that were there before it. */
 	if (!view->progress.filled)
@@ -218,6 +221,29 @@ take_turn(const Step *step, View *view)
 	view_leave(view);
 }
 
+/*
+ * More views are loaded than fit in memory, and one has just had its turn.  Unload those that
+ * have no part in the step, and then that one: of all the step's, it is needed last.
+ */
+static void
+make_way(Step *step, View *view)
+{
+	ListCell *cell;
+
+	if (!step->has_made_way)
+		view_unload_idle();
+	step->has_made_way = true;
+	foreach(cell, cache_is_crowded() ? shares_complete(list_make1(view)) : NIL)
+	{
+		View *each = lfirst(cell);
+
+		view_finish_step(each);
+		each->step.active = false;
+	}
+	foreach(cell, view->step.active ? NIL : shares_complete(list_make1(view)))
+		view_unload(lfirst(cell));
+}
+
 /* Give a turn to each view that the slice has anything for. */
 static void
 take_slice(Step *step)
@@ -232,10 +258,14 @@ take_slice(Step *step)
 			indexed_dispatch(linitial(view->sources), step->until);
 		if (!needs_turn(step, view))
 			continue;
-		if (view->step.locked || lock_view_late(step, view))
-			take_turn(step, view);
-		else
+		if (!view->step.locked && !lock_view_late(step, view))
+		{
 			step->views = foreach_delete_current(step->views, cell);
+			continue;
+		}
+		take_turn(step, view);
+		if (cache_is_crowded())
+			make_way(step, view);
 	}
 	foreach(cell, step->sources)
 	{
@@ -311,13 +341,12 @@ run_step(void *arg)
 		View *view = lfirst(cell);
 
 		view->retries = 0;
-		if (view->step.active)
+		if (view->step.active || view->step.ran)
 		{
 			quarantine_acquit(view->entry.id);
 			view->output->schedule->trim_at =
 				Min(view->output->schedule->trim_at, GetCurrentTimestamp() + USECS_PER_SEC);
 		}
-		view->step = (ViewStep){0};
 	}
 }
 
@@ -330,13 +359,18 @@ step_run(List *views, TimestampTz *limit)
 {
 	Step *step = palloc(sizeof(Step));
 	const ErrorData *error;
+	ListCell *cell;
 
 	views = shares_complete(views);
 	*step = (Step){.views = list_copy(views), .limit = *limit, .until = *limit};
+	foreach(cell, views)
+		((View *) lfirst(cell))->step.listed = true;
 	error = transaction_try(run_step, step);
 
 	if (error != NULL)
 		step_recover(views, error);
+	foreach(cell, views)
+		((View *) lfirst(cell))->step = (ViewStep){0};
 	lag_publish(false);
 	*limit = step->until;
 	return error == NULL;

@@ -20,6 +20,9 @@
 /* The stores are taken to need at least this, so the least setting caches no entry at all. */
 #define LEAST_STORE_MEMORY (64 * 1024)
 
+/* So much of what the hosts themselves take does not count against the setting. */
+#define FREE_FIXED_MEMORY (32 * 1024 * 1024)
+
 static dlist_head tables = DLIST_STATIC_INIT(tables); /* all that are not idle */
 static dlist_head in_use = DLIST_STATIC_INIT(in_use);
 static List *doomed;
@@ -28,6 +31,7 @@ static Size used;	 /* by the tables, as last counted */
 static Size unsaved; /* by those with changes */
 static Size kept;	 /* by the views that store nothing */
 static Size overrun; /* what the last eviction could not get below; 0 if it met its aim */
+static Size fixed;	 /* by the hosts, apart from their tables */
 static uint64 growth;
 static uint64 turn = 1; /* the hosts that have been entered have this number */
 
@@ -36,7 +40,8 @@ static Size
 budget(void)
 {
 	Size whole = (Size) setting_state_memory * 1024;
-	Size reserved = whole / 8 + Max(store_memory(), LEAST_STORE_MEMORY);
+	Size reserved = whole / 8 + Max(store_memory(), LEAST_STORE_MEMORY) +
+					Max(fixed, FREE_FIXED_MEMORY) - FREE_FIXED_MEMORY;
 
 	return whole > reserved ? whole - reserved : 0;
 }
@@ -45,6 +50,7 @@ static void
 forget_host(void *host)
 {
 	cache_keep_unsaved(host, 0);
+	cache_set_fixed(host, 0);
 }
 
 /* Set up a host that is all zeros, and lasts as the current memory context does. */
@@ -298,4 +304,19 @@ cache_keep_unsaved(StateHost *host, Size bytes)
 	kept -= host->kept;
 	kept += host->kept = may ? bytes : 0;
 	return may;
+}
+
+/* Say how much a host takes that no eviction frees: its plan, its batches and so on. */
+void
+cache_set_fixed(StateHost *host, Size bytes)
+{
+	fixed += bytes - host->fixed;
+	host->fixed = bytes;
+}
+
+/* Do the hosts leave so little room for their tables that some must be unloaded? */
+bool
+cache_is_crowded(void)
+{
+	return fixed > FREE_FIXED_MEMORY + (Size) setting_state_memory * 1024 / 8 * 5;
 }

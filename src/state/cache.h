@@ -21,6 +21,8 @@ extern void cache_make_room_for(Size bytes);
 extern uint64 cache_growth(void);
 extern bool cache_has_room(Size bytes);
 extern void cache_yield(List *states);
+extern void cache_set_fixed(StateHost *host, Size bytes);
+extern bool cache_is_crowded(void);
 extern bool cache_keep_unsaved(StateHost *host, Size bytes);
 
 /* Has a table grown by a stride since room was last made? */

@@ -65,6 +65,7 @@ typedef struct StateHost
 	uint64 entered; /* see cache_enter() */
 	bool stores;	/* every step saves its lasting States; if not, a load replays them */
 	Size kept;		/* see cache_keep_unsaved() */
+	Size fixed;		/* see cache_set_fixed() */
 	MemoryContextCallback on_delete;
 } StateHost;
 

@@ -18,10 +18,14 @@
 #include "compat.h"
 #include "operator/create.h"
 #include "plan/layout.h"
+#include "state/cache.h"
 #include "view/replace.h"
 #include "view/signature.h"
 #include "view/stored.h"
 #include "view/turn.h"
+
+/* The views that are loaded, with those that have had a step longest ago first */
+static dlist_head loaded_views = DLIST_STATIC_INIT(loaded_views);
 
 /* The operator of one of the plan's windows, counted from 0 */
 Window *
@@ -138,6 +142,7 @@ build(View *view, OutputLog *output_log)
 	const ViewDef *definition;
 	List *dependencies;
 
+	dlist_push_tail(&loaded_views, &view->in_loaded);
 	dataflow->view = view->entry.id;
 	dataflow->owner = view;
 	dataflow->tally = &view->progress.tally;
@@ -206,11 +211,12 @@ begin_step(View *view, OutputLog *output_log)
 	static uint64 steps;
 	Dataflow *dataflow = view->loaded.dataflow;
 
+	dlist_move_tail(&loaded_views, &view->in_loaded);
 	dataflow->step = ++steps;
 	dataflow->exact = dataflow->plan->view->options.every == 0 &&
 					  (viewdef_appends(dataflow->plan->view) ||
 					   (view->watched && view->loaded.driver->on_arrival));
-	view->loaded.driver->by_transaction = view->watched;
+	dataflow->watched = view->watched;
 	if ((dataflow->output_log = output_log) != NULL)
 		output_log->own_clock = dataflow->plan->view->options.own_clock;
 }
@@ -272,6 +278,24 @@ view_unload(View *view)
 {
 	view_set_turn(view, &plain_turn, NULL);
 	if (view->loaded.dataflow != NULL)
+	{
+		dlist_delete(&view->in_loaded);
 		MemoryContextDelete(view->loaded.dataflow->context);
+	}
 	view->loaded = (LoadedView){.turn = &plain_turn, .skipped_to = TIME_MIN};
+}
+
+/* While the cache is crowded, unload views that have no part in the step under way. */
+void
+view_unload_idle(void)
+{
+	dlist_mutable_iter each;
+
+	dlist_foreach_modify(each, &loaded_views)
+	{
+		View *view = dlist_container(View, in_loaded, each.cur);
+
+		if (!view->step.listed && cache_is_crowded())
+			view_unload(view);
+	}
 }

@@ -128,6 +128,7 @@ view_restore(View *view)
 	Dataflow *dataflow = view->loaded.dataflow;
 
 	Assert(view_is_entered(view));
+	dataflow_count_memory(dataflow);
 	dataflow_refresh(dataflow);
 	if (dataflow->replayed == NULL)
 		return;
@@ -144,6 +145,7 @@ view_save(View *view)
 
 	if (!driver_stays_unstored(view->loaded.driver))
 		progress->store = dataflow_save(dataflow);
+	dataflow_count_memory(dataflow);
 	progress->unconverted = progress->repair = false;
 	dataflow->resumes = view->loaded.driver->begun;
 }

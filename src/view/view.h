@@ -30,11 +30,13 @@ typedef struct LoadedView
 	int searches;					/* how often it has looked for views to share with */
 } LoadedView;
 
-/* A view's part in the step under way.  Both are false between steps. */
+/* A view's part in the step under way.  All are false between steps. */
 typedef struct ViewStep
 {
+	bool listed; /* it is among the step's views */
 	bool locked; /* view_lock has succeeded */
 	bool active; /* view_load has run, so the step must finish the view or unload it */
+	bool ran;	 /* it has had a turn, though it may since have been finished and unloaded */
 } ViewStep;
 
 typedef struct View
@@ -57,6 +59,7 @@ typedef struct View
 	bool misfit; /* its stored state did not fit its plan: see view_rebuild */
 
 	LoadedView loaded;
+	dlist_node in_loaded; /* while it has a dataflow */
 	ViewStep step;
 } View;
 
@@ -73,6 +76,7 @@ extern void view_leave(View *view);
 /* load.c */
 extern bool view_load(View *view);
 extern void view_unload(View *view);
+extern void view_unload_idle(void);
 extern void view_rebuild(View *view);
 extern Window *view_window(const View *view, int index);
 extern void view_require_events(const View *view, TimestampTz arrival);
