@@ -98,13 +98,14 @@ read_row(const TableScan *scan, Progress *progress)
 	read_text(scan, PROGRESS_LAST_ERROR, progress->last_error);
 
 	/* The status functions read this table before ALTER EXTENSION has added the last columns. */
-	progress->unconverted = RelationGetNumberOfAttributes(scan->table) < PROGRESS_COLUMNS ||
-							scan->nulls[PROGRESS_MANIFEST];
-	if (progress->unconverted)
+	progress->unconverted = true;
+	if (RelationGetNumberOfAttributes(scan->table) < PROGRESS_COLUMNS)
 		return;
-	progress->store = (StoreMark){tables_scan_int(scan, PROGRESS_MANIFEST),
-								  DatumGetInt32(scan->values[PROGRESS_TAIL])};
-	progress->repair = DatumGetBool(scan->values[PROGRESS_REPAIR]);
+	progress->repair = !scan->nulls[PROGRESS_REPAIR] && DatumGetBool(scan->values[PROGRESS_REPAIR]);
+	progress->unconverted = scan->nulls[PROGRESS_MANIFEST];
+	if (!progress->unconverted)
+		progress->store = (StoreMark){tables_scan_int(scan, PROGRESS_MANIFEST),
+									  DatumGetInt32(scan->values[PROGRESS_TAIL])};
 }
 
 /* A view that has recorded nothing is at the beginning. */
