@@ -11,12 +11,6 @@
 #include "dataflow/spool.h"
 #include "state/count.h"
 
-typedef struct Row
-{
-	int64 count;
-	int64 rank; /* rises in order of appearance */
-} Row;
-
 struct Bag
 {
 	Operator *owner;
@@ -32,15 +26,15 @@ struct Bag
 static void
 encode_row(void *owner, void *payload, StringInfo out)
 {
-	bytes_put_int(out, ((const Row *) payload)->count);
-	bytes_put_int(out, ((const Row *) payload)->rank);
+	bytes_put_int(out, ((const BagRow *) payload)->count);
+	bytes_put_int(out, ((const BagRow *) payload)->rank);
 }
 
 static void
 decode_row(void *owner, void *payload, ByteReader *in, StateTable *table)
 {
-	((Row *) payload)->count = bytes_get_int(in);
-	((Row *) payload)->rank = bytes_get_int(in);
+	((BagRow *) payload)->count = bytes_get_int(in);
+	((BagRow *) payload)->rank = bytes_get_int(in);
 }
 
 /* The bag is the owner's part with the number of the input. */
@@ -52,7 +46,7 @@ bag_create(Operator *owner, int input)
 	Bag *bag = palloc0(sizeof(Bag));
 
 	bag->owner = owner;
-	bag->rows = state_create(columns, MATCH_IDENTICAL, sizeof(Row), &methods, bag, false);
+	bag->rows = state_create(columns, MATCH_IDENTICAL, sizeof(BagRow), &methods, bag, false);
 	bag->spool = spool_create(columns, true, NULL, 0);
 	operator_keep(owner, bag->rows, input, input);
 	return bag;
@@ -68,7 +62,7 @@ bag_apply(Bag *bag, const Batch *batch)
 	state_touch(table, batch->values, batch->nulls, batch->nrows, entries);
 	for (int i = 0; i < batch->nrows; i++)
 	{
-		Row *row = state_payload(bag->rows, entries[i]);
+		BagRow *row = state_payload(bag->rows, entries[i]);
 
 		if (count_add_weight(&row->count, batch->weights[i], "a stored relation") == 0)
 			row->rank = 0;
@@ -77,7 +71,7 @@ bag_apply(Bag *bag, const Batch *batch)
 	}
 	for (int i = 0; i < batch->nrows; i++)
 		if ((entries[i]->flags & ENTRY_LIVE) &&
-			((const Row *) state_payload(bag->rows, entries[i]))->count == 0)
+			((const BagRow *) state_payload(bag->rows, entries[i]))->count == 0)
 			state_remove(table, entries[i]);
 }
 
@@ -124,7 +118,7 @@ bag_begin_rows(Bag *bag)
 		for (int i = 0; i < cursor.count; i++)
 		{
 			const StateEntry *entry = cursor.entries[i];
-			const Row *row = state_payload(bag->rows, entry);
+			const BagRow *row = state_payload(bag->rows, entry);
 
 			spool_add(bag->spool, state_keys(bag->rows, entry), entry->nulls, row->rank,
 					  row->count);

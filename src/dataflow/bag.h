@@ -10,6 +10,13 @@
 
 typedef struct Bag Bag;
 
+/* The payload for a distinct row */
+typedef struct BagRow
+{
+	int64 count;
+	int64 rank; /* rises in order of appearance; never 0 while the row is there */
+} BagRow;
+
 extern Bag *bag_create(Operator *owner, int input);
 extern void bag_apply(Bag *bag, const Batch *batch);
 extern bool bag_may_have_rows(const Bag *bag);

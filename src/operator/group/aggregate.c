@@ -408,6 +408,12 @@ static const OperatorMethods sliding_methods = {.push = sliding_push,
 												.due = sliding_due,
 												.replay = aggregate_replay};
 
+GroupShape *
+aggregate_shape(const Operator *base)
+{
+	return ((const Aggregate *) base)->shape;
+}
+
 /* The Panes of an aggregate over a sliding window, or NULL */
 Panes *
 aggregate_panes(const Operator *base)

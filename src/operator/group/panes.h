@@ -20,6 +20,7 @@ extern TimestampTz panes_due(Panes *self);
 extern Group *panes_merge(Panes *self, const StateEntry *group);
 
 /* aggregate.c */
+extern GroupShape *aggregate_shape(const Operator *base);
 extern Panes *aggregate_panes(const Operator *base);
 
 #endif

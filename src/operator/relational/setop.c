@@ -11,7 +11,7 @@
 
 typedef struct Counts
 {
-	int64 inputs[2];
+	int64 inputs[2]; /* must be first: convert/rows.c sets these */
 	int64 shown;
 } Counts;
 
