@@ -16,12 +16,14 @@
 #include "utils/builtins.h"
 #include "utils/snapmgr.h"
 
+#include "convert/convert.h"
 #include "dataflow/operator.h"
 #include "plan/compare.h"
 #include "plan/layout.h"
 #include "plan/nodetype.h"
 #include "plan/replay.h"
 #include "storage/tables.h"
+#include "view/progress.h"
 #include "view/signature.h"
 
 /* While a signature is being made, the id of a state that has to get one */
@@ -107,6 +109,39 @@ without_replayed(List *signature)
 	return rest;
 }
 
+/* A view of version 0.1 has no signature, until it converts or its definition is changed. */
+static void
+take_format1_states(int64 view, const ViewPlan *plan, List *signature)
+{
+	const int *ids = convert_state_ids(view, plan);
+	ListCell *cell;
+
+	foreach(cell, signature)
+	{
+		SignedNode *node = lfirst(cell);
+
+		if (node->state == NEW_STATE && ids[node->node] != 0)
+			node->state = ids[node->node];
+	}
+}
+
+/* By node: the id of its state, NEW_STATE, or 0 if it stores nothing */
+int *
+signature_states(const ViewPlan *plan, List *signature)
+{
+	int *states = palloc0(list_length(plan->nodes) * sizeof(int));
+	ListCell *cell;
+
+	foreach(cell, signature)
+	{
+		const SignedNode *node = lfirst(cell);
+
+		if (node_has_state(list_nth(plan->nodes, node->node)))
+			states[node->node] = node->state;
+	}
+	return states;
+}
+
 /*
  * Give the signature of a plan the states of a view that has run.  Returns NULL,
  * or why they do not fit.  If the two differ only in states that can be replayed,
@@ -116,12 +151,20 @@ const char *
 signature_match(int64 view, const ViewPlan *plan, List *signature)
 {
 	List *recorded = read_signature(view);
+	Progress progress = {CurrentMemoryContext};
+	const char *misfit = NULL;
 
-	if (recorded == NIL)
-		return format1_match(view, plan, signature);
-	if (pair_off(signature, recorded) == NULL)
-		return NULL;
-	return pair_off(without_replayed(signature), without_replayed(recorded));
+	progress_read(view, SnapshotSelf, &progress);
+	if (recorded == NIL && progress.unconverted)
+		take_format1_states(view, plan, signature);
+	else if (pair_off(signature, recorded) != NULL)
+		misfit = pair_off(without_replayed(signature), without_replayed(recorded));
+	if (misfit != NULL || !progress.unconverted)
+		return misfit;
+
+	/* No signature has the nodes that only 0.1 had, so their states are found by their place. */
+	return convert_find_misfit(view, plan, signature_states(plan, signature),
+							   progress.counters.items, progress.counters.count);
 }
 
 /* For a new definition: the nodes numbered below "stale_from" keep the states of "older". */
@@ -186,21 +229,4 @@ signature_record(int64 view, List *signature)
 					  (bool[SIGNATURE_COLUMNS]){0});
 	}
 	CommandCounterIncrement();
-}
-
-/* The id of each node's state, by number, from a signature that has been recorded */
-int *
-signature_states(const ViewPlan *plan, List *signature)
-{
-	int *states = palloc0(list_length(plan->nodes) * sizeof(int));
-	ListCell *cell;
-
-	foreach(cell, signature)
-	{
-		const SignedNode *node = lfirst(cell);
-
-		Assert(node->state != NEW_STATE);
-		states[node->node] = node->state;
-	}
-	return states;
 }

@@ -7,9 +7,6 @@
 
 #include "plan/plan.h"
 
-/* Version 0.1 named a state by its node's number, from 1.  Later ids are above all those. */
-#define LAST_FORMAT1_STATE MAX_PLAN_NODES
-
 /* A node that has a layout: see plan/layout.c */
 typedef struct SignedNode
 {
@@ -25,8 +22,5 @@ extern const char *signature_match(int64 view, const ViewPlan *plan, List *signa
 extern void signature_inherit(List *signature, List *older, int stale_from);
 extern void signature_record(int64 view, List *signature);
 extern int *signature_states(const ViewPlan *plan, List *signature);
-
-/* format1.c */
-extern const char *format1_match(int64 view, const ViewPlan *plan, List *signature);
 
 #endif

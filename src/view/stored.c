@@ -12,6 +12,7 @@
 #include "utils/snapmgr.h"
 
 #include "catalog/dependencies.h"
+#include "convert/convert.h"
 #include "output/output.h"
 #include "plan/replay.h"
 #include "storage/replacement.h"
@@ -96,6 +97,30 @@ gains_columns(const View *view)
 		   replacement.old_columns < plan_result(view->loaded.dataflow->plan)->columns->natts;
 }
 
+/* What is not needed is not read either, since it may be damaged. */
+static bool
+needs_stored_state(const View *view)
+{
+	return view->progress.filled &&
+		   !(view->progress.repair && replay_restores_all(view->loaded.dataflow->plan));
+}
+
+static bool
+converts(const View *view)
+{
+	return view->progress.unconverted && needs_stored_state(view);
+}
+
+/* Have the counters of a Progress that has just been read go by the numbers of a plan's nodes. */
+void
+view_number_counters(Progress *progress, const ViewPlan *plan)
+{
+	Numbers *counters = &progress->counters;
+
+	if (progress->unconverted)
+		counters->count = convert_counters(plan, counters->items, counters->count);
+}
+
 /* Open the store of a view that has its plan and no operators, and decide whether to replay it. */
 void
 view_open_store(View *view)
@@ -104,8 +129,8 @@ view_open_store(View *view)
 	Progress *progress = &view->progress;
 	bool has_changed;
 
-	/* What is not needed is not read either, since it may be damaged. */
-	if (!progress->filled || (progress->repair && replay_restores_all(dataflow->plan)))
+	view_number_counters(progress, dataflow->plan);
+	if (!needs_stored_state(view))
 	{
 		if (progress->store.manifest != 0)
 			tables_delete(TABLE_CHUNK, 1, &view->entry.id, BTEqualStrategyNumber);
@@ -115,9 +140,11 @@ view_open_store(View *view)
 	dataflow->stamp = make_stamp(view);
 	dataflow->resumes = progress->begun;
 	has_changed = store_set_stamp(dataflow->host.store, stamp_of_meaning(view));
-	if (progress->begun &&
-		(has_changed || progress->repair || progress->unconverted ||
-		 dataflow_has_other_states(dataflow) || output_has_moved(dataflow) || gains_columns(view)))
+	if (progress->begun && converts(view))
+		dataflow->replayed = convert_choose_replayed(dataflow->plan);
+	else if (progress->begun &&
+			 (has_changed || progress->repair || dataflow_has_other_states(dataflow) ||
+			  output_has_moved(dataflow) || gains_columns(view)))
 		dataflow->replayed = dataflow->plan->replayed;
 }
 
@@ -130,10 +157,13 @@ view_restore(View *view)
 	Assert(view_is_entered(view));
 	dataflow_count_memory(dataflow);
 	dataflow_refresh(dataflow);
-	if (dataflow->replayed == NULL)
-		return;
-	dataflow_begin_replay(dataflow, false);
-	driver_end_replay(view->loaded.driver);
+	if (converts(view))
+		convert_view(view->loaded.driver);
+	else if (dataflow->replayed != NULL)
+	{
+		dataflow_begin_replay(dataflow, false);
+		driver_end_replay(view->loaded.driver);
+	}
 }
 
 /* The view's step is ending: save its state, and note in its progress where that is. */
@@ -146,6 +176,8 @@ view_save(View *view)
 	if (!driver_stays_unstored(view->loaded.driver))
 		progress->store = dataflow_save(dataflow);
 	dataflow_count_memory(dataflow);
+	if (progress->unconverted)
+		convert_delete_state(view->entry.id);
 	progress->unconverted = progress->repair = false;
 	dataflow->resumes = view->loaded.driver->begun;
 }

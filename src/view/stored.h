@@ -7,6 +7,7 @@
 
 #include "view/view.h"
 
+extern void view_number_counters(Progress *progress, const ViewPlan *plan);
 extern void view_open_store(View *view);
 extern void view_restore(View *view);
 extern void view_save(View *view);
