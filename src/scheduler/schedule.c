@@ -20,13 +20,12 @@
 bool
 view_has_work(const View *view, TimestampTz head)
 {
-	const Progress *progress = &view->progress;
 	ListCell *cell;
 
 	foreach(cell, view->sources)
 		if (((const Source *) lfirst(cell))->totals.arrival > view_position(view))
 			return true;
-	return progress->due <= head || progress->behind;
+	return progress_needs_step(&view->progress, head);
 }
 
 /* A view that this one reads, which is neither running nor among its companions; or NULL */

@@ -188,7 +188,7 @@ needs_turn(const Step *step, View *view)
 		if (slice.count > 0 && slice.transactions[slice.count - 1].arrival > view_position(view))
 			return turn->skip == NULL || !turn->skip(view, slice, step->until);
 	}
-	return view->step.active || view->progress.behind || view->progress.due <= step->until;
+	return view->step.active || progress_needs_step(&view->progress, step->until);
 }
 
 /* Move a locked view to the end of the slice. */

@@ -62,6 +62,13 @@ progress_number(const Numbers *numbers, int index, int64 otherwise)
 	return index < numbers->count ? numbers->items[index] : otherwise;
 }
 
+/* Does the view need a step up to an arrival time, even if nothing has arrived? */
+static inline bool
+progress_needs_step(const Progress *progress, TimestampTz until)
+{
+	return progress->behind || progress->unconverted || progress->due <= until;
+}
+
 static inline bool
 progress_has_failed(const Progress *progress, const Registration *entry)
 {
