@@ -26,6 +26,7 @@
 #include "support/error.h"
 #include "support/role.h"
 #include "view/progress.h"
+#include "view/stored.h"
 #include "wakeup/wakeup.h"
 
 PG_FUNCTION_INFO_V1(status_streams);
@@ -338,6 +339,7 @@ status_explain(PG_FUNCTION_ARGS)
 
 	plan = plan_build(viewdef_read(entry.definition), NULL);
 	progress_read(entry.id, GetActiveSnapshot(), &progress);
+	view_number_counters(&progress, plan);
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
 	explain_node(fcinfo, plan, llast(plan->nodes), &progress, 0);
 	return (Datum) 0;
