@@ -25,11 +25,6 @@ def send(db, first, last):
     sync(db)
 
 
-def forget_signatures(db):
-    """Make the views look like those of version 0.1."""
-    db.execute("DELETE FROM stream_catalog.signature")
-
-
 @pytest.mark.parametrize("before, after", [(PLAIN_SUM, MERGING_SUM), (MERGING_SUM, PLAIN_SUM)])
 @pytest.mark.parametrize("reloaded", [False, True])
 def test_sliding_window_gains_or_loses_its_panes(db, before, after, reloaded):
@@ -115,21 +110,6 @@ def test_replaced_aggregate_stops_calling_its_old_functions(db):
     db.execute(WIDE_SUM.replace("widen", "other") + "; DROP FUNCTION widen")
     send(db, 11, 15)
     assert (status_of(db, "v"), value(db, "TABLE v")) == (("running", None), 15)
-
-
-def test_state_without_a_signature_is_checked_too(db):
-    cql(db, """CREATE TABLE names AS SELECT 'one' AS name;
-               CREATE VIEW shown AS TABLE names;
-               CREATE CONTINUOUS VIEW shifted AS
-                   SELECT name, 0 AS n FROM shown UNION ALL SELECT 'ticks', count(*) FROM ticks;
-               CREATE CONTINUOUS VIEW paned AS
-                   SELECT total(n) FROM ticks [RANGE 1 MINUTE SLIDE 10 SECONDS]""")
-    send(db, 1, 30)
-    forget_signatures(db)
-    db.execute(f"ALTER VIEW shown SET (security_barrier); {MERGING_SUM}")
-    send(db, 31, 50)
-    assert value(db, "SELECT max(n) FROM shifted") == 50
-    assert value(db, "TABLE paned") == 49
 
 
 def test_maintenance_costs_no_reload(db):

@@ -3,7 +3,6 @@
 These tests outlive changes to the stored formats, so they use only what the manual promises.
 """
 
-import os
 import re
 
 import pytest
@@ -11,7 +10,7 @@ from psycopg import errors
 
 from support import connect, cql, create_database, rows, run_client, sync, value, wait_until
 from support.format1 import answers
-from tools.cluster import ROOT, Cluster, installed
+from tools.cluster import ROOT
 from tools.released import RELEASES
 
 OLD = RELEASES["0.1"]
@@ -75,22 +74,6 @@ OBJECTS = """
     UNION ALL SELECT fdwname, fdwacl::text FROM pg_foreign_data_wrapper
     UNION ALL SELECT srvname, srvacl::text FROM pg_foreign_server
     ORDER BY 1, 2"""
-
-
-@pytest.fixture(scope="module")
-def old_installation():
-    if os.environ.get("STREAM_IN_PLACE"):
-        pytest.skip("this PostgreSQL cannot be copied, so it has room for only one version")
-    if not OLD.is_in_history():
-        pytest.skip(f"version 0.1 is built from commit {OLD.commit}, which this checkout lacks")
-    with installed(OLD.install) as result:
-        yield result
-
-
-@pytest.fixture
-def old_cluster(old_installation):
-    with Cluster(old_installation, {"fsync": "off"}) as result:
-        yield result
 
 
 def install_new_version(cluster, installation, shutdown="fast"):
