@@ -237,6 +237,8 @@ make_way(Step *step, View *view)
 	{
 		View *each = lfirst(cell);
 
+		/* Otherwise each of its steps would replay it. */
+		each->loaded.dataflow->host.stores = true;
 		view_finish_step(each);
 		each->step.active = false;
 	}
