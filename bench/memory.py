@@ -14,7 +14,7 @@ KILOBYTES = 64 << 10  # for the rest
 TABLE_ROWS = 10_000_000
 TEXTS = 10_000
 TEXT_BYTES = 100_000
-SKETCHES = 100_000
+SKETCHES = 30_000
 
 
 def time_transactions(server: Server, columns: str, events: int, each: int) -> float:
@@ -102,4 +102,4 @@ def run_wide(server: Server) -> None:
         """SELECT site, stream.countmin_count(stream.countmin_agg(page, 0.01, 0.01), 0) AS home
            FROM visits GROUP BY site""",
         [f"INSERT INTO visits SELECT i % {SKETCHES}, i % 7 "
-         f"FROM generate_series(1, {5 * SKETCHES}) i"] * 2)
+         f"FROM generate_series(1, {2 * SKETCHES}) i"] * 2)

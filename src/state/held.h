@@ -30,6 +30,7 @@ typedef struct HeldShape
 	/* For rows.h; the operator may set these before it makes any list. */
 	int leaf_rows;
 	int fanout;
+	bool keeps_end; /* its lists are mostly appended to: see rows_store.c */
 	const struct RowListMethods *methods;
 	void *owner;
 } HeldShape;

@@ -6,6 +6,9 @@
  * its rows, each with its time and its note as differences from the last row's.  Any other node is
  * its branches, each an id, a count and such a difference of time.  If the list has summaries, a
  * node ends with 1 and its summary, or with 0.
+ *
+ * A branch with the id 0 is followed by its node.  HeldShape.keeps_end has the last nodes of each
+ * level stored so, and a row can then be appended without fetching any block.
  */
 #include "postgres.h"
 
@@ -107,10 +110,10 @@ decode_rows(const HeldShape *shape, Held **rows, int count, ByteReader *in, Stat
 	pfree(values);
 }
 
-static void encode_node(RowNode *node, StringInfo out);
+static void encode_node(RowNode *node, bool is_last, StringInfo out);
 
 static void
-encode_branches(RowNode *node, StringInfo out)
+encode_branches(RowNode *node, bool is_last, StringInfo out)
 {
 	StringInfoData block = {0};
 	int64 time = 0;
@@ -119,17 +122,22 @@ encode_branches(RowNode *node, StringInfo out)
 	for (Branch *branch = node_branches(node); branch < node_branches(node) + node->nitems;
 		 branch++)
 	{
-		if (branch->node != NULL && branch->node->unsaved)
+		bool follows = is_last && node->shape->keeps_end && branch->id == 0 &&
+					   branch == node_branches(node) + node->nitems - 1;
+
+		if (!follows && branch->node != NULL && (branch->node->unsaved || branch->id == 0))
 		{
 			if (block.data == NULL)
 				initStringInfo(&block);
 			block.len = 0;
-			encode_node(branch->node, &block);
+			encode_node(branch->node, false, &block);
 			state_write_block(node->table, &branch->id, &block);
 		}
 		bytes_put_uint(out, branch->id);
 		bytes_put_uint(out, branch->count);
 		put_difference(out, branch->time, &time);
+		if (follows)
+			encode_node(branch->node, true, out);
 	}
 	if (block.data != NULL)
 		pfree(block.data);
@@ -137,20 +145,23 @@ encode_branches(RowNode *node, StringInfo out)
 
 /* Encode a node, and write the blocks of the nodes below it that have changed. */
 static void
-encode_node(RowNode *node, StringInfo out)
+encode_node(RowNode *node, bool is_last, StringInfo out)
 {
 	const HeldShape *shape = node->shape;
 
 	if (node->height == 0)
 		encode_rows(shape, node_rows(node), node->nitems, out);
 	else
-		encode_branches(node, out);
+		encode_branches(node, is_last, out);
 	node->unsaved = false;
 	if (has_summaries(shape))
 		*bytes_extend(out, 1) = node->summary != NULL;
 	if (node->summary != NULL)
 		shape->methods->encode_summary(shape->owner, node->summary, out);
 }
+
+static RowNode *decode_node(const HeldShape *shape, int height, int64 count, ByteReader *in,
+							StateTable *table);
 
 static void
 decode_branches(RowNode *node, int64 count, ByteReader *in)
@@ -167,6 +178,9 @@ decode_branches(RowNode *node, int64 count, ByteReader *in)
 		branch->time = get_difference(in, &time);
 		if (branch->count <= 0 || (count -= branch->count) < 0)
 			bytes_corrupt();
+		if (branch->id == 0)
+			branch->node =
+				decode_node(node->shape, node->height - 1, branch->count, in, node->table);
 	}
 	if (count != 0)
 		bytes_corrupt();
@@ -216,7 +230,7 @@ rows_unload_child(RowNode *parent, int index)
 {
 	RowNode *node = node_branches(parent)[index].node;
 
-	if (node == NULL || node->unsaved)
+	if (node == NULL || node->unsaved || node_branches(parent)[index].id == 0)
 		return;
 	for (int i = 0; i < node->nitems; i++)
 		if (node->height == 0)
@@ -267,7 +281,7 @@ rows_encode(RowList *list, const HeldShape *shape, StringInfo out)
 	if (list->is_single)
 		encode_rows(shape, &list->only, 1, out);
 	else
-		encode_node(list->root, out);
+		encode_node(list->root, true, out);
 }
 
 static void
