@@ -222,7 +222,9 @@ list_likes(List *views)
 		{
 			List **list = likes_of(likes, lfirst(cell), nodes);
 
-			*list = lappend(*list, lfirst(cell));
+			/* Members come first, or two newcomers might make a second share beside theirs. */
+			*list = nodes_shared(lfirst(cell)) == nodes ? lcons(lfirst(cell), *list)
+														: lappend(*list, lfirst(cell));
 		}
 	return likes;
 }

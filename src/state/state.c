@@ -214,7 +214,11 @@ state_table(State *state, TimestampTz section, bool create)
 	if (!create && !is_stored(state, section))
 		return NULL;
 	caller = MemoryContextSwitchTo(state->context);
-	table = palloc0(sizeof(StateTable));
+	if (section != NO_SECTION && state->sections == NULL)
+		state->sections = SlabContextCreate(state->context, "stream sections",
+											SLAB_DEFAULT_BLOCK_SIZE, sizeof(StateTable));
+	table = MemoryContextAllocZero(section != NO_SECTION ? state->sections : state->context,
+								   sizeof(StateTable));
 	table->state = state;
 	table->section = section;
 

@@ -102,7 +102,8 @@ typedef struct State
 	bool keeps_past_sections; /* they stay in use after their time */
 	struct Timers *timers;	  /* or NULL */
 
-	List *tables; /* in order of section */
+	List *tables;			/* in order of section */
+	MemoryContext sections; /* for their structs, so that a burst of them is given back; or NULL */
 	int idle_tables;
 	dlist_head changed_tables;
 	struct ChangeSpill *spill; /* changed keys that have left the cache, or NULL */
