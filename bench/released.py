@@ -1,7 +1,7 @@
 """The trades workload on this build and on the latest release, in turn."""
 
 import statistics
-from functools import partial
+from pathlib import Path
 
 from bench import trades
 from bench.harness import SETTINGS, Comparison, Server, report
@@ -32,9 +32,12 @@ def compare(ours: Server, theirs: Server, keys: int) -> None:
                result.ratio >= TARGET, f"{result.spread}; the release {result.baseline:.1f} s")
 
 
+def install(destination: Path) -> None:
+    available(VERSION).install(destination, optimize=True)
+
+
 def run(server: Server) -> None:
-    with installed(partial(available(VERSION).install, optimize=True)) as installation, \
-            Cluster(installation, SETTINGS) as cluster:
+    with installed(install) as installation, Cluster(installation, SETTINGS) as cluster:
         release = Server(cluster)
         for keys in trades.TARGETS:
             compare(server, release, keys)

@@ -2,16 +2,18 @@
 
 import argparse
 import os
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from statistics import median
+from statistics import geometric_mean, median
 
-from bench import flink_jvm
-from bench.harness import SETTINGS, check
+from bench import flink_jvm, released
+from bench.harness import SETTINGS, check, note
+from bench.harness import report as report_target
 from bench.nexmark import flink, postgres, report
 from bench.nexmark.generator import Dataset, generate
 from bench.nexmark.queries import QUERIES, Query
-from tools.cluster import ROOT, Cluster, installed, pg_config
+from tools.cluster import ROOT, Cluster, installed, make_install, pg_config
 
 CACHE = ROOT / "build/nexmark"
 
@@ -54,7 +56,10 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--tune-flink", action="store_true",
                         help="time Flink with and without mini-batches, and keep the better")
     parser.add_argument("--no-flink", action="store_true", help="run stream alone")
+    parser.add_argument("--released", action="store_true",
+                        help="compare with the latest release, and not with Flink")
     arguments = parser.parse_args()
+    arguments.no_flink |= arguments.released
     if unknown := [name for name in arguments.queries if name not in QUERIES]:
         parser.error(f"no such query: {' '.join(unknown)}")
     if arguments.events < WARM_EVENTS * arguments.parallelism:
@@ -72,13 +77,18 @@ def time_flink(peer: flink.Flink, dataset: Dataset, name: str, mini_batch: bool)
     return flink.Run(full.seconds - idle.seconds, full.cpu - idle.cpu, full.rows)
 
 
+def run_checked(system: postgres.System, query: Query, expected: list[int]) -> postgres.Run:
+    run = system.run(query)
+    check(run.checksum == expected,
+          f"{query.name} has the rows and checksum {run.checksum}, not {expected}")
+    return run
+
+
 def measure(system: postgres.System, peer: flink.Flink | None, query: Query,
             expected: list[int], arguments: argparse.Namespace) -> report.Result:
     ours, theirs = [], []
     for _ in range(arguments.repeats):
-        ours.append(system.run(query))
-        check(ours[-1].checksum == expected,
-              f"{query.name} has the rows and checksum {ours[-1].checksum}, not {expected}")
+        ours.append(run_checked(system, query, expected))
         if peer is not None and query.name in flink.QUERIES:
             runs = [time_flink(peer, system.load.dataset, query.name, mini_batch)
                     for mini_batch in flink.mini_batch_choices(query.name, arguments.tune_flink)]
@@ -93,6 +103,32 @@ def measure(system: postgres.System, peer: flink.Flink | None, query: Query,
         median(run.cpu for run in theirs) if theirs else None)
 
 
+def compare_with_release(systems: Sequence[postgres.System], queries: Sequence[Query],
+                         expected: Mapping[str, list[int]], repeats: int) -> None:
+    """The systems are this build and the release, which take turns to go first."""
+    ratios = []
+    for number, query in enumerate(queries):
+        runs: list[list[postgres.Run]] = [[], []]
+        for repeat in range(repeats):
+            for side in (0, 1) if (number + repeat) % 2 else (1, 0):
+                runs[side].append(run_checked(systems[side], query, expected[query.name]))
+        seconds = [median(run.seconds for run in side) for side in runs]
+        cpu = [median(run.worker_cpu for run in side) for side in runs]
+        ratios.append(seconds[1] / seconds[0])
+        note(f"{query.name} {query.title}", f"{ratios[-1]:.2f}x",
+             f"{seconds[0]:.2f} s against {seconds[1]:.2f}; "
+             f"the worker's CPU {cpu[0]:.2f} s against {cpu[1]:.2f}")
+    mean = geometric_mean(ratios)
+    report_target(f"against {released.VERSION}, geometric mean", f"{mean:.2f}x",
+                  f">= {released.TARGET}", mean >= released.TARGET, f"the least {min(ratios):.2f}")
+
+
+def start_cluster(stack: ExitStack, install: Callable[[Path], object] = make_install) -> Cluster:
+    installation = stack.enter_context(installed(install))
+    installation.server_environment.update(MALLOC)
+    return stack.enter_context(Cluster(installation, {**SETTINGS, **OWN_SETTINGS}))
+
+
 def main() -> None:
     arguments = parse_arguments()
     queries = [QUERIES[name] for name in arguments.queries or QUERIES]
@@ -103,9 +139,7 @@ def main() -> None:
     dataset = generate(CACHE, arguments.events, arguments.parallelism, arguments.seed)
 
     with ExitStack() as stack:
-        installation = stack.enter_context(installed())
-        installation.server_environment.update(MALLOC)
-        cluster = stack.enter_context(Cluster(installation, {**SETTINGS, **OWN_SETTINGS}))
+        cluster = start_cluster(stack)
         load = postgres.stage(cluster, dataset)
         expected = postgres.expected(cluster, load, queries)
         # One producer more than Flink has readers, since one is mostly waiting for its commit.
@@ -114,6 +148,12 @@ def main() -> None:
         peer = None if arguments.no_flink else stack.enter_context(flink.started())
 
         system.run(QUERIES[WARM_QUERY])
+        if arguments.released:
+            release = stack.enter_context(
+                postgres.started(start_cluster(stack, released.install), load, producers))
+            release.run(QUERIES[WARM_QUERY])
+            compare_with_release([system, release], queries, expected, arguments.repeats)
+            return
         if peer is not None:
             peer.run(dataset, WARM_QUERY)
         os.sync()

@@ -177,7 +177,9 @@ class System:
     def _clear(self) -> None:
         """Leave no events and no state, and no free pages where they were."""
         self.connection.execute("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
-        tables = ["stream_catalog.log", "stream_catalog.chunk"]
+        tables = [name for name, in self.connection.execute(
+            "SELECT oid::regclass::text FROM pg_class WHERE relname IN ('log', 'chunk', 'state') "
+            "AND relnamespace = 'stream_catalog'::regnamespace")]
         deadline = time.monotonic() + 120
         # The worker may delete what was dropped in the background.
         while True:

@@ -57,8 +57,8 @@ def pages_read(db, *tables):
 
 
 def await_chores(db):
-    """A view whose store has nothing left to merge or to delete is not due."""
-    wait_until(lambda: value(db, "SELECT bool_and(due = 'infinity') FROM stream_catalog.progress"))
+    """A view whose store has nothing left to merge or to delete is not due soon."""
+    wait_until(lambda: value(db, "SELECT min(due) > now() + '1 min' FROM stream_catalog.progress"))
 
 
 @contextmanager
