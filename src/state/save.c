@@ -21,6 +21,9 @@
 /* So many records would not stay in the tail, and are sorted before they are encoded. */
 #define LEAST_TO_SORT 8192
 
+/* What the hash table and the lists may take for each entry */
+#define MOST_OVERHEAD 96
+
 static void
 encode_count(void *owner, void *payload, StringInfo out)
 {
@@ -53,6 +56,7 @@ put_block(StateTable *table, int64 id, const StringInfoData *data)
 void
 state_write_block(StateTable *table, int64 *id, const StringInfoData *data)
 {
+	state_part(table->state, PART_OF_BLOCKS)->overwrites += *id != 0;
 	if (*id == 0)
 		*id = store_next_serial(table->state->host->store) << 8 | table->shard;
 	put_block(table, *id, data);
@@ -107,6 +111,7 @@ put_entry(Saving *saving, StateTable *table, StateEntry *entry)
 	}
 	else
 		store_limit_memtable(saving->part);
+	saving->part->overwrites += (entry->flags & ENTRY_STORED) != 0;
 	if (is_removal)
 		entries_forget(table, entry);
 	else
@@ -188,6 +193,22 @@ put_table(Saving *saving, StateTable *table)
 	cache_count(table);
 }
 
+/*
+ * Is most of a table's memory in its entries?  If it is in what they point to, the order of their
+ * changes meets that much as it was allocated, and is far quicker than the order of their hashes.
+ */
+static bool
+is_flat(const StateTable *table)
+{
+	int64 slots = table->count + table->vacant.count + table->removed.count;
+
+	for (int i = 0; i < table->state->nkeys; i++)
+		if (!table->state->keys[i].typbyval)
+			return false;
+	return table->context->mem_allocated <
+		   (Size) slots * (table->state->entry_size + MOST_OVERHEAD);
+}
+
 /* Put the changes of some tables, in order of section, in the store.  store_settle() must follow.
  */
 static void
@@ -205,7 +226,7 @@ save_tables(State *state, List *tables)
 	if (state->timers != NULL)
 		timers_begin_save(state);
 	foreach(cell, tables)
-		changes += count_unsaved(lfirst(cell));
+		changes += is_flat(lfirst(cell)) ? count_unsaved(lfirst(cell)) : 0;
 	if ((saving.is_sorted =
 			 changes >= Min(LEAST_TO_SORT, setting_state_memory / 4) && changes <= PG_INT32_MAX))
 		saving.write = store_begin_sorted(saving.part);

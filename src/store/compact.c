@@ -5,6 +5,9 @@
  * Runs are merged by size tiers: RUNS_PER_TIER neighbours of about one size become one run.
  * So a part has a logarithmic number of runs, and a record is written that many times.
  *
+ * While a busy part is neither searched nor much overwritten, merging gains nothing yet.  Then a
+ * tier may grow to MOST_RUNS_PER_TIER, and is merged when the writing pauses.
+ *
  * Whoever writes a run pays for some merging and deleting in proportion to it.  That keeps
  * ahead of any rate of change, and no step stalls for a merge much larger than its own work.
  */
@@ -16,6 +19,7 @@
 #include "store/store.h"
 
 #define RUNS_PER_TIER 4
+#define MOST_RUNS_PER_TIER 16
 
 /* For each byte that is written, each merge reads so many, and so many are deleted. */
 #define WORK_PER_BYTE 4
@@ -134,6 +138,8 @@ begin_merge(StorePart *part, int first, int last)
 	for (int i = first; i <= last; i++)
 		((SortedRun *) list_nth(part->runs, i))->merging_into = merge->output->id;
 	store_append(part->store, &part->merges, merge);
+	part->was_searched = false;
+	part->overwrites = 0;
 }
 
 /* Returns whether the merge has ended.  Its inputs may all have been dropped meanwhile. */
@@ -191,12 +197,13 @@ tier_of(const StorePart *part, int index)
 	return run->merging_into != 0 ? INT_MAX : pg_leftmost_one_pos64(run->bytes) / 2;
 }
 
-/* A state that has shrunk may write no more, so its removals must not wait for their tier. */
+/* Find neighbouring runs that are due to be merged.  Returns false if none are. */
 static bool
-is_mostly_removed(const StorePart *part)
+find_merge(const StorePart *part, int *first, int *last)
 {
 	int64 removals = 0;
 	int64 records = 0;
+	int width;
 	ListCell *cell;
 
 	foreach(cell, part->runs)
@@ -204,24 +211,41 @@ is_mostly_removed(const StorePart *part)
 		removals += ((const SortedRun *) lfirst(cell))->removals;
 		records += ((const SortedRun *) lfirst(cell))->records;
 	}
-	return 3 * removals > records;
+	*first = 0;
+	*last = list_length(part->runs) - 1;
+
+	/* A state that has shrunk may write no more, so its removals must not wait for their tier. */
+	if (part->merges == NIL && 3 * removals > records)
+		return true;
+	width = part->store->has_new_runs && !part->was_searched && 2 * part->overwrites < records
+				? MOST_RUNS_PER_TIER
+				: RUNS_PER_TIER;
+	for (; *last >= width - 1; --*last)
+	{
+		int tier = tier_of(part, *last);
+
+		for (*first = *last; tier != INT_MAX && *first > 0 && tier_of(part, *first - 1) <= tier;)
+			--*first;
+		if (*last - *first + 1 >= width)
+			return true;
+	}
+	return false;
 }
 
 static void
 choose_merges(StorePart *part)
 {
-	if (part->merges == NIL && is_mostly_removed(part))
-		begin_merge(part, 0, list_length(part->runs) - 1);
-	for (int last = list_length(part->runs) - 1; last >= 0; last--)
-	{
-		int tier = tier_of(part, last);
-		int first = last;
+	int first;
+	int last;
 
-		while (tier != INT_MAX && first > 0 && tier_of(part, first - 1) <= tier)
-			first--;
-		if (last - first + 1 >= RUNS_PER_TIER)
-			begin_merge(part, first, last);
-	}
+	while (find_merge(part, &first, &last))
+		begin_merge(part, first, last);
+}
+
+bool
+compact_is_due(const StorePart *part)
+{
+	return part->merges != NIL || find_merge(part, &(int){0}, &(int){0});
 }
 
 /* Have each of a part's merges read about so many bytes, and begin those that are then due. */
@@ -250,6 +274,7 @@ compact_add_run(StorePart *part, SortedRun *run)
 {
 	int64 budget = WORK_PER_BYTE * (run->bytes + chunks_capacity());
 
+	part->store->has_new_runs = true;
 	install_run(part, list_length(part->runs), run);
 	compact_work(part, budget);
 	compact_collect(part->store, budget * (1 + list_length(part->merges)));

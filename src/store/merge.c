@@ -46,7 +46,13 @@ take_least(MergeCursor *cursor)
 	{
 		/* Sorting has scattered the bodies. */
 		if (cursor->index + 8 < memtable->count)
-			__builtin_prefetch(memtable_record(memtable, cursor->index + 8).body.next);
+		{
+			ByteReader ahead = memtable_record(memtable, cursor->index + 8).body;
+
+			for (const char *line = ahead.next; line < Min(ahead.end, ahead.next + 256); line += 64)
+				__builtin_prefetch(line);
+			__builtin_prefetch(ahead.end - 1);
+		}
 		cursor->record = memtable_record(memtable, cursor->index);
 		cursor->source = FROM_MEMTABLE;
 	}

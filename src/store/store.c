@@ -221,6 +221,7 @@ store_search(StorePart *part, const HashSearch *search)
 {
 	ChunkReader reader;
 
+	part->was_searched = true;
 	memtable_search(&part->memtable, search);
 	chunks_open(&reader, part->store->view);
 	for (int i = list_length(part->runs) - 1; i >= 0; i--)
@@ -423,11 +424,12 @@ store_commit(StateStore *store)
 	}
 	log_memtables(store);
 	foreach(cell, store->parts)
-		if (((StorePart *) lfirst(cell))->merges != NIL)
+		if (compact_is_due(lfirst(cell)))
 			compact_work(lfirst(cell), Min(CHORE_BYTES, setting_state_memory * INT64CONST(64)));
 	compact_collect(store, Min(4 * CHORE_BYTES, setting_state_memory * INT64CONST(1024)));
 	if (store->manifest_changed)
 		manifest_write(store);
+	store->has_new_runs = false;
 	return store->mark;
 }
 
@@ -438,7 +440,7 @@ store_has_chores(const StateStore *store)
 	ListCell *cell;
 
 	foreach(cell, store->parts)
-		if (((const StorePart *) lfirst(cell))->merges != NIL)
+		if (compact_is_due(lfirst(cell)))
 			return true;
 	return store->garbage != NIL;
 }

@@ -37,6 +37,11 @@ typedef struct StorePart
 
 	List *runs; /* oldest first */
 	List *merges;
+
+	/* Since the last merge began: see compact.c */
+	bool was_searched;
+	int64 overwrites; /* the owner counts the records that supersede another */
+
 	Memtable memtable;
 	int logged;		 /* so much of the memtable's log is in the tail */
 	int32 tail_from; /* the tail's earlier chunks have nothing for the memtable */
@@ -60,6 +65,7 @@ typedef struct StateStore
 	StoreMark mark;
 	uint64 stamp; /* the owner's own */
 	bool manifest_changed;
+	bool has_new_runs; /* since the last commit */
 	List *parts;
 	List *garbage;
 	int64 next_run;
@@ -112,6 +118,7 @@ extern SortedRun *compact_create_run(StateStore *store);
 extern void compact_add_run(StorePart *part, SortedRun *run);
 extern bool compact_needs_record(const StorePart *part, int older, const Record *record);
 extern void compact_flush(StorePart *part);
+extern bool compact_is_due(const StorePart *part);
 extern void compact_work(StorePart *part, int64 budget);
 extern void compact_abandon(StorePart *part);
 extern void compact_discard(StateStore *store, SortedRun *run);
@@ -121,6 +128,7 @@ extern void compact_collect(StateStore *store, int64 budget);
 static inline void
 store_scan(MergeCursor *cursor, StorePart *part, Address from)
 {
+	part->was_searched = true;
 	merge_begin(cursor, part->store->view, &part->memtable, part->runs, from);
 }
 
