@@ -41,7 +41,8 @@ typedef struct AccumulatorKind
 {
 	uint8 tag; /* names it in stored state */
 	int size;
-	bool needs_filter; /* unless set, a filtered row's arguments are NULL instead */
+	bool needs_filter;	/* unless set, a filtered row's arguments are NULL instead */
+	bool ignores_order; /* of its rows, and their events */
 	bool result_can_fail;
 	bool result_is_costly; /* it calls the aggregate's functions, or may fetch */
 	void (*prepare)(Accumulator *acc);

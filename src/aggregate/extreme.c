@@ -64,6 +64,7 @@ extreme_decode(Accumulator *acc, void *state, ByteReader *in, StateTable *table)
 }
 
 const AccumulatorKind extreme_accumulator = {.tag = 6,
+											 .ignores_order = true,
 											 .size = sizeof(Extreme),
 											 .add = extreme_add,
 											 .result = extreme_result,

@@ -172,6 +172,7 @@ exact_decode(Accumulator *acc, void *state, ByteReader *in, StateTable *table)
 }
 
 const AccumulatorKind exact_float_accumulator = {.tag = 9,
+												 .ignores_order = true,
 												 .size = sizeof(ExactFloatSum),
 												 .result_can_fail = true,
 												 .add = exact_add,

@@ -62,6 +62,7 @@ count_decode(Accumulator *acc, void *state, ByteReader *in, StateTable *table)
 }
 
 const AccumulatorKind count_accumulator = {.tag = 1,
+										   .ignores_order = true,
 										   .size = sizeof(int64),
 										   .add = count_add,
 										   .result = count_result,
@@ -137,6 +138,7 @@ integer_decode(Accumulator *acc, void *state, ByteReader *in, StateTable *table)
 }
 
 const AccumulatorKind integer_accumulator = {.tag = 2,
+											 .ignores_order = true,
 											 .size = sizeof(IntegerSum),
 											 .add = integer_add,
 											 .result = integer_result,
@@ -203,6 +205,7 @@ bigint_decode(Accumulator *acc, void *state, ByteReader *in, StateTable *table)
 }
 
 const AccumulatorKind bigint_accumulator = {.tag = 3,
+											.ignores_order = true,
 											.size = sizeof(BigintSum),
 											.add = bigint_add,
 											.result = bigint_result,

@@ -217,6 +217,7 @@ sum_decode(Accumulator *acc, void *state, ByteReader *in, StateTable *table)
 }
 
 const AccumulatorKind numeric_accumulator = {.tag = 5,
+											 .ignores_order = true,
 											 .size = sizeof(NumericSum),
 											 .result_can_fail = true,
 											 .prepare = sum_prepare,

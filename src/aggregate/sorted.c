@@ -260,6 +260,7 @@ sorted_decode(Accumulator *acc, void *state, ByteReader *in, StateTable *table)
 }
 
 const AccumulatorKind sorted_accumulator = {.tag = 11,
+											.ignores_order = true,
 											.size = sizeof(RowList),
 											.result_can_fail = true,
 											.result_is_costly = true,

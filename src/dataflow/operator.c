@@ -8,6 +8,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
+#include "dataflow/presort.h"
 #include "dataflow/reject.h"
 #include "state/cache.h"
 
@@ -60,6 +61,7 @@ operator_retire(Operator *self)
 	operator_detach_states(self);
 	stand_in->methods = &no_methods;
 	stand_in->context = context;
+	stand_in->presort = NULL;
 	stand_in->suspects = NULL;
 	stand_in->states = NIL;
 	lfirst(list_nth_cell(dataflow->operators, self->node->number)) = stand_in;
@@ -181,6 +183,8 @@ operator_push(Operator *self, int input, const Batch *batch)
 	CHECK_FOR_INTERRUPTS();
 	check_stack_depth();
 	self->sender = input;
+	if (self->presort != NULL && presort_take(self, batch))
+		return;
 	(batch->nrows <= self->max_rows ? push_whole : push_in_pieces)(self, batch);
 }
 
@@ -269,6 +273,8 @@ operator_advance(Operator *self, TimestampTz clock)
 			if ((clock = Min(next->clocks[LEFT], next->clocks[RIGHT])) == TIME_MIN)
 				return;
 		}
+		if (next->node->sectioned)
+			presort_release(next);
 		CALL(next, advance, next, clock);
 		if (next->methods->defers_advance)
 			return;
@@ -319,6 +325,7 @@ dataflow_flush(Dataflow *dataflow)
 	{
 		Operator *each = lfirst(cell);
 
+		presort_release(each);
 		CALL(each, flush, each);
 		if (each->suspects != NULL)
 			operator_run(each, reject_suspects);
@@ -353,6 +360,7 @@ dataflow_finish(Dataflow *dataflow)
 	{
 		Operator *each = lfirst(cell);
 
+		presort_release(each);
 		CALL(each, finish, each);
 	}
 }

@@ -163,13 +163,14 @@ struct Operator
 	TimestampTz clocks[2]; /* how far each of two inputs has advanced */
 	List *states;		   /* that it has attached */
 	StateUser user;
-	int max_rows;		   /* in one push, and */
-	int max_entries;	   /* from one operator_next(): see adapt_limit() */
-	uint64 last_growth;	   /* user.growth when the limits were last adapted */
-	State *suspects;	   /* see reject.c */
-	MemoryContext context; /* holds the operator and its state */
-	MemoryContext scratch; /* reset after each method */
-	int64 rows_out;		   /* for stream.explain */
+	int max_rows;			 /* in one push, and */
+	int max_entries;		 /* from one operator_next(): see adapt_limit() */
+	uint64 last_growth;		 /* user.growth when the limits were last adapted */
+	struct Presort *presort; /* see presort.c; or NULL */
+	State *suspects;		 /* see reject.c */
+	MemoryContext context;	 /* holds the operator and its state */
+	MemoryContext scratch;	 /* reset after each method */
+	int64 rows_out;			 /* for stream.explain */
 };
 
 /* Constructors run in the memory context that becomes the operator's. */

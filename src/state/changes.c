@@ -3,8 +3,9 @@
  *	  Going through the entries that have changed.
  *
  * Each table lists its changed entries.  When it is evicted, their keys go to a temporary file,
- * from which they are fetched again in the same order.  A key that changes again afterwards is
- * listed twice, so an operator must not mind meeting an entry that has no change left.
+ * from which they are fetched again in the same order.  Meanwhile their records keep
+ * ENTRY_SPILLED.  Without that a busy key would be listed at every eviction,
+ * and its operator would compute its result as many times.
  */
 #include "postgres.h"
 
@@ -71,10 +72,12 @@ changes_spill(StateTable *table)
 	slot->tts_isnull[state->nkeys] = false;
 	for (int64 i = table->next_change; i < table->changed.count; i++)
 	{
-		const StateEntry *entry = table->changed.items[i];
+		StateEntry *entry = table->changed.items[i];
 
 		if (!is_pending(entry))
 			continue;
+		entry->flags |= ENTRY_SPILLED;
+		state_amend_entry(table, entry);
 		memcpy(slot->tts_values, state_keys(state, entry), state->nkeys * sizeof(Datum));
 		memcpy(slot->tts_isnull, entry->nulls, state->nkeys * sizeof(bool));
 		tuplestore_putvalues(spill->keys, slot->tts_tupleDescriptor, slot->tts_values,
@@ -159,13 +162,14 @@ take_spilled(StateCursor *cursor, int limit)
 					  entries);
 	fetch_end(&reading);
 
-	/* The flag lets take() drop the second of two keys that are the same. */
+	/* A key that was removed and made again may be in the spill twice, or in a table's list. */
 	for (int i = 0; cursor->table != NULL && i < batch->nrows; i++)
-		if (entries[i] != NULL)
-			entries[i]->flags |= ENTRY_CHANGED;
-	for (int i = 0; cursor->table != NULL && i < batch->nrows; i++)
-		if (entries[i] != NULL)
-			take(cursor, entries[i]);
+		if (entries[i] != NULL && (entries[i]->flags & ENTRY_SPILLED))
+		{
+			entries[i]->flags &= ~ENTRY_SPILLED;
+			state_amend_entry(cursor->table, entries[i]);
+			cursor->entries[cursor->count++] = entries[i];
+		}
 }
 
 static inline void

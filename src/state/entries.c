@@ -163,7 +163,8 @@ note_change(StateTable *table, StateEntry *entry)
 {
 	State *state = table->state;
 
-	if (state->tracks_changes && !(entry->flags & ENTRY_CHANGED))
+	if (!(entry->flags & (ENTRY_CHANGED | ENTRY_SPILLED)) && state->tracks_changes &&
+		!state->refreshing)
 	{
 		if (table->changed.count == 0)
 			dlist_push_tail(&state->changed_tables, &table->in_changed);
@@ -570,7 +571,7 @@ state_remove(StateTable *table, StateEntry *entry)
 		timer_cancel(state, entry);
 	if (state->methods != NULL && state->methods->release != NULL)
 		state->methods->release(state->owner, state_payload(state, entry));
-	entry->flags &= ~ENTRY_LIVE;
+	entry->flags &= ~(ENTRY_LIVE | ENTRY_SPILLED);
 	table->count--;
 	if (table->complete || !(entry->flags & ENTRY_STORED))
 		unlink_entry(table, entry);

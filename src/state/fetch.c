@@ -78,6 +78,8 @@ decode_value(StateTable *table, StateEntry *entry, ByteReader value)
 {
 	State *state = table->state;
 
+	if (state->tracks_changes && bytes_get_uint(&value) != 0)
+		entry->flags |= ENTRY_SPILLED;
 	if (state->timers != NULL)
 		timers_decode(state, entry, &value);
 	state->methods->decode(state->owner, state_payload(state, entry), &value, table);
@@ -245,7 +247,6 @@ void
 state_refresh(State *state, uint64 stamp)
 {
 	StorePart *part = state->parts[PART_OF_ENTRIES];
-	bool tracks_changes = state->tracks_changes;
 	Address next = ADDRESS_MIN;
 	StorePart *old;
 	ListCell *cell;
@@ -262,10 +263,8 @@ state_refresh(State *state, uint64 stamp)
 		store_drop(state->parts[PART_OF_TIMERS], NO_SECTION);
 	old = store_detach(part);
 	state->refreshing = true;
-	state->tracks_changes = false;
 	while (refresh_some(state, old, &next))
 		cache_make_room();
 	state->refreshing = false;
-	state->tracks_changes = tracks_changes;
 	store_release(old);
 }

@@ -57,6 +57,7 @@ void
 state_write_block(StateTable *table, int64 *id, const StringInfoData *data)
 {
 	state_part(table->state, PART_OF_BLOCKS)->overwrites += *id != 0;
+	table->state->user->rewrites += *id != 0;
 	if (*id == 0)
 		*id = store_next_serial(table->state->host->store) << 8 | table->shard;
 	put_block(table, *id, data);
@@ -97,6 +98,8 @@ put_entry(Saving *saving, StateTable *table, StateEntry *entry)
 								  entry, is_removal);
 
 	table->shard = hash_shard(entry_hash(entry));
+	if (state->tracks_changes && !is_removal)
+		bytes_put_uint(out, (entry->flags & ENTRY_SPILLED) != 0);
 	if (state->timers != NULL && !is_removal)
 		timers_encode(state, entry, out);
 	if (!is_removal)
@@ -255,10 +258,11 @@ table_save(StateTable *table)
 void
 table_evict(StateTable *table)
 {
-	bool was_unsaved = table->is_unsaved;
+	bool was_unsaved;
 
 	if (table->changed.count > 0)
 		changes_spill(table);
+	was_unsaved = table->is_unsaved;
 	table_save(table);
 	table_empty(table);
 	if (was_unsaved)
@@ -308,6 +312,7 @@ state_save(State *state)
 			table_evict(table);
 	}
 	table_sweep(state);
+	state->user->rewrites = 0;
 }
 
 /* After state_save(): evict those of the sections up to a time that the step has not changed. */

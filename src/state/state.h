@@ -27,6 +27,7 @@
 #define ENTRY_UNSAVED 0x04 /* is in its table's "unsaved" */
 #define ENTRY_STORED 0x08  /* the store may have a record of its key */
 #define ENTRY_REMOVED 0x10 /* is in its table's "removed" */
+#define ENTRY_SPILLED 0x20 /* awaits state_open_changes() in the State's spill */
 
 /* The keys follow at State.keys_offset, then any Timer, and a payload that starts as zeros. */
 typedef struct StateEntry
@@ -75,6 +76,7 @@ typedef struct StateUser
 	int busy;		   /* not 0 while the operator may hold pointers to entries */
 	uint64 growth;	   /* the sum of all that its tables have grown by, when last counted */
 	uint64 generation; /* changes whenever any of its entries leave memory */
+	int64 rewrites;	   /* of blocks, by evictions since the last step */
 } StateUser;
 
 /* The parts of the store that a State has */

@@ -22,6 +22,7 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "state/cache.h"
 #include "timeline.h"
 #include "view/quarantine.h"
 #include "wakeup/peers.h"
@@ -69,6 +70,10 @@ worker_sleep(TimestampTz until)
 	{
 		ConfigReloadPending = false;
 		ProcessConfigFile(PGC_SIGHUP);
+
+		/* stream.state_memory may be less, and no step may come to notice that. */
+		cache_leave();
+		cache_make_room();
 	}
 }
 

@@ -350,3 +350,41 @@ def test_a_watched_row_is_updated_once_for_many_transactions(db):
     assert value(db, "SELECT count(*) FROM changes WHERE k = 0") == 2 * 2000 - 1
     end_worker(db)
     assert 0 < value(db, "SELECT n_tup_upd FROM pg_stat_all_tables WHERE relname = 'v'") < 400
+
+
+@pytest.mark.parametrize("query", [
+    "SELECT t FROM p ORDER BY t LIMIT 10",
+    "SELECT percentile_disc(0.5) WITHIN GROUP (ORDER BY t), count(*) FROM p"])
+def test_a_large_ordered_list_is_not_rewritten_for_each_row(new_cluster, query):
+    _, db = start(new_cluster, "1MB", autovacuum="off")
+    db.execute("CREATE TABLE p AS SELECT i, repeat(md5(i::text), 6) AS t "
+               "FROM generate_series(1, 30000) i")
+    cql(db, f"CREATE CONTINUOUS VIEW v AS {query}")
+    sync(db)
+    assert value(db, "SELECT pg_table_size('stream_catalog.chunk') / pg_table_size('p')") < 8
+    db.execute("UPDATE p SET t = md5(t) WHERE i % 2 = 0")
+    sync(db)
+    assert_right(db, "v", query)
+
+
+def test_a_key_that_is_evicted_often_is_computed_once(new_cluster):
+    cluster, db = start(new_cluster, TINY_CACHE)
+    cql(db, """CREATE FUNCTION counted(bigint) RETURNS bigint LANGUAGE plpgsql
+                   AS $$ BEGIN RAISE LOG 'the result is computed'; RETURN $1; END $$;
+               CREATE AGGREGATE total(bigint) (sfunc = int8pl, stype = bigint, finalfunc = counted);
+               CREATE CONTINUOUS VIEW v AS SELECT k, total(v) FROM s GROUP BY k""")
+    db.execute("INSERT INTO s SELECT i % 2000 * (i % 2), 1 FROM generate_series(1, 20000) i")
+    sync(db)
+    assert rows(db, "SELECT total FROM v WHERE k = 0") == [(10_000,)]
+    assert cluster.read_log().count("the result is computed") == 1001
+
+
+def test_an_idle_worker_follows_a_lower_setting(new_cluster):
+    _, db = start(new_cluster, "1GB")
+    cql(db, f"CREATE CONTINUOUS VIEW v AS {SUMS}")
+    send(db, 0, 400_000)
+    await_chores(db)
+    before = private_kilobytes(pid := worker_pid(db))
+    db.execute("ALTER SYSTEM SET stream.state_memory = '1MB'")
+    db.execute("SELECT pg_reload_conf()")
+    wait_until(lambda: private_kilobytes(pid) < before - 25_000, timeout=10)

@@ -18,7 +18,9 @@
 
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
+#include "utils/typcache.h"
 
+#include "dataflow/presort.h"
 #include "dataflow/reject.h"
 #include "expr/attempt.h"
 #include "operator/group/panes.h"
@@ -439,6 +441,28 @@ create_groups(Aggregate *self, int part)
 	return state;
 }
 
+/* If the groups keep their inputs sorted, and nothing else minds, those may be taken in order. */
+static void
+allow_presort(Aggregate *self)
+{
+	SortKey *key = NULL;
+
+	for (int i = 0; i < self->shape->count; i++)
+	{
+		const AggregateItem *item = self->shape->items[i];
+
+		if (!item->plan.kind->ignores_order)
+			return;
+		if (item->plan.kind != &sorted_accumulator || key != NULL)
+			continue;
+		key = palloc(sizeof(SortKey));
+		*key = (SortKey){item->first_argument,
+						 lookup_type_cache(item->plan.type, TYPECACHE_LT_OPR)->lt_opr};
+	}
+	if (key != NULL && !self->shape->add_can_fail && !self->plan->panes)
+		presort_create(&self->base, key, 1);
+}
+
 Operator *
 aggregate_create(Dataflow *dataflow, const PlanNode *node)
 {
@@ -457,6 +481,7 @@ aggregate_create(Dataflow *dataflow, const PlanNode *node)
 	if (self->plan->panes && !is_sliding(node))
 		self->panes = create_groups(self, PART_PANES);
 
+	allow_presort(self);
 	self->ncolumns = node->columns->natts;
 	self->values = palloc0(CURSOR_ENTRIES * self->ncolumns * sizeof(Datum));
 	self->nulls = palloc0(CURSOR_ENTRIES * self->ncolumns * sizeof(bool));

@@ -12,6 +12,7 @@
 #include "catalog/pg_type.h"
 
 #include "dataflow/operator.h"
+#include "dataflow/presort.h"
 #include "dataflow/row_order.h"
 #include "plan/nodetype.h"
 #include "state/count.h"
@@ -406,5 +407,6 @@ top_create(Dataflow *dataflow, const PlanNode *node)
 	self->partitions = state_create(node_partition_columns(node), MATCH_EQUAL, sizeof(Partition),
 									&partition_methods, self, true);
 	operator_keep(&self->base, self->partitions, 0, 0);
+	presort_create(&self->base, plan->keys, plan->nkeys);
 	return &self->base;
 }
