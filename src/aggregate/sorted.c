@@ -142,7 +142,7 @@ sorted_add(Accumulator *acc, const AccumulatorInput *input)
 	foreach_argument(row, input)
 	{
 		Held *held =
-			held_create(sorted->shape, &input->values[0][row], &(bool){false},
+			held_create(sorted->shape, &input->values[0][row], &input->nulls[0][row],
 						rank_of(sorted->ranker, input->values[0][row]), input->table->context);
 
 		held->note = input->weights[row];

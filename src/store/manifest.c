@@ -90,6 +90,8 @@ void
 manifest_write(StateStore *store)
 {
 	Sink *sink = store->sink;
+	int64 old = store->mark.manifest;
+	int64 budget = PG_INT64_MAX;
 	StringInfoData out;
 	ListCell *cell;
 
@@ -108,9 +110,8 @@ manifest_write(StateStore *store)
 		bytes_put_int(&out, ((const DeadRun *) lfirst(cell))->run);
 		bytes_put_int(&out, ((const DeadRun *) lfirst(cell))->position);
 	}
-	if (store->mark.manifest > 0)
-		sink->methods->drop_chunks(sink, MANIFEST_RUN, &(int64){store->mark.manifest},
-								   &(int64){PG_INT64_MAX});
+	if (old > 0)
+		sink->methods->drop_chunks(sink, MANIFEST_RUN, &old, &budget);
 	chunks_put(sink, MANIFEST_RUN, ++store->mark.manifest, &out);
 	store->manifest_changed = false;
 	pfree(out.data);

@@ -17,10 +17,9 @@
 
 /* The synopsis is const to a reader: loading changes where its events are, not which it has. */
 void
-cursor_init(Cursor *cursor, const Synopsis *synopsis, const EventRange *visible, Position after)
+cursor_init(Cursor *cursor, Synopsis *synopsis, const EventRange *visible, Position after)
 {
-	*cursor =
-		(Cursor){.synopsis = unconstify(Synopsis *, synopsis), .visible = visible, .after = after};
+	*cursor = (Cursor){.synopsis = synopsis, .visible = visible, .after = after};
 	initStringInfo(&cursor->buffer);
 }
 

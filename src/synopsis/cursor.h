@@ -52,7 +52,7 @@ typedef struct Cursor
 	StringInfoData buffer;
 } Cursor;
 
-extern void cursor_init(Cursor *cursor, const Synopsis *synopsis, const EventRange *visible,
+extern void cursor_init(Cursor *cursor, Synopsis *synopsis, const EventRange *visible,
 						Position after);
 extern int cursor_read(Cursor *cursor, Position through, int limit, Event *events);
 extern TimestampTz cursor_stride(Cursor *cursor, TimestampTz after);

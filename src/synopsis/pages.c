@@ -385,7 +385,7 @@ pages_cut(Pages *pages, Position through)
 	pages_trim(pages, through);
 	next_event = begin_change(pages);
 	if ((page = directory_before(&pages->directory, through)) != NULL)
-		rewrite_page(pages, *page, through, NULL, 0);
+		rewrite_page(pages, *page, through, (Event[1]){0}, 0);
 	if (!position_before(through, pages->spilled_through))
 		pages->spilled_through = pages->evicted_through = POSITION_MIN;
 	end_change(pages, next_event, through);

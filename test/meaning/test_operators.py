@@ -4,7 +4,7 @@ import pytest
 
 from support import cql, rows, sync, value
 from support.model_output import assert_same_bags
-from support.processes import view_status, worker_pid
+from support.processes import worker_pid
 
 QUERIES = {
     "pairs": "SELECT k, a.v, b.v AS w FROM a FULL JOIN b USING (k)",
