@@ -58,8 +58,10 @@ typedef struct AccumulatorKind
 	void (*encode)(Accumulator *acc, void *state, StringInfo out);
 	void (*decode)(Accumulator *acc, void *state, ByteReader *in, StateTable *table);
 
-	/* Where rows never leave: merge another state in; or for a kind that keeps them, take its
-	 * inputs. */
+	/*
+	 * Where rows never leave: merge another state in; or for a kind that keeps them, take its
+	 * inputs.
+	 */
 	void (*merge)(Accumulator *acc, void *state, const void *later, MemoryContext context);
 	void (*absorb)(Accumulator *acc, void *state, void *other, StateTable *table);
 } AccumulatorKind;

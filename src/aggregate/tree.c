@@ -29,8 +29,10 @@
 /* A change costs about this many calls at each level of a tree that has summaries. */
 #define SUMMARIZED_ITEMS 8
 
-/* An extension's state may be a sketch of many kilobytes, which is not worth keeping for a few
- * rows. */
+/*
+ * An extension's state may be a sketch of many kilobytes, which is not worth keeping for a few
+ * rows.
+ */
 #define LEAST_HEIGHT_FOR_LARGE 2
 
 typedef struct Tree

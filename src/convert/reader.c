@@ -143,12 +143,10 @@ apply_chunk(void *arg, TimestampTz section, ByteReader in)
 static void
 apply_records(Reader *self, int part, Import import)
 {
-	bool tracks_changes = import.state->tracks_changes;
-
 	import.clock = self->base.dataflow->clock;
-	import.state->tracks_changes = false;
+	import.state->is_restoring = true;
 	reader_visit_chunks(self, part, apply_chunk, &import);
-	import.state->tracks_changes = tracks_changes;
+	import.state->is_restoring = false;
 }
 
 /* Apply a part's records to the target's part of the same number. */

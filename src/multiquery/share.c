@@ -206,8 +206,7 @@ likes_of(StateTable *likes, const View *view, int nodes)
 	return state_payload(likes->state, state_touch_bigint(likes, (int64) hash));
 }
 
-/* List the views that may share, by a hash of their plan and place, so as not to compare all pairs.
- */
+/* List the views that may share by a hash of plan and place, so as not to compare all pairs. */
 static StateTable *
 list_likes(List *views)
 {
@@ -278,6 +277,15 @@ shares_complete(List *views)
 	return complete;
 }
 
+static void
+search_again(List *views)
+{
+	ListCell *cell;
+
+	foreach(cell, views)
+		((View *) lfirst(cell))->loaded.searches = 0;
+}
+
 /* Before a step's first slice, withdraw the members that can no longer share, and join others. */
 void
 shares_arrange(List *views)
@@ -312,6 +320,8 @@ shares_arrange(List *views)
 			continue;
 		if (nodes_shared(partner) < nodes)
 		{
+			/* Those that have given up looking would otherwise stay alone beside the new share. */
+			search_again(*likes_of(likes, view, nodes));
 			view_enter(partner);
 			join(partner, create_share(partner, nodes));
 			view_leave(partner);

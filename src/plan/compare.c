@@ -210,7 +210,9 @@ plan_takes_state(const ViewPlan *before, const ViewPlan *after, int *stale_from)
 		!replay_restores(after, list_nth(after->nodes, widened)))
 		return false;
 
-	/* The view's table has to be brought up to the new columns, or to the changes that were held.
+	/*
+	 * The view's table has to be brought up to the new columns, or to the changes that were
+	 * held.
 	 */
 	if (*stale_from != NO_STALE_STATE && plan_result(after)->retraction != RETRACT_NEVER &&
 		!after->replayed[plan_result(after)->number])

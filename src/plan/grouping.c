@@ -36,7 +36,7 @@ typedef struct Grouping
 } Grouping;
 
 /*
- * A sectioned node's rows must come back identical on loading.  A group that is rebuilt
+ * A sectioned node's rows must come back identical in a replay.  A group that is rebuilt
  * by replay could show 1.00 for a key that was 1.0, so keys of such types rule it out.
  */
 static bool

@@ -111,7 +111,9 @@ make_query(const Level *level, Node *from, List *quals, List *targets)
 	return copyObject(query);
 }
 
-/* A query that computes some of the level's window functions, over an input that has no conditions
+/*
+ * A query that computes some of the level's window functions, over an input that has no
+ * conditions
  */
 Query *
 subquery_of_windows(Level *level, const Rel *input, List *targets)

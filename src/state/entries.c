@@ -164,7 +164,7 @@ note_change(StateTable *table, StateEntry *entry)
 	State *state = table->state;
 
 	if (!(entry->flags & (ENTRY_CHANGED | ENTRY_SPILLED)) && state->tracks_changes &&
-		!state->refreshing)
+		!state->is_restoring)
 	{
 		if (table->changed.count == 0)
 			dlist_push_tail(&state->changed_tables, &table->in_changed);

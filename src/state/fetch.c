@@ -262,9 +262,9 @@ state_refresh(State *state, uint64 stamp)
 	if (state->timers != NULL)
 		store_drop(state->parts[PART_OF_TIMERS], NO_SECTION);
 	old = store_detach(part);
-	state->refreshing = true;
+	state->refreshing = state->is_restoring = true;
 	while (refresh_some(state, old, &next))
 		cache_make_room();
-	state->refreshing = false;
+	state->refreshing = state->is_restoring = false;
 	store_release(old);
 }

@@ -163,7 +163,9 @@ rows_prefetch(const RowList *list)
 	state_prefetch((const char *) list->root + 64);
 }
 
-/* Some time after rows_prefetch(): prefetch what dropping the first row reads, if that is at hand.
+/*
+ * Some time after rows_prefetch(): prefetch what dropping the first row reads, if that is at
+ * hand.
  */
 static inline void
 rows_prefetch_first(const RowList *list)

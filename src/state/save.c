@@ -212,7 +212,9 @@ is_flat(const StateTable *table)
 		   (Size) slots * (table->state->entry_size + MOST_OVERHEAD);
 }
 
-/* Put the changes of some tables, in order of section, in the store.  store_settle() must follow.
+/*
+ * Put the changes of some tables, in order of section, in the store.  store_settle() must
+ * follow.
  */
 static void
 save_tables(State *state, List *tables)

@@ -100,7 +100,8 @@ typedef struct State
 	int entry_size;
 	const PayloadMethods *methods;
 	void *owner;
-	bool tracks_changes;
+	bool tracks_changes;	  /* its stored records depend on this */
+	bool is_restoring;		  /* for now, the entries that are touched do not count as changed */
 	bool keeps_past_sections; /* they stay in use after their time */
 	struct Timers *timers;	  /* or NULL */
 

@@ -39,7 +39,9 @@ extern void chunks_open(ChunkReader *reader, int64 view);
 extern ByteReader chunks_get(ChunkReader *reader, int64 run, int64 position, ChunkHint *hint);
 extern void chunks_close(ChunkReader *reader);
 
-/* Begin to bring a chunk's buffer into the processor's cache.  Returns where its contents may be.
+/*
+ * Begin to bring a chunk's buffer into the processor's cache.  Returns where its contents may
+ * be.
  */
 static inline const char *
 chunks_prefetch(const ChunkHint *hint)

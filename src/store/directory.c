@@ -65,7 +65,9 @@ slots_of(SortedRun *run)
 	if (likely(run->pages != NULL))
 		return run->pages;
 
-	/* With such small blocks, a page is malloc'd by itself, and freeing it gives the memory back.
+	/*
+	 * With such small blocks, a page is malloc'd by itself, and freeing it gives the memory
+	 * back.
 	 */
 	if (context == NULL)
 		context =

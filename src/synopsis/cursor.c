@@ -15,7 +15,6 @@
 
 #define STRIDE_PAGES 8
 
-/* The synopsis is const to a reader: loading changes where its events are, not which it has. */
 void
 cursor_init(Cursor *cursor, Synopsis *synopsis, const EventRange *visible, Position after)
 {

@@ -218,4 +218,4 @@ def test_alerts_of_the_manual_find_what_they_should(db):
 
     assert raised() == set()
     db.execute("INSERT INTO s VALUES (0)")
-    assert alerts.keys() - raised() == {"state nears its limit"}
+    assert raised() == alerts.keys()

@@ -139,8 +139,10 @@ find_groups(HashJoiner *self)
 	arrangement_probe(self->arrangements[!input], self->tables[!input], self->batch, self->others);
 }
 
-/* If the output is nearly full or much has been fetched, emit and make room.  Call it between
- * pairs. */
+/*
+ * If the output is nearly full or much has been fetched, emit and make room.  Call it between
+ * pairs.
+ */
 void
 hash_join_make_room(HashJoiner *self)
 {

@@ -28,7 +28,9 @@ typedef struct HashJoiner
 	Batch *output;
 } HashJoiner;
 
-/* For each row of the batch: "pair" with the index of each match, and then "done" with their number
+/*
+ * For each row of the batch: "pair" with the index of each match, and then "done" with their
+ * number
  */
 typedef struct HashJoinMethods
 {

@@ -118,7 +118,9 @@ temporal_push(Operator *base, const Batch *batch)
 	operator_emit_rest(base, self->output);
 }
 
-/* Emit what becomes of a cursor's rows at a time, if they were last emitted as of "since" or never.
+/*
+ * Emit what becomes of a cursor's rows at a time, if they were last emitted as of "since" or
+ * never.
  */
 static void
 pass_time(Temporal *self, StateCursor *cursor, const TimestampTz *since, TimestampTz now)

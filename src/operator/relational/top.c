@@ -227,7 +227,9 @@ top_push(Operator *base, const Batch *batch)
 			cut_back(self, partition);
 	}
 
-	/* Remove empty partitions now, or one long step would hold one for every key that it has seen.
+	/*
+	 * Remove empty partitions now, or one long step would hold one for every key that it has
+	 * seen.
 	 */
 	for (int row = 0; row < batch->nrows && !viewdef_appends(base->dataflow->plan->view); row++)
 		if ((entries[row]->flags & ENTRY_LIVE) &&

@@ -7,6 +7,8 @@
  */
 #include "postgres.h"
 
+#include "utils/memutils.h"
+
 #include "dataflow/operator.h"
 #include "dataflow/reject.h"
 #include "expr/attempt.h"
