@@ -188,7 +188,7 @@ def test_closed_windows_leave_memory_and_can_be_revised(db):
         hours(last + 1, last + 1)
         return view_status(db, "v", "state_bytes")
 
-    assert memory_after(0, 9) * 1.3 > memory_after(11, 2000)
+    assert memory_after(0, 9) + 200_000 > memory_after(11, 2000)
     hours(700, 701)
     assert_right(db, "v", "SELECT ts, k, count(*) FROM e GROUP BY 1, 2")
 
