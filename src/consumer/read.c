@@ -134,15 +134,15 @@ find_unplaced(int64 source, bool last)
 	return order;
 }
 
-/* Wait for the worker to place what has committed so far.  Returns false if nothing was waiting. */
-static bool
+/* Wait for the worker to place what has committed so far. */
+static void
 await_order(int64 source)
 {
 	TimestampTz deadline = GetCurrentTimestamp() + ORDER_PATIENCE_MICROSECONDS;
 	int64 last = find_unplaced(source, true);
 
 	if (last == 0)
-		return false;
+		return;
 	wakeup_hurry();
 	do
 	{
@@ -151,7 +151,6 @@ await_order(int64 source)
 		ResetLatch(MyLatch);
 		CHECK_FOR_INTERRUPTS();
 	} while (find_unplaced(source, false) <= last && GetCurrentTimestamp() < deadline);
-	return true;
 }
 
 /* Add events to the result, move the place past them, and return their number. */
@@ -214,8 +213,12 @@ consumer_read(PG_FUNCTION_ARGS)
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
 	Assert(result->setDesc->natts <= request.stream->table_natts);
 	count = take_events(request.stream, consumer, limit, result);
-	if (count < limit && !IsolationUsesXactSnapshot() && await_order(consumer->source))
+	if (count < limit && !IsolationUsesXactSnapshot())
+	{
+		/* Look again even if nothing awaits its order: a cut may have come since the first look. */
+		await_order(consumer->source);
 		count += take_events(request.stream, consumer, limit - count, result);
+	}
 	if (count > 0 || consumer->step == 0)
 		consumer_write(consumer);
 	return (Datum) 0;

@@ -13,6 +13,7 @@
 #include "access/detoast.h"
 #include "access/transam.h"
 #include "access/xact.h"
+#include "storage/lmgr.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
@@ -273,6 +274,18 @@ write_source(Snapshot snapshot, const Unordered *entries, int64 count)
 }
 
 /*
+ * A transaction becomes visible before it sends its cache invalidations, and releases its locks
+ * after that.  Wait for the release, or a view could evaluate the transaction's rows with the role,
+ * privilege or function that the same transaction replaced.
+ */
+static void
+await_invalidations(const LogTransaction *transaction)
+{
+	if (transaction->era == tables_era())
+		XactLockTableWait((TransactionId) transaction->xid, NULL, NULL, XLTW_None);
+}
+
+/*
  * Give arrival times to the transactions that have committed since the last cut.  If there are
  * none, a cut is made only to record that the wall clock has reached "due".
  */
@@ -297,6 +310,7 @@ order_make_cut(Snapshot snapshot, TimestampTz due)
 	{
 		if (i == 0 || !same_transaction(&list.items[i - 1], &list.items[i]))
 		{
+			await_invalidations(&list.items[i].transaction);
 			result.head++;
 			result.transactions++;
 		}
