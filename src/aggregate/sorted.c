@@ -28,7 +28,7 @@
 #include "state/rows.h"
 
 /* An input rewrites a node at each level of the tree, so these are kept small. */
-#define NODE_ITEMS 16
+#define NODE_ITEMS 8
 
 typedef struct Sorted
 {
