@@ -32,6 +32,7 @@ typedef enum OptionType
 	TYPE_ENUM,	   /* an enum, whose values are the positions of the words */
 	TYPE_COUNT,	   /* int, up to PG_INT16_MAX */
 	TYPE_DURATION, /* int64: microseconds, up to MAX_DURATION */
+	TYPE_ZONE,	   /* pg_tz *, which is NULL by default */
 	TYPE_CHANNEL,  /* const char *, which is NULL by default */
 	TYPE_COLUMN	   /* DefElem *, which is NULL by default; the statement finds the column */
 } OptionType;
@@ -53,11 +54,11 @@ typedef struct OptionDef
 	int64 default_value;
 	const char *const *words; /* for TYPE_SWITCH and TYPE_ENUM; a NULL ends them */
 	const char *zero_hint;	  /* if set, a duration of zero is refused with this hint */
+	bool may_be_off;		  /* a duration may be 'off', which is OPTION_OFF */
 	OptionStorage storage;
 	OptionChange change;	/* what ALTER has to do when the value changes */
 	const char *fixed_hint; /* if set, ALTER refuses the option with this hint */
 	bool needs_event_time;
-	bool moves_clock;	/* a derived stream follows another's clock, and so refuses it */
 	bool for_producers; /* a derived stream has no producers, and so refuses it */
 } OptionDef;
 
@@ -79,9 +80,11 @@ static const OptionDef option_defs[] = {
 	{STREAM_OPTION("event_time", TYPE_COLUMN, event_time), .storage = STORED_ON_COLUMN,
 	 .fixed_hint = "Derive a stream that has the other time, with CREATE STREAM "
 				   "... WITH (event_time = column) AS SELECT ..."},
+	{STREAM_OPTION("timezone", TYPE_ZONE, timezone), .needs_event_time = true,
+	 .fixed_hint = "The events that the stream has stored are timed by it."},
 	{STREAM_OPTION("lateness", TYPE_DURATION, lateness), .needs_event_time = true},
-	{STREAM_OPTION("idle", TYPE_DURATION, idle), .default_value = -1, .needs_event_time = true,
-	 .moves_clock = true},
+	{STREAM_OPTION("idle", TYPE_DURATION, idle), .default_value = IDLE_IF_LIVE, .may_be_off = true,
+	 .needs_event_time = true},
 	{STREAM_OPTION("max_future", TYPE_DURATION, max_future), .default_value = 5 * USECS_PER_MINUTE,
 	 .needs_event_time = true},
 	{STREAM_OPTION("retention", TYPE_DURATION, retention), .default_value = USECS_PER_DAY},
@@ -98,11 +101,14 @@ static const OptionDef option_defs[] = {
 	 .change = OPTION_CHANGES_STATE},
 	{VIEW_OPTION("start", TYPE_SWITCH, start_now), .words = start_words,
 	 .fixed_hint = "It says how a view begins. Use CREATE OR REPLACE."},
-	{VIEW_OPTION("retention", TYPE_DURATION, retention), .default_value = -1},
+	{VIEW_OPTION("retention", TYPE_DURATION, retention), .default_value = -1,
+	 .change = OPTION_CHANGES_STATE},
 	{VIEW_OPTION("notify", TYPE_CHANNEL, notify)},
 	{VIEW_OPTION("on_error", TYPE_SWITCH, stop_on_error), .words = on_error_words},
 	{VIEW_OPTION("force", TYPE_BOOLEAN, force), .storage = STORED_NOWHERE},
 	{VIEW_OPTION(OPTION_OWN_CLOCK, TYPE_BOOLEAN, own_clock), .storage = STORED_HIDDEN},
+	{VIEW_OPTION(OPTION_REVISES_SEQUENCES, TYPE_BOOLEAN, revises_sequences),
+	 .storage = STORED_HIDDEN},
 	{VIEW_OPTION(OPTION_FIRST_COLUMNS, TYPE_COUNT, first_columns), .default_value = INT_MAX,
 	 .storage = STORED_HIDDEN},
 
@@ -187,6 +193,8 @@ get_duration(ParseState *pstate, DefElem *option, const OptionDef *def)
 	ParseCallbackState position;
 	int64 duration;
 
+	if (def->may_be_off && pg_strcasecmp(defGetString(option), "off") == 0)
+		return OPTION_OFF;
 	setup_parser_errposition_callback(&position, pstate, option->location);
 	duration = duration_from_interval(
 		DatumGetIntervalP(DirectFunctionCall3(interval_in, CStringGetDatum(defGetString(option)),
@@ -216,6 +224,19 @@ get_word(ParseState *pstate, DefElem *option, const OptionDef *def)
 			errmsg("invalid value for option \"%s\": \"%s\"", option->defname, value),
 			errhint("Valid values are %s.", join_words(valid)),
 			parser_errposition(pstate, option->location));
+}
+
+static pg_tz *
+get_zone(ParseState *pstate, DefElem *option)
+{
+	pg_tz *zone = pg_tzset(defGetString(option));
+
+	if (zone == NULL || !pg_tz_acceptable(zone))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("time zone \"%s\" not recognized", defGetString(option)),
+				errhint("pg_timezone_names lists the zones."),
+				parser_errposition(pstate, option->location));
+	return zone;
 }
 
 static const char *
@@ -256,6 +277,9 @@ set_field(ParseState *pstate, DefElem *option, const OptionDef *def, void *field
 		case TYPE_DURATION:
 			*(int64 *) field = given ? get_duration(pstate, option, def) : def->default_value;
 			break;
+		case TYPE_ZONE:
+			*(pg_tz **) field = given ? get_zone(pstate, option) : NULL;
+			break;
 		case TYPE_CHANNEL:
 			*(const char **) field = given ? get_channel(pstate, option) : NULL;
 			break;
@@ -293,6 +317,7 @@ options_for_stream(ParseState *pstate, List *options)
 	StreamOptions result = {0};
 
 	read_options(pstate, options, SCOPE_STREAM, &result);
+	result.has_lateness = options_find(options, "lateness") != NULL;
 	return result;
 }
 
@@ -310,6 +335,7 @@ options_for_view(ParseState *pstate, List *options)
 				parser_errposition(pstate, grace->location));
 	if (result.emit_final)
 		result.grace = 0;
+	result.has_grace = grace != NULL || result.emit_final;
 	return result;
 }
 
@@ -324,33 +350,33 @@ options_for_trigger(ParseState *pstate, List *options)
 
 /*
  * Check the options that CREATE or ALTER gives a stream.  has_event_time says whether the
- * stream has an event time without them.
+ * stream has an event time of its own without them.
  */
 void
 options_check_stream(ParseState *pstate, List *options, bool has_event_time, bool derived)
 {
-	const DefElem *needs_time = NULL;
+	StreamOptions given = options_for_stream(pstate, options);
 
+	if (given.event_time != NULL || has_event_time)
+		return;
+	if (derived && given.idle >= 0)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("a derived stream without event_time cannot have the option \"idle\""),
+			errhint("Give it to the stream that the query reads, whose clock this one follows."),
+			parser_errposition(pstate, options_find(options, "idle")->location));
 	for (const OptionDef *def = option_defs; def < END_OF_DEFS; def++)
 	{
 		const DefElem *option = options_find(options, def->name);
 
-		if (option != NULL && def->moves_clock && derived)
+		/* A stream that follows another's clock may still be kept from running on. */
+		if (option != NULL && def->needs_event_time && !(derived && def->may_be_off))
 			ereport(
 				ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("a derived stream cannot have the option \"%s\"", def->name),
-				errhint(
-					"Give it to the stream that the query reads, whose clock this one follows."),
-				parser_errposition(pstate, option->location));
-		if (def->needs_event_time && needs_time == NULL)
-			needs_time = option;
-	}
-	if (options_for_stream(pstate, options).event_time == NULL && !has_event_time &&
-		needs_time != NULL)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("option \"%s\" needs event_time", needs_time->defname),
+				errmsg("option \"%s\" needs event_time", def->name),
 				errhint("Name the column that carries each event's time, as in event_time = ts."),
-				parser_errposition(pstate, needs_time->location));
+				parser_errposition(pstate, option->location));
+	}
 }
 
 /*
@@ -389,7 +415,8 @@ options_compare(const ContinuousOptions *before, const ContinuousOptions *after)
 								   [TYPE_ENUM] = sizeof(int),
 								   [TYPE_COUNT] = sizeof(int),
 								   [TYPE_DURATION] = sizeof(int64)};
-	OptionChange change = OPTION_CHANGES_NOTHING;
+	OptionChange change =
+		before->has_grace != after->has_grace ? OPTION_CHANGES_STATE : OPTION_CHANGES_NOTHING;
 
 	for (const OptionDef *def = option_defs; def < END_OF_DEFS; def++)
 	{
@@ -444,8 +471,9 @@ options_to_store(List *options)
 			elog(ERROR, "option \"%s\" has not been checked", option->defname);
 		if (def->storage != STORED_IN_LIST && def->storage != STORED_HIDDEN)
 			continue;
-		value = def->type == TYPE_DURATION ? duration_to_string(get_duration(NULL, option, def))
-										   : defGetString(option);
+		value = defGetString(option);
+		if (def->type == TYPE_DURATION && get_duration(NULL, option, def) != OPTION_OFF)
+			value = duration_to_string(get_duration(NULL, option, def));
 		result = lappend(result, makeDefElem(option->defname, (Node *) makeString(value), -1));
 	}
 	return result;

@@ -7,6 +7,7 @@
 
 #include "datatype/timestamp.h"
 #include "parser/parse_node.h"
+#include "pgtime.h"
 
 #include "support/duration.h"
 
@@ -20,12 +21,20 @@ typedef enum Overload
 
 extern const char *const overload_names[NUM_OVERLOADS + 1];
 
+/* A duration that was given as 'off' */
+#define OPTION_OFF (-2)
+
+/* The default of "idle": see log/clock.c */
+#define IDLE_IF_LIVE (-1)
+
 /* Each field has an entry in options.c.  Durations are in microseconds. */
 typedef struct StreamOptions
 {
 	DefElem *event_time; /* only as typed; it is stored on the column */
+	pg_tz *timezone;	 /* of a timestamp or a date; NULL for UTC */
 	int64 lateness;
-	int64 idle; /* -1 if it is off */
+	bool has_lateness; /* it was given, if only as zero */
+	int64 idle;		   /* or IDLE_IF_LIVE or OPTION_OFF */
 	int64 max_future;
 	int64 retention;
 	int64 max_lag; /* 0 if it is off */
@@ -37,13 +46,15 @@ typedef struct ContinuousOptions
 	bool emit_final;
 	bool start_now;
 	bool stop_on_error;
-	bool own_clock;	   /* of a derived stream: it follows the times of its events */
-	bool force;		   /* only as typed */
-	int first_columns; /* how many of the query's columns come before stream_seq, at most */
-	int64 grace;
-	int64 every;		/* 0 if it is off */
-	const char *notify; /* a channel, or NULL */
-	int64 retention;	/* -1 for ever */
+	bool own_clock;			/* of a derived stream: it follows the times of its events */
+	bool force;				/* only as typed */
+	int first_columns;		/* how many of the query's columns come before stream_seq, at most */
+	bool revises_sequences; /* see OPTION_REVISES_SEQUENCES */
+	bool has_grace;			/* it was given, or follows from emit = 'final' */
+	int64 grace;			/* if not, only what needs its events in order goes by this */
+	int64 every;			/* 0 if it is off */
+	const char *notify;		/* a channel, or NULL */
+	int64 retention;		/* -1 for ever */
 } ContinuousOptions;
 
 /* What a new value of a view's option disturbs.  Each includes those before it. */
@@ -57,6 +68,13 @@ typedef enum OptionChange
 /* These are stored with a view, and never typed. */
 #define OPTION_OWN_CLOCK "own_clock"
 #define OPTION_FIRST_COLUMNS "first_columns"
+
+/*
+ * Version 0.1 stored no rows behind an ASOF or an OVER, and planned the operators above for rows
+ * that never leave.  A query that it stored lacks this option, and keeps that plan until it is
+ * replaced.
+ */
+#define OPTION_REVISES_SEQUENCES "revises_sequences"
 
 /* pstate is NULL for stored options, which have no place in any text. */
 extern StreamOptions options_for_stream(ParseState *pstate, List *options);

@@ -10,8 +10,6 @@
 #include "codec/bytes.h"
 #include "compat.h"
 
-#define FORMAT_VERSION 1
-
 void
 bytes_corrupt(void)
 {
@@ -20,13 +18,13 @@ bytes_corrupt(void)
 
 /* Start a bytea in an initialized buffer, discarding what it held. */
 void
-bytes_begin(StringInfo out)
+bytes_begin_version(StringInfo out, int version)
 {
 	char *header;
 
 	resetStringInfo(out);
 	header = bytes_extend(out, VARHDRSZ + BYTES_HEADER_SIZE) + VARHDRSZ;
-	header[0] = FORMAT_VERSION;
+	header[0] = (char) version;
 	header[1] = (char) GetDatabaseEncoding();
 }
 
@@ -37,15 +35,18 @@ bytes_finish(StringInfo out)
 	return PointerGetDatum(out->data);
 }
 
-/* Read a stored bytea.  It is copied only if it has to be detoasted. */
+/*
+ * Read a stored bytea of any version up to *version, and set that to its own.  It is copied only if
+ * it has to be detoasted.
+ */
 ByteReader
-bytes_open(Datum stored)
+bytes_open_version(Datum stored, int *version)
 {
 	bytea *data = DatumGetByteaPP(stored);
 	ByteReader in = {VARDATA_ANY(data), VARDATA_ANY(data) + VARSIZE_ANY_EXHDR(data)};
 	const uint8 *header = (const uint8 *) bytes_take(&in, BYTES_HEADER_SIZE);
 
-	if (header[0] != FORMAT_VERSION)
+	if (header[0] < 1 || header[0] > *version)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("stored stream data has unknown format version %d", header[0]),
 				errhint("Install the version of the extension that wrote it, or a later one."));
@@ -54,5 +55,6 @@ bytes_open(Datum stored)
 				errmsg("stored stream data has encoding \"%s\", but the database has \"%s\"",
 					   pg_encoding_to_char(header[1]), GetDatabaseEncodingName()),
 				errhint("Restore the dump into a database with the original encoding."));
+	*version = header[0];
 	return in;
 }

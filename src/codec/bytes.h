@@ -26,9 +26,22 @@ extern void bytes_corrupt(void) pg_attribute_noreturn();
 
 /* Every stored bytea opens with the format version and the database encoding. */
 #define BYTES_HEADER_SIZE 2
-extern void bytes_begin(StringInfo out);
+extern void bytes_begin_version(StringInfo out, int version);
 extern Datum bytes_finish(StringInfo out);
-extern ByteReader bytes_open(Datum stored);
+extern ByteReader bytes_open_version(Datum stored, int *version);
+
+/* For the kinds of bytea that have had only one format */
+static inline void
+bytes_begin(StringInfo out)
+{
+	bytes_begin_version(out, 1);
+}
+
+static inline ByteReader
+bytes_open(Datum stored)
+{
+	return bytes_open_version(stored, &(int){1});
+}
 
 static inline char *
 bytes_extend(StringInfo out, int size)

@@ -8,6 +8,7 @@
 
 #include "catalog/namespace.h"
 #include "miscadmin.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/analyze.h"
 #include "utils/lsyscache.h"
@@ -146,6 +147,9 @@ command_create_view(Statement *statement, bool as_stream)
 	if (as_stream)
 		options_divide(parsed->into->options, &stream_options, &view.stored_options);
 	options_check_stream(statement->pstate, stream_options, false, true);
+	view.stored_options =
+		lappend(list_copy(view.stored_options),
+				makeDefElem(OPTION_REVISES_SEQUENCES, (Node *) makeString("on"), -1));
 	view.options = options_for_view(statement->pstate, view.stored_options);
 	replaces = or_replace && !parsed->if_not_exists && find_replaced(parsed->into->rel, &replaced);
 	if (replaces)

@@ -1,20 +1,24 @@
 /*
  * driver.c
- *	  Stepping a view through its instants.
+ *	  Taking a view through its sources' transactions.
  *
- * The view takes its sources' transactions in the order of arrival.  If the view is
- * untimed, each transaction is one instant.  If it is timed, the transaction's stragglers
- * and its changes to the inputs without a window make one instant.  Then the view moves
- * all its windows together to the least of their streams' clocks.
+ * The view takes them in the order of arrival.  Before each, and at the end of a slice, it does
+ * what the time that has passed since the last one asks for.  So it makes no difference where
+ *slices end.
  *
- * Where the output is a plain table, instants are run together, and flushed
- * only when someone could see the result.
+ * If the view is untimed, each transaction is one instant.  If it is timed, the transaction's
+ *changes to the inputs without a window and its stragglers come first, at the clock.  Then the view
+ *moves all its windows together to the new clock.
  */
 #include "postgres.h"
 
 #include "utils/snapmgr.h"
 
+#include "dataflow/driver_clock.h"
 #include "dataflow/driver_input.h"
+#include "dataflow/instants.h"
+#include "dataflow/stragglers.h"
+#include "log/order.h"
 #include "state/cache.h"
 
 static bool
@@ -33,6 +37,8 @@ driver_create(Dataflow *dataflow)
 	Assert(dataflow->operators != NIL);
 	self->dataflow = dataflow;
 	self->time = self->arrival = TIME_MIN;
+	self->wall = (WallClock){TIME_MIN, TIME_MIN};
+	self->fills_through = TIME_MAX;
 	self->on_arrival = is_timed(self);
 	foreach(cell, dataflow->operators)
 	{
@@ -58,201 +64,6 @@ driver_create(Dataflow *dataflow)
 	return self;
 }
 
-/* Views that read this one will see what it emits next as arriving at this time. */
-static void
-set_arrival(const Driver *self, TimestampTz arrival)
-{
-	if (self->dataflow->output_log != NULL)
-		output_log_set_arrival(self->dataflow->output_log, arrival);
-}
-
-static void
-begin_instant(const Driver *self, TimestampTz time)
-{
-	self->dataflow->instant = time;
-	if (self->on_arrival)
-		set_arrival(self, time);
-}
-
-static void
-flush(Driver *self)
-{
-	self->begun = true;
-	dataflow_flush(self->dataflow);
-}
-
-/*
- * Flush, if the output shows every instant.  A [NOW] window then takes its events back,
- * which needs a second flush.
- */
-static void
-end_instant(Driver *self)
-{
-	bool follows = false;
-	ListCell *cell;
-
-	if (!self->dataflow->exact)
-		return;
-	flush(self);
-	foreach(cell, self->windows)
-	{
-		Window *window = lfirst(cell);
-
-		follows |= window->methods->follow != NULL && window->methods->follow(window);
-	}
-	if (follows)
-		flush(self);
-}
-
-static void
-move_windows(Driver *self, TimestampTz time)
-{
-	ListCell *cell;
-
-	foreach(cell, self->windows)
-	{
-		Window *window = lfirst(cell);
-
-		window->methods->move(window, time);
-		window->clock = time;
-	}
-	dataflow_tick(self->dataflow, time);
-	self->time = time;
-}
-
-static void
-run_instant(Driver *self, TimestampTz time)
-{
-	begin_instant(self, time);
-	if (!self->primed)
-		driver_prime(self);
-	move_windows(self, time);
-	end_instant(self);
-}
-
-/* The time of a window's next event, among all the stream's and not only the matched ones */
-static TimestampTz
-first_event(Window *window, TimestampTz limit)
-{
-	const MatchedEvents *matched = window->head.matched;
-	TimestampTz time;
-
-	window->head.matched = NULL;
-	time = window_next_event(window, limit);
-	window->head.matched = matched;
-	return time;
-}
-
-/*
- * The time of the next instant, or any time after "limit" if there is none by then.  The
- * view's first event makes an instant even if it leaves the window as it is.
- */
-static TimestampTz
-next_instant(const Driver *self, TimestampTz limit)
-{
-	TimestampTz next = dataflow_due(self->dataflow);
-	ListCell *cell;
-
-	foreach(cell, self->windows)
-	{
-		Window *window = lfirst(cell);
-		TimestampTz change = window->methods->next(window, limit);
-		TimestampTz first = self->begun ? TIME_MAX : first_event(window, limit);
-
-		change = Min(change, Max(first, self->time));
-		next = Min(next, change);
-	}
-	return next;
-}
-
-/*
- * Move the windows to a time without flushing.  An operator that waits for a tick buffers
- * one window's events until the others catch up, so go a few pages of events at a time.
- */
-static void
-stride_to(Driver *self, TimestampTz time)
-{
-	bool together = list_length(self->windows) > 1 || self->dataflow->ticking != NIL;
-	ListCell *cell;
-
-	do
-	{
-		TimestampTz next = time;
-
-		foreach(cell, together && !self->dataflow->exact ? self->windows : NIL)
-		{
-			TimestampTz stride = cursor_stride(&((Window *) lfirst(cell))->head, self->time);
-
-			next = Min(next, stride);
-		}
-		move_windows(self, self->dataflow->instant = next);
-	} while (self->time < time);
-}
-
-/* The next instant that the output could show; with "every", that is a multiple of it. */
-static TimestampTz
-next_showing(const Driver *self, TimestampTz limit)
-{
-	int64 every = self->dataflow->plan->view->options.every;
-	TimestampTz next = next_instant(self, limit);
-
-	return every == 0 ? next : time_add(time_floor(time_add(next, -1), every), every);
-}
-
-/*
- * Run the multiples of "every" up to a time.  The first flush brings the pending changes to
- * periodic.c, without which dataflow_due() would not ask for a multiple.
- */
-static void
-run_periods(Driver *self, TimestampTz time)
-{
-	TimestampTz instant;
-
-	for (flush(self); (instant = next_showing(self, time)) <= time;)
-	{
-		stride_to(self, instant);
-		begin_instant(self, instant);
-		self->dataflow->releasing = true;
-		flush(self);
-		self->dataflow->releasing = false;
-	}
-}
-
-/*
- * Run the instants up to a time.  If the tables and the streams without a window are still
- * not primed after that, they get an instant of their own rather than wait for a window's
- * first event.
- */
-static void
-advance(Driver *self, TimestampTz time)
-{
-	TimestampTz instant;
-
-	if (time <= self->time)
-		return;
-	if (self->dataflow->plan->view->options.every > 0)
-		run_periods(self, time);
-	while (self->dataflow->exact && (instant = next_instant(self, time)) <= time)
-		run_instant(self, instant);
-	if (!self->primed && list_length(self->log_inputs) > list_length(self->windows))
-		run_instant(self, time);
-	if (self->time < time)
-		stride_to(self, time);
-}
-
-/* The least stream_clock of those Windows whose streams have event time, or TIME_MAX */
-static TimestampTz
-least_clock(List *windows)
-{
-	TimestampTz least = TIME_MAX;
-	ListCell *cell;
-
-	foreach(cell, windows)
-		if (streamdef_has_event_time(((Window *) lfirst(cell))->plan->stream))
-			least = Min(least, ((Window *) lfirst(cell))->stream_clock);
-	return least;
-}
-
 /*
  * If another transaction like the last would fill the cache, flush now and then make room.
  * Otherwise changed entries would be evicted, and have to be fetched again.  We never flush within
@@ -269,41 +80,75 @@ anticipate_growth(Driver *self)
 	if (growth > 0 && self->primed && !self->dataflow->exact &&
 		!self->dataflow->plan->view->options.stop_on_error && !cache_has_room(wanted))
 	{
-		flush(self);
+		instant_flush(self);
 		cache_make_room_for(wanted);
 	}
 	self->growth = cache_growth();
 }
 
-/* Move the windows as far as the transaction's clocks allow, and pass the clock on to readers. */
+/* Move the windows as far as the clocks allow. */
+static void
+follow_clock(Driver *self)
+{
+	TimestampTz clock;
+
+	if (!is_timed(self))
+		return;
+	clock = driver_clock(self);
+	instants_run(self, Min(clock, self->fills_through));
+	instants_take_early(self);
+}
+
+/*
+ * Do what the wall clock asks for, up to an arrival time.  Windows on arrival time stay short of
+ * it, since a transaction that arrives then has yet to be made visible.
+ */
+static void
+pass_time(Driver *self, TimestampTz arrival)
+{
+	Dataflow *dataflow = self->dataflow;
+	bool by_events = driver_by_events(self);
+	TimestampTz due;
+
+	if (by_events)
+		instant_set_arrival(self, arrival);
+	while (dataflow->exact && (due = dataflow_wall_due(dataflow)) <= arrival)
+	{
+		self->wall.now = self->on_arrival ? due - 1 : due;
+		follow_clock(self);
+		if (!is_timed(self))
+			instant_set_arrival(self, self->time = due);
+		instant_begin(self, by_events ? self->time : due);
+		dataflow_wall_tick(dataflow, due);
+		instant_end(self);
+	}
+	self->wall.now = self->on_arrival ? arrival - 1 : arrival;
+	if (by_events || list_length(self->log_inputs) > list_length(self->windows) ||
+		dataflow->plan->reads_wall_clock)
+		follow_clock(self);
+	if (!self->on_arrival)
+		instant_set_arrival(self, arrival);
+	dataflow_wall_tick(dataflow, arrival);
+	self->arrival = self->wall.now = arrival;
+}
+
 static void
 end_transaction(Driver *self)
 {
-	OutputLog *output_log = self->dataflow->output_log;
-	bool by_events = is_timed(self) && !self->on_arrival;
-	List *leaders = by_events ? self->windows : self->streams;
-	TimestampTz clock = least_clock(leaders);
-
-	if (self->on_arrival)
-		advance(self, self->arrival);
-	else if (by_events && clock != TIME_MAX)
-		advance(self, clock);
-	set_arrival(self, self->arrival);
+	follow_clock(self);
+	instant_set_arrival(self, self->arrival);
 	if (!self->dataflow->exact && self->dataflow->watched)
-		flush(self);
+		instant_flush(self);
 	anticipate_growth(self);
-	if (output_log != NULL && leaders != NIL &&
-		(clock != TIME_MAX ||
-		 streamdef_has_event_time(((Window *) linitial(leaders))->plan->stream)))
-		output_log_raise_clock(output_log, clock);
+	driver_pass_clock_on(self);
 }
 
 /*
  * Make the current transaction's events visible to some Windows, and note their streams' new
- * clocks.  Returns whether any of the events is at or before a time.
+ * totals. Returns whether there are any events.
  */
 static bool
-note_arrivals(List *windows, TimestampTz time)
+note_arrivals(List *windows)
 {
 	bool found = false;
 	ListCell *cell;
@@ -311,53 +156,73 @@ note_arrivals(List *windows, TimestampTz time)
 	foreach(cell, windows)
 	{
 		Window *window = lfirst(cell);
-		const LogTransaction *transaction = window->log_input.current;
 
-		if (transaction == NULL)
+		if (window->log_input.current == NULL)
 			continue;
-		window->visible.next = transaction->first_event + transaction->events;
-		window->stream_clock = cut_clock_for_views(&(LogTotals){.arrival = transaction->arrival,
-																.clock = transaction->clock,
-																.events = window->visible.next});
-		found |= transaction->events > 0 && transaction->min_time <= time;
+		window->totals = cut_totals_after(window->log_input.current);
+		window->visible.next = window->totals.events;
+		found |= window->log_input.current->events > 0;
 	}
 	return found;
+}
+
+/* The cut before that of the current transaction is now known to be complete. */
+static void
+note_previous_cut(Driver *self)
+{
+	ListCell *cell;
+
+	foreach(cell, self->log_inputs)
+	{
+		const LogTransaction *transaction = ((const LogInput *) lfirst(cell))->current;
+
+		if (transaction != NULL)
+			self->wall.last_cut = Max(self->wall.last_cut, transaction->previous_cut);
+	}
+	if (self->dataflow->output_log != NULL)
+		self->dataflow->output_log->last_cut = self->wall.last_cut;
+}
+
+/*
+ * Push the current transaction's changes to the inputs without a window, and its stragglers.  If
+ * the output shows every instant, the stragglers of each time are one.
+ */
+static void
+push_at_clock(Driver *self, List *stragglers)
+{
+	if (!is_timed(self))
+		self->time = self->arrival;
+	instant_begin(self, self->on_arrival ? self->arrival : self->time);
+	if (self->primed)
+		driver_push_changes(self);
+	else
+		driver_prime(self);
+	do
+	{
+		stragglers_push(stragglers, self->dataflow->exact ? stragglers_next(stragglers) : TIME_MAX);
+		if (stragglers != NIL)
+			instant_move_windows(self, self->time);
+		instant_end(self);
+	} while (stragglers_next(stragglers) != TIME_MAX);
+	stragglers_end(stragglers);
 }
 
 /* Take the current transaction of each LogInput.  The windows' synopses must already have it. */
 static void
 take_transaction(Driver *self, TimestampTz arrival)
 {
-	bool changes = false;
-	bool stragglers;
+	List *stragglers;
+	bool changes;
 	ListCell *cell;
 
-	if (self->on_arrival && list_length(self->log_inputs) > list_length(self->windows))
-		advance(self, arrival - 1);
-	self->arrival = arrival;
-	if (!self->on_arrival)
-		set_arrival(self, arrival);
+	note_previous_cut(self);
+	pass_time(self, arrival);
+	changes = note_arrivals(self->streams);
 	foreach(cell, self->tables)
 		changes |= log_input_has_events(&((TableInput *) lfirst(cell))->log_input);
-	changes |= note_arrivals(self->streams, TIME_MAX);
-	stragglers = note_arrivals(self->windows, self->time) && !self->on_arrival;
-
-	if (stragglers || (changes && self->primed))
-	{
-		if (!is_timed(self))
-			self->time = arrival;
-		begin_instant(self, self->on_arrival ? arrival : self->time);
-		if (self->primed)
-			driver_push_changes(self);
-		else
-			driver_prime(self);
-		if (stragglers)
-		{
-			driver_push_stragglers(self);
-			move_windows(self, self->time);
-		}
-		end_instant(self);
-	}
+	note_arrivals(self->windows);
+	if ((stragglers = stragglers_begin(self)) != NIL || (changes && self->primed))
+		push_at_clock(self, stragglers);
 	end_transaction(self);
 }
 
@@ -368,12 +233,15 @@ driver_take(Driver *self, TimestampTz until)
 	TimestampTz arrival;
 
 	self->growth = cache_growth();
+	self->idle_work = 0;
 	while ((arrival = driver_next_transaction(self)) != TIME_MAX)
 		take_transaction(self, arrival);
-	self->arrival = until;
-	if (self->on_arrival)
-		advance(self, until);
-	set_arrival(self, until);
+	if (until == order_last_cut())
+		self->wall.last_cut = until;
+	pass_time(self, until);
+	follow_clock(self);
+	instant_set_arrival(self, until);
+	driver_pass_clock_on(self);
 	driver_end_reading(self);
 }
 
@@ -382,7 +250,7 @@ void
 driver_settle(Driver *self)
 {
 	if (!self->dataflow->exact || (!self->begun && !viewdef_appends(self->dataflow->plan->view)))
-		flush(self);
+		instant_flush(self);
 	dataflow_finish(self->dataflow);
 }
 
@@ -398,10 +266,11 @@ show_retained(List *windows, TimestampTz start, bool skip)
 	foreach(cell, windows)
 	{
 		Window *window = lfirst(cell);
-		LogTotals totals = cut_totals_at(window->plan->stream->id, GetActiveSnapshot(), start);
 
-		window->visible = (EventRange){skip ? totals.events : window->visible.first, totals.events};
-		window->stream_clock = cut_clock_for_views(&totals);
+		window->totals = cut_totals_at(window->plan->stream->id, GetActiveSnapshot(), start);
+		window->visible.next = window->totals.events;
+		if (skip)
+			window->visible.first = window->visible.next;
 	}
 }
 
@@ -417,9 +286,13 @@ driver_fill(Driver *self, TimestampTz start)
 
 	show_retained(self->windows, start, self->dataflow->skips_events);
 	show_retained(self->streams, start, self->dataflow->skips_events);
-	self->arrival = start;
+	self->dataflow->wall = self->arrival = self->wall.now = start;
+
+	/* A new view cannot tell if the cut goes on.  One that is rebuilt has Driver.fills_through. */
+	if (self->dataflow->refilling)
+		self->wall.last_cut = start;
 	if (!self->on_arrival)
-		set_arrival(self, start);
+		instant_set_arrival(self, start);
 
 	/* An appended row needs an instant, and in a timed view there is none without a clock. */
 	if (!is_timed(self))
@@ -427,28 +300,32 @@ driver_fill(Driver *self, TimestampTz start)
 		self->dataflow->instant = self->time = start;
 		driver_prime(self);
 		if (self->dataflow->changed || self->streams == NIL)
-			end_instant(self);
+			instant_end(self);
 	}
 	else if (!viewdef_appends(view) || view->options.every > 0)
 		driver_prime(self);
 	end_transaction(self);
+	self->wall.last_cut = TIME_MIN;
+	self->fills_through = TIME_MAX;
 }
 
-/* Carry on from a view's recorded progress, after window_restore_marks(). */
+/* Carry on from a view's recorded progress, once the windows have their marks and totals. */
 void
 driver_resume(Driver *self, TimestampTz time, TimestampTz arrival, bool begun)
 {
 	ListCell *cell;
 
 	self->time = time;
-	self->arrival = arrival;
+	self->dataflow->wall = self->arrival = self->wall.now = arrival;
 	self->begun = begun;
 	self->primed = begun || !is_timed(self);
 	self->events_seen = 0;
 	foreach(cell, self->windows)
 	{
-		((Window *) lfirst(cell))->clock = time;
-		self->events_seen += ((const Window *) lfirst(cell))->visible.next;
+		Window *window = lfirst(cell);
+
+		window->clock = Max(time, window->head.after.time);
+		self->events_seen += window->visible.next;
 	}
 }
 
@@ -491,18 +368,24 @@ driver_stays_unstored(Driver *self)
 	return dataflow_stays_unstored(self->dataflow, events, self->events_seen - before);
 }
 
-/* When the wall clock alone will next give the view something to do */
-TimestampTz
-driver_due(Driver *self)
+/* What a view is waiting for */
+Waiting
+driver_waiting(const Driver *self)
 {
-	return self->on_arrival ? next_showing(self, TIME_MAX) : TIME_MAX;
-}
+	TimestampTz next = is_timed(self) ? instants_next_result(self) : TIME_MAX;
+	TimestampTz reached = next != TIME_MAX ? driver_clock_reaches(self, next) : TIME_MAX;
+	Waiting waiting = {dataflow_wall_due(self->dataflow), TIME_MAX, TIME_MAX};
 
-/* The event time that the streams' clocks must reach to give the view something to do */
-TimestampTz
-driver_wanted(Driver *self)
-{
-	return is_timed(self) && !self->on_arrival ? next_showing(self, TIME_MAX) : TIME_MAX;
+	waiting.due = Min(waiting.due, Max(reached, self->arrival + 1));
+	if (!driver_by_events(self))
+		return waiting;
+	waiting.wanted = next;
+	if (reached <= self->arrival)
+		waiting.held = TIME_MIN;
+	else if (self->dataflow->plan->clock == CLOCK_ORDERED && next != TIME_MAX &&
+			 reached == next + CLOCK_ORDER_WAIT)
+		waiting.held = next;
+	return waiting;
 }
 
 /* The earliest event time of a source that the view still needs, or TIME_MAX */
@@ -523,10 +406,10 @@ driver_horizon(const Driver *self, int64 source)
 
 		/*
 		 * This window goes by arrival, but retention by event time.  Use the greatest event
-		 * time before the horizon, since high_time never falls in later transactions.
+		 * time before the horizon, since that never falls in later transactions.
 		 */
 		if (stream->id == source && stream->by_arrival && !TIMESTAMP_NOT_FINITE(time))
-			time = cut_totals_at(source, GetActiveSnapshot(), time - 1).high_time;
+			time = cut_totals_at(source, GetActiveSnapshot(), time - 1).time.high;
 		if (stream->id == source)
 			least = Min(least, time);
 	}

@@ -7,11 +7,9 @@
  */
 #include "postgres.h"
 
-#include "miscadmin.h"
 #include "utils/snapmgr.h"
 
 #include "dataflow/driver_input.h"
-#include "synopsis/sort.h"
 
 /*
  * Hand over the next transactions of one of the view's sources, for driver_take().  Any that
@@ -60,8 +58,8 @@ driver_next_transaction(const Driver *self)
 	return arrival;
 }
 
-static LogReader *
-reader_of(LogInput *log_input)
+LogReader *
+driver_reader(LogInput *log_input)
 {
 	if (log_input->reader == NULL)
 		log_input->reader = log_reader_begin(log_input->layout, GetActiveSnapshot());
@@ -86,7 +84,7 @@ driver_end_reading(const Driver *self)
 static void
 push_events(Window *stream, const LogTransaction *transaction)
 {
-	LogReader *reader = reader_of(&stream->log_input);
+	LogReader *reader = driver_reader(&stream->log_input);
 	Event *events;
 	int count;
 
@@ -147,7 +145,7 @@ driver_push_changes(const Driver *self)
 		TableInput *table = lfirst(cell);
 
 		if (log_input_has_events(&table->log_input))
-			table_input_push_changes(table, reader_of(&table->log_input));
+			table_input_push_changes(table, driver_reader(&table->log_input));
 	}
 	foreach(cell, self->streams)
 	{
@@ -158,51 +156,4 @@ driver_push_changes(const Driver *self)
 		else if (log_input_has_events(&stream->log_input))
 			push_events(stream, stream->log_input.current);
 	}
-}
-
-static void
-straggle(Window *window, Event *events, int count)
-{
-	window->methods->straggle(window, events, window_filter(window, events, count, true));
-}
-
-/*
- * Push the current transaction's events that are at or before the clock.  An implied window
- * serves an operator that needs time order, so sort them: otherwise one straggler would make
- * an earlier one of the same transaction late.
- */
-static void
-push_stragglers_of(Window *window, TimestampTz clock)
-{
-	LogReader *reader = reader_of(&window->log_input);
-	EventSort *sort = window->plan->implied && !window->log_input.current->sorted
-						  ? event_sort_begin(work_mem)
-						  : NULL;
-	Event *events;
-	int count;
-
-	log_reader_seek(reader, window->log_input.current, TIME_MIN, clock);
-	while ((count = log_reader_next(reader, &events)) > 0)
-	{
-		if (sort == NULL)
-			straggle(window, events, count);
-		for (int i = 0; sort != NULL && i < count; i++)
-			event_sort_put(sort, &events[i]);
-	}
-	if (sort == NULL)
-		return;
-	event_sort_perform(sort);
-	while ((count = event_sort_next(sort, &events)) > 0)
-		straggle(window, events, count);
-	event_sort_end(sort);
-}
-
-void
-driver_push_stragglers(const Driver *self)
-{
-	ListCell *cell;
-
-	foreach(cell, self->windows)
-		if (log_input_has_events(&((Window *) lfirst(cell))->log_input))
-			push_stragglers_of(lfirst(cell), self->time);
 }

@@ -114,7 +114,7 @@ dataflow_create(void)
 	Dataflow *dataflow = palloc0(sizeof(Dataflow));
 
 	dataflow->context = CurrentMemoryContext;
-	dataflow->store_by = TIME_MIN;
+	dataflow->store_by = dataflow->sealed = dataflow->wall = TIME_MIN;
 	dataflow->sink = table_sink_create(dataflow);
 	cache_add_host(&dataflow->host);
 	return dataflow;

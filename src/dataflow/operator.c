@@ -30,7 +30,7 @@ operator_create(Dataflow *dataflow, const PlanNode *node, const OperatorMethods 
 	self->max_rows = self->max_entries = FIRST_LIMIT;
 	self->scratch =
 		AllocSetContextCreate(dataflow->context, "stream scratch", ALLOCSET_DEFAULT_SIZES);
-	self->clocks[LEFT] = self->clocks[RIGHT] = TIME_MIN;
+	self->marks[LEFT] = self->marks[RIGHT] = NO_WATERMARK;
 	foreach(cell, node->inputs)
 	{
 		Operator *input = list_nth(dataflow->operators, ((const PlanNode *) lfirst(cell))->number);
@@ -41,6 +41,8 @@ operator_create(Dataflow *dataflow, const PlanNode *node, const OperatorMethods 
 	dataflow->operators = lappend(dataflow->operators, self);
 	if (methods->tick != NULL || methods->due != NULL)
 		dataflow->ticking = lappend(dataflow->ticking, self);
+	if (methods->wall_tick != NULL)
+		dataflow->aging = lappend(dataflow->aging, self);
 	return self;
 }
 
@@ -261,7 +263,7 @@ operator_set_section(Operator *self, Batch *batch, TimestampTz section)
  * advances its output itself.
  */
 void
-operator_advance(Operator *self, TimestampTz clock)
+operator_advance(Operator *self, Watermark mark)
 {
 	for (Operator *next; (next = self->next) != NULL; self = next)
 	{
@@ -269,13 +271,15 @@ operator_advance(Operator *self, TimestampTz clock)
 		{
 			if (!next->node->sectioned || next->methods->tick != NULL)
 				return;
-			next->clocks[self->place] = clock;
-			if ((clock = Min(next->clocks[LEFT], next->clocks[RIGHT])) == TIME_MIN)
+			next->marks[self->place] = mark;
+			mark.clock = Min(next->marks[LEFT].clock, next->marks[RIGHT].clock);
+			mark.expired = Min(next->marks[LEFT].expired, next->marks[RIGHT].expired);
+			if (mark.clock == TIME_MIN)
 				return;
 		}
-		if (next->node->sectioned)
+		if (next->node->sectioned && mark.expired != TIME_MIN)
 			presort_release(next);
-		CALL(next, advance, next, clock);
+		CALL(next, advance, next, mark);
 		if (next->methods->defers_advance)
 			return;
 	}
@@ -313,6 +317,37 @@ dataflow_due(const Dataflow *dataflow)
 		first = Min(first, due);
 	}
 	return Max(first, dataflow->clock + 1);
+}
+
+void
+dataflow_wall_tick(Dataflow *dataflow, TimestampTz now)
+{
+	ListCell *cell;
+
+	foreach(cell, dataflow->aging)
+	{
+		Operator *each = lfirst(cell);
+
+		CALL(each, wall_tick, each, now);
+	}
+	dataflow->wall = now;
+}
+
+/* The earliest arrival time after Dataflow.wall at which some operator has work, or TIME_MAX */
+TimestampTz
+dataflow_wall_due(const Dataflow *dataflow)
+{
+	TimestampTz first = TIME_MAX;
+	ListCell *cell;
+
+	foreach(cell, dataflow->aging)
+	{
+		Operator *each = lfirst(cell);
+		TimestampTz due = each->methods->wall_due(each);
+
+		first = Min(first, due);
+	}
+	return Max(first, dataflow->wall + 1);
 }
 
 /* End an instant.  Operators are listed inputs first, so each has had all its changes. */

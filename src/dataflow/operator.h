@@ -40,6 +40,7 @@
 
 #include "utils/hsearch.h"
 
+#include "dataflow/event_time.h"
 #include "log/output_log.h"
 #include "plan/nodetype.h"
 #include "state/batch.h"
@@ -52,6 +53,15 @@
 #define NO_INPUT (-1)
 
 typedef struct Operator Operator;
+
+/* How far an input has come */
+typedef struct Watermark
+{
+	TimestampTz clock;
+	TimestampTz expired; /* its sections up to here are final */
+} Watermark;
+
+#define NO_WATERMARK ((Watermark){TIME_MIN, TIME_MIN})
 
 /* The counters in a view's progress that its output and its rejects advance */
 typedef struct Tally
@@ -91,11 +101,12 @@ typedef struct Dataflow
 	bool replaying;		   /* the view is being replayed */
 	bool refilling;		   /* the view is being rebuilt from events that it has had before */
 	bool skips_events;	   /* the fill takes none of the retained events */
-	bool has_seal;		   /* is "sealed" set? */
 	TimestampTz sealed;	   /* windows that end by then stay closed, even if the grace has grown */
 	bool releasing;		   /* this flush is at a multiple of the view's "every" */
 	TimestampTz instant;   /* the time of the current instant */
 	TimestampTz clock;	   /* of the last tick; a row at or before it is a straggler */
+	TimestampTz wall;	   /* of the last wall_tick; rows are pushed as of this arrival time */
+	List *aging;		   /* the operators that take those */
 	List *ticking;		   /* the operators that take ticks */
 	HTAB *late;			   /* the events that were reported late since the last tick, or NULL */
 	bool changed;		   /* has a source changed, or a window slid, in this instant? */
@@ -116,9 +127,9 @@ typedef struct OperatorMethods
 
 	/*
 	 * The input's clock has moved.  No more rows will come for the sections up to
-	 * dataflow_expired() of it: emit what is pending for those, and drop their state.
+	 * Watermark.expired: emit what is pending for those, and drop their state.
 	 */
-	void (*advance)(Operator *self, TimestampTz clock);
+	void (*advance)(Operator *self, Watermark mark);
 
 	/*
 	 * All the windows have pushed their events up to "now", and the inputs have had their
@@ -129,6 +140,17 @@ typedef struct OperatorMethods
 
 	/* The time at which the operator needs a tick even if no event comes, or TIME_MAX */
 	TimestampTz (*due)(Operator *self);
+
+	/*
+	 * The wall clock, which is the time of arrival, has reached "now".  This comes between
+	 * transactions, and before the rows of one that arrives then.  Dataflow.wall is still the time
+	 * of the previous call.  Set Dataflow.changed if rows are emitted.
+	 */
+	void (*wall_tick)(Operator *self, TimestampTz now);
+
+	/* The arrival time at which the operator needs a wall_tick, or TIME_MAX.  This must be quick.
+	 */
+	TimestampTz (*wall_due)(Operator *self);
 
 	/* The step is about to commit, or another view to read the output.  Write what is buffered. */
 	void (*finish)(Operator *self);
@@ -157,11 +179,11 @@ struct Operator
 	const OperatorMethods *methods;
 	const PlanNode *node;
 	Dataflow *dataflow;
-	Operator *next;		   /* takes what this one emits; NULL for the output */
-	int place;			   /* which input of "next" this is, from 0 */
-	int sender;			   /* the input that is pushing */
-	TimestampTz clocks[2]; /* how far each of two inputs has advanced */
-	List *states;		   /* that it has attached */
+	Operator *next;		/* takes what this one emits; NULL for the output */
+	int place;			/* which input of "next" this is, from 0 */
+	int sender;			/* the input that is pushing */
+	Watermark marks[2]; /* of each of two inputs */
+	List *states;		/* that it has attached */
 	StateUser user;
 	int max_rows;			 /* in one push, and */
 	int max_entries;		 /* from one operator_next(): see adapt_limit() */
@@ -192,11 +214,13 @@ extern void operator_emit_rest(Operator *self, Batch *batch);
 extern void operator_emit_copies(Operator *self, Batch *batch, const Datum *values,
 								 const bool *nulls, int64 copies);
 extern void operator_set_section(Operator *self, Batch *batch, TimestampTz section);
-extern void operator_advance(Operator *self, TimestampTz clock);
+extern void operator_advance(Operator *self, Watermark mark);
 
 /* For the driver and the scheduler */
 extern void dataflow_tick(Dataflow *dataflow, TimestampTz now);
 extern TimestampTz dataflow_due(const Dataflow *dataflow);
+extern void dataflow_wall_tick(Dataflow *dataflow, TimestampTz now);
+extern TimestampTz dataflow_wall_due(const Dataflow *dataflow);
 extern void dataflow_flush(Dataflow *dataflow);
 extern void dataflow_begin_replay(Dataflow *dataflow, bool all);
 extern void dataflow_finish(Dataflow *dataflow);
@@ -223,16 +247,6 @@ operator_refills(const Operator *self, int input)
 		   self->dataflow->replayed[plan_input(self->node, input)->number];
 }
 
-/* The event time in a row, as a timestamp */
-static inline TimestampTz
-batch_time(const Batch *batch, TimeColumn time, int row)
-{
-	Datum value = batch->values[time.column][row];
-
-	return time.is_date ? date2timestamp_opt_overflow(DatumGetDateADT(value), &(int){0})
-						: DatumGetInt64(value);
-}
-
 /*
  * The section for a row that may change until a time.  Sections are coarse, so that only
  * about eight are open at once.  "reach" is how far ahead of the clock the time can be.
@@ -249,9 +263,16 @@ dataflow_section(const Dataflow *dataflow, TimestampTz time, int64 reach)
 static inline TimestampTz
 dataflow_expired(const Dataflow *dataflow, TimestampTz clock)
 {
-	TimestampTz expired = time_add(clock, -dataflow->plan->view->options.grace);
+	TimestampTz expired = viewdef_expired(dataflow->plan->view, clock);
 
-	return dataflow->has_seal ? Max(expired, dataflow->sealed) : expired;
+	return Max(expired, dataflow->sealed);
+}
+
+/* An operator that does not revise its results forgets what it has had before this time. */
+static inline TimestampTz
+dataflow_forgotten(const Dataflow *dataflow, TimestampTz clock)
+{
+	return Max(time_add(clock, -dataflow->plan->view->options.grace), dataflow->sealed);
 }
 
 #endif

@@ -25,7 +25,8 @@ window_create(Dataflow *dataflow, const PlanNode *node, const WindowMethods *met
 	self->methods = methods;
 	self->plan = plan;
 	self->oldest = -1;
-	self->clock = self->stream_clock = TIME_MIN;
+	self->clock = TIME_MIN;
+	self->totals = NO_TOTALS;
 	self->output = batch_create(node->columns->natts, plan->used);
 	self->output->events = palloc(BATCH_ROWS * sizeof(Event *));
 	if (methods == NULL)
@@ -35,6 +36,7 @@ window_create(Dataflow *dataflow, const PlanNode *node, const WindowMethods *met
 	cursor_init(&self->tail, synopsis, &self->visible, POSITION_MIN);
 	cursor_init(&self->lead, synopsis, &self->visible, POSITION_MIN);
 	window_filter_cursors(self);
+	self->takes_early = plan_takes_early_events(dataflow->plan, plan);
 	self->note = methods->first_note;
 	if (methods->prepare != NULL)
 		methods->prepare(self);
@@ -68,7 +70,7 @@ window_use_columns(Window *self, const Bitmapset *columns)
 /* The order of these fields is a stored format. */
 #define MARKS_OF(self) \
 	{ \
-		&(self)->visible.first, &(self)->visible.next, &(self)->stream_clock, \
+		&(self)->visible.first, &(self)->visible.next, &(self)->totals.time.clock, \
 			&(self)->head.after.time, &(self)->head.after.ordinal, &(self)->tail.after.time, \
 			&(self)->tail.after.ordinal, &(self)->lead.after.time, &(self)->lead.after.ordinal, \
 			&(self)->note \
@@ -112,6 +114,20 @@ void
 window_reject_late(Window *self, const Event *event)
 {
 	reject_late(self->base.dataflow, self->plan->stream, event);
+}
+
+/*
+ * A straggler is older than all that a sliding window holds.  That leaves the result right, so the
+ * event counts as late only if the instants that it has missed would have shown, or a grace says
+ * so.
+ */
+void
+window_miss(Window *self, const Event *event)
+{
+	const ViewDef *view = self->base.dataflow->plan->view;
+
+	if (!viewdef_corrects(view) || view->options.has_grace)
+		window_reject_late(self, event);
 }
 
 /* The weight is the column after the stream's own. */
@@ -198,7 +214,7 @@ window_push_held(Window *self)
 
 /*
  * Push the stragglers that fall between the tail and the head, and return
- * their number.  Those behind the tail are late; *ahead counts the others.
+ * their number.  Those behind the tail are missed; *ahead counts the others.
  */
 int
 window_push_stragglers(Window *self, Event *events, int count, int64 *ahead)
@@ -208,7 +224,7 @@ window_push_stragglers(Window *self, Event *events, int count, int64 *ahead)
 	for (int i = 0; i < count; i++)
 	{
 		if (!position_before(self->tail.after, events[i].at))
-			window_reject_late(self, &events[i]);
+			window_miss(self, &events[i]);
 		else if (position_before(self->head.after, events[i].at))
 			(*ahead)++;
 		else

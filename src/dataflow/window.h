@@ -29,6 +29,9 @@ typedef struct WindowMethods
 	/* When the window next changes.  If not by "limit", any later time will do. */
 	TimestampTz (*next)(Window *self, TimestampTz limit);
 
+	/* Optional: when a window that has events, or will have by then, next ends */
+	TimestampTz (*next_end)(Window *self);
+
 	/* Emit the changes up to a time.  Instants on the way are run together. */
 	void (*move)(Window *self, TimestampTz time);
 
@@ -49,8 +52,9 @@ struct Window
 	const WindowMethods *methods; /* NULL for a stream without a window */
 	const WindowNode *plan;
 	EventRange visible;
-	TimestampTz clock;		  /* how far it has been moved */
-	TimestampTz stream_clock; /* after the last transaction taken */
+	TimestampTz clock; /* how far it has been moved */
+	LogTotals totals;  /* of its stream, after the last transaction taken */
+	bool takes_early;  /* it may be moved ahead of the view's clock */
 
 	Cursor head; /* events up to here have entered */
 	Cursor tail; /* events up to here have left */
@@ -83,6 +87,7 @@ extern void window_restore_marks(Window *self, const int64 *marks);
 extern Position window_horizon(const Window *self);
 extern int64 window_span(Window *self);
 extern void window_reject_late(Window *self, const Event *event);
+extern void window_miss(Window *self, const Event *event);
 extern Batch *window_decode(Window *self, Event *events, int count, int weight);
 extern void window_emit(Window *self, const Batch *batch);
 extern void window_push(Window *self, Event *events, int count, int weight);

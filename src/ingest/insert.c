@@ -193,7 +193,7 @@ ingest_insert_routines(FdwRoutine *routines)
 	routines->ExecForeignTruncate = refuse_truncate;
 }
 
-/* stream.advance(stream regclass, to_time timestamptz) */
+/* stream.advance(stream regclass, to_time timestamptz, force boolean) */
 Datum
 source_advance(PG_FUNCTION_ARGS)
 {
@@ -226,6 +226,20 @@ source_advance(PG_FUNCTION_ARGS)
 				errmsg("cannot advance stream \"%s\" to %s", RelationGetRelationName(rel),
 					   timestamptz_to_str(time)),
 				errhint("Use a finite time before the year 100000."));
+
+	/* Until ALTER EXTENSION has run, the function is declared without "force". */
+	if (PG_NARGS() > 2 && !PG_ARGISNULL(2) && PG_GETARG_BOOL(2))
+	{
+		if (!has_privs_of_role(GetUserId(), rel->rd_rel->relowner))
+			aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_FOREIGN_TABLE, RelationGetRelationName(rel));
+	}
+	else if (time > GetCurrentTimestamp() + stream->options.max_future)
+		ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
+				errmsg("cannot advance stream \"%s\" to %s", RelationGetRelationName(rel),
+					   timestamptz_to_str(time)),
+				errdetail("That is further ahead than its max_future allows, and the clock never "
+						  "goes back."),
+				errhint("The stream's owner can go ahead all the same, with force => true."));
 
 	log_append_advance(stream, time);
 	relation_close(rel, NoLock);

@@ -13,7 +13,8 @@
 #include "codec/bytes.h"
 #include "log/cut.h"
 
-static const LogTotals no_totals = {.arrival = TIME_MIN, .high_time = TIME_MIN, .clock = TIME_MIN};
+/* Version 1 has of a StreamTime only the clock, all of which was firm, and no previous cut. */
+#define CUT_VERSION 2
 
 /* Fields are stored as differences, which may wrap around. */
 static void
@@ -38,8 +39,8 @@ cut_write(int64 source, const Cut *cut)
 		[CUT_SOURCE] = Int64GetDatum(source),
 		[CUT_ARRIVAL] = TimestampTzGetDatum(cut->totals.arrival),
 		[CUT_ERA] = Int64GetDatum(cut->ntransactions > 0 ? cut->transactions[0].era : 0),
-		[CUT_HIGH_TIME] = TimestampTzGetDatum(cut->totals.high_time),
-		[CUT_CLOCK] = TimestampTzGetDatum(cut->totals.clock),
+		[CUT_HIGH_TIME] = TimestampTzGetDatum(cut->totals.time.high),
+		[CUT_CLOCK] = TimestampTzGetDatum(cut->totals.time.clock),
 		[CUT_EVENTS] = Int64GetDatum(cut->totals.events),
 		[CUT_BYTES] = Int64GetDatum(cut->totals.bytes),
 		[CUT_SHED] = Int64GetDatum(cut->totals.shed)};
@@ -47,7 +48,9 @@ cut_write(int64 source, const Cut *cut)
 
 	Assert(cut->ntransactions <= CUT_MAX_TRANSACTIONS);
 	initStringInfo(&out);
-	bytes_begin(&out);
+	bytes_begin_version(&out, CUT_VERSION);
+	put_delta(&out, cut->totals.time.high_arrival, cut->totals.arrival);
+	put_delta(&out, cut->totals.time.firm, TIME_MIN);
 	for (int i = 0; i < cut->ntransactions; i++)
 	{
 		const LogTransaction *transaction = &cut->transactions[i];
@@ -57,9 +60,13 @@ cut_write(int64 source, const Cut *cut)
 		put_delta(&out, transaction->arrival, previous->arrival);
 		put_delta(&out, transaction->min_time, previous->max_time);
 		put_delta(&out, transaction->max_time, transaction->min_time);
-		put_delta(&out, transaction->clock, previous->clock);
+		put_delta(&out, transaction->time.clock, previous->time.clock);
 		bytes_put_uint(&out, (uint64) transaction->events << 1 | transaction->sorted);
 		bytes_put_uint(&out, transaction->bytes);
+		put_delta(&out, transaction->time.high, transaction->max_time);
+		put_delta(&out, transaction->time.high_arrival, transaction->arrival);
+		put_delta(&out, transaction->time.firm, cut->totals.time.firm);
+		put_delta(&out, transaction->previous_cut, transaction->arrival);
 		previous = transaction;
 	}
 	values[CUT_DATA] = bytes_finish(&out);
@@ -67,25 +74,49 @@ cut_write(int64 source, const Cut *cut)
 	pfree(out.data);
 }
 
-static LogTotals
-row_totals(const TableScan *scan)
+/* Read a row's totals, and leave *in at its transactions.  Returns the version of those. */
+static int
+read_totals(const TableScan *scan, LogTotals *totals, ByteReader *in)
 {
-	return (LogTotals){.arrival = tables_scan_int(scan, CUT_ARRIVAL),
-					   .high_time = tables_scan_int(scan, CUT_HIGH_TIME),
-					   .clock = tables_scan_int(scan, CUT_CLOCK),
-					   .events = tables_scan_int(scan, CUT_EVENTS),
-					   .bytes = tables_scan_int(scan, CUT_BYTES),
-					   .shed = tables_scan_int(scan, CUT_SHED)};
+	int version = CUT_VERSION;
+
+	*in = bytes_open_version(scan->values[CUT_DATA], &version);
+	totals->arrival = tables_scan_int(scan, CUT_ARRIVAL);
+	totals->time.high = tables_scan_int(scan, CUT_HIGH_TIME);
+	totals->time.clock = tables_scan_int(scan, CUT_CLOCK);
+	totals->time.high_arrival = version > 1 ? get_delta(in, totals->arrival) : totals->arrival;
+	totals->time.firm = version > 1 ? get_delta(in, TIME_MIN) : totals->time.clock;
+	totals->events = tables_scan_int(scan, CUT_EVENTS);
+	totals->bytes = tables_scan_int(scan, CUT_BYTES);
+	totals->shed = tables_scan_int(scan, CUT_SHED);
+	return version;
+}
+
+static void
+decode_time(ByteReader *in, int version, const LogTotals *totals, LogTransaction *transaction)
+{
+	StreamTime *time = &transaction->time;
+
+	if (version == 1)
+	{
+		*time = (StreamTime){totals->time.high, transaction->arrival, time->clock, time->clock};
+		transaction->previous_cut = transaction->arrival - 1;
+		return;
+	}
+	time->high = get_delta(in, transaction->max_time);
+	time->high_arrival = get_delta(in, transaction->arrival);
+	time->firm = get_delta(in, totals->time.firm);
+	transaction->previous_cut = get_delta(in, transaction->arrival);
 }
 
 void
 cut_decode(const TableScan *scan, Cut *cut)
 {
 	const LogTransaction *previous = &(LogTransaction){0};
-	ByteReader in = bytes_open(scan->values[CUT_DATA]);
+	ByteReader in;
+	int version = read_totals(scan, &cut->totals, &in);
 	int64 next_event;
 
-	cut->totals = row_totals(scan);
 	for (cut->ntransactions = 0; !bytes_done(&in); cut->ntransactions++)
 	{
 		LogTransaction *transaction = &cut->transactions[cut->ntransactions];
@@ -98,11 +129,12 @@ cut_decode(const TableScan *scan, Cut *cut)
 		transaction->arrival = get_delta(&in, previous->arrival);
 		transaction->min_time = get_delta(&in, previous->max_time);
 		transaction->max_time = get_delta(&in, transaction->min_time);
-		transaction->clock = get_delta(&in, previous->clock);
+		transaction->time.clock = get_delta(&in, previous->time.clock);
 		events = bytes_get_uint(&in);
 		transaction->events = (int64) (events >> 1);
 		transaction->sorted = events & 1;
 		transaction->bytes = (int64) bytes_get_uint(&in);
+		decode_time(&in, version, &cut->totals, transaction);
 		previous = transaction;
 	}
 
@@ -114,14 +146,14 @@ cut_decode(const TableScan *scan, Cut *cut)
 static LogTotals
 last_totals(int64 source, Snapshot snapshot, TimestampTz through)
 {
-	LogTotals totals = no_totals;
+	LogTotals totals = NO_TOTALS;
 	TableScan scan;
 
 	tables_scan_begin(&scan, TABLE_CUT, snapshot);
 	tables_scan_seek(&scan, 2, (int64[]){source, through}, BTLessEqualStrategyNumber,
 					 BackwardScanDirection);
 	if (tables_scan_next(&scan))
-		totals = row_totals(&scan);
+		read_totals(&scan, &totals, &(ByteReader){0});
 	tables_scan_end(&scan);
 	return totals;
 }
@@ -142,20 +174,29 @@ cut_totals_at(int64 source, Snapshot snapshot, TimestampTz arrival)
 
 	while ((transaction = cut_reader_next(reader)) != NULL && transaction->arrival <= arrival)
 	{
-		totals.events = transaction->first_event;
-		cut_count(&totals, transaction);
+		totals.arrival = transaction->arrival;
+		totals.time = transaction->time;
+		totals.events = transaction->first_event + transaction->events;
+		totals.bytes += transaction->bytes;
 	}
 	cut_reader_end(reader);
 	return totals;
 }
 
-/* Add the next transaction to the totals. */
+/* Add a new transaction to the totals, and turn its own clock into the source's StreamTime. */
 void
-cut_count(LogTotals *totals, const LogTransaction *transaction)
+cut_count(LogTotals *totals, LogTransaction *transaction)
 {
-	if (transaction->events > 0)
-		totals->high_time = Max(totals->high_time, transaction->max_time);
-	totals->clock = Max(totals->clock, transaction->clock);
+	StreamTime *time = &totals->time;
+
+	if (transaction->events > 0 && transaction->max_time > time->high)
+	{
+		time->high = transaction->max_time;
+		time->high_arrival = transaction->arrival;
+	}
+	time->clock = Max(time->clock, transaction->time.clock);
+	time->firm = Max(time->firm, transaction->time.firm);
+	transaction->time = *time;
 	totals->arrival = transaction->arrival;
 	totals->events += transaction->events;
 	totals->bytes += transaction->bytes;
@@ -166,7 +207,7 @@ LogTotals
 cut_trimmed(int64 source, Snapshot snapshot)
 {
 	CutReader *reader = cut_reader_begin(source, snapshot, TIME_MIN);
-	LogTotals totals = no_totals;
+	LogTotals totals = NO_TOTALS;
 
 	if (tables_scan_next(&reader->scan))
 	{
@@ -184,7 +225,8 @@ cut_trimmed(int64 source, Snapshot snapshot)
 
 /*
  * The arrival of the last cut through which every event's time is earlier than "time", or TIME_MIN.
- * high_time never falls, so go back from the last cut in steps that double, and then bisect.
+ * The greatest time never falls, so go back from the last cut in steps that double, and then
+ * bisect.
  */
 TimestampTz
 cut_before_time(int64 source, Snapshot snapshot, TimestampTz time)

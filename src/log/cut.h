@@ -8,6 +8,17 @@
 #include "storage/tables.h"
 #include "timeline.h"
 
+/* What a source's clock follows from: see clock.c.  Without event time, there is only "high". */
+typedef struct StreamTime
+{
+	TimestampTz high;		  /* the greatest time of an event */
+	TimestampTz high_arrival; /* of the first transaction that had it */
+	TimestampTz clock;		  /* the greatest event time less the lateness, or punctuation */
+	TimestampTz firm;		  /* the greatest punctuation */
+} StreamTime;
+
+#define NO_STREAM_TIME ((StreamTime){TIME_MIN, TIME_MIN, TIME_MIN, TIME_MIN})
+
 /* What one committed transaction did to one source */
 typedef struct LogTransaction
 {
@@ -19,16 +30,16 @@ typedef struct LogTransaction
 	int64 bytes;
 	TimestampTz min_time; /* of its events; the arrival if they have no time */
 	TimestampTz max_time;
-	TimestampTz clock; /* the source's clock afterwards; TIME_MIN without event time */
-	bool sorted;	   /* its events are in time order; a table's, in the order of the changes */
+	StreamTime time;		  /* the source's, afterwards */
+	TimestampTz previous_cut; /* the time of the last cut that did not have it */
+	bool sorted; /* its events are in time order; a table's, in the order of the changes */
 } LogTransaction;
 
 /* A source's totals, from its beginning through some transaction */
 typedef struct LogTotals
 {
 	TimestampTz arrival; /* TIME_MIN if there has been none */
-	TimestampTz high_time;
-	TimestampTz clock;
+	StreamTime time;
 	int64 events;
 	int64 bytes;
 	int64 shed; /* known only at the end of a cut */
@@ -52,7 +63,7 @@ typedef struct CutReader
 	Cut cut;
 } CutReader;
 
-extern void cut_count(LogTotals *totals, const LogTransaction *transaction);
+extern void cut_count(LogTotals *totals, LogTransaction *transaction);
 extern void cut_write(int64 source, const Cut *cut);
 extern void cut_decode(const TableScan *scan, Cut *cut);
 extern LogTotals cut_totals(int64 source, Snapshot snapshot);
@@ -66,17 +77,16 @@ extern CutReader *cut_reader_begin(int64 source, Snapshot snapshot, TimestampTz 
 extern const LogTransaction *cut_reader_next(CutReader *reader);
 extern void cut_reader_end(CutReader *reader);
 
-/*
- * The clock that a stream's views must wait for.  A stream is dormant if it has had a transaction,
- * but never an event or a clock.  Then the result is TIME_MAX, so that the stream holds no view
- * back.
+#define NO_TOTALS ((LogTotals){.arrival = TIME_MIN, .time = NO_STREAM_TIME})
+
+/* The totals through a transaction that a cut has recorded, but for the bytes and the shed events
  */
-static inline TimestampTz
-cut_clock_for_views(const LogTotals *totals)
+static inline LogTotals
+cut_totals_after(const LogTransaction *transaction)
 {
-	return totals->arrival != TIME_MIN && totals->events == 0 && totals->clock == TIME_MIN
-			   ? TIME_MAX
-			   : totals->clock;
+	return (LogTotals){.arrival = transaction->arrival,
+					   .time = transaction->time,
+					   .events = transaction->first_event + transaction->events};
 }
 
 #endif

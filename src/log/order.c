@@ -29,6 +29,8 @@ typedef struct UnorderedList
 	int64 capacity;
 } UnorderedList;
 
+static TimestampTz last_cut = TIME_MIN;
+
 /* The entry for a chunk's transaction and source.  The index returns their chunks together. */
 static Unordered *
 entry_for_chunk(UnorderedList *list, const TableScan *chunk)
@@ -38,7 +40,7 @@ entry_for_chunk(UnorderedList *list, const TableScan *chunk)
 									   .xid = tables_scan_int(chunk, LOG_XID),
 									   .min_time = TIME_MAX,
 									   .max_time = TIME_MIN,
-									   .clock = TIME_MIN,
+									   .time = NO_STREAM_TIME,
 									   .sorted = true}};
 	Unordered *last = list->count > 0 ? &list->items[list->count - 1] : NULL;
 
@@ -54,6 +56,18 @@ entry_for_chunk(UnorderedList *list, const TableScan *chunk)
 	}
 	list->items[list->count] = entry;
 	return &list->items[list->count++];
+}
+
+/* The clock of a chunk that stands for no event is a punctuation. */
+static void
+note_clock(StreamTime *time, const TableScan *chunk)
+{
+	TimestampTz clock = tables_scan_int(chunk, LOG_CLOCK);
+
+	time->clock = Max(time->clock, clock);
+	if (DatumGetInt32(chunk->values[LOG_EVENTS]) == 0 &&
+		DatumGetInt16(chunk->values[LOG_SHED]) == 0)
+		time->firm = Max(time->firm, clock);
 }
 
 /* Add the chunks in a range of the log's primary key to their transactions' entries. */
@@ -73,7 +87,7 @@ gather_chunks(UnorderedList *list, TableScan *scan, int nkeys, const int64 *keys
 		sum->events += DatumGetInt32(scan->values[LOG_EVENTS]);
 		sum->bytes += (int64) toast_raw_datum_size(scan->values[LOG_DATA]);
 		if (!scan->nulls[LOG_CLOCK])
-			sum->clock = Max(sum->clock, tables_scan_int(scan, LOG_CLOCK));
+			note_clock(&sum->time, scan);
 		sum->sorted &= DatumGetBool(scan->values[LOG_SORTED]);
 		if (!scan->nulls[LOG_MIN_TIME])
 		{
@@ -174,17 +188,17 @@ order_check_era(void)
 
 /*
  * The transactions that the snapshot sees and the last cut did not, in commit order.
- * *last_arrival gets the arrival time of that cut.
+ * *last gets the time of that cut.
  */
 static UnorderedList
-find_new(Snapshot snapshot, TimestampTz *last_arrival)
+find_new(Snapshot snapshot, ArrivalAnchor *last)
 {
 	UnorderedList list = {.items = palloc(16 * sizeof(Unordered)), .capacity = 16};
 	int64 era = 0;
 	TableScan head;
 	TableScan log;
 
-	*last_arrival = TIME_MIN;
+	*last = (ArrivalAnchor){TIME_MIN, TIME_MAX};
 	tables_scan_begin(&head, TABLE_HEAD, snapshot);
 	tables_scan_begin(&log, TABLE_LOG, snapshot);
 	tables_scan_seek(&head, 0, NULL, InvalidStrategy, BackwardScanDirection);
@@ -194,7 +208,7 @@ find_new(Snapshot snapshot, TimestampTz *last_arrival)
 			frontier_decode(tables_scan_int(&head, HEAD_NEXT_XID), head.values[HEAD_RUNNING]);
 		Frontier now = frontier_of_snapshot(snapshot);
 
-		*last_arrival = tables_scan_int(&head, HEAD_ARRIVAL);
+		*last = arrival_anchor(&head);
 		era = tables_scan_int(&head, HEAD_ERA);
 		if (is_in_the_future(era, then.next_xid))
 			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -224,23 +238,23 @@ find_new(Snapshot snapshot, TimestampTz *last_arrival)
 Unordered *
 order_find_new(Snapshot snapshot, int64 *count)
 {
-	TimestampTz last_arrival;
-	UnorderedList list = find_new(snapshot, &last_arrival);
+	UnorderedList list = find_new(snapshot, &(ArrivalAnchor){0});
 
 	*count = list.count;
 	return list.items;
 }
 
 static void
-write_head(Snapshot snapshot, TimestampTz arrival, TimestampTz previous)
+write_head(Snapshot snapshot, ArrivalAnchor anchor, TimestampTz previous)
 {
 	Frontier frontier = frontier_of_snapshot(snapshot);
 	bool nulls[HEAD_COLUMNS] = {0};
 
 	tables_delete(TABLE_HEAD, 1, &previous, BTEqualStrategyNumber);
 	tables_insert(TABLE_HEAD,
-				  (Datum[]){TimestampTzGetDatum(arrival), Int64GetDatum(tables_era()),
-							Int64GetDatum(frontier.next_xid), frontier_encode(&frontier)},
+				  (Datum[]){TimestampTzGetDatum(anchor.arrival), Int64GetDatum(tables_era()),
+							Int64GetDatum(frontier.next_xid), frontier_encode(&frontier),
+							TimestampTzGetDatum(anchor.system_time)},
 				  nulls);
 }
 
@@ -261,7 +275,6 @@ write_source(Snapshot snapshot, const Unordered *entries, int64 count)
 			transaction->min_time = transaction->max_time = transaction->arrival;
 		cut_count(&cut.totals, transaction);
 		cut.totals.shed += entries[i].shed;
-		transaction->clock = cut.totals.clock;
 
 		if (i + 1 == count || cut.ntransactions == CUT_MAX_TRANSACTIONS ||
 			entries[i + 1].transaction.era != transaction->era)
@@ -287,21 +300,25 @@ await_invalidations(const LogTransaction *transaction)
 
 /*
  * Give arrival times to the transactions that have committed since the last cut.  If there are
- * none, a cut is made only to record that the wall clock has reached "due".
+ * none, a cut is made only to record that arrival time has reached "due", or that the system's
+ * clock has gone back.
  */
 CutResult
 order_make_cut(Snapshot snapshot, TimestampTz due)
 {
 	CutResult result = {0};
-	TimestampTz previous;
-	UnorderedList list = find_new(snapshot, &previous);
-	TimestampTz now = GetCurrentTimestamp();
+	UnorderedList list = find_new(snapshot, &result.anchor);
+	TimestampTz previous = result.anchor.arrival;
+	TimestampTz system_time = GetCurrentTimestamp();
+	TimestampTz now = arrival_at(result.anchor, system_time);
 
 	/* The snapshot would not list our own id, so no later cut would look for our chunks. */
 	Assert(!TransactionIdIsValid(GetTopTransactionIdIfAny()));
 
-	result.head = previous;
-	if (list.count == 0 && (due > now || due <= previous))
+	arrival_report(now, system_time);
+	last_cut = result.head = previous;
+	if (list.count == 0 && (due > now || due <= previous) &&
+		system_time >= Min(previous, result.anchor.system_time))
 		return result;
 
 	/* Arrival times are distinct and rise, whatever the system clock does. */
@@ -315,9 +332,11 @@ order_make_cut(Snapshot snapshot, TimestampTz due)
 			result.transactions++;
 		}
 		list.items[i].transaction.arrival = result.head;
+		list.items[i].transaction.previous_cut = previous;
 	}
-	result.head = Max(result.head, now);
-	write_head(snapshot, result.head, previous);
+	last_cut = result.head = Max(result.head, now);
+	result.anchor = (ArrivalAnchor){result.head, system_time};
+	write_head(snapshot, result.anchor, previous);
 
 	qsort(list.items, list.count, sizeof(Unordered), by_source_and_arrival);
 	for (int64 start = 0, end = 0; start < list.count; start = end)
@@ -331,4 +350,11 @@ order_make_cut(Snapshot snapshot, TimestampTz due)
 		result.moved = lappend(result.moved, moved);
 	}
 	return result;
+}
+
+/* The time of the last cut that this worker has made or seen */
+TimestampTz
+order_last_cut(void)
+{
+	return last_cut;
 }

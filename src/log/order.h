@@ -5,6 +5,7 @@
 #ifndef STREAM_LOG_ORDER_H
 #define STREAM_LOG_ORDER_H
 
+#include "log/arrival.h"
 #include "log/cut.h"
 
 /* A transaction's part in one source, before any cut has placed it */
@@ -26,6 +27,7 @@ typedef struct MovedSource
 typedef struct CutResult
 {
 	TimestampTz head; /* every later transaction will arrive after this */
+	ArrivalAnchor anchor;
 	int64 transactions;
 	List *moved; /* MovedSources */
 } CutResult;
@@ -33,5 +35,6 @@ typedef struct CutResult
 extern void order_check_era(void);
 extern Unordered *order_find_new(Snapshot snapshot, int64 *count);
 extern CutResult order_make_cut(Snapshot snapshot, TimestampTz due);
+extern TimestampTz order_last_cut(void);
 
 #endif

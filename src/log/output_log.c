@@ -20,7 +20,7 @@ open_transaction(OutputLog *output_log)
 	output_log->transaction = (LogTransaction){.arrival = TIME_MIN,
 											   .min_time = TIME_MAX,
 											   .max_time = TIME_MIN,
-											   .clock = output_log->cut.totals.clock,
+											   .time = NO_STREAM_TIME,
 											   .sorted = true};
 	chunk_begin(&output_log->chunk, output_log->stream->id, 0);
 }
@@ -33,7 +33,7 @@ output_log_begin(const StreamDef *stream, LogTotals totals)
 
 	output_log->stream = stream;
 	output_log->own_clock = output_log->dormant = false;
-	output_log->earliest = TIME_MIN;
+	output_log->earliest = output_log->last_cut = TIME_MIN;
 	output_log->cut.totals = totals;
 	output_log->cut.ntransactions = 0;
 	initStringInfo(&output_log->chunk.data);
@@ -56,7 +56,7 @@ write_chunk(OutputLog *output_log)
 	transaction->min_time = Min(transaction->min_time, chunk->min_time);
 	transaction->max_time = Max(transaction->max_time, chunk->max_time);
 	if (output_log->own_clock)
-		transaction->clock = Max(transaction->clock, chunk->clock);
+		transaction->time.clock = Max(transaction->time.clock, chunk->clock);
 	chunk_write(chunk, 0, transaction->xid, 0, GetCurrentCommandId(true));
 	chunk_begin(chunk, chunk->source, chunk->number + 1);
 }
@@ -75,13 +75,15 @@ close_transaction(OutputLog *output_log)
 	LogTransaction *transaction = &output_log->transaction;
 
 	write_chunk(output_log);
-	if (transaction->events > 0 || transaction->clock > output_log->cut.totals.clock ||
+	if (transaction->events > 0 || transaction->time.clock > output_log->cut.totals.time.clock ||
+		transaction->time.firm > output_log->cut.totals.time.firm ||
 		(output_log->dormant && output_log->cut.totals.arrival == TIME_MIN))
 	{
 		if (transaction->arrival <= output_log->cut.totals.arrival)
 			elog(ERROR, "the output of a continuous view is out of order");
 		if (transaction->max_time == TIME_MIN)
 			transaction->min_time = transaction->max_time = transaction->arrival;
+		transaction->previous_cut = Min(output_log->last_cut, transaction->arrival - 1);
 		cut_count(&output_log->cut.totals, transaction);
 		output_log->cut.transactions[output_log->cut.ntransactions++] = *transaction;
 		if (output_log->cut.ntransactions == CUT_MAX_TRANSACTIONS)
@@ -109,16 +111,23 @@ output_log_begin_at(OutputLog *output_log, TimestampTz arrival)
 	output_log_set_arrival(output_log, output_log->earliest = arrival);
 }
 
-/* Raise the output's clock.  TIME_MAX means that it is dormant: see cut_clock_for_views(). */
+/* Raise the clock of an output that follows its query's. */
 void
-output_log_raise_clock(OutputLog *output_log, TimestampTz clock)
+output_log_raise_clock(OutputLog *output_log, TimestampTz clock, TimestampTz firm)
 {
-	if (!streamdef_has_event_time(output_log->stream))
+	StreamTime *time = &output_log->transaction.time;
+
+	if (!streamdef_has_event_time(output_log->stream) || output_log->own_clock)
 		return;
-	if (clock == TIME_MAX)
-		output_log->dormant = true;
-	else if (!output_log->own_clock)
-		output_log->transaction.clock = Max(output_log->transaction.clock, clock);
+	time->clock = Max(time->clock, clock);
+	time->firm = Max(time->firm, firm);
+}
+
+/* All the streams that the query's clock comes from are dormant. */
+void
+output_log_note_dormant(OutputLog *output_log)
+{
+	output_log->dormant = streamdef_has_event_time(output_log->stream);
 }
 
 /* Append an encoded row, whose time is TIME_MIN unless the stream has event time. */

@@ -83,7 +83,7 @@ log_trim(int64 source, TrimLimits limits, TrimPlace *place, int *budget)
 		cut_decode(&scan, &cut);
 		if (cut.ntransactions == 0)
 			place->arrival = stub = cut.totals.arrival;
-		else if (cut.totals.arrival > limits.arrival || cut.totals.high_time >= limits.time ||
+		else if (cut.totals.arrival > limits.arrival || cut.totals.time.high >= limits.time ||
 				 *budget <= 0)
 			oldest = cut.totals.arrival;
 		else

@@ -18,6 +18,7 @@
 #include "utils/timestamp.h"
 
 #include "dataflow/window.h"
+#include "log/arrival.h"
 #include "log/cut.h"
 #include "monitor/redact.h"
 #include "monitor/status.h"
@@ -100,10 +101,11 @@ describe_stream(const Registration *entry, Row *row)
 	LogTotals totals = cut_totals(entry->id, GetActiveSnapshot());
 	LogTotals trimmed = cut_trimmed(entry->id, GetActiveSnapshot());
 	bool timed = streamdef_has_event_time(stream);
+	TimestampTz now = arrival_now(GetActiveSnapshot(), GetCurrentTimestamp());
+	TimestampTz clock = timed ? clock_read(CLOCK_PLAIN, stream, &totals, (WallClock){now}) : now;
 
 	add(row, ObjectIdGetDatum(entry->relation), false);
-	add(row, TimestampTzGetDatum(timed ? totals.clock : GetCurrentTimestamp()),
-		timed && totals.clock == TIME_MIN);
+	add(row, TimestampTzGetDatum(clock), clock == TIME_MIN);
 	add(row, Int64GetDatum(totals.events - trimmed.events), false);
 	add(row, Int64GetDatum(totals.bytes - trimmed.bytes), false);
 	add(row, Int64GetDatum(totals.shed), false);
@@ -217,9 +219,12 @@ add_what_was_skipped(const ViewPlan *plan, Progress *progress)
 		return;
 	progress->position = shared.position;
 	totals = cut_totals_at(window->stream->id, GetActiveSnapshot(), shared.position);
-	progress->clock = !plan->timed								 ? totals.arrival
-					  : streamdef_has_event_time(window->stream) ? totals.clock
-																 : shared.position;
+	if (!plan->timed || !streamdef_has_event_time(window->stream))
+		progress->clock = plan->timed ? shared.position : totals.arrival;
+	else
+		progress->clock =
+			Max(progress->clock, clock_read(plan->clock, window->stream, &totals,
+											(WallClock){shared.position, shared.position}));
 }
 
 /* After a passing error, waiting_for quotes the error, and so has to be redacted like it. */

@@ -27,8 +27,8 @@ waiting_for_clock(const ViewPlan *plan, const Progress *progress)
 {
 	const ContinuousOptions *options = &plan->view->options;
 	bool holds = options->emit_final || options->every > 0;
-	const StreamDef *slowest = NULL;
-	TimestampTz least = TIME_MAX;
+	const StreamDef *deciding = NULL;
+	TimestampTz at = TIME_MAX;
 	const char *name;
 	ListCell *cell;
 
@@ -36,22 +36,26 @@ waiting_for_clock(const ViewPlan *plan, const Progress *progress)
 	{
 		const WindowNode *window = lfirst(cell);
 		LogTotals totals;
+		TimestampTz clock;
 
 		if (window->kind == WINDOW_NONE)
 			continue;
 		totals = cut_totals_at(window->stream->id, GetActiveSnapshot(), progress->position);
-		holds |= totals.high_time > progress->clock;
-		if (slowest == NULL || cut_clock_for_views(&totals) < least)
+		holds |= totals.time.high > progress->clock && !plan_takes_early_events(plan, window);
+		clock = clock_read(plan->clock, window->stream, &totals,
+						   (WallClock){progress->position, progress->position});
+		if (!clock_is_dormant(&totals) &&
+			(deciding == NULL || (plan->runs_ahead ? clock > at : clock < at)))
 		{
-			slowest = window->stream;
-			least = cut_clock_for_views(&totals);
+			deciding = window->stream;
+			at = clock;
 		}
 	}
-	if (!holds || slowest == NULL)
+	if (!holds || deciding == NULL)
 		return NULL;
-	name = DatumGetCString(DirectFunctionCall1(regclassout, ObjectIdGetDatum(slowest->relid)));
-	if (TIMESTAMP_NOT_FINITE(least))
+	name = DatumGetCString(DirectFunctionCall1(regclassout, ObjectIdGetDatum(deciding->relid)));
+	if (TIMESTAMP_NOT_FINITE(at))
 		return psprintf("the first event of stream %s, which has no clock until then", name);
-	return psprintf("the clock of stream %s, which is at %s, to reach %s", name, show_time(least),
+	return psprintf("the clock of stream %s, which is at %s, to reach %s", name, show_time(at),
 					show_time(progress->wanted));
 }

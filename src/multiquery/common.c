@@ -34,7 +34,9 @@ same_rules(const ViewDef *a, const ViewDef *b)
 {
 	return a->owner == b->owner && viewdef_appends(a) == viewdef_appends(b) &&
 		   (a->output == OUTPUT_RSTREAM) == (b->output == OUTPUT_RSTREAM) &&
-		   a->options.grace == b->options.grace && a->options.emit_final == b->options.emit_final &&
+		   viewdef_corrects(a) == viewdef_corrects(b) &&
+		   a->options.has_grace == b->options.has_grace && viewdef_grace(a) == viewdef_grace(b) &&
+		   a->options.emit_final == b->options.emit_final &&
 		   a->options.stop_on_error == b->options.stop_on_error && equal(a->settings, b->settings);
 }
 
@@ -103,7 +105,8 @@ same_groups(const ViewPlan *a, const ViewPlan *b)
 int
 common_nodes(const ViewPlan *a, const ViewPlan *b)
 {
-	if (!same_window(linitial(a->windows), linitial(b->windows)) || !same_rules(a->view, b->view))
+	if (!same_window(linitial(a->windows), linitial(b->windows)) || !same_rules(a->view, b->view) ||
+		a->clock != b->clock || a->reads_wall_clock != b->reads_wall_clock)
 		return 0;
 	return common_has_groups(a) && common_has_groups(b) && same_groups(a, b) ? SHARED_GROUPS
 																			 : SHARED_WINDOW;

@@ -49,12 +49,12 @@ fanout_flush(Operator *base)
 }
 
 static void
-fanout_advance(Operator *base, TimestampTz clock)
+fanout_advance(Operator *base, Watermark mark)
 {
 	ListCell *cell;
 
 	foreach(cell, base->dataflow->members)
-		operator_advance(enter_member(base, lfirst(cell)), clock);
+		operator_advance(enter_member(base, lfirst(cell)), mark);
 }
 
 static void
@@ -81,6 +81,34 @@ fanout_due(Operator *base)
 	return first;
 }
 
+static void
+fanout_wall_tick(Operator *base, TimestampTz now)
+{
+	ListCell *cell;
+
+	foreach(cell, base->dataflow->members)
+	{
+		if (((Dataflow *) lfirst(cell))->aging != NIL)
+			enter_member(base, lfirst(cell));
+		dataflow_wall_tick(lfirst(cell), now);
+	}
+}
+
+static TimestampTz
+fanout_wall_due(Operator *base)
+{
+	TimestampTz first = TIME_MAX;
+	ListCell *cell;
+
+	foreach(cell, base->dataflow->members)
+	{
+		TimestampTz due = dataflow_wall_due(lfirst(cell));
+
+		first = Min(first, due);
+	}
+	return first;
+}
+
 /* Put it above the dataflow's last operator.  "watch" is told whose operators are to run. */
 Operator *
 fanout_create(Dataflow *dataflow, FanoutWatcher watch)
@@ -89,7 +117,9 @@ fanout_create(Dataflow *dataflow, FanoutWatcher watch)
 											.flush = fanout_flush,
 											.advance = fanout_advance,
 											.tick = fanout_tick,
-											.due = fanout_due};
+											.due = fanout_due,
+											.wall_tick = fanout_wall_tick,
+											.wall_due = fanout_wall_due};
 	const PlanNode *input = ((const Operator *) llast(dataflow->operators))->node;
 	PlanNode *node = palloc(sizeof(PlanNode));
 	Fanout *self;

@@ -326,6 +326,7 @@ indexed_take(View *view, TimestampTz until)
 	IndexedView *indexed = indexed_view(view);
 	Driver *driver = view->loaded.driver;
 	const Window *window = view_window(view, 0);
+	Waiting waiting;
 
 	/* The slices of a view that is behind are not dispatched. */
 	if (view->progress.behind)
@@ -337,8 +338,9 @@ indexed_take(View *view, TimestampTz until)
 											  : position_after(driver->arrival));
 
 	/* skip_slice goes by these, since it cannot run the view's code. */
-	view->progress.due = driver_due(driver);
-	indexed->wanted = driver_wanted(driver);
+	waiting = driver_waiting(driver);
+	view->progress.due = waiting.due;
+	indexed->wanted = waiting.wanted;
 	indexed->next_event = indexed->entry.next_event;
 }
 

@@ -67,6 +67,7 @@ copy_place(Driver *to, const Driver *from)
 
 	window_save_marks(window_of(from->dataflow), marks);
 	window_restore_marks(window_of(to->dataflow), marks);
+	window_of(to->dataflow)->totals = window_of(from->dataflow)->totals;
 	driver_resume(to, from->time, from->arrival, from->begun);
 }
 
@@ -148,6 +149,14 @@ join(View *view, Share *share)
 						   window_of(view->loaded.dataflow)->plan->used);
 }
 
+/* Has the view closed windows that a share would still take stragglers for? */
+static bool
+is_sealed(const Dataflow *dataflow)
+{
+	return ((const PlanNode *) linitial(dataflow->plan->nodes))->sectioned &&
+		   dataflow->sealed > viewdef_expired(dataflow->plan->view, dataflow->clock);
+}
+
 /*
  * Can the view be a member of a share in this step?  An indexed view does less work alone,
  * unless its entry has had to rest.  A view with readers has to publish its output in its
@@ -158,7 +167,7 @@ may_share(const View *view)
 {
 	return view->loaded.dataflow != NULL && view->step.locked && !view->progress.behind &&
 		   view->loaded.driver->begun && view->entry.kind == KIND_VIEW &&
-		   view->output->readers == NIL && !view->loaded.dataflow->has_seal &&
+		   view->output->readers == NIL && !is_sealed(view->loaded.dataflow) &&
 		   (indexed_view(view) == NULL || indexed_view(view)->last_rest > 0) &&
 		   view_position(view) == view->progress.position &&
 		   common_can_share(view->loaded.dataflow->plan);

@@ -36,9 +36,9 @@ bool
 skip_finds_stragglers(const Source *source, Slice slice)
 {
 	TimestampTz clock =
-		cut_totals_at(source->entry.id, GetActiveSnapshot(), source->step.taken).clock;
+		cut_totals_at(source->entry.id, GetActiveSnapshot(), source->step.taken).time.clock;
 
-	for (int64 i = 0; i < slice.count; clock = slice.transactions[i++].clock)
+	for (int64 i = 0; i < slice.count; clock = slice.transactions[i++].time.clock)
 		if (slice.transactions[i].events > 0 && slice.transactions[i].min_time <= clock)
 			return true;
 	return false;
@@ -68,18 +68,24 @@ skip_slice(View *view, Slice slice, TimestampTz until)
 	const Driver *driver = view->loaded.driver;
 	int64 next_event = last->first_event + last->events;
 	Source *source = linitial(view->sources);
+	LogTotals totals = cut_totals_after(last);
+	TimestampTz reached =
+		clock_reaches(driver->dataflow->plan->clock, view_window(view, 0)->plan->stream, &totals,
+					  indexed->wanted);
 
-	if (!skip_is_possible(view) || indexed->entry.matches > 0 || indexed->wanted <= last->clock ||
-		view->progress.due <= until ||
-		may_report_by(driver, driver->on_arrival ? until : last->clock) ||
+	if (!skip_is_possible(view) || indexed->entry.matches > 0 ||
+		indexed->wanted <= last->time.clock || reached <= until || view->progress.due <= until ||
+		may_report_by(driver, driver->on_arrival ? until : last->time.clock) ||
 		(source->step.stragglers && driver->windows != NIL && !driver->on_arrival) ||
 		next_event - indexed->next_event >
 			(driver->windows != NIL ? MAX_SKIPPED_WINDOW_EVENTS : MAX_SKIPPED_EVENTS))
 		return false;
 	view->loaded.skipped_to = until;
-	indexed->skipped =
-		(LogTransaction){.arrival = last->arrival, .first_event = next_event, .clock = last->clock};
-	view->progress.due = Min(view->progress.due, until + MAX_SKIPPED_MICROSECONDS);
+	indexed->skipped = (LogTransaction){.arrival = last->arrival,
+										.first_event = next_event,
+										.time = last->time,
+										.previous_cut = last->previous_cut};
+	view->progress.due = Min(view->progress.due, Min(reached, until + MAX_SKIPPED_MICROSECONDS));
 	source->step.has_skipped = true;
 	return true;
 }

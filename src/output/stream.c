@@ -16,6 +16,7 @@ typedef struct StreamOutput
 	Operator base;
 	Datum *values; /* one event */
 	bool *nulls;
+	bool times_by_window; /* an event's stream_time is the last moment of its final window */
 	StringInfoData row;
 } StreamOutput;
 
@@ -53,6 +54,9 @@ put_event(StreamOutput *self, const Batch *batch, int row)
 	self->nulls[ncolumns] = false;
 	output_add_columns(dataflow, batch->weights[row], self->values + ncolumns,
 					   self->nulls + ncolumns);
+	if (self->times_by_window)
+		self->values[stream->time_column] = TimestampTzGetDatum(
+			(batch->section != NO_SECTION ? batch->section : dataflow->instant) - 1);
 	if ((time = event_time(self, dataflow->output_log)) == TIME_MAX)
 	{
 		dataflow->tally->sequence -= dataflow->plan->view->output != OUTPUT_TABLE;
@@ -100,6 +104,8 @@ stream_output_create(Dataflow *dataflow, const PlanNode *node)
 
 	self->values = palloc((columns->natts + 1) * sizeof(Datum));
 	self->nulls = palloc0((columns->natts + 1) * sizeof(bool));
+	self->times_by_window = dataflow->plan->view->options.emit_final &&
+							dataflow->output_log->stream->time_column >= node->columns->natts;
 	initStringInfo(&self->row);
 	return &self->base;
 }

@@ -328,10 +328,10 @@ table_finish(Operator *base)
 }
 
 static void
-table_advance(Operator *base, TimestampTz clock)
+table_advance(Operator *base, Watermark mark)
 {
 	const TableOutput *self = (const TableOutput *) base;
-	TimestampTz expired = Min(dataflow_expired(base->dataflow, clock), NO_SECTION - 1);
+	TimestampTz expired = Min(mark.expired, NO_SECTION - 1);
 
 	if (self->deferrer != NULL)
 		defer_finish(self->deferrer, expired);

@@ -39,22 +39,6 @@ list_nodes(ViewPlan *plan, PlanNode *node)
 	plan->windows = lappend(plan->windows, node);
 }
 
-/* With stream.now() and no window, the clock is that of all the streams, or else the wall clock. */
-static void
-settle_time(ViewPlan *plan, ParseState *pstate)
-{
-	ListCell *cell;
-
-	foreach(cell, plan->nodes)
-	{
-		check_no_markers(node_expressions(lfirst(cell)), pstate);
-		plan->timed |= node_type(lfirst(cell))->reads_clock;
-	}
-	if (plan->timed && plan_timed_window(plan) == NULL)
-		ordered_wait_for_clock(llast(plan->nodes));
-	plan->timed |= plan_timed_window(plan) != NULL || plan->view->options.every > 0;
-}
-
 static void
 check_sources(const ViewPlan *plan)
 {
@@ -93,13 +77,16 @@ plan_build(const ViewDef *view, ParseState *pstate)
 {
 	ViewPlan *plan = palloc0(sizeof(ViewPlan));
 	Query *query = copyObject(view->query);
+	ListCell *cell;
 
 	plan->view = view;
 	plan->queries = sources_check(view->query, pstate);
 	weight_resolve(query, pstate, NULL);
 	sources_inline_ctes(query);
 	list_nodes(plan, (PlanNode *) output_plan(view, level_plan(plan, pstate, query, NIL)));
-	settle_time(plan, pstate);
+	foreach(cell, plan->nodes)
+		check_no_markers(node_expressions(lfirst(cell)), pstate);
+	timing_settle(plan);
 	check_sources(plan);
 	plan->replayed = replay_choose_nodes(plan);
 	return plan;

@@ -198,6 +198,9 @@ extern AggregateNode *grouping_add_aggregate(const Level *level, const PlanNode 
 extern Rel *grouping_plan(Level *level, const Rel *rel);
 extern const PlanNode *grouping_plan_distinct(const Level *level, const PlanNode *input);
 
+/* timing.c */
+extern void timing_settle(ViewPlan *plan);
+
 /* ordered.c */
 extern bool ordered_is_time(const Rel *rel, const Node *expression);
 extern TimeColumn ordered_time_column(const PlanNode *node, int column);

@@ -53,10 +53,11 @@ typedef struct NodeType
 	/* It takes rows in time order, rejects late ones, and keeps state for the grace by timers. */
 	bool is_sequence;
 
-	bool needs_order;	 /* it rejects a row that comes after a later one with its key */
-	bool mixes_order;	 /* its rows are out of time order, though each input's are in order */
-	bool restores_order; /* its rows are in time order, whatever its inputs' are */
-	bool reads_clock;	 /* its rows come and go with the view's clock, so the view is timed */
+	bool needs_order;	   /* it rejects a row that comes after a later one with its key */
+	bool mixes_order;	   /* its rows are out of time order, though each input's are in order */
+	bool restores_order;   /* its rows are in time order, whatever its inputs' are */
+	bool reads_clock;	   /* its rows come and go with the view's clock, so the view is timed */
+	bool reads_wall_clock; /* or with the wall clock: see OperatorMethods.wall_tick */
 } NodeType;
 
 #define NODE_TYPE(kind, type, create) extern const NodeType type;

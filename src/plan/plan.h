@@ -12,6 +12,7 @@
 #include "aggregate/accumulator.h"
 #include "catalog/streamdef.h"
 #include "catalog/viewdef.h"
+#include "log/clock.h"
 #include "state/arrangement.h"
 
 typedef enum NodeKind
@@ -303,15 +304,18 @@ typedef struct OverNode
 typedef struct ViewPlan
 {
 	const ViewDef *view;
-	List *nodes;	/* by number; the last is the output */
-	List *windows;	/* the nodes that read a stream */
-	List *tables;	/* the nodes that follow a table */
-	List *queries;	/* each level of the query, for its privileges */
-	List *views;	/* the plain views whose queries have become part of the plan */
-	bool *replayed; /* by node: does a replay push its rows?  See replay.c. */
-	int merged;		/* how many plain views product.c has merged into their readers */
-	bool timed;		/* it has a window, stream.now() or "every", and so a clock */
-	int effort;		/* levels that have been planned, some of them twice */
+	List *nodes;		   /* by number; the last is the output */
+	List *windows;		   /* the nodes that read a stream */
+	List *tables;		   /* the nodes that follow a table */
+	List *queries;		   /* each level of the query, for its privileges */
+	List *views;		   /* the plain views whose queries have become part of the plan */
+	bool *replayed;		   /* by node: does a replay push its rows?  See replay.c. */
+	int merged;			   /* how many plain views product.c has merged into their readers */
+	bool timed;			   /* it has a window, stream.now() or "every", and so a clock */
+	bool reads_wall_clock; /* rows come and go with the time of arrival too */
+	ClockKind clock;
+	bool runs_ahead; /* it revises whatever comes behind its clock, and so waits for no stream */
+	int effort;		 /* levels that have been planned, some of them twice */
 } ViewPlan;
 
 /* The most windows that one event of a HOP may fall in */
@@ -321,6 +325,7 @@ extern ViewPlan *plan_build(const ViewDef *view, ParseState *pstate);
 extern void plan_check_privileges(const ViewPlan *plan);
 extern const SubqueryNode *plan_reevaluated(const ViewPlan *plan);
 extern const WindowNode *plan_timed_window(const ViewPlan *plan);
+extern bool plan_takes_early_events(const ViewPlan *plan, const WindowNode *window);
 extern bool plan_writes_directly(const ViewPlan *plan, const PlanNode *node);
 extern Bitmapset *plan_result_key(const ViewPlan *plan);
 extern int plan_event_time_column(const ViewPlan *plan);

@@ -21,6 +21,8 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "log/arrival.h"
+#include "log/clock.h"
 #include "log/conflict.h"
 #include "log/read.h"
 #include "scan/oneoff.h"
@@ -124,14 +126,16 @@ static WindowRequest
 make_request(const StreamDef *stream, Oid size_type, NullableDatum size, Snapshot snapshot)
 {
 	LogTotals totals = cut_totals(stream->id, snapshot);
+	TimestampTz now = arrival_now(snapshot, GetCurrentStatementStartTimestamp());
 	WindowRequest request = {
-		.next_event = totals.events, .clock = totals.clock, .after = POSITION_MIN, .rows = -1};
+		.next_event = totals.events, .clock = now, .after = POSITION_MIN, .rows = -1};
 
 	if (size.isnull)
 		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
 				errmsg("window size must not be null"));
-	if (!streamdef_has_event_time(stream))
-		request.clock = Max(totals.arrival, GetCurrentStatementStartTimestamp());
+	if (streamdef_has_event_time(stream))
+		request.clock = clock_read(size_type == INTERVALOID ? CLOCK_LIVE : CLOCK_PLAIN, stream,
+								   &totals, (WallClock){now});
 
 	if (size_type == INTERVALOID)
 		request.after = position_after(

@@ -16,8 +16,13 @@
 #include "log/append.h"
 #include "scheduler/scheduler.h"
 
-/* The least time between two punctuations of a stream */
-#define PUNCTUATION_INTERVAL (USECS_PER_SEC / 20)
+/* Where the clock stood after the last transaction.  A fast device's event has not moved it far. */
+static TimestampTz
+standing_clock(const LogTotals *totals)
+{
+	return Max(totals->time.firm,
+			   Min(totals->time.clock, time_add(totals->arrival, CLOCK_MOST_AHEAD)));
+}
 
 /*
  * source->totals has just changed from "before".  Note whether anything but our punctuation
@@ -30,10 +35,10 @@ idle_note_move(Source *source, const LogTotals *before)
 
 	if (source->totals.events != before->events)
 		silence->last_event = source->totals.arrival;
-	if (source->totals.events != before->events || source->totals.clock != silence->punctuated)
+	if (source->totals.events != before->events || source->totals.time.firm != silence->punctuated)
 	{
 		silence->still_since = source->totals.arrival;
-		silence->still_clock = source->totals.clock;
+		silence->still_clock = standing_clock(&source->totals);
 	}
 }
 
@@ -74,18 +79,19 @@ idle_due(const Source *source)
 	const Silence *silence = &source->schedule->silence;
 	TimestampTz wanted;
 
-	if (source->entry.kind != KIND_STREAM || source->readers == NIL)
+	if (source->entry.kind != KIND_STREAM || source->producer != NULL || source->readers == NIL)
 		return TIME_MAX;
 	if (!silence->known)
 		return silence->not_before;
 	if (silence->idle < 0)
 		return TIME_MAX;
-	if (source->totals.clock == TIME_MIN)
+	if (source->totals.time.clock == TIME_MIN)
 		return source->totals.arrival == TIME_MIN ? Max(moving_since(silence), silence->not_before)
 												  : TIME_MAX;
-	if ((wanted = first_wanted(source, source->totals.clock)) == TIME_MAX)
+	if ((wanted = first_wanted(source, source->totals.time.firm)) == TIME_MAX)
 		return TIME_MAX;
-	return Max(time_add(moving_since(silence), wanted - silence->still_clock), silence->not_before);
+	return Max(time_add(moving_since(silence), Max(wanted - silence->still_clock, 0)),
+			   silence->not_before);
 }
 
 /* Find out how long the stream may be silent, and on the first occasion how long it has been. */
@@ -100,7 +106,7 @@ look_at(Source *source, TimestampTz now)
 	if (silence->idle < 0 || silence->last_event != 0)
 		return;
 	silence->still_since = totals->arrival;
-	silence->still_clock = totals->clock;
+	silence->still_clock = standing_clock(totals);
 	if (totals->arrival == TIME_MIN)
 		silence->last_event = now;
 	else if (cut_totals_at(source->entry.id, GetActiveSnapshot(), totals->arrival - silence->idle)
@@ -112,7 +118,7 @@ look_at(Source *source, TimestampTz now)
 
 /*
  * Punctuate a source if that is due, in the transaction that made the last cut.  A stream
- * that has no clock yet gets a mark without a time: see cut_clock_for_views.
+ * that has no clock yet gets a mark without a time: see clock_is_dormant.
  */
 void
 idle_apply(Source *source, TimestampTz now)
@@ -129,7 +135,7 @@ idle_apply(Source *source, TimestampTz now)
 	look_at(source, now);
 	if (idle_due(source) > now)
 		return;
-	silence->not_before = now + PUNCTUATION_INTERVAL;
+	silence->not_before = now + TIMER_INTERVAL;
 	silence->punctuated = time_add(silence->still_clock, now - moving_since(silence));
 	log_append_mark(source->entry.id, silence->punctuated);
 }

@@ -51,7 +51,7 @@ first_due(const Scheduler *self)
 }
 
 static void
-note_totals(Source *source, LogTotals totals, TimestampTz head)
+note_totals(Source *source, LogTotals totals)
 {
 	LogTotals before = source->totals;
 
@@ -59,7 +59,8 @@ note_totals(Source *source, LogTotals totals, TimestampTz head)
 	if (totals.arrival == before.arrival)
 		return;
 	idle_note_move(source, &before);
-	source->schedule->trim_at = Min(source->schedule->trim_at, head + USECS_PER_SEC);
+	source->schedule->trim_at =
+		Min(source->schedule->trim_at, GetCurrentTimestamp() + USECS_PER_SEC);
 }
 
 /*
@@ -76,7 +77,7 @@ follow_cut(Scheduler *self, const CutResult *cut, bool reread)
 		Source *source = lfirst(cell);
 
 		if (source->producer == NULL && (source->schedule->ours || this_worker.number == 0))
-			note_totals(source, cut_totals(source->entry.id, SnapshotSelf), cut->head);
+			note_totals(source, cut_totals(source->entry.id, SnapshotSelf));
 	}
 	foreach(cell, cut->moved)
 	{
@@ -84,7 +85,7 @@ follow_cut(Scheduler *self, const CutResult *cut, bool reread)
 		Source *source = find_by_id(self->graph.all_sources, moved->source);
 
 		if (source != NULL)
-			note_totals(source, moved->totals, cut->head);
+			note_totals(source, moved->totals);
 	}
 }
 
@@ -97,6 +98,10 @@ make_cut(Scheduler *self, RoundResult *result)
 	int placed = cut.moved != NIL ? NEWS_CUT : 0;
 	ListCell *cell;
 
+	if (cut.head != self->last_cut.arrival)
+		self->timers_rest =
+			cut.transactions == 0 ? GetCurrentTimestamp() + TIMER_INTERVAL : TIME_MIN;
+	self->last_cut = cut.anchor;
 	result->head = cut.head;
 	result->transactions = cut.transactions;
 
@@ -254,7 +259,9 @@ survey(const Scheduler *self, RoundResult *result)
 	result->has_work |= self->garbage.wanted || self->garbage.under_way;
 	result->nviews = self->graph.nviews;
 	result->complete = self->settled ? result->head : TIME_MIN;
-	result->next = first_due(self);
+	result->next = arrival_to_system_time(self->last_cut, first_due(self));
+	result->next =
+		Max(result->next, Min(self->timers_rest, GetCurrentTimestamp() + TIMER_INTERVAL));
 	if (garbage_is_due(&self->garbage))
 		result->next = Min(result->next, GetCurrentTimestamp());
 	foreach(cell, self->graph.sources)
@@ -272,6 +279,8 @@ survey(const Scheduler *self, RoundResult *result)
 		/* The view has yet to be recorded as waiting, which takes another round. */
 		if (other != NULL && view_is_active(view) && !view->progress.behind)
 			result->next = result->complete = TIME_MIN;
+		if (view_can_run(view))
+			result->held = Min(result->held, view->progress.held);
 		if (!view_can_run(view) || !view_has_work(view, result->head))
 			continue;
 		if (other == NULL)
@@ -284,7 +293,7 @@ survey(const Scheduler *self, RoundResult *result)
 RoundResult
 round_run(Scheduler *self)
 {
-	RoundResult result = {.next = TIME_MAX};
+	RoundResult result = {.held = TIME_MAX, .next = TIME_MAX};
 	TimestampTz started = GetCurrentTimestamp();
 	bool definitions_changed;
 	int64 spent;

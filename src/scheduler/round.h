@@ -16,6 +16,7 @@ typedef struct RoundResult
 	int64 transactions;	  /* how many the cut placed */
 	TimestampTz head;	  /* the time of the last cut */
 	TimestampTz complete; /* every active view has committed all up to here */
+	TimestampTz held;	  /* the least Waiting.held of those */
 	TimestampTz next;	  /* when to run again, unless woken sooner */
 } RoundResult;
 

@@ -5,6 +5,7 @@
 #ifndef STREAM_SCHEDULER_SCHEDULER_H
 #define STREAM_SCHEDULER_SCHEDULER_H
 
+#include "log/arrival.h"
 #include "log/trim.h"
 #include "scheduler/graph.h"
 #include "scheduler/round.h"
@@ -45,8 +46,16 @@ typedef struct Garbage
 } Garbage;
 
 /* All that a worker keeps from one round to the next */
+/*
+ * The least time between two rounds that only timers ask for.  Each has a cut and a step, so that
+ * with retention they commit under ten times a second.
+ */
+#define TIMER_INTERVAL (USECS_PER_SEC / 4)
+
 struct Scheduler
 {
+	ArrivalAnchor last_cut;
+	TimestampTz timers_rest; /* no round is run for a timer before this */
 	Graph graph;
 	Oid extension;			/* whose registry the graph follows */
 	bool settled;			/* every pipeline has a worker */

@@ -38,4 +38,11 @@ ALTER TABLE stream_catalog.chunk ALTER data SET STORAGE EXTERNAL;
 SELECT pg_catalog.pg_extension_config_dump('stream_catalog.chunk', '');
 
 ALTER TABLE stream_catalog.progress
-    ADD COLUMN manifest bigint, ADD COLUMN tail integer, ADD COLUMN repair boolean;
+    ADD COLUMN manifest bigint, ADD COLUMN tail integer, ADD COLUMN repair boolean,
+    ADD COLUMN held timestamptz;
+ALTER TABLE stream_catalog.head ADD COLUMN made_at timestamptz;
+ALTER TABLE stream_catalog.replacement ADD COLUMN clock timestamptz;
+
+DROP FUNCTION stream.advance(regclass, timestamptz);
+CREATE FUNCTION stream.advance(stream regclass, to_time timestamptz, force boolean DEFAULT false)
+RETURNS void AS 'MODULE_PATHNAME', 'source_advance' LANGUAGE c;

@@ -7,6 +7,7 @@
 #include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "utils/array.h"
+#include "utils/rel.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
@@ -32,6 +33,9 @@ read_row(const TableScan *scan, Replacement *replacement)
 	replacement->kept_through = tables_scan_int(scan, REPLACEMENT_KEPT_THROUGH);
 	replacement->bound_column = DatumGetInt32(scan->values[REPLACEMENT_BOUND_COLUMN]);
 	replacement->bound_limit = tables_scan_int(scan, REPLACEMENT_BOUND_LIMIT);
+	if (RelationGetNumberOfAttributes(scan->table) > REPLACEMENT_CLOCK &&
+		!scan->nulls[REPLACEMENT_CLOCK])
+		replacement->clock = tables_scan_int(scan, REPLACEMENT_CLOCK);
 	replacement->nsources = ArrayGetNItems(ARR_NDIM(sources), ARR_DIMS(sources)) / 2;
 	replacement->sources = (OldSource *) ARR_DATA_PTR(sources);
 }
@@ -40,8 +44,11 @@ read_row(const TableScan *scan, Replacement *replacement)
 Replacement
 replacement_read(int64 view, Snapshot snapshot)
 {
-	Replacement replacement = {
-		.view = view, .method = REPLACE_DONE, .sealed = TIME_MIN, .kept_through = TIME_MIN};
+	Replacement replacement = {.view = view,
+							   .method = REPLACE_DONE,
+							   .sealed = TIME_MIN,
+							   .clock = TIME_MAX,
+							   .kept_through = TIME_MIN};
 	TableScan scan;
 
 	tables_scan_begin(&scan, TABLE_REPLACEMENT, snapshot);
@@ -67,6 +74,7 @@ replacement_write(const Replacement *replacement)
 		[REPLACEMENT_KEPT_THROUGH] = TimestampTzGetDatum(replacement->kept_through),
 		[REPLACEMENT_BOUND_COLUMN] = Int32GetDatum(replacement->bound_column),
 		[REPLACEMENT_BOUND_LIMIT] = TimestampTzGetDatum(replacement->bound_limit),
+		[REPLACEMENT_CLOCK] = TimestampTzGetDatum(replacement->clock),
 		[REPLACEMENT_SOURCES] = PointerGetDatum(
 			construct_array((Datum *) replacement->sources, 2 * replacement->nsources, INT8OID,
 							sizeof(int64), true, TYPALIGN_DOUBLE))};

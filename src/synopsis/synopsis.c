@@ -207,7 +207,7 @@ arrival_before(const Synopsis *synopsis, Position position)
 static TimestampTz
 latest_time(const Synopsis *synopsis, LogTotals totals)
 {
-	return streamdef_has_event_time(synopsis->stream) ? totals.high_time : totals.arrival;
+	return streamdef_has_event_time(synopsis->stream) ? totals.time.high : totals.arrival;
 }
 
 /* Make the events between a lower floor and the present one pending. */

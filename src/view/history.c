@@ -24,6 +24,39 @@ closing_window(const ViewPlan *plan)
 			   : NULL;
 }
 
+/* The latest time among the events that a window has had and a rebuild would lack, or TIME_MIN */
+static TimestampTz
+gone_through(const Redefinition *change, const Standing *standing, const WindowNode *window)
+{
+	int64 source = window->stream->id;
+	const OldSource *old = replacement_old_source(&standing->replacement, source);
+	LogTotals gone =
+		(history_discards_events(change) ? cut_totals : cut_trimmed)(source, SnapshotSelf);
+
+	if (old == NULL || gone.events <= old->first_event)
+		return TIME_MIN;
+	return window->stream->by_arrival ? gone.arrival : gone.time.high;
+}
+
+/* The end of the last window of a plan that has had events which a rebuild would lack, or TIME_MIN
+ */
+static TimestampTz
+incomplete_through(const Redefinition *change, const Standing *standing, const WindowNode *closing)
+{
+	TimestampTz gone = TIME_MIN;
+	ListCell *cell;
+
+	foreach(cell, change->before->windows)
+	{
+		TimestampTz time = gone_through(change, standing, lfirst(cell));
+
+		gone = Max(gone, time);
+	}
+	if (gone == TIME_MIN || closing->kind != WINDOW_HOP)
+		return time_add(gone, closing->size);
+	return Max(hop_last_end(closing, gone), gone);
+}
+
 /*
  * The windows that end by this time are final in the output, under both definitions, so a
  * rebuild can keep their rows.  TIME_MIN if it can keep none.
@@ -37,7 +70,7 @@ history_closed_through(const Redefinition *change, const Standing *standing)
 	const WindowNode *new_window = closing_window(change->after);
 	TimestampTz clock = standing->progress.clock;
 	TimestampTz shown = clock;
-	int64 grace = old_options->grace;
+	int64 grace = old_options->has_grace ? old_options->grace : new_options->grace;
 
 	if (old_window == NULL || new_window == NULL ||
 		streamdef_has_event_time(old_window->stream) !=
@@ -52,6 +85,16 @@ history_closed_through(const Redefinition *change, const Standing *standing)
 		shown = time_floor(clock, old_options->every);
 	if (new_options->every > 0)
 		shown = Min(shown, time_floor(clock, new_options->every));
+
+	/* Without a grace no window is final, so keep only those that cannot be computed again. */
+	if (!new_options->has_grace)
+	{
+		TimestampTz incomplete = Max(incomplete_through(change, standing, old_window),
+									 incomplete_through(change, standing, new_window));
+
+		return Max(Min(shown, incomplete),
+				   standing->replacement.mixed ? standing->replacement.sealed : TIME_MIN);
+	}
 	if (new_window->kind == WINDOW_SESSION)
 		grace = Max(grace, new_options->grace);
 	return Max(time_add(shown, -grace), standing->replacement.sealed);
@@ -62,20 +105,6 @@ bool
 history_discards_events(const Redefinition *change)
 {
 	return change->after->view->options.start_now && !change->before->view->options.start_now;
-}
-
-/* The latest time among the events that a window has had and a rebuild would lack, or TIME_MIN */
-static TimestampTz
-gone_through(const Redefinition *change, const Standing *standing, const WindowNode *window)
-{
-	int64 source = window->stream->id;
-	const OldSource *old = replacement_old_source(&standing->replacement, source);
-	LogTotals gone =
-		(history_discards_events(change) ? cut_totals : cut_trimmed)(source, SnapshotSelf);
-
-	if (old == NULL || gone.events <= old->first_event)
-		return TIME_MIN;
-	return window->stream->by_arrival ? gone.arrival : gone.high_time;
 }
 
 /* The time from which the windows that end after "closed" need their events */

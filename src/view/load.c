@@ -12,6 +12,7 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 
 #include "catalog/dependencies.h"
 #include "catalog/managed.h"
@@ -61,7 +62,13 @@ create_operators(View *view)
 	if (progress->marks.count != nwindows * WINDOW_MARKS)
 		bytes_corrupt();
 	for (int i = 0; i < nwindows; i++)
-		window_restore_marks(view_window(view, i), progress->marks.items + i * WINDOW_MARKS);
+	{
+		Window *window = view_window(view, i);
+
+		window_restore_marks(window, progress->marks.items + i * WINDOW_MARKS);
+		window->totals =
+			cut_totals_at(window->plan->stream->id, GetActiveSnapshot(), progress->position);
+	}
 	driver_resume(view->loaded.driver, progress->clock, progress->position, progress->begun);
 }
 
@@ -148,6 +155,7 @@ build(View *view, OutputLog *output_log)
 	dataflow->tally = &view->progress.tally;
 	dataflow->output_log = output_log;
 	dataflow->clock = view->progress.clock;
+	dataflow->wall = view_position(view);
 	view->loaded.expiry = TIME_MAX;
 	view_running = view;
 	dependencies = dependencies_of(view->entry.definition);
@@ -213,9 +221,11 @@ begin_step(View *view, OutputLog *output_log)
 
 	dlist_move_tail(&loaded_views, &view->in_loaded);
 	dataflow->step = ++steps;
-	dataflow->exact = dataflow->plan->view->options.every == 0 &&
-					  (viewdef_appends(dataflow->plan->view) ||
-					   (view->watched && view->loaded.driver->on_arrival));
+	dataflow->exact =
+		dataflow->plan->view->options.every == 0 &&
+		(viewdef_appends(dataflow->plan->view) ||
+		 (view->watched && (view->loaded.driver->on_arrival ||
+							(dataflow->plan->reads_wall_clock && !dataflow->plan->timed))));
 	dataflow->watched = view->watched;
 	if ((dataflow->output_log = output_log) != NULL)
 		output_log->own_clock = dataflow->plan->view->options.own_clock;

@@ -102,6 +102,8 @@ read_row(const TableScan *scan, Progress *progress)
 	if (RelationGetNumberOfAttributes(scan->table) < PROGRESS_COLUMNS)
 		return;
 	progress->repair = !scan->nulls[PROGRESS_REPAIR] && DatumGetBool(scan->values[PROGRESS_REPAIR]);
+	if (!scan->nulls[PROGRESS_HELD])
+		progress->held = tables_scan_int(scan, PROGRESS_HELD);
 	progress->unconverted = scan->nulls[PROGRESS_MANIFEST];
 	if (!progress->unconverted)
 		progress->store = (StoreMark){tables_scan_int(scan, PROGRESS_MANIFEST),
@@ -120,6 +122,7 @@ progress_read(int64 view, Snapshot snapshot, Progress *progress)
 						   .clock = TIME_MIN,
 						   .due = TIME_MAX,
 						   .wanted = TIME_MAX,
+						   .held = TIME_MAX,
 						   .behind = true};
 	tables_scan_begin(&scan, TABLE_PROGRESS, snapshot);
 	tables_scan_seek(&scan, 1, &view, BTEqualStrategyNumber, BackwardScanDirection);
@@ -154,7 +157,8 @@ progress_write(int64 view, Progress *progress)
 		[PROGRESS_LAST_ERROR] = CStringGetTextDatum(progress->last_error),
 		[PROGRESS_MANIFEST] = Int64GetDatum(progress->store.manifest),
 		[PROGRESS_TAIL] = Int32GetDatum(progress->store.tail),
-		[PROGRESS_REPAIR] = BoolGetDatum(progress->repair)};
+		[PROGRESS_REPAIR] = BoolGetDatum(progress->repair),
+		[PROGRESS_HELD] = TimestampTzGetDatum(progress->held)};
 	bool nulls[PROGRESS_COLUMNS] = {[PROGRESS_STOPPED_AT_RESUME] = !progress->stopped,
 									[PROGRESS_WAITING_FOR] = progress->waiting_for[0] == '\0',
 									[PROGRESS_LAST_ERROR] = progress->last_error[0] == '\0',

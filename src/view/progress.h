@@ -28,6 +28,7 @@ typedef struct Progress
 	Numbers horizons;	/* for each source, the time from which it still needs the events */
 	TimestampTz due;	/* when the wall clock will move it */
 	TimestampTz wanted; /* when its streams' clocks will */
+	TimestampTz held;	/* see Waiting */
 	Tally tally;
 	int64 state_bytes;
 	Numbers counters; /* for each operator, its rows out and its bytes */

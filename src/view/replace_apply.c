@@ -108,6 +108,11 @@ begin_rebuild(const View *view, const Replacement *replacement)
 	dataflow->skips_events =
 		viewdef_appends(dataflow->plan->view) && plan_is_stateless(dataflow->plan);
 
+	/* What the wall clock has let through since the old plan's last step is yet to be appended. */
+	if (dataflow->plan->clock == CLOCK_ORDERED && viewdef_appends(dataflow->plan->view) &&
+		!view->loaded.driver->on_arrival)
+		view->loaded.driver->fills_through = replacement->clock;
+
 	/* Rejects from a dropped source would be shown to anyone who may read the new sources. */
 	if (view_replace_leaves_sources(view))
 		tables_delete(TABLE_REJECT, 1, &dataflow->view, BTEqualStrategyNumber);
@@ -115,6 +120,19 @@ begin_rebuild(const View *view, const Replacement *replacement)
 	/* The view's readers may have come as far as its start, and would miss earlier output. */
 	if (dataflow->output_log != NULL)
 		output_log_begin_at(dataflow->output_log, Min(view->start + 1, mark));
+}
+
+/* Version 0.1 freed a window's state after a minute, even if the view had no grace. */
+static void
+seal_what_was_freed(const View *view, Replacement *replacement)
+{
+	const ViewPlan *plan = view->loaded.dataflow->plan;
+
+	if (plan->view->options.has_grace || plan_timed_window(plan) == NULL)
+		return;
+	replacement->sealed =
+		Max(replacement->sealed, time_add(view->progress.clock, -plan->view->options.grace));
+	replacement_write(replacement);
 }
 
 /*
@@ -131,9 +149,9 @@ view_replace_begin(View *view)
 	Assert(view_is_entered(view));
 	if (!view->progress.filled && replacement.method == REPLACE_DONE)
 		output_keep_restored_rows(dataflow, view->start, &replacement);
+	if (view->progress.filled && view->progress.unconverted)
+		seal_what_was_freed(view, &replacement);
 	dataflow->sealed = replacement.sealed;
-	dataflow->has_seal =
-		replacement.sealed > time_add(view->progress.clock, -dataflow->plan->view->options.grace);
 	if (replacement.method == REPLACE_DONE)
 		return;
 

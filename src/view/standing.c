@@ -61,6 +61,8 @@ standing_read(const Redefinition *change)
 		return standing;
 	standing->replacement.position =
 		standing->progress.behind || change->entry.paused ? TIME_MIN : shared.position;
+	standing->replacement.clock =
+		change->before->clock == CLOCK_ORDERED ? standing->progress.clock : TIME_MAX;
 	list_old_sources(change, standing);
 	return standing;
 }

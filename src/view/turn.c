@@ -139,12 +139,13 @@ notify_of_output(const View *view)
 		Async_Notify(channel, get_rel_name(view->entry.relation));
 }
 
-/* Write where the step has left the view.  driver_wanted may run a window's WHERE. */
+/* Write where the step has left the view.  driver_waiting may run a window's WHERE. */
 static void
 record_progress(View *view)
 {
 	Progress *progress = &view->progress;
 	const Dataflow *dataflow = view->loaded.dataflow;
+	Waiting waiting = driver_waiting(view->loaded.driver);
 	int nwindows = list_length(dataflow->plan->windows);
 	int64 *marks = progress_resize(progress, &progress->marks, nwindows * WINDOW_MARKS);
 	int64 *horizons = progress_resize(progress, &progress->horizons, list_length(view->sources));
@@ -155,13 +156,14 @@ record_progress(View *view)
 	Assert(view_is_entered(view));
 	progress->clock = view->loaded.driver->time;
 	progress->begun = view->loaded.driver->begun;
-	progress->wanted = driver_wanted(view->loaded.driver);
-	progress->due = driver_due(view->loaded.driver);
-	progress->due = Min(progress->due, view->loaded.expiry);
+	progress->wanted = waiting.wanted;
+	progress->held = waiting.held;
+	progress->due = Min(waiting.due, view->loaded.expiry);
 	if (dataflow->store_by != TIME_MIN)
 		progress->due = Min(progress->due, dataflow->store_by);
 	if (store_has_chores(dataflow->host.store))
-		progress->due = Min(progress->due, GetCurrentTimestamp() + CHORE_DELAY);
+		progress->due =
+			Min(progress->due, Max(GetCurrentTimestamp(), progress->position) + CHORE_DELAY);
 	for (int i = 0; i < nwindows; i++)
 		window_save_marks(view_window(view, i), marks + i * WINDOW_MARKS);
 	foreach(cell, view->sources)

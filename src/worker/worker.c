@@ -25,6 +25,9 @@
 /* Nothing tells us when a session that restores has ended. */
 #define RESTORE_POLL_MICROSECONDS 100000
 
+#define MAX_HELD_REQUESTS 128
+#define HELD_REQUEST_SPACING 100000
+
 /* A request, and what must have happened before it counts as served */
 typedef struct Request
 {
@@ -34,20 +37,53 @@ typedef struct Request
 	int generations; /* of events caused by our own triggers that were awaited */
 } Request;
 
+/* Requests that the views have taken, and that wait only for results which are held back */
+typedef struct HeldRequests
+{
+	int count;
+	Request items[MAX_HELD_REQUESTS];
+} HeldRequests;
+
+/* Put a request at the end.  It takes the place of one that is much like it. */
+static void
+hold(HeldRequests *held, uint64 ticket, TimestampTz head)
+{
+	if (held->count > 0 && held->items[held->count - 1].ticket == ticket)
+		return;
+	if (held->count == MAX_HELD_REQUESTS ||
+		(held->count > 1 && head - held->items[held->count - 2].head < HELD_REQUEST_SPACING))
+		held->count--;
+	held->items[held->count++] = (Request){.ticket = ticket, .head = head};
+}
+
+/* Mark as served the requests that came before the time of any result that is still held back. */
+static void
+serve(HeldRequests *held, const RoundResult *round)
+{
+	int count = 0;
+
+	while (count < held->count && held->items[count].head < round->held)
+		count++;
+	if (count > 0)
+		worker_mark_served(held->items[count - 1].ticket);
+	memmove(held->items, held->items + count, (held->count -= count) * sizeof(Request));
+}
+
 /*
- * Mark as served the requests that a round has completed.  The oldest open request keeps its
+ * Pass on to "held" the requests that a round has completed.  The oldest open request keeps its
  * own target, so that a backlog that never clears does not keep it waiting.  It also waits
  * for the events that triggers on views' tables have sent.  Without a cycle those pass
  * through each view only once, so that wait ends after as many generations as there are
  * views.
  */
 static void
-serve(Request *request, uint64 ticket, const RoundResult *round, bool caused_more)
+complete(Request *request, HeldRequests *held, uint64 ticket, const RoundResult *round,
+		 bool caused_more)
 {
 	if (!caused_more && round->complete == round->head)
 	{
 		request->open = false;
-		worker_mark_served(ticket);
+		hold(held, ticket, round->head);
 	}
 	else if (!request->open)
 		*request = (Request){.open = true, .ticket = ticket, .head = round->head};
@@ -56,7 +92,7 @@ serve(Request *request, uint64 ticket, const RoundResult *round, bool caused_mor
 	else if (round->complete >= request->head)
 	{
 		request->open = false;
-		worker_mark_served(request->ticket);
+		hold(held, request->ticket, round->head);
 	}
 }
 
@@ -79,6 +115,7 @@ stream_worker_main(Datum argument)
 	MemoryContext context =
 		AllocSetContextCreate(TopMemoryContext, "stream round", ALLOCSET_DEFAULT_SIZES);
 	Request request = {0};
+	HeldRequests held = {0};
 	Scheduler *scheduler;
 	RoundResult round;
 	uint64 ticket;
@@ -104,7 +141,8 @@ stream_worker_main(Datum argument)
 			round.next = Min(round.next, GetCurrentTimestamp() + RESTORE_POLL_MICROSECONDS);
 		}
 		if (unstarted != UNSTARTED_DUE)
-			serve(&request, ticket, &round, this_worker.requests != own_requests);
+			complete(&request, &held, ticket, &round, this_worker.requests != own_requests);
+		serve(&held, &round);
 
 		if (round.transactions > 1 && round.complete == round.head)
 			rest();

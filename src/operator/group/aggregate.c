@@ -343,23 +343,24 @@ aggregate_flush(Operator *base)
 }
 
 static void
-aggregate_advance(Operator *base, TimestampTz clock)
+aggregate_advance(Operator *base, Watermark mark)
 {
 	Aggregate *self = (Aggregate *) base;
-	TimestampTz expired = dataflow_expired(base->dataflow, clock);
 	StateCursor cursor;
 
 	if (!base->node->sectioned)
 		return;
 	if (self->panes != NULL)
 	{
-		state_open_scan(&cursor, self->panes, TIME_MIN, clock);
+		state_open_scan(&cursor, self->panes, TIME_MIN, mark.clock);
 		spread_pane(self, &cursor, true);
-		state_drop_tables(self->panes, clock);
+		state_drop_tables(self->panes, mark.clock);
 	}
-	emit_groups(self, expired);
-	state_drop_tables(self->groups, expired);
-	group_expire(self->shape, expired);
+	if (mark.expired == TIME_MIN)
+		return;
+	emit_groups(self, mark.expired);
+	state_drop_tables(self->groups, mark.expired);
+	group_expire(self->shape, mark.expired);
 }
 
 /* Have the next flush emit every group as if it were new. */

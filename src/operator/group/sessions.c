@@ -92,7 +92,7 @@ assign(Sessions *self, SessionList *list, Position at, int64 *id)
 
 	if ((joins_later && later.closed) ||
 		(joins ? session.closed
-			   : event.end <= dataflow_expired(self->base.dataflow, self->base.dataflow->clock)))
+			   : event.end <= dataflow_forgotten(self->base.dataflow, self->base.dataflow->clock)))
 		return false;
 	if (joins_later)
 	{
@@ -242,7 +242,7 @@ close_sessions(Sessions *self, StateEntry *entry, TimestampTz now)
 static TimestampTz
 oldest_section(const Sessions *self, TimestampTz clock)
 {
-	return dataflow_section(self->base.dataflow, dataflow_expired(self->base.dataflow, clock),
+	return dataflow_section(self->base.dataflow, dataflow_forgotten(self->base.dataflow, clock),
 							self->gap);
 }
 
@@ -270,7 +270,7 @@ sessions_tick(Operator *base, TimestampTz now)
 	 */
 	if (!self->final && oldest_section(self, now) != oldest_section(self, base->dataflow->clock))
 		sessions_flush(base);
-	operator_advance(base, now);
+	operator_advance(base, (Watermark){now, dataflow_forgotten(base->dataflow, now)});
 }
 
 static TimestampTz

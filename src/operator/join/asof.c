@@ -32,7 +32,7 @@ is_late(const AsOf *self, const KeyRows *rows, TimestampTz time)
 
 	/* A key with no right row is forgotten after the grace. */
 	return time - self->join.plan->most <= rows->marks[LEFT] ||
-		   (rows->marks[RIGHT] == TIME_MIN && time < dataflow_expired(dataflow, dataflow->clock));
+		   (rows->marks[RIGHT] == TIME_MIN && time < dataflow_forgotten(dataflow, dataflow->clock));
 }
 
 static bool

@@ -287,11 +287,10 @@ hash_join_all(HashJoiner *self, const Batch *batch, const HashJoinMethods *metho
 }
 
 void
-hash_join_advance(Operator *base, TimestampTz clock)
+hash_join_advance(Operator *base, Watermark mark)
 {
 	for (int input = LEFT; input <= RIGHT; input++)
-		state_drop_tables(((HashJoiner *) base)->arrangements[input]->state,
-						  dataflow_expired(base->dataflow, clock));
+		state_drop_tables(((HashJoiner *) base)->arrangements[input]->state, mark.expired);
 }
 
 static void

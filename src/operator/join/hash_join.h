@@ -43,7 +43,7 @@ extern HashJoiner *hash_join_create(Dataflow *dataflow, const PlanNode *node,
 extern void hash_join_begin(HashJoiner *self, const Batch *batch);
 extern void hash_join_end(HashJoiner *self);
 extern void hash_join_all(HashJoiner *self, const Batch *batch, const HashJoinMethods *methods);
-extern void hash_join_advance(Operator *base, TimestampTz clock);
+extern void hash_join_advance(Operator *base, Watermark mark);
 extern void hash_join_replay(Operator *base);
 
 extern bool hash_join_has_key(const HashJoiner *self, int row);

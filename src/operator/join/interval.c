@@ -202,7 +202,7 @@ interval_push(Operator *base, const Batch *batch)
 {
 	IntervalJoin *self = (IntervalJoin *) base;
 	TimeJoin *join = &self->join;
-	TimestampTz expired = dataflow_expired(base->dataflow, base->dataflow->clock);
+	TimestampTz expired = dataflow_forgotten(base->dataflow, base->dataflow->clock);
 
 	self->batch = batch;
 	state_touch(join->table, batch->values, batch->nulls, batch->nrows, self->entries);
@@ -270,7 +270,7 @@ static void
 interval_tick(Operator *base, TimestampTz now)
 {
 	TimeJoin *join = (TimeJoin *) base;
-	TimestampTz expired = dataflow_expired(base->dataflow, now);
+	TimestampTz expired = dataflow_forgotten(base->dataflow, now);
 	StateCursor cursor;
 
 	for (timers_open(&cursor, join->table->state, now); operator_next(base, &cursor);)
@@ -280,7 +280,7 @@ interval_tick(Operator *base, TimestampTz now)
 			expire_rows(join, cursor.entries[i], expired);
 	}
 	if (base->node->sectioned)
-		operator_advance(base, now);
+		operator_advance(base, (Watermark){now, expired});
 }
 
 static void

@@ -71,9 +71,9 @@ consolidate_flush(Operator *base)
 }
 
 static void
-consolidate_advance(Operator *base, TimestampTz clock)
+consolidate_advance(Operator *base, Watermark mark)
 {
-	emit_changes((Consolidate *) base, dataflow_expired(base->dataflow, clock));
+	emit_changes((Consolidate *) base, mark.expired);
 }
 
 static void

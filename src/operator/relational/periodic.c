@@ -24,8 +24,8 @@ typedef struct Change
 typedef struct Periodic
 {
 	Operator base;
-	State *changes;		  /* the payload is a Change */
-	TimestampTz advanced; /* the clock to pass on */
+	State *changes;		/* the payload is a Change */
+	Watermark advanced; /* to pass on */
 	Batch *output;
 } Periodic;
 
@@ -143,14 +143,14 @@ periodic_flush(Operator *base)
 	emit_changes(self, -1, 1);
 	emit_changes(self, 1, 1);
 	state_drop_tables(self->changes, NO_SECTION);
-	if (self->advanced != TIME_MIN)
+	if (self->advanced.clock != TIME_MIN)
 		operator_advance(base, self->advanced);
 }
 
 static void
-periodic_advance(Operator *base, TimestampTz clock)
+periodic_advance(Operator *base, Watermark mark)
 {
-	((Periodic *) base)->advanced = clock;
+	((Periodic *) base)->advanced = mark;
 }
 
 /* RSTREAM shows a result at every multiple, unless it is empty. */
@@ -196,7 +196,7 @@ periodic_create(Dataflow *dataflow, const PlanNode *node)
 		state_create(node->columns, MATCH_IDENTICAL, sizeof(Change), &change_methods, NULL, false);
 	self->changes->keeps_past_sections = true;
 	operator_keep(&self->base, self->changes, 0, NO_INPUT);
-	self->advanced = TIME_MIN;
+	self->advanced = NO_WATERMARK;
 	self->output = batch_create_full(node->columns->natts);
 	return &self->base;
 }

@@ -301,10 +301,10 @@ project_push(Operator *base, const Batch *input)
 }
 
 static void
-project_advance(Operator *base, TimestampTz clock)
+project_advance(Operator *base, Watermark mark)
 {
 	if (((Project *) base)->pinned != NULL)
-		pinned_expire(((Project *) base)->pinned, dataflow_expired(base->dataflow, clock));
+		pinned_expire(((Project *) base)->pinned, mark.expired);
 }
 
 static void

@@ -336,10 +336,10 @@ top_flush(Operator *base)
 }
 
 static void
-top_advance(Operator *base, TimestampTz clock)
+top_advance(Operator *base, Watermark mark)
 {
-	emit_changes((Top *) base, dataflow_expired(base->dataflow, clock));
-	state_drop_tables(((Top *) base)->partitions, dataflow_expired(base->dataflow, clock));
+	emit_changes((Top *) base, mark.expired);
+	state_drop_tables(((Top *) base)->partitions, mark.expired);
 }
 
 /* Count no row as shown, so that the next flush emits them all. */

@@ -56,7 +56,8 @@ is_late(const Over *self, const Sequence *sequence, const Held *row)
 
 	if (row->time > dataflow->clock)
 		return false;
-	if (frames->reach != OVER_UNBOUNDED && row->time < dataflow_expired(dataflow, dataflow->clock))
+	if (frames->reach != OVER_UNBOUNDED &&
+		row->time < dataflow_forgotten(dataflow, dataflow->clock))
 		return true;
 	return sequence->done > 0 &&
 		   row_order_compare_held(frames->order, frames->shape, row,
@@ -247,7 +248,7 @@ over_tick(Operator *base, TimestampTz now)
 		settle(self, &cursor, now);
 	}
 	if (self->plan->lead > 0)
-		operator_advance(base, now);
+		operator_advance(base, (Watermark){now, dataflow_forgotten(base->dataflow, now)});
 	for (timers_open(&cursor, self->table->state, now); operator_next(base, &cursor);)
 		settle(self, &cursor, now);
 }

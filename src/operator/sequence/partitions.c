@@ -214,12 +214,12 @@ partitions_flush(Operator *base)
 }
 
 static void
-partitions_advance(Operator *base, TimestampTz clock)
+partitions_advance(Operator *base, Watermark mark)
 {
 	Partitions *self = (Partitions *) base;
 
-	emit_changes(self, dataflow_expired(base->dataflow, clock));
-	state_drop_tables(self->partitions, dataflow_expired(base->dataflow, clock));
+	emit_changes(self, mark.expired);
+	state_drop_tables(self->partitions, mark.expired);
 }
 
 static void

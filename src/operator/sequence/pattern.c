@@ -154,7 +154,7 @@ is_late(const Pattern *self, const Partition *partition, const Held *row)
 	const Dataflow *dataflow = self->base.dataflow;
 	const Queue *rows = &partition->rows;
 
-	if (row->time < dataflow_expired(dataflow, dataflow->clock))
+	if (row->time < dataflow_forgotten(dataflow, dataflow->clock))
 		return true;
 	if (queue_is_empty(rows) || row->time > partition->reached)
 		return false;

@@ -15,6 +15,20 @@
 
 #include "dataflow/window.h"
 
+typedef struct HopWindow
+{
+	Window base;
+	TimestampTz expired; /* as the operators above were last told */
+} HopWindow;
+
+/* The windows that end by this time are past their grace.  An early event does not bring that on.
+ */
+static TimestampTz
+expired_through(const Window *self, TimestampTz view_clock)
+{
+	return dataflow_expired(self->base.dataflow, Min(self->clock, view_clock));
+}
+
 static TimestampTz
 pane_end(const WindowNode *hop, TimestampTz time)
 {
@@ -50,7 +64,8 @@ enter(Window *self, Event *events, int count)
 	const WindowNode *hop = self->plan;
 	TimestampTz time = events[0].at.time;
 	TimestampTz clock = self->clock;
-	TimestampTz first = hop_first_end(hop, Max(time, dataflow_expired(self->base.dataflow, clock)));
+	TimestampTz first =
+		hop_first_end(hop, Max(time, expired_through(self, self->base.dataflow->instant)));
 	TimestampTz last = hop_last_end(hop, time);
 	Batch *batch;
 
@@ -141,12 +156,15 @@ static void
 pass_time(Window *self, TimestampTz time)
 {
 	TimestampTz *clock = &self->clock;
+	TimestampTz *expired = &((HopWindow *) self)->expired;
 
-	if (time == *clock)
+	if (time == *clock && expired_through(self, self->base.dataflow->instant) == *expired)
 		return;
 	while (self->plan->deferred && next_end(self, *clock) <= time)
 		emit_closed_window(self, *clock = next_end(self, *clock));
-	operator_advance(&self->base, *clock = time);
+	*clock = time;
+	*expired = expired_through(self, self->base.dataflow->instant);
+	operator_advance(&self->base, (Watermark){time, *expired});
 }
 
 static void
@@ -164,15 +182,35 @@ hop_move(Window *self, TimestampTz time)
 	pass_time(self, time);
 }
 
-/* A window is due when its grace ends: a final result appears, and state goes. */
+/* When the grace of a window that has had events next ends: a final result appears, and state goes.
+ */
+static TimestampTz
+next_expiry(const Window *self)
+{
+	const Dataflow *dataflow = self->base.dataflow;
+	int64 grace = viewdef_grace(dataflow->plan->view);
+
+	if (grace == ENDLESS_GRACE)
+		return TIME_MAX;
+	return time_add(next_end(self, expired_through(self, dataflow->clock)), grace);
+}
+
 static TimestampTz
 hop_next(Window *self, TimestampTz limit)
 {
-	const Dataflow *dataflow = self->base.dataflow;
-	TimestampTz end = next_end(self, dataflow_expired(dataflow, self->clock));
 	TimestampTz event = window_next_event(self, limit);
+	TimestampTz expiry = next_expiry(self);
 
-	return Min(event, time_add(end, dataflow->plan->view->options.grace));
+	return Min(event, expiry);
+}
+
+static TimestampTz
+hop_next_end(Window *self)
+{
+	TimestampTz event = window_next_event(self, TIME_MAX);
+	TimestampTz expiry = next_expiry(self);
+
+	return event != TIME_MAX ? Min(hop_first_end(self->plan, event), expiry) : expiry;
 }
 
 static Position
@@ -185,10 +223,11 @@ hop_horizon(const Window *self)
 	return position_after(Min(clock, hop_start(self->plan, hop_first_end(self->plan, clock)) - 1));
 }
 
-static const WindowMethods hop_window_methods = {.size = sizeof(Window),
+static const WindowMethods hop_window_methods = {.size = sizeof(HopWindow),
 												 .first_note = TIME_MIN,
 												 .straggle = hop_straggle,
 												 .next = hop_next,
+												 .next_end = hop_next_end,
 												 .move = hop_move,
 												 .horizon = hop_horizon};
 

@@ -271,7 +271,7 @@ partition_straggle(Window *base, Event *events, int count)
 	{
 		if (partitions[i]->full &&
 			position_before(events[i].at, position_of(rows_at(&partitions[i]->rows, 0))))
-			window_reject_late(base, &events[i]);
+			window_miss(base, &events[i]);
 		else
 			events[entering++] = events[i];
 	}

@@ -61,9 +61,17 @@ session_move(Window *self, TimestampTz time)
 		enter(self, self->entering, count);
 }
 
+/* The keeper has timers for the sessions that have begun. */
+static TimestampTz
+session_next_end(Window *self)
+{
+	return time_add(window_next_event(self, TIME_MAX), self->plan->size);
+}
+
 static const WindowMethods session_window_methods = {.size = sizeof(Window),
 													 .straggle = session_straggle,
 													 .next = window_next_event,
+													 .next_end = session_next_end,
 													 .move = session_move,
 													 .horizon = window_head};
 

@@ -65,7 +65,7 @@ slide_straggle(Window *self, Event *events, int count)
 	for (int i = 0; i < count; i++)
 	{
 		if (events[i].at.time < start)
-			window_reject_late(self, &events[i]);
+			window_miss(self, &events[i]);
 		else
 			events[kept++] = events[i];
 	}

@@ -52,7 +52,8 @@ CREATE TABLE stream_catalog.head (
     arrival timestamptz PRIMARY KEY,
     era bigint NOT NULL,
     next_xid bigint NOT NULL,
-    running bytea NOT NULL
+    running bytea NOT NULL,
+    made_at timestamptz                     -- by the system's clock
 );
 
 CREATE TABLE stream_catalog.cut (
@@ -102,6 +103,7 @@ CREATE TABLE stream_catalog.progress (
     manifest bigint,                        -- with the tail, where its store stands; NULL from 0.1
     tail integer,
     repair boolean,                         -- is the next load to replay it?
+    held timestamptz,                       -- the time of a result that waits for slow producers
     PRIMARY KEY (view, step)
 );
 
@@ -118,7 +120,8 @@ CREATE TABLE stream_catalog.replacement (
     kept_through timestamptz NOT NULL,
     bound_column integer NOT NULL,
     bound_limit timestamptz NOT NULL,
-    sources bigint[] NOT NULL               -- pairs of an id and a first event
+    sources bigint[] NOT NULL,              -- pairs of an id and a first event
+    clock timestamptz
 );
 
 CREATE TABLE stream_catalog.reject (

@@ -85,8 +85,8 @@ AS 'MODULE_PATHNAME', 'marker_called' LANGUAGE c STABLE;
 CREATE FUNCTION stream.sync(timeout interval DEFAULT '1 min') RETURNS void
 AS 'MODULE_PATHNAME', 'worker_sync' LANGUAGE c;
 
-CREATE FUNCTION stream.advance(stream regclass, to_time timestamptz) RETURNS void
-AS 'MODULE_PATHNAME', 'source_advance' LANGUAGE c;
+CREATE FUNCTION stream.advance(stream regclass, to_time timestamptz, force boolean DEFAULT false)
+RETURNS void AS 'MODULE_PATHNAME', 'source_advance' LANGUAGE c;
 
 -- Calls are replaced before they are planned; see src/plan/weight.c.
 CREATE FUNCTION stream.weight() RETURNS float8

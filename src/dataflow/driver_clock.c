@@ -1,0 +1,112 @@
+/*
+ * driver_clock.c
+ *	  A view's clock, from those of its streams.
+ *
+ * A view that can revise all that it shows goes by the stream that is furthest ahead, and takes the
+ * others' events as stragglers.  Any other waits for the stream that is furthest behind.
+ */
+#include "postgres.h"
+
+#include "dataflow/driver_clock.h"
+
+/* The time that the view's windows are to move to, or TIME_MIN if there is none */
+TimestampTz
+driver_clock(const Driver *self)
+{
+	const ViewPlan *plan = self->dataflow->plan;
+	TimestampTz least = TIME_MAX;
+	TimestampTz greatest = TIME_MIN;
+	ListCell *cell;
+
+	if (self->on_arrival)
+		return self->wall.now;
+	foreach(cell, self->windows)
+	{
+		const Window *window = lfirst(cell);
+		TimestampTz clock;
+
+		if (clock_is_dormant(&window->totals))
+			continue;
+		clock = clock_read(plan->clock, window->plan->stream, &window->totals, self->wall);
+		least = Min(least, clock);
+		greatest = Max(greatest, clock);
+	}
+	return plan->runs_ahead ? greatest : Min(least, greatest);
+}
+
+/* The arrival time by which driver_clock() reaches a time if nothing more arrives, or TIME_MAX */
+TimestampTz
+driver_clock_reaches(const Driver *self, TimestampTz time)
+{
+	const ViewPlan *plan = self->dataflow->plan;
+	TimestampTz first = TIME_MAX;
+	TimestampTz last = TIME_MIN;
+	ListCell *cell;
+
+	if (self->on_arrival)
+		return time;
+	foreach(cell, self->windows)
+	{
+		const Window *window = lfirst(cell);
+		TimestampTz reached;
+
+		if (clock_is_dormant(&window->totals))
+			continue;
+		reached = clock_reaches(plan->clock, window->plan->stream, &window->totals, time);
+		first = Min(first, reached);
+		last = Max(last, reached);
+	}
+	return plan->runs_ahead ? first : Max(first, last);
+}
+
+/* The clock of a timed view's output, which must not pass a final window that "every" holds back */
+static TimestampTz
+clock_of_output(const Driver *self)
+{
+	const ContinuousOptions *options = &self->dataflow->plan->view->options;
+	TimestampTz clock = self->time;
+
+	if (options->emit_final && options->every > 0)
+		clock = time_floor(clock, options->every);
+	return clock;
+}
+
+/*
+ * Give the view's clock to its readers.  They wait for slow producers themselves, where they need
+ * to, so they are also told how much of the clock is firm.
+ */
+void
+driver_pass_clock_on(const Driver *self)
+{
+	OutputLog *output_log = self->dataflow->output_log;
+	bool by_events = driver_by_events(self);
+	TimestampTz clock = TIME_MAX;
+	TimestampTz firm = TIME_MAX;
+	bool has_dormant = false;
+	ListCell *cell;
+
+	foreach(cell, output_log == NULL ? NIL : by_events ? self->windows : self->streams)
+	{
+		const Window *window = lfirst(cell);
+		TimestampTz own;
+
+		if (!streamdef_has_event_time(window->plan->stream))
+			continue;
+		has_dormant |= clock_is_dormant(&window->totals);
+		if (clock_is_dormant(&window->totals))
+			continue;
+		own = clock_read_firm(window->plan->stream, &window->totals, self->wall.now);
+		clock = Min(clock, window->totals.time.clock);
+		firm = Min(firm, own);
+	}
+	if (clock == TIME_MAX && has_dormant)
+		output_log_note_dormant(output_log);
+	if (clock == TIME_MAX)
+		return;
+	if (by_events)
+	{
+		clock = clock_of_output(self);
+		firm = self->dataflow->plan->clock == CLOCK_ORDERED ? clock : Min(firm, clock);
+	}
+	output_log_raise_clock(output_log, clock, firm);
+}

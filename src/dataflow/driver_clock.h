@@ -1,0 +1,20 @@
+/*
+ * driver_clock.h
+ *	  A view's clock, from those of its streams.  Only driver.c uses this.
+ */
+#ifndef STREAM_DATAFLOW_DRIVER_CLOCK_H
+#define STREAM_DATAFLOW_DRIVER_CLOCK_H
+
+#include "dataflow/driver.h"
+
+extern TimestampTz driver_clock(const Driver *self);
+extern TimestampTz driver_clock_reaches(const Driver *self, TimestampTz time);
+extern void driver_pass_clock_on(const Driver *self);
+
+static inline bool
+driver_by_events(const Driver *self)
+{
+	return self->dataflow->plan->timed && !self->on_arrival;
+}
+
+#endif
