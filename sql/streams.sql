@@ -95,7 +95,7 @@ BEGIN READ ONLY;
 INSERT INTO amounts VALUES (1);
 ROLLBACK;
 
--- timestamp and date are read as UTC.
+-- timestamp and date are local to the zone in which the stream was created.
 SET TimeZone = 'Asia/Tokyo';
 DO LANGUAGE cql $$
   CREATE STREAM stamps (ts timestamp) WITH (event_time = ts);

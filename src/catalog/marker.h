@@ -18,6 +18,9 @@
  * What modifies a window follows its marker, after AND.  The condition of an
  * ASOF JOIN is the argument of stream.asof().
  *
+ * A column that a window's bounds would clash with gets another name, by an alias
+ * within the join.
+ *
  * Dumps contain this spelling, so it is a stored format.
  */
 #ifndef STREAM_CATALOG_MARKER_H
@@ -36,6 +39,8 @@
 #define MARKER_BETWEEN "over_between"
 #define MARKER_ALL "over_all" /* no window, for SAMPLE alone */
 #define MARKER_ZONE "in_zone"
+#define MARKER_OFFSET "offset_by"
+#define MARKER_COLUMN "on_column"
 #define MARKER_ARRIVAL "on_arrival"
 #define MARKER_FILTER "keeping"
 #define MARKER_SAMPLE "sampled"

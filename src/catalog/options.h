@@ -31,7 +31,7 @@ extern const char *const overload_names[NUM_OVERLOADS + 1];
 typedef struct StreamOptions
 {
 	DefElem *event_time; /* only as typed; it is stored on the column */
-	pg_tz *timezone;	 /* of a timestamp or a date; NULL for UTC */
+	pg_tz *timezone;	 /* of local event times, and of windows; NULL for UTC */
 	int64 lateness;
 	bool has_lateness; /* it was given, if only as zero */
 	int64 idle;		   /* or IDLE_IF_LIVE or OPTION_OFF */

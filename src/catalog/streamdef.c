@@ -75,8 +75,46 @@ streamdef_is_stream(Oid relid)
 bool
 streamdef_is_time_type(Oid type)
 {
+	return getBaseType(type) == TIMESTAMPTZOID || streamdef_is_local_type(type);
+}
+
+/* Does it take a time zone to tell which instant a value of the type is? */
+bool
+streamdef_is_local_type(Oid type)
+{
 	type = getBaseType(type);
-	return type == TIMESTAMPTZOID || type == TIMESTAMPOID || type == DATEOID;
+	return type == TIMESTAMPOID || type == DATEOID;
+}
+
+static bool
+has_local_time(const StreamDef *stream)
+{
+	return streamdef_has_event_time(stream) &&
+		   streamdef_is_local_type(TupleDescAttr(stream->columns, stream->time_column)->atttypid);
+}
+
+/* The stream's time zone, or NULL if it has none.  Version 0.1 stored no option, and used UTC. */
+const char *
+streamdef_zone_name(const StreamDef *stream)
+{
+	if (stream->options.timezone != NULL)
+		return pg_get_timezone_name(stream->options.timezone);
+	return has_local_time(stream) ? "UTC" : NULL;
+}
+
+/*
+ * Is a value of the event-time column after an instant, however it is read?  streamdef_time()
+ * takes a repeated local time for the later one, by which max_future would refuse DEFAULT now()
+ * during the hour before the clocks go back.
+ */
+bool
+streamdef_is_after(const StreamDef *stream, Datum value, TimestampTz limit)
+{
+	TimestampTz time = streamdef_time(stream, value);
+
+	return time > limit &&
+		   (stream->zone == NULL || time > MAX_CLOCK ||
+			zone_first_instant(stream->zone->tz, streamdef_local_time(stream, value)) > limit);
 }
 
 static ByteReader
@@ -190,6 +228,7 @@ streamdef_read(Relation rel)
 	stream->relid = entry.relation;
 	stream->options = options_for_stream(NULL, GetForeignTable(stream->relid)->options);
 	read_columns(stream, RelationGetDescr(rel));
+	stream->zone = has_local_time(stream) ? zone_get(stream->options.timezone) : NULL;
 	stream->derived = registration_is_view(&entry);
 	prepare_layout(stream);
 	return stream;

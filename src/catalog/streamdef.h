@@ -11,6 +11,7 @@
 
 #include "catalog/options.h"
 #include "codec/row.h"
+#include "support/zone.h"
 
 /* Column options of the foreign table */
 #define COLUMN_OPTION_ID "id"
@@ -28,6 +29,7 @@ typedef struct StreamDef
 	AttrNumber *attnums; /* each column's number in the foreign table */
 	int *column_ids;	 /* each column's name in stored data */
 	int time_column;	 /* -1 if the stream runs on arrival time */
+	Zone *zone;			 /* that the column's values are local to; NULL for timestamptz */
 	bool by_arrival;	 /* it has event time, but is being read as if it had none */
 	bool derived;		 /* a query makes its events */
 	ByteReader *missing; /* each column's value in the events that are older than it */
@@ -38,6 +40,9 @@ typedef struct StreamDef
 extern void streamdef_init(void);
 extern bool streamdef_is_stream(Oid relid);
 extern bool streamdef_is_time_type(Oid type);
+extern bool streamdef_is_local_type(Oid type);
+extern const char *streamdef_zone_name(const StreamDef *stream);
+extern bool streamdef_is_after(const StreamDef *stream, Datum value, TimestampTz limit);
 extern StreamDef *streamdef_read(Relation rel);
 extern StreamDef *streamdef_make(int64 id, Oid relid, TupleDesc columns, int *column_ids);
 extern const StreamDef *streamdef_by_arrival(const StreamDef *stream);
@@ -51,15 +56,22 @@ streamdef_has_event_time(const StreamDef *stream)
 	return stream->time_column >= 0;
 }
 
-/* A value of the event-time column as a time.  timestamp and date are UTC. */
-static inline TimestampTz
-streamdef_time(const StreamDef *stream, Datum value)
+/* A value of the event-time column as a timestamp, which is local to stream->zone */
+static inline Timestamp
+streamdef_local_time(const StreamDef *stream, Datum value)
 {
 	int overflow;
 
 	if (unlikely(stream->codec->columns[stream->time_column]->type == DATEOID))
 		return date2timestamp_opt_overflow(DatumGetDateADT(value), &overflow);
 	return DatumGetInt64(value);
+}
+
+/* A value of the event-time column as an instant */
+static inline TimestampTz
+streamdef_time(const StreamDef *stream, Datum value)
+{
+	return zone_instant(stream->zone, streamdef_local_time(stream, value));
 }
 
 #endif

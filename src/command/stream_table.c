@@ -7,6 +7,7 @@
 #include "catalog/namespace.h"
 #include "commands/defrem.h"
 #include "nodes/makefuncs.h"
+#include "parser/parse_type.h"
 #include "utils/lsyscache.h"
 
 #include "catalog/streamdef.h"
@@ -26,8 +27,8 @@ stream_table_check_constraint(const Statement *statement, const Constraint *cons
 }
 
 /* An unquoted name is parsed as a type, and "timestamp" gains a schema. */
-static const char *
-event_time_name(DefElem *option)
+const char *
+stream_table_time_name(DefElem *option)
 {
 	if (option == NULL)
 		return NULL;
@@ -73,7 +74,7 @@ prepare_columns(const Statement *statement, List *elements, const char *event_ti
 static void
 check_event_time(const Statement *statement, Oid relid, DefElem *option)
 {
-	const char *name = event_time_name(option);
+	const char *name = stream_table_time_name(option);
 	AttrNumber attnum = get_attnum(relid, name);
 
 	if (attnum <= 0)
@@ -89,6 +90,42 @@ check_event_time(const Statement *statement, Oid relid, DefElem *option)
 			parser_errposition(statement->pstate, option->location));
 }
 
+DefElem *
+stream_table_zone_option(const char *zone)
+{
+	return makeDefElem("timezone", (Node *) makeString(pstrdup(zone)), -1);
+}
+
+/* A name such as serial is no type's, and is left for CREATE FOREIGN TABLE to judge. */
+static bool
+is_local_type(const TypeName *name)
+{
+	Oid type = LookupTypeNameOid(NULL, name, true);
+
+	return OidIsValid(type) && streamdef_is_local_type(type);
+}
+
+/* The options to store.  A local event time is in the session's time zone, unless they give one. */
+static List *
+stored_options(const CreateStmt *table, const char *event_time)
+{
+	List *options = options_to_store(table->options);
+	ListCell *cell;
+
+	if (event_time == NULL || options_find(options, "timezone") != NULL)
+		return options;
+	foreach(cell, table->tableElts)
+	{
+		const ColumnDef *column = lfirst(cell);
+
+		if (IsA(column, ColumnDef) && strcmp(column->colname, event_time) == 0 &&
+			is_local_type(column->typeName))
+			return lappend(options,
+						   stream_table_zone_option(pg_get_timezone_name(session_timezone)));
+	}
+	return options;
+}
+
 /* Create the foreign table that has a CreateStmt's columns and options, and return its OID. */
 Oid
 stream_table_create(const Statement *statement, const CreateStmt *table)
@@ -100,9 +137,9 @@ stream_table_create(const Statement *statement, const CreateStmt *table)
 	Assert(table->relation->schemaname != NULL);
 	create->base = *table;
 	create->base.type = T_CreateForeignTableStmt;
-	prepare_columns(statement, create->base.tableElts, event_time_name(event_time));
+	prepare_columns(statement, create->base.tableElts, stream_table_time_name(event_time));
 	create->servername = "stream";
-	create->options = options_to_store(table->options);
+	create->options = stored_options(table, stream_table_time_name(event_time));
 	create->base.options = NIL;
 	execute_utility(statement, (Node *) create);
 

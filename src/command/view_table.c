@@ -184,15 +184,32 @@ choose_event_time(const ViewPlan *plan, CreateStmt *create)
 	return llast_node(ColumnDef, create->tableElts)->colname;
 }
 
+/* The stream whose time zone a derived stream takes, given the name of its event time; or NULL */
+static const StreamDef *
+find_zone_source(const ViewPlan *plan, const CreateStmt *create, const char *time)
+{
+	for (int i = 0; i < plan_result(plan)->columns->natts; i++)
+		if (strcmp(list_nth_node(ColumnDef, create->tableElts, i)->colname, time) == 0)
+			return plan_event_time_source(plan, i);
+	return plan_timed_window(plan) != NULL ? plan_timed_window(plan)->stream : NULL;
+}
+
 static Oid
 create_stream(const Statement *statement, const ViewPlan *plan, CreateStmt *create, List *options)
 {
-	char *time = plan->view->options.own_clock ? NULL : choose_event_time(plan, create);
+	bool own_clock = plan->view->options.own_clock;
+	const char *time = own_clock ? stream_table_time_name(options_find(options, "event_time"))
+								 : choose_event_time(plan, create);
+	const StreamDef *source = time != NULL ? find_zone_source(plan, create, time) : NULL;
 
 	create->options = list_copy(options);
-	if (time != NULL)
+	if (time != NULL && !own_clock)
+		create->options = lappend(
+			create->options, makeDefElem("event_time", (Node *) makeString(pstrdup(time)), -1));
+	if (source != NULL && streamdef_zone_name(source) != NULL &&
+		options_find(options, "timezone") == NULL)
 		create->options =
-			lappend(create->options, makeDefElem("event_time", (Node *) makeString(time), -1));
+			lappend(create->options, stream_table_zone_option(streamdef_zone_name(source)));
 	return stream_table_create(statement, create);
 }
 

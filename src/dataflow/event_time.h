@@ -1,6 +1,9 @@
 /*
  * event_time.h
  *	  Reading the event time in a row.
+ *
+ * Operators compare and subtract a column's own values, as SQL does.  If those are local times,
+ * they meet the view's clock only through zone_instant() and zone_local(), with TimeColumn.zone.
  */
 #ifndef STREAM_DATAFLOW_EVENT_TIME_H
 #define STREAM_DATAFLOW_EVENT_TIME_H
@@ -8,8 +11,8 @@
 #include "plan/plan.h"
 #include "state/batch.h"
 
-/* The event time in a row, as a timestamp */
-static inline TimestampTz
+/* The event time in a row, as a timestamp that is local to time.zone */
+static inline Timestamp
 batch_time(const Batch *batch, TimeColumn time, int row)
 {
 	Datum value = batch->values[time.column][row];

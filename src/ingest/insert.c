@@ -113,7 +113,8 @@ check_event_time(InsertState *state, Relation rel, const TupleTableSlot *slot)
 
 	if (time > state->latest)
 		state->latest = GetCurrentTimestamp() + stream->options.max_future;
-	if (time > state->latest)
+	if (time > state->latest &&
+		streamdef_is_after(stream, slot->tts_values[attnum - 1], state->latest))
 		ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
 				errmsg("event time %s is too far in the future for stream \"%s\"",
 					   timestamptz_to_str(time), RelationGetRelationName(rel)),

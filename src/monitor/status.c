@@ -122,6 +122,7 @@ describe_stream(const Registration *entry, Row *row)
 		stream->options.max_lag == 0);
 	add_text(row, overload_names[stream->options.overload]);
 	add(row, Int64GetDatum(pool_bytes_of(entry->id)), false);
+	add_text(row, streamdef_zone_name(stream));
 	table_close(rel, NoLock);
 }
 

@@ -34,7 +34,8 @@ event_time(const StreamOutput *self, const OutputLog *output_log)
 	time = streamdef_time(stream, self->values[stream->time_column]);
 	return time == TIME_MIN || time > MAX_CLOCK ||
 				   (output_log->own_clock &&
-					time > GetCurrentTimestamp() + stream->options.max_future)
+					streamdef_is_after(stream, self->values[stream->time_column],
+									   GetCurrentTimestamp() + stream->options.max_future))
 			   ? TIME_MAX
 			   : time;
 }

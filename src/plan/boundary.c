@@ -13,37 +13,15 @@
 
 #include "plan/boundary.h"
 
-/* A zone's offset from UTC at some time, and its next change */
-typedef struct Offsets
-{
-	int64 before;
-	TimestampTz change; /* TIME_MAX if there is none */
-	int64 after;
-} Offsets;
-
-static Offsets
+/* A window's OFFSET acts as if its zone's clocks were that much behind. */
+static ZoneOffsets
 offsets_at(const WindowNode *window, TimestampTz time)
 {
-	pg_time_t seconds = timestamptz_to_time_t(time_floor(time, USECS_PER_SEC));
-	long before = 0;
-	long after = 0;
-	pg_time_t change;
-	int is_dst;
+	ZoneOffsets offsets = zone_offsets(window->zone, time);
 
-	if (window->zone == NULL || pg_next_dst_boundary(&seconds, &before, &is_dst, &change, &after,
-													 &is_dst, window->zone) <= 0)
-		return (Offsets){before * USECS_PER_SEC, TIME_MAX};
-	return (Offsets){before * USECS_PER_SEC, time_t_to_timestamptz(change), after * USECS_PER_SEC};
-}
-
-/* The first moment at which the local time is at least this */
-static TimestampTz
-from_local(const WindowNode *window, Timestamp local)
-{
-	Offsets offsets = offsets_at(window, local - USECS_PER_DAY);
-
-	return local - offsets.before < offsets.change ? local - offsets.before
-												   : Max(local - offsets.after, offsets.change);
+	offsets.before -= window->offset;
+	offsets.after -= window->offset;
+	return offsets;
 }
 
 static int64
@@ -100,16 +78,21 @@ days_boundary(const WindowNode *window, TimestampTz time, int64 steps)
 {
 	Timestamp local = time + offsets_at(window, time).before;
 	int months = window->slide_months;
+	Timestamp start;
 
-	return from_local(
-		window, months != 0 ? month_start((floor_divide(month_of(local), months) + steps) * months)
-							: time_floor(local, window->slide) + steps * window->slide);
+	if (months != 0)
+		start = month_start(
+			(floor_divide(month_of(local) - window->offset_months, months) + steps) * months +
+			window->offset_months);
+	else
+		start = time_floor(local, window->slide) + steps * window->slide;
+	return zone_first_instant(window->zone, start + window->offset);
 }
 
 static TimestampTz
 next_short_boundary(const WindowNode *window, TimestampTz time)
 {
-	Offsets offsets = offsets_at(window, time);
+	ZoneOffsets offsets = offsets_at(window, time);
 	TimestampTz next =
 		time_floor(time + offsets.before, window->slide) + window->slide - offsets.before;
 

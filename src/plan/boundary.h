@@ -2,8 +2,8 @@
  * boundary.h
  *	  Where windows begin and end.
  *
- * A window's boundaries are the multiples of its slide.  Those of a calendar
- * window, which has months or a time zone, are not evenly spaced.
+ * A window's boundaries are the multiples of its slide, plus its offset.  Those of a
+ * calendar window, which has months or a time zone, are not evenly spaced.
  */
 #ifndef STREAM_PLAN_BOUNDARY_H
 #define STREAM_PLAN_BOUNDARY_H
@@ -14,12 +14,18 @@ extern TimestampTz calendar_floor(const WindowNode *window, TimestampTz time);
 extern TimestampTz calendar_step(const WindowNode *window, TimestampTz boundary, int64 steps);
 extern TimestampTz calendar_add_months(TimestampTz time, int months);
 
+static inline TimestampTz
+even_floor(const WindowNode *window, TimestampTz time)
+{
+	return time_add(time_floor(time_add(time, -window->offset), window->slide), window->offset);
+}
+
 /* The last boundary at or before a time, and the first after it */
 static inline TimestampTz
 boundary_floor(const WindowNode *window, TimestampTz time)
 {
 	return window->calendar && !TIMESTAMP_NOT_FINITE(time) ? calendar_floor(window, time)
-														   : time_floor(time, window->slide);
+														   : even_floor(window, time);
 }
 
 static inline TimestampTz
@@ -27,7 +33,7 @@ boundary_after(const WindowNode *window, TimestampTz time)
 {
 	return window->calendar && !TIMESTAMP_NOT_FINITE(time)
 			   ? calendar_step(window, calendar_floor(window, time), 1)
-			   : time_add(time_floor(time, window->slide), window->slide);
+			   : time_add(even_floor(window, time), window->slide);
 }
 
 /* From one bound of a window of a HOP to the other */
@@ -48,7 +54,7 @@ static inline TimestampTz
 hop_first_end(const WindowNode *hop, TimestampTz time)
 {
 	return hop->calendar ? boundary_after(hop, time)
-						 : time_floor(time - hop->size, hop->slide) + hop->slide + hop->size;
+						 : even_floor(hop, time - hop->size) + hop->slide + hop->size;
 }
 
 static inline TimestampTz
@@ -63,10 +69,15 @@ hop_previous_end(const WindowNode *hop, TimestampTz time)
 	return hop->calendar ? calendar_floor(hop, time) : hop_first_end(hop, time) - hop->slide;
 }
 
-/* A RANGE at a time has dropped the events up to here; and the reverse */
+/*
+ * A RANGE at a time has dropped the events up to here; and the reverse.  One that has a zone
+ * slides, and spans a whole number of its boundaries, as a HOP does.
+ */
 static inline TimestampTz
 range_start(const WindowNode *range, TimestampTz time)
 {
+	if (range->zone != NULL && !TIMESTAMP_NOT_FINITE(time))
+		return hop_start(range, calendar_floor(range, time));
 	return range->size_months != 0 ? calendar_add_months(time, -range->size_months)
 								   : time_add(time, -range->size);
 }
@@ -82,6 +93,8 @@ range_expiry(const WindowNode *range, TimestampTz time)
 static inline TimestampTz
 range_exit(const WindowNode *range, TimestampTz time)
 {
+	if (range->zone != NULL && !TIMESTAMP_NOT_FINITE(time))
+		return hop_end(range, boundary_after(range, time));
 	return boundary_after(range, time_add(range_expiry(range, time_add(time, 1)), -1));
 }
 

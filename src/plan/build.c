@@ -11,6 +11,7 @@
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "parser/parsetree.h"
+#include "plan/table_window.h"
 #include "utils/lsyscache.h"
 
 #include "plan/level.h"
@@ -66,9 +67,10 @@ check_sources(const ViewPlan *plan)
 				errhint("Window one of them in a continuous view of its own, and read that."));
 	}
 	if (plan->view->options.emit_final && !closes)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("emit = 'final' needs a TUMBLE, HOP or SESSION window"),
-				errhint("Other windows never close. Leave out the option."));
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("emit = 'final' needs a TUMBLE, HOP or SESSION window"),
+			errhint("Other windows never close, nor do those on a table. Leave out the option."));
 }
 
 /* Build the plan in the current memory context. */
@@ -81,6 +83,7 @@ plan_build(const ViewDef *view, ParseState *pstate)
 
 	plan->view = view;
 	plan->queries = sources_check(view->query, pstate);
+	table_window_resolve(query, view, pstate);
 	weight_resolve(query, pstate, NULL);
 	sources_inline_ctes(query);
 	list_nodes(plan, (PlanNode *) output_plan(view, level_plan(plan, pstate, query, NIL)));
@@ -120,29 +123,48 @@ plan_timed_window(const ViewPlan *plan)
 	return NULL;
 }
 
-static bool
-is_event_time(const ViewPlan *plan, const Query *query, AttrNumber column)
+/* The branches of a set operation must agree in their zones, or the column's values are mixed. */
+static const StreamDef *
+event_time_source(const ViewPlan *plan, const Query *query, AttrNumber column)
 {
 	const TargetEntry *target = get_tle_by_resno(query->targetList, column);
-	bool found = query->setOperations != NULL;
+	const StreamDef *first = NULL;
 	ListCell *cell;
 
-	foreach(cell, found ? query->rtable : NIL)
+	foreach(cell, query->setOperations != NULL ? query->rtable : NIL)
 	{
 		const Query *branch = lfirst_node(RangeTblEntry, cell)->subquery;
+		const StreamDef *stream;
 
-		found &= branch == NULL || is_event_time(plan, branch, column);
+		if (branch == NULL)
+			continue;
+		stream = event_time_source(plan, branch, column);
+		if (stream == NULL || (first != NULL && stream->zone != first->zone))
+			return NULL;
+		if (first == NULL)
+			first = stream;
 	}
+	if (first != NULL)
+		return first;
 	if (get_rel_relkind(target->resorigtbl) == RELKIND_VIEW && target->resorigcol > 0)
-		return is_event_time(plan, sources_view_query(target->resorigtbl, NIL), target->resorigcol);
+		return event_time_source(plan, sources_view_query(target->resorigtbl, NIL),
+								 target->resorigcol);
 	foreach(cell, plan->windows)
 	{
 		const StreamDef *stream = ((const WindowNode *) lfirst(cell))->stream;
 
-		found |= streamdef_has_event_time(stream) && target->resorigtbl == stream->relid &&
-				 target->resorigcol == stream->attnums[stream->time_column];
+		if (streamdef_has_event_time(stream) && target->resorigtbl == stream->relid &&
+			target->resorigcol == stream->attnums[stream->time_column])
+			return stream;
 	}
-	return found;
+	return NULL;
+}
+
+/* The stream whose event time a column of the result is, or NULL */
+const StreamDef *
+plan_event_time_source(const ViewPlan *plan, int column)
+{
+	return event_time_source(plan, plan->view->query, (AttrNumber) (column + 1));
 }
 
 /* The first column of the result that is a stream's event time, or -1 */
@@ -150,7 +172,7 @@ int
 plan_event_time_column(const ViewPlan *plan)
 {
 	for (int i = 0; i < plan_result(plan)->columns->natts; i++)
-		if (is_event_time(plan, plan->view->query, (AttrNumber) (i + 1)))
+		if (plan_event_time_source(plan, i) != NULL)
 			return i;
 	return -1;
 }

@@ -14,6 +14,7 @@
 #include "optimizer/optimizer.h"
 #include "parser/parse_relation.h"
 #include "parser/parsetree.h"
+#include "plan/table_window.h"
 #include "rewrite/rewriteHandler.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -51,6 +52,7 @@ leaf_expand_view(const Level *level, Oid relid)
 		plan->views = lappend_oid(plan->views, relid);
 		plan->queries = list_concat(plan->queries, sources_check(copyObject(query), NULL));
 	}
+	table_window_resolve(query, plan->view, NULL);
 	weight_resolve(query, NULL, NULL);
 	sources_inline_ctes(query);
 	return query;

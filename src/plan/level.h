@@ -104,6 +104,7 @@ extern Rel *rel_keep(Level *level, const Rel *rel, List *needed);
 /* window.c */
 extern Rel *window_plan(const Level *level, Node *item);
 extern void window_describe(StringInfo out, const WindowNode *window);
+extern void window_describe_extents(StringInfo out, const WindowNode *window);
 extern bool window_same_extents(const WindowNode *a, const WindowNode *b);
 extern bool window_same(const WindowNode *a, const WindowNode *b);
 
@@ -203,9 +204,12 @@ extern void timing_settle(ViewPlan *plan);
 
 /* ordered.c */
 extern bool ordered_is_time(const Rel *rel, const Node *expression);
+extern Zone *ordered_zone(const PlanNode *node);
 extern TimeColumn ordered_time_column(const PlanNode *node, int column);
 extern bool ordered_wait_for_clock(const PlanNode *node);
 extern const PlanNode *ordered_input(const PlanNode *input, int time, SortKey *keys, int nkeys);
+extern const PlanNode *ordered_input_strictly(const PlanNode *input, int time, SortKey *keys,
+											  int nkeys);
 
 /*
  * pattern.c.  A MATCH_RECOGNIZE is a level of its own.  sources_check looks only at

@@ -20,11 +20,21 @@ ordered_is_time(const Rel *rel, const Node *expression)
 		   rel->node->bounds[column] == BOUND_TIME && !temporal_reads_clock((Node *) rel->quals);
 }
 
+/* The zone that a node's event times are local to.  They always come through its first input. */
+Zone *
+ordered_zone(const PlanNode *node)
+{
+	while (node->kind != NODE_WINDOW)
+		node = node->input;
+	return node->window->stream->zone;
+}
+
 TimeColumn
 ordered_time_column(const PlanNode *node, int column)
 {
 	return (TimeColumn){column,
-						getBaseType(TupleDescAttr(node->columns, column)->atttypid) == DATEOID};
+						getBaseType(TupleDescAttr(node->columns, column)->atttypid) == DATEOID,
+						ordered_zone(node)};
 }
 
 /* Have the events below a node wait for the clock.  Returns whether a union mixes them. */
@@ -45,6 +55,18 @@ ordered_wait_for_clock(const PlanNode *node)
 	return mixed && !node_type(node)->restores_order;
 }
 
+static const PlanNode *
+add_order(const PlanNode *input, int time, SortKey *keys, int nkeys)
+{
+	OrderNode *order = (OrderNode *) node_above(input, NODE_ORDER, sizeof(OrderNode));
+
+	order->node.has_events = order->node.positioned = false;
+	order->time = ordered_time_column(input, time);
+	order->keys = keys;
+	order->nkeys = nkeys;
+	return &order->node;
+}
+
 /*
  * Have a node's rows come in the order of a column that is their event time, and
  * then of further keys.  Stragglers still come as they arrive.
@@ -52,16 +74,22 @@ ordered_wait_for_clock(const PlanNode *node)
 const PlanNode *
 ordered_input(const PlanNode *input, int time, SortKey *keys, int nkeys)
 {
-	OrderNode *order;
+	return ordered_wait_for_clock(input) || nkeys > 0 ? add_order(input, time, keys, nkeys) : input;
+}
 
-	if (!ordered_wait_for_clock(input) && nkeys == 0)
-		return input;
-	order = (OrderNode *) node_above(input, NODE_ORDER, sizeof(OrderNode));
-	order->node.has_events = order->node.positioned = false;
-	order->time = ordered_time_column(input, time);
-	order->keys = keys;
-	order->nkeys = nkeys;
-	return &order->node;
+/*
+ * The same, for a node that takes each row as it comes.  The local times that a change of clocks
+ * skips are all one instant, and so would reach that node in their order of arrival.
+ */
+const PlanNode *
+ordered_input_strictly(const PlanNode *input, int time, SortKey *keys, int nkeys)
+{
+	const PlanNode *node = ordered_input(input, time, keys, nkeys);
+	const Zone *zone = ordered_zone(input);
+
+	return node == input && zone != NULL && !pg_get_timezone_offset(zone->tz, &(long){0})
+			   ? add_order(input, time, keys, nkeys)
+			   : node;
 }
 
 const NodeType order_node_type = {

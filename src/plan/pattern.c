@@ -170,7 +170,8 @@ pattern_plan(Level *level)
 			(Expr *) rel_resolve(level, vars, input->columns, (Node *) reference->value);
 	}
 	plan->can_fail = check_can_fail(without_params((Node *) all_expressions(plan), NULL));
-	plan_output(level, plan, ordered_input(input, plan->time.column, plan->keys, plan->nkeys));
+	plan_output(level, plan,
+				ordered_input_strictly(input, plan->time.column, plan->keys, plan->nkeys));
 	return &plan->node;
 }
 

@@ -61,6 +61,7 @@ typedef struct TimeColumn
 {
 	int column;
 	bool is_date;
+	Zone *zone; /* that its values are local to */
 } TimeColumn;
 
 typedef enum WindowKind
@@ -84,6 +85,8 @@ typedef struct WindowNode
 	int64 slide;	 /* likewise; 0 if there is none */
 	int size_months; /* if the size is in months, each of which counts 30 days there */
 	int slide_months;
+	int64 offset;		  /* TUMBLE, HOP: by how much the boundaries are moved, in local time */
+	int offset_months;	  /* which are not counted there */
 	pg_tz *zone;		  /* NULL for UTC */
 	bool calendar;		  /* see boundary.h */
 	TimestampTz earliest; /* SINCE and BETWEEN: other events are left out */
@@ -328,6 +331,7 @@ extern const WindowNode *plan_timed_window(const ViewPlan *plan);
 extern bool plan_takes_early_events(const ViewPlan *plan, const WindowNode *window);
 extern bool plan_writes_directly(const ViewPlan *plan, const PlanNode *node);
 extern Bitmapset *plan_result_key(const ViewPlan *plan);
+extern const StreamDef *plan_event_time_source(const ViewPlan *plan, int column);
 extern int plan_event_time_column(const ViewPlan *plan);
 extern char *plan_unique_name(const char *name, List *taken);
 extern char *plan_describe_node(const ViewPlan *plan, const PlanNode *node);

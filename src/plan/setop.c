@@ -61,7 +61,8 @@ plan_union(const PlanNode *left, const PlanNode *right)
 	node->window = left->window;
 	for (int i = 0; i < node->columns->natts; i++)
 		if (left->bounds[i] == right->bounds[i] &&
-			(node->sectioned || left->bounds[i] == BOUND_TIME))
+			(node->sectioned ||
+			 (left->bounds[i] == BOUND_TIME && ordered_zone(left) == ordered_zone(right))))
 			node->bounds[i] = left->bounds[i];
 	node->grows = (left->grows || left->retraction == RETRACT_NEVER) &&
 				  (right->grows || right->retraction == RETRACT_NEVER);

@@ -231,10 +231,11 @@ survey_item(Survey *survey, const RangeTblRef *item, const JoinExpr *window)
 	const RangeTblEntry *rte = rt_fetch(item->rtindex, survey->query->rtable);
 	ListCell *cell;
 
-	if (window != NULL && (rte->rtekind != RTE_RELATION || !streamdef_is_stream(rte->relid)))
+	if (window != NULL && rte->rtekind != RTE_RELATION)
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-				errmsg("\"%s\" is not a stream, so it cannot have a window", rte->eref->aliasname),
-				errhint("Put the window directly after the name of the stream."),
+				errmsg("\"%s\" is not a stream or a table, so it cannot have a window",
+					   rte->eref->aliasname),
+				errhint("Put the window directly after the name of the stream or the table."),
 				parser_errposition(survey->pstate, exprLocation(window->quals)));
 
 	foreach(cell, window != NULL ? make_ands_implicit((Expr *) window->quals) : NIL)

@@ -44,6 +44,18 @@ read_filter(const Level *level, WindowNode *window, List *vars, const FuncExpr *
 }
 
 static void
+check_column(const WindowNode *window, const WindowCall *call)
+{
+	const Node *column = linitial(call->marker->args);
+
+	if (!streamdef_has_event_time(window->stream) || !IsA(column, Var) ||
+		vars_position(call->vars, (const Var *) column) != window->stream->time_column)
+		window_refuse(
+			call, "a window on a stream can only be on its event time",
+			"Leave out ON, or derive a stream that has the other time, with CREATE STREAM ... WITH (event_time = column) AS SELECT ...");
+}
+
+static void
 read_modifier(const Level *level, WindowNode *window, List *vars, const FuncExpr *call)
 {
 	WindowCall modifier = {call, vars, level->plan->view, level->pstate};
@@ -58,14 +70,11 @@ read_modifier(const Level *level, WindowNode *window, List *vars, const FuncExpr
 						  "Give a percentage from 0 to 100.");
 	}
 	else if (marker_is_call((const Node *) call, MARKER_ZONE))
-	{
-		if ((window->zone = pg_tzset(TextDatumGetCString(window_argument(&modifier, 0)))) == NULL)
-			window_refuse(&modifier, "time zone not recognized",
-						  "pg_timezone_names lists the zones.");
-		if (!window_type(window->kind)->takes_zone)
-			window_refuse(&modifier, "only a TUMBLE or HOP window can have a time zone",
-						  "Leave out AT TIME ZONE.");
-	}
+		window_read_zone(window, &modifier);
+	else if (marker_is_call((const Node *) call, MARKER_OFFSET))
+		window_read_offset(window, &modifier);
+	else if (marker_is_call((const Node *) call, MARKER_COLUMN))
+		check_column(window, &modifier);
 	else if (!marker_is_call((const Node *) call, MARKER_ARRIVAL))
 		plan_refuse(level->pstate, "this condition on a window", exprLocation((const Node *) call));
 }
@@ -150,9 +159,7 @@ read_markers(const Level *level, WindowNode *window, List *vars, List *markers)
 		type->read(window, &call);
 	for_each_from(cell, markers, 1)
 		read_modifier(level, window, vars, lfirst(cell));
-	window->calendar = window->zone != NULL || window->slide_months != 0;
-	if (type->finish != NULL)
-		type->finish(window, &call);
+	window_finish(window, &call, window->stream->options.timezone);
 }
 
 /* The item is the stream, or the join that spells its window. */
@@ -189,7 +196,7 @@ window_same_extents(const WindowNode *a, const WindowNode *b)
 {
 	return a->kind == b->kind && a->size == b->size && a->slide == b->slide &&
 		   a->size_months == b->size_months && a->slide_months == b->slide_months &&
-		   a->zone == b->zone;
+		   a->offset == b->offset && a->offset_months == b->offset_months && a->zone == b->zone;
 }
 
 bool
@@ -200,6 +207,16 @@ window_same(const WindowNode *a, const WindowNode *b)
 		   a->earliest == b->earliest && a->latest == b->latest;
 }
 
+/* What window_same_extents() compares, as it is written */
+void
+window_describe_extents(StringInfo out, const WindowNode *window)
+{
+	window_type(window->kind)->describe(out, window);
+	if (window->zone != NULL && window_type(window->kind)->takes_zone)
+		appendStringInfo(out, " AT TIME ZONE %s",
+						 quote_literal_cstr(pg_get_timezone_name(window->zone)));
+}
+
 /* What follows the stream's name in a query */
 void
 window_describe(StringInfo out, const WindowNode *window)
@@ -207,10 +224,7 @@ window_describe(StringInfo out, const WindowNode *window)
 	if (window->kind != WINDOW_NONE && !window->implied)
 	{
 		appendStringInfoString(out, " [");
-		window_type(window->kind)->describe(out, window);
-		if (window->zone != NULL)
-			appendStringInfo(out, " AT TIME ZONE %s",
-							 quote_literal_cstr(pg_get_timezone_name(window->zone)));
+		window_describe_extents(out, window);
 		if (window->stream->by_arrival)
 			appendStringInfoString(out, " ON ARRIVAL");
 		if (window->filter != NULL)

@@ -6,12 +6,15 @@
 
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
+#include "utils/builtins.h"
 #include "utils/timestamp.h"
 
 #include "catalog/marker.h"
 #include "plan/describe.h"
 #include "plan/level.h"
 #include "state/key.h"
+
+#define MAX_OFFSET_DAYS 36525
 
 static const WindowType *const types[] = {
 #define WINDOW_TYPE(kind, type, create) [kind] = &type,
@@ -182,6 +185,7 @@ const WindowType range_window_type = {
 	.markers = {MARKER_RANGE},
 	.read = read_size_and_slide,
 	.describe = describe_range,
+	.follows_zone = true,
 	.can_share = always,
 	.retraction = RETRACT_OLDEST_FIRST,
 	.held_by_retention = true,
@@ -223,6 +227,73 @@ const WindowType partition_window_type = {
 	.stores_rows = true,
 };
 
+static bool
+spans_whole_slides(const WindowNode *window)
+{
+	return window->size % window->slide == 0 &&
+		   (window->size_months != 0) == (window->slide_months != 0);
+}
+
+static bool
+slide_suits_zone(const WindowNode *window)
+{
+	return window->slide < USECS_PER_DAY || window->slide % USECS_PER_DAY == 0;
+}
+
+/* Read AT TIME ZONE. */
+void
+window_read_zone(WindowNode *window, const WindowCall *call)
+{
+	if ((window->zone = pg_tzset(TextDatumGetCString(window_argument(call, 0)))) == NULL)
+		window_refuse(call, "time zone not recognized", "pg_timezone_names lists the zones.");
+	if (!window_type(window->kind)->takes_zone)
+		window_refuse(call, "only a TUMBLE or HOP window can have a time zone",
+					  "Leave out AT TIME ZONE.");
+}
+
+/* Read OFFSET, which has no effect in so far as it is a multiple of the slide. */
+void
+window_read_offset(WindowNode *window, const WindowCall *call)
+{
+	const Interval *interval = DatumGetIntervalP(window_argument(call, 0));
+
+	if (!window_type(window->kind)->takes_zone || window->slide == 0)
+		window_refuse(call, "only a TUMBLE or HOP window can have an offset", "Leave out OFFSET.");
+	if (interval->month != 0 && window->slide_months == 0)
+		window_refuse(call, "only a window of months or years can have an offset in them",
+					  "Give the offset in weeks, days or smaller units.");
+	if (interval->day < -MAX_OFFSET_DAYS || interval->day > MAX_OFFSET_DAYS ||
+		interval->time < -MAX_OFFSET_DAYS * USECS_PER_DAY ||
+		interval->time > MAX_OFFSET_DAYS * USECS_PER_DAY)
+		window_refuse(call, "window offset is out of range", "Give one of less than 100 years.");
+
+	window->offset = interval->day * USECS_PER_DAY + interval->time;
+	if (window->slide_months != 0)
+		window->offset_months = interval->month % window->slide_months;
+	else
+		window->offset %= window->slide;
+}
+
+/*
+ * Finish a window, given the zone of its stream or column, or NULL.  A window without AT TIME ZONE
+ * takes that zone if its sizes suit a calendar.  Where the zone would move no boundary it is left
+ * out, which is faster, and lets the window be joined section by section to one in UTC.
+ */
+void
+window_finish(WindowNode *window, const WindowCall *call, pg_tz *zone)
+{
+	const WindowType *type = window_type(window->kind);
+
+	if (window->zone == NULL && type->follows_zone && window->slide != 0 &&
+		spans_whole_slides(window) && slide_suits_zone(window) &&
+		window->size / window->slide <= MAX_HOP_WINDOWS &&
+		zone_shifts_multiples(zone, window->slide))
+		window->zone = zone;
+	window->calendar = window->zone != NULL || window->slide_months != 0;
+	if (type->finish != NULL)
+		type->finish(window, call);
+}
+
 static void
 finish_hop(WindowNode *window, const WindowCall *call)
 {
@@ -231,12 +302,10 @@ finish_hop(WindowNode *window, const WindowCall *call)
 				errmsg("each event would fall in more than %d windows", MAX_HOP_WINDOWS),
 				errhint("Lengthen the hop, or use a RANGE window."),
 				parser_errposition(call->pstate, call->marker->location));
-	if ((window->calendar || window->size_months != 0) &&
-		(window->size % window->slide != 0 ||
-		 (window->size_months != 0) != (window->slide_months != 0)))
+	if ((window->calendar || window->size_months != 0) && !spans_whole_slides(window))
 		window_refuse(call, "the size of a calendar window must be a multiple of its hop",
 					  "Give both in months, or both in fixed units.");
-	if (window->zone != NULL && window->slide > USECS_PER_DAY && window->slide % USECS_PER_DAY != 0)
+	if (window->zone != NULL && !slide_suits_zone(window))
 		window_refuse(call,
 					  "a window in a time zone that is longer than a day must have whole days",
 					  "Leave out AT TIME ZONE.");
@@ -257,6 +326,15 @@ describe_hop(StringInfo out, const WindowNode *window)
 					 describe_duration(window->size, window->size_months));
 	if (!tumbles(window))
 		appendStringInfo(out, " EVERY %s", describe_duration(window->slide, window->slide_months));
+	if (window->offset != 0 || window->offset_months != 0)
+	{
+		Interval *offset = duration_to_interval(window->offset);
+
+		offset->month = window->offset_months;
+		appendStringInfo(
+			out, " OFFSET '%s'",
+			DatumGetCString(DirectFunctionCall1(interval_out, IntervalPGetDatum(offset))));
+	}
 }
 
 const WindowType hop_window_type = {
@@ -270,6 +348,7 @@ const WindowType hop_window_type = {
 	.sectioned = true,
 	.closes = true,
 	.takes_zone = true,
+	.follows_zone = true,
 };
 
 static void

@@ -38,7 +38,8 @@ typedef struct WindowType
 	bool sectioned;			/* likewise */
 	bool closes;			/* it has window_start and window_end, and is final after the grace */
 	bool keeps_event_time;	/* operators that need rows in time order may read it */
-	bool takes_zone;		/* AT TIME ZONE is allowed */
+	bool takes_zone;		/* AT TIME ZONE and OFFSET are allowed */
+	bool follows_zone;		/* if it slides, its boundaries go by its stream's time zone */
 	bool sees_every_event;	/* an event that the query filters out still affects the others */
 	bool held_by_retention; /* the log keeps its events for as long as it has them */
 	bool stores_rows;		/* its operator stores the events that it has */
@@ -53,6 +54,9 @@ extern bool window_kind_of_marker(const Node *marker, WindowKind *kind);
 
 /* For reading a WindowCall */
 extern Datum window_argument(const WindowCall *call, int index);
+extern void window_read_zone(WindowNode *window, const WindowCall *call);
+extern void window_read_offset(WindowNode *window, const WindowCall *call);
+extern void window_finish(WindowNode *window, const WindowCall *call, pg_tz *zone);
 extern void window_refuse(const WindowCall *call, const char *message, const char *hint)
 	pg_attribute_noreturn();
 

@@ -46,3 +46,25 @@ ALTER TABLE stream_catalog.replacement ADD COLUMN clock timestamptz;
 DROP FUNCTION stream.advance(regclass, timestamptz);
 CREATE FUNCTION stream.advance(stream regclass, to_time timestamptz, force boolean DEFAULT false)
 RETURNS void AS 'MODULE_PATHNAME', 'source_advance' LANGUAGE c;
+
+CREATE FUNCTION stream.offset_by(shift interval)
+RETURNS boolean AS 'MODULE_PATHNAME', 'marker_called' LANGUAGE c STABLE;
+CREATE FUNCTION stream.on_column(value "any")
+RETURNS boolean AS 'MODULE_PATHNAME', 'marker_called' LANGUAGE c STABLE;
+
+-- The windows that a time falls in; see src/plan/table_window.c.
+CREATE FUNCTION stream.windows_of(at timestamptz, size interval, every interval, shift interval,
+                                  zone text, OUT window_start timestamptz, OUT window_end timestamptz)
+RETURNS SETOF record AS 'MODULE_PATHNAME', 'table_window_bounds' LANGUAGE c IMMUTABLE ROWS 1;
+
+-- The view is replaced in place, since users' views may read it.
+ALTER FUNCTION stream.stream_status() RENAME TO old_stream_status;
+CREATE FUNCTION stream.stream_status(
+    OUT name regclass, OUT clock timestamptz, OUT events bigint, OUT bytes bigint,
+    OUT shed bigint, OUT total_events bigint, OUT event_time name, OUT lateness interval,
+    OUT idle interval, OUT max_future interval, OUT retention interval,
+    OUT max_lag interval, OUT overload text,
+    OUT window_bytes bigint, OUT timezone text)
+RETURNS SETOF record AS 'MODULE_PATHNAME', 'status_streams' LANGUAGE c STABLE;
+CREATE OR REPLACE VIEW stream.streams AS SELECT * FROM stream.stream_status();
+DROP FUNCTION stream.old_stream_status();

@@ -4,21 +4,15 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
-#include "optimizer/optimizer.h"
-#include "parser/parse_coerce.h"
-#include "parser/parse_collate.h"
-#include "parser/parse_expr.h"
-#include "utils/json.h"
 
 #include "catalog/marker.h"
 #include "syntax/bracket.h"
 #include "syntax/clause.h"
 
 #define WINDOW_HINT \
-	"A window is [RANGE d], [RANGE d SLIDE s], [ROWS n], [ROWS n SLIDE m], [PARTITION BY columns ROWS n], [TUMBLE d], [HOP d EVERY s], [SESSION GAP d PARTITION BY columns], [SINCE time], [BETWEEN time AND time], [NOW] or [UNBOUNDED]. It may end in AT TIME ZONE, ON ARRIVAL and WHERE."
+	"A window is [RANGE d], [RANGE d SLIDE s], [ROWS n], [ROWS n SLIDE m], [PARTITION BY columns ROWS n], [TUMBLE d], [HOP d EVERY s], [SESSION GAP d PARTITION BY columns], [SINCE time], [BETWEEN time AND time], [NOW] or [UNBOUNDED]. It may end in OFFSET, AT TIME ZONE, ON column or ON ARRIVAL, and WHERE."
 
 static Node *
 parse_count(Parser *parser)
@@ -31,6 +25,21 @@ parse_count(Parser *parser)
 	return marker_make_literal(token->value, "int8", token->start);
 }
 
+static ColumnRef *
+parse_column(Parser *parser, const char *hint)
+{
+	ColumnRef *column = makeNode(ColumnRef);
+
+	column->location = parser->next->start;
+	do
+	{
+		if (!token_is_name(parser->next))
+			statement_syntax_error(parser->statement, parser->next, hint);
+		column->fields = lappend(column->fields, makeString(pstrdup((parser->next++)->value)));
+	} while (clause_accept(parser, "."));
+	return column;
+}
+
 static List *
 parse_partition(Parser *parser)
 {
@@ -38,49 +47,41 @@ parse_partition(Parser *parser)
 
 	clause_expect(parser, "by");
 	do
-	{
-		ColumnRef *column = makeNode(ColumnRef);
-
-		column->location = parser->next->start;
-		do
-		{
-			if (!token_is_name(parser->next))
-				statement_syntax_error(parser->statement, parser->next,
-									   "PARTITION BY takes a list of columns.");
-			column->fields = lappend(column->fields, makeString(pstrdup((parser->next++)->value)));
-		} while (clause_accept(parser, "."));
-		columns = lappend(columns, column);
-	} while (clause_accept(parser, ","));
+		columns = lappend(columns, parse_column(parser, "PARTITION BY takes a list of columns."));
+	while (clause_accept(parser, ","));
 	return columns;
 }
 
-/* A time is any expression, and is evaluated now. */
+/* A time is any expression.  bind.c evaluates it, once the stream's time zone is known. */
 static Node *
 parse_time(Parser *parser)
 {
-	ParseState *pstate = parser->statement->pstate;
-	int location = parser->next->start;
 	const Token *end = parser->next;
-	const Const *time;
-	Node *value;
 
 	for (; end->kind != TOKEN_END && !token_is(end, "]") && !token_is(end, "and") &&
-		   !token_is(end, "where") && !token_starts(end, "on arrival");
+		   !token_is(end, "where") && !token_is(end, "on");
 		 end++)
 		if ((token_is(end, "(") || token_is(end, "[")) && token_closing(end)->kind != TOKEN_END)
 			end = token_closing(end);
-	value = transformExpr(pstate, clause_expression(parser, end), EXPR_KIND_EXECUTE_PARAMETER);
-	value = coerce_to_specific_type(pstate, value, TIMESTAMPTZOID, "a window");
-	assign_expr_collations(pstate, value);
-	time =
-		(Const *) evaluate_expr(expression_planner((Expr *) value), TIMESTAMPTZOID, -1, InvalidOid);
-	if (time->constisnull)
-		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-				errmsg("the time of a window must not be null"),
-				parser_errposition(pstate, location));
-	return marker_make_literal(
-		JsonEncodeDateTime(NULL, time->constvalue, TIMESTAMPTZOID, &(int){0}), "timestamptz",
-		location);
+	return clause_expression(parser, end);
+}
+
+/* A duration that may have a sign */
+static Node *
+parse_offset(Parser *parser)
+{
+	const Token *sign = parser->next;
+	bool negative = clause_accept(parser, "-");
+	TypeCast *offset;
+	String *text;
+
+	if (negative && parser->next->kind != TOKEN_NUMBER)
+		statement_syntax_error(parser->statement, sign, "Write OFFSET -6 HOURS or OFFSET '-6 h'.");
+	offset = castNode(TypeCast, clause_duration(parser));
+	text = &castNode(A_Const, offset->arg)->val.sval;
+	if (negative)
+		text->sval = psprintf("-%s", text->sval);
+	return (Node *) offset;
 }
 
 /* A size and an optional slide, which are both durations or both counts */
@@ -190,6 +191,18 @@ parse_kind(Parser *parser)
 	statement_syntax_error(parser->statement, parser->next, parser->hint);
 }
 
+/* The bracket's call of a marker, or NULL */
+FuncCall *
+bracket_find_marker(const Bracket *bracket, const char *marker)
+{
+	ListCell *cell;
+
+	foreach(cell, bracket->markers)
+		if (strcmp(strVal(llast(lfirst_node(FuncCall, cell)->funcname)), marker) == 0)
+			return lfirst(cell);
+	return NULL;
+}
+
 static void
 add_marker(Bracket *bracket, const char *marker, List *arguments, const Token *token)
 {
@@ -198,25 +211,50 @@ add_marker(Bracket *bracket, const char *marker, List *arguments, const Token *t
 	bracket->markers = lappend(bracket->markers, marker_make_call(marker, arguments, token->start));
 }
 
+static Node *
+parse_zone(Parser *parser)
+{
+	const Token *name = parser->next++;
+
+	if (name->kind != TOKEN_STRING)
+		statement_syntax_error(parser->statement, name,
+							   "Name the zone in quotes, as in AT TIME ZONE 'Europe/London'.");
+	return marker_make_literal(name->value, "text", name->start);
+}
+
+static bool
+has_marker(const Bracket *bracket, const char *marker)
+{
+	return bracket_find_marker(bracket, marker) != NULL;
+}
+
+/* Take one of the clauses that may come in any order, each once.  Returns false if none is next. */
+static bool
+parse_modifier(Parser *parser, Bracket *bracket)
+{
+	const Token *token = parser->next;
+	bool has_on = has_marker(bracket, MARKER_ARRIVAL) || has_marker(bracket, MARKER_COLUMN);
+
+	if (!has_marker(bracket, MARKER_OFFSET) && clause_accept(parser, "offset"))
+		add_marker(bracket, MARKER_OFFSET, list_make1(parse_offset(parser)), token);
+	else if (!has_marker(bracket, MARKER_ZONE) && clause_accept(parser, "at time zone"))
+		add_marker(bracket, MARKER_ZONE, list_make1(parse_zone(parser)), token);
+	else if (!has_on && clause_accept(parser, "on arrival"))
+		add_marker(bracket, MARKER_ARRIVAL, NIL, token);
+	else if (!has_on && clause_accept(parser, "on"))
+		add_marker(bracket, MARKER_COLUMN,
+				   list_make1(parse_column(parser, "ON takes a column, or ARRIVAL.")), token);
+	return parser->next != token;
+}
+
 static void
 parse_modifiers(Parser *parser, Bracket *bracket, const Token *closing)
 {
-	const Token *token = parser->next;
+	const Token *token;
 
-	if (clause_accept(parser, "at time zone"))
-	{
-		if (parser->next->kind != TOKEN_STRING)
-			statement_syntax_error(parser->statement, parser->next,
-								   "Name the zone in quotes, as in AT TIME ZONE 'Europe/London'.");
-		add_marker(
-			bracket, MARKER_ZONE,
-			list_make1(marker_make_literal(parser->next->value, "text", parser->next->start)),
-			token);
-		token = ++parser->next;
-	}
-	if (clause_accept(parser, "on arrival"))
-		add_marker(bracket, MARKER_ARRIVAL, NIL, token);
-	token = parser->next;
+	do
+		token = parser->next;
+	while (parse_modifier(parser, bracket));
 	if (clause_accept(parser, "where"))
 		add_marker(bracket, MARKER_FILTER, list_make1(clause_expression(parser, closing)), token);
 }

@@ -14,6 +14,8 @@ typedef struct Bracket
 	int location;
 } Bracket;
 
+extern FuncCall *bracket_find_marker(const Bracket *bracket, const char *marker);
+
 /* Both add markers to the Bracket, and return the last token that they have used. */
 extern const Token *bracket_parse(Statement *statement, const Token *opening, Bracket *bracket);
 extern const Token *bracket_parse_sample(Statement *statement, const Token *sample,

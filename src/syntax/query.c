@@ -17,6 +17,7 @@
 
 #include "catalog/marker.h"
 #include "compat.h"
+#include "syntax/bind.h"
 #include "syntax/bracket.h"
 #include "syntax/clause.h"
 #include "syntax/pattern.h"
@@ -380,10 +381,11 @@ query_attach(const Statement *statement, const LoweredQuery *lowered, Node *quer
 
 		if (window->attached == NULL)
 			ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR), errmsg("a window cannot be applied here"),
-					errhint("A window follows the name of a stream in FROM."),
+					errhint("A window follows the name of a stream or a table in FROM."),
 					parser_errposition(statement->pstate, window->bracket.location));
 		if (window->attached->alias == NULL)
 			unqualify_columns(query, window->attached);
+		bind_window(statement, &window->bracket, window->attached);
 	}
 	pattern_attach(statement, lowered->patterns, query);
 }

@@ -21,6 +21,7 @@ SETUP = """
     CREATE STREAM s (ts timestamptz, k text, n int, a int[]) WITH (event_time = ts);
     CREATE STREAM r (ts timestamptz, k text, m int) WITH (event_time = ts);
     CREATE TABLE t (k text, w int);
+    CREATE TABLE o (window_start timestamp, d date, n int);
     CREATE CONTINUOUS VIEW v AS SELECT k, count(*) FROM s GROUP BY k;
     CREATE STREAM d AS SELECT ts, n FROM s;
     CREATE FUNCTION f(s) RETURNS void LANGUAGE sql AS '';
@@ -36,6 +37,9 @@ QUERIES = [
     "SELECT window_start, k, max(n) FROM s [HOP INTERVAL '2 s' EVERY 1 SECOND] GROUP BY 1, 2",
     "SELECT window_start, count(*) FROM s [SESSION GAP 5 SECONDS PARTITION BY k] GROUP BY 1",
     "SELECT DSTREAM(n) FROM s [BETWEEN to_timestamp(0) AND '2030-01-01'], r [SINCE 'epoch']",
+    "SELECT window_end, sum(n) FROM s [HOP 1 YEAR EVERY 3 MONTHS OFFSET -6 HOURS ON ts] GROUP BY 1",
+    "SELECT * FROM o [TUMBLE 1 DAY OFFSET '1 h' AT TIME ZONE 'CET' ON o.window_start WHERE n > 0]",
+    "SELECT count(*) FROM t LEFT JOIN o p [RANGE 15 MINUTES ON d] ON n = w",
     "WITH c AS (SELECT n FROM s [NOW]) TABLE c UNION ALL (SELECT m FROM ONLY r [UNBOUNDED])",
     "SELECT s.n, r.m FROM s ASOF LEFT JOIN r ON s.k = r.k AND r.ts <= s.ts",
     "SELECT n FROM (s [RANGE '1 s'] JOIN v ON true), LATERAL (SELECT 1) l WHERE ts > stream.now()",

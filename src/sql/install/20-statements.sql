@@ -65,6 +65,10 @@ CREATE FUNCTION stream.over_all()
 RETURNS boolean AS 'MODULE_PATHNAME', 'marker_called' LANGUAGE c STABLE;
 CREATE FUNCTION stream.in_zone(zone text)
 RETURNS boolean AS 'MODULE_PATHNAME', 'marker_called' LANGUAGE c STABLE;
+CREATE FUNCTION stream.offset_by(shift interval)
+RETURNS boolean AS 'MODULE_PATHNAME', 'marker_called' LANGUAGE c STABLE;
+CREATE FUNCTION stream.on_column(value "any")
+RETURNS boolean AS 'MODULE_PATHNAME', 'marker_called' LANGUAGE c STABLE;
 CREATE FUNCTION stream.on_arrival()
 RETURNS boolean AS 'MODULE_PATHNAME', 'marker_called' LANGUAGE c STABLE;
 CREATE FUNCTION stream.keeping(condition boolean)
@@ -77,6 +81,11 @@ CREATE FUNCTION stream.now()
 RETURNS timestamptz AS 'MODULE_PATHNAME', 'marker_called' LANGUAGE c STABLE;
 CREATE FUNCTION stream.bounds(OUT window_start timestamptz, OUT window_end timestamptz)
 AS 'MODULE_PATHNAME', 'marker_called' LANGUAGE c STABLE;
+
+-- The windows that a time falls in; see src/plan/table_window.c.
+CREATE FUNCTION stream.windows_of(at timestamptz, size interval, every interval, shift interval,
+                                  zone text, OUT window_start timestamptz, OUT window_end timestamptz)
+RETURNS SETOF record AS 'MODULE_PATHNAME', 'table_window_bounds' LANGUAGE c IMMUTABLE ROWS 1;
 
 --
 -- Functions

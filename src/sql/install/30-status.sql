@@ -7,7 +7,7 @@ CREATE FUNCTION stream.stream_status(
     OUT shed bigint, OUT total_events bigint, OUT event_time name, OUT lateness interval,
     OUT idle interval, OUT max_future interval, OUT retention interval,
     OUT max_lag interval, OUT overload text,
-    OUT window_bytes bigint)
+    OUT window_bytes bigint, OUT timezone text)
 RETURNS SETOF record AS 'MODULE_PATHNAME', 'status_streams' LANGUAGE c STABLE;
 
 CREATE FUNCTION stream.view_status(

@@ -1,0 +1,204 @@
+"""Event times of type timestamp and date, which are local to their stream's time zone."""
+
+import random
+from collections import Counter
+from datetime import datetime, timedelta, timezone
+
+import psycopg
+import pytest
+
+from support import connect, cql, create_database, reload_views, rows, sync, value
+from support.dumps import copy_plain, new_target
+
+BERLIN, NEW_YORK = "Europe/Berlin", "America/New_York"
+# Local midnights before the clocks go forward, and back
+CHANGES = {BERLIN: [datetime(2025, 3, 30), datetime(2025, 10, 26)],
+           NEW_YORK: [datetime(2025, 3, 9), datetime(2025, 11, 2)]}
+each_change = pytest.mark.parametrize(
+    "zone, day", [(zone, day) for zone in CHANGES for day in CHANGES[zone]], ids=str)
+
+
+def zones(db):
+    return dict(rows(db, "SELECT name::text, timezone FROM stream.streams"))
+
+
+def create_sources(db, **sources):
+    """Each is a stream, with a table of the same events whose name ends in _all."""
+    for name, (type, zone) in sources.items():
+        columns = f"(ts {type}, k int, id int)"
+        cql(db, f"""CREATE STREAM {name} {columns} WITH (event_time = ts, timezone = '{zone}');
+                    CREATE TABLE {name}_all {columns}""")
+
+
+def send(db, name, events):
+    for target in name, f"{name}_all":
+        with db.cursor().copy(f"COPY {target} FROM STDIN") as copy:
+            for event in events:
+                copy.write_row(event)
+
+
+def events_around(rng, day, hours, count):
+    """Distinct local times in order, with those that the clocks skip or repeat."""
+    seconds = sorted(rng.sample(range(-hours * 3600, hours * 3600), count))
+    return [(day + timedelta(hours=2, seconds=s), rng.randrange(3), i)
+            for i, s in enumerate(seconds)]
+
+
+def send_in_pieces(db, rng, events, cuts):
+    """Each stream's events before each cut are one transaction, shuffled."""
+    for start, end in zip([datetime.min] + cuts, cuts + [datetime.max]):
+        with db.transaction():
+            for name, own in events.items():
+                piece = [event for event in own if start <= event[0] < end]
+                send(db, name, rng.sample(piece, len(piece)))
+        sync(db)
+        if end == cuts[len(cuts) // 2]:
+            reload_views(db)
+
+
+def close(db, *streams):
+    for name in streams:
+        db.execute("SELECT stream.advance(%s, '2026-01-01')", [name])
+    sync(db)
+
+
+def check(db, views):
+    for name, plain in views.items():
+        expected = Counter(rows(db, plain))
+        assert expected and Counter(rows(db, f"TABLE {name}")) == expected, name
+    assert rows(db, "SELECT name FROM stream.views WHERE late + failed > 0") == []
+
+
+@pytest.mark.parametrize("zone", [BERLIN, NEW_YORK, "Etc/GMT-14"])
+def test_the_present_is_the_present(db, zone):
+    db.execute(f"SET TimeZone = '{zone}'")
+    cql(db, """CREATE STREAM s (ts timestamp DEFAULT now()) WITH (event_time = ts);
+               CREATE STREAM d (day date DEFAULT current_date) WITH (event_time = day);
+               CREATE CONTINUOUS VIEW v AS SELECT count(*) FROM s [RANGE 5 MINUTES]""")
+    db.execute("INSERT INTO s VALUES (now() - interval '2 hours'), (DEFAULT)")
+    db.execute("INSERT INTO d DEFAULT VALUES")
+    with pytest.raises(psycopg.errors.DatetimeFieldOverflow, match="too far in the future"):
+        db.execute("INSERT INTO s VALUES (now() + interval '2 hours')")
+    sync(db)
+    assert rows(db, "TABLE v") == [(1,)]
+    assert value(db, "SELECT count(*) FROM stream.window(NULL::s, interval '5 min')") == 1
+
+
+def test_a_repeated_local_time_is_not_in_the_future(db):
+    """In this zone the clocks go back by an hour, half an hour from now."""
+    change = datetime.now(timezone.utc) + timedelta(minutes=30 + 60)
+    day = change.timetuple().tm_yday - 1
+    db.execute(f"SET TimeZone = 'AAA0BBB,{(day + 180) % 365},{day}/{change:%H:%M}'")
+    assert value(db, "SELECT localtimestamp::timestamptz - now()") == timedelta(hours=1)
+    cql(db, "CREATE STREAM s (ts timestamp DEFAULT now()) WITH (event_time = ts)")
+    db.execute("INSERT INTO s DEFAULT VALUES")
+    with pytest.raises(psycopg.errors.DatetimeFieldOverflow):
+        db.execute("INSERT INTO s VALUES (localtimestamp + interval '10 min')")
+
+
+def test_which_streams_have_a_zone(db):
+    db.execute(f"SET TimeZone = '{BERLIN}'; CREATE DOMAIN day AS date")
+    cql(db, """CREATE STREAM local (ts timestamp, other timestamp) WITH (event_time = ts);
+               CREATE STREAM days (d day) WITH (event_time = d);
+               CREATE STREAM instants (ts timestamptz) WITH (event_time = ts);
+               CREATE STREAM arriving (ts timestamp);
+               CREATE STREAM given (ts date) WITH (event_time = ts, timezone = 'Asia/Tokyo')""")
+    db.execute(f"SET TimeZone = '{NEW_YORK}'")
+    cql(db, """ALTER STREAM local SET (retention = '2 days');
+               CREATE STREAM passed AS SELECT ts AS t FROM local;
+               CREATE STREAM named WITH (event_time = ts) AS SELECT ts FROM local;
+               CREATE STREAM retimed WITH (event_time = other) AS SELECT other FROM local;
+               CREATE STREAM mixed AS SELECT ts FROM local UNION ALL SELECT ts FROM given;
+               CREATE STREAM daily WITH (emit = 'final') AS
+                 SELECT window_start, count(*) FROM local [TUMBLE 1 DAY] GROUP BY 1""")
+    assert zones(db) == {
+        "local": BERLIN, "days": BERLIN, "instants": None, "arriving": None,
+        "given": "Asia/Tokyo", "passed": BERLIN, "named": BERLIN, "retimed": NEW_YORK,
+        "mixed": None, "daily": BERLIN}
+
+
+@each_change
+def test_windows_follow_the_local_calendar(db, zone, day):
+    create_sources(db, s=("timestamp", zone), d=("date", zone), z=("timestamptz", zone))
+    local = f"AT TIME ZONE '{zone}'"
+    since = f"'{day:%F} 01:00'"
+    for name, source in dict(
+            days="s [TUMBLE 1 DAY]", dates="d [TUMBLE 1 DAY]", instants="z [TUMBLE 1 DAY]",
+            months="d [TUMBLE 1 MONTH]", shifts="s [TUMBLE 1 DAY OFFSET 6 HOURS]",
+            pairs="s [HOP 2 DAYS EVERY 1 DAY]").items():
+        cql(db, f"""CREATE CONTINUOUS VIEW {name} AS
+                    SELECT window_start {local}, count(*) FROM {source} GROUP BY window_start""")
+    cql(db, f"""
+        CREATE CONTINUOUS VIEW utc AS SELECT window_start, count(*)
+          FROM s [TUMBLE 1 DAY AT TIME ZONE 'UTC'] GROUP BY 1;
+        CREATE CONTINUOUS VIEW uneven AS SELECT window_start, count(*)
+          FROM s [TUMBLE 36 HOURS] GROUP BY 1;
+        CREATE CONTINUOUS VIEW since AS SELECT count(*) FROM s [SINCE {since}];
+        CREATE CONTINUOUS VIEW span AS
+          SELECT count(*) FROM s [BETWEEN date '{day:%F}' AND timestamp '{day:%F} 12:00']""")
+    rng = random.Random(1)
+    events = events_around(rng, day, 72, 1000)
+    send_in_pieces(db, rng, dict(s=events, d=events, z=events),
+                   [day + timedelta(hours=h) for h in (-30, 1, 4, 30)])
+    close(db, "s", "d", "z")
+    check(db, dict(
+        days="SELECT date_trunc('day', ts), count(*) FROM s_all GROUP BY 1",
+        dates="SELECT ts::timestamp, count(*) FROM d_all GROUP BY 1",
+        instants=f"SELECT date_trunc('day', ts {local}), count(*) FROM z_all GROUP BY 1",
+        months="SELECT date_trunc('month', ts::timestamp), count(*) FROM d_all GROUP BY 1",
+        shifts="SELECT date_bin('1 day', ts, '2000-01-01 06:00'), count(*) FROM s_all GROUP BY 1",
+        pairs="SELECT (ts::date - n)::timestamp, count(*) "
+              "FROM s_all, generate_series(0, 1) n GROUP BY 1",
+        utc=f"SELECT date_trunc('day', ts {local}, 'UTC'), count(*) FROM s_all GROUP BY 1",
+        uneven=f"SELECT date_bin('36 h', ts {local}, 'epoch'), count(*) FROM s_all GROUP BY 1",
+        since=f"SELECT count(*) FROM s_all WHERE ts >= {since}",
+        span=f"SELECT count(*) FROM s_all WHERE ts BETWEEN '{day:%F}' AND '{day:%F} 12:00'"))
+
+
+@each_change
+@pytest.mark.parametrize("days", [1, 2, 3])
+def test_a_sliding_range_holds_local_days(db, zone, day, days):
+    create_sources(db, s=("timestamp", zone))
+    window = f"s [RANGE {days} DAYS SLIDE 1 DAY]"
+    cql(db, f"""CREATE CONTINUOUS VIEW panes AS SELECT count(*), min(id) FROM {window};
+                CREATE CONTINUOUS VIEW events AS SELECT id FROM {window}""")
+    for n in range(-4, 5):
+        today = day + timedelta(days=n)
+        send(db, "s", [(today + timedelta(minutes=m), 0, n * 1440 + m) for m in range(0, 1440, 20)])
+        sync(db)
+        held = f"s_all WHERE ts::date BETWEEN date '{today:%F}' - {days} AND date '{today:%F}' - 1"
+        if n > -4:
+            check(db, dict(panes=f"SELECT count(*), min(id) FROM {held}",
+                           events=f"SELECT id FROM {held}"))
+
+
+def test_zones_survive_a_dump_and_streams_without_one_keep_utc(new_cluster, tmp_path):
+    source, target = new_cluster({"fsync": "off"}), new_target(new_cluster)
+    with create_database(source, "app") as db:
+        db.execute(f"SET TimeZone = '{BERLIN}'")
+        cql(db, """CREATE STREAM s (ts timestamp) WITH (event_time = ts);
+                   CREATE STREAM old (ts timestamp) WITH (event_time = ts);
+                   CREATE CONTINUOUS VIEW v AS
+                     SELECT window_start, count(*) FROM s [TUMBLE 1 DAY] GROUP BY 1""")
+        db.execute("INSERT INTO s VALUES ('2025-03-02 00:30')")
+        sync(db)
+
+    class AsVersion01:
+        """Version 0.1 dumped no such option."""
+        @staticmethod
+        def psql(script, database):
+            head, found, tail = script.partition("CREATE FOREIGN TABLE public.old")
+            tail = tail.replace(f"\nOPTIONS (\n    timezone '{BERLIN}'\n)", "", 1)
+            target.psql(f"SET TimeZone = '{NEW_YORK}';\n{head}{found}{tail}", database=database)
+
+    copy_plain(source, AsVersion01, tmp_path)
+    with connect(target, "app") as db:
+        db.execute(f"SET TimeZone = '{NEW_YORK}'")
+        db.execute("INSERT INTO s VALUES ('2025-03-02 23:30')")
+        db.execute("INSERT INTO old VALUES ('2025-03-02')")
+        cql(db, "CREATE STREAM derived AS SELECT ts FROM old")
+        sync(db)
+        assert zones(db) == {"s": BERLIN, "old": "UTC", "derived": "UTC"}
+        assert value(db, "SELECT clock = '2025-03-02 00:00+00' FROM stream.streams "
+                         "WHERE name = 'old'::regclass")
+        assert rows(db, "TABLE v") == [(datetime(2025, 3, 1, 23, tzinfo=timezone.utc), 2)]
