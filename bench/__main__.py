@@ -2,8 +2,8 @@
 
 import sys
 
-from bench import (held_snapshot, inserts, joins, large, large_flink, ledger, many, memory,
-                   overload, released, restart, scaling, sequences, strain, trades, trickle)
+from bench import (conditions, held_snapshot, inserts, joins, large, large_flink, ledger, many,
+                   memory, overload, released, restart, scaling, sequences, strain, trades, trickle)
 from bench.harness import SETTINGS, Server
 from tools.cluster import Cluster, installed
 
@@ -15,7 +15,8 @@ BENCHMARKS = {"trades": trades.run, "inserts": inserts.run_rate, "latency": inse
               "binary": trades.run_binary,
               "views": many.run_views, "cores": many.run_cores, "held_snapshot": held_snapshot.run,
               "large": large.run, "many_keys": memory.run_many_keys, "feed": memory.run_feed,
-              "wide": memory.run_wide, "restart": restart.run, "trickle": trickle.run}
+              "wide": memory.run_wide, "restart": restart.run, "trickle": trickle.run,
+              "conditions": conditions.run}
 # These need Flink, or the project's git history, and run only when they are named.
 PEERS = {"large_flink": large_flink.run, "released": released.run}
 

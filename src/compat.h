@@ -48,6 +48,8 @@
 					   (other)->rteperminfos)
 #define compat_erase_permissions(rte) ((void) 0)
 #define compat_flatten_aliases(query, node) flatten_join_alias_vars(NULL, query, node)
+#define compat_zone_abbreviation(name, type, offset, zone) \
+	((void) DecodeTimezoneAbbrev(0, name, type, offset, zone, &(DateTimeErrorExtra){0}))
 #define compat_limit_nulling(var, joins) \
 	((var)->varnullingrels = bms_intersect((var)->varnullingrels, joins))
 #define compat_add_nulling(var, join) \
@@ -82,6 +84,8 @@
 	((query)->rtable = list_concat((query)->rtable, (other)->rtable))
 #define compat_erase_permissions(rte) ((rte)->selectedCols = NULL, (rte)->checkAsUser = InvalidOid)
 #define compat_flatten_aliases(query, node) flatten_join_alias_vars(query, node)
+#define compat_zone_abbreviation(name, type, offset, zone) \
+	(*(type) = DecodeTimezoneAbbrev(0, name, offset, zone))
 #define compat_limit_nulling(var, joins) ((void) 0)
 #define compat_add_nulling(var, join) ((void) 0)
 #define compat_may_execute(function) \

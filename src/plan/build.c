@@ -15,6 +15,7 @@
 #include "utils/lsyscache.h"
 
 #include "plan/level.h"
+#include "plan/present.h"
 #include "plan/replay.h"
 #include "plan/weight.h"
 
@@ -85,6 +86,7 @@ plan_build(const ViewDef *view, ParseState *pstate)
 	plan->queries = sources_check(view->query, pstate);
 	table_window_resolve(query, view, pstate);
 	weight_resolve(query, pstate, NULL);
+	present_normalize(query, plan, pstate);
 	sources_inline_ctes(query);
 	list_nodes(plan, (PlanNode *) output_plan(view, level_plan(plan, pstate, query, NIL)));
 	foreach(cell, plan->nodes)

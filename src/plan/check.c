@@ -18,6 +18,7 @@
 #include "plan/check.h"
 #include "plan/level.h"
 #include "plan/plan.h"
+#include "plan/present.h"
 
 void
 plan_refuse(ParseState *pstate, const char *construct, int location)
@@ -42,11 +43,6 @@ reads_the_present(Oid function)
 {
 	switch (function)
 	{
-		case F_NOW:
-		case F_TRANSACTION_TIMESTAMP:
-		case F_STATEMENT_TIMESTAMP:
-		case F_AGE_TIMESTAMP:
-		case F_AGE_TIMESTAMPTZ:
 		case F_AGE_XID:
 		case F_TXID_CURRENT:
 		case F_TXID_CURRENT_IF_ASSIGNED:
@@ -78,7 +74,7 @@ refuse_changing(ParseState *pstate, const char *what, const Node *node)
 		errmsg("%s cannot be used in a continuous view", what),
 		errdetail("Its result would change while the events stay the same."),
 		errhint(
-			"Use stream.now() or a window to follow time, or give the stream a column with this as its default. A function that always gives the same result can be marked STABLE or IMMUTABLE."),
+			"Use now() or a window to follow time, or give the stream a column with this as its default. A function that always gives the same result can be marked STABLE or IMMUTABLE."),
 		parser_errposition(pstate, exprLocation(node)));
 }
 
@@ -94,8 +90,6 @@ check_expression(Node *node, ParseState *pstate)
 					   get_func_name(((FuncExpr *) node)->funcid)),
 				errhint("Write a window in brackets, after the stream's name."),
 				parser_errposition(pstate, exprLocation(node)));
-	if (IsA(node, SQLValueFunction) && ((SQLValueFunction *) node)->op <= SVFOP_LOCALTIMESTAMP_N)
-		refuse_changing(pstate, "the current date or time", node);
 	/* Only at CREATE.  If a function becomes volatile later, pinned results keep the view whole. */
 	if (pstate != NULL && check_functions_in_node(node, find_unrepeatable, &function))
 		refuse_changing(pstate, psprintf("function %s()", get_func_name(function)), node);
@@ -104,14 +98,9 @@ check_expression(Node *node, ParseState *pstate)
 static bool
 refuse_markers(Node *node, void *pstate)
 {
-	if (marker_is_call(node, MARKER_TAU))
-		ereport(
-			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			errmsg("stream.now() can only be compared with a time, in a condition of its own"),
-			errhint(
-				"Write WHERE expires > stream.now(), or WHERE ts > stream.now() - interval '1 hour'. "
-				"A stream operator such as ISTREAM adds the time as stream_time."),
-			parser_errposition(pstate, exprLocation(node)));
+	if (present_clock_of(node) != 0)
+		plan_refuse(pstate, "the current time in the WHERE of a window or the ON of an ASOF JOIN",
+					exprLocation(node));
 	if (marker_is_call(node, MARKER_ASOF))
 		plan_refuse(pstate, "an ASOF JOIN that is looked up or re-evaluated", exprLocation(node));
 	return false;
@@ -224,7 +213,8 @@ may_change_its_mind(Oid function, void *context)
 	bool immutable = func_volatile(function) == PROVOLATILE_IMMUTABLE;
 
 	if (function < FirstNormalObjectId)
-		return reads_the_present(function) || (!immutable && !takes_date_or_time(function));
+		return reads_the_present(function) || present_is_builtin(function) ||
+			   (!immutable && !takes_date_or_time(function));
 	return !immutable || !function_is_written_in_c(function);
 }
 

@@ -96,6 +96,34 @@ expr_null_like(const Node *value)
 	return (Expr *) makeNullConst(exprType(value), exprTypmod(value), exprCollation(value));
 }
 
+/* A placeholder for a value */
+Param *
+expr_parameter(const Node *like, int number)
+{
+	Param *parameter = makeNode(Param);
+
+	parameter->paramkind = PARAM_EXTERN;
+	parameter->paramid = number;
+	parameter->paramtype = exprType(like);
+	parameter->paramtypmod = exprTypmod(like);
+	parameter->paramcollid = exprCollation(like);
+	parameter->location = -1;
+	return parameter;
+}
+
+/* The function of a call or of an operator, and its arguments; InvalidOid for any other node */
+Oid
+expr_called_function(Node *node, List **args)
+{
+	*args = IsA(node, FuncExpr) ? ((FuncExpr *) node)->args
+			: IsA(node, OpExpr) ? ((OpExpr *) node)->args
+								: NIL;
+	if (!IsA(node, OpExpr))
+		return IsA(node, FuncExpr) ? ((FuncExpr *) node)->funcid : InvalidOid;
+	set_opfuncid((OpExpr *) node);
+	return ((OpExpr *) node)->opfuncid;
+}
+
 /* A range table entry, as an item of the join tree */
 Node *
 expr_reference(int rtindex)

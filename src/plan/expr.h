@@ -13,6 +13,8 @@ extern int expr_position(List *expressions, const Node *expression);
 extern Expr *expr_case(Expr *condition, Expr *value, Expr *otherwise);
 extern Expr *expr_null_test(Expr *value);
 extern Expr *expr_null_like(const Node *value);
+extern Param *expr_parameter(const Node *like, int number);
+extern Oid expr_called_function(Node *node, List **args);
 extern Node *expr_reference(int rtindex);
 
 #endif

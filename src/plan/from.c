@@ -267,7 +267,8 @@ plan_outer_join(Level *level, const JoinExpr *join, List *quals, List *needed)
 
 	needed = list_make2(needed, quals);
 	rel = from_plan(level, kept, own, list_make3(needed, join->quals, padded->lateral));
-	if (!full && can_look_up(rel->node, padded->reads | sources_read_by(join->quals)))
+	if (!full && !temporal_reads_clock(join->quals) &&
+		can_look_up(rel->node, padded->reads | sources_read_by(join->quals)))
 		rel = look_up(level, rel, padded->node, join);
 	else
 		rel = from_join(level, rel, padded->node, full ? JOINS_FULL : JOINS_LEFT,

@@ -18,6 +18,7 @@
 #include "rewrite/rewriteManip.h"
 
 #include "plan/level.h"
+#include "plan/temporal.h"
 #include "state/key.h"
 
 /* What the expressions above an aggregate can refer to, in the query's terms */
@@ -391,7 +392,7 @@ static const PlanNode *
 plan_groups(Grouping *grouping, const Rel *rel)
 {
 	Level *level = grouping->level;
-	List *copies = sublink_lift(level, &rel, list_concat_copy(grouping->keys, grouping->aggrefs));
+	List *copies = temporal_lift(level, &rel, list_concat_copy(grouping->keys, grouping->aggrefs));
 	int added = grouping->sets != NIL ? 1 + list_length(grouping->functions) : 0;
 	Retraction retraction;
 	List *permanent = NIL;

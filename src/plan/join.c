@@ -16,6 +16,7 @@
 
 #include "plan/describe.h"
 #include "plan/level.h"
+#include "plan/temporal.h"
 
 static bool
 reads_only(Node *expression, const Bitmapset *relids)
@@ -154,6 +155,8 @@ set_condition(Level *level, JoinNode *join, List *vars, List *quals)
 
 	if (checkExprHasSubLink(condition))
 		level_give_up(level, "a subquery in the condition of an outer join or of a subquery");
+	else if (temporal_reads_clock(condition))
+		level_give_up(level, "the current time in a condition on both sides of a join");
 	else if (!check_is_repeatable(condition))
 		level_give_up(level, "a join or subquery with a function whose result may change");
 	else if (join->kind == JOINS_SINGLE)
@@ -195,14 +198,18 @@ join_finish(Level *level, JoinNode *join, const Rel *left, const Rel *right, Lis
 Rel *
 join_plan(Level *level, const Rel *left, const Rel *right, JoinKind kind, List *quals, List *needed)
 {
-	Rel *bounded = timejoin_plan_bounded(level, left, right, kind, quals, needed);
+	Rel *bounded;
 	JoinKey *keys = palloc(list_length(quals) * sizeof(JoinKey));
 	List *tests = NIL;
 	List *others = NIL;
 	JoinNode *join;
 	ListCell *cell;
 
-	if (bounded != NULL)
+	/* No filter above the join can apply the conditions of this kind, so its inputs have to. */
+	if (kind != JOINS_INNER && temporal_reads_clock((Node *) quals))
+		quals = temporal_lift_some(level, &right, temporal_lift_some(level, &left, quals, needed),
+								   needed);
+	if ((bounded = timejoin_plan_bounded(level, left, right, kind, quals, needed)) != NULL)
 		return bounded;
 	foreach(cell, quals)
 	{

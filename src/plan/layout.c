@@ -13,6 +13,7 @@
 #include "catalog/pg_aggregate.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
+#include "common/hashfn.h"
 #include "executor/executor.h"
 #include "parser/parse_agg.h"
 #include "utils/builtins.h"
@@ -109,6 +110,27 @@ append_item(StringInfo out, const AggregateItem *item)
 		appendStringInfo(out, " by %s", symbol_of(form.aggserialfn));
 }
 
+/* What a row has given follows from the bodies of the inlined functions, which may be replaced. */
+static void
+append_inlined(StringInfo out, const ViewPlan *plan)
+{
+	ListCell *cell;
+
+	foreach(cell, plan->inlined)
+	{
+		LOCAL_FCINFO(call, 1);
+		Datum parsed;
+		const char *body;
+
+		InitFunctionCallInfoData(*call, NULL, 1, InvalidOid, NULL, NULL);
+		call->args[0] = (NullableDatum){ObjectIdGetDatum(lfirst_oid(cell))};
+		parsed = pg_get_function_sqlbody(call);
+		body = call->isnull ? symbol_of(lfirst_oid(cell)) : TextDatumGetCString(parsed);
+		appendStringInfo(out, ", inlining %08x",
+						 hash_bytes((const unsigned char *) body, (int) strlen(body)));
+	}
+}
+
 /*
  * NULL for a node that nothing stored depends on.  Every window has a layout,
  * for its place in the view's progress.  So has the output, which stands for the
@@ -148,6 +170,8 @@ layout_describe(const ViewPlan *plan, const PlanNode *node)
 	}
 	if (node->sectioned)
 		appendStringInfoString(&out, ", kept by window");
+	if (node->kind == NODE_TEMPORAL || node->kind == NODE_AGING)
+		append_inlined(&out, plan);
 	return out.data;
 }
 

@@ -22,6 +22,7 @@
 
 #include "plan/describe.h"
 #include "plan/level.h"
+#include "plan/present.h"
 #include "plan/weight.h"
 
 static Rel *
@@ -54,6 +55,7 @@ leaf_expand_view(const Level *level, Oid relid)
 	}
 	table_window_resolve(query, plan->view, NULL);
 	weight_resolve(query, NULL, NULL);
+	present_normalize(query, plan, level->pstate != NULL ? make_parsestate(NULL) : NULL);
 	sources_inline_ctes(query);
 	return query;
 }

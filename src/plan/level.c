@@ -17,6 +17,7 @@
 
 #include "plan/expr.h"
 #include "plan/level.h"
+#include "plan/temporal.h"
 
 /* A level is planned again after each obstacle, and so are those within it. */
 #define MAX_EFFORT 10000
@@ -230,6 +231,8 @@ try_stages(Level *level, List *limits, Stage *end, const char *reason)
 
 	if (*end == STAGE_END && query->hasWindowFuncs && !top_is_ranking(query, limits))
 	{
+		if (temporal_reads_clock((Node *) query->targetList))
+			query->targetList = temporal_lift(level, &rel, query->targetList);
 		rel = over_plan(level, rel);
 		query->hasWindowFuncs = false;
 		drop_useless_order(query);

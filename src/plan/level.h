@@ -46,7 +46,8 @@ typedef struct Rel
 #define READS_VIEW 0x02 /* a continuous one */
 #define READS_TABLE 0x04
 #define READS_OUTER_CTE 0x08
-#define READS_ANY (READS_STREAM | READS_VIEW | READS_TABLE)
+#define READS_CLOCK 0x10 /* in a FROM item or a subquery */
+#define READS_ANY (READS_STREAM | READS_VIEW | READS_TABLE | READS_CLOCK)
 
 /* level.c */
 typedef struct RankLimit
@@ -159,7 +160,6 @@ typedef struct TimeComparison
 extern bool temporal_read_comparison(Node *qual, TimeComparison *comparison);
 extern void temporal_reverse(TimeComparison *comparison);
 extern bool temporal_reads_clock(Node *expression);
-extern const PlanNode *temporal_plan(Level *level, const Rel *rel, List *expressions);
 
 /* over.c */
 extern const Rel *over_plan(Level *level, const Rel *rel);
@@ -243,7 +243,8 @@ extern const PlanNode *top_plan_limit(const Query *query, const PlanNode *input)
 static inline bool
 can_look_up(const PlanNode *node, int reads)
 {
-	return !(reads & (READS_STREAM | READS_VIEW)) && (!(reads & READS_TABLE) || node->looks_up);
+	return !(reads & (READS_STREAM | READS_VIEW | READS_CLOCK)) &&
+		   (!(reads & READS_TABLE) || node->looks_up);
 }
 
 #endif

@@ -17,6 +17,7 @@
 #include "catalog/marker.h"
 #include "plan/level.h"
 #include "plan/pattern.h"
+#include "plan/present.h"
 
 const char *const per_match_names[] = {"one row", "all rows", "all rows, omit empty"};
 const char *const skip_names[] = {"past last row", "to next row", "to first", "to last"};
@@ -215,8 +216,8 @@ read_expression(Node *node, Reader *reader)
 		reader->plan->numbered = true;
 		return add_reference(reader, (Reference){REFERENCE_NUMBER}, node);
 	}
-	if (marker_is_call(node, MARKER_TAU))
-		plan_refuse(reader->pstate, "stream.now() within MATCH_RECOGNIZE", call->location);
+	if (present_clock_of(node) != 0)
+		plan_refuse(reader->pstate, "the current time within MATCH_RECOGNIZE", call->location);
 	require(!marker_is_any_call(node));
 	return expression_tree_mutator(node, read_expression, reader);
 }

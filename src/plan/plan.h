@@ -172,23 +172,6 @@ typedef struct JoinNode
 	int64 most;
 } JoinNode;
 
-/* A row passes from the time in a column plus "first", or up to that plus "last", or both. */
-typedef struct TemporalLimit
-{
-	int column;
-	bool begins;
-	bool ends;
-	int64 first;
-	int64 last;
-} TemporalLimit;
-
-typedef struct TemporalNode
-{
-	PlanNode node;
-	List *limits;
-	bool ends; /* some limit does */
-} TemporalNode;
-
 /* INTERSECT or EXCEPT */
 typedef struct SetOpNode
 {
@@ -307,14 +290,15 @@ typedef struct OverNode
 typedef struct ViewPlan
 {
 	const ViewDef *view;
-	List *nodes;		   /* by number; the last is the output */
-	List *windows;		   /* the nodes that read a stream */
-	List *tables;		   /* the nodes that follow a table */
-	List *queries;		   /* each level of the query, for its privileges */
-	List *views;		   /* the plain views whose queries have become part of the plan */
-	bool *replayed;		   /* by node: does a replay push its rows?  See replay.c. */
-	int merged;			   /* how many plain views product.c has merged into their readers */
-	bool timed;			   /* it has a window, stream.now() or "every", and so a clock */
+	List *nodes;	/* by number; the last is the output */
+	List *windows;	/* the nodes that read a stream */
+	List *tables;	/* the nodes that follow a table */
+	List *queries;	/* each level of the query, for its privileges */
+	List *views;	/* the plain views whose queries have become part of the plan */
+	bool *replayed; /* by node: does a replay push its rows?  See replay.c. */
+	int merged;		/* how many plain views product.c has merged into their readers */
+	List *inlined;	/* the SQL functions whose bodies present.c has put in place of their calls */
+	bool timed;		/* it has a window, stream.now() or "every", and so a clock */
 	bool reads_wall_clock; /* rows come and go with the time of arrival too */
 	ClockKind clock;
 	bool runs_ahead; /* it revises whatever comes behind its clock, and so waits for no stream */

@@ -10,6 +10,7 @@
 #include "rewrite/rewriteManip.h"
 
 #include "plan/level.h"
+#include "plan/temporal.h"
 
 typedef struct Resolving
 {
@@ -156,7 +157,7 @@ rel_compute(Level *level, const Rel *rel, List *expressions)
 	TupleDesc columns = rel->node->columns;
 	Node *condition = rel->quals != NIL ? (Node *) make_ands_explicit(rel->quals) : NULL;
 
-	if (temporal_reads_clock((Node *) rel->quals))
+	if (temporal_reads_clock((Node *) list_make2(rel->quals, expressions)))
 		return temporal_plan(level, rel, expressions);
 	if (rel_needs_executor(rel, expressions))
 		return subquery_plan_lookup(level, rel, expressions);

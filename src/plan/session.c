@@ -52,6 +52,16 @@ only_looks_up(const Query *query, Node *item, const Node *window, int bounds)
 }
 
 /* Does the level go on to group the window's events by session, and by nothing coarser? */
+/* Such events come and go, and so cannot be merged into their sessions. */
+static bool
+compares_events_with_clock(const Query *query)
+{
+	return temporal_reads_clock((Node *) list_make3(
+		query->jointree, get_sortgrouplist_exprs(query->groupClause, query->targetList),
+		pull_var_clause((Node *) list_make2(query->targetList, query->havingQual),
+						PVC_INCLUDE_AGGREGATES | PVC_RECURSE_WINDOWFUNCS)));
+}
+
 static bool
 is_aggregated(const Level *level, const Rel *rel, const JoinExpr *window)
 {
@@ -62,8 +72,7 @@ is_aggregated(const Level *level, const Rel *rel, const JoinExpr *window)
 	bool by_bound = false;
 	ListCell *cell;
 
-	if (!level->groups || query->groupingSets != NIL ||
-		temporal_reads_clock((Node *) query->jointree) ||
+	if (!level->groups || query->groupingSets != NIL || compares_events_with_clock(query) ||
 		!only_looks_up(query, (Node *) query->jointree, (const Node *) window, bounds) ||
 		reads_bounds_in_aggregate((Node *) list_make2(query->targetList, query->havingQual),
 								  &bounds) ||

@@ -21,6 +21,7 @@
 #include "catalog/marker.h"
 #include "storage/registry.h"
 #include "plan/level.h"
+#include "plan/present.h"
 
 typedef struct Survey
 {
@@ -35,6 +36,7 @@ typedef struct Reading
 	int reads;
 	int depth;
 	List *views;
+	bool in_from;
 } Reading;
 
 typedef struct Search
@@ -343,6 +345,12 @@ note_reads(Node *node, Reading *reading)
 	if (node == NULL)
 		return false;
 	CHECK_FOR_INTERRUPTS();
+	if ((reading->depth > 0 || reading->in_from) && present_is_read_by(node))
+		reading->reads |= READS_CLOCK;
+
+	/* present_normalize() has not seen a plain view, and never will if that is looked up. */
+	if (reading->views != NIL && OidIsValid(present_hidden_by(node)))
+		reading->reads |= READS_CLOCK;
 	if (IsA(node, Query))
 	{
 		reading->depth++;
@@ -374,7 +382,7 @@ int
 sources_of_item(const Query *query, Node *item)
 {
 	const Bitmapset *relids = from_relids(item);
-	Reading reading = {0};
+	Reading reading = {.in_from = true};
 
 	note_reads(item, &reading);
 	for (int i = -1; (i = bms_next_member(relids, i)) >= 0;)

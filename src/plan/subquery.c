@@ -19,6 +19,7 @@
 #include "utils/builtins.h"
 
 #include "plan/level.h"
+#include "plan/temporal.h"
 #include "scan/input_scan.h"
 
 typedef struct Substitution
@@ -353,10 +354,10 @@ replace_sources(Node *node, Replacing *replacing)
 		while ((item = find_input(replacing, level.query, (Node **) &level.query->jointree)) !=
 			   NULL)
 		{
-			List *needed = vars_in(node);
+			const Rel *rel = leaf_plan(&level, *item, NIL, vars_in(node));
 
-			add_input(replacing, &level, item,
-					  rel_keep(&level, leaf_plan(&level, *item, NIL, needed), needed));
+			rel = temporal_lift_where(&level, rel);
+			add_input(replacing, &level, item, rel_keep(&level, rel, vars_in(node)));
 		}
 		query_tree_walker(level.query, replace_sources, replacing, 0);
 	}
@@ -373,12 +374,17 @@ subquery_plan_reevaluation(Level *level, const Rel *rel, const char *reason)
 
 	if (rel != NULL)
 	{
+		if (!level_is_aggregating(query) && temporal_reads_clock((Node *) query->targetList))
+			query->targetList = temporal_lift_some(level, &rel, query->targetList, NIL);
 		rel = rel_keep(level, rel, list_make2(query->targetList, query->havingQual));
 		query->setOperations = NULL;
 		query->jointree = makeFromExpr(list_make1(NULL), NULL);
 		add_input(&replacing, level, (Node **) &linitial(query->jointree->fromlist), rel);
 	}
 	replace_sources((Node *) query, &replacing);
+	replacing.inputs = period_add_inputs(level, replacing.inputs);
+	if (reason == NULL && replacing.inputs != NIL)
+		reason = "the current time";
 	return create_reevaluation(query, ExecCleanTypeFromTL(query->targetList), replacing.inputs,
 							   reason);
 }

@@ -1,22 +1,23 @@
 /*
  * temporal.c
- *	  Planning comparisons with stream.now(), and of one time with another.
+ *	  Planning comparisons with now() and stream.now(), and of one time with another.
  *
- * A comparison with stream.now() gives each row a time from which it passes, or
- * one from which it no longer does.
+ * A projection computes the rows' sides of the comparisons, and the node above it follows the
+ * clock.  temporal_lift.c finds the comparisons.
  */
 #include "postgres.h"
 
 #include "access/transam.h"
 #include "catalog/pg_type.h"
-#include "nodes/makefuncs.h"
+#include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
-#include "parser/parse_coerce.h"
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
-#include "catalog/marker.h"
 #include "plan/level.h"
+#include "plan/present.h"
+#include "plan/temporal.h"
+#include "state/key.h"
 
 /* How far a month or a day may be from its usual length */
 #define MONTH_SLACK (2 * USECS_PER_DAY)
@@ -100,100 +101,181 @@ temporal_reverse(TimeComparison *comparison)
 								   .has_months = comparison->has_months};
 }
 
-static bool
-reads_clock(Node *node, void *context)
-{
-	return marker_is_call(node, MARKER_TAU) || expression_tree_walker(node, reads_clock, NULL);
-}
-
-/* Does an expression call stream.now(), outside its subqueries? */
+/* Does an expression call now() or stream.now(), outside its subqueries? */
 bool
 temporal_reads_clock(Node *expression)
 {
-	return reads_clock(expression, NULL);
+	return present_clocks_in(expression) != 0;
 }
 
-/* Read a condition as "stream.now() OP time + offset". */
-static bool
-read_limit(Node *qual, TimeComparison *limit)
+/* The stream whose event time a column of a node is, or NULL */
+static const StreamDef *
+stream_timed_by(const PlanNode *node, int column)
 {
-	Node *time;
+	const Node *target;
 
-	if (!temporal_reads_clock(qual) || !temporal_read_comparison(qual, limit))
-		return false;
-	time = lsecond(((OpExpr *) qual)->args);
-	if (!marker_is_call(limit->sides[LEFT], MARKER_TAU))
+	check_stack_depth();
+	if (column < 0 || node->input == NULL || node->kind == NODE_WINDOW)
+		return node->kind == NODE_WINDOW && streamdef_has_event_time(node->window->stream) &&
+					   column == node->window->stream->time_column
+				   ? node->window->stream
+				   : NULL;
+	switch (node->kind)
 	{
-		time = linitial(((OpExpr *) qual)->args);
-		temporal_reverse(limit);
-	}
-	if (!marker_is_call(limit->sides[LEFT], MARKER_TAU) || temporal_reads_clock(time))
-		return false;
+		case NODE_PROJECT:
+			target = list_nth(((const ProjectNode *) node)->targets, column);
+			column = IsA(target, Var) ? ((const Var *) target)->varattno - 1 : -1;
+			break;
+		case NODE_LOOKUP:
+			column = list_nth_int(((const SubqueryNode *) node)->passed, column);
+			break;
+		case NODE_AGGREGATE:
+		case NODE_SESSIONS:
+			if (column >= ((const AggregateNode *) node)->nkeys)
+			{
+				List *items = ((const AggregateNode *) node)->items;
 
-	/* The other side is computed as it is written, so read again without its intervals. */
-	qual = copyObject(qual);
-	lfirst(list_nth_cell(((OpExpr *) qual)->args,
-						 !temporal_reads_clock(lsecond(((OpExpr *) qual)->args)))) =
-		expr_null_like(time);
-	temporal_read_comparison(qual, limit);
-	if (!marker_is_call(limit->sides[LEFT], MARKER_TAU))
-		temporal_reverse(limit);
-	limit->sides[RIGHT] = coerce_to_specific_type(NULL, time, TIMESTAMPTZOID, "stream.now()");
-	return !limit->has_months;
+				column -= ((const AggregateNode *) node)->nkeys;
+				column = column < list_length(items)
+							 ? ((const AggregateItem *) list_nth(items, column))->first_argument
+							 : -1;
+			}
+			break;
+		case NODE_JOIN:
+		case NODE_INTERVAL:
+		case NODE_ASOF:
+			if (column >= node->input->columns->natts)
+				return stream_timed_by(plan_input(node, RIGHT),
+									   column - node->input->columns->natts);
+			break;
+		case NODE_REEVALUATE:
+		case NODE_PATTERN:
+		case NODE_EXPAND:
+			return NULL;
+		default:
+			break;
+	}
+	return column < node->input->columns->natts ? stream_timed_by(node->input, column) : NULL;
 }
 
-/* rel_compute for conditions with stream.now().  check_no_markers refuses any that is left. */
-const PlanNode *
-temporal_plan(Level *level, const Rel *rel, List *expressions)
+/* A comparison of stream.now() with a timestamp or a date that is event time has its stream's zone.
+ */
+ClockTest *
+temporal_read_test(const Rel *rel, Node *comparison)
 {
-	List *columns = list_copy(expressions);
-	Rel *rest = rel_filter(rel, NIL);
-	List *limits = NIL;
-	TemporalNode *temporal;
-	const PlanNode *input;
-	bool ends = false;
+	const StreamDef *stream = NULL;
 	ListCell *cell;
 
-	foreach(cell, rest->quals)
+	foreach(cell, present_clocks_in(comparison) == PRESENT_VIEW ? vars_in(comparison) : NIL)
 	{
-		TimeComparison comparison;
-		TemporalLimit *limit;
+		Oid type = getBaseType(exprType(lfirst(cell)));
 
-		if (!temporal_reads_clock(lfirst(cell)))
-			continue;
-		if (!read_limit(lfirst(cell), &comparison))
-			check_no_markers(lfirst(cell), level->pstate);
-		limits = lappend(limits, limit = palloc(sizeof(TemporalLimit)));
-		*limit = (TemporalLimit){.column = list_length(columns),
-								 .begins = !comparison.less,
-								 .ends = !comparison.greater,
-								 .first = comparison.offset + !comparison.equal,
-								 .last = comparison.offset - !comparison.equal};
-		ends |= limit->ends;
-		columns = lappend(columns, comparison.sides[RIGHT]);
-		rest->quals = foreach_delete_current(rest->quals, cell);
+		if (stream == NULL && (type == TIMESTAMPOID || type == DATEOID))
+			stream = stream_timed_by(rel->node, vars_position(rel->vars, lfirst(cell)));
 	}
+	return clocktest_read(comparison, stream);
+}
 
-	input = rel_compute(level, rest, columns);
-	temporal = (TemporalNode *) node_above(input, NODE_TEMPORAL, sizeof(TemporalNode));
-	temporal->limits = limits;
-	temporal->ends = ends;
-	temporal->node.bounds = palloc0(input->columns->natts * sizeof(Bound));
+static bool
+can_turn(const ClockTest *test)
+{
+	return test->kind == TEST_STEPPED ||
+		   timefunc_has_step(linitial(test->functions), STEP_TIME_OF_DAY);
+}
+
+/*
+ * Rows that have been added for good cannot be taken back when the clocks change.  So where
+ * stream.now() less some days would otherwise only add rows, those days have 24 hours.
+ */
+static void
+fix_length_of_days(ClockTest *test)
+{
+	TimeComparison comparison;
+	TimeFunction *function = linitial(test->functions);
+	int64 shift = 0;
+
+	if (test->clock != PRESENT_VIEW || !temporal_read_comparison(test->source, &comparison) ||
+		function->type != TIMESTAMPTZOID || timefunc_has_step(function, STEP_ADD_MONTHS) ||
+		!(present_clock_of(comparison.sides[LEFT]) || present_clock_of(comparison.sides[RIGHT])))
+		return;
+	for (int i = 0; i < function->nsteps; i++)
+		shift += function->steps[i].kind == STEP_SHIFT ? function->steps[i].amount : 0;
+	function->steps[0] = (TimeStep){STEP_SHIFT, shift};
+	function->nsteps = 1;
+}
+
+/* Can a row that the node has emitted leave as time passes? */
+static bool
+takes_back(const ClockTestNode *temporal)
+{
+	const PlanNode *input = temporal->node.input;
+	bool found = false;
+	ListCell *cell;
+
+	foreach(cell, temporal->tests)
+	{
+		const ClockTest *test = lfirst(cell);
+
+		if (!test->filters || can_turn(test) || test->less || !test->greater)
+			return true;
+	}
+	foreach(cell, temporal->tests)
+	{
+		if (input->retraction == RETRACT_NEVER || input->grows || input->sectioned)
+			fix_length_of_days(lfirst(cell));
+		found |= timefunc_steps_back(linitial(((const ClockTest *) lfirst(cell))->functions));
+	}
+	return found;
+}
+
+/* A node that has some expressions as its columns, then the tests' operands, then their results */
+const PlanNode *
+temporal_plan_tests(Level *level, const Rel *rel, List *expressions, List *tests)
+{
+	bool by_wall = ((const ClockTest *) linitial(tests))->clock == PRESENT_WALL;
+	List *columns = list_copy(expressions);
+	ClockTestNode *temporal;
+	const PlanNode *input;
+	bool leaves;
+	ListCell *cell;
+
+	foreach(cell, tests)
+	{
+		((ClockTest *) lfirst(cell))->column = list_length(columns);
+		columns = list_concat(columns, ((ClockTest *) lfirst(cell))->operands);
+	}
+	input = rel_compute(level, rel, columns);
+	temporal = (ClockTestNode *) node_above(input, by_wall ? NODE_AGING : NODE_TEMPORAL,
+											sizeof(ClockTestNode));
+	temporal->tests = tests;
+	foreach(cell, tests)
+	{
+		const ClockTest *test = lfirst(cell);
+
+		temporal->ends |= test->filters && !can_turn(test) && !test->greater;
+		if (!test->filters)
+			temporal->node.columns = key_add_column(temporal->node.columns, "holds", BOOLOID);
+	}
+	if (temporal->node.columns->natts > MaxTupleAttributeNumber)
+		plan_too_complex();
+
+	leaves = takes_back(temporal);
+	temporal->node.bounds = palloc0(temporal->node.columns->natts * sizeof(Bound));
 	temporal->node.window = NULL;
 	temporal->node.has_events = temporal->node.positioned = temporal->node.settled = false;
 	temporal->node.looks_up = false;
-	temporal->node.grows &= !ends;
-	if (ends || input->retraction != RETRACT_NEVER)
+	temporal->node.grows &= !leaves;
+	if (leaves || input->retraction != RETRACT_NEVER)
 		temporal->node.retraction = RETRACT_ANY;
-	if (ends || input->retraction == RETRACT_NEVER)
+	if (leaves || input->retraction == RETRACT_NEVER)
 		temporal->node.sectioned = false;
-	return node_select(&temporal->node, bms_add_range(NULL, 0, list_length(expressions) - 1));
+	return &temporal->node;
 }
 
 static bool
-every_span_ends(const PlanNode *node)
+every_row_ends(const PlanNode *node)
 {
-	return ((const TemporalNode *) node)->ends;
+	return ((const ClockTestNode *) node)->ends;
 }
 
 /* A row of a closed window may still be waiting. */
@@ -203,10 +285,31 @@ has_no_windows(const ViewPlan *plan, const PlanNode *node)
 	return !node->input->sectioned;
 }
 
+static Node *
+test_conditions(const PlanNode *node)
+{
+	List *conditions = NIL;
+	ListCell *cell;
+
+	foreach(cell, ((const ClockTestNode *) node)->tests)
+		conditions = lappend(conditions, ((const ClockTest *) lfirst(cell))->condition);
+	return (Node *) conditions;
+}
+
 const NodeType temporal_node_type = {
 	.name = "Compare with stream.now()",
+	.expressions = test_conditions,
 	.state_name = "timed rows 2",
-	.holds_result = every_span_ends,
+	.holds_result = every_row_ends,
 	.can_start_empty = has_no_windows,
 	.reads_clock = true,
+};
+
+const NodeType aging_node_type = {
+	.name = "Compare with now()",
+	.expressions = test_conditions,
+	.state_name = "aging rows 1",
+	.holds_result = every_row_ends,
+	.can_start_empty = has_no_windows,
+	.reads_wall_clock = true,
 };

@@ -1,6 +1,5 @@
 """The planner treats a plain view as it would the same text written in its place."""
 
-import psycopg
 import pytest
 
 from support import cql, reload_views, rows, status_of, sync, value
@@ -85,12 +84,15 @@ def test_derived_stream_finds_the_event_time_through_a_view(db):
     assert value(db, "SELECT event_time FROM stream.streams WHERE name::text = 'derived'") == "at"
 
 
-def test_clock_inside_a_view_that_is_looked_up_is_refused(db):
+def test_view_that_reads_the_clock_is_followed_and_not_looked_up(db):
     cql(db, """CREATE STREAM sales (item int);
                CREATE TABLE offers (item int, ends timestamptz);
-               CREATE VIEW open_offers AS SELECT item FROM offers WHERE ends > stream.now()""")
-    with pytest.raises(psycopg.errors.FeatureNotSupported, match=r"stream.now\(\)"):
-        cql(db, "CREATE CONTINUOUS VIEW v AS SELECT * FROM sales JOIN open_offers USING (item)")
+               CREATE VIEW open_offers AS SELECT item FROM offers WHERE ends > stream.now();
+               CREATE CONTINUOUS VIEW v AS SELECT * FROM sales JOIN open_offers USING (item)""")
+    db.execute("INSERT INTO sales VALUES (1), (2)")
+    sync(db)
+    db.execute("INSERT INTO offers VALUES (1, '2001-01-01'), (2, 'infinity')")
+    assert_same(db, "v", "SELECT 2")
 
 
 @pytest.mark.parametrize("step", [

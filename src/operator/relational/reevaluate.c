@@ -12,6 +12,7 @@
 #include "dataflow/reject.h"
 #include "expr/attempt.h"
 #include "expr/subquery.h"
+#include "plan/temporal.h"
 #include "state/cache.h"
 
 typedef struct Reevaluate
@@ -129,8 +130,11 @@ static void
 reevaluate_flush(Operator *base)
 {
 	Reevaluate *self = (Reevaluate *) base;
+	const Dataflow *dataflow = base->dataflow;
 
-	if (self->current)
+	/* A query that reads the time runs at the next period anyway, and nothing shows until then. */
+	if (self->current || (!dataflow->releasing && !dataflow->replaying &&
+						  period_is_input(dataflow->plan, base->node)))
 		return;
 	self->current = true;
 	run_query(self);

@@ -1,0 +1,112 @@
+/*
+ * period.c
+ *	  The current time as a relation: one row, which is replaced at each multiple of "every".
+ *
+ * The row is stored, since the option may have changed by the time that it is taken back.
+ */
+#include "postgres.h"
+
+#include "utils/timestamp.h"
+
+#include "dataflow/operator.h"
+#include "plan/temporal.h"
+
+typedef struct Period
+{
+	Operator base;
+	StateTable
+		*table; /* has an entry, with no keys, once there is a row; its payload is the time */
+	Batch *output;
+} Period;
+
+static void
+emit(Period *self, TimestampTz time, int weight)
+{
+	operator_emit_copies(&self->base, self->output, (Datum[]){TimestampTzGetDatum(time)},
+						 (bool[]){false}, weight);
+	operator_emit_rest(&self->base, self->output);
+}
+
+/* The row's time, or TIME_MIN if there is no row yet */
+static TimestampTz
+shown_time(const Period *self)
+{
+	const StateEntry *entry = state_find(self->table, NULL, NULL);
+
+	return entry != NULL ? *(TimestampTz *) state_payload(self->table->state, entry) : TIME_MIN;
+}
+
+static void
+period_tick(Operator *base, TimestampTz now)
+{
+	Period *self = (Period *) base;
+	TimestampTz time = time_floor(now, base->dataflow->plan->view->options.every);
+	TimestampTz shown = shown_time(self);
+
+	if (time <= shown)
+		return;
+	*(TimestampTz *) state_payload(self->table->state, state_touch_row(self->table, NULL, NULL)) =
+		time;
+	if (shown != TIME_MIN)
+		emit(self, shown, -1);
+	emit(self, time, 1);
+}
+
+/* A view that is being filled releases its first periods before any wall_tick. */
+static void
+period_flush(Operator *base)
+{
+	period_tick(base, base->dataflow->wall);
+}
+
+static TimestampTz
+period_due(Operator *base)
+{
+	int64 every = base->dataflow->plan->view->options.every;
+	TimestampTz shown = shown_time((Period *) base);
+
+	return shown != TIME_MIN ? time_floor(shown, every) + every : TIME_MAX;
+}
+
+static void
+period_replay(Operator *base)
+{
+	TimestampTz shown = shown_time((Period *) base);
+
+	if (shown != TIME_MIN)
+		emit((Period *) base, shown, 1);
+}
+
+static void
+encode_time(void *owner, void *payload, StringInfo out)
+{
+	bytes_put_int(out, *(TimestampTz *) payload);
+}
+
+static void
+decode_time(void *owner, void *payload, ByteReader *in, StateTable *table)
+{
+	*(TimestampTz *) payload = bytes_get_int(in);
+}
+
+Operator *
+period_create(Dataflow *dataflow, const PlanNode *node)
+{
+	static const PayloadMethods payload = {.encode = encode_time, .decode = decode_time};
+	static const OperatorMethods by_ticks = {
+		.tick = period_tick, .due = period_due, .replay = period_replay};
+	static const OperatorMethods by_wall = {.flush = period_flush,
+											.wall_tick = period_tick,
+											.wall_due = period_due,
+											.replay = period_replay};
+	bool ticks = node->kind == NODE_PERIOD || period_goes_by_ticks(dataflow->plan);
+	Period *self =
+		(Period *) operator_create(dataflow, node, ticks ? &by_ticks : &by_wall, sizeof(Period));
+	State *state = state_create(CreateTemplateTupleDesc(0), MATCH_IDENTICAL, sizeof(TimestampTz),
+								&payload, NULL, false);
+
+	operator_keep(&self->base, state, 0, NO_INPUT);
+	self->table = state_table(state, NO_SECTION, true);
+	self->output = batch_create_full(1);
+	return &self->base;
+}
