@@ -18,6 +18,7 @@
 
 #include "catalog/marker.h"
 #include "plan/level.h"
+#include "plan/table_window.h"
 
 typedef struct FromItem
 {
@@ -347,6 +348,17 @@ take_item(Joining *joining, const Rel *rel)
 	return best;
 }
 
+/*
+ * Add the bounds of a table's window, in a lookup that does nothing else.  A lookup cannot pin
+ * results, so with a user's function in it the level would be re-evaluated.
+ */
+static Rel *
+add_bounds(Level *level, const Rel *rel, const FromItem *bounds, List *needed)
+{
+	rel = rel_keep(level, rel, list_make2(needed, bounds->lateral));
+	return rel_keep(level, look_up(level, rel, bounds->node, NULL), needed);
+}
+
 static Rel *
 join_tied_items(Joining *joining, Rel *rel)
 {
@@ -356,7 +368,11 @@ join_tied_items(Joining *joining, Rel *rel)
 	{
 		List *quals = take_quals(&joining->quals, bms_union(rel->relids, item->relids), false);
 
-		if (can_look_up(rel->node, item->reads))
+		if (table_window_is_item(joining->level->query, item->node) && !rel->node->looks_up)
+			rel = rel_filter(
+				add_bounds(joining->level, rel, item, list_make2(still_needed(joining), quals)),
+				quals);
+		else if (can_look_up(rel->node, item->reads))
 			rel = rel_filter(look_up(joining->level, rel, item->node, NULL), quals);
 		else
 			rel = from_join(joining->level, rel, item->node, JOINS_INNER, quals,

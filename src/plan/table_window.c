@@ -301,6 +301,26 @@ has_constant_window(const Node *call)
 	return true;
 }
 
+/* The call of stream.windows_of() for a fixed window that a range table entry is, or NULL */
+static const FuncExpr *
+call_of_entry(const RangeTblEntry *rte)
+{
+	const Node *call = rte->rtekind == RTE_FUNCTION
+						   ? linitial_node(RangeTblFunction, rte->functions)->funcexpr
+						   : NULL;
+
+	return marker_is_call(call, WINDOWS_OF) && has_constant_window(call) ? (const FuncExpr *) call
+																		 : NULL;
+}
+
+/* Is a FROM item the one that gives the bounds of a table's window? */
+bool
+table_window_is_item(const Query *query, const Node *item)
+{
+	return IsA(item, RangeTblRef) &&
+		   call_of_entry(rt_fetch(((const RangeTblRef *) item)->rtindex, query->rtable)) != NULL;
+}
+
 /* Append the windows that a lookup's query adds to its rows. */
 void
 table_window_describe(StringInfo out, const Query *query)
@@ -309,15 +329,12 @@ table_window_describe(StringInfo out, const Query *query)
 
 	foreach(cell, query->rtable)
 	{
-		const RangeTblEntry *rte = lfirst(cell);
-		const Node *call = rte->rtekind == RTE_FUNCTION
-							   ? linitial_node(RangeTblFunction, rte->functions)->funcexpr
-							   : NULL;
+		const FuncExpr *call = call_of_entry(lfirst(cell));
 		WindowNode window;
 
-		if (!marker_is_call(call, WINDOWS_OF) || !has_constant_window(call))
+		if (call == NULL)
 			continue;
-		window = window_of_arguments(((const FuncExpr *) call)->args);
+		window = window_of_arguments(call->args);
 		appendStringInfoString(out, ", in windows [");
 		window_describe_extents(out, &window);
 		appendStringInfoChar(out, ']');

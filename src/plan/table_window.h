@@ -8,6 +8,7 @@
 #include "catalog/viewdef.h"
 
 extern void table_window_resolve(Query *query, const ViewDef *view, ParseState *pstate);
+extern bool table_window_is_item(const Query *query, const Node *item);
 extern void table_window_describe(StringInfo out, const Query *query);
 
 #endif

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta, timezone
 import psycopg
 import pytest
 
-from support import connect, cql, create_database, reload_views, rows, sync, value
+from support import connect, cql, create_database, reload_views, rows, sync, value, wait_until
 from support.dumps import copy_plain, new_target
 
 ZONE = "Europe/Berlin"
@@ -152,6 +152,41 @@ def test_windows_on_tables_wherever_they_stand(db):
         sync(db)
         for name, (_, plain) in views.items():
             same(db, name, plain)
+
+
+def test_functions_beside_a_window_stay_incremental(db):
+    cql(db, """
+        CREATE TABLE t (ts timestamptz, v int);
+        CREATE FUNCTION twice(int) RETURNS int LANGUAGE plpgsql STABLE
+          AS 'BEGIN RETURN 2 * $1; END';
+        CREATE CONTINUOUS VIEW v AS SELECT window_start, sum(twice(v))
+          FROM t [TUMBLE 1 DAY ON ts] WHERE twice(v) > 20 GROUP BY 1""")
+    assert value(db, "SELECT incremental FROM stream.views")
+    rng = random.Random(4)
+    for _ in range(3):
+        change_rows(db, rng)
+        sync(db)
+        same(db, "v", "SELECT date_trunc('day', ts), sum(2 * v) FROM t "
+                      "WHERE v > 10 AND isfinite(ts) GROUP BY 1")
+
+
+def test_range_on_a_table_goes_by_the_wall_clock(db):
+    db.execute(f"SET TimeZone = '{ZONE}'")
+    cql(db, """
+        CREATE TABLE t (ts timestamptz, local timestamp, v int);
+        CREATE CONTINUOUS VIEW recent AS SELECT v FROM t [RANGE 15 MINUTES ON ts];
+        CREATE CONTINUOUS VIEW odd AS SELECT v FROM t [RANGE 1 DAY ON local WHERE v % 2 = 1]""")
+    assert value(db, "SELECT bool_and(incremental) FROM stream.views")
+    db.execute("""INSERT INTO t SELECT now() - age, now() - age, v FROM unnest(
+                    '{5 min, 10 min, 3 h, 2 days, -3 h, NULL}'::interval[])
+                    WITH ORDINALITY u (age, v)""")
+    sync(db)
+    assert sorted(rows(db, "TABLE recent")) == [(1,), (2,)]
+    assert sorted(rows(db, "TABLE odd")) == [(1,), (3,)]
+    db.execute("""UPDATE t SET ts = now() - interval '14 min 59.5 s' WHERE v = 1;
+                  UPDATE t SET ts = now() + interval '0.5 s' WHERE v = 5;
+                  DELETE FROM t WHERE v = 2""")
+    wait_until(lambda: rows(db, "TABLE recent") == [(5,)])
 
 
 def test_bounds_hide_columns_of_the_same_names(new_cluster, tmp_path):
