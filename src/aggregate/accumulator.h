@@ -102,6 +102,13 @@ extern const AccumulatorKind running_accumulator;
 extern const AccumulatorKind tree_accumulator;
 extern const AccumulatorKind sorted_accumulator;
 
+/* Does its state grow with its rows? */
+static inline bool
+accumulator_keeps_inputs(const AccumulatorPlan *plan)
+{
+	return plan->distinct || plan->kind == &tree_accumulator || plan->kind == &sorted_accumulator;
+}
+
 /* Loop over the rows that count and whose first argument is not NULL. */
 #define foreach_argument(row, input) \
 	for (int row = 0; row < (input)->nrows; row++) \

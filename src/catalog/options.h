@@ -72,7 +72,7 @@ typedef enum OptionChange
 /*
  * Version 0.1 stored no rows behind an ASOF or an OVER, and planned the operators above for rows
  * that never leave.  A query that it stored lacks this option, and keeps that plan until it is
- * replaced.
+ * replaced by force.
  */
 #define OPTION_REVISES_SEQUENCES "revises_sequences"
 

@@ -6,7 +6,6 @@
 #define STREAM_CATALOG_VIEWDEF_H
 
 #include "catalog/options.h"
-#include "timeline.h"
 
 typedef enum OutputKind
 {
@@ -50,29 +49,6 @@ viewdef_corrects(const ViewDef *view)
 {
 	return (view->output == OUTPUT_TABLE || view->output == OUTPUT_CHANGES) &&
 		   !view->makes_stream && !view->options.emit_final;
-}
-
-/* For viewdef_grace() */
-#define ENDLESS_GRACE PG_INT64_MAX
-
-/* How long after its end, by the view's clock, a window takes stragglers */
-static inline int64
-viewdef_grace(const ViewDef *view)
-{
-	if (view->options.has_grace)
-		return view->options.grace;
-	if (view->options.retention < 0)
-		return ENDLESS_GRACE;
-
-	/* An appended row's retention runs from its stream_time, however long ago its window ended. */
-	return Max(view->options.retention, viewdef_appends(view) ? view->options.grace : 0);
-}
-
-/* The windows that end by this time are past their grace at a clock. */
-static inline TimestampTz
-viewdef_expired(const ViewDef *view, TimestampTz clock)
-{
-	return viewdef_grace(view) == ENDLESS_GRACE ? TIME_MIN : time_add(clock, -viewdef_grace(view));
 }
 
 /* How many columns the kind of output adds to the query's */

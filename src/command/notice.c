@@ -10,33 +10,32 @@
 #include "plan/nodetype.h"
 #include "plan/pattern.h"
 
-static void
-find_ordered_streams(const PlanNode *node, bool ordered, List **streams)
-{
-	ListCell *cell;
-
-	ordered |= node_type(node)->needs_order;
-	if (ordered && node->kind == NODE_WINDOW && streamdef_has_event_time(node->window->stream) &&
-		node->window->stream->options.lateness == 0 && !node->window->stream->derived)
-		*streams = list_append_unique_oid(*streams, node->window->stream->relid);
-	foreach(cell, node->inputs)
-		find_ordered_streams(lfirst(cell), ordered, streams);
-}
-
+/* Say so if the query needs a stream's events in order, and the user has not said how long to wait.
+ */
 static void
 notice_disorder(const ViewPlan *plan)
 {
 	List *streams = NIL;
 	ListCell *cell;
 
-	find_ordered_streams(llast(plan->nodes), false, &streams);
+	foreach(cell, plan->clock == CLOCK_ORDERED ? plan->windows : NIL)
+	{
+		const WindowNode *window = lfirst(cell);
+
+		if (window->kind != WINDOW_NONE && streamdef_has_event_time(window->stream) &&
+			!window->stream->options.has_lateness && !window->stream->derived)
+			streams = list_append_unique_oid(streams, window->stream->relid);
+	}
 	foreach(cell, streams)
 		ereport(
 			NOTICE,
 			errmsg("the query needs the events of \"%s\" in order, but that has no lateness",
 				   get_rel_name(lfirst_oid(cell))),
-			errdetail("An event that comes after a later one with its key goes to stream.rejects."),
-			errhint("If events can be delayed, give the stream a lateness."));
+			errdetail(
+				"Its results cannot be taken back, so they wait until they are %d seconds "
+				"old. An event that comes later still, and out of order, goes to stream.rejects.",
+				(int) (CLOCK_ORDER_WAIT / USECS_PER_SEC)),
+			errhint("If events can be delayed for longer, give the stream a lateness."));
 }
 
 /* What keeps a query from emitting rows until the clock has passed their time, or NULL */

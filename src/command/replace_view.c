@@ -203,6 +203,15 @@ replace_view_begin(const Registration *entry, ViewDef *view)
 	check_output_kind(before, view);
 	view->table = before->table;
 	view->owner = before->owner;
+
+	/* Running a definition of version 0.1 again must not ask for a rebuild. */
+	if (!before->options.revises_sequences && !view->options.force &&
+		plan_has_sequences(plan_build(before, NULL)))
+	{
+		view->options.revises_sequences = false;
+		view->stored_options = list_delete_ptr(
+			view->stored_options, options_find(view->stored_options, OPTION_REVISES_SEQUENCES));
+	}
 	if (view->output == OUTPUT_TABLE)
 		return;
 	view->options.first_columns = viewdef_added_place(before, ncolumns);

@@ -66,12 +66,6 @@ import_timejoin(Reader *self)
 	reader_import(self, 0, read_key_rows, self->target);
 }
 
-static const OverFunction *
-function_at(const Frames *frames, int index)
-{
-	return list_nth(frames->plan->functions, index);
-}
-
 static void
 read_sequence(void *arg, void *payload, ByteReader *in, StateTable *table)
 {
@@ -84,7 +78,7 @@ read_sequence(void *arg, void *payload, ByteReader *in, StateTable *table)
 	sequence->done = sequence->shown = sequence->rows.next;
 	for (int i = 0; i < frames->count; i++)
 	{
-		const OverFunction *function = function_at(frames, i);
+		const OverFunction *function = frames_function(frames, i);
 		Accumulator *acc = &frames->accumulators[i];
 
 		sequence->frames[i].tail = (int64) bytes_get_uint(in);
@@ -106,7 +100,7 @@ fill_frames(Frames *frames, StateTable *table, StateEntry *entry)
 
 	for (int i = 0; i < frames->count; i++)
 	{
-		const OverFunction *function = function_at(frames, i);
+		const OverFunction *function = frames_function(frames, i);
 		Frame frame = sequence->frames[i];
 
 		if (function->kind != OVER_AGGREGATE || function->start == OVER_UNBOUNDED ||

@@ -6,7 +6,7 @@
 
 #include "convert/format1.h"
 #include "dataflow/bag.h"
-#include "operator/relational/pinned.h"
+#include "dataflow/pinned.h"
 #include "operator/window/partition.h"
 
 /* Old ranks counted from 1.  Less this, they stay before those that store_next_serial() gives. */

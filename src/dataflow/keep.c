@@ -70,6 +70,22 @@ operator_keep(Operator *self, State *state, int part, int input)
 		state_drop_tables(state, NO_SECTION);
 }
 
+/*
+ * Have an operator's Stretches stored.  A window may have no state in the signature, and then uses
+ * a part beside the output's, which goes by its place among the windows.
+ */
+void
+operator_keep_aside(Operator *self, State *state)
+{
+	int part = PARTS_PER_STATE - 1;
+	ListCell *cell;
+
+	foreach(cell, self->dataflow->plan->windows)
+		if (lfirst(cell) == self->node)
+			part -= foreach_current_index(cell);
+	attach(self, state, first_part(state_of(self->dataflow, self->node), part));
+}
+
 /* Let a new State go to disk if it must.  The operator drops all of it before the step ends. */
 void
 operator_spill(Operator *self, State *state)

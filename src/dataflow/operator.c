@@ -259,8 +259,7 @@ operator_set_section(Operator *self, Batch *batch, TimestampTz section)
 /*
  * Call "advance" on the operators above a window.  An operator with two inputs gets the
  * lesser of their clocks, since the other input may still send rows for a section.  The walk
- * stops at such an operator if its output has no sections, or if it takes ticks and so
- * advances its output itself.
+ * stops at such an operator if its output has no sections, or has sections of its own.
  */
 void
 operator_advance(Operator *self, Watermark mark)
@@ -269,7 +268,7 @@ operator_advance(Operator *self, Watermark mark)
 	{
 		if (list_length(next->node->inputs) > 1)
 		{
-			if (!next->node->sectioned || next->methods->tick != NULL)
+			if (!next->node->sectioned || next->methods->makes_sections)
 				return;
 			next->marks[self->place] = mark;
 			mark.clock = Min(next->marks[LEFT].clock, next->marks[RIGHT].clock);
@@ -398,4 +397,18 @@ dataflow_finish(Dataflow *dataflow)
 		presort_release(each);
 		CALL(each, finish, each);
 	}
+}
+
+/*
+ * From an operator's wall_tick, while it holds no entry and nothing in its scratch memory: have all
+ * pending changes reach the view's table.  An output that shows every instant has none.
+ */
+void
+dataflow_write_out(Operator *caller)
+{
+	caller->user.busy--;
+	if (!caller->dataflow->exact)
+		dataflow_flush(caller->dataflow);
+	dataflow_finish(caller->dataflow);
+	caller->user.busy++;
 }

@@ -171,6 +171,7 @@ typedef struct OperatorMethods
 	 */
 	void (*mask_reject)(const Operator *self, bool *nulls);
 
+	bool makes_sections; /* its rows' sections have nothing to do with its inputs' */
 	bool defers_advance; /* "advance" stops here, and the operator passes it on later */
 } OperatorMethods;
 
@@ -222,11 +223,13 @@ extern TimestampTz dataflow_due(const Dataflow *dataflow);
 extern void dataflow_wall_tick(Dataflow *dataflow, TimestampTz now);
 extern TimestampTz dataflow_wall_due(const Dataflow *dataflow);
 extern void dataflow_flush(Dataflow *dataflow);
+extern void dataflow_write_out(Operator *caller);
 extern void dataflow_begin_replay(Dataflow *dataflow, bool all);
 extern void dataflow_finish(Dataflow *dataflow);
 
 /* keep.c */
 extern void operator_keep(Operator *self, State *state, int part, int input);
+extern void operator_keep_aside(Operator *self, State *state);
 extern void operator_spill(Operator *self, State *state);
 extern void operator_detach_states(Operator *self);
 extern State *operator_part(const Operator *self, int part);
@@ -248,13 +251,20 @@ operator_refills(const Operator *self, int input)
 }
 
 /*
- * The section for a row that may change until a time.  Sections are coarse, so that only
- * about eight are open at once.  "reach" is how far ahead of the clock the time can be.
+ * Sections that are no windows are coarse, so that only about eight are open at once.  "reach" is
+ * how far ahead of the clock a row's time can be.
  */
+static inline int64
+dataflow_section_length(const Dataflow *dataflow, int64 reach)
+{
+	return Max((dataflow->plan->view->options.grace + reach) / 8, USECS_PER_SEC);
+}
+
+/* The section for a row that may change until a time */
 static inline TimestampTz
 dataflow_section(const Dataflow *dataflow, TimestampTz time, int64 reach)
 {
-	int64 step = Max((dataflow->plan->view->options.grace + reach) / 8, USECS_PER_SEC);
+	int64 step = dataflow_section_length(dataflow, reach);
 
 	return time_floor(time, step) + step;
 }
@@ -263,7 +273,7 @@ dataflow_section(const Dataflow *dataflow, TimestampTz time, int64 reach)
 static inline TimestampTz
 dataflow_expired(const Dataflow *dataflow, TimestampTz clock)
 {
-	TimestampTz expired = viewdef_expired(dataflow->plan->view, clock);
+	TimestampTz expired = plan_expired(dataflow->plan, clock);
 
 	return Max(expired, dataflow->sealed);
 }

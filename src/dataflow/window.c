@@ -18,8 +18,10 @@ window_create(Dataflow *dataflow, const PlanNode *node, const WindowMethods *met
 {
 	const WindowNode *plan = (const WindowNode *) node;
 	Synopsis *synopsis = dataflow->synopses[node->number];
-	Window *self = (Window *) operator_create(dataflow, node, &no_methods,
-											  methods != NULL ? methods->size : sizeof(Window));
+	Window *self = (Window *) operator_create(
+		dataflow, node,
+		methods != NULL && methods->as_operator != NULL ? methods->as_operator : &no_methods,
+		methods != NULL ? methods->size : sizeof(Window));
 
 	self->log_input.layout = plan->stream;
 	self->methods = methods;

@@ -19,9 +19,10 @@ typedef struct Window Window;
 
 typedef struct WindowMethods
 {
-	Size size;					   /* of the struct that begins with the Window */
-	int64 first_note;			   /* Window.note of a new view */
-	void (*prepare)(Window *self); /* optional */
+	Size size;							/* of the struct that begins with the Window */
+	int64 first_note;					/* Window.note of a new view */
+	void (*prepare)(Window *self);		/* optional */
+	const OperatorMethods *as_operator; /* optional; nothing is pushed to a window */
 
 	/* Take stragglers: events at or before the clock.  A "move" to the same clock follows. */
 	void (*straggle)(Window *self, Event *events, int count);

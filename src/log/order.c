@@ -29,6 +29,9 @@ typedef struct UnorderedList
 	int64 capacity;
 } UnorderedList;
 
+#define STALL (USECS_PER_SEC / 4)
+#define MOST_LOOKS 2
+
 static TimestampTz last_cut = TIME_MIN;
 
 /* The entry for a chunk's transaction and source.  The index returns their chunks together. */
@@ -299,17 +302,40 @@ await_invalidations(const LogTransaction *transaction)
 }
 
 /*
+ * Take a new active snapshot, and find what is new to it.  Sets *system_time to about when it was
+ * taken.  Views count on a cut having all that committed by its time, so look again after a stall.
+ */
+static UnorderedList
+find_new_now(ArrivalAnchor *last, TimestampTz *system_time)
+{
+	for (int looks = 1;; looks++)
+	{
+		TimestampTz began = GetCurrentTimestamp();
+		UnorderedList list;
+
+		PopActiveSnapshot();
+		PushActiveSnapshot(GetTransactionSnapshot());
+		list = find_new(GetActiveSnapshot(), last);
+		*system_time = GetCurrentTimestamp();
+		if (*system_time - began < STALL || looks == MOST_LOOKS)
+			return list;
+		pfree(list.items);
+	}
+}
+
+/*
  * Give arrival times to the transactions that have committed since the last cut.  If there are
  * none, a cut is made only to record that arrival time has reached "due", or that the system's
- * clock has gone back.
+ * clock has gone back.  The active snapshot is then that of the cut.
  */
 CutResult
-order_make_cut(Snapshot snapshot, TimestampTz due)
+order_make_cut(TimestampTz due)
 {
 	CutResult result = {0};
-	UnorderedList list = find_new(snapshot, &result.anchor);
+	TimestampTz system_time;
+	UnorderedList list = find_new_now(&result.anchor, &system_time);
+	Snapshot snapshot = GetActiveSnapshot();
 	TimestampTz previous = result.anchor.arrival;
-	TimestampTz system_time = GetCurrentTimestamp();
 	TimestampTz now = arrival_at(result.anchor, system_time);
 
 	/* The snapshot would not list our own id, so no later cut would look for our chunks. */

@@ -34,7 +34,7 @@ typedef struct CutResult
 
 extern void order_check_era(void);
 extern Unordered *order_find_new(Snapshot snapshot, int64 *count);
-extern CutResult order_make_cut(Snapshot snapshot, TimestampTz due);
+extern CutResult order_make_cut(TimestampTz due);
 extern TimestampTz order_last_cut(void);
 
 #endif

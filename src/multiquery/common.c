@@ -24,7 +24,8 @@ common_can_share(const ViewPlan *plan)
 	const WindowNode *window = first->window;
 
 	return list_length(plan->windows) == 1 && plan->tables == NIL && first->kind == NODE_WINDOW &&
-		   plan->view->options.every == 0 && window_type(window->kind)->can_share != NULL &&
+		   plan->view->options.every == 0 && window->freed_with == NULL &&
+		   window_type(window->kind)->can_share != NULL &&
 		   window_type(window->kind)->can_share(window);
 }
 
@@ -35,7 +36,7 @@ same_rules(const ViewDef *a, const ViewDef *b)
 	return a->owner == b->owner && viewdef_appends(a) == viewdef_appends(b) &&
 		   (a->output == OUTPUT_RSTREAM) == (b->output == OUTPUT_RSTREAM) &&
 		   viewdef_corrects(a) == viewdef_corrects(b) &&
-		   a->options.has_grace == b->options.has_grace && viewdef_grace(a) == viewdef_grace(b) &&
+		   a->options.has_grace == b->options.has_grace &&
 		   a->options.emit_final == b->options.emit_final &&
 		   a->options.stop_on_error == b->options.stop_on_error && equal(a->settings, b->settings);
 }
@@ -106,7 +107,7 @@ int
 common_nodes(const ViewPlan *a, const ViewPlan *b)
 {
 	if (!same_window(linitial(a->windows), linitial(b->windows)) || !same_rules(a->view, b->view) ||
-		a->clock != b->clock || a->reads_wall_clock != b->reads_wall_clock)
+		a->grace != b->grace || a->clock != b->clock || a->reads_wall_clock != b->reads_wall_clock)
 		return 0;
 	return common_has_groups(a) && common_has_groups(b) && same_groups(a, b) ? SHARED_GROUPS
 																			 : SHARED_WINDOW;

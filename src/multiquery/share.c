@@ -154,7 +154,7 @@ static bool
 is_sealed(const Dataflow *dataflow)
 {
 	return ((const PlanNode *) linitial(dataflow->plan->nodes))->sectioned &&
-		   dataflow->sealed > viewdef_expired(dataflow->plan->view, dataflow->clock);
+		   dataflow->sealed > plan_expired(dataflow->plan, dataflow->clock);
 }
 
 /*

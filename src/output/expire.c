@@ -105,7 +105,7 @@ window_expiry(const ViewPlan *plan, int column, TimestampTz bound)
 	const PlanNode *result = plan_result(plan);
 
 	return (result->bounds[column] == BOUND_START ? hop_end(result->window, bound) : bound) +
-		   Max(options->retention, viewdef_grace(plan->view) + options->every);
+		   Max(options->retention, plan->grace + options->every);
 }
 
 /* Delete what is too old at a clock, and return a clock before which nothing more will be. */

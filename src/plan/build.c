@@ -83,6 +83,7 @@ plan_build(const ViewDef *view, ParseState *pstate)
 	ListCell *cell;
 
 	plan->view = view;
+	plan->revises_sequences = timing_revises_sequences(view);
 	plan->queries = sources_check(view->query, pstate);
 	table_window_resolve(query, view, pstate);
 	weight_resolve(query, pstate, NULL);

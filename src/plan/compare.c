@@ -192,6 +192,12 @@ plan_takes_state(const ViewPlan *before, const ViewPlan *after, int *stale_from)
 		old_options->emit_final != new_options->emit_final ||
 		(new_options->grace > old_options->grace && plan_has_sequences(before)))
 		return false;
+
+	/* With a grace, these know what they have freed by the clock, and without one by a list. */
+	if (before->keeps_closed != after->keeps_closed &&
+		(plan_has_sequences(before) || plan_has_node(before, NODE_SESSIONS) ||
+		 plan_frees_windows(before)))
+		return false;
 	*stale_from = widens ? widened + 1 : same_output ? NO_STALE_STATE : shared;
 
 	for (int i = 0; i < shared; i++)

@@ -200,9 +200,11 @@ extern Rel *grouping_plan(Level *level, const Rel *rel);
 extern const PlanNode *grouping_plan_distinct(const Level *level, const PlanNode *input);
 
 /* timing.c */
+extern bool timing_revises_sequences(const ViewDef *view);
 extern void timing_settle(ViewPlan *plan);
 
 /* ordered.c */
+extern bool ordered_is_revised(const PlanNode *node);
 extern bool ordered_is_time(const Rel *rel, const Node *expression);
 extern Zone *ordered_zone(const PlanNode *node);
 extern TimeColumn ordered_time_column(const PlanNode *node, int column);

@@ -10,13 +10,33 @@
 
 #include "plan/level.h"
 
-/* Is an expression the event time of rows that never leave? */
+/* Do a node's rows leave, but only as a straggler corrects an ASOF or an OVER? */
+bool
+ordered_is_revised(const PlanNode *node)
+{
+	bool found = false;
+	ListCell *cell;
+
+	if (node->kind == NODE_ASOF_REVISING || node->kind == NODE_OVER_REVISING)
+		return true;
+	if (!node_type(node)->passes_at_once)
+		return false;
+	foreach(cell, node->inputs)
+		if (ordered_is_revised(lfirst(cell)))
+			found = true;
+		else if (((const PlanNode *) lfirst(cell))->retraction != RETRACT_NEVER)
+			return false;
+	return found;
+}
+
+/* Is an expression the event time of rows that never leave, but for the sake of a correction? */
 bool
 ordered_is_time(const Rel *rel, const Node *expression)
 {
 	int column = IsA(expression, Var) ? vars_position(rel->vars, (const Var *) expression) : -1;
 
-	return column >= 0 && rel->node->retraction == RETRACT_NEVER &&
+	return column >= 0 &&
+		   (rel->node->retraction == RETRACT_NEVER || ordered_is_revised(rel->node)) &&
 		   rel->node->bounds[column] == BOUND_TIME && !temporal_reads_clock((Node *) rel->quals);
 }
 

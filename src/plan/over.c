@@ -23,6 +23,8 @@
 #include "plan/describe.h"
 #include "plan/level.h"
 
+#define MOST_ROWS_TO_REFILL 256
+
 /* The level's window functions, and the Vars that stand for them once they are computed */
 typedef struct Calls
 {
@@ -220,8 +222,19 @@ as_aggregate(const WindowFunc *call)
 	return aggref;
 }
 
+/* A long frame is moved back for a straggler, and so gives up its newest rows too. */
+static Retraction
+frame_retraction(const OverFunction *function, bool revises)
+{
+	if (function->start == OVER_UNBOUNDED)
+		return RETRACT_NEVER;
+	return revises && (function->by_range || function->start > MOST_ROWS_TO_REFILL)
+			   ? RETRACT_ANY
+			   : RETRACT_OLDEST_FIRST;
+}
+
 static OverFunction *
-plan_function(const Query *query, const WindowFunc *call, List **columns)
+plan_function(const Query *query, const WindowFunc *call, bool revises, List **columns)
 {
 	OverFunction *function = read_function(query, call);
 
@@ -230,10 +243,8 @@ plan_function(const Query *query, const WindowFunc *call, List **columns)
 		function->start_days = function->end_days = 0;
 	if (function->kind == OVER_AGGREGATE)
 		function->item = grouping_plan_item(
-			accumulator_choose(as_aggregate(call), function->start == OVER_UNBOUNDED
-													   ? RETRACT_NEVER
-													   : RETRACT_OLDEST_FIRST),
-			columns, 0);
+			accumulator_choose(as_aggregate(call), frame_retraction(function, revises)), columns,
+			0);
 	else if (call->args != NIL)
 		function->argument = add_column(columns, linitial(call->args));
 	function->fallback =
@@ -286,6 +297,7 @@ plan_in_time_order(Level *level, const Rel *rel, List *needed, Calls *all, List 
 	List *vars = vars_so_far(needed, rel, all);
 	List *columns = list_copy(vars);
 	OverNode over = {.keys = palloc(list_length(clause->orderClause) * sizeof(SortKey))};
+	bool revises = level->plan->revises_sequences;
 	const PlanNode *input;
 	OverNode *node;
 	ListCell *cell;
@@ -302,24 +314,28 @@ plan_in_time_order(Level *level, const Rel *rel, List *needed, Calls *all, List 
 	}
 	foreach(cell, calls)
 	{
-		over.functions = lappend(over.functions, plan_function(query, lfirst(cell), &columns));
+		over.functions =
+			lappend(over.functions, plan_function(query, lfirst(cell), revises, &columns));
 		if (((OverFunction *) llast(over.functions))->kind == OVER_LEAD)
 			over.lead = Max(over.lead, Max(((OverFunction *) llast(over.functions))->start, 1));
 	}
 	over.nkeys = list_length(clause->orderClause) - 1;
-	input = ordered_input(rel_compute(level, rel, columns), over.keys->column, over.keys + 1,
-						  over.nkeys);
+	input = rel_compute(level, rel, columns);
+	if (revises)
+		ordered_wait_for_clock(input);
+	else
+		input = ordered_input(input, over.keys->column, over.keys + 1, over.nkeys);
 	over.time = ordered_time_column(input, (over.keys++)->column);
 
-	node = (OverNode *) node_create(NODE_OVER, sizeof(OverNode),
+	node = (OverNode *) node_create(revises ? NODE_OVER_REVISING : NODE_OVER, sizeof(OverNode),
 									with_results(input, list_length(columns), calls));
 	over.node = node->node;
 	*node = over;
 	node->node.inputs = list_make1(unconstify(PlanNode *, node->node.input = input));
-	node->node.sectioned = over.lead > 0;
+	node->node.sectioned = over.lead > 0 && !revises;
 	if (over.lead == 0)
 	{
-		node->node.retraction = RETRACT_NEVER;
+		node->node.retraction = revises ? RETRACT_ANY : RETRACT_NEVER;
 		node->node.looks_up = input->looks_up;
 		memcpy(node->node.bounds, input->bounds, input->columns->natts * sizeof(Bound));
 	}
@@ -450,6 +466,15 @@ const NodeType over_node_type = {
 	.holds_result = node_always,
 	.is_sequence = true,
 	.needs_order = true,
+};
+
+const NodeType over_revising_node_type = {
+	.name = "Window functions in time order, revised by stragglers",
+	.describe = describe_over,
+	.aggregates = over_aggregates,
+	.partition_key = over_partition,
+	.state_name = "revising over 2",
+	.is_sequence = true,
 };
 
 static Bitmapset *

@@ -101,6 +101,12 @@ typedef struct WindowNode
 	bool deferred;		  /* HOP: emit a window's events when it closes */
 	bool implied;		  /* the query has no window here, but needs the events in order */
 	bool repeated;		  /* an earlier node has the same window, and reports its errors */
+
+	/*
+	 * HOP: if operators keep its events by window, the topmost that has those windows.  All that is
+	 * below that is freed together: see dataflow/stretches.c.
+	 */
+	const PlanNode *freed_with;
 } WindowNode;
 
 /* The rows of a table or of a continuous view, as they change */
@@ -137,6 +143,7 @@ typedef struct SubqueryNode
 	/* NODE_LOOKUP */
 	List *passed;		 /* for each output column, the input column that it is, or -1 */
 	Bitmapset *deciding; /* the input columns that have any other use */
+	bool remembers;		 /* pin the results of each row, which may leave after the tables change */
 } SubqueryNode;
 
 #define LEFT 0
@@ -301,9 +308,14 @@ typedef struct ViewPlan
 	bool timed;		/* it has a window, stream.now() or "every", and so a clock */
 	bool reads_wall_clock; /* rows come and go with the time of arrival too */
 	ClockKind clock;
-	bool runs_ahead; /* it revises whatever comes behind its clock, and so waits for no stream */
-	int effort;		 /* levels that have been planned, some of them twice */
+	bool runs_ahead;   /* it revises whatever comes behind its clock, and so waits for no stream */
+	bool keeps_closed; /* it has no grace, and keeps state for as long as stragglers come */
+	bool revises_sequences; /* its ASOF and OVER take rows in any order */
+	int64 grace;			/* how long after its end a window takes stragglers, or ENDLESS_GRACE */
+	int effort;				/* levels that have been planned, some of them twice */
 } ViewPlan;
+
+#define ENDLESS_GRACE PG_INT64_MAX
 
 /* The most windows that one event of a HOP may fall in */
 #define MAX_HOP_WINDOWS 100000
@@ -313,6 +325,8 @@ extern void plan_check_privileges(const ViewPlan *plan);
 extern const SubqueryNode *plan_reevaluated(const ViewPlan *plan);
 extern const WindowNode *plan_timed_window(const ViewPlan *plan);
 extern bool plan_takes_early_events(const ViewPlan *plan, const WindowNode *window);
+extern int64 plan_keep_time(const PlanNode *node);
+extern bool plan_frees_windows(const ViewPlan *plan);
 extern bool plan_writes_directly(const ViewPlan *plan, const PlanNode *node);
 extern Bitmapset *plan_result_key(const ViewPlan *plan);
 extern const StreamDef *plan_event_time_source(const ViewPlan *plan, int column);
@@ -325,6 +339,13 @@ static inline const PlanNode *
 plan_input(const PlanNode *node, int index)
 {
 	return list_nth(node->inputs, index);
+}
+
+/* The windows that end by this time are past their grace at a clock. */
+static inline TimestampTz
+plan_expired(const ViewPlan *plan, TimestampTz clock)
+{
+	return plan->grace == ENDLESS_GRACE ? TIME_MIN : time_add(clock, -plan->grace);
 }
 
 /* The node whose rows are the query's result */

@@ -227,6 +227,9 @@ subquery_plan_lookup(Level *level, const Rel *rel, List *targets)
 
 	lookup = (SubqueryNode *) node_above(input->node, NODE_LOOKUP, sizeof(SubqueryNode));
 	lookup->node.positioned = false;
+	lookup->remembers =
+		ordered_is_revised(input->node) && rel->node->looks_up &&
+		(sources_read_by((Node *) query) & READS_TABLE || !check_is_repeatable((Node *) query));
 	if (lookup->node.retraction != RETRACT_NEVER)
 		lookup->node.retraction = RETRACT_ANY;
 	lookup->node.columns = describe_results(level, rel, targets);
@@ -395,8 +398,17 @@ subquery_expressions(const PlanNode *node)
 	return (Node *) ((const SubqueryNode *) node)->query;
 }
 
+static bool
+pins_lookups(const PlanNode *node)
+{
+	return ((const SubqueryNode *) node)->remembers;
+}
+
 const NodeType lookup_node_type = {
 	.name = "Lookup",
+	.state_name = "lookups 2",
+	.has_state = pins_lookups,
+	.state_types = node_all_types,
 	.expressions = subquery_expressions,
 	.passes_at_once = true,
 };

@@ -137,13 +137,14 @@ plan_join(Level *level, const Conditions *conditions, NodeKind node_kind, JoinKi
 	join->times[RIGHT] = ordered_time_column(right->node, join->nkeys);
 	join->least = conditions->least;
 	join->most = conditions->most;
-	if (node_kind == NODE_ASOF)
+	join->node.sectioned = node_kind == NODE_INTERVAL && join->node.retraction != RETRACT_NEVER;
+	if (node_kind != NODE_INTERVAL)
 	{
-		join->node.retraction = RETRACT_NEVER;
+		join->node.retraction = node_kind == NODE_ASOF_REVISING ? RETRACT_ANY : RETRACT_NEVER;
+		join->node.grows = false;
 		join->node.looks_up = left->node->looks_up;
 		memcpy(join->node.bounds, left->node->bounds, left->node->columns->natts * sizeof(Bound));
 	}
-	join->node.sectioned = join->node.retraction != RETRACT_NEVER;
 	return join_finish(level, join, left, right, conditions->others);
 }
 
@@ -177,7 +178,9 @@ timejoin_plan_bounded(Level *level, const Rel *left, const Rel *right, JoinKind 
 		sort_conditions(kind != JOINS_FULL ? defer_clock(left, &deferred) : left,
 						kind == JOINS_INNER ? defer_clock(right, &deferred) : right, quals);
 
-	if (kind == JOINS_SINGLE || conditions.least == PG_INT64_MIN || conditions.most == PG_INT64_MAX)
+	if (kind == JOINS_SINGLE || conditions.least == PG_INT64_MIN ||
+		conditions.most == PG_INT64_MAX || ordered_is_revised(left->node) ||
+		ordered_is_revised(right->node))
 		return NULL;
 	return rel_filter(
 		plan_join(level, &conditions, NODE_INTERVAL, kind, list_make2(needed, deferred)), deferred);
@@ -198,7 +201,8 @@ timejoin_plan_asof(Level *level, const Rel *left, const Rel *right, JoinKind kin
 			errhint(
 				"Write a ASOF JOIN b ON a.k = b.k AND b.ts <= a.ts, where neither stream has a window."),
 			parser_errposition(level->pstate, location));
-	return plan_join(level, &conditions, NODE_ASOF, kind, needed);
+	return plan_join(level, &conditions,
+					 level->plan->revises_sequences ? NODE_ASOF_REVISING : NODE_ASOF, kind, needed);
 }
 
 static Bitmapset *
@@ -236,5 +240,20 @@ const NodeType asof_node_type = {
 	.state_name = "asof join 2",
 	.is_sequence = true,
 	.needs_order = true,
+	.restores_order = true,
+};
+
+static void
+describe_asof_revising(StringInfo out, const ViewPlan *plan, const PlanNode *node)
+{
+	describe_asof(out, plan, node);
+	appendStringInfoString(out, ", revised by stragglers");
+}
+
+const NodeType asof_revising_node_type = {
+	.describe = describe_asof_revising,
+	.partition_key = join_keys,
+	.state_name = "revising asof join 2",
+	.is_sequence = true,
 	.restores_order = true,
 };

@@ -94,7 +94,7 @@ static int
 make_cut(Scheduler *self, RoundResult *result)
 {
 	int news = peers_take_news();
-	CutResult cut = order_make_cut(GetActiveSnapshot(), first_due(self));
+	CutResult cut = order_make_cut(first_due(self));
 	int placed = cut.moved != NIL ? NEWS_CUT : 0;
 	ListCell *cell;
 
@@ -187,8 +187,6 @@ begin_round(Scheduler *self, RoundResult *result)
 	int news;
 
 	LockDatabaseObject(ExtensionRelationId, tables_extension(), LOCK_CUT, ExclusiveLock);
-	PopActiveSnapshot();
-	PushActiveSnapshot(GetTransactionSnapshot());
 	news = make_cut(self, result);
 	if (self->was_slow && !(news & NEWS_DEFINITIONS))
 		claims_shed(self);

@@ -42,16 +42,30 @@ queue_search(const Queue *queue, TimestampTz time)
 	return queue->first + rows_search(&queue->rows, time);
 }
 
-/* Insert a row after all those with the same time or an earlier one.  The queue then owns it. */
-static inline void
+/* Insert a row after all those with the same time or an earlier one.  Returns its number. */
+static inline int64
 queue_insert(Queue *queue, Held *row, const HeldShape *shape, StateTable *table)
 {
 	bool is_last = queue_is_empty(queue) || rows_last(&queue->rows)->time <= row->time;
+	int64 index = is_last ? rows_count(&queue->rows) : rows_search(&queue->rows, row->time + 1);
 
-	rows_insert(&queue->rows,
-				is_last ? rows_count(&queue->rows) : rows_search(&queue->rows, row->time + 1), row,
-				shape, table);
+	rows_insert(&queue->rows, index, row, shape, table);
 	queue->next++;
+	return queue->first + index;
+}
+
+/* Remove a row for the caller to free.  The numbers of those after it fall by one. */
+static inline Held *
+queue_take(Queue *queue, int64 number)
+{
+	queue->next--;
+	return rows_take(&queue->rows, number - queue->first);
+}
+
+static inline void
+queue_unload_before(Queue *queue, int64 number)
+{
+	rows_unload_before(&queue->rows, number - queue->first);
 }
 
 /* Free the rows before a number. */

@@ -81,6 +81,8 @@ extern RowNode *rows_create_node(StateTable *table, const HeldShape *shape, int 
 								 int capacity);
 extern RowNode *rows_load_child(RowNode *parent, int index);
 extern void rows_unload_child(RowNode *parent, int index);
+extern void rows_unload_before(RowList *list, int64 index);
+extern void rows_unload_before_time(RowList *list, int64 time);
 extern void rows_free_node(RowNode *node);
 extern void rows_visit(const RowList *list, RowVisitor visit, void *arg);
 extern void rows_encode(RowList *list, const HeldShape *shape, StringInfo out);

@@ -241,6 +241,42 @@ rows_unload_child(RowNode *parent, int index)
 	node_branches(parent)[index].node = NULL;
 }
 
+/* Free the saved nodes whose rows are all before an index.  Nothing may point to those rows. */
+void
+rows_unload_before(RowList *list, int64 index)
+{
+	RowNode *node = list->is_single || rows_count(list) == 0 ? NULL : list->root;
+
+	while (node != NULL && node->height > 0)
+	{
+		const Branch *branches = node_branches(node);
+		int i = 0;
+
+		for (; i < node->nitems - 1 && branches[i].count <= index; index -= branches[i++].count)
+			if (branches[i].node != NULL)
+				rows_unload_child(node, i);
+		node = branches[i].node;
+	}
+}
+
+/* Likewise for a list in order of time, whose rows from a time on stay.  This fetches nothing. */
+void
+rows_unload_before_time(RowList *list, int64 time)
+{
+	const RowNode *node = list->is_single || rows_count(list) == 0 ? NULL : list->root;
+	int64 index = 0;
+
+	while (node != NULL && node->height > 0)
+	{
+		const Branch *branch = node_branches(node);
+
+		for (; branch < node_branches(node) + node->nitems - 1 && branch[1].time < time; branch++)
+			index += branch->count;
+		node = branch->node;
+	}
+	rows_unload_before(list, index);
+}
+
 static void
 visit_node(RowNode *node, RowVisitor visit, void *arg)
 {

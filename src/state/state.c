@@ -284,3 +284,25 @@ state_drop_tables(State *state, TimestampTz through)
 			store_drop(state->parts[kind], through);
 	}
 }
+
+/* Drop one section, which has no changes.  Unless it is the first, that costs a record for each. */
+void
+state_drop_section(State *state, TimestampTz section)
+{
+	StateTable *table = state_table(state, section, false);
+	TimestampTz first;
+
+	if (table == NULL)
+		return;
+	state_first_section(state, TIME_MIN, &first);
+	if (first >= section)
+	{
+		state_drop_tables(state, section);
+		return;
+	}
+	table_empty(table);
+	for (int kind = PART_OF_ENTRIES; kind <= PART_OF_BLOCKS; kind++)
+		if (state->parts[kind] != NULL)
+			store_remove_section(state->parts[kind], section);
+	store_settle(state->host->store);
+}

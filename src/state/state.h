@@ -201,6 +201,7 @@ extern TupleDesc state_bigint_key(void);
 extern StateTable *state_table(State *state, TimestampTz section, bool create);
 extern bool state_first_section(State *state, TimestampTz from, TimestampTz *section);
 extern void state_drop_tables(State *state, TimestampTz through);
+extern void state_drop_section(State *state, TimestampTz section);
 
 /* entries.c */
 extern void state_touch(StateTable *table, Datum *const *values, bool *const *nulls, int nrows,

@@ -9,6 +9,9 @@
 #include "settings.h"
 #include "store/store.h"
 
+/* store_remove_section() reads keys of about so many bytes before it writes any. */
+#define REMOVAL_BYTES (64 * 1024)
+
 /* A load reads the whole tail, so it becomes runs once it is this long. */
 #define MAX_TAIL_CHUNKS 256
 #define MAX_TAIL_BYTES (256 * 1024)
@@ -443,4 +446,62 @@ store_has_chores(const StateStore *store)
 		if (compact_is_due(lfirst(cell)))
 			return true;
 	return store->garbage != NIL;
+}
+
+/* Collect the removals of a section's records from an address on.  False if that was all of them.
+ */
+static bool
+collect_removals(StorePart *part, Address *from, Memtable *removals)
+{
+	TimestampTz section = from->section;
+	MergeCursor records;
+	bool more;
+
+	store_scan(&records, part, *from);
+	while ((more = merge_next(&records) && records.record.at.section == section) &&
+		   (removals->log.len < REMOVAL_BYTES || address_equal(records.record.at, *from)))
+	{
+		*from = records.record.at;
+		if (records.parts.is_removal)
+			continue;
+		bytes_put(memtable_begin(removals, *from), records.parts.key.next,
+				  (int) (records.parts.key.end - records.parts.key.next));
+		memtable_end_key(removals, true);
+		memtable_end(removals);
+	}
+	if (more)
+		*from = records.record.at;
+	merge_end(&records);
+	return more;
+}
+
+/* Remove each record of one section.  store_settle() must follow. */
+void
+store_remove_section(StorePart *part, TimestampTz section)
+{
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "stream removals", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	Address from = {section, 0};
+
+	for (bool more = store_may_have(part, section); more; MemoryContextReset(context))
+	{
+		Memtable removals = {.context = context};
+
+		more = collect_removals(part, &from, &removals);
+		for (int i = 0; i < removals.count; i++)
+		{
+			Record record = memtable_record(&removals, i);
+			RecordParts parts = record_split(record.body);
+
+			bytes_put(memtable_begin(&part->memtable, record.at), parts.key.next,
+					  (int) (parts.key.end - parts.key.next));
+			memtable_end_key(&part->memtable, true);
+			memtable_end(&part->memtable);
+			part->overwrites++;
+		}
+		store_limit_memtable(part);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
 }

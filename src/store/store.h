@@ -97,6 +97,7 @@ extern void store_search(StorePart *part, const HashSearch *search);
 extern TimestampTz store_first_section(StorePart *part, TimestampTz from, bool *found);
 extern bool store_may_have(StorePart *part, TimestampTz section);
 extern void store_drop(StorePart *part, TimestampTz through);
+extern void store_remove_section(StorePart *part, TimestampTz section);
 extern void store_limit_memtable(StorePart *part);
 extern SortedWrite store_begin_sorted(StorePart *part);
 extern void store_add_sorted(SortedWrite *write, const Record *record);

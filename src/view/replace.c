@@ -26,7 +26,6 @@ static void
 record_carry(const Redefinition *change, Standing *standing, int stale_from)
 {
 	Replacement *replacement = &standing->replacement;
-	const ViewDef *old = change->before->view;
 	List *signature = signature_of_plan(change->after);
 
 	signature_inherit(signature, standing->signature, stale_from);
@@ -36,10 +35,9 @@ record_carry(const Redefinition *change, Standing *standing, int stale_from)
 		replacement->old_columns = plan_result(change->before)->columns->natts;
 	replacement->method = REPLACE_CARRY;
 	replacement->stale_from = NO_STALE_STATE;
-	if (viewdef_grace(change->after->view) > viewdef_grace(old) &&
-		plan_timed_window(change->before) != NULL)
+	if (change->after->grace > change->before->grace && plan_timed_window(change->before) != NULL)
 		replacement->sealed =
-			Max(replacement->sealed, viewdef_expired(old, standing->progress.clock));
+			Max(replacement->sealed, plan_expired(change->before, standing->progress.clock));
 	replacement_write(replacement);
 
 	/* If input rows can leave, loading recomputes the groups, and no aggregate starts late. */
@@ -121,7 +119,7 @@ record_rebuild(const Redefinition *change, Standing *standing, TimestampTz close
 	for (int i = 0; i < replacement->nsources && history_discards_events(change); i++)
 		replacement->sources[i].first_event = -1;
 	if (kept == TIME_MIN || !change->after->view->options.has_grace ||
-		viewdef_grace(change->after->view) > viewdef_grace(change->before->view))
+		change->after->grace > change->before->grace)
 		replacement->sealed = kept;
 	replacement->mixed =
 		kept != TIME_MIN && (replacement->mixed || change->change == QUERY_DIFFERS);

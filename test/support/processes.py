@@ -130,3 +130,8 @@ def crash(scenario, cluster, how):
         wait_until(lambda: try_to(cluster.start))
     db.close()
     scenario.db = wait_until(lambda: try_to(lambda: connect(cluster, database)))
+
+
+def let_arrival_time_jump(connection, span):
+    """Do what a system clock would that was so far ahead for one cut, and was then put right."""
+    connection.execute("UPDATE stream_catalog.head SET arrival = arrival + %s::interval", [span])

@@ -6,6 +6,7 @@
 
 #include "catalog/pg_type.h"
 
+#include "dataflow/stretches.h"
 #include "operator/group/sessions.h"
 #include "state/timer.h"
 
@@ -76,12 +77,76 @@ sessions_insert(Sessions *self, SessionList *list, Session session)
 
 	write_session(list, row, session);
 	rows_insert(&list->sessions, find_later(list, session.start), row, shape, self->partitions);
-	timer_set(state, state_entry_of(state, list), closing_time(self, session));
+	timer_set(state, state_entry_of(state, list),
+			  self->stretches != NULL ? stretches_first_visit(self->stretches)
+									  : closing_time(self, session));
 }
 
-/* Put an event in its session, and set *id.  Returns false if the event is late. */
+static TimestampTz
+section_of(const Sessions *self, TimestampTz end)
+{
+	return dataflow_section(self->base.dataflow, end, self->gap);
+}
+
+/* A rebuild computes whole the sessions that reach past its seal, and its filter drops the others.
+ */
+static TimestampTz
+expired_through(const Sessions *self)
+{
+	const Dataflow *dataflow = self->base.dataflow;
+
+	return self->stretches != NULL && dataflow->refilling
+			   ? TIME_MIN
+			   : dataflow_expired(dataflow, dataflow->clock);
+}
+
 static bool
-assign(Sessions *self, SessionList *list, Position at, int64 *id)
+is_closed(const Sessions *self, Session session)
+{
+	if (session.closed || self->stretches == NULL)
+		return session.closed;
+	return session.end <= expired_through(self) ||
+		   (session.end < stretches_last_freed(self->stretches) &&
+			stretches_has_freed(self->stretches, section_of(self, session.end),
+								section_of(self, session.end)));
+}
+
+/* Might an event have joined a session that is no longer known?  "within" is one that it does join.
+ */
+static bool
+may_join_forgotten(const Sessions *self, Session event, const Session *within)
+{
+	const Dataflow *dataflow = self->base.dataflow;
+
+	if (within == NULL && event.end <= expired_through(self))
+		return true;
+	if (self->stretches == NULL || (within != NULL && event.end <= within->end))
+		return false;
+	return (within == NULL && event.start < dataflow->sealed && !dataflow->refilling) ||
+		   (event.start < stretches_last_freed(self->stretches) &&
+			stretches_has_freed(self->stretches, section_of(self, event.start),
+								section_of(self, event.end + self->gap)));
+}
+
+static void
+touch_stretch(const Sessions *self, TimestampTz end)
+{
+	TimestampTz section = section_of(self, end);
+
+	stretches_touch(self->stretches,
+					section - dataflow_section_length(self->base.dataflow, self->gap), section);
+}
+
+typedef enum Assignment
+{
+	ASSIGNED,
+	WOULD_MERGE,
+	IS_LATE
+} Assignment;
+
+/* Put an event in its session, and set *id. */
+static Assignment
+assign(Sessions *self, SessionList *list, Position at, bool may_merge, int64 *id)
 {
 	int64 next = find_later(list, at.time);
 	Session event = {at.ordinal, at.time, at.time + self->gap, .changed = true};
@@ -90,10 +155,13 @@ assign(Sessions *self, SessionList *list, Position at, int64 *id)
 	bool joins = next > 0 && at.time < session.end;
 	bool joins_later = next < rows_count(&list->sessions) && event.end > later.start;
 
-	if ((joins_later && later.closed) ||
-		(joins ? session.closed
-			   : event.end <= dataflow_forgotten(self->base.dataflow, self->base.dataflow->clock)))
-		return false;
+	if ((joins_later && is_closed(self, later)) || (joins && is_closed(self, session)) ||
+		may_join_forgotten(self, event, joins ? &session : NULL))
+		return IS_LATE;
+	if (joins && joins_later && !may_merge)
+		return WOULD_MERGE;
+	if (self->stretches != NULL)
+		touch_stretch(self, event.end);
 	if (joins_later)
 	{
 		pfree(rows_take(&list->sessions, next));
@@ -103,42 +171,50 @@ assign(Sessions *self, SessionList *list, Position at, int64 *id)
 	if (joins && joins_later)
 		session_groups_merge(self, list, session.id, later.id);
 	if (joins)
-		update_session(
-			list, next - 1,
-			(Session){session.id, session.start, Max(session.end, event.end), .changed = true});
+		event = (Session){session.id, session.start, Max(session.end, event.end), .changed = true};
+	if (self->stretches != NULL && event.end != at.time + self->gap)
+		touch_stretch(self, event.end);
+	if (joins)
+		update_session(list, next - 1, event);
 	else
 		sessions_insert(self, list, event);
-	*id = joins ? session.id : event.id;
-	return true;
+	*id = event.id;
+	return ASSIGNED;
 }
 
 /*
- * Set "assigned" to a pointer to a SessionRef for each event, which lasts until
- * sessions_release().  Returns false if an event is late.  Only a straggler can be, and session.c
- * passes those one at a time.
+ * Set "assigned" to a pointer to a SessionRef for the first events of a batch, and return how many
+ * they are, or 0 if the first is late.  Those last until sessions_release().
+ *
+ * An event that merges two sessions must be the first, since an earlier one could point to the
+ * session that goes.  Only a straggler can merge two, or be late.
  */
-bool
+int
 sessions_assign(Operator *base, const Batch *events, Datum *assigned)
 {
 	Sessions *self = (Sessions *) base;
+	State *state = self->partitions->state;
 	StateEntry *entries[BATCH_ROWS];
+	int count = 0;
 
 	base->user.busy++;
 	state_touch_columns(self->partitions, events->values, events->nulls,
 						base->node->window->partition, events->nrows, entries);
-	for (int row = 0; row < events->nrows; row++)
+	for (; count < events->nrows; count++)
 	{
-		SessionRef *ref = &self->assigned[row];
+		SessionRef *ref = &self->assigned[count];
 
-		ref->list = state_payload(self->partitions->state, entries[row]);
-		assigned[row] = PointerGetDatum(ref);
-		if (assign(self, ref->list, events->events[row]->at, &ref->session.id))
-			continue;
-		if (rows_count(&ref->list->sessions) == 0)
-			state_remove(self->partitions, entries[row]);
-		return false;
+		ref->list = state_payload(state, entries[count]);
+		assigned[count] = PointerGetDatum(ref);
+		if (assign(self, ref->list, events->events[count]->at, count == 0, &ref->session.id) !=
+			ASSIGNED)
+			break;
 	}
-	return true;
+	for (int row = count; row < events->nrows; row++)
+		if ((entries[row]->flags & ENTRY_LIVE) &&
+			rows_count(&((SessionList *) state_payload(state, entries[row]))->sessions) == 0)
+			state_remove(self->partitions, entries[row]);
+	return count;
 }
 
 /* The events that were last assigned have been pushed. */
@@ -242,8 +318,9 @@ close_sessions(Sessions *self, StateEntry *entry, TimestampTz now)
 static TimestampTz
 oldest_section(const Sessions *self, TimestampTz clock)
 {
-	return dataflow_section(self->base.dataflow, dataflow_forgotten(self->base.dataflow, clock),
-							self->gap);
+	TimestampTz expired = dataflow_expired(self->base.dataflow, clock);
+
+	return expired != TIME_MIN ? section_of(self, expired) : TIME_MIN;
 }
 
 static void
@@ -253,7 +330,7 @@ sessions_tick(Operator *base, TimestampTz now)
 	State *state = self->partitions->state;
 	StateCursor cursor;
 
-	for (timers_open(&cursor, state, now); operator_next(base, &cursor);)
+	for (timers_open(&cursor, state, now); self->stretches == NULL && operator_next(base, &cursor);)
 	{
 		List *closing = NIL;
 
@@ -270,13 +347,68 @@ sessions_tick(Operator *base, TimestampTz now)
 	 */
 	if (!self->final && oldest_section(self, now) != oldest_section(self, base->dataflow->clock))
 		sessions_flush(base);
-	operator_advance(base, (Watermark){now, dataflow_forgotten(base->dataflow, now)});
+	operator_advance(base, (Watermark){now, dataflow_expired(base->dataflow, now)});
 }
 
 static TimestampTz
 sessions_due(Operator *base)
 {
 	return timers_next(((Sessions *) base)->partitions->state);
+}
+
+/* Close the sessions whose stretches are freed, and remove those that no straggler can come near.
+ */
+static void
+free_sessions(Sessions *self, SessionList *list)
+{
+	for (int64 i = 0; i < rows_count(&list->sessions); i++)
+	{
+		Session session = session_at(list, i);
+
+		if (!session.closed && session.end >= stretches_last_freed(self->stretches))
+			return;
+		if (!is_closed(self, session))
+			continue;
+		if (!session.closed)
+			session_groups_drop(self, list, session.id);
+		if (stretches_has_kept(self->stretches, section_of(self, session.start + self->gap),
+							   section_of(self, session.end)))
+			update_session(list, i,
+						   (Session){session.id, session.start, session.end, .closed = true});
+		else
+			pfree(rows_take(&list->sessions, i--));
+	}
+}
+
+static void
+sessions_wall_tick(Operator *base, TimestampTz now)
+{
+	Sessions *self = (Sessions *) base;
+	State *state = self->partitions->state;
+	StateCursor cursor;
+
+	stretches_sweep(self->stretches, now);
+	if (timers_next(state) > now)
+		return;
+	sessions_flush(base);
+	for (timers_open(&cursor, state, now); operator_next(base, &cursor);)
+		for (int i = 0; i < cursor.count; i++)
+		{
+			SessionList *list = state_payload(state, cursor.entries[i]);
+
+			free_sessions(self, list);
+			if (rows_count(&list->sessions) == 0)
+				state_remove(self->partitions, cursor.entries[i]);
+			else
+				timer_set(state, cursor.entries[i], stretches_next_visit(self->stretches, now));
+		}
+	sessions_flush(base);
+}
+
+static TimestampTz
+sessions_wall_due(Operator *base)
+{
+	return stretches_due(((Sessions *) base)->stretches, ((Sessions *) base)->partitions->state);
 }
 
 /* Have the next flush emit every open session as if it were new. */
@@ -300,7 +432,7 @@ sessions_replay(Operator *base)
 			{
 				Session session = session_at(list, index);
 
-				session.changed = !session.closed;
+				session.changed = !is_closed(self, session);
 				update_session(list, index, session);
 			}
 		}
@@ -327,6 +459,8 @@ encode_list(void *owner, void *payload, StringInfo out)
 	rows_encode(&list->members, self->member_shape, out);
 	if (list->has_changes && !self->final)
 		bytes_put_int(out, list->changed_from);
+	rows_unload_before(&list->sessions, rows_count(&list->sessions) - 1);
+	rows_unload_before(&list->members, rows_count(&list->members) - 1);
 }
 
 static void
@@ -350,8 +484,17 @@ sessions_create(Dataflow *dataflow, const PlanNode *node)
 											.due = sessions_due,
 											.replay = sessions_replay,
 											.mask_reject = sessions_mask_reject};
+	static const OperatorMethods with_stretches = {.push = session_groups_push,
+												   .flush = sessions_flush,
+												   .tick = sessions_tick,
+												   .wall_tick = sessions_wall_tick,
+												   .wall_due = sessions_wall_due,
+												   .replay = sessions_replay,
+												   .mask_reject = sessions_mask_reject};
 	static const PayloadMethods list_methods = {.encode = encode_list, .decode = decode_list};
-	Sessions *self = (Sessions *) operator_create(dataflow, node, &methods, sizeof(Sessions));
+	Sessions *self = (Sessions *) operator_create(
+		dataflow, node, dataflow->plan->keeps_closed ? &with_stretches : &methods,
+		sizeof(Sessions));
 	State *partitions;
 
 	self->plan = (const AggregateNode *) node;
@@ -367,5 +510,7 @@ sessions_create(Dataflow *dataflow, const PlanNode *node)
 	operator_keep(&self->base, partitions, PART_PARTITIONS, NO_INPUT);
 	self->partitions = state_table(partitions, NO_SECTION, true);
 	session_groups_create(self);
+	if (dataflow->plan->keeps_closed)
+		self->stretches = stretches_create(&self->base, plan_keep_time(node));
 	return &self->base;
 }

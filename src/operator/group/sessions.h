@@ -13,6 +13,9 @@
 /*
  * A session that is past its grace is closed.  It stays for one more gap, so that a
  * straggler which would have joined it is known to be late.
+ *
+ * Without a grace, a session is closed when the stretch that has its end is freed.  It stays until
+ * those of all its events are.  The timers then go by arrival time.
  */
 typedef struct Session
 {
@@ -53,7 +56,8 @@ typedef struct Sessions
 	Operator base;
 	const AggregateNode *plan;
 	int64 gap;
-	bool final; /* a session is emitted once, as it closes */
+	bool final;					 /* a session is emitted once, as it closes */
+	struct Stretches *stretches; /* NULL if the view has a grace */
 	StateTable *partitions;
 	StateTable *groups; /* their first key is the session's id */
 	HeldShape *session_shape;
@@ -65,7 +69,7 @@ typedef struct Sessions
 } Sessions;
 
 /* sessions.c */
-extern bool sessions_assign(Operator *base, const Batch *events, Datum *assigned);
+extern int sessions_assign(Operator *base, const Batch *events, Datum *assigned);
 extern void sessions_release(Operator *base);
 extern void sessions_insert(Sessions *self, SessionList *list, Session session);
 

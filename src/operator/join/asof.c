@@ -1,6 +1,6 @@
 /*
  * asof.c
- *	  ASOF JOIN: each left row with the latest right row of its key, as of its time.
+ *	  ASOF JOIN in time order: each left row with the latest right row of its key, as of its time.
  *
  * Left rows wait for the tick, by which all right rows up to their time have come.  After
  * the tick a key keeps only its latest right row, and for a strict comparison the latest
@@ -35,15 +35,6 @@ is_late(const AsOf *self, const KeyRows *rows, TimestampTz time)
 		   (rows->marks[RIGHT] == TIME_MIN && time < dataflow_forgotten(dataflow, dataflow->clock));
 }
 
-static bool
-has_null_key(const JoinNode *plan, const Batch *batch, int row)
-{
-	for (int i = 0; i < plan->nkeys; i++)
-		if (batch->nulls[i][row])
-			return true;
-	return false;
-}
-
 static void
 asof_push(Operator *base, const Batch *batch)
 {
@@ -63,7 +54,7 @@ asof_push(Operator *base, const Batch *batch)
 		if (!rows->has_marks)
 			rows->marks[LEFT] = rows->marks[RIGHT] = TIME_MIN;
 		rows->has_marks = true;
-		if (input == RIGHT && has_null_key(join->plan, batch, i))
+		if (input == RIGHT && timejoin_has_null_key(join, batch, i))
 			continue;
 		if (is_late(self, rows, time))
 			reject_late_row(base, batch, i);

@@ -3,15 +3,20 @@
  *	  Joins of two streams whose event times may differ only by so much.
  *
  * A row is kept for as long as one of the other input could match it, and for the view's
- * grace after that.  A straggler that is older than the grace is late.  A row's note says
- * whether it has had a match.  What an outer, anti or mark join emits for an unmatched row
- * may have to be retracted, so it is in a section that lasts while a match can still come.
+ * grace after that.  A straggler that is older than the grace is late.  Without a grace, a row is
+ * kept with the stretch that has the last time at which it could be matched, and the timers go by
+ * arrival time.
+ *
+ * A row's note says whether it has had a match.  What an outer, anti or mark join emits for an
+ *unmatched row may have to be retracted, so it is in a section that lasts while a match can still
+ *come.
  */
 #include "postgres.h"
 
 #include "executor/executor.h"
 
 #include "dataflow/reject.h"
+#include "dataflow/stretches.h"
 #include "expr/attempt.h"
 #include "expr/prepare.h"
 #include "operator/join/timejoin.h"
@@ -19,7 +24,8 @@
 typedef struct IntervalJoin
 {
 	TimeJoin join;
-	uint64 step; /* for which the condition was prepared */
+	Stretches *stretches; /* NULL if the view has a grace */
+	uint64 step;		  /* for which the condition was prepared */
 	ExprContext *context;
 	ExprState *condition;
 
@@ -46,15 +52,25 @@ is_preserved(const JoinNode *plan, int input)
 	return plan->kind == JOINS_FULL || (input == LEFT && plan->kind != JOINS_INNER);
 }
 
+/* How far apart the times can be until which two rows that match can be matched */
+static int64
+span_of(const JoinNode *plan)
+{
+	return Max(plan->most - plan->least, 0);
+}
+
+/* The section of a row that can be matched until a time */
+static TimestampTz
+section_of(const TimeJoin *join, TimestampTz until)
+{
+	return dataflow_section(join->base.dataflow, until, span_of(join->plan));
+}
+
 static void
 emit(TimeJoin *join, TimestampTz until, int weight)
 {
-	const JoinNode *plan = join->plan;
-
-	if (plan->node.sectioned)
-		operator_set_section(
-			&join->base, join->output,
-			dataflow_section(join->base.dataflow, until, Max(plan->most - plan->least, 0)));
+	if (join->plan->node.sectioned)
+		operator_set_section(&join->base, join->output, section_of(join, until));
 	operator_emit_copies(&join->base, join->output, join->values, join->nulls, weight);
 }
 
@@ -197,12 +213,32 @@ take_row(IntervalJoin *self, int index)
 	queue_insert(&rows->queues[input], row, join->shapes[input], join->table);
 }
 
+/* Are all the rows still there that a new one could match?  If so, it is about to be kept. */
+static bool
+admit(IntervalJoin *self, TimestampTz time)
+{
+	const TimeJoin *join = &self->join;
+	const Dataflow *dataflow = join->base.dataflow;
+	int64 span = span_of(join->plan);
+	TimestampTz own;
+
+	if (self->stretches == NULL)
+		return time >= dataflow_forgotten(dataflow, dataflow->clock);
+	if (time < dataflow->sealed || (time <= stretches_last_freed(self->stretches) &&
+									stretches_has_freed(self->stretches, section_of(join, time),
+														section_of(join, time + span))))
+		return false;
+	own = section_of(join, time + reach_of(join->plan, join->base.sender));
+	stretches_touch(self->stretches, own - dataflow_section_length(dataflow, span), own);
+	return true;
+}
+
 static void
 interval_push(Operator *base, const Batch *batch)
 {
 	IntervalJoin *self = (IntervalJoin *) base;
 	TimeJoin *join = &self->join;
-	TimestampTz expired = dataflow_forgotten(base->dataflow, base->dataflow->clock);
+	TimestampTz visit = self->stretches != NULL ? stretches_first_visit(self->stretches) : TIME_MIN;
 
 	self->batch = batch;
 	state_touch(join->table, batch->values, batch->nulls, batch->nrows, self->entries);
@@ -211,9 +247,9 @@ interval_push(Operator *base, const Batch *batch)
 		TimestampTz time = batch_time(batch, join->plan->times[base->sender], i);
 
 		rows_prefetch(&timejoin_rows(join, self->entries[i])->queues[base->sender].rows);
-		self->rows[i] = time >= expired ? held_from_batch(join->shapes[base->sender], batch, i,
-														  time, join->table->context)
-										: NULL;
+		self->rows[i] = admit(self, time) ? held_from_batch(join->shapes[base->sender], batch, i,
+															time, join->table->context)
+										  : NULL;
 		if (self->rows[i] == NULL)
 			reject_late_row(base, batch, i);
 	}
@@ -231,9 +267,10 @@ interval_push(Operator *base, const Batch *batch)
 	{
 		if (self->rows[i] != NULL)
 			take_row(self, i);
-		timer_set(join->table->state, self->entries[i],
-				  self->rows[i] != NULL ? row_expiry(join, base->sender, self->rows[i])
-										: base->dataflow->clock);
+		if (self->stretches == NULL)
+			visit = self->rows[i] != NULL ? row_expiry(join, base->sender, self->rows[i])
+										  : base->dataflow->clock;
+		timer_set(join->table->state, self->entries[i], visit);
 	}
 	operator_emit_rest(base, join->output);
 }
@@ -284,6 +321,56 @@ interval_tick(Operator *base, TimestampTz now)
 }
 
 static void
+drop_freed_rows(IntervalJoin *self, Queue *queue, int64 reach)
+{
+	for (int64 number = queue->first; number < queue->next;)
+	{
+		TimestampTz section = section_of(&self->join, queue_at(queue, number)->time + reach);
+		int64 end;
+
+		if (section > stretches_last_freed(self->stretches))
+			return;
+		end = queue_search(queue, section - reach);
+		if (!stretches_has_freed(self->stretches, section, section))
+			queue_unload_before(queue, number = end);
+		else if (number == queue->first)
+			queue_drop(queue, number = end);
+		else
+			while (end-- > number)
+				pfree(queue_take(queue, number));
+	}
+}
+
+static TimestampTz
+interval_wall_due(Operator *base)
+{
+	return stretches_due(((IntervalJoin *) base)->stretches, ((TimeJoin *) base)->table->state);
+}
+
+static void
+interval_wall_tick(Operator *base, TimestampTz now)
+{
+	IntervalJoin *self = (IntervalJoin *) base;
+	TimeJoin *join = &self->join;
+	StateCursor cursor;
+
+	stretches_sweep(self->stretches, now);
+	for (timers_open(&cursor, join->table->state, now); operator_next(base, &cursor);)
+		for (int i = 0; i < cursor.count; i++)
+		{
+			KeyRows *rows = timejoin_rows(join, cursor.entries[i]);
+
+			for (int input = LEFT; input <= RIGHT; input++)
+				drop_freed_rows(self, &rows->queues[input], reach_of(join->plan, input));
+			if (queue_is_empty(&rows->queues[LEFT]) && queue_is_empty(&rows->queues[RIGHT]))
+				state_remove(join->table, cursor.entries[i]);
+			else
+				timer_set(join->table->state, cursor.entries[i],
+						  stretches_next_visit(self->stretches, now));
+		}
+}
+
+static void
 emit_unmatched(TimeJoin *join, const KeyRows *rows)
 {
 	for (int input = LEFT; input <= RIGHT && is_preserved(join->plan, input); input++)
@@ -312,11 +399,26 @@ interval_replay(Operator *base)
 	}
 }
 
-static const OperatorMethods interval_methods = {
-	.push = interval_push, .tick = interval_tick, .replay = interval_replay};
-
 Operator *
 interval_create(Dataflow *dataflow, const PlanNode *node)
 {
-	return &timejoin_create(dataflow, node, &interval_methods, sizeof(IntervalJoin), false)->base;
+	static const OperatorMethods with_grace = {.push = interval_push,
+											   .tick = interval_tick,
+											   .replay = interval_replay,
+											   .makes_sections = true};
+	static const OperatorMethods with_stretches = {.push = interval_push,
+												   .wall_tick = interval_wall_tick,
+												   .wall_due = interval_wall_due,
+												   .replay = interval_replay,
+												   .makes_sections = true};
+	bool keeps_closed = dataflow->plan->keeps_closed;
+	IntervalJoin *self = (IntervalJoin *) timejoin_create(
+		dataflow, node, keeps_closed ? &with_stretches : &with_grace, sizeof(IntervalJoin), false);
+
+	if (keeps_closed)
+	{
+		self->stretches = stretches_create(&self->join.base, plan_keep_time(node));
+		timejoin_keep_long(&self->join, span_of(self->join.plan) + USECS_PER_MINUTE);
+	}
+	return &self->join.base;
 }

@@ -13,6 +13,7 @@
 #include "optimizer/optimizer.h"
 #include "utils/memutils.h"
 
+#include "dataflow/pinned.h"
 #include "dataflow/reject.h"
 #include "expr/attempt.h"
 #include "expr/subquery.h"
@@ -25,6 +26,9 @@ typedef struct Lookup
 	HeldShape *shape; /* of the results */
 	State *probes;	  /* empty between batches */
 	Batch *output;
+
+	PinnedResults *pinned;	 /* NULL unless the plan remembers */
+	StringInfoData *encoded; /* for that, by row of the batch in hand: its results */
 
 	uint64 step; /* in which is_volatile was last set */
 	bool is_volatile;
@@ -77,6 +81,13 @@ add_result(Lookup *self, const Batch *batch, int row, const Held *result)
 		output->values[i][output->nrows] =
 			source >= 0 ? batch->values[source][row] : result->values[i];
 		output->nulls[i][output->nrows] = source >= 0 ? batch->nulls[source][row] : nulls[i];
+	}
+	if (self->pinned != NULL)
+	{
+		batch_get_row(output, output->nrows, self->shape->ncolumns, self->shape->values,
+					  self->shape->nulls);
+		row_encode(self->shape->codec, self->shape->values, self->shape->nulls,
+				   &self->encoded[row]);
 	}
 	if (output->events != NULL)
 		output->events[output->nrows] = batch->events[row];
@@ -211,12 +222,64 @@ lookup_push(Operator *base, const Batch *batch)
 	state_drop_tables(self->probes, NO_SECTION);
 }
 
+/* Look up the rows of a batch that are added, and pin their results. */
+static void
+pin_additions(Lookup *self, const Batch *batch)
+{
+	int ncolumns = self->base.node->input->columns->natts;
+	Batch *added = batch_create_full(ncolumns);
+	Datum *values = palloc(ncolumns * sizeof(Datum));
+	bool *nulls = palloc(ncolumns * sizeof(bool));
+
+	self->encoded = palloc(batch->nrows * sizeof(StringInfoData));
+	for (int row = 0; row < batch->nrows; row++)
+		if (batch->weights[row] > 0)
+		{
+			initStringInfo(&self->encoded[added->nrows]);
+			batch_get_row(batch, row, ncolumns, values, nulls);
+			batch_append(added, ncolumns, values, nulls, 1);
+		}
+	if (added->nrows > 0)
+		lookup_push(&self->base, added);
+	for (int row = 0, next = 0; row<batch->nrows; next += batch->weights[row++]> 0)
+		if (batch->weights[row] > 0)
+			pinned_note_encoded(self->pinned, row, self->encoded[next].data,
+								self->encoded[next].len);
+}
+
+/* A row that leaves takes back the results that it got, whatever the tables now have. */
+static void
+pinning_push(Operator *base, const Batch *batch)
+{
+	Lookup *self = (Lookup *) base;
+	const HeldShape *shape = self->shape;
+	ByteReader in;
+
+	pinned_begin(self->pinned, batch);
+	pin_additions(self, batch);
+	for (int row = 0; row < batch->nrows; row++)
+	{
+		if (batch->weights[row] > 0 || pinned_recall_encoded(self->pinned, row, &in) != RECALL_ROW)
+			continue;
+		while (!bytes_done(&in))
+		{
+			row_decode(shape->codec, &in, shape->values, shape->nulls);
+			operator_emit_copies(base, self->output, shape->values, shape->nulls, -1);
+		}
+	}
+	operator_emit_rest(base, self->output);
+	pinned_end(self->pinned, batch);
+}
+
 static const OperatorMethods lookup_methods = {.push = lookup_push};
+static const OperatorMethods pinning_methods = {.push = pinning_push};
 
 Operator *
 lookup_create(Dataflow *dataflow, const PlanNode *node)
 {
-	Lookup *self = (Lookup *) operator_create(dataflow, node, &lookup_methods, sizeof(Lookup));
+	bool remembers = ((const SubqueryNode *) node)->remembers;
+	Lookup *self = (Lookup *) operator_create(
+		dataflow, node, remembers ? &pinning_methods : &lookup_methods, sizeof(Lookup));
 
 	self->subquery = (Subquery){(const SubqueryNode *) node, dataflow->plan->view->table};
 	self->shape = held_shape(node->columns);
@@ -224,6 +287,8 @@ lookup_create(Dataflow *dataflow, const PlanNode *node)
 		state_create(key_select_columns(node->input->columns, self->subquery.node->deciding),
 					 MATCH_IDENTICAL, sizeof(Probe), NULL, NULL, false);
 	self->output = batch_create_full(node->columns->natts);
+	if (remembers)
+		self->pinned = pinned_create(&self->base);
 	if (node->has_events)
 		self->output->events = palloc(BATCH_ROWS * sizeof(Event *));
 	return &self->base;

@@ -25,10 +25,18 @@ release_rows(void *owner, void *payload)
 static void
 encode_rows(void *owner, void *payload, StringInfo out)
 {
+	const TimeJoin *self = owner;
 	KeyRows *rows = payload;
 
 	for (int input = LEFT; input <= RIGHT; input++)
-		queue_encode(&rows->queues[input], ((TimeJoin *) owner)->shapes[input], out);
+	{
+		Queue *queue = &rows->queues[input];
+
+		queue_encode(queue, self->shapes[input], out);
+		if (self->warm >= 0 && rows_count(&queue->rows) > self->shapes[input]->leaf_rows)
+			rows_unload_before_time(&queue->rows, rows_last(&queue->rows)->time - self->warm);
+	}
+	bytes_put_uint(out, rows->waiting);
 	if (rows->has_marks)
 		bytes_put(out, rows->marks, sizeof(rows->marks));
 }
@@ -40,6 +48,7 @@ decode_rows(void *owner, void *payload, ByteReader *in, StateTable *table)
 
 	for (int input = LEFT; input <= RIGHT; input++)
 		queue_decode(&rows->queues[input], ((TimeJoin *) owner)->shapes[input], in, table);
+	rows->waiting = (int64) bytes_get_uint(in);
 	if ((rows->has_marks = !bytes_done(in)))
 		bytes_get(in, rows->marks, sizeof(rows->marks));
 }
@@ -54,6 +63,7 @@ timejoin_create(Dataflow *dataflow, const PlanNode *node, const OperatorMethods 
 								&rows_methods, self, tracks_changes);
 
 	self->plan = (const JoinNode *) node;
+	self->warm = -1;
 	for (int input = LEFT; input <= RIGHT; input++)
 		self->shapes[input] = held_shape(plan_input(node, input)->columns);
 	self->values = palloc0((self->plan->pair->natts + 1) * sizeof(Datum));
@@ -63,4 +73,12 @@ timejoin_create(Dataflow *dataflow, const PlanNode *node, const OperatorMethods 
 	operator_keep(&self->base, state, 0, NO_INPUT);
 	self->table = state_table(state, NO_SECTION, true);
 	return self;
+}
+
+/* The queues will be long.  Once saved, only the rows within a time of the last stay in memory. */
+void
+timejoin_keep_long(TimeJoin *self, int64 warm)
+{
+	self->warm = warm;
+	self->shapes[LEFT]->keeps_end = self->shapes[RIGHT]->keeps_end = true;
 }

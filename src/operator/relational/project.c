@@ -18,7 +18,7 @@
 #include "expr/condition.h"
 #include "expr/memoize.h"
 #include "expr/prepare.h"
-#include "operator/relational/pinned.h"
+#include "dataflow/pinned.h"
 #include "plan/expr.h"
 
 /* How an output column is made */

@@ -13,10 +13,44 @@
 
 #include "operator/sequence/over.h"
 
-static const OverFunction *
-function_at(const Frames *frames, int index)
+/* Find out what a row that comes or goes does to a function's results. */
+static void
+prepare_revising(Frames *frames, int index)
 {
-	return list_nth(frames->plan->functions, index);
+	const OverFunction *function = frames_function(frames, index);
+	const AccumulatorPlan *aggregate = function->item != NULL ? &function->item->plan : NULL;
+	bool is_unbounded = function->kind <= OVER_LAST && function->start == OVER_UNBOUNDED;
+	int64 back = Max(is_unbounded ? 0 : function->start, function->end);
+
+	if (function->by_range)
+		frames->reach_time =
+			Max(frames->reach_time,
+				back + (function->start_days != 0 || function->end_days != 0 ? USECS_PER_DAY : 0));
+	else if (function->kind != OVER_LEAD)
+		frames->reach_rows = Max(frames->reach_rows, back);
+
+	/* The last row of a frame that ends some time ago may be any distance back. */
+	frames->carries |=
+		function->kind == OVER_ROW_NUMBER ||
+		(is_unbounded && (function->kind != OVER_LAST || (function->by_range && back > 0)));
+	if (is_unbounded &&
+		(aggregate != NULL ? accumulator_keeps_inputs(aggregate)
+						   : function->kind == OVER_LAST && function->by_range && back > 0))
+		frames->may_trim = false;
+	frames->reversible[index] = aggregate != NULL && !is_unbounded &&
+								aggregate->kind != &sliding_extreme_accumulator &&
+								(aggregate->kind != &tree_accumulator || frames->plan->nkeys == 0);
+}
+
+/* A row whose output may be replaced is kept with its results. */
+static TupleDesc
+stored_columns(const Frames *frames)
+{
+	const PlanNode *node = &frames->plan->node;
+
+	if (frames->carries)
+		return key_add_column(node->columns, "checkpoint", BYTEAOID);
+	return frames->revises || frames->plan->lead > 0 ? node->columns : node->input->columns;
 }
 
 Frames *
@@ -28,15 +62,18 @@ frames_create(const OverNode *plan)
 	frames->count = list_length(plan->functions);
 	frames->size = MAXALIGN(offsetof(Sequence, frames) + frames->count * sizeof(Frame));
 
-	/* A row that a lead may change is kept with its other results. */
-	frames->shape = held_shape(plan->lead > 0 ? plan->node.columns : plan->node.input->columns);
+	frames->revises = frames->may_trim = plan->node.kind == NODE_OVER_REVISING;
+	frames->reversible = palloc0(frames->count * sizeof(bool));
+	for (int i = 0; frames->revises && i < frames->count; i++)
+		prepare_revising(frames, i);
+	frames->shape = held_shape(stored_columns(frames));
 	frames->order = row_order_create(plan->node.columns, plan->keys, plan->nkeys);
 	frames->accumulators = palloc0(frames->count * sizeof(Accumulator));
 	frames->arguments = palloc(plan->node.columns->natts * sizeof(Datum *));
 	frames->argument_nulls = palloc(plan->node.columns->natts * sizeof(bool *));
 	for (int i = 0; i < frames->count; i++)
 	{
-		const OverFunction *function = function_at(frames, i);
+		const OverFunction *function = frames_function(frames, i);
 		Accumulator *acc = &frames->accumulators[i];
 
 		frames->has_peers |= function->by_range && function->end == 0;
@@ -61,10 +98,10 @@ void
 frames_accumulate(Frames *frames, Sequence *sequence, int index, int64 number, int32 weight,
 				  StateTable *table)
 {
-	const AggregateItem *item = function_at(frames, index)->item;
+	const AggregateItem *item = frames_function(frames, index)->item;
 	Accumulator *acc = &frames->accumulators[index];
 	Held *row = queue_at(&sequence->rows, number);
-	Event event = {.at = {row->time, number}};
+	Event event = {.at = {row->time, frames->reversible[index] ? sequence_serial(row) : number}};
 	AccumulatorInput input = {.nrows = 1,
 							  .groups = &(char *){(char *) sequence},
 							  .weights = &weight,
@@ -89,17 +126,14 @@ frames_accumulate(Frames *frames, Sequence *sequence, int index, int64 number, i
 	}
 }
 
-/* The time or the number that lies some way back from a row's */
-static inline int64
-edge_of(const Queue *rows, bool by_range, int64 number, int64 back, int days)
+/* Of the time that an edge lies back, so many days go by the time zone. */
+int64
+frames_edge_in_days(TimestampTz time, int64 back, int days)
 {
-	int64 from = by_range ? queue_at(rows, number)->time : number;
-
-	if (days != 0)
-		from = DatumGetTimestampTz(
-			DirectFunctionCall2(timestamptz_mi_interval, TimestampTzGetDatum(from),
-								IntervalPGetDatum(&(Interval){.day = days})));
-	return from - (back - days * USECS_PER_DAY);
+	return DatumGetTimestampTz(DirectFunctionCall2(timestamptz_mi_interval,
+												   TimestampTzGetDatum(time),
+												   IntervalPGetDatum(&(Interval){.day = days}))) -
+		   (back - days * USECS_PER_DAY);
 }
 
 /* Is row "other" before, at or after an edge of the frame of row "number"? */
@@ -122,15 +156,15 @@ compare_with_edge(const Frames *frames, const Queue *rows, bool by_range, int64 
 static void
 move_frame(Frames *frames, Sequence *sequence, int index, int64 number, StateTable *table)
 {
-	const OverFunction *function = function_at(frames, index);
+	const OverFunction *function = frames_function(frames, index);
 	bool aggregates = function->kind == OVER_AGGREGATE;
 	Frame *frame = &sequence->frames[index];
 	const Queue *rows = &sequence->rows;
-	int64 last = edge_of(rows, function->by_range, number, function->end, function->end_days);
+	int64 last = frames_edge(rows, function->by_range, number, function->end, function->end_days);
 	int64 first =
 		function->start == OVER_UNBOUNDED
 			? 0
-			: edge_of(rows, function->by_range, number, function->start, function->start_days);
+			: frames_edge(rows, function->by_range, number, function->start, function->start_days);
 
 	while (frame->head < rows->next &&
 		   compare_with_edge(frames, rows, function->by_range, frame->head, number, function->end,
@@ -159,25 +193,17 @@ fetch(const Frames *frames, const Held *row, int column, Datum *value, bool *isn
 }
 
 static const Held *
-edge_row(Frames *frames, Sequence *sequence, int index, StateTable *table)
+edge_row(const Frames *frames, const Sequence *sequence, int index)
 {
-	const OverFunction *function = function_at(frames, index);
+	const OverFunction *function = frames_function(frames, index);
 	const Frame *frame = &sequence->frames[index];
 
 	if (frame->tail == frame->head)
 		return NULL;
 	if (function->kind == OVER_LAST)
 		return queue_at(&sequence->rows, frame->head - 1);
-	if (function->start != OVER_UNBOUNDED)
-		return queue_at(&sequence->rows, frame->tail);
-	if (queue_is_empty(&sequence->first))
-	{
-		const Held *row = queue_at(&sequence->rows, 0);
-
-		queue_insert(&sequence->first, held_copy(frames->shape, row, table->context), frames->shape,
-					 table);
-	}
-	return queue_at(&sequence->first, 0);
+	return function->start != OVER_UNBOUNDED ? queue_at(&sequence->rows, frame->tail)
+											 : frames_first_row(sequence);
 }
 
 /* Compute all but the leads, for each row in turn.  May raise an error. */
@@ -189,7 +215,7 @@ frames_compute(Frames *frames, Sequence *sequence, int64 number, Datum *results,
 
 	for (int i = 0; i < frames->count; i++)
 	{
-		const OverFunction *function = function_at(frames, i);
+		const OverFunction *function = frames_function(frames, i);
 		Accumulator *acc = &frames->accumulators[i];
 
 		if (function->kind <= OVER_LAST)
@@ -203,7 +229,7 @@ frames_compute(Frames *frames, Sequence *sequence, int64 number, Datum *results,
 		else if (function->kind == OVER_LAG)
 			fetch(frames, queue_at(rows, number), function->fallback, &results[i], &nulls[i]);
 		else if (function->kind == OVER_FIRST || function->kind == OVER_LAST)
-			fetch(frames, edge_row(frames, sequence, i, table), function->argument, &results[i],
+			fetch(frames, edge_row(frames, sequence, i), function->argument, &results[i],
 				  &nulls[i]);
 		else if (function->kind == OVER_AGGREGATE)
 		{
@@ -225,7 +251,7 @@ frames_look_ahead(const Frames *frames, const Sequence *sequence, int64 number, 
 {
 	for (int i = 0; i < frames->count; i++)
 	{
-		const OverFunction *function = function_at(frames, i);
+		const OverFunction *function = frames_function(frames, i);
 		bool found = function->start < known - number;
 
 		if (function->kind == OVER_LEAD)
@@ -234,15 +260,16 @@ frames_look_ahead(const Frames *frames, const Sequence *sequence, int64 number, 
 	}
 }
 
-/* Drop the rows that no function needs.  The last stays, to tell what is late. */
-void
-frames_trim(const Frames *frames, Sequence *sequence)
+/* The first row that the rows to come need.  The last is always among those, to tell what is late.
+ */
+int64
+frames_first_needed(const Frames *frames, const Sequence *sequence)
 {
 	int64 first = sequence->done - Max(frames->plan->lead, 1);
 
 	for (int i = 0; i < frames->count; i++)
 	{
-		const OverFunction *function = function_at(frames, i);
+		const OverFunction *function = frames_function(frames, i);
 		const Frame *frame = &sequence->frames[i];
 
 		if (function->kind == OVER_LAG)
@@ -250,6 +277,19 @@ frames_trim(const Frames *frames, Sequence *sequence)
 		else if (function->kind <= OVER_LAST)
 			first = Min(first, function->start == OVER_UNBOUNDED ? frame->head - 1 : frame->tail);
 	}
+	return first;
+}
+
+/* Drop the rows before a number. */
+void
+frames_drop(const Frames *frames, Sequence *sequence, int64 first, StateTable *table)
+{
+	for (int i = 0; i < frames->count && first > 0 && sequence->rows.first == 0; i++)
+		if (frames_function(frames, i)->kind == OVER_FIRST &&
+			frames_function(frames, i)->start == OVER_UNBOUNDED && queue_is_empty(&sequence->first))
+			queue_insert(&sequence->first,
+						 held_copy(frames->shape, queue_at(&sequence->rows, 0), table->context),
+						 frames->shape, table);
 	queue_drop(&sequence->rows, first);
 }
 

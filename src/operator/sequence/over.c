@@ -203,7 +203,8 @@ settle(Over *self, const StateCursor *cursor, TimestampTz now)
 		Sequence *sequence = sequence_of(self, cursor->entries[i]);
 
 		sequence->shown = sequence->done;
-		frames_trim(self->frames, sequence);
+		frames_drop(self->frames, sequence, frames_first_needed(self->frames, sequence),
+					self->table);
 		if (!queue_is_empty(&sequence->rows) && expiry_of(self, sequence) > now)
 			timer_set(self->table->state, cursor->entries[i], expiry_of(self, sequence));
 		else

@@ -3,9 +3,9 @@
  *	  [TUMBLE d] and [HOP d EVERY s].
  *
  * Rows enter and never leave; the operators above drop a window's state when
- * they are told that the clock has passed its grace.  A pane is the time
- * between one boundary, a start or an end, and the next: its events all fall
- * in the same windows, and so make one batch.
+ * they are told that the clock has passed its grace, or when stretches.c frees it.  A pane is the
+ *time between one boundary, a start or an end, and the next: its events all fall in the same
+ *windows, and so make one batch.
  *
  * The window's note is the time of the latest event that has entered.
  */
@@ -13,12 +13,14 @@
 
 #include "utils/timestamp.h"
 
+#include "dataflow/stretches.h"
 #include "dataflow/window.h"
 
 typedef struct HopWindow
 {
 	Window base;
-	TimestampTz expired; /* as the operators above were last told */
+	TimestampTz expired;  /* as the operators above were last told */
+	Stretches *stretches; /* NULL unless windows are freed; it may be another window's */
 } HopWindow;
 
 /* The windows that end by this time are past their grace.  An early event does not bring that on.
@@ -57,6 +59,16 @@ emit_in_window(Window *self, Batch *batch, TimestampTz end)
 		window_emit(self, batch);
 }
 
+/* Does a window still have its state, which an event is about to change? */
+static bool
+touch_window(Window *self, TimestampTz end)
+{
+	Stretches *stretches = ((HopWindow *) self)->stretches;
+
+	return stretches == NULL ||
+		   stretches_touch(stretches, hop_previous_end(self->plan, end - 1), end);
+}
+
 /* Emit events of one pane, in each of its windows that is not past its grace. */
 static void
 enter(Window *self, Event *events, int count)
@@ -67,16 +79,20 @@ enter(Window *self, Event *events, int count)
 	TimestampTz first =
 		hop_first_end(hop, Max(time, expired_through(self, self->base.dataflow->instant)));
 	TimestampTz last = hop_last_end(hop, time);
+	bool is_late = first > last;
 	Batch *batch;
 
 	/* If the hop exceeds the size, some events are in no window at all. */
 	if (hop_first_end(hop, time) > last)
 		return;
+	for (TimestampTz end = first; hop->freed_with != NULL && end <= last;
+		 end = hop_first_end(hop, end))
+		is_late |= !touch_window(self, end);
 	for (int i = 0; i < count; i++)
 	{
-		if (first > last)
+		if (is_late)
 			window_reject_late(self, &events[i]);
-		else
+		if (first <= last)
 			self->note = Max(self->note, events[i].at.time);
 	}
 	if (first > last)
@@ -96,7 +112,8 @@ enter(Window *self, Event *events, int count)
 		return;
 	}
 	for (TimestampTz end = first; end <= last; end = hop_first_end(hop, end))
-		emit_in_window(self, batch, end);
+		if (touch_window(self, end))
+			emit_in_window(self, batch, end);
 }
 
 /* How many of the events, from the first on, are in the same pane */
@@ -188,7 +205,7 @@ static TimestampTz
 next_expiry(const Window *self)
 {
 	const Dataflow *dataflow = self->base.dataflow;
-	int64 grace = viewdef_grace(dataflow->plan->view);
+	int64 grace = dataflow->plan->grace;
 
 	if (grace == ENDLESS_GRACE)
 		return TIME_MAX;
@@ -223,8 +240,45 @@ hop_horizon(const Window *self)
 	return position_after(Min(clock, hop_start(self->plan, hop_first_end(self->plan, clock)) - 1));
 }
 
+static void
+hop_prepare(Window *self)
+{
+	const PlanNode *freed_with = self->plan->freed_with;
+	Stretches **stretches = &((HopWindow *) self)->stretches;
+	ListCell *cell;
+
+	foreach(cell, freed_with != NULL ? self->base.dataflow->operators : NIL)
+	{
+		const PlanNode *node = ((const Operator *) lfirst(cell))->node;
+
+		if (node->kind != NODE_WINDOW || node->window->freed_with != freed_with)
+			continue;
+		if (lfirst(cell) == self)
+			*stretches = stretches_create(&self->base, plan_keep_time(freed_with));
+		else
+			stretches_share(*stretches = ((HopWindow *) lfirst(cell))->stretches, &self->base);
+		return;
+	}
+}
+
+static void
+hop_wall_tick(Operator *base, TimestampTz now)
+{
+	stretches_sweep(((HopWindow *) base)->stretches, now);
+}
+
+static TimestampTz
+hop_wall_due(Operator *base)
+{
+	return stretches_due(((HopWindow *) base)->stretches, NULL);
+}
+
+static const OperatorMethods freeing_methods = {.wall_tick = hop_wall_tick,
+												.wall_due = hop_wall_due};
+
 static const WindowMethods hop_window_methods = {.size = sizeof(HopWindow),
 												 .first_note = TIME_MIN,
+												 .prepare = hop_prepare,
 												 .straggle = hop_straggle,
 												 .next = hop_next,
 												 .next_end = hop_next_end,
@@ -234,5 +288,10 @@ static const WindowMethods hop_window_methods = {.size = sizeof(HopWindow),
 Operator *
 hop_window_create(Dataflow *dataflow, const PlanNode *node)
 {
-	return window_create(dataflow, node, &hop_window_methods);
+	WindowMethods *methods = palloc(sizeof(WindowMethods));
+
+	*methods = hop_window_methods;
+	if (node->window->freed_with != NULL)
+		methods->as_operator = &freeing_methods;
+	return window_create(dataflow, node, methods);
 }

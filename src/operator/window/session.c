@@ -20,33 +20,34 @@ find_keeper(Window *self)
 	return keeper;
 }
 
-static void
-enter(Window *self, Event *events, int count)
+/* Take the first of some events, and return how many that was. */
+static int
+enter_some(Window *self, Operator *keeper, Event *events, int count)
 {
-	Operator *keeper = find_keeper(self);
 	Batch *batch = window_decode(self, events, count, 1);
 	int start = self->plan->node.columns->natts - 2;
 	MemoryContext caller = MemoryContextSwitchTo(self->base.scratch);
-	bool counts = sessions_assign(keeper, batch, batch->values[start]);
 
+	batch->nrows = sessions_assign(keeper, batch, batch->values[start]);
 	MemoryContextSwitchTo(caller);
-	memset(batch->nulls[start], false, count);
-	if (counts)
+	memset(batch->nulls[start], false, batch->nrows);
+	if (batch->nrows > 0)
 		window_emit(self, batch);
 	else
 		window_reject_late(self, events);
 	sessions_release(keeper);
+	return Max(batch->nrows, 1);
 }
 
-/*
- * Push stragglers one by one.  Each may merge two sessions and free one, to which an earlier
- * row of the same batch would still point.
- */
+/* What is left of a batch has been decoded in vain, so try no more than twice what last went in. */
 static void
-session_straggle(Window *self, Event *events, int count)
+enter(Window *self, Event *events, int count)
 {
-	for (int i = 0; i < count; i++)
-		enter(self, &events[i], 1);
+	Operator *keeper = find_keeper(self);
+
+	for (int done = 0, taken = BATCH_ROWS; done < count; done += taken)
+		taken = enter_some(self, keeper, events + done,
+						   Min(count - done, Min(2 * taken, keeper->max_rows)));
 }
 
 /* The sessions cannot make room within a batch, so read no more events than they take at once. */
@@ -69,7 +70,7 @@ session_next_end(Window *self)
 }
 
 static const WindowMethods session_window_methods = {.size = sizeof(Window),
-													 .straggle = session_straggle,
+													 .straggle = enter,
 													 .next = window_next_event,
 													 .next_end = session_next_end,
 													 .move = session_move,

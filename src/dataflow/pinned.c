@@ -1,6 +1,6 @@
 /*
  * pinned.c
- *	  Remembering what a projection made of each row, until the row leaves.
+ *	  Remembering what a projection or a lookup made of each row, until the row leaves.
  *
  * A row must leave the operators above as it entered them.  Usually evaluating
  * it again sees to that, but not if a function reads a table or is replaced.
@@ -12,7 +12,7 @@
  */
 #include "postgres.h"
 
-#include "operator/relational/pinned.h"
+#include "dataflow/pinned.h"
 #include "state/count.h"
 
 /* Stored in place of a size */
@@ -20,21 +20,21 @@
 #define SEVERAL (-2) /* the number of runs follows, and then each with its first copy */
 
 /* Consecutive copies of a row that got the same result */
-typedef struct Stretch
+typedef struct Run
 {
-	struct Stretch *next;
+	struct Run *next;
 	int64 first; /* copies are numbered in the order in which they entered */
 	int size;	 /* or DROPPED */
 	char result[FLEXIBLE_ARRAY_MEMBER];
-} Stretch;
+} Run;
 
 typedef struct Copies
 {
 	int64 count;
 	int64 gone; /* the number of the oldest copy that has not left */
-	Stretch *oldest;
-	Stretch *newest;
-	Stretch *recalled; /* where the last search ended, or NULL */
+	Run *oldest;
+	Run *newest;
+	Run *recalled; /* where the last search ended, or NULL */
 } Copies;
 
 /* A row of the batch in hand */
@@ -60,7 +60,7 @@ struct PinnedResults
 static void
 add_run(Copies *copies, int64 first, const char *result, int size, MemoryContext context)
 {
-	Stretch *run = MemoryContextAlloc(context, offsetof(Stretch, result) + Max(size, 0));
+	Run *run = MemoryContextAlloc(context, offsetof(Run, result) + Max(size, 0));
 
 	run->next = NULL;
 	run->first = first;
@@ -73,7 +73,7 @@ add_run(Copies *copies, int64 first, const char *result, int size, MemoryContext
 static void
 free_oldest_run(Copies *copies)
 {
-	Stretch *run = copies->oldest;
+	Run *run = copies->oldest;
 
 	if ((copies->oldest = run->next) == NULL)
 		copies->newest = NULL;
@@ -89,7 +89,7 @@ release_copies(void *owner, void *payload)
 }
 
 static void
-encode_run(const Stretch *run, StringInfo out)
+encode_run(const Run *run, StringInfo out)
 {
 	bytes_put_int(out, run->size);
 	bytes_put(out, run->result, Max(run->size, 0));
@@ -102,7 +102,7 @@ encode_copies(void *owner, void *payload, StringInfo out)
 	int64 nruns = 0;
 
 	bytes_put_uint(out, copies->count);
-	for (const Stretch *run = copies->oldest; run != NULL; run = run->next)
+	for (const Run *run = copies->oldest; run != NULL; run = run->next)
 		nruns++;
 	if (nruns == 1)
 	{
@@ -111,7 +111,7 @@ encode_copies(void *owner, void *payload, StringInfo out)
 	}
 	bytes_put_int(out, SEVERAL);
 	bytes_put_int(out, nruns);
-	for (const Stretch *run = copies->oldest; run != NULL; run = run->next)
+	for (const Run *run = copies->oldest; run != NULL; run = run->next)
 	{
 		bytes_put_int(out, Max(run->first - copies->gone, 0));
 		encode_run(run, out);
@@ -204,16 +204,35 @@ pinned_begin(PinnedResults *pinned, const Batch *input)
 }
 
 /* Copies are mostly asked for in order, so the search goes on from the last. */
-static const Stretch *
+static const Run *
 find_run(Copies *copies, int64 number)
 {
-	Stretch *run = copies->recalled;
+	Run *run = copies->recalled;
 
 	if (run == NULL || run->first > number)
 		run = copies->oldest;
 	while (run->next != NULL && run->next->first <= number)
 		run = run->next;
 	return copies->recalled = run;
+}
+
+/* A row's encoded results, in the current memory context */
+Recall
+pinned_recall_encoded(PinnedResults *pinned, int row, ByteReader *in)
+{
+	Copies *copies = copies_of(pinned, row);
+	const Run *run;
+
+	/* A replayed row has no result if the state has started empty. */
+	if ((pinned->rows[row].is_new |= copies->oldest == NULL))
+		return RECALL_NOTHING;
+	run = find_run(copies, pinned->rows[row].number);
+	if (run->size == DROPPED)
+		return RECALL_DROPPED;
+
+	in->next = memcpy(palloc(run->size), run->result, run->size);
+	in->end = in->next + run->size;
+	return RECALL_ROW;
 }
 
 /*
@@ -223,28 +242,19 @@ find_run(Copies *copies, int64 number)
 Recall
 pinned_recall(PinnedResults *pinned, int row, Datum *values, bool *nulls)
 {
-	Copies *copies = copies_of(pinned, row);
-	const Stretch *run;
 	ByteReader in;
+	Recall recall = pinned_recall_encoded(pinned, row, &in);
 
-	/* A replayed row has no result if the state has started empty. */
-	if ((pinned->rows[row].is_new |= copies->oldest == NULL))
-		return RECALL_NOTHING;
-	run = find_run(copies, pinned->rows[row].number);
-	if (run->size == DROPPED)
-		return RECALL_DROPPED;
-
-	in.next = memcpy(palloc(run->size), run->result, run->size);
-	in.end = in.next + run->size;
-	row_decode(pinned->codec, &in, values, nulls);
-	return RECALL_ROW;
+	if (recall == RECALL_ROW)
+		row_decode(pinned->codec, &in, values, nulls);
+	return recall;
 }
 
-static void
-note_result(PinnedResults *pinned, int row, const char *result, int size)
+void
+pinned_note_encoded(PinnedResults *pinned, int row, const char *result, int size)
 {
 	Copies *copies = copies_of(pinned, row);
-	const Stretch *newest = copies->newest;
+	const Run *newest = copies->newest;
 
 	if (pinned->rows[row].is_new && (newest == NULL || newest->size != size ||
 									 memcmp(newest->result, result, Max(size, 0)) != 0))
@@ -258,14 +268,14 @@ pinned_note(PinnedResults *pinned, int row, const Datum *values, const bool *nul
 
 	initStringInfo(&encoded);
 	row_encode(pinned->codec, values, nulls, &encoded);
-	note_result(pinned, row, encoded.data, encoded.len);
+	pinned_note_encoded(pinned, row, encoded.data, encoded.len);
 	pfree(encoded.data);
 }
 
 void
 pinned_note_dropped(PinnedResults *pinned, int row)
 {
-	note_result(pinned, row, "", DROPPED);
+	pinned_note_encoded(pinned, row, "", DROPPED);
 }
 
 /* Forget the results of the copies that have left. */
