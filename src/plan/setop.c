@@ -68,11 +68,10 @@ plan_union(const PlanNode *left, const PlanNode *right)
 				  (right->grows || right->retraction == RETRACT_NEVER);
 
 	if (left->retraction == RETRACT_NEVER && right->retraction == RETRACT_NEVER)
-	{
 		node->retraction = RETRACT_NEVER;
-		node->looks_up = left->looks_up && right->looks_up;
-	}
 	node_set_inputs(node, left, right);
+	if (node->retraction == RETRACT_NEVER || ordered_is_revised(node))
+		node->looks_up = left->looks_up && right->looks_up;
 	return node;
 }
 

@@ -26,12 +26,20 @@
 /* A walk along a key's rows gives back their memory after so many. */
 #define WALK_ROWS 4096
 
+/* A tick may have so many new rows matched, while they are still in the processor's cache. */
+#define WARM_ROWS 8192
+
 typedef struct AsOf
 {
 	TimeJoin join;
 	int64 keep;
 	bool retracts[2];
 	Spool *rights; /* a row's time is negated, and its note has the sign of its weight */
+
+	int64 unflushed; /* rows that have been pushed */
+	int64 unsaved;
+	TimestampTz first_unflushed; /* the time of the first of those left rows, */
+	TimestampTz newest[2];		 /* and of the last row of each input */
 } AsOf;
 
 /* The left rows before this number have been emitted. */
@@ -208,6 +216,10 @@ asof_push(Operator *base, const Batch *batch)
 	bool keeps_order = self->retracts[LEFT] || self->retracts[RIGHT];
 	StateEntry *entries[BATCH_ROWS];
 
+	if (input == LEFT && self->first_unflushed == TIME_MAX)
+		self->first_unflushed = batch_time(batch, join->plan->times[LEFT], 0);
+	self->newest[input] = batch_time(batch, join->plan->times[input], batch->nrows - 1);
+	self->unflushed += batch->nrows;
 	state_touch(join->table, batch->values, batch->nulls, batch->nrows, entries);
 	for (int i = 0; i < batch->nrows; i++)
 	{
@@ -294,12 +306,16 @@ remove_if_empty(TimeJoin *join, StateEntry *entry)
 static void
 asof_flush(Operator *base)
 {
-	TimeJoin *join = (TimeJoin *) base;
+	AsOf *self = (AsOf *) base;
+	TimeJoin *join = &self->join;
 	StateCursor cursor;
 
 	if (!state_has_changes(join->table->state))
 		return;
-	take_spooled_rights((AsOf *) base);
+	self->unsaved += self->unflushed;
+	self->unflushed = 0;
+	self->first_unflushed = TIME_MAX;
+	take_spooled_rights(self);
 	for (state_open_changes(&cursor, join->table->state, NO_SECTION); operator_next(base, &cursor);)
 	{
 		for (int i = 0; i < cursor.count; i++)
@@ -309,6 +325,21 @@ asof_flush(Operator *base)
 		}
 		operator_emit_rest(base, join->output);
 	}
+}
+
+/* Matching early is a loss unless the right rows have come for most of the waiting ones. */
+static void
+asof_tick(Operator *base, TimestampTz now)
+{
+	AsOf *self = (AsOf *) base;
+
+	if (self->unflushed < WARM_ROWS ||
+		(self->first_unflushed != TIME_MAX &&
+		 self->newest[RIGHT] <
+			 self->newest[LEFT] - (self->newest[LEFT] - self->first_unflushed) / 8))
+		return;
+	asof_flush(base);
+	state_save_long_lists(self->join.table, &self->unsaved);
 }
 
 /* The number of a queue's first row that is still to be kept.  Its key is to be visited when it is
@@ -377,11 +408,13 @@ asof_revising_create(Dataflow *dataflow, const PlanNode *node)
 {
 	static const OperatorMethods methods = {.push = asof_push,
 											.flush = asof_flush,
+											.tick = asof_tick,
 											.wall_tick = asof_wall_tick,
 											.wall_due = asof_wall_due};
 	AsOf *self = (AsOf *) timejoin_create(dataflow, node, &methods, sizeof(AsOf), true);
 
 	self->keep = plan_keep_time(node);
+	self->first_unflushed = TIME_MAX;
 	for (int input = LEFT; input <= RIGHT; input++)
 		self->retracts[input] = plan_input(node, input)->retraction != RETRACT_NEVER;
 	self->rights = spool_create(plan_input(node, RIGHT)->columns, true, NULL, 0);

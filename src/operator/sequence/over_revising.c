@@ -23,6 +23,9 @@
 /* A partition gets so many rows computed before room is made. */
 #define VISIT_ROWS 8192
 
+/* A tick has so many new rows computed, while they are still in the processor's cache. */
+#define WARM_ROWS 8192
+
 /* Each row may be retracted and emitted again, in one batch. */
 #define ROUND_ROWS (BATCH_ROWS / 2)
 
@@ -55,6 +58,9 @@ typedef struct Over
 	int64 keep;
 	bool retracts;
 	bool results_by_value;
+
+	int64 unflushed; /* rows that have been pushed */
+	int64 unsaved;
 
 	Task round[ROUND_ROWS];
 	int ntasks;
@@ -197,6 +203,7 @@ over_push(Operator *base, const Batch *batch)
 	TimestampTz until = keep_until(base->dataflow->wall, self->keep);
 	StateEntry *entries[BATCH_ROWS];
 
+	self->unflushed += batch->nrows;
 	state_touch_columns(self->table, batch->values, batch->nulls, self->plan->partition,
 						batch->nrows, entries);
 	for (int i = 0; i < batch->nrows; i++)
@@ -325,6 +332,11 @@ run_round(Over *self)
 static inline void
 add_task(Over *self, Sequence *sequence, int64 number, bool only_leads)
 {
+	int64 leaving = number - self->frames->reach_rows - 1;
+
+	state_prefetch(queue_at(&sequence->rows, number));
+	if (self->frames->reach_rows > 0 && leaving >= sequence->rows.first)
+		state_prefetch(queue_at(&sequence->rows, leaving));
 	self->round[self->ntasks++] = (Task){sequence, number, only_leads};
 	if (self->ntasks == ROUND_ROWS)
 		run_round(self);
@@ -450,6 +462,19 @@ over_flush(Operator *base)
 			}
 			run_round(self);
 		}
+	self->unsaved += self->unflushed;
+	self->unflushed = 0;
+}
+
+static void
+over_tick(Operator *base, TimestampTz now)
+{
+	Over *self = (Over *) base;
+
+	if (self->unflushed < WARM_ROWS)
+		return;
+	over_flush(base);
+	state_save_long_lists(self->table, &self->unsaved);
 }
 
 /* Drop the rows that nothing depends on if a row comes at the time of the last frozen one. */
@@ -557,6 +582,7 @@ over_revising_create(Dataflow *dataflow, const PlanNode *node)
 {
 	static const OperatorMethods methods = {.push = over_push,
 											.flush = over_flush,
+											.tick = over_tick,
 											.wall_tick = over_wall_tick,
 											.wall_due = over_wall_due};
 	static const PayloadMethods partition_methods = {release_partition, encode_partition,
