@@ -249,3 +249,13 @@ def test_arrival_time_goes_on_after_the_system_clock_has_jumped(new_cluster):
     assert rows(db, "SELECT *, (SELECT count(*) FROM stream.window(NULL::s, interval '1 s')) "
                     "FROM recent") == [(0, 0)]
     assert "the system clock is 3600 s behind" in cluster.log.read_text()
+
+
+def test_a_running_view_follows_its_streams_options(db):
+    stream(db, options=", idle = 'off'")
+    cql(db, "CREATE CONTINUOUS VIEW recent AS SELECT count(*) FROM s [RANGE '100 ms']")
+    db.execute("INSERT INTO s DEFAULT VALUES")
+    sync(db)
+    assert value(db, "TABLE recent") == 1
+    cql(db, "ALTER STREAM s RESET (idle)")
+    wait_until(lambda: value(db, "TABLE recent") == 0, 10)
