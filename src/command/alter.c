@@ -22,6 +22,7 @@
 #include "command/target.h"
 #include "command/view_query.h"
 #include "log/append.h"
+#include "log/cut.h"
 
 #define STREAM_HINT \
 	"Write ALTER STREAM name, then ADD COLUMN, DROP COLUMN, RENAME, OWNER TO, SET (options) or RESET (options)."
@@ -71,6 +72,12 @@ set_stream_options(const Statement *statement, const Registration *entry, List *
 	actions = list_concat(actions, options_to_store(merge_options(stored, given, resets)));
 	if (actions != NIL)
 		execute_alter_table(statement, entry->relation, AT_GenericOptions, NULL, (Node *) actions);
+
+	/* The clock may now run otherwise, so give the views a step.  An empty stream would turn
+	 * dormant. */
+	if (!derived && cut_totals(entry->id, SnapshotSelf).events > 0 &&
+		(options_find(given, "lateness") != NULL || options_find(given, "idle") != NULL))
+		log_append_mark(entry->id, TIME_MIN);
 }
 
 static void

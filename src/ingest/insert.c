@@ -194,7 +194,7 @@ ingest_insert_routines(FdwRoutine *routines)
 	routines->ExecForeignTruncate = refuse_truncate;
 }
 
-/* stream.advance(stream regclass, to_time timestamptz, force boolean) */
+/* stream.advance(stream regclass, to_time timestamptz [, force boolean]) */
 Datum
 source_advance(PG_FUNCTION_ARGS)
 {
@@ -228,7 +228,6 @@ source_advance(PG_FUNCTION_ARGS)
 					   timestamptz_to_str(time)),
 				errhint("Use a finite time before the year 100000."));
 
-	/* Until ALTER EXTENSION has run, the function is declared without "force". */
 	if (PG_NARGS() > 2 && !PG_ARGISNULL(2) && PG_GETARG_BOOL(2))
 	{
 		if (!has_privs_of_role(GetUserId(), rel->rd_rel->relowner))

@@ -43,8 +43,7 @@ ALTER TABLE stream_catalog.progress
 ALTER TABLE stream_catalog.head ADD COLUMN made_at timestamptz;
 ALTER TABLE stream_catalog.replacement ADD COLUMN clock timestamptz;
 
-DROP FUNCTION stream.advance(regclass, timestamptz);
-CREATE FUNCTION stream.advance(stream regclass, to_time timestamptz, force boolean DEFAULT false)
+CREATE FUNCTION stream.advance(stream regclass, to_time timestamptz, force boolean)
 RETURNS void AS 'MODULE_PATHNAME', 'source_advance' LANGUAGE c;
 
 CREATE FUNCTION stream.offset_by(shift interval)

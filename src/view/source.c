@@ -111,6 +111,14 @@ same_columns(const StreamDef *a, const StreamDef *b)
 	return true;
 }
 
+/* A view's plan has a copy of the options that its clock and its keeping of state go by. */
+static bool
+same_timing(const StreamOptions *a, const StreamOptions *b)
+{
+	return a->lateness == b->lateness && a->has_lateness == b->has_lateness && a->idle == b->idle &&
+		   a->retention == b->retention;
+}
+
 /* Lock a source's relation.  Returns false if that would mean waiting, or if it is gone. */
 bool
 source_lock(const Source *source)
@@ -128,7 +136,9 @@ source_prepare(Source *source)
 	if (source->entry.kind != KIND_STREAM)
 		return;
 	rel = table_open(source->entry.relation, NoLock);
-	if (source->loaded.stream != NULL && !same_columns(source->loaded.stream, streamdef_get(rel)))
+	if (source->loaded.stream != NULL &&
+		(!same_columns(source->loaded.stream, streamdef_get(rel)) ||
+		 !same_timing(&source->loaded.stream->options, &streamdef_get(rel)->options)))
 		source_unload(source);
 	if (source->loaded.context == NULL)
 	{

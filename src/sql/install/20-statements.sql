@@ -94,7 +94,9 @@ RETURNS SETOF record AS 'MODULE_PATHNAME', 'table_window_bounds' LANGUAGE c IMMU
 CREATE FUNCTION stream.sync(timeout interval DEFAULT '1 min') RETURNS void
 AS 'MODULE_PATHNAME', 'worker_sync' LANGUAGE c;
 
-CREATE FUNCTION stream.advance(stream regclass, to_time timestamptz, force boolean DEFAULT false)
+CREATE FUNCTION stream.advance(stream regclass, to_time timestamptz) RETURNS void
+AS 'MODULE_PATHNAME', 'source_advance' LANGUAGE c;
+CREATE FUNCTION stream.advance(stream regclass, to_time timestamptz, force boolean)
 RETURNS void AS 'MODULE_PATHNAME', 'source_advance' LANGUAGE c;
 
 -- Calls are replaced before they are planned; see src/plan/weight.c.
