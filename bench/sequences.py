@@ -10,6 +10,7 @@ from bench.harness import Server, against_baselines, check, report
 
 KEYS = 1_000
 TARGET = 0.6
+REVISING_TARGET = 1.5
 TRADES_PER_QUOTE = 10
 STATE_GROWTH = 1.3
 
@@ -21,7 +22,8 @@ class Query(NamedTuple):
     continuous: str
     plain: str
     streams: tuple[str, ...] = ("trades",)
-    options: str = ""
+    options: str = "WITH (grace = '1 min')"
+    revises: bool = True  # without the options
 
 
 QUERIES = {
@@ -69,7 +71,8 @@ QUERIES = {
         """SELECT sym AS key, count(*) AS n, sum(up - price) AS total
            FROM (SELECT sym, price, lag(price) OVER w AS top, lead(price) OVER w AS up
                  FROM plain_trades WINDOW w AS (PARTITION BY sym ORDER BY ts)) steps
-           WHERE price < top AND up > price GROUP BY sym"""),
+           WHERE price < top AND up > price GROUP BY sym""",
+        options="", revises=False),
 }
 
 
@@ -134,10 +137,15 @@ def time_view(server: Server, files: Files, name: str, query: Query) -> float:
 
 
 def run_speed(server: Server, files: Files, name: str, query: Query) -> None:
-    result, = against_baselines(partial(time_tables, server, files, query),
-                                [partial(time_view, server, files, name, query)])
-    report(f"{name}, {KEYS:,} keys", f"{result.ratio:.2f}x", f">= {TARGET}", result.ratio >= TARGET,
-           f"{result.spread}; plain COPY {result.baseline:.1f} s")
+    variants = {"in order": (query, TARGET)}
+    if query.revises:
+        variants["by default"] = query._replace(options=""), REVISING_TARGET
+    results = against_baselines(
+        partial(time_tables, server, files, query),
+        [partial(time_view, server, files, name, each) for each, _ in variants.values()])
+    for (label, (_, target)), result in zip(variants.items(), results):
+        report(f"{name}, {label}", f"{result.ratio:.2f}x", f">= {target}", result.ratio >= target,
+               f"{result.spread}; plain COPY {result.baseline:.1f} s")
 
 
 def run_state(server: Server, files: Files, name: str, query: Query) -> None:
