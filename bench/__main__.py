@@ -3,7 +3,7 @@
 import sys
 
 from bench import (conditions, held_snapshot, inserts, joins, large, large_flink, ledger, many,
-                   memory, overload, released, restart, scaling, sequences, strain, trades, trickle)
+                   memory, overload, released, restart, scaling, sequences, stragglers, strain, trades, trickle)
 from bench.harness import SETTINGS, Server
 from tools.cluster import Cluster, installed
 
@@ -11,6 +11,7 @@ BENCHMARKS = {"trades": trades.run, "inserts": inserts.run_rate, "latency": inse
               "growth": scaling.run_growth, "huge": scaling.run_huge,
               "joins": joins.run_changes, "capture": joins.run_capture, "state": joins.run_state,
               "sequences": sequences.run, "ledger": ledger.run, "overload": overload.run,
+              "stragglers": stragglers.run_rates, "year": stragglers.run_year,
               "failing": strain.run_failing, "steady": strain.run_steady,
               "binary": trades.run_binary,
               "views": many.run_views, "cores": many.run_cores, "held_snapshot": held_snapshot.run,
