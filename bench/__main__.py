@@ -3,7 +3,8 @@
 import sys
 
 from bench import (conditions, held_snapshot, inserts, joins, large, large_flink, ledger, many,
-                   memory, overload, released, restart, scaling, sequences, stragglers, strain, trades, trickle)
+                   memory, overload, released, restart, scaling, sequences, stragglers, strain,
+                   trades, trickle)
 from bench.harness import SETTINGS, Server
 from tools.cluster import Cluster, installed
 

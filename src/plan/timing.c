@@ -37,6 +37,7 @@ ages_rows(const ViewPlan *plan)
 		const PlanNode *node = lfirst(cell);
 
 		if (node_type(node)->reads_clock ||
+			(node_type(node)->reads_wall_clock && plan->view->options.every > 0) ||
 			(node->kind == NODE_WINDOW && node->window->kind == WINDOW_RANGE))
 			return true;
 	}
