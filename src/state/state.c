@@ -40,16 +40,20 @@ state_create(TupleDesc keys, KeyMatch match, int payload_size, const PayloadMeth
 	return state;
 }
 
-/* The tables' own contexts have just been deleted. */
+/*
+ * The State is being deleted, and the tables' own contexts may be gone.  The tables of sections
+ * are in state->sections, which as a child goes first, so that calls this too.
+ */
 static void
 leave_cache(void *arg)
 {
-	const State *state = arg;
+	State *state = arg;
 	ListCell *cell;
 
 	foreach(cell, state->tables)
 		if (((StateTable *) lfirst(cell))->context != NULL)
 			cache_remove(lfirst(cell));
+	state->tables = NIL;
 }
 
 /*
@@ -200,6 +204,20 @@ table_at(const State *state, int index)
 	return index >= 0 && index < list_length(state->tables) ? list_nth(state->tables, index) : NULL;
 }
 
+static void
+create_sections(State *state)
+{
+	MemoryContextCallback *on_delete;
+
+	state->sections = SlabContextCreate(state->context, "stream sections", SLAB_DEFAULT_BLOCK_SIZE,
+										sizeof(StateTable));
+	if (state->host == NULL)
+		return;
+	on_delete = MemoryContextAlloc(state->context, sizeof(MemoryContextCallback));
+	*on_delete = (MemoryContextCallback){leave_cache, state};
+	MemoryContextRegisterResetCallback(state->sections, on_delete);
+}
+
 /* The table of a section.  Without "create", this may return NULL if the section is empty. */
 StateTable *
 state_table(State *state, TimestampTz section, bool create)
@@ -215,8 +233,7 @@ state_table(State *state, TimestampTz section, bool create)
 		return NULL;
 	caller = MemoryContextSwitchTo(state->context);
 	if (section != NO_SECTION && state->sections == NULL)
-		state->sections = SlabContextCreate(state->context, "stream sections",
-											SLAB_DEFAULT_BLOCK_SIZE, sizeof(StateTable));
+		create_sections(state);
 	table = MemoryContextAllocZero(section != NO_SECTION ? state->sections : state->context,
 								   sizeof(StateTable));
 	table->state = state;
