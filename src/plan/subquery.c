@@ -19,6 +19,7 @@
 #include "utils/builtins.h"
 
 #include "plan/level.h"
+#include "plan/table_window.h"
 #include "plan/temporal.h"
 #include "scan/input_scan.h"
 
@@ -404,8 +405,15 @@ pins_lookups(const PlanNode *node)
 	return ((const SubqueryNode *) node)->remembers;
 }
 
+static void
+describe_lookup(StringInfo out, const ViewPlan *plan, const PlanNode *node)
+{
+	table_window_describe(out, ((const SubqueryNode *) node)->query);
+}
+
 const NodeType lookup_node_type = {
 	.name = "Lookup",
+	.describe = describe_lookup,
 	.state_name = "lookups 2",
 	.has_state = pins_lookups,
 	.state_types = node_all_types,

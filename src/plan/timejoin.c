@@ -201,6 +201,16 @@ timejoin_plan_asof(Level *level, const Rel *left, const Rel *right, JoinKind kin
 			errhint(
 				"Write a ASOF JOIN b ON a.k = b.k AND b.ts <= a.ts, where neither stream has a window."),
 			parser_errposition(level->pstate, location));
+
+	/* Unless it is revised, a match is made at the left row's instant, and could miss a right row.
+	 */
+	if (!level->plan->revises_sequences && ordered_zone(left->node) != ordered_zone(right->node))
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("this ASOF JOIN needs streams that have the same time zone"),
+			errhint(
+				"Give both the same option \"timezone\", or use a view that corrects and has no grace."),
+			parser_errposition(level->pstate, location));
 	return plan_join(level, &conditions,
 					 level->plan->revises_sequences ? NODE_ASOF_REVISING : NODE_ASOF, kind, needed);
 }

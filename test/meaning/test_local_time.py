@@ -172,6 +172,80 @@ def test_a_sliding_range_holds_local_days(db, zone, day, days):
                            events=f"SELECT id FROM {held}"))
 
 
+def test_a_sliding_month_may_be_shorter_than_thirty_days(db):
+    create_sources(db, s=("date", "UTC"))
+    cql(db, "CREATE CONTINUOUS VIEW v AS SELECT count(*) FROM s [RANGE 1 MONTH SLIDE 1 DAY]")
+    for n in range(45):
+        today = datetime(2025, 2, 1) + timedelta(days=n)
+        send(db, "s", [(today, 0, n)])
+        sync(db)
+        check(db, dict(v=f"SELECT count(*) FROM s_all WHERE ts < '{today}' "
+                         f"AND ts >= timestamp '{today}' - interval '1 month'"))
+
+
+def sequence_queries(a, b):
+    """For continuous views, and with other names for the streams for plain SQL"""
+    near = "a.k = b.k AND b.ts BETWEEN a.ts - interval '20 min' AND a.ts + interval '5 min'"
+    return dict(
+        joined=f"SELECT a.id, b.id AS other FROM {a} a JOIN {b} b ON {near}",
+        padded=f"SELECT a.id, b.id AS other FROM {a} a FULL JOIN {b} b ON {near}",
+        lagged=f"SELECT id, lag(id) OVER (PARTITION BY k ORDER BY ts) FROM {a}",
+        framed=f"SELECT id, count(*) OVER (PARTITION BY k ORDER BY ts RANGE '70 min' PRECEDING) "
+               f"FROM {a}",
+        merged=f"SELECT ts, count(*) OVER (ORDER BY ts RANGE '10 min' PRECEDING) "
+               f"FROM (SELECT ts FROM {a} UNION ALL SELECT ts FROM {b}) u")
+
+
+ASOF = "SELECT a.id, b.id AS other FROM a ASOF LEFT JOIN b ON a.k = b.k AND b.ts <= a.ts"
+PLAIN_ASOF = """SELECT a.id, (SELECT b.id FROM b_all b WHERE a.k = b.k AND b.ts <= a.ts
+                              ORDER BY b.ts DESC LIMIT 1) FROM a_all a"""
+PATTERN = """SELECT * FROM a MATCH_RECOGNIZE (PARTITION BY k ORDER BY ts
+               MEASURES x.id AS first, y.id AS second AFTER MATCH SKIP TO NEXT ROW
+               PATTERN (x y) WITHIN 10 MINUTES DEFINE y AS true)"""
+PLAIN_PATTERN = """SELECT k, id, next FROM (
+                     SELECT *, lead(id) OVER w AS next, lead(ts) OVER w - ts AS gap
+                     FROM a_all WINDOW w AS (PARTITION BY k ORDER BY ts)) pairs
+                   WHERE gap <= '10 min'"""
+
+
+@each_change
+@pytest.mark.parametrize("options", ["", "WITH (grace = '1 s')"])
+def test_sequences_go_by_the_columns_own_values(db, zone, day, options):
+    create_sources(db, a=("timestamp", zone), b=("timestamp", zone))
+    for name, query in dict(sequence_queries("a", "b"), latest=ASOF, pairs=PATTERN).items():
+        cql(db, f"CREATE CONTINUOUS VIEW {name} {options} AS {query}")
+    rng = random.Random(2)
+    events = events_around(rng, day, 8, 600)
+    send_in_pieces(db, rng, dict(a=events[::2], b=events[1::2]),
+                   [day + timedelta(minutes=m) for m in (-200, 0, 70, 110, 200, 230, 400)])
+    close(db, "a", "b")
+    check(db, dict(sequence_queries("a_all", "b_all"), latest=PLAIN_ASOF, pairs=PLAIN_PATTERN))
+
+
+@pytest.mark.parametrize("other", [("timestamp", NEW_YORK), ("timestamp", "Asia/Tokyo"),
+                                   ("timestamptz", "UTC")], ids=str)
+@pytest.mark.parametrize("day", CHANGES[BERLIN], ids=str)
+@pytest.mark.parametrize("options", ["", "WITH (grace = '1 s')"])
+def test_streams_of_different_zones(db, other, day, options):
+    db.execute(f"SET TimeZone = '{BERLIN}'")
+    create_sources(db, a=("timestamp", BERLIN), b=other)
+    queries = sequence_queries("a", "b")
+    for name, query in queries.items():
+        cql(db, f"CREATE CONTINUOUS VIEW {name} {options} AS {query}")
+    with pytest.raises(psycopg.errors.FeatureNotSupported, match="ASOF JOIN"):
+        cql(db, f"CREATE STREAM appended AS {ASOF}")
+    if other[0] == "timestamp":
+        cql(db, f"CREATE CONTINUOUS VIEW latest AS {ASOF}")
+    rng = random.Random(3)
+    events = events_around(rng, day, 20, 900)
+    send_in_pieces(db, rng, dict(a=events[::2], b=events[1::2]),
+                   [day + timedelta(hours=h) for h in range(-16, 20, 4)])
+    close(db, "a", "b")
+    check(db, sequence_queries("a_all", "b_all"))
+    if other[0] == "timestamp":
+        check(db, dict(latest=PLAIN_ASOF))
+
+
 def test_zones_survive_a_dump_and_streams_without_one_keep_utc(new_cluster, tmp_path):
     source, target = new_cluster({"fsync": "off"}), new_target(new_cluster)
     with create_database(source, "app") as db:

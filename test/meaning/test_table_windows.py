@@ -110,6 +110,8 @@ def test_windows_follow_a_table_through_restarts_renames_and_dumps(new_cluster, 
         db.execute("DROP VIEW t; ALTER TABLE first RENAME made TO ts")
         db.execute("ALTER TABLE first RENAME TO t")
         assert value(db, "SELECT bool_and(incremental) FROM stream.views")
+        plan = "\n".join(line for line, in rows(db, "SELECT * FROM stream.explain('v1')"))
+        assert "in windows [TUMBLE '1 day' OFFSET '06:00:00']" in plan
     source.stop("immediate")
     source.start()
     with connect(source, "app") as db:

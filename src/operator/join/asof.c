@@ -26,13 +26,15 @@ static bool
 is_late(const AsOf *self, const KeyRows *rows, TimestampTz time)
 {
 	const Dataflow *dataflow = self->join.base.dataflow;
+	TimestampTz instant = zone_instant(self->join.plan->times[LEFT].zone, time);
 
-	if (time > dataflow->clock || time < rows->marks[RIGHT] || self->join.base.sender == LEFT)
+	if (instant > dataflow->clock || time < rows->marks[RIGHT] || self->join.base.sender == LEFT)
 		return time < rows->marks[RIGHT];
 
 	/* A key with no right row is forgotten after the grace. */
 	return time - self->join.plan->most <= rows->marks[LEFT] ||
-		   (rows->marks[RIGHT] == TIME_MIN && time < dataflow_forgotten(dataflow, dataflow->clock));
+		   (rows->marks[RIGHT] == TIME_MIN &&
+			instant < dataflow_forgotten(dataflow, dataflow->clock));
 }
 
 static void
@@ -100,8 +102,8 @@ settle(TimeJoin *join, StateEntry *entry, TimestampTz now)
 {
 	KeyRows *rows = timejoin_rows(join, entry);
 	Queue *queue = &rows->queues[RIGHT];
-	TimestampTz expiry =
-		time_add(rows->marks[LEFT], join->base.dataflow->plan->view->options.grace + 1);
+	TimestampTz expiry = time_add(zone_instant(join->plan->times[LEFT].zone, rows->marks[LEFT]),
+								  join->base.dataflow->plan->view->options.grace + 1);
 
 	if (!queue_is_empty(queue))
 	{

@@ -52,6 +52,14 @@ is_preserved(const JoinNode *plan, int input)
 	return plan->kind == JOINS_FULL || (input == LEFT && plan->kind != JOINS_INNER);
 }
 
+/* The instant of a value of an input's event time.  A row's reach is in the other input's values.
+ */
+static inline TimestampTz
+instant_of(const JoinNode *plan, int input, Timestamp time)
+{
+	return zone_instant(plan->times[input].zone, time);
+}
+
 /* How far apart the times can be until which two rows that match can be matched */
 static int64
 span_of(const JoinNode *plan)
@@ -66,9 +74,15 @@ section_of(const TimeJoin *join, TimestampTz until)
 	return dataflow_section(join->base.dataflow, until, span_of(join->plan));
 }
 
+/*
+ * Emit the pair, for a row of an input that can be matched until a time.  With a grace it is the
+ * clock that ends sections, so they are instants.  Stretches go by the rows' own values.
+ */
 static void
-emit(TimeJoin *join, TimestampTz until, int weight)
+emit(TimeJoin *join, int input, Timestamp until, int weight)
 {
+	if (((const IntervalJoin *) join)->stretches == NULL)
+		until = instant_of(join->plan, !input, until);
 	if (join->plan->node.sectioned)
 		operator_set_section(&join->base, join->output, section_of(join, until));
 	operator_emit_copies(&join->base, join->output, join->values, join->nulls, weight);
@@ -89,7 +103,7 @@ emit_alone(TimeJoin *join, int input, const Held *row, bool matched, int weight)
 		join->values[join->shapes[LEFT]->ncolumns] = BoolGetDatum(matched);
 		join->nulls[join->shapes[LEFT]->ncolumns] = false;
 	}
-	emit(join, row->time + reach_of(join->plan, input), weight);
+	emit(join, input, row->time + reach_of(join->plan, input), weight);
 }
 
 /*
@@ -167,13 +181,13 @@ take_pair(TimeJoin *join, Held *row, Queue *others, int64 number)
 		return;
 	timejoin_load(join, input, row);
 	timejoin_load(join, !input, other);
-	emit(join, other->time + reach_of(join->plan, !input), 1);
+	emit(join, !input, other->time + reach_of(join->plan, !input), 1);
 }
 
 static TimestampTz
 row_expiry(const TimeJoin *join, int input, const Held *row)
 {
-	return row->time + reach_of(join->plan, input) +
+	return instant_of(join->plan, !input, row->time + reach_of(join->plan, input)) +
 		   join->base.dataflow->plan->view->options.grace + 1;
 }
 
@@ -220,13 +234,14 @@ admit(IntervalJoin *self, TimestampTz time)
 	const TimeJoin *join = &self->join;
 	const Dataflow *dataflow = join->base.dataflow;
 	int64 span = span_of(join->plan);
+	TimestampTz instant = instant_of(join->plan, join->base.sender, time);
 	TimestampTz own;
 
 	if (self->stretches == NULL)
-		return time >= dataflow_forgotten(dataflow, dataflow->clock);
-	if (time < dataflow->sealed || (time <= stretches_last_freed(self->stretches) &&
-									stretches_has_freed(self->stretches, section_of(join, time),
-														section_of(join, time + span))))
+		return instant >= dataflow_forgotten(dataflow, dataflow->clock);
+	if (instant < dataflow->sealed || (time <= stretches_last_freed(self->stretches) &&
+									   stretches_has_freed(self->stretches, section_of(join, time),
+														   section_of(join, time + span))))
 		return false;
 	own = section_of(join, time + reach_of(join->plan, join->base.sender));
 	stretches_touch(self->stretches, own - dataflow_section_length(dataflow, span), own);
@@ -296,7 +311,9 @@ expire_rows(TimeJoin *join, StateEntry *entry, TimestampTz expired)
 	KeyRows *rows = timejoin_rows(join, entry);
 
 	for (int input = LEFT; input <= RIGHT; input++)
-		queue_drop_before(&rows->queues[input], time_add(expired, -reach_of(join->plan, input)));
+		queue_drop_before(&rows->queues[input],
+						  time_add(zone_local(join->plan->times[!input].zone, expired),
+								   -reach_of(join->plan, input)));
 	if (expiry_of(join, rows) == TIME_MAX)
 		state_remove(join->table, entry);
 	else

@@ -53,11 +53,11 @@ is_late(const Over *self, const Sequence *sequence, const Held *row)
 {
 	const Frames *frames = self->frames;
 	const Dataflow *dataflow = self->base.dataflow;
+	TimestampTz instant = zone_instant(self->plan->time.zone, row->time);
 
-	if (row->time > dataflow->clock)
+	if (instant > dataflow->clock)
 		return false;
-	if (frames->reach != OVER_UNBOUNDED &&
-		row->time < dataflow_forgotten(dataflow, dataflow->clock))
+	if (frames->reach != OVER_UNBOUNDED && instant < dataflow_forgotten(dataflow, dataflow->clock))
 		return true;
 	return sequence->done > 0 &&
 		   row_order_compare_held(frames->order, frames->shape, row,
@@ -191,7 +191,9 @@ expiry_of(const Over *self, const Sequence *sequence)
 {
 	if (self->frames->reach == OVER_UNBOUNDED)
 		return TIME_MAX;
-	return queue_at(&sequence->rows, sequence->rows.next - 1)->time + self->frames->reach +
+	return zone_instant(self->plan->time.zone,
+						queue_at(&sequence->rows, sequence->rows.next - 1)->time +
+							self->frames->reach) +
 		   self->base.dataflow->plan->view->options.grace + 1;
 }
 

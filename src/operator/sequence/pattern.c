@@ -49,15 +49,17 @@ expiry(const Pattern *self, const Partition *partition)
 		return TIME_MIN;
 	if (partition->threads.count > 0 || self->plan->back > 0 || self->plan->numbered)
 		return TIME_MAX;
-	return partition->reached + self->base.dataflow->plan->view->options.grace + 1;
+	return zone_instant(self->plan->time.zone, partition->reached) +
+		   self->base.dataflow->plan->view->options.grace + 1;
 }
 
 static inline void
 set_timer(Pattern *self, StateEntry *entry)
 {
 	Partition *partition = state_payload(self->state, entry);
+	TimestampTz deadline = zone_instant(self->plan->time.zone, first_deadline(self, partition));
 
-	timer_set(self->state, entry, Min(first_deadline(self, partition), expiry(self, partition)));
+	timer_set(self->state, entry, Min(deadline, expiry(self, partition)));
 }
 
 /* The last row stays, to tell which stragglers are behind it. */
@@ -154,7 +156,8 @@ is_late(const Pattern *self, const Partition *partition, const Held *row)
 	const Dataflow *dataflow = self->base.dataflow;
 	const Queue *rows = &partition->rows;
 
-	if (row->time < dataflow_forgotten(dataflow, dataflow->clock))
+	if (zone_instant(self->plan->time.zone, row->time) <
+		dataflow_forgotten(dataflow, dataflow->clock))
 		return true;
 	if (queue_is_empty(rows) || row->time > partition->reached)
 		return false;
@@ -251,10 +254,11 @@ static void
 meet_deadline(Pattern *self, StateEntry *entry, TimestampTz now)
 {
 	Partition *partition = state_payload(self->state, entry);
+	Timestamp to_come = zone_local(self->plan->time.zone, now + 1);
 
-	if (first_deadline(self, partition) <= now)
+	if (first_deadline(self, partition) < to_come)
 	{
-		decide(self, partition, now + 1);
+		decide(self, partition, to_come);
 		drop_rows(self, partition);
 	}
 	if (expiry(self, partition) > now)
