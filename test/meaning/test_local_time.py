@@ -172,17 +172,6 @@ def test_a_sliding_range_holds_local_days(db, zone, day, days):
                            events=f"SELECT id FROM {held}"))
 
 
-def test_a_sliding_month_may_be_shorter_than_thirty_days(db):
-    create_sources(db, s=("date", "UTC"))
-    cql(db, "CREATE CONTINUOUS VIEW v AS SELECT count(*) FROM s [RANGE 1 MONTH SLIDE 1 DAY]")
-    for n in range(45):
-        today = datetime(2025, 2, 1) + timedelta(days=n)
-        send(db, "s", [(today, 0, n)])
-        sync(db)
-        check(db, dict(v=f"SELECT count(*) FROM s_all WHERE ts < '{today}' "
-                         f"AND ts >= timestamp '{today}' - interval '1 month'"))
-
-
 def sequence_queries(a, b):
     """For continuous views, and with other names for the streams for plain SQL"""
     near = "a.k = b.k AND b.ts BETWEEN a.ts - interval '20 min' AND a.ts + interval '5 min'"

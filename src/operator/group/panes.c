@@ -273,25 +273,12 @@ merge_side(const Panes *self, const StateEntry *group, int64 innermost, int64 ou
 	return value;
 }
 
-/*
- * A calendar can make the window shorter than its size.  With a split before its start, the merges
- * would include panes that have left.
- */
-static TimestampTz
-find_split(const Panes *self)
-{
-	TimestampTz multiple = time_floor(self->boundary, self->window->size);
-	TimestampTz start = range_start(self->window, self->boundary);
-
-	return Max(multiple, start);
-}
-
 /* A group's value over the window, or NULL if it has no pane there.  May raise an error. */
 Group *
 panes_merge(Panes *self, const StateEntry *group)
 {
 	Series *series = series_in(self, state_payload(self->groups, group));
-	TimestampTz split = find_split(self);
+	TimestampTz split = time_floor(self->boundary, self->window->size);
 	int64 count = rows_count(&series->ends);
 	int64 before;
 	Group *earlier;
