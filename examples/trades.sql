@@ -10,7 +10,7 @@ DO LANGUAGE cql $$
     SELECT sym, count(*) AS trades, round(sum(price * qty) / sum(qty), 2) AS vwap
     FROM trades [RANGE 5 SECONDS] GROUP BY sym;
 
-  -- One row for each two seconds, written when they are over.
+  -- One row for each two seconds, written once, five seconds after they are over.
   CREATE CONTINUOUS VIEW volume WITH (emit = 'final') AS
     SELECT window_start, count(*) AS trades, sum(qty) AS shares
     FROM trades [TUMBLE 2 SECONDS] GROUP BY window_start;

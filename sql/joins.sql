@@ -174,7 +174,7 @@ DO LANGUAGE cql $$
   CREATE STREAM s2 (ts timestamptz, a int) WITH (event_time = ts);
   CREATE CONTINUOUS VIEW upper_names AS SELECT a, upper(name) AS name FROM names;
   CREATE CONTINUOUS VIEW as_written AS SELECT ISTREAM(*) FROM s1 [ROWS 5], s2 [ROWS 10] WHERE s1.a = s2.a;
-  CREATE CONTINUOUS VIEW ranges AS
+  CREATE CONTINUOUS VIEW ranges WITH (grace = '1 min') AS
     SELECT CHANGES(sec(s1.ts) AS l, sec(s2.ts) AS r) FROM s1 [RANGE 3 SECONDS] LEFT JOIN s2 [ROWS 1] USING (a);
   CREATE CONTINUOUS VIEW nows AS SELECT ISTREAM(sec(s1.ts) AS l, sec(s2.ts) AS r) FROM s1 [NOW] JOIN s2 [RANGE 4 SECONDS] USING (a);
   CREATE CONTINUOUS VIEW named AS SELECT CHANGES(sec(ts), name) FROM s1 [ROWS 2] JOIN names USING (a);
@@ -191,7 +191,7 @@ DO LANGUAGE cql $$
 $$;
 INSERT INTO s1 VALUES (t(1), 1), (t(2), 2);
 CALL sync();
--- The silent stream holds the clock back.
+-- With a grace, the silent stream holds the clock back.
 SELECT count(*) FROM ranges;
 INSERT INTO s2 VALUES (t(2), 1);
 UPDATE names SET name = 'uno';

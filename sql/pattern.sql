@@ -57,8 +57,8 @@ SELECT pg_get_viewdef('"empties$query"') LIKE '%cost%' AS renamed;
 
 -- Further keys order the rows of one time, across a union too.
 DO LANGUAGE cql $$
-  CREATE STREAM l (ts timestamptz, k int, v int) WITH (event_time = ts);
-  CREATE STREAM r (ts timestamptz, k int, v int) WITH (event_time = ts);
+  CREATE STREAM l (ts timestamptz, k int, v int) WITH (event_time = ts, lateness = '0');
+  CREATE STREAM r (ts timestamptz, k int, v int) WITH (event_time = ts, lateness = '0');
   CREATE CONTINUOUS VIEW merged AS SELECT * FROM (TABLE l UNION ALL TABLE r) u MATCH_RECOGNIZE (
     ORDER BY ts, v DESC MEASURES array_agg(v) AS vs PATTERN (a{3})) m (triple);
 $$;
@@ -73,7 +73,7 @@ SELECT reason, event->'v' AS v FROM stream.rejects WHERE name = 'merged'::regcla
 
 -- Stragglers, and expressions that fail
 DO LANGUAGE cql $$
-  CREATE STREAM e (ts timestamptz, k int, v int) WITH (event_time = ts);
+  CREATE STREAM e (ts timestamptz, k int, v int) WITH (event_time = ts, lateness = '0');
   CREATE CONTINUOUS VIEW pairs AS SELECT * FROM e MATCH_RECOGNIZE (
     PARTITION BY k ORDER BY ts MEASURES a.v AS a, b.v AS b, 10 / (b.v - 7) AS q
     PATTERN (a b) WITHIN '10 s' DEFINE b AS 100 / v > 0);
@@ -84,7 +84,7 @@ INSERT INTO e VALUES (t(100), 1, 1), (t(101), 1, 0), (t(102), 1, 2), (t(100), 2,
   (t(100), 3, 4), (t(112), 4, 5), (t(115), 5, 6);
 INSERT INTO e VALUES (t(101), 1, 11);  -- behind its partition
 INSERT INTO e VALUES (t(105), 3, 12);  -- behind a deadline that has passed
-INSERT INTO e VALUES (t(50), 6, 13);   -- older than the grace
+INSERT INTO e VALUES (t(50), 6, 13);   -- over a minute behind the clock
 INSERT INTO e VALUES (t(113), 4, 14);  -- counts
 CALL sync();
 SELECT * FROM pairs ORDER BY k;

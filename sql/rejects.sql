@@ -73,7 +73,8 @@ DO LANGUAGE cql $$
   CREATE STREAM e (ts timestamptz, n int) WITH (event_time = ts);
   CREATE CONTINUOUS VIEW hops WITH (grace = '0') AS
     SELECT sec(window_start), count(6 / n) FROM e [HOP 20 SECONDS EVERY 10 SECONDS] GROUP BY window_start;
-  CREATE CONTINUOUS VIEW recent WITH (on_error = 'stop') AS SELECT count(*) FROM e [RANGE 10 SECONDS];
+  CREATE CONTINUOUS VIEW recent WITH (on_error = 'stop', grace = '0') AS
+    SELECT count(*) FROM e [RANGE 10 SECONDS];
 $$;
 INSERT INTO e VALUES (t(21), 0), (t(25), 1);
 INSERT INTO e VALUES (t(15), 2), (t(1), 3);

@@ -10,12 +10,13 @@ DO LANGUAGE cql $$
   CREATE CONTINUOUS VIEW sessions AS
     SELECT k, sec(window_start) AS start, sec(window_end) AS stop, count(*), max(v)
     FROM s [SESSION GAP 5 SECONDS PARTITION BY k] GROUP BY k, window_start, window_end;
-  CREATE CONTINUOUS VIEW neighbours AS
+  CREATE CONTINUOUS VIEW neighbours WITH (grace = '1 min') AS
     SELECT v, lag(v) OVER w, lead(v) OVER w, sum(v) OVER (w ROWS 1 PRECEDING) FROM s WINDOW w AS (PARTITION BY k ORDER BY ts);
   CREATE CONTINUOUS VIEW centred AS
     SELECT v, sum(v) OVER (PARTITION BY k ORDER BY ts ROWS BETWEEN 1 PRECEDING AND 1 FOLLOWING) FROM s;
-  CREATE CONTINUOUS VIEW quoted AS SELECT v, w FROM s ASOF LEFT JOIN q ON s.k = q.k AND q.ts <= s.ts;
-  CREATE CONTINUOUS VIEW answered AS
+  CREATE CONTINUOUS VIEW quoted WITH (grace = '1 min') AS
+    SELECT v, w FROM s ASOF LEFT JOIN q ON s.k = q.k AND q.ts <= s.ts;
+  CREATE CONTINUOUS VIEW answered WITH (grace = '1 min') AS
     SELECT v, w FROM s LEFT JOIN q ON s.k = q.k AND q.ts BETWEEN s.ts AND s.ts + interval '3 s';
   CREATE CONTINUOUS VIEW unanswered AS
     SELECT ISTREAM(v) FROM s WHERE ts + interval '3 s' < stream.now() AND ts > stream.now() - interval '1 min'

@@ -50,12 +50,19 @@ SELECT * FROM history('filtered');
 SELECT * FROM tumbling ORDER BY 1;
 SELECT * FROM hopping ORDER BY 1;
 
--- A straggler counts, at the clock, wherever a window still covers it.
+-- A straggler counts, at the clock, wherever a window still covers it. Elsewhere it is not late.
 INSERT INTO s VALUES (t(35), 'b', 7), (t(2), 'a', 8);
 CALL sync();
 SELECT name, late, h.changes
 FROM stream.views LEFT JOIN LATERAL history(name) h ON at = 40
 WHERE name::text !~ 'ing$|_unbounded' ORDER BY name::text;
+
+-- With a grace, one that the window no longer covers is late.
+SELECT format('CALL cql(%L)', format('ALTER CONTINUOUS VIEW %s SET (grace = ''1 min'')', name))
+FROM stream.views WHERE name::text !~ 'ing$|unbounded|instant' ORDER BY name::text \gexec
+INSERT INTO s VALUES (t(2), 'a', 9);
+CALL sync();
+SELECT name, late FROM stream.views WHERE name::text !~ 'ing$|_unbounded' ORDER BY name::text;
 
 -- A window slides with no events: 90, then 20, then NULL.
 DO LANGUAGE cql $$

@@ -21,8 +21,8 @@ INSERT INTO eruptions VALUES
   ('2024-05-03 12:00', 'south'),
   ('2024-05-06 01:00', 'north');
 
--- The view's clock is the slower stream's.  The last eruption waits until it is known that no
--- further earthquake came before it.
-SELECT stream.advance('earthquakes', '2024-05-07');
+-- This report is days behind.  It corrects the row of the eruption that followed it.
+INSERT INTO earthquakes VALUES ('2024-05-03 04:45', 'north', 4.8);
+
 SELECT stream.sync();
 SELECT * FROM preceded ORDER BY erupted;

@@ -10,7 +10,7 @@ DO LANGUAGE cql $$
     WITH (event_time = ts);
 
   -- Only results that can be merged: a sum and a count rather than a mean, and a sketch.
-  CREATE CONTINUOUS VIEW minutes WITH (grace = '10 min') AS
+  CREATE CONTINUOUS VIEW minutes AS
     SELECT this_shard() AS shard, window_start AS minute, page, count(*) AS hits,
            sum(bytes) AS bytes, stream.hll_agg(visitor) AS visitors
     FROM hits [TUMBLE 1 MINUTE] GROUP BY window_start, page;
