@@ -361,7 +361,7 @@ def test_changes_survive(new_cluster, interruption):
             assert rows(db, f"SELECT count, sum FROM {stage}_carried") == [(5, 9)]
             assert rows(db, f"TABLE {stage}_rebuilt") == [(30,)]
             assert rows(db, f"SELECT count FROM {stage}_tens ORDER BY window_end") == [
-                (1,), (20,), (20,)]
+                (10,), (20,), (20,)]
             assert rows(db, f"SELECT n, stream_seq, price FROM {stage}_each ORDER BY 2") == [
                 (n, n, 2 if n > 3 else None) for n in range(1, 6)]
             for name, columns in ("carried", "count"), ("rebuilt", "*"), ("tens", "*"), (

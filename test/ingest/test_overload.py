@@ -192,9 +192,10 @@ def test_weights_make_up_for_what_is_shed_until_the_reader_has_caught_up(db):
 def test_shed_events_move_the_clock(db):
     create(db, "shed")
     with reader_behind(db):
-        db.execute("""INSERT INTO s SELECT now() + i * interval '1 ms'
+        db.execute("""INSERT INTO s SELECT now() + i * interval '10 us'
                       FROM generate_series(1, 50000) i""")
-        latest = value(db, """INSERT INTO s VALUES (now() + '2 min') RETURNING ts""")
+        # An event moves the clock up to a second ahead of the wall clock.
+        latest = value(db, "INSERT INTO s VALUES (now() + '900 ms') RETURNING ts")
     sync(db)
     assert value(db, "SELECT clock FROM stream.streams") == latest
 
@@ -229,6 +230,7 @@ def test_every_window_has_the_weights(db):
         views[query] = "SELECT sum(stream.weight()) FROM s"
     create(db, "shed", COUNTER + "CREATE TABLE keys AS SELECT generate_series(0, 1) k;" + "".join(
         f"CREATE CONTINUOUS VIEW v{i} AS {query};" for i, query in enumerate(views)))
+    cql(db, "ALTER STREAM s SET (lateness = '0')")
 
     for reload in range(2):
         with reader_behind(db):

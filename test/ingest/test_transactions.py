@@ -1,5 +1,6 @@
 """Two-phase commit, unusual snapshots, and readers that wait behind ALTER STREAM."""
 
+import re
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
@@ -85,12 +86,19 @@ def varint(number):
     return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
 
 
+def as_version_1(cut):
+    """A cut of one transaction, without the fields that version 2 has before and after the rest."""
+    fields = re.findall(rb"[\x80-\xff]*[\x00-\x7f]", cut[1:])
+    assert (cut[0], len(fields)) == (2, 13)
+    return b"\x01" + b"".join(fields[2:9])
+
+
 def record_again(db, times, as_second_entry):
     """Have the newest cut of s, which holds one transaction, count it so many times."""
     arrival, data = rows(db, """
         SELECT arrival, data FROM stream_catalog.cut JOIN stream_catalog.registry ON id = source
         WHERE relation = 's'::regclass ORDER BY arrival DESC LIMIT 1""")[0]
-    *_, flagged, size = data
+    *_, flagged, size = data = as_version_1(data)
     assert flagged < 128 and size < 128
     if as_second_entry:
         data += (bytes(5) + data[-2:]) * (times - 1)

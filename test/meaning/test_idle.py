@@ -121,7 +121,7 @@ def test_idle_time_is_the_same_after_a_pause_and_a_restart(new_cluster):
     db = create_database(cluster, "idle")
     create_stream(db, "s", ", idle = '100 ms'")
     for name in "running", "paused":
-        cql(db, f"""CREATE CONTINUOUS VIEW {name} AS
+        cql(db, f"""CREATE CONTINUOUS VIEW {name} WITH (grace = '1 min') AS
                     SELECT CHANGES(ts) FROM s [RANGE 200 MILLISECONDS]""")
     sync(db)
     cql(db, "ALTER CONTINUOUS VIEW paused PAUSE")
@@ -236,7 +236,8 @@ def test_rows_expire_by_the_wall_clock(db, source):
 def test_waiting_for_names_the_stream_that_holds_a_view_back(db):
     for name in "orders", "payments":
         create_stream(db, name)
-    cql(db, """CREATE CONTINUOUS VIEW paid AS SELECT o.ts FROM orders o JOIN payments p
+    cql(db, """CREATE CONTINUOUS VIEW paid WITH (grace = '1 min') AS
+               SELECT o.ts FROM orders o JOIN payments p
                ON p.k = o.k AND p.ts BETWEEN o.ts AND o.ts + interval '1 min'""")
 
     def waiting_for():

@@ -175,7 +175,8 @@ def test_clock_survives_trimming_everything(new_cluster):
 
     with restart(cluster, db) as db:
         assert value(db, "SELECT clock FROM stream.streams") == noon
-        cql(db, "CREATE CONTINUOUS VIEW hour AS SELECT count(*) FROM s [RANGE 1 HOUR]")
+        cql(db, """CREATE CONTINUOUS VIEW hour WITH (grace = '1 min') AS
+                       SELECT count(*) FROM s [RANGE 1 HOUR]""")
         db.execute("INSERT INTO s VALUES ('2020-01-01 09:00'), ('2020-01-01 11:30')")
         sync(db)
         assert value(db, "SELECT clock FROM stream.streams") == noon

@@ -3,7 +3,7 @@
 import pytest
 from psycopg import errors
 
-from support import cql, create_database, rows, sync, wait_until
+from support import cql, create_database, rows, sync, value, wait_until
 from support.processes import restart, view_status
 
 REFUSAL = "unknown format version 99"
@@ -32,6 +32,7 @@ def test_unknown_version_is_refused(new_cluster, table):
                                  (SELECT sum(v) AS last2 FROM s [ROWS 2]) recent;
                INSERT INTO s VALUES (1), (2)""")
     sync(db)
+    known = value(db, f"SELECT max(get_byte({STORED[table]}, 0)) FROM stream_catalog.{table}")
     set_version(db, table, 99)
     with restart(cluster, db) as db:
         db.execute("INSERT INTO s VALUES (4)")
@@ -41,7 +42,7 @@ def test_unknown_version_is_refused(new_cluster, table):
                 db.execute("TABLE s")
         assert rows(db, "TABLE v") == [(3, 3)]
 
-        set_version(db, table, 1)
+        set_version(db, table, known)
         if view_status(db, "v") == "failed":
             assert REFUSAL in view_status(db, "v", "last_error")
             cql(db, "ALTER CONTINUOUS VIEW v RESUME")
