@@ -32,7 +32,7 @@ scheduler_create(void)
 {
 	Scheduler *self = MemoryContextAllocZero(TopMemoryContext, sizeof(Scheduler));
 
-	self->horizon = TIME_MIN;
+	self->horizon = self->last_cut.arrival = TIME_MIN;
 	quarantine_start(psprintf("views%d", this_worker.number));
 	return self;
 }
@@ -98,7 +98,11 @@ make_cut(Scheduler *self, RoundResult *result)
 	int placed = cut.moved != NIL ? NEWS_CUT : 0;
 	ListCell *cell;
 
-	if (cut.head != self->last_cut.arrival)
+	/*
+	 * A worker's first round has not seen a cut being made.  If it rested, a worker that must yield
+	 * would leave before running its timers, and so would every one after it.
+	 */
+	if (cut.head != self->last_cut.arrival && self->last_cut.arrival != TIME_MIN)
 		self->timers_rest =
 			cut.transactions == 0 ? GetCurrentTimestamp() + TIMER_INTERVAL : TIME_MIN;
 	self->last_cut = cut.anchor;

@@ -45,13 +45,13 @@ typedef struct Garbage
 	int64 after;	/* and in the next has finished the ids up to this one */
 } Garbage;
 
-/* All that a worker keeps from one round to the next */
 /*
  * The least time between two rounds that only timers ask for.  Each has a cut and a step, so that
  * with retention they commit under ten times a second.
  */
 #define TIMER_INTERVAL (USECS_PER_SEC / 4)
 
+/* All that a worker keeps from one round to the next */
 struct Scheduler
 {
 	ArrivalAnchor last_cut;
