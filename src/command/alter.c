@@ -80,8 +80,22 @@ set_stream_options(const Statement *statement, const Registration *entry, List *
 		log_append_mark(entry->id, TIME_MIN);
 }
 
+/* The option "force" in any SET of a statement, or NULL.  A RESET has no other way to get it. */
+static DefElem *
+find_force(List *changes)
+{
+	DefElem *force = NULL;
+	ListCell *cell;
+
+	foreach(cell, changes)
+		if (force == NULL && lfirst_node(AlterTableCmd, cell)->subtype == AT_SetRelOptions)
+			force = options_find((List *) lfirst_node(AlterTableCmd, cell)->def, "force");
+	return force;
+}
+
 static void
-change_options(const Statement *statement, Registration *entry, List *given, bool resets)
+change_options(const Statement *statement, Registration *entry, List *given, bool resets,
+			   DefElem *force)
 {
 	List *for_stream = NIL;
 	List *for_view = NIL;
@@ -100,9 +114,14 @@ change_options(const Statement *statement, Registration *entry, List *given, boo
 	if (for_stream != NIL)
 		set_stream_options(statement, entry, for_stream, resets);
 	if (for_view != NIL)
-		replace_view_options(
-			statement, entry,
-			merge_options(viewdef_read(entry->definition)->stored_options, for_view, resets));
+	{
+		List *options =
+			merge_options(viewdef_read(entry->definition)->stored_options, for_view, resets);
+
+		if (force != NULL && options_find(options, force->defname) == NULL)
+			options = lappend(options, force);
+		replace_view_options(statement, entry, options);
+	}
 	registry_find(entry->relation, entry);
 }
 
@@ -124,7 +143,7 @@ refuse_action(const Statement *statement, const Token *action, bool view)
 }
 
 static void
-apply_change(const Statement *statement, Registration *entry, AlterTableCmd *change)
+apply_change(const Statement *statement, Registration *entry, AlterTableCmd *change, DefElem *force)
 {
 	bool of_columns = change->subtype == AT_AddColumn || change->subtype == AT_DropColumn;
 
@@ -137,7 +156,7 @@ apply_change(const Statement *statement, Registration *entry, AlterTableCmd *cha
 		add_column_to_stream(statement, entry, change);
 	else if (change->subtype == AT_SetRelOptions || change->subtype == AT_ResetRelOptions)
 		change_options(statement, entry, (List *) change->def,
-					   change->subtype == AT_ResetRelOptions);
+					   change->subtype == AT_ResetRelOptions, force);
 	else
 		execute_change(statement, entry->relation, change);
 }
@@ -169,7 +188,7 @@ run_changes(const Statement *statement, const AlterTableStmt *alter, const Token
 						   alter->missing_ok, &entry))
 		return;
 	foreach(cell, alter->cmds)
-		apply_change(statement, &entry, lfirst(cell));
+		apply_change(statement, &entry, lfirst(cell), find_force(alter->cmds));
 	log_append_definitions_changed();
 }
 
