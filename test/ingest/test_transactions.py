@@ -88,9 +88,9 @@ def varint(number):
 
 def as_version_1(cut):
     """A cut of one transaction, without the fields that version 2 has before and after the rest."""
-    fields = re.findall(rb"[\x80-\xff]*[\x00-\x7f]", cut[1:])
+    fields = re.findall(rb"[\x80-\xff]*[\x00-\x7f]", cut[2:])
     assert (cut[0], len(fields)) == (2, 13)
-    return b"\x01" + b"".join(fields[2:9])
+    return b"\x01" + cut[1:2] + b"".join(fields[2:9])
 
 
 def record_again(db, times, as_second_entry):

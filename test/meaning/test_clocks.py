@@ -192,7 +192,8 @@ def test_a_final_minute_falls_in_its_own_hour(db):
     cql(db, """CREATE STREAM minutes WITH (emit = 'final') AS
                    SELECT window_start AS minute, count(*) AS n FROM s [TUMBLE 1 MINUTE] GROUP BY 1;
                CREATE STREAM batched WITH (emit = 'final', every = '7 min') AS
-                   SELECT window_start AS minute, count(*) AS n FROM s [TUMBLE 1 MINUTE] GROUP BY 1""")
+                   SELECT window_start AS minute, count(*) AS n FROM s [TUMBLE 1 MINUTE]
+                   GROUP BY 1""")
     for name in "minutes", "batched":
         cql(db, f"""CREATE CONTINUOUS VIEW {name}_hours WITH (emit = 'final') AS
                         SELECT window_start, sum(n) FROM {name} [TUMBLE 1 HOUR] GROUP BY 1""")
@@ -230,9 +231,10 @@ def test_a_gap_of_years_is_crossed_in_bounded_steps(db):
     first = value(db, "SELECT max(stream_seq) FROM endless")
     wait_until(lambda: value(db, "SELECT max(stream_seq) FROM endless") > first)
     cql(db, "ALTER CONTINUOUS VIEW endless PAUSE")
-    assert value(db, """SELECT max(stream_time) - min(stream_time) = (count(*) - 1) * interval '10 s'
-                        FROM endless""")
-    assert rows(db, "SELECT count(*), max(stream_seq) < 10, max(count) FROM brief") == [(6, True, 2)]
+    assert value(db, """SELECT max(stream_time) - min(stream_time)
+                               = (count(*) - 1) * interval '10 s' FROM endless""")
+    assert rows(db, "SELECT count(*), max(stream_seq) < 10, max(count) FROM brief") == [
+        (6, True, 2)]
 
 
 def test_arrival_time_goes_on_after_the_system_clock_has_jumped(new_cluster):

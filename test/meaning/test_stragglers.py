@@ -74,7 +74,8 @@ CHAINED = {
                FROM a, generate_series(1, 2) n GROUP BY 1"""),
     "all_so_far": over("cardinality(array_agg(v) OVER w)"),
     "twice": same("""SELECT id, sum(rise) OVER (PARTITION BY v ORDER BY ts, id) FROM (
-                     SELECT *, v - lag(v) OVER (PARTITION BY k ORDER BY ts, id) AS rise FROM a) x"""),
+                     SELECT *, v - lag(v) OVER (PARTITION BY k ORDER BY ts, id) AS rise
+                     FROM a) x"""),
     "over_as_of": ("""SELECT a.id, sum(b.v) OVER (ORDER BY a.ts, a.id ROWS 2 PRECEDING)
                       FROM a ASOF JOIN b ON b.k = a.k AND b.ts <= a.ts""",
                    "SELECT a.id, sum(b.v) OVER (ORDER BY a.ts, a.id ROWS 2 PRECEDING) FROM "
@@ -193,7 +194,8 @@ def test_state_of_events_goes_after_the_retention(db, name):
     sizes = []
     for day in range(24):
         for stream in "ab":
-            db.execute(f"""INSERT INTO {stream} SELECT %s::timestamptz + i * i %% 4999 * interval '20 s',
+            db.execute(f"""INSERT INTO {stream}
+                           SELECT %s::timestamptz + i * i %% 4999 * interval '20 s',
                                i, i %% 3, i FROM generate_series(1, 10000) i""",
                        [START + timedelta(days=2 * day)])
         sizes.append(stored())
