@@ -200,10 +200,11 @@ push_at_clock(Driver *self, List *stragglers)
 	do
 	{
 		stragglers_push(stragglers, self->dataflow->exact ? stragglers_next(stragglers) : TIME_MAX);
+		self->dataflow->straggling = stragglers_next(stragglers) != TIME_MAX;
 		if (stragglers != NIL)
 			instant_move_windows(self, self->time);
 		instant_end(self);
-	} while (stragglers_next(stragglers) != TIME_MAX);
+	} while (self->dataflow->straggling);
 	stragglers_end(stragglers);
 }
 

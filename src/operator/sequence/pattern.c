@@ -277,6 +277,9 @@ pattern_tick(Operator *base, TimestampTz now)
 	Pattern *self = (Pattern *) base;
 	StateCursor cursor;
 
+	/* A deadline applied now would make the same transaction's later stragglers late. */
+	if (base->dataflow->straggling)
+		return;
 	for (timers_open(&cursor, self->state, now); operator_next(base, &cursor);)
 	{
 		for (int i = 0; i < cursor.count; i++)
