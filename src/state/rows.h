@@ -82,7 +82,8 @@ extern RowNode *rows_create_node(StateTable *table, const HeldShape *shape, int 
 extern RowNode *rows_load_child(RowNode *parent, int index);
 extern void rows_unload_child(RowNode *parent, int index);
 extern void rows_unload_before(RowList *list, int64 index);
-extern void rows_unload_before_time(RowList *list, int64 time);
+extern void rows_write_behind(RowList *list, int64 index, const StateEntry *entry);
+extern int64 rows_roughly_before(const RowList *list, int64 time);
 extern void rows_free_node(RowNode *node);
 extern void rows_visit(const RowList *list, RowVisitor visit, void *arg);
 extern void rows_encode(RowList *list, const HeldShape *shape, StringInfo out);

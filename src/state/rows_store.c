@@ -112,6 +112,19 @@ decode_rows(const HeldShape *shape, Held **rows, int count, ByteReader *in, Stat
 
 static void encode_node(RowNode *node, bool is_last, StringInfo out);
 
+/* Write a branch's node as a block, unless that is stored.  The buffer is made on first use. */
+static inline void
+write_child(const RowNode *parent, Branch *branch, StringInfo block)
+{
+	if (branch->node == NULL || (!branch->node->unsaved && branch->id != 0))
+		return;
+	if (block->data == NULL)
+		initStringInfo(block);
+	block->len = 0;
+	encode_node(branch->node, false, block);
+	state_write_block(parent->table, &branch->id, block);
+}
+
 static void
 encode_branches(RowNode *node, bool is_last, StringInfo out)
 {
@@ -125,14 +138,8 @@ encode_branches(RowNode *node, bool is_last, StringInfo out)
 		bool follows = is_last && node->shape->keeps_end && branch->id == 0 &&
 					   branch == node_branches(node) + node->nitems - 1;
 
-		if (!follows && branch->node != NULL && (branch->node->unsaved || branch->id == 0))
-		{
-			if (block.data == NULL)
-				initStringInfo(&block);
-			block.len = 0;
-			encode_node(branch->node, false, &block);
-			state_write_block(node->table, &branch->id, &block);
-		}
+		if (!follows)
+			write_child(node, branch, &block);
 		bytes_put_uint(out, branch->id);
 		bytes_put_uint(out, branch->count);
 		put_difference(out, branch->time, &time);
@@ -259,9 +266,36 @@ rows_unload_before(RowList *list, int64 index)
 	}
 }
 
-/* Likewise for a list in order of time, whose rows from a time on stay.  This fetches nothing. */
+/*
+ * Likewise, but first write those nodes that have changed, so that a list which grows throughout a
+ * long step uses the same memory over and over.  The list's entry must have been touched.
+ */
 void
-rows_unload_before_time(RowList *list, int64 time)
+rows_write_behind(RowList *list, int64 index, const StateEntry *entry)
+{
+	RowNode *node = list->is_single || rows_count(list) == 0 ? NULL : list->root;
+	StringInfoData block = {0};
+	int64 left = index;
+
+	/* A node that has not changed has none below it that has. */
+	while (node != NULL && node->height > 0 && node->unsaved)
+	{
+		Branch *branch = node_branches(node);
+
+		state_begin_blocks(node->table, entry);
+		for (; branch < node_branches(node) + node->nitems - 1 && branch->count <= left;
+			 left -= branch++->count)
+			write_child(node, branch, &block);
+		node = branch->node;
+	}
+	if (block.data != NULL)
+		pfree(block.data);
+	rows_unload_before(list, index);
+}
+
+/* In a list in order of time: so many rows are before a time, as far as memory alone tells. */
+int64
+rows_roughly_before(const RowList *list, int64 time)
 {
 	const RowNode *node = list->is_single || rows_count(list) == 0 ? NULL : list->root;
 	int64 index = 0;
@@ -274,7 +308,7 @@ rows_unload_before_time(RowList *list, int64 time)
 			index += branch->count;
 		node = branch->node;
 	}
-	rows_unload_before(list, index);
+	return index;
 }
 
 static void

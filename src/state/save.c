@@ -21,10 +21,6 @@
 /* So many records would not stay in the tail, and are sorted before they are encoded. */
 #define LEAST_TO_SORT 8192
 
-/* For state_save_long_lists() */
-#define LEAST_ROWS_TO_SAVE 100000
-#define ROWS_PER_ENTRY 64
-
 /* What the hash table and the lists may take for each entry */
 #define MOST_OVERHEAD 96
 
@@ -65,6 +61,14 @@ state_write_block(StateTable *table, int64 *id, const StringInfoData *data)
 	if (*id == 0)
 		*id = store_next_serial(table->state->host->store) << 8 | table->shard;
 	put_block(table, *id, data);
+}
+
+/* Let blocks of an entry that has been touched be written before it is saved. */
+void
+state_begin_blocks(StateTable *table, const StateEntry *entry)
+{
+	Assert(cache_is_entered(table->state->host) && (entry->flags & ENTRY_UNSAVED));
+	table->shard = hash_shard(entry_hash(entry));
 }
 
 /* Have the next save delete a block. */
@@ -258,21 +262,6 @@ table_save(StateTable *table)
 	if (table->is_unsaved)
 		save_tables(table->state, one);
 	list_free(one);
-}
-
-/*
- * For a table whose payloads unload what they have saved, while no row is pointed to.  If so many
- * rows have been added that they outweigh the entries, save it now and zero the count.  A long step
- * then uses the same memory over and over.
- */
-void
-state_save_long_lists(StateTable *table, int64 *rows_added)
-{
-	if (*rows_added < LEAST_ROWS_TO_SAVE || *rows_added < ROWS_PER_ENTRY * table->unsaved.count)
-		return;
-	table_save(table);
-	store_settle(table->state->host->store);
-	*rows_added = 0;
 }
 
 /* Take a table's entries out of memory. */

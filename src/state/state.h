@@ -233,7 +233,7 @@ extern ByteReader state_read_block(StateTable *table, int64 id);
 /* save.c */
 extern const PayloadMethods state_count_methods; /* store the count that a payload begins with */
 extern void state_save(State *state);
-extern void state_save_long_lists(StateTable *table, int64 *rows_added);
+extern void state_begin_blocks(StateTable *table, const StateEntry *entry);
 extern void state_retire_tables(State *state, TimestampTz through);
 extern void state_write_block(StateTable *table, int64 *id, const StringInfoData *data);
 extern void state_drop_block(StateTable *table, int64 id);

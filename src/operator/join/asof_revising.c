@@ -26,6 +26,8 @@
 /* A walk along a key's rows gives back their memory after so many. */
 #define WALK_ROWS 4096
 
+#define PREFETCH_ROWS 6
+
 /* A tick may have so many new rows matched, while they are still in the processor's cache. */
 #define WARM_ROWS 8192
 
@@ -36,8 +38,7 @@ typedef struct AsOf
 	bool retracts[2];
 	Spool *rights; /* a row's time is negated, and its note has the sign of its weight */
 
-	int64 unflushed; /* rows that have been pushed */
-	int64 unsaved;
+	int64 unflushed;			 /* rows that have been pushed */
 	TimestampTz first_unflushed; /* the time of the first of those left rows, */
 	TimestampTz newest[2];		 /* and of the last row of each input */
 } AsOf;
@@ -278,6 +279,8 @@ emit_waiting(TimeJoin *join, KeyRows *rows)
 	{
 		const Held *left = queue_at(lefts, number);
 
+		if (number + PREFETCH_ROWS < lefts->next)
+			state_prefetch(queue_at(lefts, number + PREFETCH_ROWS));
 		if (left->time + join->plan->most >= next_time)
 		{
 			int64 found = find_right(join, rows, left->time);
@@ -312,18 +315,20 @@ asof_flush(Operator *base)
 
 	if (!state_has_changes(join->table->state))
 		return;
-	self->unsaved += self->unflushed;
 	self->unflushed = 0;
 	self->first_unflushed = TIME_MAX;
 	take_spooled_rights(self);
 	for (state_open_changes(&cursor, join->table->state, NO_SECTION); operator_next(base, &cursor);)
 	{
 		for (int i = 0; i < cursor.count; i++)
-		{
 			emit_waiting(join, timejoin_rows(join, cursor.entries[i]));
+		operator_emit_rest(base, join->output);
+		for (int i = 0; i < cursor.count; i++)
+		{
+			timejoin_write_behind(join, cursor.entries[i], LEFT);
+			timejoin_write_behind(join, cursor.entries[i], RIGHT);
 			remove_if_empty(join, cursor.entries[i]);
 		}
-		operator_emit_rest(base, join->output);
 	}
 }
 
@@ -339,7 +344,6 @@ asof_tick(Operator *base, TimestampTz now)
 			 self->newest[LEFT] - (self->newest[LEFT] - self->first_unflushed) / 8))
 		return;
 	asof_flush(base);
-	state_save_long_lists(self->join.table, &self->unsaved);
 }
 
 /* The number of a queue's first row that is still to be kept.  Its key is to be visited when it is

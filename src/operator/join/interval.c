@@ -21,6 +21,9 @@
 #include "expr/prepare.h"
 #include "operator/join/timejoin.h"
 
+/* A key's old rows are put in the store about once in so many new ones. */
+#define WRITE_BEHIND_ROWS 64
+
 typedef struct IntervalJoin
 {
 	TimeJoin join;
@@ -288,6 +291,10 @@ interval_push(Operator *base, const Batch *batch)
 		timer_set(join->table->state, self->entries[i], visit);
 	}
 	operator_emit_rest(base, join->output);
+	for (int i = 0; self->stretches != NULL && i < batch->nrows; i++)
+		if (timejoin_rows(join, self->entries[i])->queues[base->sender].next % WRITE_BEHIND_ROWS ==
+			1)
+			timejoin_write_behind(join, self->entries[i], base->sender);
 }
 
 /* Each loop fetches what the next one reads, for all the keys at once. */

@@ -22,6 +22,24 @@ release_rows(void *owner, void *payload)
 	rows_clear(&((KeyRows *) payload)->queues[RIGHT].rows);
 }
 
+/* So many of a queue's first rows are needed only by a straggler. */
+static int64
+count_cold(const TimeJoin *self, const Queue *queue, int input)
+{
+	if (self->warm < 0 || rows_count(&queue->rows) <= self->shapes[input]->leaf_rows)
+		return 0;
+	return rows_roughly_before(&queue->rows, rows_last(&queue->rows)->time - self->warm);
+}
+
+/* Put those of a touched entry in the store.  Nothing may point to its rows. */
+void
+timejoin_write_behind(TimeJoin *self, StateEntry *entry, int input)
+{
+	Queue *queue = &timejoin_rows(self, entry)->queues[input];
+
+	rows_write_behind(&queue->rows, count_cold(self, queue, input), entry);
+}
+
 static void
 encode_rows(void *owner, void *payload, StringInfo out)
 {
@@ -33,8 +51,7 @@ encode_rows(void *owner, void *payload, StringInfo out)
 		Queue *queue = &rows->queues[input];
 
 		queue_encode(queue, self->shapes[input], out);
-		if (self->warm >= 0 && rows_count(&queue->rows) > self->shapes[input]->leaf_rows)
-			rows_unload_before_time(&queue->rows, rows_last(&queue->rows)->time - self->warm);
+		rows_unload_before(&queue->rows, count_cold(self, queue, input));
 	}
 	bytes_put_uint(out, rows->waiting);
 	if (rows->has_marks)

@@ -34,6 +34,7 @@ typedef struct TimeJoin
 extern TimeJoin *timejoin_create(Dataflow *dataflow, const PlanNode *node,
 								 const OperatorMethods *methods, Size size, bool tracks_changes);
 extern void timejoin_keep_long(TimeJoin *self, int64 warm);
+extern void timejoin_write_behind(TimeJoin *self, StateEntry *entry, int input);
 extern void timejoin_load(TimeJoin *self, int input, const Held *row);
 
 static inline KeyRows *

@@ -60,7 +60,6 @@ typedef struct Over
 	bool results_by_value;
 
 	int64 unflushed; /* rows that have been pushed */
-	int64 unsaved;
 
 	Task round[ROUND_ROWS];
 	int ntasks;
@@ -441,6 +440,16 @@ visit(Over *self, Sequence *sequence)
 	return sequence->done == sequence->rows.next;
 }
 
+/* Put the rows that only a straggler would need in the store. */
+static void
+write_behind(const Over *self, const StateEntry *entry)
+{
+	Sequence *sequence = sequence_of(self, entry);
+
+	rows_write_behind(&sequence->rows.rows,
+					  frames_first_needed(self->frames, sequence) - sequence->rows.first, entry);
+}
+
 static void
 over_flush(Operator *base)
 {
@@ -461,20 +470,18 @@ over_flush(Operator *base)
 					state_touch_entry(self->table, cursor.entries[i]);
 			}
 			run_round(self);
+			for (int i = 0; i < cursor.count; i++)
+				if (cursor.entries[i]->flags & ENTRY_LIVE)
+					write_behind(self, cursor.entries[i]);
 		}
-	self->unsaved += self->unflushed;
 	self->unflushed = 0;
 }
 
 static void
 over_tick(Operator *base, TimestampTz now)
 {
-	Over *self = (Over *) base;
-
-	if (self->unflushed < WARM_ROWS)
-		return;
-	over_flush(base);
-	state_save_long_lists(self->table, &self->unsaved);
+	if (((const Over *) base)->unflushed >= WARM_ROWS)
+		over_flush(base);
 }
 
 /* Drop the rows that nothing depends on if a row comes at the time of the last frozen one. */
