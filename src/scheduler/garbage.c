@@ -27,9 +27,9 @@
 #include "wakeup/peers.h"
 
 /* The tables whose key begins with the id of a source, a view or a trigger */
-static const TableId swept_tables[] = {TABLE_CUT,	   TABLE_STATE,		TABLE_PROGRESS,
-									   TABLE_REJECT,   TABLE_FIRING,	TABLE_CHAINED,
-									   TABLE_CONSUMER, TABLE_SIGNATURE, TABLE_CHUNK};
+static const TableId swept_tables[] = {TABLE_CUT,	 TABLE_STATE,	TABLE_PROGRESS, TABLE_REJECT,
+									   TABLE_FIRING, TABLE_CHAINED, TABLE_CONSUMER, TABLE_SIGNATURE,
+									   TABLE_CHUNK,	 TABLE_PROBLEM};
 
 Bookmark *
 garbage_bookmark(Garbage *self, TableId table, int64 id)

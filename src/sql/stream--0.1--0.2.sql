@@ -37,11 +37,21 @@ CREATE TABLE stream_catalog.chunk (
 ALTER TABLE stream_catalog.chunk ALTER data SET STORAGE EXTERNAL;
 SELECT pg_catalog.pg_extension_config_dump('stream_catalog.chunk', '');
 
+-- What is wrong with a view; see src/storage/problems.h
+CREATE TABLE stream_catalog.problem (
+    view bigint,
+    kind bigint,
+    since timestamptz NOT NULL,
+    detail text NOT NULL,
+    PRIMARY KEY (view, kind)
+);
+SELECT pg_catalog.pg_extension_config_dump('stream_catalog.problem', '');
+
 ALTER TABLE stream_catalog.progress
     ADD COLUMN manifest bigint, ADD COLUMN tail integer, ADD COLUMN repair boolean,
     ADD COLUMN held timestamptz;
 ALTER TABLE stream_catalog.head ADD COLUMN made_at timestamptz;
-ALTER TABLE stream_catalog.replacement ADD COLUMN clock timestamptz;
+ALTER TABLE stream_catalog.replacement ADD COLUMN clock timestamptz, ADD COLUMN refresh boolean;
 
 CREATE FUNCTION stream.advance(stream regclass, to_time timestamptz, force boolean)
 RETURNS void AS 'MODULE_PATHNAME', 'source_advance' LANGUAGE c;

@@ -36,6 +36,9 @@ read_row(const TableScan *scan, Replacement *replacement)
 	if (RelationGetNumberOfAttributes(scan->table) > REPLACEMENT_CLOCK &&
 		!scan->nulls[REPLACEMENT_CLOCK])
 		replacement->clock = tables_scan_int(scan, REPLACEMENT_CLOCK);
+	replacement->refresh = RelationGetNumberOfAttributes(scan->table) > REPLACEMENT_REFRESH &&
+						   !scan->nulls[REPLACEMENT_REFRESH] &&
+						   DatumGetBool(scan->values[REPLACEMENT_REFRESH]);
 	replacement->nsources = ArrayGetNItems(ARR_NDIM(sources), ARR_DIMS(sources)) / 2;
 	replacement->sources = (OldSource *) ARR_DATA_PTR(sources);
 }
@@ -75,6 +78,7 @@ replacement_write(const Replacement *replacement)
 		[REPLACEMENT_BOUND_COLUMN] = Int32GetDatum(replacement->bound_column),
 		[REPLACEMENT_BOUND_LIMIT] = TimestampTzGetDatum(replacement->bound_limit),
 		[REPLACEMENT_CLOCK] = TimestampTzGetDatum(replacement->clock),
+		[REPLACEMENT_REFRESH] = BoolGetDatum(replacement->refresh),
 		[REPLACEMENT_SOURCES] = PointerGetDatum(
 			construct_array((Datum *) replacement->sources, 2 * replacement->nsources, INT8OID,
 							sizeof(int64), true, TYPALIGN_DOUBLE))};

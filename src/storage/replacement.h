@@ -47,6 +47,7 @@ typedef struct Replacement
 	/* REPLACE_REBUILD */
 	TimestampTz position;	  /* the old plan had done with all that arrived by then */
 	TimestampTz clock;		  /* and had moved its windows so far; TIME_MAX if not known */
+	bool refresh;			  /* it was asked for, and so takes the events that had been rejected */
 	bool at_mark;			  /* fill at the statement's place in the order, not the view's */
 	TimestampTz kept_through; /* the rows of windows that end by then stay; or TIME_MIN */
 	int bound_column;		  /* the table's column, from 0, that tells which rows those are, */

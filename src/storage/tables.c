@@ -36,8 +36,9 @@
 #define WRITE_BEHIND_BYTES (1024 * 1024)
 
 static const char *const table_names[NUM_TABLES] = {
-	"era",		   "registry", "input",	  "log",	"head",	   "cut",	   "state",		"progress",
-	"replacement", "reject",   "trigger", "firing", "chained", "consumer", "signature", "chunk"};
+	"era",	   "registry", "input",		  "log",	"head",	   "cut",
+	"state",   "progress", "replacement", "reject", "trigger", "firing",
+	"chained", "consumer", "signature",	  "chunk",	"problem"};
 
 /* Looked up once, and again after any of the relations changes. */
 static struct

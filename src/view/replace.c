@@ -241,3 +241,24 @@ view_replace_misfit(const Registration *entry, const ViewPlan *plan)
 	registry_update(&change.entry);
 	log_append_definitions_changed();
 }
+
+/* Have a locked view rebuilt, if all of its rows can be computed again. */
+bool
+view_replace_if_lossless(const Registration *entry, const ViewPlan *plan)
+{
+	Redefinition change = {*entry, plan, plan, QUERY_DIFFERS};
+	Standing *standing = standing_read(&change);
+
+	if (standing->is_new)
+		return true;
+	hold_events(plan);
+	if (viewdef_appends(plan->view) || history_looks_up_tables(plan) ||
+		OidIsValid(history_lost_stream(&change, standing, TIME_MIN)))
+		return false;
+	standing->replacement.refresh = true;
+	record_rebuild(&change, standing, TIME_MIN);
+	change.entry.resumes++;
+	registry_update(&change.entry);
+	log_append_definitions_changed();
+	return true;
+}

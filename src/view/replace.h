@@ -29,6 +29,7 @@ extern void view_replace_await_tables(Redefinition *change);
 
 /* replace.c */
 extern void view_replace_record(Redefinition *change);
+extern bool view_replace_if_lossless(const Registration *entry, const ViewPlan *plan);
 extern void view_replace_misfit(const Registration *entry, const ViewPlan *plan);
 
 /* replace_apply.c, for the worker */

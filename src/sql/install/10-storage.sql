@@ -121,7 +121,8 @@ CREATE TABLE stream_catalog.replacement (
     bound_column integer NOT NULL,
     bound_limit timestamptz NOT NULL,
     sources bigint[] NOT NULL,              -- pairs of an id and a first event
-    clock timestamptz
+    clock timestamptz,
+    refresh boolean
 );
 
 CREATE TABLE stream_catalog.reject (
@@ -202,6 +203,15 @@ CREATE TABLE stream_catalog.chunk (
     PRIMARY KEY (view, run, position)
 ) WITH (toast_tuple_target = 8160, autovacuum_analyze_scale_factor = 100);
 
+-- What is wrong with a view; see src/storage/problems.h
+CREATE TABLE stream_catalog.problem (
+    view bigint,
+    kind bigint,
+    since timestamptz NOT NULL,
+    detail text NOT NULL,
+    PRIMARY KEY (view, kind)
+);
+
 ALTER TABLE stream_catalog.log ALTER data SET STORAGE EXTERNAL;
 ALTER TABLE stream_catalog.cut ALTER data SET STORAGE EXTERNAL;
 ALTER TABLE stream_catalog.state ALTER data SET STORAGE EXTERNAL;
@@ -222,3 +232,4 @@ SELECT pg_catalog.pg_extension_config_dump('stream_catalog.chained', '');
 SELECT pg_catalog.pg_extension_config_dump('stream_catalog.consumer', '');
 SELECT pg_catalog.pg_extension_config_dump('stream_catalog.signature', '');
 SELECT pg_catalog.pg_extension_config_dump('stream_catalog.chunk', '');
+SELECT pg_catalog.pg_extension_config_dump('stream_catalog.problem', '');
