@@ -65,6 +65,7 @@ typedef struct OptionDef
 const char *const overload_names[NUM_OVERLOADS + 1] = {"wait", "error", "shed", NULL};
 static const char *const emit_words[] = {"updates", "final", NULL};
 static const char *const start_words[] = {"earliest", "now", NULL};
+static const char *const lookup_words[] = {"exact", "current", NULL};
 static const char *const on_error_words[] = {"reject", "stop", NULL};
 
 #define STREAM_OPTION(name, type, field) name, SCOPE_STREAM, type, offsetof(StreamOptions, field)
@@ -105,6 +106,8 @@ static const OptionDef option_defs[] = {
 	 .change = OPTION_CHANGES_STATE},
 	{VIEW_OPTION("notify", TYPE_CHANNEL, notify)},
 	{VIEW_OPTION("on_error", TYPE_SWITCH, stop_on_error), .words = on_error_words},
+	{VIEW_OPTION("lookup", TYPE_SWITCH, lookup_current), .words = lookup_words},
+	{VIEW_OPTION("lookup_wait", TYPE_DURATION, lookup_wait), .default_value = -1},
 	{VIEW_OPTION("force", TYPE_BOOLEAN, force), .storage = STORED_NOWHERE},
 	{VIEW_OPTION(OPTION_OWN_CLOCK, TYPE_BOOLEAN, own_clock), .storage = STORED_HIDDEN},
 	{VIEW_OPTION(OPTION_REVISES_SEQUENCES, TYPE_BOOLEAN, revises_sequences),

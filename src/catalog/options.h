@@ -55,6 +55,8 @@ typedef struct ContinuousOptions
 	int64 every;			/* 0 if it is off */
 	const char *notify;		/* a channel, or NULL */
 	int64 retention;		/* -1 for ever */
+	bool lookup_current;	/* tables are looked up as they are, with no capture */
+	int64 lookup_wait;		/* -1 if it was not given: see viewdef_lookup_wait() */
 } ContinuousOptions;
 
 /* What a new value of a view's option disturbs.  Each includes those before it. */
