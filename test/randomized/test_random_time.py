@@ -154,7 +154,8 @@ ACCOUNTS = [
     ("grace = '3 s'", "SELECT 1 AS n, 60 / v FROM a [SESSION GAP 4 SECONDS PARTITION BY k]"),
     ("grace = '3 s'", """SELECT count(*) AS n FROM a [TUMBLE 5 SECONDS
                          WHERE 60 / v IS DISTINCT FROM 0] GROUP BY window_start"""),
-    ("every = '7 s'", "SELECT count(*) AS n, sum(60 / v) FROM a [SINCE '1960-01-01']"),
+    ("every = '7 s', grace = '3 s'",
+     "SELECT count(*) AS n, sum(60 / v) FROM a [SINCE '1960-01-01']"),
     ("grace = '3 s'", "SELECT 1 AS n, 60 / v FROM a WHERE ts + interval '5 s' < stream.now()"),
     ("grace = '3 s'", "SELECT 1 AS n, 60 / v, lag(v) OVER (PARTITION BY k ORDER BY ts) FROM a"),
     ("grace = '3 s'", """SELECT 1 AS n, sum(60 / v) OVER (PARTITION BY k ORDER BY ts

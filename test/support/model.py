@@ -2,9 +2,11 @@
 
 Time is in whole seconds since the Unix epoch, and a view visits every second.
 The model says only which events a window holds at each instant; what a query
-answers for them is left to PostgreSQL.
+answers for them is left to PostgreSQL.  It is the model of a stream that has a
+lateness, and of a view that has a grace or is final.
 """
 
+import math
 from typing import NamedTuple
 
 
@@ -48,7 +50,7 @@ class Window:
 
     def __init__(self, clause="[UNBOUNDED]"):
         self.clause = clause
-        self.options = {}
+        self.options = {"grace": "60 s"} if self.timed else {}
         self.events = []
 
     def is_late(self, straggler, clock):
@@ -57,6 +59,10 @@ class Window:
     def add(self, events, now):
         """Take one instant's events, which are sorted and not late."""
         self.events = sorted(self.events + events)
+
+    def add_stragglers(self, events, now, following):
+        """following is the time of the same transaction's next stragglers."""
+        self.add(events, now)
 
     def held(self, now):
         return self.events
@@ -130,7 +136,10 @@ class Rows(Window):
 
 
 class RowsSlide(Rows):
-    """Events after the newest row wait to make up a slide; the others enter at once."""
+    """Events after the newest row wait to make up a slide; the others enter at once.
+
+    A slide does not pass stragglers that the same transaction has yet to bring.
+    """
 
     def __init__(self, size, slide):
         super().__init__(size)
@@ -139,9 +148,12 @@ class RowsSlide(Rows):
         self.waiting = []
 
     def add(self, events, now):
+        self.add_stragglers(events, now, math.inf)
+
+    def add_stragglers(self, events, now, following):
         entering = [event for event in events if self.events and event < self.events[-1]]
         self.waiting = sorted(self.waiting + events[len(entering):])
-        while len(self.waiting) >= self.slide:
+        while sum(event.time < following for event in self.waiting) >= self.slide:
             entering += self.waiting[:self.slide]
             del self.waiting[:self.slide]
         super().add(entering, now)
@@ -168,18 +180,15 @@ class PartitionRows(Window):
 class Hop(Window):
     """[HOP], or [TUMBLE] when no hop is given.  Closed windows stay in the contents."""
 
-    def __init__(self, size, hop=None, grace=None, final=False):
+    def __init__(self, size, hop=None, grace=60, final=False):
         super().__init__(f"[HOP {size} SECONDS EVERY {hop} SECONDS]" if hop
                          else f"[TUMBLE {size} SECONDS]")
         self.size = size
         self.hop = hop or size
         self.final = final
-        self.grace = 0 if final else 60 if grace is None else grace
+        self.grace = 0 if final else grace
         self.rows = []
-        if final:
-            self.options = {"emit": "final"}
-        elif grace is not None:
-            self.options = {"grace": f"{grace} s"}
+        self.options = {"emit": "final"} if final else {"grace": f"{grace} s"}
 
     def starts(self, event):
         return [start for start in range(event.time - self.size + 1, event.time + 1)
@@ -229,10 +238,12 @@ class View:
             return
         stragglers = sorted(e for e in events if self.clock is not None and e.time <= self.clock)
         self.waiting = sorted(self.waiting + list(set(events) - set(stragglers)))
-        if stragglers:
-            late = {event for event in stragglers if self.window.is_late(event, self.clock)}
+        times = sorted({event.time for event in stragglers})
+        for time, following in zip(times, [*times[1:], math.inf]):
+            peers = [event for event in stragglers if event.time == time]
+            late = {event for event in peers if self.window.is_late(event, self.clock)}
             self.late += late
-            self.step(self.clock, [e for e in stragglers if e not in late], straggling=True)
+            self.step(self.clock, [e for e in peers if e not in late], following)
         if clock is None:
             return
         first = self.clock + 1 if self.clock is not None else min(
@@ -242,8 +253,12 @@ class View:
         self.waiting = [event for event in self.waiting if event.time > clock]
         self.clock = clock
 
-    def step(self, now, events, straggling=False):
-        self.window.add(events, now)
+    def step(self, now, events, following=None):
+        straggling = following is not None
+        if straggling:
+            self.window.add_stragglers(events, now, following)
+        else:
+            self.window.add(events, now)
         taken, contents = self.window.taken(now), self.window.contents(now)
         moved = taken != self.taken or (not straggling and self.window.slides(now))
         if events or straggling or moved or contents != self.contents:

@@ -1,7 +1,8 @@
 """Two streams of disordered events, and a judge of the timed views that read them.
 
-The judge takes the late events from stream.rejects, and checks that each was a
-straggler which the view was allowed to turn away.  The view must then hold what
+The streams have a lateness, and the views have a grace or are final.  The judge
+takes the late events from stream.rejects, and checks that each was a straggler
+which the view was allowed to turn away.  The view must then hold what
 PostgreSQL answers over the other events, up to the clock.  Times are in whole
 seconds since the Unix epoch.
 """
@@ -95,7 +96,7 @@ class Case(NamedTuple):
     plain: str | None = None
     # Must a straggler count, given the view's clock and the counted events that came before it?
     counts: object = always
-    options: dict = {}
+    options: dict = {"grace": "60 s"}
     streams: str = "a"
     timed: bool = True
     every: int | None = None

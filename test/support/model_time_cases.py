@@ -30,7 +30,7 @@ def last_of_its_key(ties, keyed=True):
         for other in others if other.key == straggler.key or not keyed)
 
 
-def sessions_of(gap, key="k", condition="true"):
+def sessions_of(gap, key="k", condition="true", source="a"):
     """The rows of a SESSION window."""
     return f"""(
         SELECT id, ts, k, v, min(ts) OVER run AS window_start,
@@ -38,7 +38,7 @@ def sessions_of(gap, key="k", condition="true"):
         FROM (SELECT *, count(*) FILTER (WHERE silence >= {seconds(gap)})
                             OVER (PARTITION BY {key} ORDER BY ts) AS number
               FROM (SELECT *, ts - lag(ts) OVER (PARTITION BY {key} ORDER BY ts) AS silence
-                    FROM a WHERE {condition}) gaps) numbered
+                    FROM {source} WHERE {condition}) gaps) numbered
         WINDOW run AS (PARTITION BY {key}, number))"""
 
 
@@ -53,8 +53,8 @@ def touches_no_expired_session(gap, grace, belongs):
 
 
 def sessions(random, origin):
-    for options, grace in ({"grace": "0"}, 0), ({"grace": "9 s"}, 9), ({}, 60), \
-                          ({"emit": "final"}, 0):
+    for options, grace in ({"grace": "0"}, 0), ({"grace": "9 s"}, 9), \
+                          ({"grace": "60 s"}, 60), ({"emit": "final"}, 0):
         closed = "WHERE window_end <= stream.now()" * ("emit" in options)
         gap = random.randint(3, 7)
 

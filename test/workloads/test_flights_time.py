@@ -1,7 +1,9 @@
 """A month of flights, sent as they really left, with the scheduled time as event time.
 
 Delays make the disorder.  Each minute's departures are one transaction, and the
-hourly weather is a second stream.  The files are found by support/real_data.py.
+hourly weather is a second stream.  Both are sent twice: to streams and views
+with options that make events late, and to those in the schema defaults, which
+have none.  The files are found by support/real_data.py.
 """
 
 from typing import NamedTuple
@@ -17,6 +19,7 @@ pytestmark = [needs_data, pytest.mark.slow]
 ZONE = "AT TIME ZONE 'America/New_York'"
 LATENESS = "15 min"
 COLUMNS = "id int, ts timestamptz, origin text, k text, v int"  # k is the route, v the delay
+WEATHER = "ts timestamptz, origin text, visib numeric"
 
 # clock is that of the stream flights just before the flight is sent.
 PREPARE = f"""
@@ -39,7 +42,10 @@ REPLAY = """
     DO $$ DECLARE minute timestamptz; BEGIN
         FOR minute IN SELECT actual FROM departed UNION SELECT ts FROM observed ORDER BY 1 LOOP
             INSERT INTO weather SELECT * FROM observed WHERE ts = minute;
+            INSERT INTO defaults.weather SELECT * FROM observed WHERE ts = minute;
             INSERT INTO flights
+                SELECT id, ts, origin, k, v FROM departed WHERE actual = minute ORDER BY id;
+            INSERT INTO defaults.flights
                 SELECT id, ts, origin, k, v FROM departed WHERE actual = minute ORDER BY id;
             COMMIT;
         END LOOP;
@@ -99,6 +105,13 @@ CASES = {
         "EXISTS (SELECT FROM observed WHERE origin = d.origin AND ts > d.ts AND ts <= d.clock)"),
 }
 
+HOURS = """SELECT origin, window_start, count(*), count(DISTINCT k) AS routes,
+                  percentile_disc(0.9) WITHIN GROUP (ORDER BY v) FROM {} GROUP BY 1, 2"""
+CORRECTED = {name: case[:2] for name, case in CASES.items() if "emit" not in case.options} | {
+    "hours": (HOURS.format("flights [HOP 3 HOURS EVERY 1 HOUR]"), HOURS.format("""(
+        SELECT *, date_bin('1 hour', ts, 'epoch') - back * interval '1 hour' AS window_start
+        FROM a, generate_series(0, 2) back) a"""))}
+
 
 @pytest.fixture(scope="module")
 def replayed(shared_cluster):
@@ -112,10 +125,16 @@ def replayed(shared_cluster):
         db.execute(PREPARE)
         cql(db, f"""
             CREATE STREAM flights ({COLUMNS}) WITH (event_time = ts, lateness = '{LATENESS}');
-            CREATE STREAM weather (ts timestamptz, origin text, visib numeric)
-                WITH (event_time = ts)""")
+            CREATE STREAM weather ({WEATHER}) WITH (event_time = ts, lateness = '0')""")
         for name, case in CASES.items():
             cql(db, f"CREATE CONTINUOUS VIEW {name} WITH ({case.options}) AS {case.query}")
+        db.execute("CREATE SCHEMA defaults; SET search_path = defaults")
+        cql(db, f"""
+            CREATE STREAM flights ({COLUMNS}) WITH (event_time = ts);
+            CREATE STREAM weather ({WEATHER}) WITH (event_time = ts)""")
+        for name, (query, _) in CORRECTED.items():
+            cql(db, f"CREATE CONTINUOUS VIEW {name} AS {query}")
+        db.execute("RESET search_path")
         db.execute(REPLAY)
         sync(db)
         yield db
@@ -143,3 +162,12 @@ def test_flights_in_order_of_departure(replayed, name):
         assert value(db, f"SELECT {case.counted} FROM {name}") + late == sent
     assert_same(db, f"TABLE {name}", f"""
         WITH a AS (SELECT * FROM departed WHERE id NOT IN (TABLE {name}_late)) {case.plain}""")
+
+
+@pytest.mark.parametrize("name", CORRECTED)
+def test_every_flight_counts_by_default(replayed, name):
+    assert rows(replayed, f"""SELECT status, incremental, late, failed FROM stream.views
+                              WHERE name = 'defaults.{name}'::regclass""") == [
+        ("running", True, 0, 0)]
+    assert_same(replayed, f"TABLE defaults.{name}",
+                f"WITH a AS (TABLE departed) {CORRECTED[name][1]}")
