@@ -13,7 +13,8 @@ from functools import partial
 from psycopg import errors
 
 from support import CACHES, application, cql, create_database, each_cache, rows, value
-from support.processes import TRIGGER_WORKER, WORKER, pids, private_kilobytes, reconnect
+from support.processes import (TRIGGER_WORKER, WORKER, let_arrival_time_jump, pids,
+                               private_kilobytes, reconnect)
 from support.turmoil import Turmoil
 
 KILLS = int(os.environ.get("SOAK_KILLS", 200)) // len(CACHES)
@@ -122,6 +123,8 @@ def test_kills_and_commands_change_no_answer(new_cluster):
             assert numbers == list(range(len(numbers)))
             cql(db, "DROP STREAM numbered")
             samples.append(usage(db))
+            # The views keep closed state for a minute of arrival time.
+            let_arrival_time_jump(db, "2 min")
             print(f"  right after {sum(turmoil.kills.values())} kills,"
                   f" {sum(turmoil.commands.values()):,} commands and"
                   f" {value(db, 'SELECT count(*) FROM sent'):,} events", flush=True)
@@ -133,11 +136,14 @@ def test_kills_and_commands_change_no_answer(new_cluster):
 
 
 def test_whole_application_stays_level(new_cluster):
-    """With no kill to give the workers their memory back"""
+    """With no kill to give the workers their memory back.
+
+    Without a grace, state would grow for the first minute, which is much of the test.
+    """
     print()
     cluster = new_cluster(SETTINGS)
     samples = []
-    with application.create(cluster, "app", retention="1 s") as db:
+    with application.create(cluster, "app", retention="1 s", grace="1 min") as db:
         with application.Load(cluster, "app", SEED) as load:
             for _ in range(100):
                 load.wait_for_commits(EVENTS // 30_000)

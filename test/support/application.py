@@ -128,11 +128,12 @@ ANSWERS = {
         "SELECT count(*), 0 FROM sent WHERE v % 20 = 0"}
 
 
-def create(cluster, database, retention="1 day"):
+def create(cluster, database, retention="1 day", grace=None):
     db = create_database(cluster, database)
     cql(db, SCHEMA.format(retention=retention))
     for name, (query, _) in VIEWS.items():
-        cql(db, f"CREATE CONTINUOUS VIEW {name} AS {query}")
+        options = f"WITH (grace = '{grace}')" if grace else ""
+        cql(db, f"CREATE CONTINUOUS VIEW {name} {options} AS {query}")
     cql(db, "CREATE CONTINUOUS VIEW feed AS SELECT ISTREAM(id) FROM s WHERE v < 100")
     db.execute("SELECT consume(0)")
     return db

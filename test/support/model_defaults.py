@@ -198,33 +198,35 @@ class Generator:
                            else self.asof(query))
         return self.random.choice([self.over, self.asof, self.bounded_join])(query)
 
-    def slide(self, name, now, span=None):
-        span = span or self.random.choice(self.spans)
+    def slide(self, name, now, by_filter):
+        span = self.random.choice(self.spans)
+        if by_filter:
+            recent = f"(SELECT * FROM {{}} WHERE ts > {{}} - {seconds(span)})"
+            return Query(recent.format(name, "stream.now()"), recent.format(f"plain.{name}", now))
         count = self.random.choice([1, 5, 40])
         entered = f"(SELECT * FROM plain.{name} WHERE ts <= {now})"
-        clause, partition = self.random.choice([("", ""), ("PARTITION BY k", "PARTITION BY k")])
+        partition = self.random.choice(["", "PARTITION BY k"])
         return self.random.choice(2 * [
             Query(f"{name} [RANGE {span} SECONDS]",
                   f"(SELECT * FROM {entered} e WHERE ts > {now} - {seconds(span)})")] + [
-            Query(f"{name} [{clause} ROWS {count}]", f"""(
+            Query(f"{name} [{partition} ROWS {count}]", f"""(
                 SELECT * FROM (SELECT *, row_number() OVER ({partition} ORDER BY ts DESC, id DESC)
-                               FROM {entered} e) r WHERE row_number <= {count})"""),
-            Query(f"(SELECT * FROM {name} WHERE ts > stream.now() - {seconds(span)})",
-                  f"(SELECT * FROM plain.{name} WHERE ts > {now} - {seconds(span)})")])
+                               FROM {entered} e) r WHERE row_number <= {count})""")])
 
     def sliding(self):
         name = self.stream()
-        window = self.slide(name, clock(name))
+        window = self.slide(name, clock(name), self.random.random() < 0.25)
         return self.random.choice([
             around("SELECT id, ts, k, v FROM {} s", window),
             around(f"SELECT {self.totals('max(ts)')} FROM {{}} s GROUP BY 3", window),
             self.over(window)])
 
     def joined_sliding(self):
-        names = self.stream(), self.stream()
+        """Where some streams have a window, only they move the clock; so both have, or neither."""
+        names, by_filter = (self.stream(), self.stream()), self.random.random() < 0.25
         return around(f"""SELECT l.id, r.ts, k, v FROM {{}} l
                           {self.random.choice(['', 'LEFT', 'FULL'])} JOIN {{}} r USING (k, v)""",
-                      *(self.slide(name, clock(*names)) for name in names))
+                      *(self.slide(name, clock(*names), by_filter) for name in names))
 
     def on_views(self):
         first, second = (self.random.choice(self.views) for _ in range(2))
@@ -240,13 +242,15 @@ class Generator:
                              WHERE ts IS NOT NULL GROUP BY 2, 3""")])
 
     def alike(self):
-        """Views that differ in a constant alone, and so share their window and their index."""
-        window = self.random.choice([self.hopping("a", *self.sizes()), self.slide("a", clock("a"))])
-        bound = "window_start" if "window_start" in window.plain else "max(ts)"
-        keys = "2, 3" if bound == "window_start" else "3"
-        targets = self.totals(bound)
-        return [around(f"SELECT {targets} FROM {{}} s WHERE {condition} GROUP BY {keys}", window)
-                for n in range(5) for condition in (f"k = {n % 4}", f"v > {n}")]
+        """Views that differ in a constant: some for the predicate index, some to share work."""
+        size = self.random.choice([7, 60])
+        for window, targets, keys in (
+                (self.hopping("a", size, size), self.totals("window_start"), "2, 3"),
+                (self.slide("a", clock("a"), False), self.totals("max(ts)"), "3")):
+            for n in range(3):
+                for clauses in (f"WHERE v = {n} GROUP BY {keys}",
+                                f"GROUP BY {keys} HAVING count(*) > {n}"):
+                    yield around(f"SELECT {targets} FROM {{}} s {clauses}", window)
 
     def topped(self, query):
         """Perhaps aggregate a query's rows, or have some of them fail."""
