@@ -13,8 +13,7 @@ from functools import partial
 from psycopg import errors
 
 from support import CACHES, application, cql, create_database, each_cache, rows, value
-from support.processes import (TRIGGER_WORKER, WORKER, let_arrival_time_jump, pids,
-                               private_kilobytes, reconnect)
+from support.processes import TRIGGER_WORKER, WORKER, pids, private_kilobytes, reconnect
 from support.turmoil import Turmoil
 
 KILLS = int(os.environ.get("SOAK_KILLS", 200)) // len(CACHES)
@@ -24,6 +23,8 @@ SEED = int(os.environ.get("SOAK_SEED", random.randrange(10**6)))
 KILLS_PER_CHECK = 25
 SETTINGS = {"fsync": "off", "autovacuum_naptime": "1s", "autovacuum_vacuum_cost_delay": 0,
             "deadlock_timeout": "100ms", "max_wal_size": "128MB", "max_prepared_transactions": 2}
+# Without a grace, closed state is kept for a minute of the wall clock, which is much of a test.
+FORGETFUL = {"retention": "1 s", "grace": "1 min"}
 
 pytestmark = each_cache
 
@@ -111,7 +112,7 @@ def assert_level(samples):
 def test_kills_and_commands_change_no_answer(new_cluster):
     print(f"\nSOAK_SEED={SEED}")
     cluster = new_cluster(SETTINGS)
-    application.create(cluster, "app", retention="1 s").close()
+    application.create(cluster, "app", **FORGETFUL).close()
     tally = Counter()
     turmoil = Turmoil(cluster, "app", SEED, partial(MixedLoad, tally=tally))
     samples = []
@@ -123,8 +124,6 @@ def test_kills_and_commands_change_no_answer(new_cluster):
             assert numbers == list(range(len(numbers)))
             cql(db, "DROP STREAM numbered")
             samples.append(usage(db))
-            # The views keep closed state for a minute of arrival time.
-            let_arrival_time_jump(db, "2 min")
             print(f"  right after {sum(turmoil.kills.values())} kills,"
                   f" {sum(turmoil.commands.values()):,} commands and"
                   f" {value(db, 'SELECT count(*) FROM sent'):,} events", flush=True)
@@ -136,14 +135,11 @@ def test_kills_and_commands_change_no_answer(new_cluster):
 
 
 def test_whole_application_stays_level(new_cluster):
-    """With no kill to give the workers their memory back.
-
-    Without a grace, state would grow for the first minute, which is much of the test.
-    """
+    """With no kill to give the workers their memory back"""
     print()
     cluster = new_cluster(SETTINGS)
     samples = []
-    with application.create(cluster, "app", retention="1 s", grace="1 min") as db:
+    with application.create(cluster, "app", **FORGETFUL) as db:
         with application.Load(cluster, "app", SEED) as load:
             for _ in range(100):
                 load.wait_for_commits(EVENTS // 30_000)
