@@ -105,6 +105,7 @@ stragglers_push(List *stragglers, TimestampTz through)
 			if ((self->count -= count) == 0)
 				read_more(self);
 		}
+		window->pushed_through = self->count > 0 ? self->events->at.time - 1 : TIME_MAX;
 	}
 }
 

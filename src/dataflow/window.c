@@ -28,6 +28,7 @@ window_create(Dataflow *dataflow, const PlanNode *node, const WindowMethods *met
 	self->plan = plan;
 	self->oldest = -1;
 	self->clock = TIME_MIN;
+	self->pushed_through = TIME_MAX;
 	self->totals = NO_TOTALS;
 	self->output = batch_create(node->columns->natts, plan->used);
 	self->output->events = palloc(BATCH_ROWS * sizeof(Event *));

@@ -57,6 +57,10 @@ struct Window
 	LogTotals totals;  /* of its stream, after the last transaction taken */
 	bool takes_early;  /* it may be moved ahead of the view's clock */
 
+	/* Cursors see all of a transaction's stragglers, but those after this time are not yet pushed.
+	 */
+	TimestampTz pushed_through;
+
 	Cursor head; /* events up to here have entered */
 	Cursor tail; /* events up to here have left */
 	Cursor lead; /* ROWS with SLIDE: events up to here are at or below the clock */

@@ -60,8 +60,13 @@ static void
 rows_straggle(Window *base, Event *events, int count)
 {
 	Counts *added = &((RowsWindow *) base)->added;
+	int64 ahead = 0;
 
-	added->held += window_push_stragglers(base, events, count, &added->waiting);
+	added->held += window_push_stragglers(base, events, count, &ahead);
+
+	/* If count_waiting() has moved the lead back, that will count these when it gets to them. */
+	if (ahead > 0 && events[count - 1].at.time <= base->lead.after.time)
+		added->waiting += ahead;
 }
 
 static void
@@ -86,21 +91,40 @@ admit(Window *self, Counts *counts, TimestampTz time, int64 limit)
 	}
 }
 
+/*
+ * Move the lead to a time, and count the events that it passes.
+ *
+ * A slide must not admit a straggler that has yet to be pushed, or that would enter twice.  So if
+ * one is due while the lead is beyond Window.pushed_through, we count again from the head.
+ */
+static void
+count_waiting(Window *self, Counts *counts, TimestampTz time)
+{
+	Position through = position_after(Min(time, self->pushed_through));
+	int count;
+
+	if (counts->waiting >= self->plan->slide && position_before(through, self->lead.after))
+	{
+		self->lead.after = self->head.after;
+		counts->waiting = 0;
+	}
+	while ((count = cursor_read(&self->lead, through, BATCH_ROWS, self->entering)) > 0)
+		counts->waiting += count;
+}
+
 static void
 rows_move(Window *self, TimestampTz time)
 {
 	Counts *added = &((RowsWindow *) self)->added;
 	Counts counts = get_counts(self);
 	int64 slide = Max(self->plan->slide, 1);
-	int count;
 
 	counts.held += added->held;
 	counts.waiting += added->waiting;
 	*added = (Counts){0};
 	evict(self, &counts);
-	while (slides(self) &&
-		   (count = cursor_read(&self->lead, position_after(time), BATCH_ROWS, self->entering)) > 0)
-		counts.waiting += count;
+	if (slides(self))
+		count_waiting(self, &counts, time);
 	admit(self, &counts, time,
 		  slides(self) ? counts.waiting - counts.waiting % slide : PG_INT64_MAX);
 	counts.waiting %= slide;
