@@ -401,6 +401,27 @@ share_take(View *view, TimestampTz until)
 	blame_member(view->loaded.dataflow);
 }
 
+/*
+ * Drop the shared groups.  If they have spilled, the member whose store has their runs must commit
+ * that store.  Otherwise the chunks would stay, and its next load would use the runs' ids again.
+ */
+static void
+end_share(Share *share)
+{
+	StateStore *store = share->dataflow->host.store;
+	ListCell *cell;
+
+	share->ended = true;
+	for (int i = 0; i < share->nodes; i++)
+		operator_detach_states(list_nth(share->dataflow->operators, i));
+	foreach(cell, share->dataflow->members)
+	{
+		StateHost *host = &((Dataflow *) lfirst(cell))->host;
+
+		host->stores |= host->store == store && store_has_chores(store);
+	}
+}
+
 /* The first member to finish flushes the shared operators, and zeroes "step" to say so. */
 static void
 share_finish(View *view)
@@ -412,9 +433,8 @@ share_finish(View *view)
 	enter_share(share, view);
 	if (!share->dataflow->exact)
 		dataflow_flush(share->dataflow);
-	share->ended = share->nodes == SHARED_GROUPS && !driver_stays_unstored(share->driver);
-	for (int i = 0; share->ended && i < share->nodes; i++)
-		operator_detach_states(list_nth(share->dataflow->operators, i));
+	if (share->nodes == SHARED_GROUPS && !driver_stays_unstored(share->driver))
+		end_share(share);
 	share->dataflow->step = 0;
 	update_members(share);
 	blame_member(view->loaded.dataflow);
