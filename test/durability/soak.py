@@ -23,6 +23,8 @@ SEED = int(os.environ.get("SOAK_SEED", random.randrange(10**6)))
 KILLS_PER_CHECK = 25
 SETTINGS = {"fsync": "off", "autovacuum_naptime": "1s", "autovacuum_vacuum_cost_delay": 0,
             "deadlock_timeout": "100ms", "max_wal_size": "128MB", "max_prepared_transactions": 2}
+# Without a grace, closed state is kept for a minute of the wall clock, which is much of a test.
+FORGETFUL = {"retention": "1 s", "grace": "1 min"}
 
 pytestmark = each_cache
 
@@ -110,7 +112,7 @@ def assert_level(samples):
 def test_kills_and_commands_change_no_answer(new_cluster):
     print(f"\nSOAK_SEED={SEED}")
     cluster = new_cluster(SETTINGS)
-    application.create(cluster, "app", retention="1 s").close()
+    application.create(cluster, "app", **FORGETFUL).close()
     tally = Counter()
     turmoil = Turmoil(cluster, "app", SEED, partial(MixedLoad, tally=tally))
     samples = []
@@ -137,7 +139,7 @@ def test_whole_application_stays_level(new_cluster):
     print()
     cluster = new_cluster(SETTINGS)
     samples = []
-    with application.create(cluster, "app", retention="1 s") as db:
+    with application.create(cluster, "app", **FORGETFUL) as db:
         with application.Load(cluster, "app", SEED) as load:
             for _ in range(100):
                 load.wait_for_commits(EVENTS // 30_000)
