@@ -113,6 +113,7 @@
 #endif
 
 #define pg_attribute_noreturn() __attribute__((noreturn))
+#define compat_is_descending(pathkey) ((pathkey)->pk_cmptype == COMPARE_GT)
 
 /* Put the grouping expressions back where the parser left references to them. */
 #define compat_flatten_group_exprs(query) \
@@ -135,6 +136,7 @@
 #define compat_store_generated(constraint) \
 	((constraint)->generated_kind = ATTRIBUTE_GENERATED_STORED)
 #else
+#define compat_is_descending(pathkey) ((pathkey)->pk_strategy == BTGreaterStrategyNumber)
 #define compat_flatten_group_exprs(query) ((void) 0)
 #define compat_mutate_group_exprs(rte, mutator, context) ((void) (rte))
 #define compat_store_generated(constraint) ((void) (constraint))

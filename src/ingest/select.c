@@ -2,14 +2,16 @@
  * select.c
  *	  SELECT from a stream: the events that it retains, in order.
  *
- * The transactions that cuts have placed come first, then those that the snapshot sees beyond its
- * last cut.  Cuts and chunks are read under the same snapshot, so the two parts neither overlap
- * nor leave a gap.
+ * Conditions on the event time become a range, outside which the log is skipped; see bounds.c.  A
+ * query with a LIMIT can also have the events in the order of their time; see ordered.c.
  */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "access/sysattr.h"
 #include "access/table.h"
+#include "commands/explain.h"
 #include "executor/executor.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
@@ -18,139 +20,190 @@
 #include "optimizer/restrictinfo.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
+#include "utils/typcache.h"
 
 #include "compat.h"
+#include "ingest/bounds.h"
+#include "ingest/ordered.h"
 #include "ingest/select.h"
 #include "ingest/weight.h"
 #include "log/append.h"
 #include "log/conflict.h"
-#include "log/order.h"
-#include "log/read.h"
+
+/* The rows to expect under a LIMIT whose value the planner does not have */
+#define DEFAULT_EXPECTED 100
+
+/* The items of a plan's fdw_private.  Its fdw_exprs are the values of the bounds. */
+enum
+{
+	PRIVATE_ATTNUMS,	/* the attributes in use */
+	PRIVATE_STRATEGIES, /* of the bounds */
+	PRIVATE_ORDER		/* NIL, or whether it is descending and how many rows are expected */
+};
 
 typedef struct SelectState
 {
 	const StreamDef *stream;
 	bool *wanted; /* by column: whether the query uses it */
 	bool weighs;  /* the query uses stream.weight() */
-	bool begun;	  /* the query has asked for a row */
-	LogReader *reader;
-	CutReader *cuts; /* NULL once they are read */
-	Unordered *unordered;
-	int64 nunordered;
-	int64 next_unordered;
-	Event *events;
-	int nevents;
-	int next_event;
+	List *bounds; /* ExprStates */
+	bool begun;	  /* the query has asked for a row since the last rescan */
+	bool noted;	  /* conflict_note_read() has been called */
+	RangeScan *events;
+	OrderedScan *ordered; /* NULL for the order of the log */
 } SelectState;
+
+static const StreamDef *
+stream_of(Oid relid)
+{
+	Relation rel = table_open(relid, NoLock);
+	const StreamDef *stream = streamdef_get(rel);
+
+	table_close(rel, NoLock);
+	return stream;
+}
 
 static void
 estimate_size(PlannerInfo *root, RelOptInfo *baserel, Oid relid)
 {
-	Relation rel = table_open(relid, NoLock);
-	int64 source = streamdef_get(rel)->id;
+	int64 source = stream_of(relid)->id;
 	int64 events =
 		cut_totals(source, SnapshotSelf).events - cut_trimmed(source, SnapshotSelf).events;
 
-	table_close(rel, NoLock);
 	baserel->tuples = Max((double) events, 100.0);
 	set_baserel_size_estimates(root, baserel);
+}
+
+static List *
+used_attnums(RelOptInfo *baserel)
+{
+	Bitmapset *used = NULL;
+	List *attnums = NIL;
+
+	pull_varattnos((Node *) baserel->reltarget->exprs, baserel->relid, &used);
+	pull_varattnos((Node *) extract_actual_clauses(baserel->baserestrictinfo, false),
+				   baserel->relid, &used);
+	for (int member = -1; (member = bms_next_member(used, member)) >= 0;)
+		attnums = lappend_int(attnums, member + FirstLowInvalidHeapAttributeNumber);
+	return attnums;
+}
+
+/*
+ * The query's first sort key, if an ordered scan can provide it.  Such a scan may test a row more
+ * than once, and does not carry an event's weight.
+ */
+static PathKey *
+wanted_order(PlannerInfo *root, RelOptInfo *baserel, const StreamDef *stream)
+{
+	PathKey *key;
+	ListCell *cell;
+
+	if (root->parse->limitCount == NULL || root->parse->rowMarks != NIL ||
+		root->query_pathkeys == NIL ||
+		contain_volatile_functions((Node *) baserel->baserestrictinfo) ||
+		list_member_int(used_attnums(baserel), SelfItemPointerAttributeNumber))
+		return NULL;
+	key = linitial(root->query_pathkeys);
+	if (key->pk_opfamily != lookup_type_cache(TIMESTAMPTZOID, TYPECACHE_BTREE_OPFAMILY)->btree_opf)
+		return NULL;
+	foreach(cell, key->pk_eclass->ec_members)
+		if (bounds_is_event_time(stream, baserel->relid,
+								 (Node *) lfirst_node(EquivalenceMember, cell)->em_expr))
+			return key;
+	return NULL;
 }
 
 static void
 add_paths(PlannerInfo *root, RelOptInfo *baserel, Oid relid)
 {
 	Cost startup = baserel->baserestrictcost.startup;
-	Cost total = startup + baserel->tuples * (cpu_tuple_cost + baserel->baserestrictcost.per_tuple);
+	Cost run = baserel->tuples * (cpu_tuple_cost + baserel->baserestrictcost.per_tuple);
+	PathKey *key = wanted_order(root, baserel, stream_of(relid));
+	int expected =
+		root->limit_tuples > 0 ? (int) Min(root->limit_tuples, INT_MAX) : DEFAULT_EXPECTED;
 
 	add_path(baserel, (Path *) create_foreignscan_path(
-						  root, baserel, NULL, baserel->rows SINCE_18(0), startup, total, NIL,
-						  baserel->lateral_relids, NULL SINCE_17(NIL), NIL));
+						  root, baserel, NULL, baserel->rows SINCE_18(0), startup, startup + run,
+						  NIL, baserel->lateral_relids, NULL SINCE_17(NIL), NIL));
+
+	/* Read to its end, an ordered scan must cost more than a Sort, because of its rounds. */
+	if (key != NULL)
+		add_path(
+			baserel,
+			(Path *) create_foreignscan_path(
+				root, baserel, NULL, baserel->rows SINCE_18(0), startup + cpu_tuple_cost,
+				startup + 1.1 * run + 3 * cpu_operator_cost * baserel->rows * log2(baserel->rows),
+				list_make1(key), baserel->lateral_relids, NULL SINCE_17(NIL),
+				list_make2_int(compat_is_descending(key), expected)));
 }
 
-/* The plan's private list holds the numbers of the attributes in use. */
 static ForeignScan *
 make_plan(PlannerInfo *root, RelOptInfo *baserel, Oid relid, ForeignPath *path, List *tlist,
 		  List *clauses, Plan *outer)
 {
 	List *quals = extract_actual_clauses(clauses, false);
-	Bitmapset *used = NULL;
-	List *attnums = NIL;
+	List *strategies;
+	List *bounds = bounds_find(stream_of(relid), baserel->relid, quals, &strategies);
 
-	pull_varattnos((Node *) baserel->reltarget->exprs, baserel->relid, &used);
-	pull_varattnos((Node *) quals, baserel->relid, &used);
-	for (int member = -1; (member = bms_next_member(used, member)) >= 0;)
-		attnums = lappend_int(attnums, member + FirstLowInvalidHeapAttributeNumber);
-	return make_foreignscan(tlist, quals, baserel->relid, NIL, attnums, NIL, NIL, outer);
+	return make_foreignscan(tlist, quals, baserel->relid, bounds,
+							list_make3(used_attnums(baserel), strategies, path->fdw_private), NIL,
+							NIL, outer);
 }
 
-static void
-open_readers(ForeignScanState *node)
+static List *
+private_item(const ForeignScanState *node, int item)
 {
-	SelectState *state = node->fdw_state;
-	Snapshot snapshot = node->ss.ps.state->es_snapshot;
-
-	state->reader = log_reader_begin(state->stream, snapshot);
-	state->cuts = cut_reader_begin(state->stream->id, snapshot, TIME_MIN);
-	state->next_unordered = state->nevents = state->next_event = 0;
+	return list_nth(castNode(ForeignScan, node->ss.ps.plan)->fdw_private, item);
 }
 
 static void
 begin_scan(ForeignScanState *node, int flags)
 {
-	List *attnums = castNode(ForeignScan, node->ss.ps.plan)->fdw_private;
-	SelectState *state;
-	int ncolumns;
+	List *attnums = private_item(node, PRIVATE_ATTNUMS);
+	List *order = private_item(node, PRIVATE_ORDER);
+	Snapshot snapshot = node->ss.ps.state->es_snapshot;
+	SelectState *state = palloc0(sizeof(SelectState));
+	const StreamDef *stream = streamdef_get(node->ss.ss_currentRelation);
 
+	node->fdw_state = state;
+	state->stream = stream;
+	state->bounds =
+		ExecInitExprList(castNode(ForeignScan, node->ss.ps.plan)->fdw_exprs, &node->ss.ps);
 	if (flags & EXEC_FLAG_EXPLAIN_ONLY)
 		return;
 	log_append_flush();
 
-	node->fdw_state = state = palloc0(sizeof(SelectState));
-
-	state->stream = streamdef_get(node->ss.ss_currentRelation);
-	ncolumns = state->stream->columns->natts;
-	state->wanted = palloc(ncolumns * sizeof(bool));
-	for (int i = 0; i < ncolumns; i++)
+	state->wanted = palloc(stream->columns->natts * sizeof(bool));
+	for (int i = 0; i < stream->columns->natts; i++)
 		state->wanted[i] = list_member_int(attnums, InvalidAttrNumber) ||
-						   list_member_int(attnums, state->stream->attnums[i]);
+						   list_member_int(attnums, stream->attnums[i]) ||
+						   (order != NIL && i == stream->time_column);
 	state->weighs = list_member_int(attnums, SelfItemPointerAttributeNumber);
-	state->unordered = order_find_new(node->ss.ps.state->es_snapshot, &state->nunordered);
-	open_readers(node);
+	state->events = range_scan_begin(stream, snapshot,
+									 order == NIL		   ? RANGE_AS_LOGGED
+									 : linitial_int(order) ? RANGE_NEWEST_FIRST
+														   : RANGE_OLDEST_FIRST);
+	if (order != NIL)
+		state->ordered = ordered_begin(&node->ss, stream, state->events, state->wanted,
+									   linitial_int(order), lsecond_int(order));
 }
 
-static const LogTransaction *
-next_transaction(SelectState *state)
+/* The bounds may use parameters that have no value until the first row is asked for. */
+static void
+start_reading(ForeignScanState *node)
 {
-	if (state->cuts != NULL)
-	{
-		const LogTransaction *transaction = cut_reader_next(state->cuts);
+	SelectState *state = node->fdw_state;
+	TimeRange range =
+		bounds_evaluate(state->stream, state->bounds, private_item(node, PRIVATE_STRATEGIES),
+						node->ss.ps.ps_ExprContext);
 
-		if (transaction != NULL)
-			return transaction;
-		cut_reader_end(state->cuts);
-		state->cuts = NULL;
-	}
-	while (state->next_unordered < state->nunordered)
-		if (state->unordered[state->next_unordered++].source == state->stream->id)
-			return &state->unordered[state->next_unordered - 1].transaction;
-	return NULL;
-}
-
-static const Event *
-next_event(SelectState *state)
-{
-	while (state->next_event == state->nevents)
-	{
-		const LogTransaction *transaction;
-
-		state->next_event = 0;
-		if ((state->nevents = log_reader_next(state->reader, &state->events)) > 0)
-			break;
-		if ((transaction = next_transaction(state)) == NULL)
-			return NULL;
-		log_reader_seek(state->reader, transaction, TIME_MIN, TIME_MAX);
-	}
-	return &state->events[state->next_event++];
+	if (!state->noted)
+		conflict_note_read(state->stream, node->ss.ps.state->es_snapshot);
+	state->noted = state->begun = true;
+	if (state->ordered != NULL)
+		ordered_seek(state->ordered, range);
+	else
+		range_scan_seek(state->events, bounds_to_instants(state->stream, range));
 }
 
 static TupleTableSlot *
@@ -161,11 +214,10 @@ iterate_scan(ForeignScanState *node)
 	const Event *event;
 
 	if (unlikely(!state->begun))
-	{
-		conflict_note_read(state->stream, node->ss.ps.state->es_snapshot);
-		state->begun = true;
-	}
-	if ((event = next_event(state)) == NULL)
+		start_reading(node);
+	if (state->ordered != NULL)
+		return ordered_next(state->ordered);
+	if ((event = range_scan_next(state->events)) == NULL)
 		return slot;
 	streamdef_decode(state->stream, event_row(event), state->wanted, slot->tts_values,
 					 slot->tts_isnull);
@@ -175,25 +227,33 @@ iterate_scan(ForeignScanState *node)
 }
 
 static void
+rescan(ForeignScanState *node)
+{
+	((SelectState *) node->fdw_state)->begun = false;
+}
+
+static void
 end_scan(ForeignScanState *node)
 {
 	SelectState *state = node->fdw_state;
 
-	if (state == NULL)
-		return;
-	log_reader_end(state->reader);
-	if (state->cuts != NULL)
-		cut_reader_end(state->cuts);
+	if (state->ordered != NULL)
+		ordered_end(state->ordered);
+	if (state->events != NULL)
+		range_scan_end(state->events);
 }
 
 static void
-rescan(ForeignScanState *node)
+explain_scan(ForeignScanState *node, ExplainState *es)
 {
-	MemoryContext caller = MemoryContextSwitchTo(node->ss.ps.state->es_query_cxt);
+	SelectState *state = node->fdw_state;
+	List *order = private_item(node, PRIVATE_ORDER);
 
-	end_scan(node);
-	open_readers(node);
-	MemoryContextSwitchTo(caller);
+	bounds_explain(state->stream, state->bounds, private_item(node, PRIVATE_STRATEGIES),
+				   node->ss.ps.ps_ExprContext, es);
+	if (order != NIL)
+		ExplainPropertyText("Event Time Order", linitial_int(order) ? "descending" : "ascending",
+							es);
 }
 
 void
@@ -206,4 +266,5 @@ ingest_select_routines(FdwRoutine *routines)
 	routines->IterateForeignScan = iterate_scan;
 	routines->ReScanForeignScan = rescan;
 	routines->EndForeignScan = end_scan;
+	routines->ExplainForeignScan = explain_scan;
 }

@@ -315,6 +315,44 @@ cut_reader_next(CutReader *reader)
 	}
 }
 
+/* Read a source's transactions from the last to the first, with cut_reader_previous(). */
+CutReader *
+cut_reader_begin_backward(int64 source, Snapshot snapshot)
+{
+	CutReader *reader = palloc(sizeof(CutReader));
+
+	tables_scan_begin(&reader->scan, TABLE_CUT, snapshot);
+	tables_scan_seek(&reader->scan, 1, &source, BTEqualStrategyNumber, BackwardScanDirection);
+	reader->after = TIME_MAX;
+	reader->next = 0;
+	return reader;
+}
+
+/* Like cut_reader_next().  It ends early once all the remaining events are before "time". */
+const LogTransaction *
+cut_reader_previous(CutReader *reader, TimestampTz time)
+{
+	for (;;)
+	{
+		while (reader->next > 0)
+		{
+			const LogTransaction *transaction = &reader->cut.transactions[--reader->next];
+
+			if (transaction->arrival < reader->after &&
+				(reader->next == 0 || transaction[-1].arrival != transaction->arrival))
+			{
+				reader->after = transaction->arrival;
+				return transaction;
+			}
+		}
+		if (!tables_scan_next(&reader->scan) ||
+			tables_scan_int(&reader->scan, CUT_HIGH_TIME) < time)
+			return NULL;
+		cut_decode(&reader->scan, &reader->cut);
+		reader->next = reader->cut.ntransactions;
+	}
+}
+
 void
 cut_reader_end(CutReader *reader)
 {

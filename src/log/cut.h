@@ -58,7 +58,7 @@ typedef struct Cut
 typedef struct CutReader
 {
 	TableScan scan;
-	TimestampTz after;
+	TimestampTz after; /* the arrival that has been reached, in either direction */
 	int next;
 	Cut cut;
 } CutReader;
@@ -75,6 +75,8 @@ extern bool cut_first_after(int64 source, Snapshot snapshot, TimestampTz after,
 
 extern CutReader *cut_reader_begin(int64 source, Snapshot snapshot, TimestampTz after);
 extern const LogTransaction *cut_reader_next(CutReader *reader);
+extern CutReader *cut_reader_begin_backward(int64 source, Snapshot snapshot);
+extern const LogTransaction *cut_reader_previous(CutReader *reader, TimestampTz time);
 extern void cut_reader_end(CutReader *reader);
 
 #define NO_TOTALS ((LogTotals){.arrival = TIME_MIN, .time = NO_STREAM_TIME})
