@@ -51,6 +51,15 @@ viewdef_corrects(const ViewDef *view)
 		   !view->makes_stream && !view->options.emit_final;
 }
 
+/* For how long an event waits for the row that it looks up */
+static inline int64
+viewdef_lookup_wait(const ViewDef *view)
+{
+	if (view->options.lookup_wait >= 0)
+		return view->options.lookup_wait;
+	return viewdef_corrects(view) ? USECS_PER_MINUTE : 0;
+}
+
 /* How many columns the kind of output adds to the query's */
 static inline int
 viewdef_added_columns(const ViewDef *view)

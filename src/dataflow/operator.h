@@ -70,6 +70,7 @@ typedef struct Tally
 	int64 rejects;	/* rows ever put in stream.rejects */
 	int64 late;
 	int64 failed;
+	int64 unmatched; /* events that gave up waiting for a looked-up row */
 } Tally;
 
 typedef struct Dataflow
@@ -112,6 +113,11 @@ typedef struct Dataflow
 	HTAB *late;			   /* the events that were reported late since the last tick, or NULL */
 	bool changed;		   /* has a source changed, or a window slid, in this instant? */
 
+	/* See lookup_input.h. */
+	List *lookups;		   /* the LookupInputs */
+	TimestampTz filled_at; /* the arrival time as of which the view was filled */
+	TimestampTz place;	   /* the arrival of the last transaction that has been taken */
+	bool retrying;		   /* the events of this instant all have that place */
 } Dataflow;
 
 /*

@@ -271,6 +271,7 @@ describe_view(const Registration *entry, Row *row)
 	add(row, Int64GetDatum(progress.tally.failed), false);
 	add_text(row, redact_view_error(entry, progress.last_error));
 	add_text(row, plan != NULL ? plan_describe_query(plan) : NULL);
+	add(row, Int64GetDatum(progress.tally.unmatched), false);
 }
 
 Datum

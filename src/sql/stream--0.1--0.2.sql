@@ -49,7 +49,7 @@ SELECT pg_catalog.pg_extension_config_dump('stream_catalog.problem', '');
 
 ALTER TABLE stream_catalog.progress
     ADD COLUMN manifest bigint, ADD COLUMN tail integer, ADD COLUMN repair boolean,
-    ADD COLUMN held timestamptz;
+    ADD COLUMN held timestamptz, ADD COLUMN unmatched bigint, ADD COLUMN filled_at timestamptz;
 ALTER TABLE stream_catalog.head ADD COLUMN made_at timestamptz;
 ALTER TABLE stream_catalog.replacement ADD COLUMN clock timestamptz, ADD COLUMN refresh boolean;
 
@@ -77,3 +77,17 @@ CREATE FUNCTION stream.stream_status(
 RETURNS SETOF record AS 'MODULE_PATHNAME', 'status_streams' LANGUAGE c STABLE;
 CREATE OR REPLACE VIEW stream.streams AS SELECT * FROM stream.stream_status();
 DROP FUNCTION stream.old_stream_status();
+
+ALTER FUNCTION stream.view_status() RENAME TO old_view_status;
+CREATE FUNCTION stream.view_status(
+    OUT name regclass, OUT status text, OUT incremental boolean, OUT clock timestamptz,
+    OUT lag interval, OUT waiting_for text, OUT state_bytes bigint, OUT late bigint,
+    OUT failed bigint, OUT last_error text, OUT definition text, OUT unmatched bigint)
+RETURNS SETOF record AS 'MODULE_PATHNAME', 'status_views' LANGUAGE c STABLE;
+CREATE OR REPLACE VIEW stream.views AS SELECT * FROM stream.view_status();
+DROP FUNCTION stream.old_view_status();
+
+-- Did a looked-up table have this row at an event's place?  See src/lookup/README.md.  The cost
+-- puts it before the query's own conditions, which must not fail on a row that came later.
+CREATE FUNCTION stream.was_there(overlay internal, VARIADIC "any")
+RETURNS boolean AS 'MODULE_PATHNAME', 'overlay_was_there' LANGUAGE c STABLE COST 0.001;

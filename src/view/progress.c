@@ -104,6 +104,10 @@ read_row(const TableScan *scan, Progress *progress)
 	progress->repair = !scan->nulls[PROGRESS_REPAIR] && DatumGetBool(scan->values[PROGRESS_REPAIR]);
 	if (!scan->nulls[PROGRESS_HELD])
 		progress->held = tables_scan_int(scan, PROGRESS_HELD);
+	if (!scan->nulls[PROGRESS_UNMATCHED])
+		progress->tally.unmatched = tables_scan_int(scan, PROGRESS_UNMATCHED);
+	if (!scan->nulls[PROGRESS_FILLED_AT])
+		progress->filled_at = tables_scan_int(scan, PROGRESS_FILLED_AT);
 	progress->unconverted = scan->nulls[PROGRESS_MANIFEST];
 	if (!progress->unconverted)
 		progress->store = (StoreMark){tables_scan_int(scan, PROGRESS_MANIFEST),
@@ -118,6 +122,7 @@ progress_read(int64 view, Snapshot snapshot, Progress *progress)
 
 	progress_free(progress);
 	*progress = (Progress){.context = progress->context,
+						   .filled_at = TIME_MIN,
 						   .position = TIME_MIN,
 						   .clock = TIME_MIN,
 						   .due = TIME_MAX,
@@ -158,7 +163,9 @@ progress_write(int64 view, Progress *progress)
 		[PROGRESS_MANIFEST] = Int64GetDatum(progress->store.manifest),
 		[PROGRESS_TAIL] = Int32GetDatum(progress->store.tail),
 		[PROGRESS_REPAIR] = BoolGetDatum(progress->repair),
-		[PROGRESS_HELD] = TimestampTzGetDatum(progress->held)};
+		[PROGRESS_HELD] = TimestampTzGetDatum(progress->held),
+		[PROGRESS_UNMATCHED] = Int64GetDatum(progress->tally.unmatched),
+		[PROGRESS_FILLED_AT] = TimestampTzGetDatum(progress->filled_at)};
 	bool nulls[PROGRESS_COLUMNS] = {[PROGRESS_STOPPED_AT_RESUME] = !progress->stopped,
 									[PROGRESS_WAITING_FOR] = progress->waiting_for[0] == '\0',
 									[PROGRESS_LAST_ERROR] = progress->last_error[0] == '\0',

@@ -21,6 +21,7 @@ typedef struct Progress
 	MemoryContext context; /* for the Numbers; the caller sets it, and zeroes the rest */
 	int64 step;			   /* 0 if nothing has been recorded */
 	bool filled;		   /* has it taken what came before its creation? */
+	TimestampTz filled_at; /* the arrival time as of which it has */
 	TimestampTz position;  /* it has taken all that arrived by then */
 	TimestampTz clock;
 	bool begun;			/* has there been an instant? */

@@ -104,6 +104,8 @@ CREATE TABLE stream_catalog.progress (
     tail integer,
     repair boolean,                         -- is the next load to replay it?
     held timestamptz,                       -- the time of a result that waits for slow producers
+    unmatched bigint,
+    filled_at timestamptz,                  -- no event looks a table up as of an earlier time
     PRIMARY KEY (view, step)
 );
 
