@@ -21,22 +21,6 @@
 #include "compat.h"
 #include "output/locations.h"
 
-static inline int64
-pack(ItemPointerData location)
-{
-	return (int64) ItemPointerGetBlockNumber(&location) << 16 |
-		   ItemPointerGetOffsetNumber(&location);
-}
-
-static inline ItemPointerData
-unpack(int64 packed)
-{
-	ItemPointerData location;
-
-	ItemPointerSet(&location, (BlockNumber) (packed >> 16), (OffsetNumber) packed);
-	return location;
-}
-
 static void
 release_place(void *owner, void *payload)
 {
@@ -176,7 +160,8 @@ locations_add(Locations *self, StateTable *table, StateEntry *entry, ItemPointer
 	}
 	if (place->more == NULL)
 		place->more = MemoryContextAllocZero(table->context, sizeof(RowList));
-	rows_append(place->more, held_create(self->shape, NULL, NULL, pack(location), table->context),
+	rows_append(place->more,
+				held_create(self->shape, NULL, NULL, locations_pack(location), table->context),
 				self->shape, table);
 }
 
@@ -196,7 +181,7 @@ locations_put(Locations *self, TimestampTz section, const Datum *values, const b
 ItemPointerData
 locations_at(const Place *place, int64 index)
 {
-	return index == 0 ? place->first : unpack(rows_at(place->more, index - 1)->time);
+	return index == 0 ? place->first : locations_unpack(rows_at(place->more, index - 1)->time);
 }
 
 /* Remove one of an entry's locations.  locations_tidy() must follow before room is made. */
@@ -214,7 +199,7 @@ locations_take(Locations *self, StateTable *table, StateEntry *entry, int64 inde
 	}
 	taken = rows_take(place->more, index > 0 ? index - 1 : rows_count(place->more) - 1);
 	if (index == 0)
-		place->first = unpack(taken->time);
+		place->first = locations_unpack(taken->time);
 	pfree(taken);
 	if (rows_count(place->more) > 0)
 		return;

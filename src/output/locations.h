@@ -45,6 +45,22 @@ extern void locations_tidy(Locations *self, StateTable *table, StateEntry *entry
 extern void locations_encode_row(const Locations *self, const Datum *values, const bool *nulls,
 								 StringInfo image);
 
+static inline int64
+locations_pack(ItemPointerData location)
+{
+	return (int64) ItemPointerGetBlockNumber(&location) << 16 |
+		   ItemPointerGetOffsetNumber(&location);
+}
+
+static inline ItemPointerData
+locations_unpack(int64 packed)
+{
+	ItemPointerData location;
+
+	ItemPointerSet(&location, (BlockNumber) (packed >> 16), (OffsetNumber) packed);
+	return location;
+}
+
 /* NaNs differ in bits that no dump preserves, so they all count as the same. */
 static inline bool
 locations_is_nan(const Locations *self, int column, Datum value)

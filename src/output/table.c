@@ -7,6 +7,7 @@
 #include "utils/lsyscache.h"
 
 #include "output/defer.h"
+#include "output/net.h"
 #include "output/output.h"
 #include "output/reconcile.h"
 #include "output/writer.h"
@@ -20,7 +21,9 @@ typedef struct TableOutput
 	Locations *locations;	/* NULL if no row ever leaves */
 	Reconciler *reconciler; /* NULL unless this load replays the view */
 	Deferrer *deferrer;		/* NULL until the view is watched */
-	uint64 reconciled;		/* the step in which it did */
+	Netter *netter;			/* NULL if no row ever leaves */
+	uint64 reconciled;		/* the step in which the reconciler ran */
+	TimestampTz expired;	/* the sections up to here are final */
 
 	TupleTableSlot *slots[BATCH_ROWS];
 	Datum *values; /* one row */
@@ -256,22 +259,45 @@ needs_locations(const TableOutput *self, const Batch *batch)
 }
 
 static void
-write_batch(Operator *base, const Batch *batch)
+begin_writing(TableOutput *self, Writing *writing, Writer *writer, const Batch *batch)
 {
 	static bool no_nulls[BATCH_ROWS];
+
+	writing->batch = batch;
+	writing->writer = writer;
+	writing->table = NULL;
+	if (!needs_locations(self, batch))
+		return;
+	writing->table = state_table(self->locations->state, batch->section, true);
+	locations_hash(self->locations, batch->values, batch->nulls, batch->nrows, writing->hashes);
+	state_enter(writing->table, (Datum *[]){writing->hashes}, (bool *[]){no_nulls}, batch->nrows,
+				writing->entries);
+}
+
+/* The RowTaker for net.c */
+static ItemPointerData
+take_row(Operator *base, Writer *writer, const Batch *batch)
+{
+	TableOutput *self = (TableOutput *) base;
+	Writing writing;
+	Found found;
+
+	Assert(batch->nrows == 1 && batch->places == NULL);
+	begin_writing(self, &writing, writer, batch);
+	found = fetch_row(self, &writing, 0);
+	locations_take(self->locations, found.table, found.entry, found.index);
+	locations_tidy(self->locations, found.table, found.entry);
+	locations_tidy(self->locations, writing.table, writing.entries[0]);
+	return found.location;
+}
+
+static void
+write_batch(Operator *base, const Batch *batch)
+{
 	TableOutput *self = (TableOutput *) base;
 	Writing writing;
 
-	writing.batch = batch;
-	writing.writer = writer_begin(self->table, self->columns->natts);
-	writing.table = NULL;
-	if (needs_locations(self, batch))
-	{
-		writing.table = state_table(self->locations->state, batch->section, true);
-		locations_hash(self->locations, batch->values, batch->nulls, batch->nrows, writing.hashes);
-		state_enter(writing.table, (Datum *[]){writing.hashes}, (bool *[]){no_nulls}, batch->nrows,
-					writing.entries);
-	}
+	begin_writing(self, &writing, writer_begin(self->table, self->columns->natts), batch);
 	remove_rows(self, &writing);
 	add_rows(self, &writing);
 	writer_end(writing.writer);
@@ -300,7 +326,9 @@ table_push(Operator *base, const Batch *batch)
 		reconcile_expect(self->reconciler, batch);
 		return;
 	}
-	if (base->dataflow->watched && self->locations != NULL)
+	if (self->netter != NULL && net_is_needed(self->netter))
+		net_push(self->netter, batch);
+	else if (base->dataflow->watched && self->locations != NULL)
 		defer_push(deferrer_of(self), batch);
 	else
 		write_batch(base, batch);
@@ -323,20 +351,28 @@ table_flush(Operator *base)
 static void
 table_finish(Operator *base)
 {
-	if (((TableOutput *) base)->deferrer != NULL)
-		defer_finish(((TableOutput *) base)->deferrer, NO_SECTION);
+	const TableOutput *self = (const TableOutput *) base;
+
+	if (self->deferrer != NULL)
+		defer_finish(self->deferrer, NO_SECTION);
+	if (self->netter == NULL || !net_has_changes(self->netter))
+		return;
+	net_finish(self->netter);
+	state_drop_tables(self->locations->state, self->expired);
 }
 
 static void
 table_advance(Operator *base, Watermark mark)
 {
-	const TableOutput *self = (const TableOutput *) base;
-	TimestampTz expired = Min(mark.expired, NO_SECTION - 1);
+	TableOutput *self = (TableOutput *) base;
 
+	self->expired = Min(mark.expired, NO_SECTION - 1);
 	if (self->deferrer != NULL)
-		defer_finish(self->deferrer, expired);
-	if (self->locations != NULL)
-		state_drop_tables(self->locations->state, expired);
+		defer_finish(self->deferrer, self->expired);
+
+	/* The changes that wait in the netter need their locations until table_finish(). */
+	if (self->locations != NULL && !net_has_changes(self->netter))
+		state_drop_tables(self->locations->state, self->expired);
 }
 
 static void
@@ -388,6 +424,8 @@ table_output_create(Dataflow *dataflow, const PlanNode *node, TupleDesc columns)
 	initStringInfo(&self->image);
 	initStringInfo(&self->other_image);
 	self->locations = locations_create(&self->base, columns);
+	self->netter = net_create(&self->base, columns, self->locations, take_row);
+	self->expired = TIME_MIN;
 	if (dataflow->replayed != NULL)
 		self->reconciler = reconcile_create(&self->base, columns, self->locations);
 	return &self->base;

@@ -4,7 +4,7 @@
  *
  * From writer_begin to writer_end is one command, in which no row may be
  * written twice.  It maintains the indexes, checks the constraints and fires
- * the triggers that users have added.
+ * the triggers that users have added.  Unique and exclusion constraints need hold only at its end.
  *
  * A row's location is what an index would have for it: the start of its HOT
  * chain.  Fetching by location prunes the page as an index scan would, so a
@@ -14,23 +14,34 @@
 
 #include "access/heapam.h"
 #include "access/sysattr.h"
+#include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
+#include "catalog/index.h"
 #include "commands/trigger.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
 #include "parser/parse_relation.h"
 #include "storage/bufmgr.h"
 #include "storage/lmgr.h"
 #include "utils/fmgrprotos.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
+#include "utils/syscache.h"
 
 #include "compat.h"
 #include "output/writer.h"
 #include "storage/extend.h"
 #include "storage/tables.h"
+
+/* A row that had a conflict in some indexes when it was written */
+typedef struct Suspect
+{
+	ItemPointerData location;
+	List *indexes;
+} Suspect;
 
 struct Writer
 {
@@ -41,6 +52,7 @@ struct Writer
 	TupleTableSlot *fetched;
 	BlockNumber roots_block; /* the page whose HOT chains these start */
 	OffsetNumber roots[MaxHeapTuplesPerPage];
+	List *suspects;
 
 	bool has_triggers; /* other than the guard */
 	bool begun[CMD_DELETE + 1];
@@ -116,8 +128,11 @@ begin_kind(Writer *writer, CmdType kind)
 	writer->begun[kind] = true;
 	if (writer->has_triggers)
 	{
+		MemoryContext caller = MemoryContextSwitchTo(writer->estate->es_query_cxt);
+
 		writer->captures[kind] = MakeTransitionCaptureState(writer->target->ri_TrigDesc,
 															RelationGetRelid(writer->table), kind);
+		MemoryContextSwitchTo(caller);
 		(kind == CMD_INSERT	  ? ExecBSInsertTriggers
 		 : kind == CMD_UPDATE ? ExecBSUpdateTriggers
 							  : ExecBSDeleteTriggers)(writer->estate, writer->target);
@@ -174,6 +189,22 @@ check_row(Writer *writer, CmdType kind, TupleTableSlot *slot)
 		ExecConstraints(writer->target, slot, writer->estate);
 }
 
+/* Note the indexes in which a row has a conflict for now, and return them. */
+static List *
+suspect_row(Writer *writer, const TupleTableSlot *slot, List *indexes)
+{
+	MemoryContext caller;
+	Suspect *suspect;
+
+	if (indexes == NIL)
+		return NIL;
+	caller = MemoryContextSwitchTo(writer->estate->es_query_cxt);
+	writer->suspects = lappend(writer->suspects, suspect = palloc(sizeof(Suspect)));
+	*suspect = (Suspect){slot->tts_tid, list_copy(indexes)};
+	MemoryContextSwitchTo(caller);
+	return indexes;
+}
+
 /* Each slot's tts_tid becomes its row's location. */
 void
 writer_insert(Writer *writer, TupleTableSlot **slots, int count)
@@ -189,8 +220,9 @@ writer_insert(Writer *writer, TupleTableSlot **slots, int count)
 
 	for (int i = 0; i < count && (writer->target->ri_NumIndices > 0 || writer->has_triggers); i++)
 	{
-		List *recheck = ExecInsertIndexTuples(writer->target, slots[i], writer->estate, false,
-											  false, NULL, NIL SINCE_16(false));
+		List *recheck = suspect_row(writer, slots[i],
+									ExecInsertIndexTuples(writer->target, slots[i], writer->estate,
+														  false, true, NULL, NIL SINCE_16(false)));
 
 		if (writer->has_triggers)
 			ExecARInsertTriggers(writer->estate, writer->target, slots[i], recheck,
@@ -230,8 +262,11 @@ writer_fetch(Writer *writer, ItemPointerData location)
 
 	if (writer->fetch == NULL)
 	{
+		MemoryContext caller = MemoryContextSwitchTo(writer->estate->es_query_cxt);
+
 		writer->fetch = table_index_fetch_begin(writer->table);
 		writer->fetched = table_slot_create(writer->table, NULL);
+		MemoryContextSwitchTo(caller);
 	}
 	if (!table_index_fetch_tuple(writer->fetch, &location, SnapshotSelf, writer->fetched, &again,
 								 NULL))
@@ -253,8 +288,9 @@ writer_update(Writer *writer, TupleTableSlot *slot, ItemPointer location)
 	if (indexes == TU_All)
 		*location = slot->tts_tid;
 	if (writer->target->ri_NumIndices > 0 && indexes != TU_None)
-		recheck = ExecInsertIndexTuples(writer->target, slot, writer->estate, true, false, NULL,
-										NIL SINCE_16(indexes != TU_All));
+		recheck = suspect_row(writer, slot,
+							  ExecInsertIndexTuples(writer->target, slot, writer->estate, true,
+													true, NULL, NIL SINCE_16(indexes != TU_All)));
 	if (writer->has_triggers)
 		ExecARUpdateTriggers(writer->estate, writer->target, NULL, NULL, &old, NULL, slot, recheck,
 							 writer->captures[CMD_UPDATE], false);
@@ -273,9 +309,127 @@ writer_delete(Writer *writer)
 							 writer->captures[CMD_DELETE], false);
 }
 
+/* Has a table any index that forbids some rows to be there together? */
+bool
+writer_has_keys(Oid table)
+{
+	Relation rel = table_open(table, NoLock);
+	bool found = false;
+	ListCell *cell;
+
+	foreach(cell, RelationGetIndexList(rel))
+	{
+		HeapTuple index = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(lfirst_oid(cell)));
+
+		if (!HeapTupleIsValid(index))
+			continue;
+		found |= ((Form_pg_index) GETSTRUCT(index))->indisunique ||
+				 ((Form_pg_index) GETSTRUCT(index))->indisexclusion;
+		ReleaseSysCache(index);
+	}
+	table_close(rel, NoLock);
+	return found;
+}
+
+/* The index's own descriptor has the types that it stores, which need not be those of its keys. */
+static TupleDesc
+key_types(Relation table, Relation index, const IndexInfo *info)
+{
+	TupleDesc columns = CreateTemplateTupleDesc(info->ii_NumIndexKeyAttrs);
+	int expression = 0;
+
+	for (AttrNumber i = 1; i <= columns->natts; i++)
+	{
+		AttrNumber attnum = info->ii_IndexAttrNumbers[i - 1];
+
+		TupleDescInitEntry(columns, i, NULL,
+						   attnum != 0
+							   ? TupleDescAttr(RelationGetDescr(table), attnum - 1)->atttypid
+							   : exprType(list_nth(info->ii_Expressions, expression++)),
+						   -1, 0);
+		TupleDescInitEntryCollation(columns, i, index->rd_indcollation[i - 1]);
+	}
+	return columns;
+}
+
+/* The table's WriterKeys, with the primary key first */
+List *
+writer_keys(const Writer *writer)
+{
+	List *keys = NIL;
+
+	for (int i = 0; i < writer->target->ri_NumIndices; i++)
+	{
+		Relation index = writer->target->ri_IndexRelationDescs[i];
+		IndexInfo *info = writer->target->ri_IndexRelationInfo[i];
+		WriterKey *key;
+
+		if (!info->ii_Unique)
+			continue;
+		key = palloc(sizeof(WriterKey));
+		*key = (WriterKey){RelationGetRelid(index), key_types(writer->table, index, info), info};
+		keys = index->rd_index->indisprimary ? lcons(key, keys) : lappend(keys, key);
+	}
+	return keys;
+}
+
+/* A row's values in an index, which last until the next call.  False if the index omits the row. */
+static bool
+form_index_row(Writer *writer, IndexInfo *info, TupleTableSlot *slot, Datum *values, bool *nulls)
+{
+	ExprContext *context = GetPerTupleExprContext(writer->estate);
+
+	ResetExprContext(context);
+	context->ecxt_scantuple = slot;
+	if (info->ii_Predicate != NIL && info->ii_PredicateState == NULL)
+		info->ii_PredicateState = ExecPrepareQual(info->ii_Predicate, writer->estate);
+	if (!ExecQual(info->ii_PredicateState, context))
+		return false;
+	FormIndexDatum(info, slot, writer->estate, values, nulls);
+	return true;
+}
+
+bool
+writer_form_key(Writer *writer, const WriterKey *key, TupleTableSlot *slot, Datum *values,
+				bool *nulls)
+{
+	return form_index_row(writer, key->info, slot, values, nulls);
+}
+
+/* Raise the error of any conflict that a row still has.  A deferrable constraint has a trigger. */
+static void
+check_suspect(Writer *writer, Suspect *suspect)
+{
+	TupleTableSlot *slot = writer_fetch(writer, suspect->location);
+	Datum values[INDEX_MAX_KEYS];
+	bool nulls[INDEX_MAX_KEYS];
+
+	CHECK_FOR_INTERRUPTS();
+	for (int i = 0; slot != NULL && i < writer->target->ri_NumIndices; i++)
+	{
+		Relation index = writer->target->ri_IndexRelationDescs[i];
+		IndexInfo *info = writer->target->ri_IndexRelationInfo[i];
+
+		if (!index->rd_index->indimmediate ||
+			!list_member_oid(suspect->indexes, RelationGetRelid(index)) ||
+			!form_index_row(writer, info, slot, values, nulls))
+			continue;
+		if (info->ii_ExclusionOps != NULL)
+			check_exclusion_constraint(writer->table, index, info, &suspect->location, values,
+									   nulls, writer->estate, false);
+		else
+			index_insert(index, values, nulls, &suspect->location, writer->table,
+						 UNIQUE_CHECK_EXISTING, false, info);
+	}
+}
+
 void
 writer_end(Writer *writer)
 {
+	ListCell *cell;
+
+	foreach(cell, writer->suspects)
+		check_suspect(writer, lfirst(cell));
 	if (writer->fetch != NULL)
 	{
 		ExecDropSingleTupleTableSlot(writer->fetched);
