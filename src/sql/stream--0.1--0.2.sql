@@ -47,6 +47,15 @@ CREATE TABLE stream_catalog.problem (
 );
 SELECT pg_catalog.pg_extension_config_dump('stream_catalog.problem', '');
 
+-- The values of enums that are stored under another name than their label; see src/storage/labels.c
+CREATE TABLE stream_catalog.label (
+    type regtype,
+    label name,
+    stored text NOT NULL,
+    PRIMARY KEY (type, label)
+);
+SELECT pg_catalog.pg_extension_config_dump('stream_catalog.label', '');
+
 ALTER TABLE stream_catalog.progress
     ADD COLUMN manifest bigint, ADD COLUMN tail integer, ADD COLUMN repair boolean,
     ADD COLUMN held timestamptz, ADD COLUMN unmatched bigint, ADD COLUMN filled_at timestamptz;

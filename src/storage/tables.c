@@ -38,7 +38,7 @@
 static const char *const table_names[NUM_TABLES] = {
 	"era",	   "registry", "input",		  "log",	"head",	   "cut",
 	"state",   "progress", "replacement", "reject", "trigger", "firing",
-	"chained", "consumer", "signature",	  "chunk",	"problem"};
+	"chained", "consumer", "signature",	  "chunk",	"problem", "label"};
 
 /* Looked up once, and again after any of the relations changes. */
 static struct

@@ -235,3 +235,12 @@ SELECT pg_catalog.pg_extension_config_dump('stream_catalog.consumer', '');
 SELECT pg_catalog.pg_extension_config_dump('stream_catalog.signature', '');
 SELECT pg_catalog.pg_extension_config_dump('stream_catalog.chunk', '');
 SELECT pg_catalog.pg_extension_config_dump('stream_catalog.problem', '');
+
+-- The values of enums that are stored under another name than their label; see src/storage/labels.c
+CREATE TABLE stream_catalog.label (
+    type regtype,
+    label name,
+    stored text NOT NULL,
+    PRIMARY KEY (type, label)
+);
+SELECT pg_catalog.pg_extension_config_dump('stream_catalog.label', '');
