@@ -251,6 +251,8 @@ dataflow_save(Dataflow *dataflow)
 		/* A window that has ended is needed only for a straggler. */
 		if (!state->keeps_past_sections)
 			state_retire_tables(state, dataflow->clock);
+		if (state->cools_in != 0 && dataflow->clock != TIME_MIN)
+			state_retire_cold(state, dataflow->clock);
 	}
 	return store_commit(dataflow->host.store);
 }

@@ -21,6 +21,10 @@
 /* So many records would not stay in the tail, and are sorted before they are encoded. */
 #define LEAST_TO_SORT 8192
 
+/* For state_retire_cold() */
+#define LEAST_COLD_BYTES (32 * 1024 * 1024)
+#define COLD_FACTOR 4
+
 /* What the hash table and the lists may take for each entry */
 #define MOST_OVERHEAD 96
 
@@ -198,6 +202,7 @@ put_table(Saving *saving, StateTable *table)
 	for (int64 i = 0; !saving->is_sorted && i < count_unsaved(table); i++)
 		if (take_unsaved(table, i))
 			put_entry(saving, table, unsaved_entry(table, i));
+	table->saved_lately += table->unsaved.count;
 	table->removed.count = table->unsaved.count = table->dropped.len = 0;
 	dlist_delete(&table->in_unsaved);
 	table->is_unsaved = false;
@@ -341,4 +346,28 @@ state_retire_tables(State *state, TimestampTz through)
 			table_evict(table);
 	}
 	table_sweep(state);
+}
+
+/*
+ * After state_save(): evict a table without sections if most of its entries have cooled.  Entries
+ * have no age, but those that are still warm have all been saved within State.cools_in.
+ */
+void
+state_retire_cold(State *state, TimestampTz clock)
+{
+	StateTable *table = state_table(state, NO_SECTION, true);
+
+	if (table->context == NULL || table->context->mem_allocated < LEAST_COLD_BYTES)
+		return;
+	if (table->saved_since != 0 && clock < table->saved_since + state->cools_in)
+		return;
+	if (table->saved_since != 0 && table->count / COLD_FACTOR > (double) table->saved_lately *
+																	state->cools_in /
+																	(clock - table->saved_since))
+		table_evict(table);
+	else
+	{
+		table->saved_since = clock;
+		table->saved_lately = 0;
+	}
 }

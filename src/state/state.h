@@ -103,7 +103,9 @@ typedef struct State
 	bool tracks_changes;	  /* its stored records depend on this */
 	bool is_restoring;		  /* for now, the entries that are touched do not count as changed */
 	bool keeps_past_sections; /* they stay in use after their time */
-	struct Timers *timers;	  /* or NULL */
+	int64 cools_in; /* if not 0, only stragglers need an entry that is untouched for so much event
+					   time */
+	struct Timers *timers; /* or NULL */
 
 	List *tables;			/* in order of section */
 	MemoryContext sections; /* for their structs, so that a burst of them is given back; or NULL */
@@ -159,6 +161,10 @@ struct StateTable
 	Size counted_unsaved;
 	uint64 last_use;
 	uint64 last_save;
+
+	/* For state_retire_cold() */
+	int64 saved_lately;
+	TimestampTz saved_since;
 };
 
 /* Each of these entries may give two rows of one batch. */
@@ -233,6 +239,7 @@ extern ByteReader state_read_block(StateTable *table, int64 id);
 /* save.c */
 extern const PayloadMethods state_count_methods; /* store the count that a payload begins with */
 extern void state_save(State *state);
+extern void state_retire_cold(State *state, TimestampTz clock);
 extern void state_begin_blocks(StateTable *table, const StateEntry *entry);
 extern void state_retire_tables(State *state, TimestampTz through);
 extern void state_write_block(StateTable *table, int64 *id, const StringInfoData *data);

@@ -232,3 +232,22 @@ def test_a_corrected_row_takes_back_what_it_looked_up(db):
     sync(db)
     assert rows(db, "SELECT id, v, name FROM v ORDER BY id")[0] == (1, None, "old")
     assert rows(db, "SELECT id, v FROM v ORDER BY id") == [(1, None), (3, 7)]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["sessions", "near"])
+def test_closed_state_of_ever_new_keys_leaves_memory(db, name):
+    create(db, {})
+    cql(db, f"CREATE CONTINUOUS VIEW v AS SELECT count(*) FROM ({SINGLE[name][0]}) x")
+    sizes = []
+    for first in range(0, 400000, 50000):
+        db.execute("""INSERT INTO a SELECT %s::timestamptz + i * interval '10 ms', i, i, i
+                      FROM generate_series(%s::int, %s) i""", [START, first, first + 49999])
+        sync(db)
+        sizes.append(value(db, "SELECT state_bytes FROM stream.views"))
+    assert any(later < earlier / 2 for earlier, later in zip(sizes, sizes[1:]))
+
+    for stream in "ab":
+        send(db, stream, [(START - timedelta(seconds=1), -1, 0, 0)])
+    sync(db)
+    assert value(db, "TABLE v") == {"sessions": 400000, "near": 2}[name]

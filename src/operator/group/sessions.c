@@ -511,6 +511,9 @@ sessions_create(Dataflow *dataflow, const PlanNode *node)
 	self->partitions = state_table(partitions, NO_SECTION, true);
 	session_groups_create(self);
 	if (dataflow->plan->keeps_closed)
+	{
 		self->stretches = stretches_create(&self->base, plan_keep_time(node));
+		partitions->cools_in = self->groups->state->cools_in = self->gap + USECS_PER_MINUTE;
+	}
 	return &self->base;
 }

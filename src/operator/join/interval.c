@@ -443,6 +443,7 @@ interval_create(Dataflow *dataflow, const PlanNode *node)
 	{
 		self->stretches = stretches_create(&self->join.base, plan_keep_time(node));
 		timejoin_keep_long(&self->join, span_of(self->join.plan) + USECS_PER_MINUTE);
+		self->join.table->state->cools_in = self->join.warm;
 	}
 	return &self->join.base;
 }
