@@ -66,6 +66,7 @@ const char *const overload_names[NUM_OVERLOADS + 1] = {"wait", "error", "shed", 
 static const char *const emit_words[] = {"updates", "final", NULL};
 static const char *const start_words[] = {"earliest", "now", NULL};
 static const char *const lookup_words[] = {"exact", "current", NULL};
+static const char *const departure_words[] = {"remove", "keep", NULL};
 static const char *const on_error_words[] = {"reject", "stop", NULL};
 
 #define STREAM_OPTION(name, type, field) name, SCOPE_STREAM, type, offsetof(StreamOptions, field)
@@ -108,6 +109,9 @@ static const OptionDef option_defs[] = {
 	{VIEW_OPTION("on_error", TYPE_SWITCH, stop_on_error), .words = on_error_words},
 	{VIEW_OPTION("lookup", TYPE_SWITCH, lookup_current), .words = lookup_words},
 	{VIEW_OPTION("lookup_wait", TYPE_DURATION, lookup_wait), .default_value = -1},
+	{VIEW_OPTION("on_expire", TYPE_ENUM, on_expire), .default_value = DEPARTURE_UNSET,
+	 .words = departure_words},
+	{VIEW_OPTION("on_detach", TYPE_ENUM, on_detach), .words = departure_words},
 	{VIEW_OPTION("force", TYPE_BOOLEAN, force), .storage = STORED_NOWHERE},
 	{VIEW_OPTION(OPTION_OWN_CLOCK, TYPE_BOOLEAN, own_clock), .storage = STORED_HIDDEN},
 	{VIEW_OPTION(OPTION_REVISES_SEQUENCES, TYPE_BOOLEAN, revises_sequences),
@@ -122,6 +126,7 @@ static const OptionDef option_defs[] = {
 
 #define END_OF_DEFS (option_defs + lengthof(option_defs))
 
+StaticAssertDecl(sizeof(Departure) == sizeof(int), "a TYPE_ENUM field is accessed as an int");
 StaticAssertDecl(sizeof(Overload) == sizeof(int), "a TYPE_ENUM field is accessed as an int");
 
 /* The first entry for an option in any of some scopes, or NULL */

@@ -21,6 +21,14 @@ typedef enum Overload
 
 extern const char *const overload_names[NUM_OVERLOADS + 1];
 
+/* What a view does with the effects of rows that leave a source without being deleted */
+typedef enum Departure
+{
+	DEPARTURE_UNSET = -1,
+	DEPARTURE_REMOVE,
+	DEPARTURE_KEEP
+} Departure;
+
 /* A duration that was given as 'off' */
 #define OPTION_OFF (-2)
 
@@ -57,6 +65,8 @@ typedef struct ContinuousOptions
 	int64 retention;		/* -1 for ever */
 	bool lookup_current;	/* tables are looked up as they are, with no capture */
 	int64 lookup_wait;		/* -1 if it was not given: see viewdef_lookup_wait() */
+	Departure on_expire;	/* for the rows that a view's retention deletes */
+	Departure on_detach;	/* for those of a partition that is dropped or detached */
 } ContinuousOptions;
 
 /* What a new value of a view's option disturbs.  Each includes those before it. */
