@@ -63,6 +63,7 @@ typedef struct OptionDef
 } OptionDef;
 
 const char *const overload_names[NUM_OVERLOADS + 1] = {"wait", "error", "shed", NULL};
+static const char *const on_duplicate_words[] = {"error", "skip", NULL};
 static const char *const emit_words[] = {"updates", "final", NULL};
 static const char *const start_words[] = {"earliest", "now", NULL};
 static const char *const lookup_words[] = {"exact", "current", NULL};
@@ -94,6 +95,9 @@ static const OptionDef option_defs[] = {
 	 .zero_hint = "Leave it out to let readers lag freely.", .for_producers = true},
 	{STREAM_OPTION("overload", TYPE_ENUM, overload), .default_value = OVERLOAD_WAIT,
 	 .words = overload_names, .for_producers = true},
+	{STREAM_OPTION("dedup_for", TYPE_DURATION, dedup_for), .for_producers = true},
+	{STREAM_OPTION("on_duplicate", TYPE_SWITCH, skips_duplicates), .words = on_duplicate_words,
+	 .for_producers = true},
 
 	{VIEW_OPTION("emit", TYPE_SWITCH, emit_final), .words = emit_words,
 	 .change = OPTION_CHANGES_INPUTS},
@@ -326,6 +330,8 @@ options_for_stream(ParseState *pstate, List *options)
 
 	read_options(pstate, options, SCOPE_STREAM, &result);
 	result.has_lateness = options_find(options, "lateness") != NULL;
+	if (options_find(options, "dedup_for") == NULL)
+		result.dedup_for = result.retention;
 	return result;
 }
 

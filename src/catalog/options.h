@@ -47,6 +47,8 @@ typedef struct StreamOptions
 	int64 retention;
 	int64 max_lag; /* 0 if it is off */
 	Overload overload;
+	int64 dedup_for; /* the retention, unless it was given */
+	bool skips_duplicates;
 } StreamOptions;
 
 typedef struct ContinuousOptions

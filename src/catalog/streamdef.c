@@ -229,6 +229,7 @@ streamdef_read(Relation rel)
 	stream->options = options_for_stream(NULL, GetForeignTable(stream->relid)->options);
 	read_columns(stream, RelationGetDescr(rel));
 	stream->zone = has_local_time(stream) ? zone_get(stream->options.timezone) : NULL;
+	stream->key = keydef_read(rel);
 	stream->derived = registration_is_view(&entry);
 	prepare_layout(stream);
 	return stream;

@@ -9,6 +9,7 @@
 #include "utils/date.h"
 #include "utils/relcache.h"
 
+#include "catalog/keydef.h"
 #include "catalog/options.h"
 #include "codec/row.h"
 #include "support/zone.h"
@@ -32,6 +33,7 @@ typedef struct StreamDef
 	Zone *zone;			 /* that the column's values are local to; NULL for timestamptz */
 	bool by_arrival;	 /* it has event time, but is being read as if it had none */
 	bool derived;		 /* a query makes its events */
+	const KeyDef *key;	 /* or NULL */
 	ByteReader *missing; /* each column's value in the events that are older than it */
 	RowCodec *codec;
 	StringInfoData layout; /* the ids and type tags, as a chunk states them */

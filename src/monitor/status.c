@@ -18,6 +18,7 @@
 #include "utils/timestamp.h"
 
 #include "dataflow/window.h"
+#include "key/duplicates.h"
 #include "log/arrival.h"
 #include "log/cut.h"
 #include "monitor/redact.h"
@@ -38,8 +39,8 @@ PG_FUNCTION_INFO_V1(status_explain);
 typedef struct Row
 {
 	int count;
-	Datum values[16];
-	bool nulls[16];
+	Datum values[24];
+	bool nulls[24];
 } Row;
 
 static void
@@ -123,6 +124,10 @@ describe_stream(const Registration *entry, Row *row)
 	add_text(row, overload_names[stream->options.overload]);
 	add(row, Int64GetDatum(pool_bytes_of(entry->id)), false);
 	add_text(row, streamdef_zone_name(stream));
+	add(row, IntervalPGetDatum(duration_to_interval(stream->options.dedup_for)),
+		stream->key == NULL);
+	add_text(row, stream->key == NULL ? NULL : stream->options.skips_duplicates ? "skip" : "error");
+	add(row, Int64GetDatum(duplicates_total(entry->id, GetActiveSnapshot())), false);
 	table_close(rel, NoLock);
 }
 

@@ -62,6 +62,40 @@ ALTER TABLE stream_catalog.progress
 ALTER TABLE stream_catalog.head ADD COLUMN made_at timestamptz;
 ALTER TABLE stream_catalog.replacement ADD COLUMN clock timestamptz, ADD COLUMN refresh boolean;
 
+-- The keys that streams remember; see src/key/README.md
+CREATE TABLE stream_catalog.key (
+    source bigint,
+    writer bigint NOT NULL,                 -- stands for the transaction of the key's event
+    taken_at timestamptz NOT NULL,
+    digest bytea,
+    PRIMARY KEY (source, digest)
+) WITH (autovacuum_analyze_scale_factor = 100);
+
+-- How far a worker has come in deleting a stream's expired keys
+CREATE TABLE stream_catalog.key_sweep (
+    source bigint PRIMARY KEY,
+    oldest timestamptz NOT NULL,            -- of the keys that it has left
+    after bytea                             -- the last digest that it saw; NULL between passes
+);
+
+-- The events that statements have skipped, which a worker adds up under writer 0
+CREATE TABLE stream_catalog.duplicate (
+    source bigint,
+    writer bigint,
+    number bigint,
+    events bigint NOT NULL,
+    PRIMARY KEY (source, writer, number)
+);
+SELECT pg_catalog.pg_extension_config_dump('stream_catalog.key', '');
+SELECT pg_catalog.pg_extension_config_dump('stream_catalog.key_sweep', '');
+SELECT pg_catalog.pg_extension_config_dump('stream_catalog.duplicate', '');
+
+-- A stream's key is a CHECK constraint that calls one of these; see src/catalog/keydef.h.
+CREATE FUNCTION stream.key(VARIADIC "any")
+RETURNS boolean AS 'MODULE_PATHNAME', 'keydef_marker' LANGUAGE c IMMUTABLE PARALLEL SAFE;
+CREATE FUNCTION stream.key_nulls_not_distinct(VARIADIC "any")
+RETURNS boolean AS 'MODULE_PATHNAME', 'keydef_marker' LANGUAGE c IMMUTABLE PARALLEL SAFE;
+
 CREATE FUNCTION stream.advance(stream regclass, to_time timestamptz, force boolean)
 RETURNS void AS 'MODULE_PATHNAME', 'source_advance' LANGUAGE c;
 
@@ -82,7 +116,8 @@ CREATE FUNCTION stream.stream_status(
     OUT shed bigint, OUT total_events bigint, OUT event_time name, OUT lateness interval,
     OUT idle interval, OUT max_future interval, OUT retention interval,
     OUT max_lag interval, OUT overload text,
-    OUT window_bytes bigint, OUT timezone text)
+    OUT window_bytes bigint, OUT timezone text,
+    OUT dedup_for interval, OUT on_duplicate text, OUT duplicates bigint)
 RETURNS SETOF record AS 'MODULE_PATHNAME', 'status_streams' LANGUAGE c STABLE;
 CREATE OR REPLACE VIEW stream.streams AS SELECT * FROM stream.stream_status();
 DROP FUNCTION stream.old_stream_status();

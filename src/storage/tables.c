@@ -3,7 +3,7 @@
  *	  Reading and writing the extension's own tables.
  *
  * Access bypasses the executor and so all privilege checks: callers make
- * their own.  Every primary key consists of bigint and timestamptz columns.
+ * their own.  But for a digest, primary keys consist of bigint and timestamptz columns.
  * Locks are held to the end of the transaction.
  *
  * Like the system catalogs, these tables take no part in SERIALIZABLE's checks: their
@@ -36,9 +36,9 @@
 #define WRITE_BEHIND_BYTES (1024 * 1024)
 
 static const char *const table_names[NUM_TABLES] = {
-	"era",	   "registry", "input",		  "log",	"head",	   "cut",
-	"state",   "progress", "replacement", "reject", "trigger", "firing",
-	"chained", "consumer", "signature",	  "chunk",	"problem", "label"};
+	"era",		 "registry",	"input",   "log",	  "head",	"cut",		 "state",
+	"progress",	 "replacement", "reject",  "trigger", "firing", "chained",	 "consumer",
+	"signature", "chunk",		"problem", "label",	  "key",	"key_sweep", "duplicate"};
 
 /* Looked up once, and again after any of the relations changes. */
 static struct
@@ -192,6 +192,40 @@ tables_begin_era(int64 era)
 	CommandCounterIncrement();
 }
 
+/*
+ * Enter a new row in one of its table's indexes.  Returns false if "check" is UNIQUE_CHECK_PARTIAL
+ * and another row may have the same key.
+ */
+bool
+tables_index_row(Relation table, Relation index, const Datum *values, const bool *nulls,
+				 ItemPointer place, IndexUniqueCheck check)
+{
+	Datum keys[INDEX_MAX_KEYS];
+	bool keynulls[INDEX_MAX_KEYS];
+	IndexInfo *info = NULL;
+
+	/* Only an index that someone else added needs the general treatment. */
+	if (!index->rd_index->indisprimary)
+	{
+		info = BuildIndexInfo(index);
+		if (info->ii_Expressions != NIL || info->ii_Predicate != NIL)
+			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					errmsg("cannot maintain index \"%s\"", RelationGetRelationName(index)),
+					errhint("Drop the index."));
+	}
+	if (!index->rd_index->indisready)
+		return true;
+	for (int i = 0; i < index->rd_index->indnatts; i++)
+	{
+		keys[i] = values[index->rd_index->indkey.values[i] - 1];
+		keynulls[i] = nulls[index->rd_index->indkey.values[i] - 1];
+	}
+	if (!index->rd_index->indisunique)
+		check = UNIQUE_CHECK_NO;
+	return index_insert(index, keys, keynulls, place, table, check, false, info) ||
+		   check != UNIQUE_CHECK_PARTIAL;
+}
+
 /* Insert a row as if the given command had, and say where it is. */
 ItemPointerData
 tables_insert_as(TableId id, Datum *values, bool *nulls, CommandId command)
@@ -209,28 +243,8 @@ tables_insert_as(TableId id, Datum *values, bool *nulls, CommandId command)
 	foreach(cell, indexes)
 	{
 		Relation index = index_open(lfirst_oid(cell), RowExclusiveLock);
-		Datum keys[INDEX_MAX_KEYS];
-		bool keynulls[INDEX_MAX_KEYS];
-		IndexInfo *info = NULL;
 
-		/* Only an index that someone else added needs the general treatment. */
-		if (!index->rd_index->indisprimary)
-		{
-			info = BuildIndexInfo(index);
-			if (info->ii_Expressions != NIL || info->ii_Predicate != NIL)
-				ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-						errmsg("cannot maintain index \"%s\"", RelationGetRelationName(index)),
-						errhint("Drop the index."));
-		}
-		for (int i = 0; i < index->rd_index->indnatts; i++)
-		{
-			keys[i] = values[index->rd_index->indkey.values[i] - 1];
-			keynulls[i] = nulls[index->rd_index->indkey.values[i] - 1];
-		}
-		if (index->rd_index->indisready)
-			index_insert(index, keys, keynulls, &tuple->t_self, table,
-						 index->rd_index->indisunique ? UNIQUE_CHECK_YES : UNIQUE_CHECK_NO, false,
-						 info);
+		tables_index_row(table, index, values, nulls, &tuple->t_self, UNIQUE_CHECK_YES);
 		index_close(index, NoLock);
 	}
 	list_free(indexes);
@@ -352,7 +366,6 @@ tables_scan_seek(TableScan *scan, int nkeys, const int64 *keys, StrategyNumber l
 												F_INT8EQ,	F_INT8GE, F_INT8GT};
 	static const RegProcedure time_tests[] = {InvalidOid,		F_TIMESTAMPTZ_LT, F_TIMESTAMPTZ_LE,
 											  F_TIMESTAMPTZ_EQ, F_TIMESTAMPTZ_GE, F_TIMESTAMPTZ_GT};
-	MemoryContext caller = MemoryContextSwitchTo(scan->context);
 	ScanKeyData tests[TABLE_MAX_KEYS];
 
 	Assert(nkeys <= TABLE_MAX_KEYS);
@@ -364,6 +377,15 @@ tables_scan_seek(TableScan *scan, int nkeys, const int64 *keys, StrategyNumber l
 					(scan->index->rd_opcintype[i] == INT8OID ? bigint_tests : time_tests)[strategy],
 					Int64GetDatum(keys[i]));
 	}
+	tables_scan_restart(scan, nkeys, tests, direction);
+}
+
+/* Restart the scan, with any tests of the primary key's columns. */
+void
+tables_scan_restart(TableScan *scan, int nkeys, ScanKey tests, ScanDirection direction)
+{
+	MemoryContext caller = MemoryContextSwitchTo(scan->context);
+
 	if (scan->scan != NULL && scan->scan->numberOfKeys != nkeys)
 	{
 		index_endscan(scan->scan);

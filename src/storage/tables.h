@@ -31,6 +31,9 @@ typedef enum TableId
 	TABLE_CHUNK,
 	TABLE_PROBLEM,
 	TABLE_LABEL,
+	TABLE_KEY,
+	TABLE_KEY_SWEEP,
+	TABLE_DUPLICATE,
 	NUM_TABLES
 } TableId;
 
@@ -69,6 +72,9 @@ enum { SIGNATURE_VIEW, SIGNATURE_NODE, SIGNATURE_STATE, SIGNATURE_REPLAYED, SIGN
 enum { CHUNK_VIEW, CHUNK_RUN, CHUNK_POSITION, CHUNK_DATA, CHUNK_COLUMNS };
 enum { PROBLEM_VIEW, PROBLEM_KIND, PROBLEM_SINCE, PROBLEM_DETAIL, PROBLEM_COLUMNS };
 enum { LABEL_TYPE, LABEL_LABEL, LABEL_STORED, LABEL_COLUMNS };
+enum { KEY_SOURCE, KEY_WRITER, KEY_TAKEN_AT, KEY_DIGEST, KEY_COLUMNS };
+enum { KEY_SWEEP_SOURCE, KEY_SWEEP_OLDEST, KEY_SWEEP_AFTER, KEY_SWEEP_COLUMNS };
+enum { DUPLICATE_SOURCE, DUPLICATE_WRITER, DUPLICATE_NUMBER, DUPLICATE_EVENTS, DUPLICATE_COLUMNS };
 /* clang-format on */
 
 #define UPDATE_COMMAND "ALTER EXTENSION stream UPDATE"
@@ -107,12 +113,15 @@ extern Relation tables_open(TableId id, LOCKMODE mode);
 extern void tables_write_behind(void);
 extern ItemPointerData tables_insert(TableId id, Datum *values, bool *nulls);
 extern ItemPointerData tables_insert_as(TableId id, Datum *values, bool *nulls, CommandId command);
+extern bool tables_index_row(Relation table, Relation index, const Datum *values, const bool *nulls,
+							 ItemPointer place, IndexUniqueCheck check);
 extern void tables_delete(TableId id, int nkeys, const int64 *keys, StrategyNumber last);
 
 extern Snapshot tables_snapshot_now(Relation table);
 extern void tables_scan_begin(TableScan *scan, TableId id, Snapshot snapshot);
 extern void tables_scan_seek(TableScan *scan, int nkeys, const int64 *keys, StrategyNumber last,
 							 ScanDirection direction);
+extern void tables_scan_restart(TableScan *scan, int nkeys, ScanKey tests, ScanDirection direction);
 extern bool tables_scan_next(TableScan *scan);
 extern bool tables_scan_fetch(TableScan *scan, ItemPointerData place);
 extern void tables_scan_delete(TableScan *scan);

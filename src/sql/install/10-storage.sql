@@ -214,6 +214,31 @@ CREATE TABLE stream_catalog.problem (
     PRIMARY KEY (view, kind)
 );
 
+-- The keys that streams remember; see src/key/README.md
+CREATE TABLE stream_catalog.key (
+    source bigint,
+    writer bigint NOT NULL,                 -- stands for the transaction of the key's event
+    taken_at timestamptz NOT NULL,
+    digest bytea,
+    PRIMARY KEY (source, digest)
+) WITH (autovacuum_analyze_scale_factor = 100);
+
+-- How far a worker has come in deleting a stream's expired keys
+CREATE TABLE stream_catalog.key_sweep (
+    source bigint PRIMARY KEY,
+    oldest timestamptz NOT NULL,            -- of the keys that it has left
+    after bytea                             -- the last digest that it saw; NULL between passes
+);
+
+-- The events that statements have skipped, which a worker adds up under writer 0
+CREATE TABLE stream_catalog.duplicate (
+    source bigint,
+    writer bigint,
+    number bigint,
+    events bigint NOT NULL,
+    PRIMARY KEY (source, writer, number)
+);
+
 ALTER TABLE stream_catalog.log ALTER data SET STORAGE EXTERNAL;
 ALTER TABLE stream_catalog.cut ALTER data SET STORAGE EXTERNAL;
 ALTER TABLE stream_catalog.state ALTER data SET STORAGE EXTERNAL;
@@ -244,3 +269,12 @@ CREATE TABLE stream_catalog.label (
     PRIMARY KEY (type, label)
 );
 SELECT pg_catalog.pg_extension_config_dump('stream_catalog.label', '');
+SELECT pg_catalog.pg_extension_config_dump('stream_catalog.key', '');
+SELECT pg_catalog.pg_extension_config_dump('stream_catalog.key_sweep', '');
+SELECT pg_catalog.pg_extension_config_dump('stream_catalog.duplicate', '');
+
+-- A stream's key is a CHECK constraint that calls one of these; see src/catalog/keydef.h.
+CREATE FUNCTION stream.key(VARIADIC "any")
+RETURNS boolean AS 'MODULE_PATHNAME', 'keydef_marker' LANGUAGE c IMMUTABLE PARALLEL SAFE;
+CREATE FUNCTION stream.key_nulls_not_distinct(VARIADIC "any")
+RETURNS boolean AS 'MODULE_PATHNAME', 'keydef_marker' LANGUAGE c IMMUTABLE PARALLEL SAFE;

@@ -7,7 +7,8 @@ CREATE FUNCTION stream.stream_status(
     OUT shed bigint, OUT total_events bigint, OUT event_time name, OUT lateness interval,
     OUT idle interval, OUT max_future interval, OUT retention interval,
     OUT max_lag interval, OUT overload text,
-    OUT window_bytes bigint, OUT timezone text)
+    OUT window_bytes bigint, OUT timezone text,
+    OUT dedup_for interval, OUT on_duplicate text, OUT duplicates bigint)
 RETURNS SETOF record AS 'MODULE_PATHNAME', 'status_streams' LANGUAGE c STABLE;
 
 CREATE FUNCTION stream.view_status(

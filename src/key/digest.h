@@ -1,0 +1,13 @@
+/*
+ * digest.h
+ *	  The values of an event's key as one short string of bytes.
+ */
+#ifndef STREAM_KEY_DIGEST_H
+#define STREAM_KEY_DIGEST_H
+
+#include "catalog/streamdef.h"
+
+extern void digest_check_key(const StreamDef *stream);
+extern bytea *digest_make(const KeyDef *key, const Datum *values, const bool *nulls);
+
+#endif

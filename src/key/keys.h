@@ -1,0 +1,37 @@
+/*
+ * keys.h
+ *	  The keys that a stream remembers, in stream_catalog.key.  README.md has the algorithm.
+ */
+#ifndef STREAM_KEY_KEYS_H
+#define STREAM_KEY_KEYS_H
+
+#include "catalog/streamdef.h"
+#include "log/cut.h"
+#include "log/event.h"
+
+/* The most keys that keys_prepare() takes */
+#define KEYS_BATCH 1000
+
+/* One statement's access to the keys of one stream */
+typedef struct Keys Keys;
+
+extern Keys *keys_open(const StreamDef *stream, bool skips);
+extern void keys_close(Keys *keys);
+
+/* For producers.  These wait for whoever is taking or freeing the key, and say if it was free. */
+extern bool keys_take(Keys *keys, const bytea *digest);
+extern void keys_give_back(Keys *keys);
+extern void keys_prepare(Keys *keys, bytea *const *digests, int count);
+extern bool keys_take_prepared(Keys *keys, int number);
+
+/* For events that are in the log.  "transaction" is the one that wrote the event. */
+extern bool keys_take_event(Keys *keys, const LogTransaction *transaction, const Event *event);
+extern void keys_free_event(Keys *keys, const LogTransaction *transaction, const Event *event);
+extern void keys_free_all(int64 source);
+
+extern char *keys_describe(const StreamDef *stream, ByteReader row);
+extern int64 keys_own_writer(void);
+extern void keys_seek(TableScan *scan, int64 source, const bytea *digest, StrategyNumber strategy);
+extern bool keys_delete_row(Relation table, ItemPointer place, bool wait);
+
+#endif
