@@ -246,6 +246,16 @@ streamdef_by_arrival(const StreamDef *stream)
 	return copy;
 }
 
+/* The stream as the readers of an edition see it */
+const StreamDef *
+streamdef_in_edition(const StreamDef *stream, Edition edition)
+{
+	StreamDef *copy = memcpy(palloc(sizeof(StreamDef)), stream, sizeof(StreamDef));
+
+	copy->edition = edition;
+	return copy;
+}
+
 /* The cached definition, which stays usable until the transaction ends. */
 const StreamDef *
 streamdef_get(Relation rel)

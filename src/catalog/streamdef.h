@@ -19,6 +19,13 @@
 #define COLUMN_OPTION_EVENT_TIME "event_time"
 #define COLUMN_OPTION_MISSING "missing" /* an encoded value, in hexadecimal */
 
+/* Which events a stream has between one DELETE or TRUNCATE and the next; see log/edition.c */
+typedef struct Edition
+{
+	int64 number;	   /* from 1; or 0 to leave out every event that the snapshot sees as deleted */
+	int64 first_event; /* those with a lower ordinal are truncated */
+} Edition;
+
 /* Columns are numbered from 0 here, leaving out the dropped ones. */
 typedef struct StreamDef
 {
@@ -32,6 +39,7 @@ typedef struct StreamDef
 	int time_column;	 /* -1 if the stream runs on arrival time */
 	Zone *zone;			 /* that the column's values are local to; NULL for timestamptz */
 	bool by_arrival;	 /* it has event time, but is being read as if it had none */
+	Edition edition;	 /* that it is being read in; zeros unless streamdef_in_edition() made it */
 	bool derived;		 /* a query makes its events */
 	const KeyDef *key;	 /* or NULL */
 	ByteReader *missing; /* each column's value in the events that are older than it */
@@ -48,9 +56,16 @@ extern bool streamdef_is_after(const StreamDef *stream, Datum value, TimestampTz
 extern StreamDef *streamdef_read(Relation rel);
 extern StreamDef *streamdef_make(int64 id, Oid relid, TupleDesc columns, int *column_ids);
 extern const StreamDef *streamdef_by_arrival(const StreamDef *stream);
+extern const StreamDef *streamdef_in_edition(const StreamDef *stream, Edition edition);
 extern const StreamDef *streamdef_get(Relation rel);
 extern void streamdef_decode(const StreamDef *stream, ByteReader row, const bool *wanted,
 							 Datum *values, bool *nulls);
+
+static inline bool
+edition_equal(Edition a, Edition b)
+{
+	return a.number == b.number && a.first_event == b.first_event;
+}
 
 static inline bool
 streamdef_has_event_time(const StreamDef *stream)

@@ -94,7 +94,8 @@ plan_build(const ViewDef *view, ParseState *pstate)
 		check_no_markers(node_expressions(lfirst(cell)), pstate);
 	timing_settle(plan);
 	check_sources(plan);
-	plan->replayed = replay_choose_nodes(plan);
+	plan->replayed = replay_choose_nodes(plan, true);
+	plan->replayed_if_kept = replay_choose_nodes(plan, false);
 	return plan;
 }
 

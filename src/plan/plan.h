@@ -297,15 +297,16 @@ typedef struct OverNode
 typedef struct ViewPlan
 {
 	const ViewDef *view;
-	List *nodes;	/* by number; the last is the output */
-	List *windows;	/* the nodes that read a stream */
-	List *tables;	/* the nodes that follow a table */
-	List *queries;	/* each level of the query, for its privileges */
-	List *views;	/* the plain views whose queries have become part of the plan */
-	bool *replayed; /* by node: does a replay push its rows?  See replay.c. */
-	int merged;		/* how many plain views product.c has merged into their readers */
-	List *inlined;	/* the SQL functions whose bodies present.c has put in place of their calls */
-	bool timed;		/* it has a window, stream.now() or "every", and so a clock */
+	List *nodes;			/* by number; the last is the output */
+	List *windows;			/* the nodes that read a stream */
+	List *tables;			/* the nodes that follow a table */
+	List *queries;			/* each level of the query, for its privileges */
+	List *views;			/* the plain views whose queries have become part of the plan */
+	bool *replayed;			/* by node: does a replay push its rows?  See replay.c. */
+	bool *replayed_if_kept; /* the same, once the view has kept rows: see storage/kept.c */
+	int merged;				/* how many plain views product.c has merged into their readers */
+	List *inlined; /* the SQL functions whose bodies present.c has put in place of their calls */
+	bool timed;	   /* it has a window, stream.now() or "every", and so a clock */
 	bool reads_wall_clock; /* rows come and go with the time of arrival too */
 	ClockKind clock;
 	bool runs_ahead;   /* it revises whatever comes behind its clock, and so waits for no stream */

@@ -31,9 +31,9 @@ can_replay(const PlanNode *node, const bool *can)
 			(node_type(node)->holds_result != NULL && node_type(node)->holds_result(node)));
 }
 
-/* For ViewPlan.replayed */
+/* For ViewPlan.replayed, or without "reads_tables" for ViewPlan.replayed_if_kept */
 bool *
-replay_choose_nodes(const ViewPlan *plan)
+replay_choose_nodes(const ViewPlan *plan, bool reads_tables)
 {
 	int count = list_length(plan->nodes);
 	bool *can = palloc(count * sizeof(bool));
@@ -41,7 +41,11 @@ replay_choose_nodes(const ViewPlan *plan)
 	ListCell *cell;
 
 	for (int i = 0; i < count; i++)
-		can[i] = can_replay(list_nth(plan->nodes, i), can);
+	{
+		const PlanNode *node = list_nth(plan->nodes, i);
+
+		can[i] = can_replay(node, can) && (reads_tables || node->kind != NODE_TABLE);
+	}
 	replayed[count - 1] = true;
 	for (int i = count - 1; i >= 0; i--)
 	{

@@ -7,7 +7,7 @@
 
 #include "plan/plan.h"
 
-extern bool *replay_choose_nodes(const ViewPlan *plan);
+extern bool *replay_choose_nodes(const ViewPlan *plan, bool reads_tables);
 extern bool replay_restores(const ViewPlan *plan, const PlanNode *node);
 extern bool replay_restores_all(const ViewPlan *plan);
 extern bool replay_can_stand_for_store(const ViewPlan *plan);

@@ -29,7 +29,8 @@
 /* The tables whose key begins with the id of a source, a view or a trigger */
 static const TableId swept_tables[] = {TABLE_CUT,	 TABLE_STATE,	TABLE_PROGRESS, TABLE_REJECT,
 									   TABLE_FIRING, TABLE_CHAINED, TABLE_CONSUMER, TABLE_SIGNATURE,
-									   TABLE_CHUNK,	 TABLE_PROBLEM};
+									   TABLE_CHUNK,	 TABLE_PROBLEM, TABLE_EDITION,	TABLE_ERASED,
+									   TABLE_KEPT};
 
 Bookmark *
 garbage_bookmark(Garbage *self, TableId table, int64 id)

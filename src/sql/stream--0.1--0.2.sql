@@ -56,6 +56,40 @@ CREATE TABLE stream_catalog.label (
 );
 SELECT pg_catalog.pg_extension_config_dump('stream_catalog.label', '');
 
+-- Which of a stream's events it and each of its views have; see src/log/edition.c
+CREATE TABLE stream_catalog.edition (
+    reader bigint,                          -- a view, or the stream itself
+    source bigint,
+    number bigint NOT NULL,
+    first_event bigint NOT NULL,
+    after timestamptz NOT NULL,
+    pinned boolean NOT NULL,
+    PRIMARY KEY (reader, source)
+);
+SELECT pg_catalog.pg_extension_config_dump('stream_catalog.edition', '');
+
+-- The chunks that still have the bytes of deleted events; see src/log/erasure.h
+CREATE TABLE stream_catalog.erased (
+    source bigint,
+    era bigint,
+    xid bigint,
+    chunk bigint,
+    edition bigint NOT NULL,
+    max_time timestamptz NOT NULL,
+    arrival timestamptz NOT NULL,
+    high_time timestamptz NOT NULL,
+    PRIMARY KEY (source, era, xid, chunk)
+);
+SELECT pg_catalog.pg_extension_config_dump('stream_catalog.erased', '');
+
+-- A view holds the effects of rows that a source no longer has; see src/storage/kept.c
+CREATE TABLE stream_catalog.kept (
+    view bigint,
+    source bigint,
+    PRIMARY KEY (view, source)
+);
+SELECT pg_catalog.pg_extension_config_dump('stream_catalog.kept', '');
+
 ALTER TABLE stream_catalog.progress
     ADD COLUMN manifest bigint, ADD COLUMN tail integer, ADD COLUMN repair boolean,
     ADD COLUMN held timestamptz, ADD COLUMN unmatched bigint, ADD COLUMN filled_at timestamptz;

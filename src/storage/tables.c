@@ -36,9 +36,10 @@
 #define WRITE_BEHIND_BYTES (1024 * 1024)
 
 static const char *const table_names[NUM_TABLES] = {
-	"era",		 "registry",	"input",   "log",	  "head",	"cut",		 "state",
-	"progress",	 "replacement", "reject",  "trigger", "firing", "chained",	 "consumer",
-	"signature", "chunk",		"problem", "label",	  "key",	"key_sweep", "duplicate"};
+	"era",	   "registry",	"input",	   "log",	  "head",	 "cut",
+	"state",   "progress",	"replacement", "reject",  "trigger", "firing",
+	"chained", "consumer",	"signature",   "chunk",	  "problem", "label",
+	"key",	   "key_sweep", "duplicate",   "edition", "erased",	 "kept"};
 
 /* Looked up once, and again after any of the relations changes. */
 static struct

@@ -77,14 +77,14 @@ hash_join_has_key(const HashJoiner *self, int row)
 	return true;
 }
 
-/* Could a row that matches nothing be in the result, and would no replay of its input bring it? */
+/* Could a row that matches nothing be in the result, and might no replay of its input bring it? */
 static bool
 needs_keyless_rows(const HashJoiner *self, int input)
 {
 	JoinKind kind = self->plan->kind;
 
 	return (kind == JOINS_FULL || (input == LEFT && kind != JOINS_INNER && kind != JOINS_SEMI)) &&
-		   !self->base.dataflow->plan->replayed[plan_input(self->base.node, input)->number];
+		   !self->base.dataflow->plan->replayed_if_kept[plan_input(self->base.node, input)->number];
 }
 
 /* Apply a row of the batch to its own input's arrangement. */
