@@ -2,13 +2,14 @@
  * reevaluate.c
  *	  Any query at all: run it again over the whole of its inputs, and emit what differs.
  *
- * While the query fails on its input, it has no result.
+ * While the query fails on its input, it keeps its last result, and stream.health says so.
  */
 #include "postgres.h"
 
 #include "utils/memutils.h"
 
 #include "dataflow/bag.h"
+#include "dataflow/problem.h"
 #include "dataflow/reject.h"
 #include "expr/attempt.h"
 #include "expr/subquery.h"
@@ -21,6 +22,7 @@ typedef struct Reevaluate
 	Subquery subquery;
 	Bag **inputs;
 	bool current;	 /* the result is that of the present input */
+	bool forgotten;	 /* a replay has made the operators above forget the last result */
 	InputRows *rows; /* by input, during a run */
 	State *shown;	 /* the last result, with each row's copies */
 	State *fresh;	 /* the new one, during a run */
@@ -53,8 +55,42 @@ attempt_failed(void *arg, int unused, const ErrorData *error)
 	Attempt *attempt = arg;
 
 	attempt->failed = true;
-	if (!is_failing(attempt->self))
-		reject_group(attempt->self->base.dataflow, CreateTemplateTupleDesc(0), NULL, NULL, error);
+	if (is_failing(attempt->self))
+		return;
+	reject_group(attempt->self->base.dataflow, CreateTemplateTupleDesc(0), NULL, NULL, error);
+	dataflow_set_problem(attempt->self->base.dataflow, PROBLEM_STALE_RESULT, error->message);
+}
+
+/* The query computes again.  The view's problem is over, unless another of its queries fails. */
+static void
+recover(Reevaluate *self)
+{
+	ListCell *cell;
+
+	state_drop_tables(self->failing, NO_SECTION);
+	foreach(cell, self->base.dataflow->operators)
+		if (((const Operator *) lfirst(cell))->methods == self->base.methods &&
+			is_failing(lfirst(cell)))
+			return;
+	dataflow_set_problem(self->base.dataflow, PROBLEM_STALE_RESULT, NULL);
+}
+
+/* Emit the whole of the last result again. */
+static void
+emit_shown(Reevaluate *self)
+{
+	State *shown = self->shown;
+	StateCursor cursor;
+
+	for (state_open_scan(&cursor, shown, TIME_MIN, NO_SECTION);
+		 operator_next(&self->base, &cursor);)
+	{
+		for (int i = 0; i < cursor.count; i++)
+			operator_emit_copies(&self->base, self->output, state_keys(shown, cursor.entries[i]),
+								 cursor.entries[i]->nulls,
+								 *(int64 *) state_payload(shown, cursor.entries[i]));
+		operator_emit_rest(&self->base, self->output);
+	}
 }
 
 /* Emit what each row of "more" has over its copies in "fewer", with a sign. */
@@ -91,8 +127,8 @@ emit_surplus(Reevaluate *self, State *more, State *fewer, int sign)
 	}
 }
 
-/* Count the query's rows in self->fresh. */
-static void
+/* Count the query's rows in self->fresh.  Returns false if it fails. */
+static bool
 run_query(Reevaluate *self)
 {
 	Operator *base = &self->base;
@@ -123,7 +159,8 @@ run_query(Reevaluate *self)
 	if (attempt.failed && !is_failing(self))
 		state_touch_row(table_of(self->failing), NULL, NULL);
 	else if (!attempt.failed && is_failing(self))
-		state_drop_tables(self->failing, NO_SECTION);
+		recover(self);
+	return !attempt.failed;
 }
 
 static void
@@ -137,10 +174,17 @@ reevaluate_flush(Operator *base)
 						  period_is_input(dataflow->plan, base->node)))
 		return;
 	self->current = true;
-	run_query(self);
-	emit_surplus(self, self->shown, self->fresh, -1);
-	emit_surplus(self, self->fresh, self->shown, 1);
-	state_drop_tables(self->fresh, NO_SECTION);
+	if (run_query(self))
+	{
+		if (self->forgotten)
+			state_drop_tables(self->shown, NO_SECTION);
+		emit_surplus(self, self->shown, self->fresh, -1);
+		emit_surplus(self, self->fresh, self->shown, 1);
+		state_drop_tables(self->fresh, NO_SECTION);
+	}
+	else if (self->forgotten)
+		emit_shown(self);
+	self->forgotten = false;
 
 	/* A constant is evaluated once, and need not be remembered. */
 	if (base->node->inputs == NIL)
@@ -160,7 +204,7 @@ reevaluate_push(Operator *base, const Batch *batch)
 static void
 reevaluate_replay(Operator *base)
 {
-	state_drop_tables(((Reevaluate *) base)->shown, NO_SECTION);
+	((Reevaluate *) base)->forgotten = true;
 	((Reevaluate *) base)->current = false;
 }
 
