@@ -35,7 +35,8 @@ notice_disorder(const ViewPlan *plan)
 				"Its results cannot be taken back, so they wait until they are %d seconds "
 				"old. An event that comes later still, and out of order, goes to stream.rejects.",
 				(int) (CLOCK_ORDER_WAIT / USECS_PER_SEC)),
-			errhint("If events can be delayed for longer, give the stream a lateness."));
+			errhint("If events can be delayed for longer, give the stream a lateness. "
+					"To get the last results when events stop, give it an idle time."));
 }
 
 /* What keeps a query from emitting rows until the clock has passed their time, or NULL */

@@ -19,6 +19,7 @@
 #include "dataflow/instants.h"
 #include "dataflow/stragglers.h"
 #include "log/order.h"
+#include "plan/compare.h"
 #include "state/cache.h"
 
 static bool
@@ -306,6 +307,10 @@ driver_fill(Driver *self, TimestampTz start)
 	else if (!viewdef_appends(view) || view->options.every > 0)
 		driver_prime(self);
 	end_transaction(self);
+
+	/* A table that has "every" for the sake of now() must not be empty until the first multiple. */
+	if (!viewdef_appends(view) && plan_has_node(self->dataflow->plan, NODE_WALL_PERIOD))
+		instant_release(self);
 	self->wall.last_cut = TIME_MIN;
 	self->fills_through = TIME_MAX;
 }

@@ -37,6 +37,15 @@ instant_flush(Driver *self)
 	dataflow_flush(self->dataflow);
 }
 
+/* Flush, and show what "every" has held back. */
+void
+instant_release(Driver *self)
+{
+	self->dataflow->releasing = true;
+	instant_flush(self);
+	self->dataflow->releasing = false;
+}
+
 /*
  * Flush, if the output shows every instant.  A [NOW] window then takes its events back,
  * which needs a second flush.
@@ -220,9 +229,7 @@ run_periods(Driver *self, TimestampTz time)
 		stride_to(self, instant);
 		is_idle = !self->dataflow->changed && !self->on_arrival && !self->dataflow->refilling;
 		instant_begin(self, instant);
-		self->dataflow->releasing = true;
-		instant_flush(self);
-		self->dataflow->releasing = false;
+		instant_release(self);
 		if (is_idle)
 			self->idle_work += 1 + output->rows_out - rows;
 	}

@@ -10,6 +10,7 @@
 extern void instant_set_arrival(const Driver *self, TimestampTz arrival);
 extern void instant_begin(const Driver *self, TimestampTz time);
 extern void instant_flush(Driver *self);
+extern void instant_release(Driver *self);
 extern void instant_end(Driver *self);
 extern void instant_move_windows(Driver *self, TimestampTz time);
 extern TimestampTz instants_next_result(const Driver *self);

@@ -347,3 +347,11 @@ def test_a_function_that_hides_the_time_is_evaluated_at_each_period(db):
     db.execute("INSERT INTO t VALUES (now()), ('infinity')")
     wait_until(lambda: rows(db, "TABLE v") == [(1,)] == rows(
         db, "SELECT count(*) FROM t WHERE fresh(ts)"))
+
+
+def test_a_view_that_needs_every_is_filled_at_once(db):
+    cql(db, """CREATE TABLE t AS SELECT 1 AS n;
+               CREATE CONTINUOUS VIEW v WITH (every = '100 years') AS
+                   SELECT n FROM t WHERE length(now()::text) > n""")
+    sync(db)
+    assert rows(db, "TABLE v") == [(1,)]
