@@ -23,11 +23,12 @@
 #include "command/view_query.h"
 #include "log/append.h"
 #include "log/cut.h"
+#include "view/refresh.h"
 
 #define STREAM_HINT \
 	"Write ALTER STREAM name, then ADD COLUMN, DROP COLUMN, RENAME, OWNER TO, SET (options) or RESET (options)."
 #define VIEW_HINT \
-	"Write ALTER CONTINUOUS VIEW name, then PAUSE, RESUME, RENAME, OWNER TO, SET (options) or RESET (options)."
+	"Write ALTER CONTINUOUS VIEW name, then PAUSE, RESUME, REFRESH, ACCEPT, RENAME, OWNER TO, SET (options) or RESET (options)."
 
 /* Stored options, after a SET or a RESET of some */
 static List *
@@ -212,27 +213,38 @@ run_rename(const Statement *statement, RenameStmt *rename, bool view)
 	execute_utility(statement, (Node *) query);
 }
 
-/* PAUSE or RESUME.  The statement is parsed as DROP TABLE, only to get at the name. */
+/*
+ * PAUSE, RESUME, REFRESH [FORCE] or ACCEPT.  The statement is parsed as DROP TABLE, only to get at
+ * the name.
+ */
 static void
-pause_or_resume(Statement *statement, const Token *action, bool view)
+run_verb(Statement *statement, const Token *action, bool view)
 {
+	bool force = token_starts(action, "refresh force");
 	const DropStmt *parsed;
 	Registration entry;
 
-	if (action[1].kind != TOKEN_END)
-		statement_syntax_error(statement, action + 1, VIEW_HINT);
+	if (action[1 + force].kind != TOKEN_END)
+		statement_syntax_error(statement, action + 1 + force, VIEW_HINT);
 	statement_overwrite(statement, statement->tokens, statement->tokens + 1 + view, "DROP TABLE");
-	statement_overwrite(statement, action, action, "");
+	statement_overwrite(statement, action, action + force, "");
 	parsed = castNode(DropStmt, statement_parse(statement, VIEW_HINT));
 
 	/* The lock waits for a step that is under way, and does not block the view's readers. */
 	if (!target_find_owned(makeRangeVarFromNameList(linitial(parsed->objects)), true, true,
 						   ShareRowExclusiveLock, parsed->missing_ok, &entry))
 		return;
-	entry.paused = token_is(action, "pause");
-	entry.resumes += !entry.paused;
-	registry_update(&entry);
-	log_append_definitions_changed();
+	if (token_is(action, "refresh"))
+		refresh_on_request(entry.relation, force);
+	else if (token_is(action, "accept"))
+		problems_clear_lasting(entry.id);
+	else
+	{
+		entry.paused = token_is(action, "pause");
+		entry.resumes += !entry.paused;
+		registry_update(&entry);
+		log_append_definitions_changed();
+	}
 }
 
 void
@@ -249,9 +261,10 @@ command_alter(Statement *statement, bool view)
 		statement_syntax_error(statement, name, hint);
 	for (action = name + 1; token_is(action, ".") && action[1].kind != TOKEN_END;)
 		action += 2;
-	if (token_is(action, "pause") || token_is(action, "resume"))
+	if (token_is(action, "pause") || token_is(action, "resume") || token_is(action, "refresh") ||
+		token_is(action, "accept"))
 	{
-		pause_or_resume(statement, action, view);
+		run_verb(statement, action, view);
 		return;
 	}
 

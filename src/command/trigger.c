@@ -32,6 +32,7 @@
 #include "catalog/streamdef.h"
 #include "command/command.h"
 #include "command/execute.h"
+#include "consumer/consumer.h"
 #include "ddl/trigger.h"
 #include "log/append.h"
 #include "storage/registry.h"
@@ -42,7 +43,7 @@
 #define CREATE_HINT \
 	"Write CREATE CONTINUOUS TRIGGER name ON stream FOR EACH EVENT or FOR EACH TRANSACTION, " \
 	"then WHEN (condition) and WITH (options) if need be, then EXECUTE FUNCTION name."
-#define ALTER_HINT "Write ALTER CONTINUOUS TRIGGER name ON stream PAUSE, or RESUME."
+#define ALTER_HINT "Write ALTER CONTINUOUS TRIGGER name ON stream, then PAUSE, RESUME or RETRY."
 #define DROP_HINT "Write DROP CONTINUOUS TRIGGER name ON stream."
 
 /* "name ON stream" */
@@ -286,13 +287,24 @@ command_alter_trigger(Statement *statement)
 	Parser parser = {statement, statement->tokens + 3, ALTER_HINT};
 	Target target = take_target(&parser);
 	bool pause = clause_accept(&parser, "pause");
+	bool retry = !pause && clause_accept(&parser, "retry");
 	TriggerEntry *entry;
 
-	require(&parser, (pause || clause_accept(&parser, "resume")) && parser.next->kind == TOKEN_END);
+	require(&parser,
+			(pause || retry || clause_accept(&parser, "resume")) && parser.next->kind == TOKEN_END);
 	PreventCommandIfReadOnly("ALTER CONTINUOUS TRIGGER");
 	entry = find_owned(&target, ShareRowExclusiveLock, false);
-	entry->paused = pause;
-	entry->resumes += !pause;
+	if (retry)
+	{
+		/* Keep retention from deleting the rejects until it can see that they are wanted. */
+		consumer_lock_start(entry->source);
+		entry->retry_through = entry->progress.failed;
+	}
+	else
+	{
+		entry->paused = pause;
+		entry->resumes += !pause;
+	}
 	triggers_remove(entry->id);
 	triggers_insert(entry);
 	log_append_definitions_changed();

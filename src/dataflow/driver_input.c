@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "dataflow/retry.h"
 #include "utils/snapmgr.h"
 
 #include "dataflow/driver_input.h"
@@ -90,7 +91,7 @@ push_events(Window *stream, const LogTransaction *transaction)
 
 	log_reader_seek(reader, transaction, TIME_MIN, TIME_MAX);
 	while ((count = log_reader_gather(reader, &events)) > 0)
-		window_push(stream, events, count, 1);
+		window_push(stream, events, retry_drop_held(stream, events, count), 1);
 }
 
 /* As push_events(), but only the events that the predicate index has matched to the view */

@@ -101,6 +101,7 @@ typedef struct Dataflow
 	bool watched;		   /* an appending view reads it, so each transaction is flushed */
 	bool replaying;		   /* the view is being replayed */
 	bool refilling;		   /* the view is being rebuilt from events that it has had before */
+	bool reports_anew;	   /* the rebuild has deleted the view's failures from stream.rejects */
 	bool skips_events;	   /* the fill takes none of the retained events */
 	TimestampTz sealed;	   /* windows that end by then stay closed, even if the grace has grown */
 	bool releasing;		   /* this flush is at a multiple of the view's "every" */

@@ -71,22 +71,19 @@ reject_as_json(Datum record)
 
 /*
  * Were the failures that occur now reported when their rows first came?  That is so in
- * a replay, and when a view that appends is rebuilt.  The rebuild of any other view has
- * called reject_forget_errors(), and reports them anew.
+ * a replay, and in a rebuild that has not called reject_forget_errors().
  */
 static bool
 has_failed_before(const Dataflow *dataflow)
 {
-	return dataflow->replaying || (dataflow->refilling && viewdef_appends(dataflow->plan->view));
+	return dataflow->replaying || (dataflow->refilling && !dataflow->reports_anew);
 }
 
-/* Report a row as failed, or as late if "error" is NULL.  "counts" is as in Reject. */
+/* Report a row as failed, or as late if "error" is NULL.  This fills in the rest of "reject". */
 static void
 write_reject(Dataflow *dataflow, TupleDesc columns, Datum *row, bool *row_nulls,
-			 const ErrorData *error, bool counts)
+			 const ErrorData *error, Reject reject)
 {
-	Reject reject = {.counts = counts};
-
 	if (error != NULL && dataflow->plan->view->options.stop_on_error)
 		ReThrowError(unconstify(ErrorData *, error));
 	reject.event =
@@ -110,7 +107,8 @@ write_event(Dataflow *dataflow, const StreamDef *stream, const Event *event, con
 	ByteReader row = event_row(event);
 
 	row_decode(stream->codec, &row, values, nulls);
-	write_reject(dataflow, stream->columns, values, nulls, error, true);
+	write_reject(dataflow, stream->columns, values, nulls, error,
+				 (Reject){.counts = true, .source = stream->id, .at = event->at});
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);
 }
@@ -158,7 +156,7 @@ reject_late_row(Operator *self, const Batch *batch, int row)
 		return;
 	}
 	batch_get_row(batch, row, input->columns->natts, values, nulls);
-	write_reject(self->dataflow, input->columns, values, nulls, NULL, true);
+	write_reject(self->dataflow, input->columns, values, nulls, NULL, (Reject){.counts = true});
 }
 
 /* An event that fails in several windows of a HOP is reported once. */
@@ -180,7 +178,7 @@ reject_group(Dataflow *dataflow, TupleDesc columns, Datum *values, bool *nulls,
 			 const ErrorData *error)
 {
 	if (!has_failed_before(dataflow))
-		write_reject(dataflow, columns, values, nulls, error, false);
+		write_reject(dataflow, columns, values, nulls, error, (Reject){.counts = false});
 }
 
 static void
@@ -258,7 +256,7 @@ reject_suspects(Operator *self)
 			for (int64 left = suspect->weight; left > 0; left--)
 			{
 				write_reject(self->dataflow, suspects->key_columns, state_keys(suspects, entry),
-							 entry->nulls, &error, true);
+							 entry->nulls, &error, (Reject){.counts = true});
 				MemoryContextReset(self->scratch);
 			}
 		}

@@ -6,6 +6,7 @@
 #define STREAM_DATAFLOW_REJECT_H
 
 #include "dataflow/operator.h"
+#include "storage/tables.h"
 
 extern Datum reject_as_json(Datum record);
 extern void reject_late(Dataflow *dataflow, const StreamDef *stream, const Event *event);
@@ -20,6 +21,8 @@ extern void reject_group(Dataflow *dataflow, TupleDesc columns, Datum *values, b
 						 const ErrorData *error);
 
 /* reject_trim.c */
+extern void reject_forget(Dataflow *dataflow, TableScan *scan);
 extern void reject_forget_errors(Dataflow *dataflow);
+extern void reject_forget_late(Dataflow *dataflow, TimestampTz from);
 
 #endif

@@ -64,11 +64,15 @@ put_reject(Sink *sink, const Reject *reject)
 {
 	Dataflow *dataflow = ((TableSink *) sink)->dataflow;
 	bool late = reject->sqlstate == NULL;
-	Datum values[REJECT_COLUMNS];
-	bool nulls[REJECT_COLUMNS] = {[REJECT_SQLSTATE] = late};
+	Datum values[REJECT_COLUMNS] = {[REJECT_SOURCE] = Int64GetDatum(reject->source),
+									[REJECT_ORDINAL] = Int64GetDatum(reject->at.ordinal),
+									[REJECT_EVENT_TIME] = TimestampTzGetDatum(reject->at.time)};
+	bool nulls[REJECT_COLUMNS] = {
+		[REJECT_SQLSTATE] = late, [REJECT_CALL] = true, [REJECT_DATA] = true};
 	ListCell *cell;
 
 	Assert(!IsSubTransaction());
+	nulls[REJECT_SOURCE] = nulls[REJECT_ORDINAL] = nulls[REJECT_EVENT_TIME] = reject->source == 0;
 	values[REJECT_EVENT] = reject->event;
 	values[REJECT_REJECTED_AT] = TimestampTzGetDatum(GetCurrentTimestamp());
 	values[REJECT_REASON] = CStringGetTextDatum(late ? "late" : "error");

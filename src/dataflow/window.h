@@ -68,6 +68,7 @@ struct Window
 
 	int64 oldest; /* about the ordinal of its oldest event, or -1: see window_span() */
 
+	struct Retry *retry;   /* the events that retry.c is holding back, or NULL */
 	struct Filter *filter; /* NULL if it takes every event */
 	Event entering[BATCH_ROWS];
 	Event leaving[BATCH_ROWS];
@@ -81,6 +82,7 @@ struct Window
 
 /* window_filter.c */
 extern void window_filter_cursors(Window *self);
+extern void window_require_filter(Window *self);
 extern int window_filter(Window *self, Event *events, int count, bool reports);
 
 /* window.c */

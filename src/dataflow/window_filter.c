@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "dataflow/retry.h"
 #include "executor/executor.h"
 #include "utils/memutils.h"
 
@@ -76,6 +77,7 @@ window_filter(Window *self, Event *events, int count, bool reports)
 		condition_prepare(filter->condition);
 		filter->step = self->base.dataflow->step;
 	}
+	count = retry_drop_held(self, events, count);
 	filter->events = events;
 	filter->kept = 0;
 	filter->reports = reports;
@@ -95,8 +97,16 @@ filter_cursor(void *arg, const Cursor *cursor, Event *events, int count)
 void
 window_filter_cursors(Window *self)
 {
-	if (self->plan->filter == NULL && self->plan->earliest == TIME_MIN &&
-		self->plan->latest == TIME_MAX)
+	if (self->plan->filter != NULL || self->plan->earliest != TIME_MIN ||
+		self->plan->latest != TIME_MAX)
+		window_require_filter(self);
+}
+
+/* The caller is in the window's memory context. */
+void
+window_require_filter(Window *self)
+{
+	if (self->filter != NULL)
 		return;
 	self->filter = palloc0(sizeof(Filter));
 	self->filter->window = self;

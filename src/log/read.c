@@ -375,3 +375,15 @@ log_reader_end(LogReader *reader)
 	MemoryContextDelete(reader->chunk_context);
 	pfree(reader);
 }
+
+/* Given a layout and then one row in it, return the row in the stream's present layout. */
+ByteReader
+log_read_lone_row(const StreamDef *stream, ByteReader in)
+{
+	OldLayout *layout = read_layout(stream, &in);
+	Event event = {.data = in.next, .size = (uint32) (in.end - in.next)};
+
+	if (layout != NULL)
+		rearrange(stream, layout, &event);
+	return event_row(&event);
+}

@@ -40,5 +40,6 @@ extern int64 log_reader_chunk(const LogReader *reader);
 extern int log_reader_next(LogReader *reader, Event **events);
 extern int log_reader_gather(LogReader *reader, Event **events);
 extern void log_reader_end(LogReader *reader);
+extern ByteReader log_read_lone_row(const StreamDef *stream, ByteReader in);
 
 #endif

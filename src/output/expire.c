@@ -24,6 +24,7 @@
 
 #include "compat.h"
 #include "output/output.h"
+#include "output/replace.h"
 #include "output/writer.h"
 #include "plan/boundary.h"
 
@@ -36,11 +37,7 @@ output_expiry_column(const ViewPlan *plan)
 	if (plan->view->output != OUTPUT_TABLE)
 		return viewdef_added_place(plan->view, result->columns->natts) + 1 +
 			   (plan->view->output == OUTPUT_CHANGES);
-	for (int i = 0; result->sectioned && i < result->columns->natts; i++)
-		if (result->bounds[i] == BOUND_END ||
-			(result->bounds[i] == BOUND_START && result->window->kind == WINDOW_HOP))
-			return i;
-	return -1;
+	return output_bound_column(plan);
 }
 
 /* An index that gives a locked table's rows in the order of a column, or InvalidOid */

@@ -73,9 +73,8 @@ locations_stamp(const Dataflow *dataflow)
 	return stamp | 1;
 }
 
-/* The locations are the output's state.  They start empty unless the view goes on as it was. */
-Locations *
-locations_create(Operator *output, TupleDesc columns)
+static Locations *
+make_locations(Operator *output, TupleDesc columns)
 {
 	static const PayloadMethods methods = {release_place, encode_place, decode_place};
 	const Dataflow *dataflow = output->dataflow;
@@ -91,6 +90,26 @@ locations_create(Operator *output, TupleDesc columns)
 		self->keys[self->nkeys++] = column;
 	self->state =
 		state_create(state_bigint_key(), MATCH_IDENTICAL, sizeof(Place), &methods, self, false);
+	return self;
+}
+
+/* Locations that are needed only within a step */
+Locations *
+locations_create_temporary(Operator *output, TupleDesc columns)
+{
+	Locations *self = make_locations(output, columns);
+
+	operator_spill(output, self->state);
+	return self;
+}
+
+/* The locations are the output's state.  They start empty unless the view goes on as it was. */
+Locations *
+locations_create(Operator *output, TupleDesc columns)
+{
+	const Dataflow *dataflow = output->dataflow;
+	Locations *self = make_locations(output, columns);
+
 	operator_keep(output, self->state, 0, NO_INPUT);
 	if (dataflow->replayed != NULL || !dataflow->resumes)
 		state_drop_tables(self->state, NO_SECTION);

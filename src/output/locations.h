@@ -32,6 +32,7 @@ typedef struct Locations
 } Locations;
 
 extern Locations *locations_create(Operator *output, TupleDesc columns);
+extern Locations *locations_create_temporary(Operator *output, TupleDesc columns);
 extern uint64 locations_stamp(const Dataflow *dataflow);
 extern void locations_hash(const Locations *self, Datum *const *values, bool *const *nulls,
 						   int nrows, Datum *hashes);

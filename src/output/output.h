@@ -17,6 +17,8 @@ extern TupleDesc output_columns(TupleDesc query, const ViewDef *view);
 extern int output_expiry_column(const ViewPlan *plan);
 
 /* table.c */
+extern void output_begin_reconciling(Dataflow *dataflow, TableVisitor is_covered, void *arg);
+extern void output_end_reconciling(Dataflow *dataflow);
 extern void output_relocate(Dataflow *dataflow);
 extern bool output_has_moved(const Dataflow *dataflow);
 

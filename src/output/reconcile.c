@@ -6,6 +6,9 @@
  * it does not find are inserted.  Any other row is wrong and is deleted, unless the view has
  * closed windows, whose rows only the table knows.  If the result cannot be replayed at all, the
  * table is taken as it is.
+ *
+ * A refresh gives the rows in place of a replay, and says which of the table's rows it has
+ *computed.
  */
 #include "postgres.h"
 
@@ -28,7 +31,11 @@ struct Reconciler
 	Operator *output;
 	TupleDesc columns;
 	Locations *locations;
+	Netter *netter;
 	State *wanted;
+	TableVisitor is_covered; /* a refresh's; NULL in a replay */
+	void *is_covered_arg;
+	int64 changes; /* rows that have entered or left */
 };
 
 static void
@@ -46,17 +53,25 @@ decode_wanted(void *owner, void *payload, ByteReader *in, StateTable *table)
 }
 
 Reconciler *
-reconcile_create(Operator *output, TupleDesc columns, Locations *locations)
+reconcile_create(Operator *output, TupleDesc columns, Locations *locations, Netter *netter)
 {
 	static const PayloadMethods methods = {.encode = encode_wanted, .decode = decode_wanted};
 	Reconciler *self = palloc(sizeof(Reconciler));
 	TupleDesc key = CreateTemplateTupleDesc(1);
 
 	TupleDescInitEntry(key, 1, "row", BYTEAOID, -1, 0);
-	*self = (Reconciler){output, columns, locations,
+	*self = (Reconciler){output, columns, locations, netter,
 						 state_create(key, MATCH_IDENTICAL, sizeof(Wanted), &methods, self, false)};
 	operator_spill(output, self->wanted);
 	return self;
+}
+
+/* The rows to come are the whole result for the table's rows that pass a test.  The others stay. */
+void
+reconcile_cover(Reconciler *self, TableVisitor is_covered, void *arg)
+{
+	self->is_covered = is_covered;
+	self->is_covered_arg = arg;
 }
 
 /* A row's key in Reconciler.wanted, which lasts until the next call with the same buffer */
@@ -110,6 +125,22 @@ reconcile_locate_all(Operator *output, Locations *locations)
 	output_visit_table(output, locate_row, locations);
 }
 
+/* A row of the table is not in the result.  Returns whether the caller has to delete it. */
+static bool
+remove_row(Reconciler *self, const TupleTableSlot *row, ItemPointerData location)
+{
+	if (self->is_covered != NULL ? !self->is_covered(self->is_covered_arg, row, location)
+								 : self->output->node->sectioned)
+		return false;
+	self->changes++;
+	if (!net_is_needed(self->netter))
+		return true;
+	output_log_rows(self->output->dataflow, row->tts_values, row->tts_isnull, CHANGE_REMOVES);
+	locations_put(self->locations, NO_SECTION, row->tts_values, row->tts_isnull, location);
+	net_add(self->netter, NO_SECTION, row->tts_values, row->tts_isnull, -1);
+	return false;
+}
+
 static bool
 check_row(void *arg, const TupleTableSlot *row, ItemPointerData location)
 {
@@ -124,7 +155,7 @@ check_row(void *arg, const TupleTableSlot *row, ItemPointerData location)
 					   (bool[]){false});
 	pfree(buffer.data);
 	if (entry == NULL || (wanted = state_payload(self->wanted, entry))->count == 0)
-		return !self->output->node->sectioned;
+		return remove_row(self, row, location);
 	locations_put(self->locations, wanted->section, row->tts_values, row->tts_isnull, location);
 	state_amend_entry(table, entry);
 	if (--wanted->count == 0)
@@ -145,20 +176,26 @@ insert_copies(Reconciler *self, Writer *writer, const StateEntry *entry)
 	for (int64 i = 0; i < wanted->count; i++)
 	{
 		output_log_rows(self->output->dataflow, slot->tts_values, slot->tts_isnull, 0);
+		self->changes++;
+		if (net_is_needed(self->netter))
+		{
+			net_add(self->netter, wanted->section, slot->tts_values, slot->tts_isnull, 1);
+			continue;
+		}
 		writer_insert(writer, &slot, 1);
 		locations_put(self->locations, wanted->section, slot->tts_values, slot->tts_isnull,
 					  slot->tts_tid);
 	}
 }
 
-/* The replay is ending. */
-void
+/* All the rows have come.  Returns how many enter or leave the table. */
+int64
 reconcile_table(Reconciler *self)
 {
 	Operator *output = self->output;
 	StateCursor cursor;
 
-	if (operator_refills(output, 0))
+	if (self->is_covered != NULL || operator_refills(output, 0))
 		output_visit_table(output, check_row, self);
 	else
 		reconcile_locate_all(output, self->locations);
@@ -172,4 +209,5 @@ reconcile_table(Reconciler *self)
 		writer_end(writer);
 	}
 	state_drop_tables(self->wanted, NO_SECTION);
+	return self->changes;
 }

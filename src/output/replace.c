@@ -5,7 +5,8 @@
  * While a new plan is replayed or filled up to the place that the old one had reached,
  * this filter stands in front of the output.  It holds back what the old plan has
  * already written: appended rows, and the rows of closed windows.  It also removes
- * the old plan's rows that the new result supersedes.
+ * the old plan's rows that the new result supersedes.  A refresh is a rebuild that leaves alone
+ * whatever is right: see RefreshKind.
  */
 #include "postgres.h"
 
@@ -30,13 +31,22 @@ typedef struct ReplaceFilter
 	TimestampTz bound_limit;
 	StateTable *rows; /* the result's rows, or their old columns, with counts; may be NULL */
 	Batch *output;
+	bool corrects;		 /* append_corrections() is to run at the end */
+	Bitmapset *key;		 /* REFRESH_COMPLETES: the columns that tell final rows apart, */
+	StateTable *emitted; /* and their values in the table */
 } ReplaceFilter;
 
 /* The result's column, from 0, that tells which window a row belongs to; or -1 */
 int
 output_bound_column(const ViewPlan *plan)
 {
-	return plan->view->output == OUTPUT_TABLE ? output_expiry_column(plan) : -1;
+	const PlanNode *result = plan_result(plan);
+
+	for (int i = 0; result->sectioned && i < result->columns->natts; i++)
+		if (result->bounds[i] == BOUND_END ||
+			(result->bounds[i] == BOUND_START && result->window->kind == WINDOW_HOP))
+			return i;
+	return -1;
 }
 
 /* The greatest value of the bound column in the windows that end by a time */
@@ -48,6 +58,42 @@ output_bound_limit(const ViewPlan *plan, TimestampTz through)
 	return result->bounds[output_bound_column(plan)] == BOUND_END
 			   ? through
 			   : hop_start(result->window, hop_previous_end(result->window, through));
+}
+
+/* The columns by which a final row is known to have been emitted, or NULL */
+static Bitmapset *
+final_key(const ViewPlan *plan)
+{
+	Bitmapset *key = plan_result_key(plan);
+
+	if (bms_num_members(key) < plan_result(plan)->columns->natts)
+		return key;
+	return output_bound_column(plan) >= 0 ? bms_make_singleton(output_bound_column(plan)) : NULL;
+}
+
+/* Is this a CHANGES view whose table has every change, and so tells the old result? */
+static bool
+has_every_change(const ViewPlan *plan)
+{
+	const ViewDef *view = plan->view;
+
+	return view->output == OUTPUT_CHANGES && !view->makes_stream && view->options.retention < 0 &&
+		   ((const PlanNode *) llast(plan->nodes))->retraction != RETRACT_NEVER;
+}
+
+RefreshKind
+output_refresh_kind(const ViewPlan *plan)
+{
+	if (viewdef_appends(plan->view))
+		return has_every_change(plan) &&
+					   (!plan_result(plan)->sectioned || viewdef_corrects(plan->view))
+				   ? REFRESH_CORRECTS
+				   : REFRESH_RETRIES;
+	return plan->view->options.emit_final &&
+				   ((const PlanNode *) llast(plan->nodes))->retraction == RETRACT_NEVER &&
+				   final_key(plan) != NULL
+			   ? REFRESH_COMPLETES
+			   : REFRESH_RECONCILES;
 }
 
 /* A rebuild deletes all but the rows of the windows that it keeps. */
@@ -100,7 +146,11 @@ subtract_change(void *arg, const TupleTableSlot *row, ItemPointerData location)
 	const ReplaceFilter *self = arg;
 	int diff = viewdef_added_place(self->base.dataflow->plan->view, self->rows->state->nkeys);
 
-	*count_of(self, row, true) -= DatumGetInt32(row->tts_values[diff]);
+	if (self->bound_column < 0 ||
+		DatumGetTimestampTz(
+			row->tts_values[viewdef_place(self->base.dataflow->plan->view, self->bound_column)]) >
+			self->bound_limit)
+		*count_of(self, row, true) -= DatumGetInt32(row->tts_values[diff]);
 	return false;
 }
 
@@ -131,22 +181,49 @@ append_corrections(Operator *base)
 		}
 }
 
-static void
-push_open_windows(ReplaceFilter *self, const Batch *batch)
+/* The entry in self->emitted for a row's key.  NULL if there is none, unless "create". */
+static StateEntry *
+find_emitted(const ReplaceFilter *self, const Datum *row, const bool *row_nulls, bool create)
+{
+	const State *state = self->emitted->state;
+	Datum *values = palloc(state->nkeys * sizeof(Datum));
+	bool *nulls = palloc(state->nkeys * sizeof(bool));
+
+	for (int i = 0, column = -1; (column = bms_next_member(self->key, column)) >= 0; i++)
+		if (!(nulls[i] = row_nulls[column]))
+			values[i] = key_copy(&state->keys[i], row[column], CurrentMemoryContext);
+	return (create ? state_touch_row : state_find)(self->emitted, values, nulls);
+}
+
+static bool
+note_emitted(void *arg, const TupleTableSlot *row, ItemPointerData location)
+{
+	const ReplaceFilter *self = arg;
+
+	*(int64 *) state_payload(self->emitted->state,
+							 find_emitted(self, row->tts_values, row->tts_isnull, true)) = 1;
+	return false;
+}
+
+/* The batch without the rows in whose place the table keeps its own */
+static const Batch *
+leave_out_kept(const ReplaceFilter *self, const Batch *batch)
 {
 	int ncolumns = self->base.node->columns->natts;
-	Batch *open = batch_create_full(ncolumns);
+	Batch *rest = batch_create_full(ncolumns);
 	Datum *values = palloc(ncolumns * sizeof(Datum));
 	bool *nulls = palloc(ncolumns * sizeof(bool));
 
-	open->section = batch->section;
+	rest->section = batch->section;
 	for (int row = 0; row < batch->nrows; row++)
 	{
 		batch_get_row(batch, row, ncolumns, values, nulls);
-		if (DatumGetTimestampTz(values[self->bound_column]) > self->bound_limit)
-			batch_append(open, ncolumns, values, nulls, batch->weights[row]);
+		if ((self->bound_column < 0 ||
+			 DatumGetTimestampTz(values[self->bound_column]) > self->bound_limit) &&
+			(self->emitted == NULL || find_emitted(self, values, nulls, false) == NULL))
+			batch_append(rest, ncolumns, values, nulls, batch->weights[row]);
 	}
-	operator_emit(&self->base, open);
+	return rest;
 }
 
 static void
@@ -154,13 +231,11 @@ filter_push(Operator *base, const Batch *batch)
 {
 	ReplaceFilter *self = (ReplaceFilter *) base;
 
-	if (self->rows != NULL)
+	if (self->bound_column >= 0 || self->emitted != NULL)
+		batch = leave_out_kept(self, batch);
+	if (self->rows != NULL && batch->nrows > 0)
 		state_add_weights(self->rows, batch->values, batch->nulls, batch->weights, batch->nrows);
-	if (viewdef_appends(base->dataflow->plan->view))
-		return;
-	if (self->bound_column >= 0)
-		push_open_windows(self, batch);
-	else
+	if (!viewdef_appends(base->dataflow->plan->view))
 		operator_emit(base, batch);
 }
 
@@ -191,31 +266,55 @@ collect_rows(ReplaceFilter *self, int ncolumns, KeyMatch match)
 	self->output = batch_create_full(ncolumns);
 }
 
-/* Is this a CHANGES view whose table has every change, and so tells the old result? */
-static bool
-corrects_changes(const Operator *base)
+/* Leave out of the new result the windows whose rows a rebuild keeps. */
+static void
+skip_kept_windows(ReplaceFilter *self)
 {
-	const ViewDef *view = base->dataflow->plan->view;
+	const ViewPlan *plan = self->base.dataflow->plan;
+	TimestampTz kept_through = self->replacement->kept_through;
 
-	return view->output == OUTPUT_CHANGES && !view->makes_stream && view->options.retention < 0 &&
-		   base->node->retraction != RETRACT_NEVER && !base->node->sectioned;
+	if (kept_through != TIME_MIN && (self->bound_column = output_bound_column(plan)) >= 0)
+		self->bound_limit = output_bound_limit(plan, kept_through);
 }
 
-/* Delete what a rebuild of a plain table will compute again, and leave out what it keeps. */
+/* Delete what a rebuild of a plain table will compute again. */
 static void
 clear_table(Operator *base)
 {
-	ReplaceFilter *self = (ReplaceFilter *) base;
-	Dataflow *dataflow = self->base.dataflow;
-	TimestampTz kept_through = self->replacement->kept_through;
+	reject_forget_errors(base->dataflow);
+	output_visit_table(base, is_not_kept, base);
+	skip_kept_windows((ReplaceFilter *) base);
+}
 
-	reject_forget_errors(dataflow);
-	output_visit_table(base, is_not_kept, self);
-	if (kept_through != TIME_MIN)
+static void
+begin_refresh(Operator *base)
+{
+	ReplaceFilter *self = (ReplaceFilter *) base;
+	Dataflow *dataflow = base->dataflow;
+	RefreshKind kind = output_refresh_kind(dataflow->plan);
+
+	if (kind == REFRESH_RETRIES)
+		return;
+	skip_kept_windows(self);
+	if (kind == REFRESH_COMPLETES)
 	{
-		self->bound_column = output_bound_column(dataflow->plan);
-		self->bound_limit = output_bound_limit(dataflow->plan, kept_through);
+		MemoryContext caller = MemoryContextSwitchTo(base->context);
+		State *state;
+
+		self->key = final_key(dataflow->plan);
+		state =
+			state_create(key_select_columns(base->node->columns, self->key), MATCH_EQUAL_IF_HASHED,
+						 sizeof(int64), &state_count_methods, NULL, false);
+		operator_spill(base, state);
+		self->emitted = state_table(state, NO_SECTION, true);
+		MemoryContextSwitchTo(caller);
+		output_visit_table(base, note_emitted, self);
+		return;
 	}
+	reject_forget_errors(dataflow);
+	reject_forget_late(dataflow, self->replacement->kept_through);
+	if (kind == REFRESH_RECONCILES)
+		output_begin_reconciling(dataflow, is_not_kept, self);
 }
 
 /*
@@ -230,6 +329,7 @@ output_replace_begin(Dataflow *dataflow, const Replacement *replacement)
 	int ncolumns = output->node->columns->natts;
 	bool appends = viewdef_appends(dataflow->plan->view);
 	bool rebuilds = replacement->method == REPLACE_REBUILD;
+	bool refreshes = rebuilds && replacement->refresh;
 	bool widens = !rebuilds && replacement->old_columns < ncolumns;
 	MemoryContext caller = MemoryContextSwitchTo(
 		AllocSetContextCreate(dataflow->context, "stream operator", ALLOCSET_DEFAULT_SIZES));
@@ -244,12 +344,17 @@ output_replace_begin(Dataflow *dataflow, const Replacement *replacement)
 
 	self->replacement = replacement;
 	self->bound_column = -1;
-	if ((rebuilds || widens) && corrects_changes(&self->base))
+	self->corrects = refreshes ? output_refresh_kind(dataflow->plan) == REFRESH_CORRECTS
+							   : (rebuilds || widens) && has_every_change(dataflow->plan) &&
+									 !output->node->sectioned;
+	if (self->corrects)
 		collect_rows(self, ncolumns, MATCH_EQUAL_IF_HASHED);
 	else if (widens && output->node->sectioned && !appends)
 		collect_rows(self, replacement->old_columns, MATCH_IDENTICAL);
 	MemoryContextSwitchTo(caller);
-	if (rebuilds && !appends)
+	if (refreshes)
+		operator_run(&self->base, begin_refresh);
+	else if (rebuilds && !appends)
 		operator_run(&self->base, clear_table);
 	return &self->base;
 }
@@ -263,8 +368,11 @@ output_replace_end(Operator *filter)
 	Operator *input = list_nth(dataflow->operators, filter->node->input->number);
 
 	Assert(input->next == filter);
-	if (self->rows != NULL && corrects_changes(filter))
+	if (self->corrects)
 		operator_run(filter, append_corrections);
+	if (self->replacement->method == REPLACE_REBUILD && self->replacement->refresh &&
+		output_refresh_kind(dataflow->plan) == REFRESH_RECONCILES)
+		output_end_reconciling(dataflow);
 	operator_detach_states(filter);
 	input->next = filter->next;
 	dataflow->operators = list_delete_ptr(dataflow->operators, filter);

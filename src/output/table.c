@@ -19,9 +19,10 @@ typedef struct TableOutput
 	Oid table;
 	TupleDesc columns;
 	Locations *locations;	/* NULL if no row ever leaves */
-	Reconciler *reconciler; /* NULL unless this load replays the view */
+	Reconciler *reconciler; /* NULL unless this load replays or refreshes the view */
 	Deferrer *deferrer;		/* NULL until the view is watched */
 	Netter *netter;			/* NULL if no row ever leaves */
+	bool refreshing;		/* the reconciler takes all that is pushed */
 	uint64 reconciled;		/* the step in which the reconciler ran */
 	TimestampTz expired;	/* the sections up to here are final */
 
@@ -321,7 +322,7 @@ table_push(Operator *base, const Batch *batch)
 {
 	TableOutput *self = (TableOutput *) base;
 
-	if (base->dataflow->replaying)
+	if (base->dataflow->replaying || self->refreshing)
 	{
 		reconcile_expect(self->reconciler, batch);
 		return;
@@ -391,6 +392,52 @@ keeps_locations(const ViewPlan *plan)
 		   ((const PlanNode *) llast(plan->nodes))->retraction != RETRACT_NEVER;
 }
 
+/*
+ * Write nothing until output_end_reconciling(), and then only what differs from the table.  Its
+ * rows that "is_covered" turns down stay.
+ */
+void
+output_begin_reconciling(Dataflow *dataflow, TableVisitor is_covered, void *arg)
+{
+	TableOutput *self = llast(dataflow->operators);
+	MemoryContext caller = MemoryContextSwitchTo(self->base.context);
+
+	Assert(!viewdef_appends(dataflow->plan->view) && self->reconciler == NULL);
+	if (!keeps_locations(dataflow->plan))
+	{
+		self->locations = locations_create_temporary(&self->base, self->columns);
+		self->netter = net_create(&self->base, self->columns, self->locations, take_row);
+	}
+	self->reconciler = reconcile_create(&self->base, self->columns, self->locations, self->netter);
+	reconcile_cover(self->reconciler, is_covered, arg);
+	self->refreshing = true;
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+end_reconciling(Operator *base)
+{
+	TableOutput *self = (TableOutput *) base;
+
+	self->refreshing = false;
+	base->rows_out += reconcile_table(self->reconciler);
+	table_finish(base);
+	if (keeps_locations(base->dataflow->plan))
+	{
+		state_drop_tables(self->locations->state, self->expired);
+		return;
+	}
+	state_drop_tables(self->locations->state, NO_SECTION);
+	self->locations = NULL;
+	self->netter = NULL;
+}
+
+void
+output_end_reconciling(Dataflow *dataflow)
+{
+	operator_run(llast(dataflow->operators), end_reconciling);
+}
+
 /* The operator that kept the locations of the table's rows is gone, so find them again. */
 void
 output_relocate(Dataflow *dataflow)
@@ -419,14 +466,14 @@ table_output_create(Dataflow *dataflow, const PlanNode *node, TupleDesc columns)
 	self->columns = columns;
 	self->values = palloc(columns->natts * sizeof(Datum));
 	self->nulls = palloc(columns->natts * sizeof(bool));
-	if (!keeps_locations(dataflow->plan))
-		return &self->base;
 	initStringInfo(&self->image);
 	initStringInfo(&self->other_image);
+	if (!keeps_locations(dataflow->plan))
+		return &self->base;
 	self->locations = locations_create(&self->base, columns);
 	self->netter = net_create(&self->base, columns, self->locations, take_row);
 	self->expired = TIME_MIN;
 	if (dataflow->replayed != NULL)
-		self->reconciler = reconcile_create(&self->base, columns, self->locations);
+		self->reconciler = reconcile_create(&self->base, columns, self->locations, self->netter);
 	return &self->base;
 }

@@ -15,10 +15,10 @@
 
 /*
  * Delete the old rejects of a view or a trigger, as far as the budget goes.  Returns the time of
- * the oldest that is left, or TIME_MAX.
+ * the oldest that is left, or TIME_MAX.  The trigger worker deletes those that it is to retry.
  */
 static TimestampTz
-trim_rejects(Garbage *garbage, int64 id, TimestampTz through, int *budget)
+trim_rejects(Garbage *garbage, int64 id, TimestampTz through, int64 retry_through, int *budget)
 {
 	int64 *last = &garbage_bookmark(garbage, TABLE_REJECT, id)->last[REJECT_NUMBER];
 	TimestampTz oldest = TIME_MAX;
@@ -29,7 +29,8 @@ trim_rejects(Garbage *garbage, int64 id, TimestampTz through, int *budget)
 	while (oldest == TIME_MAX && tables_scan_next(&scan))
 	{
 		*last = tables_scan_int(&scan, REJECT_NUMBER) - 1;
-		if (tables_scan_int(&scan, REJECT_REJECTED_AT) > through || *budget <= 0)
+		if (tables_scan_int(&scan, REJECT_REJECTED_AT) > through || *budget <= 0 ||
+			(*last < retry_through && !scan.nulls[REJECT_DATA]))
 			oldest = tables_scan_int(&scan, REJECT_REJECTED_AT);
 		else
 		{
@@ -52,7 +53,7 @@ respect_places(Garbage *garbage, Source *source, TrimLimits *limits, int *budget
 	TimestampTz oldest = TIME_MAX;
 	ListCell *cell;
 
-	foreach(cell, triggers_list(GetActiveSnapshot()))
+	foreach(cell, triggers_list(SnapshotSelf))
 	{
 		const TriggerEntry *trigger = lfirst(cell);
 		TimestampTz oldest_reject;
@@ -60,7 +61,8 @@ respect_places(Garbage *garbage, Source *source, TrimLimits *limits, int *budget
 		if (trigger->source != source->entry.id)
 			continue;
 		least = Min(least, trigger->progress.place.after);
-		oldest_reject = trim_rejects(garbage, trigger->id, limits->arrival, budget);
+		oldest_reject =
+			trim_rejects(garbage, trigger->id, limits->arrival, trigger->retry_through, budget);
 		oldest = Min(oldest, oldest_reject);
 	}
 	source->schedule->has_places = least != TIME_MAX;
@@ -110,7 +112,7 @@ retention_apply(Garbage *garbage, Source *source)
 		if (place == 0 && view->progress.tally.rejects > 0)
 		{
 			TimestampTz oldest_reject =
-				trim_rejects(garbage, view->entry.id, now - retention, &budget);
+				trim_rejects(garbage, view->entry.id, now - retention, 0, &budget);
 
 			oldest = Min(oldest, oldest_reject);
 		}

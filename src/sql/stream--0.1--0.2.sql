@@ -93,6 +93,10 @@ SELECT pg_catalog.pg_extension_config_dump('stream_catalog.kept', '');
 ALTER TABLE stream_catalog.progress
     ADD COLUMN manifest bigint, ADD COLUMN tail integer, ADD COLUMN repair boolean,
     ADD COLUMN held timestamptz, ADD COLUMN unmatched bigint, ADD COLUMN filled_at timestamptz;
+ALTER TABLE stream_catalog.reject
+    ADD COLUMN source bigint, ADD COLUMN ordinal bigint, ADD COLUMN event_time timestamptz,
+    ADD COLUMN call bigint, ADD COLUMN data bytea;
+ALTER TABLE stream_catalog.trigger ADD COLUMN retry_through bigint;
 ALTER TABLE stream_catalog.head ADD COLUMN made_at timestamptz;
 ALTER TABLE stream_catalog.replacement ADD COLUMN clock timestamptz, ADD COLUMN refresh boolean;
 

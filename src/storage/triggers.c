@@ -12,6 +12,7 @@
 #include "catalog/pg_class.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 #include "utils/snapmgr.h"
 
 #include "storage/tables.h"
@@ -23,7 +24,8 @@ triggers_insert(const TriggerEntry *entry)
 	tables_insert(TABLE_TRIGGER,
 				  (Datum[]){Int64GetDatum(entry->id), Int64GetDatum(entry->source),
 							NameGetDatum(&entry->name), ObjectIdGetDatum(entry->definition),
-							BoolGetDatum(entry->paused), Int32GetDatum(entry->resumes)},
+							BoolGetDatum(entry->paused), Int32GetDatum(entry->resumes),
+							Int64GetDatum(entry->retry_through)},
 				  (bool[TRIGGER_COLUMNS]){0});
 	CommandCounterIncrement();
 }
@@ -95,6 +97,9 @@ read_entries(Snapshot snapshot, int nkeys, const int64 *id)
 		entry->definition = DatumGetObjectId(scan.values[TRIGGER_DEFINITION]);
 		entry->paused = DatumGetBool(scan.values[TRIGGER_PAUSED]);
 		entry->resumes = DatumGetInt32(scan.values[TRIGGER_RESUMES]);
+		if (RelationGetNumberOfAttributes(scan.table) > TRIGGER_RETRY_THROUGH &&
+			!scan.nulls[TRIGGER_RETRY_THROUGH])
+			entry->retry_through = tables_scan_int(&scan, TRIGGER_RETRY_THROUGH);
 		read_progress(&firing, entry->id, &entry->progress);
 		entries = lappend(entries, entry);
 	}

@@ -31,6 +31,7 @@ typedef struct TriggerEntry
 	Oid definition;
 	bool paused;
 	int32 resumes;
+	int64 retry_through;	  /* RETRY has asked for the rejects up to this number */
 	TriggerProgress progress; /* stored apart, since only the trigger worker moves it */
 } TriggerEntry;
 

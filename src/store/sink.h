@@ -14,6 +14,8 @@
 
 #include "storage/itemptr.h"
 
+#include "timeline.h"
+
 typedef struct Sink Sink;
 
 /* A row for stream.rejects.  The sink gives it its number and its time. */
@@ -22,7 +24,9 @@ typedef struct Reject
 	Datum event;		  /* as jsonb */
 	const char *sqlstate; /* NULL if the event is late */
 	const char *message;
-	bool counts; /* add it to the view's count of late or failed events */
+	bool counts;  /* add it to the view's count of late or failed events */
+	int64 source; /* the event's stream; 0 if the row is no event */
+	Position at;  /* the event's, as its window saw it */
 } Reject;
 
 /* A method keeps no pointer that it is given. */

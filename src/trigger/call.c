@@ -1,8 +1,8 @@
 /*
  * call.c
- *	  One call of a trigger's function, or its rejection.
+ *	  One call of a trigger's function.
  *
- * Events are composite Datums here, in the run's scratch context.
+ * Lists of events have CallEvents, in the run's scratch context.
  */
 #include "postgres.h"
 
@@ -14,27 +14,28 @@
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "utils/array.h"
-#include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "dataflow/reject.h"
 #include "expr/attempt.h"
 #include "support/error.h"
 #include "trigger/trigger.h"
 
 /* Decoding may run a domain's constraints, so it too is done as the trigger's owner. */
-Datum
-trigger_decode(Run *run, ContinuousTrigger *trigger, ByteReader row)
+CallEvent *
+trigger_decode(Run *run, ContinuousTrigger *trigger, ByteReader row, int64 ordinal)
 {
+	CallEvent *event = palloc(sizeof(CallEvent));
 	TupleTableSlot *slot = ExecClearTuple(trigger->slot);
 
 	trigger_enter(run, trigger);
 	streamdef_decode(trigger->stream, row, NULL, slot->tts_values, slot->tts_isnull);
-	return HeapTupleGetDatum(
+	event->record = HeapTupleGetDatum(
 		heap_form_tuple(slot->tts_tupleDescriptor, slot->tts_values, slot->tts_isnull));
+	event->ordinal = ordinal;
+	return event;
 }
 
 static bool
@@ -53,10 +54,10 @@ make_argument(const ContinuousTrigger *trigger, List *events)
 	ListCell *cell;
 
 	if (!trigger->definition->per_transaction)
-		return PointerGetDatum(linitial(events));
+		return ((const CallEvent *) linitial(events))->record;
 	elements = palloc(list_length(events) * sizeof(Datum));
 	foreach(cell, events)
-		elements[foreach_current_index(cell)] = PointerGetDatum(lfirst(cell));
+		elements[foreach_current_index(cell)] = ((const CallEvent *) lfirst(cell))->record;
 	return PointerGetDatum(construct_array(elements, list_length(events),
 										   trigger->slot->tts_tupleDescriptor->tdtypeid, -1, false,
 										   TYPALIGN_DOUBLE));
@@ -102,7 +103,7 @@ invoke(ContinuousTrigger *trigger, List **events)
 	/* A deferred trigger would run at commit: not as the owner, and too late to undo one call. */
 	AfterTriggerSetState(&(ConstraintsSetStmt){.type = T_ConstraintsSetStmt});
 	foreach(cell, *events)
-		if (is_wanted(trigger, PointerGetDatum(lfirst(cell))))
+		if (is_wanted(trigger, ((const CallEvent *) lfirst(cell))->record))
 			wanted = lappend(wanted, lfirst(cell));
 	if ((*events = wanted) != NIL)
 		call_function(trigger, wanted);
@@ -142,30 +143,4 @@ trigger_call(Run *run, ContinuousTrigger *trigger, List *events)
 		ReThrowError(error);
 	if (error != NULL)
 		trigger_reject(run, trigger, events, error);
-}
-
-/* Put events in stream.rejects.  Their times there are distinct, and so keep their order. */
-void
-trigger_reject(Run *run, ContinuousTrigger *trigger, List *events, const ErrorData *error)
-{
-	static TimestampTz last;
-	ListCell *cell;
-
-	trigger_enter(run, trigger);
-	foreach(cell, events)
-	{
-		Datum values[REJECT_COLUMNS];
-
-		last = Max(last + 1, GetCurrentTimestamp());
-		values[REJECT_VIEW] = Int64GetDatum(trigger->entry.id);
-		values[REJECT_NUMBER] = Int64GetDatum(++trigger->entry.progress.failed);
-		values[REJECT_REJECTED_AT] = TimestampTzGetDatum(last);
-		values[REJECT_REASON] = CStringGetTextDatum("error");
-		values[REJECT_EVENT] = reject_as_json(PointerGetDatum(lfirst(cell)));
-		values[REJECT_SQLSTATE] = CStringGetTextDatum(unpack_sql_state(error->sqlerrcode));
-		values[REJECT_MESSAGE] = CStringGetTextDatum(error->message);
-		tables_insert(TABLE_REJECT, values, (bool[REJECT_COLUMNS]){0});
-	}
-	trigger->moved = true;
-	run->rejected++;
 }

@@ -179,9 +179,9 @@ deliver(Run *run, ContinuousTrigger *trigger, int index)
 		if (sent->source != first->source)
 			continue;
 		sent->first = i == index && sent->first;
-		events =
-			lappend(events, DatumGetPointer(trigger_decode(
-								run, trigger, (ByteReader){sent->row, sent->row + sent->size})));
+		events = lappend(events, trigger_decode(run, trigger,
+												(ByteReader){sent->row, sent->row + sent->size},
+												NO_ORDINAL));
 	}
 	trigger_call(run, trigger, events);
 	MemoryContextSwitchTo(caller);

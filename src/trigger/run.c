@@ -30,14 +30,13 @@ peek(ContinuousTrigger *trigger)
 }
 
 static bool
-has_work(const Run *run, const TriggerEntry *entry)
+has_events(const Run *run, const TriggerEntry *entry)
 {
 	LogTransaction next;
 
-	return entry->progress.started && triggers_is_active(entry) &&
-		   cut_first_after(entry->source, GetActiveSnapshot(), entry->progress.place.after,
+	return cut_first_after(entry->source, GetActiveSnapshot(), entry->progress.place.after,
 						   &next) &&
-		   next.arrival <= run->horizon && triggers_awaited(entry, GetActiveSnapshot()) == NULL;
+		   next.arrival <= run->horizon;
 }
 
 static void
@@ -45,20 +44,33 @@ open_trigger(Run *run, ContinuousTrigger *trigger)
 {
 	TriggerEntry *entry = &trigger->entry;
 	TriggerProgress *progress = &entry->progress;
+	bool reads_log;
 
 	if (!progress->started &&
 		log_place_of_mark(entry->source, registration_start_mark(entry->id), GetActiveSnapshot(),
 						  &progress->place) &&
 		trigger_lock(trigger))
 		progress->started = trigger->moved = true;
-	if (!has_work(run, entry) || !trigger_lock(trigger) || entry->paused)
+	if (!progress->started || !triggers_is_active(entry) ||
+		triggers_awaited(entry, GetActiveSnapshot()) != NULL)
 		return;
+	reads_log = has_events(run, entry);
+	trigger_find_retry(trigger);
+	if ((!reads_log && trigger->next_retry == 0) || !trigger_lock(trigger) || entry->paused)
+	{
+		trigger->next_retry = 0;
+		return;
+	}
 
 	trigger_load(run, trigger);
-	trigger->has_chained = chain_has_record(entry->id, NULL, SnapshotSelf);
-	trigger->cursor =
-		log_cursor_begin(trigger->stream, GetActiveSnapshot(), progress->place, run->horizon);
-	peek(trigger);
+	progress->awaited = 0;
+	if (reads_log)
+	{
+		trigger->has_chained = chain_has_record(entry->id, NULL, SnapshotSelf);
+		trigger->cursor =
+			log_cursor_begin(trigger->stream, GetActiveSnapshot(), progress->place, run->horizon);
+		peek(trigger);
+	}
 	trigger_leave(run);
 }
 
@@ -103,6 +115,17 @@ comes_before(const ContinuousTrigger *a, const ContinuousTrigger *b)
 	return false;
 }
 
+/* Make the call that begins the workflow of run->origin, unless that is known to run away. */
+static void
+call_origin(Run *run, List *events)
+{
+	chain_note_call(0);
+	if (pace_verdict(run->origin) != NULL)
+		trigger_reject(run, run->origin.trigger, events, pace_verdict(run->origin));
+	else
+		trigger_call(run, run->origin.trigger, events);
+}
+
 /* Call a trigger for its next event, or for the whole transaction that that begins. */
 static void
 deliver(Run *run, ContinuousTrigger *trigger)
@@ -111,19 +134,43 @@ deliver(Run *run, ContinuousTrigger *trigger)
 	List *events = NIL;
 
 	run->origin = (Origin){trigger, trigger->next->at.ordinal};
-	chain_note_call(0);
 	do
-		events = lappend(events, DatumGetPointer(trigger_decode(
-									 run, trigger, event_row(log_cursor_peek(trigger->cursor)))));
-	while (log_cursor_advance(trigger->cursor) && trigger->definition->per_transaction);
+	{
+		const Event *event = log_cursor_peek(trigger->cursor);
 
-	if (pace_verdict(run->origin) != NULL)
-		trigger_reject(run, trigger, events, pace_verdict(run->origin));
-	else
-		trigger_call(run, trigger, events);
+		events = lappend(events, trigger_decode(run, trigger, event_row(event), event->at.ordinal));
+	} while (log_cursor_advance(trigger->cursor) && trigger->definition->per_transaction);
+	call_origin(run, events);
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(run->scratch);
 	peek(trigger);
+}
+
+/* Make again one call that was rejected, and all that it causes.  Returns false if none is left. */
+static bool
+retry_next(Run *run)
+{
+	ListCell *cell;
+
+	foreach(cell, run->triggers)
+	{
+		ContinuousTrigger *trigger = lfirst(cell);
+		MemoryContext caller;
+		List *events;
+
+		if (trigger->next_retry == 0)
+			continue;
+		caller = MemoryContextSwitchTo(run->scratch);
+		run->origin = (Origin){trigger, -trigger->next_retry};
+		if ((events = trigger_take_retry(run, trigger)) != NIL)
+			call_origin(run, events);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(run->scratch);
+		chain_follow(run);
+		run->done++;
+		return true;
+	}
+	return false;
 }
 
 /* Make the calls for one outside event, and all that they cause.  Returns false if none is left. */
@@ -134,6 +181,8 @@ run_next_event(Run *run)
 	int64 ordinal;
 	ListCell *cell;
 
+	if (retry_next(run))
+		return true;
 	foreach(cell, run->triggers)
 		if (((ContinuousTrigger *) lfirst(cell))->next != NULL &&
 			(first == NULL || comes_before(lfirst(cell), first)))
@@ -172,7 +221,6 @@ run_close(Run *run)
 		{
 			trigger->moved |= trigger->cursor->place.after != progress->place.after;
 			progress->place = trigger->cursor->place;
-			progress->awaited = 0;
 			log_cursor_end(trigger->cursor);
 		}
 		if (!trigger->moved)

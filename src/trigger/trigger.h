@@ -32,13 +32,24 @@ typedef struct ContinuousTrigger
 	LogCursor *cursor;
 	const Event *next; /* NULL at the horizon */
 	bool has_chained;  /* it may have had some of them already */
+
+	int64 next_retry; /* the number of the next reject to call it for; 0 if there is none */
 } ContinuousTrigger;
+
+/* An event that a trigger is to be called for */
+typedef struct CallEvent
+{
+	Datum record;
+	int64 ordinal; /* NO_ORDINAL if a call has sent it, and no cut has placed it yet */
+} CallEvent;
+
+#define NO_ORDINAL (-1)
 
 /* An event from outside, as one trigger gets it.  All that its call causes is its workflow. */
 typedef struct Origin
 {
 	ContinuousTrigger *trigger;
-	int64 event;
+	int64 event; /* its ordinal; in a retry, the negated number of its reject */
 } Origin;
 
 /* One transaction of calls.  It is in a memory context that outlasts an abort. */
@@ -66,10 +77,15 @@ extern void trigger_enter(Run *run, ContinuousTrigger *trigger);
 extern void trigger_leave(Run *run);
 
 /* call.c */
-extern Datum trigger_decode(Run *run, ContinuousTrigger *trigger, ByteReader row);
+extern CallEvent *trigger_decode(Run *run, ContinuousTrigger *trigger, ByteReader row,
+								 int64 ordinal);
 extern void trigger_call(Run *run, ContinuousTrigger *trigger, List *events);
+
+/* reject.c */
 extern void trigger_reject(Run *run, ContinuousTrigger *trigger, List *events,
 						   const ErrorData *error);
+extern void trigger_find_retry(ContinuousTrigger *trigger);
+extern List *trigger_take_retry(Run *run, ContinuousTrigger *trigger);
 
 /* chain.c */
 extern void chain_init(void);

@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
 #include "output/replace.h"
@@ -70,12 +71,14 @@ history_closed_through(const Redefinition *change, const Standing *standing)
 	const WindowNode *new_window = closing_window(change->after);
 	TimestampTz clock = standing->progress.clock;
 	TimestampTz shown = clock;
+	bool rewrites = !viewdef_appends(change->before->view) ||
+					(change->refresh && output_refresh_kind(change->after) == REFRESH_CORRECTS);
 	int64 grace = old_options->has_grace ? old_options->grace : new_options->grace;
 
 	if (old_window == NULL || new_window == NULL ||
 		streamdef_has_event_time(old_window->stream) !=
 			streamdef_has_event_time(new_window->stream) ||
-		(!viewdef_appends(change->before->view) &&
+		(rewrites &&
 		 (output_bound_column(change->before) < 0 || output_bound_column(change->after) < 0)))
 		return TIME_MIN;
 	if (standing->rebuilding)
@@ -86,12 +89,17 @@ history_closed_through(const Redefinition *change, const Standing *standing)
 	if (new_options->every > 0)
 		shown = Min(shown, time_floor(clock, new_options->every));
 
-	/* Without a grace no window is final, so keep only those that cannot be computed again. */
-	if (!new_options->has_grace)
+	/*
+	 * Without a grace no window is final, so keep only those that cannot be computed again.  A
+	 * refresh does so with any grace.
+	 */
+	if (!new_options->has_grace || change->refresh)
 	{
 		TimestampTz incomplete = Max(incomplete_through(change, standing, old_window),
 									 incomplete_through(change, standing, new_window));
 
+		if (new_options->emit_final)
+			shown = time_add(shown, -grace);
 		return Max(Min(shown, incomplete),
 				   standing->replacement.mixed ? standing->replacement.sealed : TIME_MIN);
 	}
@@ -176,6 +184,20 @@ history_looks_up_tables(const ViewPlan *plan)
 			return true;
 	}
 	return false;
+}
+
+/* Why a refresh that keeps the windows through "closed" would lose history, or NULL */
+const char *
+history_refresh_loss(const Redefinition *change, const Standing *standing, TimestampTz closed)
+{
+	Oid lost = history_lost_stream(change, standing, closed);
+
+	if (OidIsValid(lost))
+		return psprintf("Events of stream \"%s\" that it has counted are no longer retained.",
+						get_rel_name(lost));
+	if (history_looks_up_tables(change->before))
+		return "Its events would look their tables up as those are now.";
+	return NULL;
 }
 
 /*

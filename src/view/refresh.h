@@ -14,7 +14,10 @@
 #include "storage/problems.h"
 
 extern void refresh_lock(Oid relid);
+extern void refresh_on_request(Oid relid, bool force);
 extern bool refresh_if_lossless(Oid relid);
 extern bool refresh_or_record(Oid relid, ProblemKind kind, const char *detail);
+extern bool refresh_or_record_from(Oid relid, TimestampTz from, ProblemKind kind,
+								   const char *detail);
 
 #endif

@@ -16,6 +16,7 @@
 #include "consumer/consumer.h"
 #include "log/append.h"
 #include "output/replace.h"
+#include "storage/problems.h"
 #include "view/signature.h"
 #include "view/standing.h"
 
@@ -88,8 +89,8 @@ check_rebuild(const Redefinition *change, Oid lost, TimestampTz closed)
 }
 
 /* Have the view filled again under its new plan. */
-static void
-record_rebuild(const Redefinition *change, Standing *standing, TimestampTz closed)
+void
+replace_record_rebuild(const Redefinition *change, Standing *standing, TimestampTz closed)
 {
 	Replacement *replacement = &standing->replacement;
 	TimestampTz kept = history_kept_through(change, standing, closed);
@@ -106,11 +107,16 @@ record_rebuild(const Redefinition *change, Standing *standing, TimestampTz close
 			replacement->position = Max(replacement->position, last);
 		}
 
-	/* A failed view that keeps no past rows starts from now, and so escapes what stopped it. */
-	replacement->at_mark = (standing->rebuilding && replacement->at_mark) ||
-						   OidIsValid(change->unlogged) ||
-						   (!appends && closed == TIME_MIN &&
-							progress_has_failed(&standing->progress, &change->entry));
+	/*
+	 * A failed view that keeps no past rows starts from now, and so escapes what stopped it.  So
+	 * does one that is refreshed, or an event that is still waiting could be late.
+	 */
+	replacement->at_mark =
+		(standing->rebuilding && replacement->at_mark) || OidIsValid(change->unlogged) ||
+		(!appends && closed == TIME_MIN &&
+		 (progress_has_failed(&standing->progress, &change->entry) ||
+		  (change->refresh && output_refresh_kind(change->after) == REFRESH_RECONCILES)));
+	replacement->refresh = change->refresh || (standing->rebuilding && replacement->refresh);
 	if (kept != TIME_MIN && !appends && (!standing->rebuilding || kept != closed))
 	{
 		replacement->bound_column = output_bound_column(change->before);
@@ -118,7 +124,7 @@ record_rebuild(const Redefinition *change, Standing *standing, TimestampTz close
 	}
 	for (int i = 0; i < replacement->nsources && history_discards_events(change); i++)
 		replacement->sources[i].first_event = -1;
-	if (kept == TIME_MIN || !change->after->view->options.has_grace ||
+	if (kept == TIME_MIN || change->refresh || !change->after->view->options.has_grace ||
 		change->after->grace > change->before->grace)
 		replacement->sealed = kept;
 	replacement->mixed =
@@ -127,6 +133,8 @@ record_rebuild(const Redefinition *change, Standing *standing, TimestampTz close
 	replacement->method = REPLACE_REBUILD;
 	replacement_write(replacement);
 	log_append_mark(registration_start_mark(change->entry.id), TIME_MIN);
+	if (kept == TIME_MIN && !appends && !replacement->refresh)
+		problems_clear_lasting(change->entry.id);
 
 	if (change->change == QUERY_ADDS_AGGREGATES && kept != TIME_MIN && !appends)
 		ereport(NOTICE,
@@ -145,8 +153,8 @@ wants_events(const Redefinition *change, const Standing *standing)
 }
 
 /* Returns why the old plan does not fit the stored state, or NULL.  A rebuild needs no state. */
-static const char *
-match_signature(const Redefinition *change, Standing *standing)
+const char *
+replace_match_signature(const Redefinition *change, Standing *standing)
 {
 	standing->signature = signature_of_plan(change->before);
 	return standing->rebuilding
@@ -158,8 +166,8 @@ match_signature(const Redefinition *change, Standing *standing)
  * Keep retention from trimming the plan's streams until we commit.  From then until the
  * rebuild, replacement_needs_events does so.
  */
-static void
-hold_events(const ViewPlan *plan)
+void
+replace_hold_events(const ViewPlan *plan)
 {
 	ListCell *cell;
 
@@ -188,8 +196,8 @@ view_replace_record(Redefinition *change)
 		return;
 	}
 
-	hold_events(change->after);
-	change->misfit = match_signature(change, standing) != NULL;
+	replace_hold_events(change->after);
+	change->misfit = replace_match_signature(change, standing) != NULL;
 
 	/* This is the way out for a view whose stored state is damaged. */
 	change->misfit |= standing->progress.repair && change->force;
@@ -205,7 +213,7 @@ view_replace_record(Redefinition *change)
 	{
 		/* Whatever an earlier statement has given up is not lost again. */
 		check_rebuild(change, can_carry ? InvalidOid : lost, closed);
-		record_rebuild(change, standing, closed);
+		replace_record_rebuild(change, standing, closed);
 	}
 }
 
@@ -219,14 +227,14 @@ view_replace_misfit(const Registration *entry, const ViewPlan *plan)
 {
 	Redefinition change = {*entry, plan, plan, QUERY_DIFFERS, .misfit = true};
 	Standing *standing = standing_read(&change);
-	const char *misfit = match_signature(&change, standing);
+	const char *misfit = replace_match_signature(&change, standing);
 	TimestampTz closed;
 
 	/* The catalogs have changed back. */
 	if (misfit == NULL)
 		return;
 
-	hold_events(plan);
+	replace_hold_events(plan);
 	closed = history_closed_through(&change, standing);
 	if (OidIsValid(history_lost_stream(&change, standing, closed)) || history_looks_up_tables(plan))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -236,29 +244,8 @@ view_replace_misfit(const Registration *entry, const ViewPlan *plan)
 				errhint("Undo the change to a function, an aggregate or a plain view that it uses, "
 						"and RESUME it. To rebuild it all the same, run ALTER CONTINUOUS VIEW ... "
 						"SET (force = true)."));
-	record_rebuild(&change, standing, closed);
+	replace_record_rebuild(&change, standing, closed);
 	change.entry.resumes++;
 	registry_update(&change.entry);
 	log_append_definitions_changed();
-}
-
-/* Have a locked view rebuilt, if all of its rows can be computed again. */
-bool
-view_replace_if_lossless(const Registration *entry, const ViewPlan *plan)
-{
-	Redefinition change = {*entry, plan, plan, QUERY_DIFFERS};
-	Standing *standing = standing_read(&change);
-
-	if (standing->is_new)
-		return true;
-	hold_events(plan);
-	if (viewdef_appends(plan->view) || history_looks_up_tables(plan) ||
-		OidIsValid(history_lost_stream(&change, standing, TIME_MIN)))
-		return false;
-	standing->replacement.refresh = true;
-	record_rebuild(&change, standing, TIME_MIN);
-	change.entry.resumes++;
-	registry_update(&change.entry);
-	log_append_definitions_changed();
-	return true;
 }

@@ -20,6 +20,7 @@ typedef struct Redefinition
 	const ViewPlan *after;
 	QueryChange change;
 	bool force;
+	bool refresh; /* all that can be is to be computed again, with the rejected events */
 	bool misfit;  /* the stored state was made for another plan than "before" */
 	Oid unlogged; /* a table whose waiting changes lack columns that the view will read */
 } Redefinition;
@@ -29,7 +30,6 @@ extern void view_replace_await_tables(Redefinition *change);
 
 /* replace.c */
 extern void view_replace_record(Redefinition *change);
-extern bool view_replace_if_lossless(const Registration *entry, const ViewPlan *plan);
 extern void view_replace_misfit(const Registration *entry, const ViewPlan *plan);
 
 /* replace_apply.c, for the worker */

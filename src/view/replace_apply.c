@@ -14,6 +14,7 @@
 
 #include "utils/snapmgr.h"
 
+#include "dataflow/retry.h"
 #include "output/replace.h"
 #include "storage/inputs.h"
 #include "view/standing.h"
@@ -97,6 +98,22 @@ keep_start(const View *view, const Replacement *replacement)
 	}
 }
 
+/*
+ * A view that is filled, and keeps no rows from before, owes nothing to the events that are already
+ * gone.  Mark them as never seen, or history.c would count them as lost.
+ */
+static void
+disown_gone_events(const View *view)
+{
+	for (int i = 0; i < list_length(view->loaded.dataflow->plan->windows); i++)
+	{
+		Window *window = view_window(view, i);
+		int64 gone = cut_trimmed(window->plan->stream->id, GetActiveSnapshot()).events;
+
+		window->visible.first = Max(window->visible.first, gone);
+	}
+}
+
 static void
 begin_rebuild(const View *view, const Replacement *replacement)
 {
@@ -116,6 +133,9 @@ begin_rebuild(const View *view, const Replacement *replacement)
 	/* Rejects from a dropped source would be shown to anyone who may read the new sources. */
 	if (view_replace_leaves_sources(view))
 		tables_delete(TABLE_REJECT, 1, &dataflow->view, BTEqualStrategyNumber);
+
+	if (replacement->refresh && output_refresh_kind(dataflow->plan) == REFRESH_RETRIES)
+		retry_hold_back(view->loaded.driver, view->start);
 
 	/* The view's readers may have come as far as its start, and would miss earlier output. */
 	if (dataflow->output_log != NULL)
@@ -152,11 +172,13 @@ view_replace_begin(View *view)
 	if (view->progress.filled && view->progress.unconverted)
 		seal_what_was_freed(view, &replacement);
 	dataflow->sealed = replacement.sealed;
+	if (replacement.method == REPLACE_REBUILD)
+		begin_rebuild(view, &replacement);
+	if (!view->progress.filled && replacement.kept_through == TIME_MIN)
+		disown_gone_events(view);
 	if (replacement.method == REPLACE_DONE)
 		return;
 
-	if (replacement.method == REPLACE_REBUILD)
-		begin_rebuild(view, &replacement);
 	replacing = view->loaded.replacing = palloc(sizeof(Replacing));
 	replacing->replacement = replacement;
 	replacing->filter = output_replace_begin(dataflow, &replacing->replacement);
@@ -177,6 +199,7 @@ view_replace_end(View *view)
 	dataflow->refilling = false;
 	dataflow->instant = view->loaded.driver->time;
 	output_replace_end(replacing->filter);
+	retry_push_held(view->loaded.driver);
 
 	replacing->replacement.method = REPLACE_DONE;
 	replacement_write(&replacing->replacement);

@@ -14,7 +14,7 @@ typedef struct Standing
 {
 	Progress progress;
 	Replacement replacement;
-	List *signature; /* of the old plan, once match_signature has run */
+	List *signature; /* of the old plan, once replace_match_signature has run */
 	bool rebuilding; /* an earlier statement has asked for a rebuild, which is yet to come */
 	bool is_new;	 /* the view has never run */
 } Standing;
@@ -24,6 +24,12 @@ extern Standing *standing_read(const Redefinition *change);
 extern List *standing_widened_tables(const Redefinition *change);
 extern TimestampTz standing_first_waiting(const Replacement *replacement, const View *view);
 
+/* replace.c */
+extern void replace_hold_events(const ViewPlan *plan);
+extern const char *replace_match_signature(const Redefinition *change, Standing *standing);
+extern void replace_record_rebuild(const Redefinition *change, Standing *standing,
+								   TimestampTz closed);
+
 /* history.c */
 extern TimestampTz history_closed_through(const Redefinition *change, const Standing *standing);
 extern bool history_discards_events(const Redefinition *change);
@@ -31,6 +37,8 @@ extern Oid history_lost_stream(const Redefinition *change, const Standing *stand
 							   TimestampTz closed);
 extern bool history_is_repeatable(const Redefinition *change, const Standing *standing);
 extern bool history_looks_up_tables(const ViewPlan *plan);
+extern const char *history_refresh_loss(const Redefinition *change, const Standing *standing,
+										TimestampTz closed);
 extern TimestampTz history_kept_through(const Redefinition *change, const Standing *standing,
 										TimestampTz closed);
 

@@ -135,6 +135,11 @@ CREATE TABLE stream_catalog.reject (
     event jsonb,
     sqlstate text,
     message text NOT NULL,
+    source bigint,                          -- these three say which event it is, where known
+    ordinal bigint,
+    event_time timestamptz,
+    call bigint,                            -- a trigger's: the number of the call's first reject,
+    data bytea,                             -- and the event, after its layout
     PRIMARY KEY (view, number)
 );
 
@@ -144,7 +149,8 @@ CREATE TABLE stream_catalog.trigger (
     name name NOT NULL,
     definition regclass NOT NULL,
     paused boolean NOT NULL,
-    resumes integer NOT NULL
+    resumes integer NOT NULL,
+    retry_through bigint                    -- the last reject that RETRY has asked for
 );
 
 -- A trigger's progress
