@@ -17,6 +17,8 @@
 
 #define CHANGE_REMOVES 0x01
 #define CHANGE_INHERITED 0x02 /* the row is a descendant's */
+#define CHANGE_EXPIRED 0x04	  /* a view's retention removes the row */
+#define CHANGE_DETACHED 0x08  /* the row leaves with its partition or child */
 
 #define CAPTURE_ROW_TRIGGER "stream_capture"
 #define CAPTURE_TRUNCATE_TRIGGER "stream_capture_truncate"
@@ -67,9 +69,10 @@ typedef struct ChangeReader
 	bool inherited; /* take descendants' rows too */
 	ChangeSink sink;
 	void *arg;
+	int kept; /* capture_read_changes() leaves out the changes with any of these flags */
 } ChangeReader;
 
-extern void capture_read_changes(const ChangeReader *reader, LogReader *log,
+extern bool capture_read_changes(const ChangeReader *reader, LogReader *log,
 								 const LogTransaction *transaction);
 extern void capture_read_rows(const ChangeReader *reader, TimestampTz arrival);
 

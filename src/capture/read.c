@@ -42,11 +42,13 @@ typedef struct Netting
 
 /*
  * Send a transaction's additions, removals or both to the sink, with weights multiplied by "sign".
+ * Leave out those with any of the flags in "kept", and return whether there are such.
  */
-static void
+static bool
 read_pass(const ChangeReader *reader, LogReader *log, const LogTransaction *transaction, int which,
-		  int sign)
+		  int sign, int kept)
 {
+	bool has_kept = false;
 	Event *events;
 	int count;
 
@@ -60,22 +62,28 @@ read_pass(const ChangeReader *reader, LogReader *log, const LogTransaction *tran
 			if (bytes_done(&row))
 				bytes_corrupt();
 			flags = *--row.end;
-			if ((which & (flags & CHANGE_REMOVES ? REMOVALS : ADDITIONS)) &&
-				(reader->inherited || !(flags & CHANGE_INHERITED)))
+			if (!reader->inherited && (flags & CHANGE_INHERITED))
+				continue;
+			if (flags & kept)
+				has_kept = true;
+			else if (which & (flags & CHANGE_REMOVES ? REMOVALS : ADDITIONS))
 				reader->sink(reader->arg, row, flags & CHANGE_REMOVES ? -sign : sign);
 		}
+	return has_kept;
 }
 
 /*
  * Send a transaction's changes to the sink, without their flags.  If the log may have a row's
  * removal before its addition, send all the additions first, so that no count goes negative.
+ * Returns whether reader->kept has left any out.
  */
-void
+bool
 capture_read_changes(const ChangeReader *reader, LogReader *log, const LogTransaction *transaction)
 {
-	read_pass(reader, log, transaction, transaction->sorted ? ADDITIONS | REMOVALS : ADDITIONS, 1);
 	if (!transaction->sorted)
-		read_pass(reader, log, transaction, REMOVALS, 1);
+		read_pass(reader, log, transaction, ADDITIONS, 1, reader->kept);
+	return read_pass(reader, log, transaction,
+					 transaction->sorted ? ADDITIONS | REMOVALS : REMOVALS, 1, reader->kept);
 }
 
 /*
@@ -97,7 +105,7 @@ read_later(const ChangeReader *reader, TimestampTz arrival, int which, int sign)
 	{
 		events += transaction->events;
 		if (which != 0)
-			read_pass(reader, log, transaction, which, sign);
+			read_pass(reader, log, transaction, which, sign, 0);
 	}
 	for (int64 i = 0; i < nunordered; i++)
 	{
@@ -105,7 +113,7 @@ read_later(const ChangeReader *reader, TimestampTz arrival, int which, int sign)
 			continue;
 		events += unordered[i].transaction.events;
 		if (which != 0)
-			read_pass(reader, log, &unordered[i].transaction, which, sign);
+			read_pass(reader, log, &unordered[i].transaction, which, sign, 0);
 	}
 	pfree(unordered);
 	log_reader_end(log);

@@ -174,13 +174,13 @@ is_removed_in_order(TupleTableSlot *slot)
 
 /*
  * Log an insertion, deletion or update; either row may be NULL.  An update that changes no
- * captured column is left out.
+ * captured column is left out.  The old row gets "flags".
  */
 static void
-log_change(const ColumnMap *mapping, TupleTableSlot *old, TupleTableSlot *new)
+log_change(const ColumnMap *mapping, TupleTableSlot *old, TupleTableSlot *new, int flags)
 {
 	if (old != NULL)
-		capture_encode(mapping, old, CHANGE_REMOVES, &old_row);
+		capture_encode(mapping, old, flags, &old_row);
 	if (new != NULL)
 		capture_encode(mapping, new, 0, &new_row);
 	if (old != NULL && new != NULL &&
@@ -216,7 +216,7 @@ log_all_rows(Relation member, List *mappings, int flags)
 		CHECK_FOR_INTERRUPTS();
 		foreach(cell, mappings)
 			log_change(lfirst(cell), flags & CHANGE_REMOVES ? slot : NULL,
-					   flags & CHANGE_REMOVES ? NULL : slot);
+					   flags & CHANGE_REMOVES ? NULL : slot, flags);
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(garbage);
 	}
@@ -234,7 +234,8 @@ capture_log_rows(Oid relid, List *sources, int flags)
 
 	prepare_backend();
 	if (member->rd_rel->relkind == RELKIND_RELATION && sources != NIL)
-		log_all_rows(member, make_mappings(member, sources), flags);
+		log_all_rows(member, make_mappings(member, sources),
+					 flags & CHANGE_REMOVES ? flags | CHANGE_DETACHED : flags);
 	table_close(member, NoLock);
 }
 
@@ -274,6 +275,7 @@ capture_trigger(PG_FUNCTION_ARGS)
 		log_change(lfirst(cell), TRIGGER_FIRED_BY_INSERT(event) ? NULL : trigger->tg_trigslot,
 				   TRIGGER_FIRED_BY_INSERT(event)	? trigger->tg_trigslot
 				   : TRIGGER_FIRED_BY_UPDATE(event) ? trigger->tg_newslot
-													: NULL);
+													: NULL,
+				   CHANGE_REMOVES);
 	return PointerGetDatum(NULL);
 }

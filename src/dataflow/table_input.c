@@ -11,7 +11,9 @@
 #include "utils/snapmgr.h"
 
 #include "dataflow/table_input.h"
+#include "plan/departure.h"
 #include "storage/inputs.h"
+#include "storage/kept.h"
 
 #define MAX_BATCH_BYTES (8 * 1024 * 1024)
 
@@ -102,7 +104,11 @@ void
 table_input_push_changes(TableInput *self, LogReader *reader)
 {
 	Assert(self->log_input.current != NULL);
-	capture_read_changes(&self->reader, reader, self->log_input.current);
+	if (capture_read_changes(&self->reader, reader, self->log_input.current) && !self->has_kept)
+	{
+		kept_record(self->base.dataflow->view, self->log_input.layout->id);
+		self->has_kept = true;
+	}
 	send_output(self);
 }
 
@@ -127,6 +133,10 @@ table_input_create(Dataflow *dataflow, const PlanNode *node)
 			self->places[i]++;
 	}
 	self->reader = (ChangeReader){layout, plan->inherited, take_row, self};
+	if (departure_keeps_expired(dataflow->plan, plan))
+		self->reader.kept |= CHANGE_EXPIRED;
+	if (dataflow->plan->view->options.on_detach == DEPARTURE_KEEP)
+		self->reader.kept |= CHANGE_DETACHED;
 	self->values = palloc(layout->columns->natts * sizeof(Datum));
 	self->nulls = palloc(layout->columns->natts * sizeof(bool));
 	self->output = batch_create_full(node->columns->natts);

@@ -13,6 +13,7 @@ typedef struct TableInput
 	Operator base;
 	LogInput log_input;
 	ChangeReader reader;
+	bool has_kept; /* kept_record() has been called since the load */
 	int *places;   /* each column's place in the layout */
 	Datum *values; /* one row of the layout */
 	bool *nulls;

@@ -12,6 +12,7 @@
 #include "catalog/dependencies.h"
 #include "ddl/register.h"
 #include "log/append.h"
+#include "log/edition.h"
 #include "storage/inputs.h"
 
 /* Register a view and return its id.  A mark in the log says where in the order it begins. */
@@ -86,6 +87,7 @@ ddl_register_inputs(int64 view, const ViewPlan *plan)
 	{
 		int64 source = ((const WindowNode *) lfirst(cell))->stream->id;
 
+		edition_lock(source, ShareLock);
 		if (inputs_find(inputs_of_view(view, SnapshotSelf), source, NULL) == NULL)
 			inputs_add(view, source, 0, NULL);
 	}

@@ -15,6 +15,7 @@
  */
 #include "postgres.h"
 
+#include "log/edition.h"
 #include "log/order.h"
 #include "log/range.h"
 
@@ -42,17 +43,34 @@ struct RangeScan
 	int events_read;
 };
 
+/* Give the transactions that have no cut the ordinals that they would get from the next. */
+static void
+number_unordered(RangeScan *scan)
+{
+	int64 next = cut_totals(scan->stream->id, scan->snapshot).events;
+
+	for (int64 i = 0; i < scan->nunordered; i++)
+		if (scan->unordered[i].source == scan->stream->id)
+		{
+			scan->unordered[i].transaction.first_event = next;
+			next += scan->unordered[i].transaction.events;
+		}
+}
+
 RangeScan *
 range_scan_begin(const StreamDef *stream, Snapshot snapshot, RangeOrder order)
 {
 	RangeScan *scan = palloc0(sizeof(RangeScan));
+	Edition edition = {.first_event = edition_current(stream->id, snapshot).first_event};
 
-	scan->stream = stream;
+	scan->stream = streamdef_in_edition(stream, edition);
 	scan->snapshot = snapshot;
 	scan->order = order;
 	scan->context = CurrentMemoryContext;
 	scan->unordered = order_find_new(snapshot, &scan->nunordered);
-	scan->reader = log_reader_begin(stream, snapshot);
+	if (edition.first_event > 0)
+		number_unordered(scan);
+	scan->reader = log_reader_begin(scan->stream, snapshot);
 	tables_scan_begin(&scan->chunks, TABLE_LOG, snapshot);
 	return scan;
 }

@@ -10,6 +10,7 @@
 
 #include "access/detoast.h"
 
+#include "log/erasure.h"
 #include "log/tid_hint.h"
 
 /* Indexed by transaction id.  This many cover the second or two until a table's log is trimmed. */
@@ -30,7 +31,8 @@ tid_hint_note(const TableScan *log)
 
 /*
  * Try to put a scan of the log on the only chunk that a transaction wrote to a source.  No chunk
- * has zero bytes, so a chunk with all the transaction's bytes is the only one.
+ * has zero bytes, so a chunk with all the transaction's bytes is the only one, unless DELETE has
+ * changed its size.
  */
 bool
 tid_hint_fetch(TableScan *log, const LogTransaction *transaction, int64 source)
@@ -40,5 +42,6 @@ tid_hint_fetch(TableScan *log, const LogTransaction *transaction, int64 source)
 		   tables_scan_int(log, LOG_ERA) == transaction->era &&
 		   tables_scan_int(log, LOG_XID) == transaction->xid &&
 		   tables_scan_int(log, LOG_SOURCE) == source &&
-		   (int64) toast_raw_datum_size(log->values[LOG_DATA]) == transaction->bytes;
+		   (int64) toast_raw_datum_size(log->values[LOG_DATA]) == transaction->bytes &&
+		   !erasure_open_chunk(log->values[LOG_DATA], &(ByteReader){0}, NULL);
 }

@@ -45,7 +45,8 @@ static bool
 same_window(const WindowNode *a, const WindowNode *b)
 {
 	return window_same(a, b) && a->stream->by_arrival == b->stream->by_arrival &&
-		   a->implied == b->implied && a->panes == b->panes && a->deferred == b->deferred;
+		   edition_equal(a->stream->edition, b->stream->edition) && a->implied == b->implied &&
+		   a->panes == b->panes && a->deferred == b->deferred;
 }
 
 /*

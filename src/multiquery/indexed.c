@@ -32,11 +32,11 @@ entry_of(const View *view)
 }
 
 static void
-forget_index(Source *source)
+forget_index(LoadedEdition *edition)
 {
-	if (source->loaded.index_context != NULL)
-		MemoryContextReset(source->loaded.index_context);
-	source->loaded.index = NULL;
+	if (edition->index_context != NULL)
+		MemoryContextReset(edition->index_context);
+	edition->index = NULL;
 }
 
 static void
@@ -60,6 +60,7 @@ add_view(View *view)
 		return false;
 	window = view_window(view, 0);
 	indexed = palloc0(sizeof(IndexedView));
+	indexed->edition = source_edition(source, window->plan->stream->edition);
 	indexed->entry.tests = tests;
 	indexed->entry.matched.context = source->loaded.context;
 	indexed->entry.by_arrival = window->methods == NULL || window->plan->stream->by_arrival;
@@ -68,7 +69,7 @@ add_view(View *view)
 	/* Until the view has had a turn, we do not know when time alone will give it work. */
 	indexed->wanted = TIME_MIN;
 	view_set_turn(view, &indexed_turn, indexed);
-	forget_index(source);
+	forget_index(indexed->edition);
 	return true;
 }
 
@@ -109,25 +110,34 @@ indexed_rewind(View *view)
 		close_entry(entry_of(view));
 }
 
-static PredicateIndex *
-index_of(Source *source)
+/* The indexed views of one edition of a stream */
+static List *
+views_of(const Source *source, const LoadedEdition *edition)
+{
+	List *views = NIL;
+	ListCell *cell;
+
+	foreach(cell, source->readers)
+		if (indexed_view(lfirst(cell)) != NULL && indexed_view(lfirst(cell))->edition == edition)
+			views = lappend(views, lfirst(cell));
+	return views;
+}
+
+static void
+build_index(LoadedEdition *edition, List *views)
 {
 	MemoryContext caller;
 	List *entries = NIL;
 	ListCell *cell;
 
-	if (source->loaded.index != NULL)
-		return source->loaded.index;
-	if (source->loaded.index_context == NULL)
-		source->loaded.index_context = AllocSetContextCreate(
-			source->loaded.context, "stream predicate index", ALLOCSET_DEFAULT_SIZES);
-	foreach(cell, source->readers)
-		if (indexed_view(lfirst(cell)) != NULL)
-			entries = lappend(entries, entry_of(lfirst(cell)));
-	caller = MemoryContextSwitchTo(source->loaded.index_context);
-	source->loaded.index = predicate_index_build(source->loaded.stream, entries);
+	if (edition->index_context == NULL)
+		edition->index_context = AllocSetContextCreate(edition->context, "stream predicate index",
+													   ALLOCSET_DEFAULT_SIZES);
+	foreach(cell, views)
+		entries = lappend(entries, entry_of(lfirst(cell)));
+	caller = MemoryContextSwitchTo(edition->index_context);
+	edition->index = predicate_index_build(edition->stream, entries);
 	MemoryContextSwitchTo(caller);
-	return source->loaded.index;
 }
 
 static void
@@ -165,16 +175,16 @@ make_room(List *views)
 }
 
 static void
-dispatch(Source *source, List *views, const Event *events, int count, TimestampTz arrival,
-		 int64 *room)
+dispatch(const LoadedEdition *edition, List *views, const Event *events, int count,
+		 TimestampTz arrival, int64 *room)
 {
-	if ((*room -= predicate_index_dispatch(index_of(source), events, count, arrival)) < 0)
+	if ((*room -= predicate_index_dispatch(edition->index, events, count, arrival)) < 0)
 		*room = make_room(views);
 }
 
 /* Give the newly opened entries the events before an ordinal that their windows still need. */
 static void
-fill_from_synopsis(Source *source, List *views, bool by_arrival, int64 next_event)
+fill_from_synopsis(const LoadedEdition *edition, List *views, bool by_arrival, int64 next_event)
 {
 	Position least = POSITION_MAX;
 	Event events[BATCH_ROWS];
@@ -195,16 +205,16 @@ fill_from_synopsis(Source *source, List *views, bool by_arrival, int64 next_even
 		if (entry->collecting && position_before(window_horizon(window), least))
 			least = window_horizon(window);
 	}
-	cursor_init(&cursor, source->loaded.synopses[by_arrival], &earlier, least);
+	cursor_init(&cursor, edition->synopses[by_arrival], &earlier, least);
 	while ((count = cursor_read(&cursor, POSITION_MAX, BATCH_ROWS, events)) > 0)
-		dispatch(source, views, events, count, TIME_MIN, &room);
+		dispatch(edition, views, events, count, TIME_MIN, &room);
 }
 
 /* Give all open entries the events of the slice. */
 static void
-fill_from_log(Source *source, List *views, Slice slice)
+fill_from_log(const LoadedEdition *edition, List *views, Slice slice)
 {
-	LogReader *reader = log_reader_begin(source->loaded.stream, GetActiveSnapshot());
+	LogReader *reader = log_reader_begin(edition->stream, GetActiveSnapshot());
 	int64 room = 0;
 	Event *events;
 	ListCell *cell;
@@ -221,7 +231,7 @@ fill_from_log(Source *source, List *views, Slice slice)
 	{
 		log_reader_seek(reader, &slice.transactions[i], TIME_MIN, TIME_MAX);
 		while ((count = log_reader_next(reader, &events)) > 0)
-			dispatch(source, views, events, count, slice.transactions[i].arrival, &room);
+			dispatch(edition, views, events, count, slice.transactions[i].arrival, &room);
 	}
 	log_reader_end(reader);
 }
@@ -231,18 +241,16 @@ fill_from_log(Source *source, List *views, Slice slice)
  * entry that has missed events starts over.  An index does not pay for a single view.
  */
 static List *
-open_entries(const Source *source, int64 first_event)
+open_entries(List *candidates, int64 first_event)
 {
 	List *views = NIL;
 	ListCell *cell;
 
-	foreach(cell, source->readers)
+	foreach(cell, candidates)
 	{
 		View *view = lfirst(cell);
 		IndexedView *indexed = indexed_view(view);
 
-		if (indexed == NULL)
-			continue;
 		indexed->entry.collecting = false;
 		if (indexed->resting > 0)
 			indexed->resting--;
@@ -265,19 +273,22 @@ open_entries(const Source *source, int64 first_event)
 }
 
 static void
-dispatch_slice(Source *source, Slice slice)
+dispatch_slice(const Source *source, LoadedEdition *edition, Slice slice)
 {
 	const LogTransaction *last = &slice.transactions[slice.count - 1];
 	int64 first_event = slice.transactions->first_event;
 	int64 events = last->first_event + last->events - first_event;
-	List *views = open_entries(source, first_event);
+	List *candidates = views_of(source, edition);
+	List *views = open_entries(candidates, first_event);
 	ListCell *cell;
 
 	if (views == NIL)
 		return;
-	fill_from_synopsis(source, views, false, first_event);
-	fill_from_synopsis(source, views, true, first_event);
-	fill_from_log(source, views, slice);
+	if (edition->index == NULL)
+		build_index(edition, candidates);
+	fill_from_synopsis(edition, views, false, first_event);
+	fill_from_synopsis(edition, views, true, first_event);
+	fill_from_log(edition, views, slice);
 	foreach(cell, views)
 	{
 		PredicateEntry *entry = entry_of(lfirst(cell));
@@ -296,6 +307,7 @@ dispatch_slice(Source *source, Slice slice)
 void
 indexed_dispatch(Source *source, TimestampTz until)
 {
+	bool has_index = false;
 	Slice slice;
 	ListCell *cell;
 
@@ -313,10 +325,12 @@ indexed_dispatch(Source *source, TimestampTz until)
 			!cache_is_crowded())
 			indexed_load(view);
 	}
-	if (source->loaded.context == NULL)
-		return;
-	dispatch_slice(source, source_slice(source, until));
-	source->step.stragglers = source->loaded.index != NULL && skip_finds_stragglers(source, slice);
+	foreach(cell, source->loaded.editions)
+	{
+		dispatch_slice(source, lfirst(cell), source_slice(source, until));
+		has_index |= ((const LoadedEdition *) lfirst(cell))->index != NULL;
+	}
+	source->step.stragglers = has_index && skip_finds_stragglers(source, slice);
 }
 
 /* A plain turn, in which the window reads the matched events if the entry is open */
@@ -353,7 +367,7 @@ indexed_release(View *view)
 	close_entry(entry);
 	if (entry->matched.events != NULL)
 		pfree(entry->matched.events);
-	forget_index(linitial(view->sources));
+	forget_index(indexed_view(view)->edition);
 	view->loaded.skipped_to = TIME_MIN;
 }
 

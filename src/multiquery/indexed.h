@@ -12,8 +12,9 @@
 typedef struct IndexedView
 {
 	PredicateEntry entry;
-	int resting;   /* slices until the entry opens again */
-	int last_rest; /* the length of its last rest, or 0 if it has had none */
+	LoadedEdition *edition; /* whose index has the entry */
+	int resting;			/* slices until the entry opens again */
+	int last_rest;			/* the length of its last rest, or 0 if it has had none */
 
 	/* As of the view's last turn */
 	TimestampTz wanted; /* the stream's clock at which time alone gives the view work */

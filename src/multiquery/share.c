@@ -23,6 +23,7 @@
 #include "operator/create.h"
 #include "output/output.h"
 #include "state/cache.h"
+#include "view/editions.h"
 #include "view/quarantine.h"
 
 /* For how many steps a view looks for partners, which may not be at its place at first */
@@ -98,6 +99,8 @@ create_share(View *view, int nodes)
 	Assert(view_is_entered(view));
 	share->nodes = nodes;
 	dataflow->plan = plan_build(viewdef_read(view->entry.definition), NULL);
+	view_set_edition(linitial(dataflow->plan->windows),
+					 view_window(view, 0)->plan->stream->edition);
 	dataflow->step = view->loaded.dataflow->step;
 	dataflow->exact = view->loaded.dataflow->exact;
 	dataflow->clock = view->loaded.dataflow->clock;

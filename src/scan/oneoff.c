@@ -24,6 +24,7 @@
 #include "log/arrival.h"
 #include "log/clock.h"
 #include "log/conflict.h"
+#include "log/edition.h"
 #include "log/read.h"
 #include "scan/oneoff.h"
 #include "synopsis/pool.h"
@@ -62,7 +63,7 @@ oneoff_stream_of(Oid rowtype)
 	return relid;
 }
 
-/* A time from which the log is sure to have enough events for a row window */
+/* A time from which the log has enough events for a row window, unless some are deleted */
 static TimestampTz
 find_enough_rows(const WindowRead *read, Snapshot snapshot)
 {
@@ -91,12 +92,12 @@ find_enough_rows(const WindowRead *read, Snapshot snapshot)
 	return rows < read->request.rows ? TIME_MIN : from;
 }
 
-static void
-read_from_log(WindowRead *read, Snapshot snapshot)
+/* Put the events from a time on in read->sort, and return their number. */
+static int64
+sort_events(WindowRead *read, Snapshot snapshot, TimestampTz from)
 {
 	const WindowRequest *request = &read->request;
 	int64 source = read->stream->id;
-	TimestampTz from = request->rows < 0 ? request->after.time : find_enough_rows(read, snapshot);
 	CutReader *cuts = cut_reader_begin(source, snapshot, cut_before_time(source, snapshot, from));
 	LogReader *reader = log_reader_begin(read->stream, snapshot);
 	const LogTransaction *transaction;
@@ -118,6 +119,21 @@ read_from_log(WindowRead *read, Snapshot snapshot)
 	}
 	log_reader_end(reader);
 	cut_reader_end(cuts);
+	return rows;
+}
+
+static void
+read_from_log(WindowRead *read, Snapshot snapshot)
+{
+	const WindowRequest *request = &read->request;
+	TimestampTz from = request->rows < 0 ? request->after.time : find_enough_rows(read, snapshot);
+	int64 rows = sort_events(read, snapshot, from);
+
+	if (rows < request->rows && from != TIME_MIN)
+	{
+		event_sort_end(read->sort);
+		rows = sort_events(read, snapshot, TIME_MIN);
+	}
 	event_sort_perform(read->sort);
 	read->surplus = request->rows < 0 ? 0 : Max(rows - request->rows, 0);
 }
@@ -162,6 +178,7 @@ oneoff_begin(Oid relid, Oid size_type, NullableDatum size, Snapshot snapshot)
 	rel = relation_open(relid, AccessShareLock);
 	read->context = context;
 	read->stream = streamdef_get(rel);
+	read->stream = streamdef_in_edition(read->stream, edition_current(read->stream->id, snapshot));
 	relation_close(rel, NoLock);
 
 	conflict_note_read(read->stream, snapshot);

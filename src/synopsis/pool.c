@@ -95,7 +95,8 @@ static uint64
 hash_layout(const StreamDef *stream)
 {
 	return hash_bytes_extended((const unsigned char *) stream->layout.data, stream->layout.len,
-							   stream->by_arrival);
+							   2 * (uint64) stream->edition.number + stream->by_arrival) ^
+		   (uint64) stream->edition.first_event;
 }
 
 static void

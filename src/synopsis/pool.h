@@ -24,7 +24,7 @@ typedef struct SharedSynopsis
 	pid_t worker;
 	int64 stream;
 	int pages;
-	uint64 layout; /* a hash of the rows' layout */
+	uint64 layout; /* a hash of the rows' layout and of the stream's edition */
 
 	/* The pages hold every event that is after this and has a lower ordinal. */
 	Position complete_after;

@@ -20,6 +20,9 @@
 #include "operator/create.h"
 #include "plan/layout.h"
 #include "state/cache.h"
+#include "storage/kept.h"
+#include "storage/problems.h"
+#include "view/editions.h"
 #include "view/replace.h"
 #include "view/signature.h"
 #include "view/stored.h"
@@ -138,6 +141,15 @@ lock_row_types(const View *view)
 		LockRelationOid(((const Dependency *) lfirst(cell))->object, AccessShareLock);
 }
 
+/* The view is about to be filled, and nothing of its past applies to the new state. */
+static void
+begin_anew(const View *view)
+{
+	view_assign_editions(view);
+	kept_forget(view->entry.id);
+	problem_clear(view->entry.id, PROBLEM_STALE_RESULT);
+}
+
 /* Plan the view and create its operators, in a memory context of their own. */
 static void
 build(View *view, OutputLog *output_log)
@@ -167,6 +179,9 @@ build(View *view, OutputLog *output_log)
 	if (definition->table != view->entry.relation)
 		elog(ERROR, "the definition of continuous view %u has been replaced", view->entry.relation);
 	check_tables(view);
+	if (!view->progress.filled)
+		begin_anew(view);
+	view_choose_editions(view);
 	if (layout_has_row_types(dataflow->plan))
 		view->loaded.row_types = dependencies_row_types(dependencies);
 	lock_row_types(view);

@@ -22,6 +22,7 @@
 #include "plan/layout.h"
 #include "plan/nodetype.h"
 #include "plan/replay.h"
+#include "storage/kept.h"
 #include "storage/tables.h"
 #include "view/progress.h"
 #include "view/signature.h"
@@ -145,7 +146,8 @@ signature_states(const ViewPlan *plan, List *signature)
 /*
  * Give the signature of a plan the states of a view that has run.  Returns NULL,
  * or why they do not fit.  If the two differ only in states that can be replayed,
- * all of those stay new: two that look alike could be mistaken for each other.
+ * all of those stay new: two that look alike could be mistaken for each other.  No replay gives
+ * back the rows that a view has kept.
  */
 const char *
 signature_match(int64 view, const ViewPlan *plan, List *signature)
@@ -157,7 +159,7 @@ signature_match(int64 view, const ViewPlan *plan, List *signature)
 	progress_read(view, SnapshotSelf, &progress);
 	if (recorded == NIL && progress.unconverted)
 		take_format1_states(view, plan, signature);
-	else if (pair_off(signature, recorded) != NULL)
+	else if ((misfit = pair_off(signature, recorded)) != NULL && kept_source(view) == 0)
 		misfit = pair_off(without_replayed(signature), without_replayed(recorded));
 	if (misfit != NULL || !progress.unconverted)
 		return misfit;

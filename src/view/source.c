@@ -35,6 +35,14 @@ find_by_id(List *list, int64 id)
 	return NULL;
 }
 
+static void
+free_edition(LoadedEdition *edition)
+{
+	for (int i = 0; i < 2; i++)
+		synopsis_destroy(edition->synopses[i]);
+	MemoryContextDelete(edition->context);
+}
+
 /* Drop a stream's synopses, and unload its readers, whose cursors point into them. */
 void
 source_unload(Source *source)
@@ -45,25 +53,53 @@ source_unload(Source *source)
 		return;
 	foreach(cell, source->readers)
 		view_unload(lfirst(cell));
-	for (int i = 0; i < 2; i++)
-	{
-		if (source->loaded.synopses[i] != NULL)
-			synopsis_destroy(source->loaded.synopses[i]);
-		source->loaded.synopses[i] = NULL;
-	}
+	foreach(cell, source->loaded.editions)
+		free_edition(lfirst(cell));
 	MemoryContextDelete(source->loaded.context);
-	source->loaded.context = source->loaded.index_context = NULL;
-	source->loaded.stream = NULL;
+	source->loaded = (LoadedStream){0};
 }
 
 /* Did an error strike while one of the synopses was changing? */
 static bool
 is_half_changed(const Source *source)
 {
-	for (int i = 0; i < 2; i++)
-		if (source->loaded.synopses[i] != NULL && source->loaded.synopses[i]->changing)
-			return true;
+	ListCell *cell;
+
+	foreach(cell, source->loaded.editions)
+		for (int i = 0; i < 2; i++)
+			if (((const LoadedEdition *) lfirst(cell))->synopses[i]->changing)
+				return true;
 	return false;
+}
+
+/* Trim an edition's synopses to what the loaded readers need.  Returns false if none reads it. */
+static bool
+trim_edition(const Source *source, const LoadedEdition *edition)
+{
+	Position least[2] = {POSITION_MAX, POSITION_MAX};
+	bool in_use = false;
+	ListCell *reader;
+	ListCell *cell;
+
+	foreach(reader, source->readers)
+	{
+		const View *view = lfirst(reader);
+
+		foreach(cell, view->loaded.driver != NULL ? view->loaded.dataflow->plan->windows : NIL)
+		{
+			const WindowNode *node = lfirst(cell);
+			bool by_arrival = node->stream->by_arrival;
+
+			if (view->loaded.dataflow->synopses[node->node.number] != edition->synopses[by_arrival])
+				continue;
+			in_use = true;
+			least[by_arrival] = position_min(
+				least[by_arrival], window_horizon(view_window(view, foreach_current_index(cell))));
+		}
+	}
+	for (int i = 0; i < 2; i++)
+		synopsis_trim(edition->synopses[i], least[i]);
+	return in_use;
 }
 
 /*
@@ -73,29 +109,18 @@ is_half_changed(const Source *source)
 void
 source_release_unused(Source *source)
 {
-	Position least[2] = {POSITION_MAX, POSITION_MAX};
-	bool in_use = false;
-	ListCell *reader;
 	ListCell *cell;
 
-	foreach(reader, source->readers)
-	{
-		const Driver *driver = ((View *) lfirst(reader))->loaded.driver;
-
-		in_use |= driver != NULL;
-		foreach(cell, driver != NULL ? driver->windows : NIL)
-		{
-			const StreamDef *stream = ((Window *) lfirst(cell))->plan->stream;
-
-			if (stream->id == source->entry.id &&
-				position_before(window_horizon(lfirst(cell)), least[stream->by_arrival]))
-				least[stream->by_arrival] = window_horizon(lfirst(cell));
-		}
-	}
-	if (!in_use || is_half_changed(source))
+	if (is_half_changed(source))
 		source_unload(source);
-	for (int i = 0; i < 2 && source->loaded.synopses[i] != NULL; i++)
-		synopsis_trim(source->loaded.synopses[i], least[i]);
+	foreach(cell, source->loaded.editions)
+		if (!trim_edition(source, lfirst(cell)))
+		{
+			free_edition(lfirst(cell));
+			source->loaded.editions = foreach_delete_current(source->loaded.editions, cell);
+		}
+	if (source->loaded.editions == NIL)
+		source_unload(source);
 }
 
 static bool
@@ -148,25 +173,50 @@ source_prepare(Source *source)
 			AllocSetContextCreate(TopMemoryContext, "stream source", ALLOCSET_DEFAULT_SIZES);
 		caller = MemoryContextSwitchTo(source->loaded.context);
 		source->loaded.stream = streamdef_read(rel);
-		source->loaded.synopses[0] = synopsis_create(source->loaded.stream);
-		source->loaded.synopses[1] = synopsis_create(streamdef_by_arrival(source->loaded.stream));
 		MemoryContextSwitchTo(caller);
 	}
 	table_close(rel, NoLock);
+}
+
+/* Find an edition of a stream that source_prepare() has loaded, or else load it. */
+LoadedEdition *
+source_edition(Source *source, Edition edition)
+{
+	LoadedEdition *loaded;
+	MemoryContext context;
+	MemoryContext caller;
+	ListCell *cell;
+
+	foreach(cell, source->loaded.editions)
+		if (edition_equal(((const LoadedEdition *) lfirst(cell))->stream->edition, edition))
+			return lfirst(cell);
+
+	context =
+		AllocSetContextCreate(source->loaded.context, "stream edition", ALLOCSET_DEFAULT_SIZES);
+	caller = MemoryContextSwitchTo(context);
+	loaded = palloc0(sizeof(LoadedEdition));
+	loaded->context = context;
+	loaded->stream = streamdef_in_edition(source->loaded.stream, edition);
+	loaded->synopses[0] = synopsis_create(loaded->stream);
+	loaded->synopses[1] = synopsis_create(streamdef_by_arrival(loaded->stream));
+	MemoryContextSwitchTo(source->loaded.context);
+	source->loaded.editions = lappend(source->loaded.editions, loaded);
+	MemoryContextSwitchTo(caller);
+	return loaded;
 }
 
 /* The synopsis that one of a view's windows reads */
 Synopsis *
 view_synopsis(const View *view, const WindowNode *window)
 {
-	const Source *source = find_by_id(view->sources, window->stream->id);
+	Source *source = find_by_id(view->sources, window->stream->id);
 
 	if (source == NULL)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("the query did not read stream \"%s\" when the view was created",
 					   get_rel_name(window->stream->relid)),
 				errhint("Drop the continuous view and create it again."));
-	return source->loaded.synopses[window->stream->by_arrival];
+	return source_edition(source, window->stream->edition)->synopses[window->stream->by_arrival];
 }
 
 /* Let the synopses find the events that the view's windows will read, up to an arrival. */
@@ -209,13 +259,16 @@ read_slice(Source *source, TimestampTz until)
 Slice
 source_slice(Source *source, TimestampTz until)
 {
+	ListCell *cell;
+
 	if (source->totals.arrival <= source->step.taken)
 		return (Slice){0};
 	if (source->step.sliced != until)
 		source->step.slice = read_slice(source, until);
 	source->step.sliced = until;
-	for (int i = 0; i < 2 && source->loaded.synopses[i] != NULL; i++)
-		synopsis_add(source->loaded.synopses[i], source->step.slice.transactions,
-					 source->step.slice.count);
+	foreach(cell, source->loaded.editions)
+		for (int i = 0; i < 2; i++)
+			synopsis_add(((LoadedEdition *) lfirst(cell))->synopses[i],
+						 source->step.slice.transactions, source->step.slice.count);
 	return source->step.slice;
 }

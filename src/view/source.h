@@ -8,14 +8,22 @@
 #include "dataflow/driver.h"
 #include "storage/registry.h"
 
+/* What the views that read one edition of a stream share.  Usually they all read the same. */
+typedef struct LoadedEdition
+{
+	MemoryContext context;
+	const StreamDef *stream;
+	Synopsis *synopses[2]; /* by the stream's own time, and by arrival */
+	MemoryContext index_context;
+	struct PredicateIndex *index; /* of its readers' conditions; NULL until it is next needed */
+} LoadedEdition;
+
 /* What a stream has in memory while any of its readers is loaded */
 typedef struct LoadedStream
 {
 	MemoryContext context; /* NULL if the source is not loaded */
 	const StreamDef *stream;
-	Synopsis *synopses[2]; /* by the stream's own time, and by arrival */
-	MemoryContext index_context;
-	struct PredicateIndex *index; /* of its readers' conditions; NULL until it is next needed */
+	List *editions; /* LoadedEditions */
 } LoadedStream;
 
 /* Where the step under way stands in a source */
@@ -47,6 +55,7 @@ extern void source_prepare(Source *source);
 extern Slice source_slice(Source *source, TimestampTz until);
 extern void source_release_unused(Source *source);
 extern void source_unload(Source *source);
+extern LoadedEdition *source_edition(Source *source, Edition edition);
 
 extern Synopsis *view_synopsis(const struct View *view, const WindowNode *window);
 
