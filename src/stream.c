@@ -20,6 +20,7 @@
 #include "scan/input_scan.h"
 #include "scan/window_scan.h"
 #include "settings.h"
+#include "storage/labels.h"
 #include "storage/tables.h"
 #include "support/invalidate.h"
 #include "synopsis/pool.h"
@@ -106,6 +107,7 @@ _PG_init(void)
 
 	invalidate_init();
 	tables_init();
+	labels_init();
 	streamdef_init();
 	wakeup_init();
 	log_append_init();

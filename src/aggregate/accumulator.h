@@ -89,6 +89,7 @@ struct Accumulator
 
 extern AccumulatorPlan accumulator_choose(Aggref *aggref, Retraction retraction);
 extern AccumulatorPlan accumulator_choose_merging(Aggref *aggref);
+extern Datum accumulator_read_integer_sum(ByteReader *in);
 
 extern const AccumulatorKind count_accumulator;
 extern const AccumulatorKind integer_accumulator;

@@ -88,6 +88,27 @@ check_sum(int64 count, int128 sum)
 		count_underflow("an aggregate");
 }
 
+/*
+ * Sums of every width are stored alike, so that they outlast the widening of a column: the
+ * complement of the count, and the sum in two halves.  Version 0.1 stored the count itself, so a
+ * state in any other form begins with a number that is not negative.
+ */
+static void
+put_sum(int64 count, int128 sum, StringInfo out)
+{
+	bytes_put_int(out, ~count);
+	bytes_put_int(out, (int64) sum);
+	bytes_put_int(out, (int64) ((sum - (int64) sum) >> 64));
+}
+
+static int128
+get_sum(ByteReader *in)
+{
+	int64 low = bytes_get_int(in);
+
+	return bytes_get_int(in) * ((int128) 1 << 64) + low;
+}
+
 static void
 integer_add(Accumulator *acc, const AccumulatorInput *input)
 {
@@ -126,15 +147,16 @@ integer_merge(Accumulator *acc, void *state, const void *later, MemoryContext co
 static void
 integer_encode(Accumulator *acc, void *state, StringInfo out)
 {
-	bytes_put_int(out, ((const IntegerSum *) state)->count);
-	bytes_put_int(out, ((const IntegerSum *) state)->sum);
+	put_sum(((const IntegerSum *) state)->count, ((const IntegerSum *) state)->sum, out);
 }
 
 static void
 integer_decode(Accumulator *acc, void *state, ByteReader *in, StateTable *table)
 {
-	((IntegerSum *) state)->count = bytes_get_int(in);
-	((IntegerSum *) state)->sum = bytes_get_int(in);
+	int64 count = bytes_get_int(in);
+
+	*(IntegerSum *) state = count < 0 ? (IntegerSum){~count, (int64) get_sum(in)}
+									  : (IntegerSum){count, bytes_get_int(in)};
 }
 
 const AccumulatorKind integer_accumulator = {.tag = 2,
@@ -193,15 +215,27 @@ bigint_merge(Accumulator *acc, void *state, const void *later, MemoryContext con
 static void
 bigint_encode(Accumulator *acc, void *state, StringInfo out)
 {
-	bytes_put_int(out, ((const BigintSum *) state)->count);
-	bytes_put(out, &((const BigintSum *) state)->sum, sizeof(int128));
+	put_sum(((const BigintSum *) state)->count, ((const BigintSum *) state)->sum, out);
 }
 
 static void
 bigint_decode(Accumulator *acc, void *state, ByteReader *in, StateTable *table)
 {
-	((BigintSum *) state)->count = bytes_get_int(in);
-	bytes_get(in, &((BigintSum *) state)->sum, sizeof(int128));
+	BigintSum *total = state;
+	int64 count = bytes_get_int(in);
+
+	total->count = count < 0 ? ~count : count;
+	if (count < 0)
+		total->sum = get_sum(in);
+	else
+		bytes_get(in, &total->sum, sizeof(int128));
+}
+
+/* For numeric.c: read the sum that follows a negative count. */
+Datum
+accumulator_read_integer_sum(ByteReader *in)
+{
+	return NumericGetDatum(wide_to_numeric(get_sum(in)));
 }
 
 const AccumulatorKind bigint_accumulator = {.tag = 3,

@@ -203,10 +203,23 @@ sum_encode(Accumulator *acc, void *state, StringInfo out)
 	value_encode(acc->private, NumericGetDatum(total->sum ? total->sum : int64_to_numeric(0)), out);
 }
 
+/* The state was stored by integer.c, before the argument was widened. */
+static void
+decode_integers(NumericSum *state, ByteReader *in, StateTable *table)
+{
+	state->count = ~state->count;
+	count_class(state, 0, state->count, table->context);
+	add_finite(state, DatumGetNumeric(accumulator_read_integer_sum(in)), 1, table->context);
+}
+
 static void
 sum_decode(Accumulator *acc, void *state, ByteReader *in, StateTable *table)
 {
-	((NumericSum *) state)->count = bytes_get_int(in);
+	if ((((NumericSum *) state)->count = bytes_get_int(in)) < 0)
+	{
+		decode_integers(state, in, table);
+		return;
+	}
 	for (uint64 nclasses = bytes_get_uint(in); nclasses > 0; nclasses--)
 	{
 		int64 class = bytes_get_int(in);

@@ -40,9 +40,7 @@ get_element(ValueCodec *codec, ByteReader *in, bool *isnull)
 
 	if ((*isnull = (tag == TAG_NULL)))
 		return (Datum) 0;
-	if (tag != codec->tag)
-		bytes_corrupt();
-	return value_decode(codec, in);
+	return tag == codec->tag ? value_decode(codec, in) : value_decode_narrower(codec, tag, in);
 }
 
 static void

@@ -20,6 +20,8 @@
 
 #include "codec/value.h"
 
+const LabelMethods *value_labels;
+
 /* The text of these loses the grouping of operators, or cannot be read.  They have no OIDs to lose.
  */
 static bool
@@ -135,6 +137,12 @@ opaque_encode(ValueCodec *codec, Datum value, StringInfo out)
 
 		bytes_put(out, VARDATA_ANY(whole), VARSIZE_ANY_EXHDR(whole));
 	}
+	else if (codec->is_enum)
+	{
+		const char *name = value_labels->name_of(codec->type, DatumGetObjectId(value));
+
+		bytes_put(out, name, (int) strlen(name));
+	}
 	else
 		put_text(codec, value, out);
 }
@@ -142,6 +150,9 @@ opaque_encode(ValueCodec *codec, Datum value, StringInfo out)
 Datum
 opaque_decode(ValueCodec *codec, ByteReader *in)
 {
+	if (codec->is_enum)
+		return ObjectIdGetDatum(
+			value_labels->value_of(codec->type, pnstrdup(in->next, in->end - in->next)));
 	if (bytes_done(in) || *in->next != '\0')
 		return get_text(codec, in, false);
 

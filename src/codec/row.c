@@ -6,9 +6,8 @@
 
 #include "codec/row.h"
 
-/* The descriptor must have no dropped columns. */
-RowCodec *
-row_codec_for(TupleDesc columns)
+static RowCodec *
+make_codec(TupleDesc columns, ValueCodec *(*codec_of)(Oid type))
 {
 	RowCodec *codec = palloc(sizeof(RowCodec));
 
@@ -16,7 +15,7 @@ row_codec_for(TupleDesc columns)
 	codec->bitmap_size = (columns->natts + 7) / 8;
 	codec->columns = palloc(columns->natts * sizeof(ValueCodec *));
 	for (int i = 0; i < columns->natts; i++)
-		codec->columns[i] = value_codec(TupleDescAttr(columns, i)->atttypid);
+		codec->columns[i] = codec_of(TupleDescAttr(columns, i)->atttypid);
 
 	codec->offsets = palloc((columns->natts + 1) * sizeof(int));
 	codec->offsets[0] = codec->bitmap_size;
@@ -24,6 +23,20 @@ row_codec_for(TupleDesc columns)
 	for (int i = 0; i < columns->natts && codec->columns[i]->form == VALUE_SCALAR; i++)
 		codec->offsets[++codec->nscalars] = codec->offsets[i] + codec->columns[i]->width;
 	return codec;
+}
+
+/* The descriptor must have no dropped columns. */
+RowCodec *
+row_codec_for(TupleDesc columns)
+{
+	return make_codec(columns, value_codec);
+}
+
+/* Likewise for rows that only row_decode() reads: see value_codec_for_state(). */
+RowCodec *
+row_codec_for_state(TupleDesc columns)
+{
+	return make_codec(columns, value_codec_for_state);
 }
 
 /*
@@ -50,6 +63,8 @@ row_encode(const RowCodec *codec, const Datum *values, const bool *nulls, String
 			memcpy(next, &values[i], sizeof(Datum));
 			next += column->width;
 		}
+		else if (column->form == VALUE_INTEGER && has_room)
+			next += value_store_integer(column, values[i], next);
 		else if (column->form == VALUE_VARLENA && has_room &&
 				 value_is_short(DatumGetPointer(values[i])))
 			next += bytes_copy_short(next, DatumGetPointer(values[i]),

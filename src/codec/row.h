@@ -21,6 +21,7 @@ typedef struct RowCodec
 } RowCodec;
 
 extern RowCodec *row_codec_for(TupleDesc columns);
+extern RowCodec *row_codec_for_state(TupleDesc columns);
 extern void row_encode(const RowCodec *codec, const Datum *values, const bool *nulls,
 					   StringInfo out);
 extern void row_decode(const RowCodec *codec, ByteReader *in, Datum *values, bool *nulls);

@@ -14,6 +14,7 @@
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
+#include "utils/numeric.h"
 
 #include "codec/value.h"
 #include "compat.h"
@@ -68,6 +69,7 @@ value_codec(Oid type)
 		bool varlena;
 
 		codec->form = VALUE_TEXT;
+		codec->is_enum = type_is_enum(type);
 		element = get_multirange_range(type);
 		getTypeInputInfo(type, &function, &codec->ioparam);
 		fmgr_info(function, &codec->input);
@@ -78,6 +80,58 @@ value_codec(Oid type)
 		codec->element = value_codec(element);
 	codec->tag = (uint8) codec->form;
 	return codec;
+}
+
+static bool
+is_integer(Oid type)
+{
+	return type == INT2OID || type == INT4OID || type == INT8OID;
+}
+
+/*
+ * A view's state does not say what types it has, and must stay readable when a column is widened.
+ * So it has integers of every width in one form, a byte for the size and then so many bytes, which
+ * the codec of numeric reads too.  value_skip() cannot step over that form.
+ */
+ValueCodec *
+value_codec_for_state(Oid type)
+{
+	ValueCodec *codec = value_codec(type);
+
+	if (is_integer(codec->type))
+		codec->form = VALUE_INTEGER;
+	return codec;
+}
+
+/* Can value_decode_narrower() read a value that was stored with another tag than the codec's? */
+bool
+value_tag_widens(uint8 tag, const ValueCodec *codec)
+{
+	Oid stored = tag < lengthof(builtins) ? builtins[tag].type : InvalidOid;
+
+	if (is_integer(stored))
+		return codec->type == NUMERICOID ||
+			   (is_integer(codec->type) && codec->width > builtins[tag].width);
+	return (stored == TEXTOID || stored == VARCHAROID) &&
+		   (codec->type == TEXTOID || codec->type == VARCHAROID);
+}
+
+/* Read a value that was stored before its column was widened. */
+Datum
+value_decode_narrower(ValueCodec *codec, uint8 tag, ByteReader *in)
+{
+	int width;
+	Datum value;
+
+	if (!value_tag_widens(tag, codec))
+		bytes_corrupt();
+	if ((width = builtins[tag].width) == 0)
+		return value_decode(codec, in);
+	value = value_fetch_scalar(bytes_take(in, width), width);
+	value = Int64GetDatum(width == 2   ? DatumGetInt16(value)
+						  : width == 4 ? DatumGetInt32(value)
+									   : DatumGetInt64(value));
+	return codec->type == NUMERICOID ? NumericGetDatum(int64_to_numeric(DatumGetInt64(value))) : value;
 }
 
 int
@@ -174,6 +228,8 @@ value_decode_general(ValueCodec *codec, ByteReader *in)
 			bytes_take(in, codec->width);
 			break;
 		case VALUE_VARLENA:
+			if (codec->type == NUMERICOID && !bytes_done(in) && (*start & 3) == INTEGER_MARK)
+				return NumericGetDatum(int64_to_numeric(value_take_integer(in)));
 			value_take_frame(in);
 			break;
 		default:

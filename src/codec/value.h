@@ -15,6 +15,7 @@ typedef enum ValueForm
 	VALUE_SCALAR,  /* built in, passed by value */
 	VALUE_FIXED,   /* built in, fixed width, passed by reference */
 	VALUE_VARLENA, /* built in, variable width */
+	VALUE_INTEGER, /* see value_codec_for_state() */
 
 	/* These double as stored tags. */
 	VALUE_ARRAY = 128,
@@ -35,12 +36,28 @@ typedef struct ValueCodec
 	MemoryContext context;		/* owns the codec and what it caches */
 	struct ValueCodec *element; /* of an array, a range or a multirange */
 	List *fields;				/* codecs met so far inside records */
+	bool is_enum;
 	FmgrInfo input;				/* VALUE_TEXT only */
 	FmgrInfo output;
 	Oid ioparam;
 } ValueCodec;
 
+/* The first byte of a VALUE_INTEGER ends in these two bits, as that of no frame does. */
+#define INTEGER_MARK 2
+
+/* The names under which the values of enums are stored, which storage/labels.c keeps */
+typedef struct LabelMethods
+{
+	const char *(*name_of)(Oid type, Oid value);
+	Oid (*value_of)(Oid type, const char *name);
+} LabelMethods;
+
+extern const LabelMethods *value_labels;
+
 extern ValueCodec *value_codec(Oid type);
+extern ValueCodec *value_codec_for_state(Oid type);
+extern bool value_tag_widens(uint8 tag, const ValueCodec *codec);
+extern Datum value_decode_narrower(ValueCodec *codec, uint8 tag, ByteReader *in);
 extern int value_tag_width(uint8 tag);
 extern void value_encode_general(ValueCodec *codec, Datum value, StringInfo out);
 extern Datum value_decode_general(ValueCodec *codec, ByteReader *in);
@@ -61,6 +78,35 @@ value_is_short(const char *varlena)
 	return VARATT_IS_SHORT(varlena) && !VARATT_IS_EXTERNAL(varlena);
 }
 
+/* Write a VALUE_INTEGER, given room for 9 bytes, and return its size. */
+static inline int
+value_store_integer(const ValueCodec *codec, Datum value, char *to)
+{
+	int unused = 64 - 8 * codec->typlen;
+	int64 number = (int64) ((uint64) value << unused) >> unused;
+	int size = 8 - __builtin_clrsbll(number) / 8;
+
+	*to = (char) (size << 2 | INTEGER_MARK);
+	memcpy(to + 1, &number, sizeof(number));
+	return 1 + size;
+}
+
+static inline int64
+value_take_integer(ByteReader *in)
+{
+	uint8 header = (uint8) *bytes_take(in, 1);
+	int size = header >> 2;
+	uint64 bits = 0;
+
+	if (unlikely((header & 3) != INTEGER_MARK || size < 1 || size > 8))
+		bytes_corrupt();
+	if (likely(in->end - in->next >= 8))
+		memcpy(&bits, bytes_take(in, size), 8);
+	else
+		bytes_get(in, &bits, size);
+	return (int64) (bits << (64 - 8 * size)) >> (64 - 8 * size);
+}
+
 static inline void
 value_encode(ValueCodec *codec, Datum value, StringInfo out)
 {
@@ -74,6 +120,12 @@ value_encode(ValueCodec *codec, Datum value, StringInfo out)
 		int size = VARSIZE_SHORT(DatumGetPointer(value));
 
 		bytes_copy_short(bytes_extend(out, size), DatumGetPointer(value), size);
+	}
+	else if (codec->form == VALUE_INTEGER)
+	{
+		int size = value_store_integer(codec, value, bytes_extend(out, 1 + sizeof(int64)));
+
+		out->len -= 1 + (int) sizeof(int64) - size;
 	}
 	else
 		value_encode_general(codec, value, out);
@@ -109,6 +161,8 @@ value_decode(ValueCodec *codec, ByteReader *in)
 		return value_fetch_scalar(bytes_take(in, codec->width), codec->width);
 	if (codec->form == VALUE_VARLENA && !bytes_done(in) && value_is_short(in->next))
 		return PointerGetDatum(bytes_take(in, VARSIZE_SHORT(in->next)));
+	if (codec->form == VALUE_INTEGER)
+		return Int64GetDatum(value_take_integer(in));
 	return value_decode_general(codec, in);
 }
 

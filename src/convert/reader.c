@@ -155,7 +155,7 @@ reader_import(Reader *self, int part, PayloadReader read, void *arg)
 {
 	State *state = operator_part(self->target, part);
 
-	apply_records(self, part, (Import){state, state->key_codec, false, read, arg});
+	apply_records(self, part, (Import){state, row_codec_for(state->key_columns), false, read, arg});
 }
 
 /* The same for records that have a pane's end as their first key, which becomes their section */
@@ -213,7 +213,7 @@ reader_stage(Reader *self, int part, TupleDesc keys, KeyMatch match, PayloadSkip
 
 	operator_spill(&self->base, state);
 	apply_records(self, part,
-				  (Import){state, state->key_codec, false, stage_payload, &(Skipping){skip, arg}});
+				  (Import){state, row_codec_for(state->key_columns), false, stage_payload, &(Skipping){skip, arg}});
 	return state;
 }
 

@@ -39,6 +39,7 @@
 #include "ddl/types.h"
 #include "log/append.h"
 #include "storage/inputs.h"
+#include "storage/labels.h"
 #include "storage/registry.h"
 #include "storage/replacement.h"
 #include "storage/tables.h"
@@ -122,6 +123,8 @@ on_object_access(ObjectAccessType access, Oid class, Oid object, int column, voi
 	if (access == OAT_POST_ALTER &&
 		(class == TypeRelationId || class == CollationRelationId || class == NamespaceRelationId))
 		note_rename(class, object);
+	if (access == OAT_DROP && class == TypeRelationId && type_is_enum(object) && tables_up_to_date())
+		labels_forget(object);
 	if (access != OAT_DROP || (class != RelationRelationId && class != TriggerRelationId))
 		return;
 

@@ -6,6 +6,9 @@
  * what it has stored, or lack what it has not.  It holds each decision of the
  * planner that bears on that, and no OID or name that a user can change.  Views'
  * signatures keep these lines, so their wording is a stored format.
+ *
+ * Keys, rows and sums stay readable when a column is widened: see value_codec_for_state().  So a
+ * layout does not tell those types apart, except where a value is stored in a form of its own.
  */
 #include "postgres.h"
 
@@ -56,29 +59,33 @@ item_types(const AggregateItem *item)
 															  types, count));
 }
 
-/* As far as codec/value.c tells types apart */
+/* As far as codec/value.c tells types apart.  With "widens", all that a type widens to is alike. */
 static const char *
-type_layout(Oid type)
+type_layout(Oid type, bool widens)
 {
 	type = getBaseType(type);
 	if (OidIsValid(get_element_type(type)))
-		return psprintf("%s[]", type_layout(get_element_type(type)));
+		return psprintf("%s[]", type_layout(get_element_type(type), widens));
+	if (widens && (type == INT2OID || type == INT4OID || type == INT8OID || type == NUMERICOID))
+		return "number";
+	if (widens && type == VARCHAROID)
+		type = TEXTOID;
 	if (type < FirstGenbkiObjectId)
 		return format_type_be_qualified(type);
 	if (type_is_range(type))
-		return psprintf("range of %s", type_layout(get_range_subtype(type)));
+		return psprintf("range of %s", type_layout(get_range_subtype(type), false));
 	return type_is_rowtype(type) ? "composite" : type_is_enum(type) ? "enum" : "other";
 }
 
 static void
-append_types(StringInfo out, List *types)
+append_types(StringInfo out, List *types, bool widens)
 {
 	ListCell *cell;
 
 	appendStringInfoChar(out, '(');
 	foreach(cell, types)
 		appendStringInfo(out, "%s%s", foreach_current_index(cell) > 0 ? ", " : "",
-						 type_layout(lfirst_oid(cell)));
+						 type_layout(lfirst_oid(cell), widens));
 	appendStringInfoChar(out, ')');
 }
 
@@ -101,10 +108,14 @@ static void
 append_item(StringInfo out, const AggregateItem *item)
 {
 	FormData_pg_aggregate form = read_aggregate(item->plan.aggref);
+	const AccumulatorKind *kind = item->plan.kind;
+	bool stores_transition =
+		kind == &running_accumulator || (kind == &tree_accumulator && item->plan.mergeable);
 
-	appendStringInfo(out, ", %saccumulator %d", item->plan.distinct ? "distinct " : "",
-					 item->plan.kind->tag);
-	append_types(out, item_types(item));
+	if (kind == &bigint_accumulator || kind == &numeric_accumulator)
+		kind = &integer_accumulator;
+	appendStringInfo(out, ", %saccumulator %d", item->plan.distinct ? "distinct " : "", kind->tag);
+	append_types(out, item_types(item), !stores_transition);
 	if (item->plan.kind == &running_accumulator && OidIsValid(form.aggserialfn) &&
 		form.aggfnoid >= FirstGenbkiObjectId)
 		appendStringInfo(out, " by %s", symbol_of(form.aggserialfn));
@@ -157,7 +168,10 @@ layout_describe(const ViewPlan *plan, const PlanNode *node)
 		return out.data;
 
 	appendStringInfoChar(&out, ' ');
-	append_types(&out, node_state_types(node));
+
+	/* These two pin their results as plain rows: see dataflow/pinned.c. */
+	append_types(&out, node_state_types(node),
+				 node->kind != NODE_PROJECT && node->kind != NODE_LOOKUP);
 	foreach(cell, node_aggregates(node))
 		append_item(&out, lfirst(cell));
 	foreach(cell, node->inputs)
@@ -192,6 +206,26 @@ layout_types(const ViewPlan *plan)
 			types = list_concat_unique_oid(types, item_types(lfirst(cell)));
 	}
 	return types;
+}
+
+/* This changes if a stored value is widened, which changes its hash and perhaps its rank. */
+uint64
+layout_stamp(const ViewPlan *plan)
+{
+	StringInfoData out;
+	ListCell *node;
+	ListCell *cell;
+
+	initStringInfo(&out);
+	foreach(node, plan->nodes)
+	{
+		if (!node_has_state(lfirst(node)))
+			continue;
+		append_types(&out, node_state_types(lfirst(node)), false);
+		foreach(cell, node_aggregates(lfirst(node)))
+			append_types(&out, item_types(lfirst(cell)), false);
+	}
+	return hash_bytes_extended((const unsigned char *) out.data, out.len, 0);
 }
 
 /* Some types, and all that their values contain */

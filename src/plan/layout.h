@@ -9,6 +9,7 @@
 
 extern char *layout_describe(const ViewPlan *plan, const PlanNode *node);
 extern List *layout_types(const ViewPlan *plan);
+extern uint64 layout_stamp(const ViewPlan *plan);
 extern List *layout_with_parts(List *types);
 extern bool layout_has_row_types(const ViewPlan *plan);
 

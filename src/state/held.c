@@ -18,6 +18,7 @@ held_shape(TupleDesc columns)
 	shape->ncolumns = columns->natts;
 	shape->types = key_columns(columns, MATCH_IDENTICAL);
 	shape->codec = row_codec_for(columns);
+	shape->list_codec = row_codec_for_state(columns);
 	shape->values = palloc0(columns->natts * sizeof(Datum));
 	shape->plain = palloc(columns->natts * sizeof(Datum));
 	shape->nulls = palloc0(columns->natts * sizeof(bool));
@@ -126,7 +127,7 @@ compare_encoded(ValueCodec *codec, Datum a, Datum b)
 	return order;
 }
 
-/* Compare the first columns of two rows as memcmp() would compare what row_encode() makes. */
+/* Compare the first columns of two rows as memcmp() would compare them under shape->codec. */
 int
 held_compare_stored(const HeldShape *shape, int ncolumns, const Held *a, const Held *b)
 {

@@ -22,6 +22,7 @@ typedef struct HeldShape
 	int ncolumns;
 	KeyColumn *types;
 	RowCodec *codec;
+	RowCodec *list_codec; /* for the rows of a stored RowList */
 	bool by_value;
 	Datum *values; /* one row, for anyone to use */
 	bool *nulls;

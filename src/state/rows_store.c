@@ -86,7 +86,7 @@ encode_rows(const HeldShape *shape, Held *const *rows, int count, StringInfo out
 	{
 		put_difference(out, rows[i]->time, &time);
 		put_difference(out, rows[i]->note, &note);
-		row_encode(shape->codec, rows[i]->values, held_nulls(shape, rows[i]), out);
+		row_encode(shape->list_codec, rows[i]->values, held_nulls(shape, rows[i]), out);
 	}
 }
 
@@ -103,7 +103,7 @@ decode_rows(const HeldShape *shape, Held **rows, int count, ByteReader *in, Stat
 	{
 		get_difference(in, &time);
 		get_difference(in, &note);
-		row_decode(shape->codec, in, values, nulls);
+		row_decode(shape->list_codec, in, values, nulls);
 		rows[i] = held_create(shape, values, nulls, time, table->context);
 		rows[i]->note = note;
 	}

@@ -71,7 +71,7 @@ state_attach(State *state, StateHost *host, StateUser *user, int64 id)
 	state->host = host;
 	state->user = user;
 	state->lasting = id != TEMPORARY_PART;
-	state->key_codec = row_codec_for(state->key_columns);
+	state->key_codec = row_codec_for_state(state->key_columns);
 	for (int kind = 0; kind < NUM_STATE_PARTS && state->lasting; kind++)
 		if (kind != PART_OF_TIMERS || state->timers != NULL)
 			state->parts[kind] = store_part(host->store, id + kind);

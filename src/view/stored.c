@@ -14,6 +14,7 @@
 #include "catalog/dependencies.h"
 #include "convert/convert.h"
 #include "output/output.h"
+#include "plan/layout.h"
 #include "plan/replay.h"
 #include "storage/replacement.h"
 #include "storage/tables.h"
@@ -69,7 +70,7 @@ make_stamp(const View *view)
 		stamp = mix_collation(stamp, lfirst_oid(cell));
 	foreach(cell, view->loaded.row_types)
 		stamp = mix_row_type(stamp, ((const Dependency *) lfirst(cell))->object);
-	return stamp;
+	return key_mix(stamp, layout_stamp(view->loaded.dataflow->plan));
 }
 
 /*

@@ -61,7 +61,7 @@ group_shape(Operator *aggregate)
 		shape->add_can_fail |= acc->plan.kind->stage != NULL;
 		shape->result_can_fail |= acc->plan.kind->result_can_fail;
 		shape->result_is_costly |= acc->plan.kind->result_is_costly;
-		shape->codecs[i] = value_codec(acc->plan.aggref->aggtype);
+		shape->codecs[i] = value_codec_for_state(acc->plan.aggref->aggtype);
 	}
 	return shape;
 }
