@@ -37,7 +37,7 @@ DO LANGUAGE cql $$ COMMIT $$;
 SELECT q, outcome(q) FROM string_to_table($$CREATE STREAM
 CREATE STREAM x
 CREATE STREAM x (v int
-CREATE STREAM x (v int PRIMARY KEY)
+CREATE STREAM x (v int PRIMARY KEY, w int UNIQUE)
 CREATE STREAM x (v int REFERENCES tab (k))
 CREATE STREAM x (v int) INHERITS (tab)
 CREATE STREAM pg_temp.x (v int)

@@ -21,6 +21,7 @@
 
 #include "command/add_column.h"
 #include "command/execute.h"
+#include "command/stream_key.h"
 #include "command/stream_table.h"
 #include "log/append.h"
 #include "log/order.h"
@@ -131,6 +132,8 @@ add_column_to_stream(const Statement *statement, const Registration *entry, Alte
 {
 	ColumnDef *column = castNode(ColumnDef, change->def);
 	char *name = pstrdup(column->colname);
+	List *elements = list_make1(column);
+	List *keys = stream_key_extract(&elements);
 	char *missing;
 
 	Assert(CheckRelationOidLockedByMe(entry->relation, AccessExclusiveLock, false));
@@ -150,4 +153,5 @@ add_column_to_stream(const Statement *statement, const Registration *entry, Alte
 		execute_alter_table(statement, entry->relation, AT_AlterColumnGenericOptions, name,
 							(Node *) list_make1(makeDefElem(COLUMN_OPTION_MISSING,
 															(Node *) makeString(missing), -1)));
+	stream_key_add(statement, entry->relation, keys);
 }

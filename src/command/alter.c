@@ -19,6 +19,7 @@
 #include "command/command.h"
 #include "command/execute.h"
 #include "command/replace_view.h"
+#include "command/stream_key.h"
 #include "command/target.h"
 #include "command/view_query.h"
 #include "log/append.h"
@@ -26,7 +27,7 @@
 #include "view/refresh.h"
 
 #define STREAM_HINT \
-	"Write ALTER STREAM name, then ADD COLUMN, DROP COLUMN, RENAME, OWNER TO, SET (options) or RESET (options)."
+	"Write ALTER STREAM name, then ADD COLUMN, DROP COLUMN, ADD PRIMARY KEY, ADD UNIQUE, DROP CONSTRAINT, RENAME, OWNER TO, SET (options) or RESET (options)."
 #define VIEW_HINT \
 	"Write ALTER CONTINUOUS VIEW name, then PAUSE, RESUME, REFRESH, ACCEPT, RENAME, OWNER TO, SET (options) or RESET (options)."
 
@@ -129,6 +130,8 @@ change_options(const Statement *statement, Registration *entry, List *given, boo
 static bool
 is_allowed(const AlterTableCmd *change, bool view)
 {
+	if (change->subtype == AT_AddConstraint || change->subtype == AT_DropConstraint)
+		return !view && (change->def == NULL || stream_key_is_key(change->def));
 	return change->subtype == AT_ChangeOwner || change->subtype == AT_SetRelOptions ||
 		   change->subtype == AT_ResetRelOptions ||
 		   (!view && (change->subtype == AT_AddColumn || change->subtype == AT_DropColumn));
@@ -155,6 +158,8 @@ apply_change(const Statement *statement, Registration *entry, AlterTableCmd *cha
 				errhint("They are those of its query. Derive another stream."));
 	if (change->subtype == AT_AddColumn)
 		add_column_to_stream(statement, entry, change);
+	else if (change->subtype == AT_AddConstraint)
+		stream_key_add(statement, entry->relation, list_make1(change->def));
 	else if (change->subtype == AT_SetRelOptions || change->subtype == AT_ResetRelOptions)
 		change_options(statement, entry, (List *) change->def,
 					   change->subtype == AT_ResetRelOptions, force);
@@ -190,6 +195,10 @@ run_changes(const Statement *statement, const AlterTableStmt *alter, const Token
 		return;
 	foreach(cell, alter->cmds)
 		apply_change(statement, &entry, lfirst(cell), find_force(alter->cmds));
+	foreach(cell, view ? NIL : alter->cmds)
+		if (lfirst_node(AlterTableCmd, cell)->subtype == AT_SetRelOptions)
+			stream_key_check_options(statement, entry.relation,
+									 (List *) lfirst_node(AlterTableCmd, cell)->def);
 	log_append_definitions_changed();
 }
 

@@ -7,6 +7,8 @@
 #include "catalog/options.h"
 #include "catalog/ready.h"
 #include "command/command.h"
+#include "command/like.h"
+#include "command/stream_key.h"
 #include "command/stream_table.h"
 #include "command/target.h"
 #include "log/append.h"
@@ -43,11 +45,6 @@ check_elements(const Statement *statement, const CreateStmt *create)
 	{
 		const Node *element = lfirst(cell);
 
-		if (IsA(element, TableLikeClause))
-			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-					errmsg("LIKE is not supported in CREATE STREAM"), errhint("List the columns."),
-					parser_errposition(statement->pstate,
-									   ((const TableLikeClause *) element)->relation->location));
 		if (IsA(element, Constraint))
 			stream_table_check_constraint(statement, (const Constraint *) element);
 	}
@@ -56,7 +53,10 @@ check_elements(const Statement *statement, const CreateStmt *create)
 void
 command_create_stream(Statement *statement)
 {
-	const CreateStmt *create;
+	CreateStmt *create;
+	List *likes;
+	List *keys;
+	Oid relid;
 
 	if (is_derived(statement, statement->tokens + 2))
 	{
@@ -70,8 +70,13 @@ command_create_stream(Statement *statement)
 	if (target_skips_existing(create->relation, create->if_not_exists, statement))
 		return;
 
-	registry_add(
-		(Registration){.kind = KIND_STREAM, .relation = stream_table_create(statement, create)});
+	likes = like_expand(statement, create);
+	keys = stream_key_extract(&create->tableElts);
+	relid = stream_table_create(statement, create);
+	like_finish(statement, create, relid, likes);
+	registry_add((Registration){.kind = KIND_STREAM, .relation = relid});
 	ready_create();
+	stream_key_add(statement, relid, keys);
+	stream_key_check_options(statement, relid, create->options);
 	log_append_definitions_changed();
 }

@@ -18,11 +18,10 @@
 void
 stream_table_check_constraint(const Statement *statement, const Constraint *constraint)
 {
-	if (constraint->contype == CONSTR_PRIMARY || constraint->contype == CONSTR_UNIQUE ||
-		constraint->contype == CONSTR_EXCLUSION || constraint->contype == CONSTR_FOREIGN)
+	if (constraint->contype == CONSTR_EXCLUSION || constraint->contype == CONSTR_FOREIGN)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("a stream cannot have keys or exclusion constraints"),
-				errhint("A stream can have NOT NULL and CHECK constraints."),
+				errmsg("a stream cannot have foreign keys or exclusion constraints"),
+				errhint("A stream can have NOT NULL and CHECK constraints, and one key."),
 				parser_errposition(statement->pstate, constraint->location));
 }
 

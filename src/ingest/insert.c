@@ -15,6 +15,7 @@
 #include "utils/timestamp.h"
 
 #include "ingest/admit.h"
+#include "ingest/dedup.h"
 #include "ingest/insert.h"
 #include "log/append.h"
 #include "log/event.h"
@@ -26,8 +27,9 @@ typedef struct InsertState
 {
 	const StreamDef *stream;
 	Admission *admission; /* NULL without a max_lag */
+	Dedup *dedup;		  /* NULL without a key */
 	CommandId command;
-	bool has_checks;	/* CHECK constraints, as opposed to NOT NULL */
+	bool has_checks;	/* CHECK constraints, other than the key's */
 	TimestampTz latest; /* an event time up to this needs no look at the clock */
 	Datum *values;		/* of the stream's columns, which leave out dropped ones */
 	bool *nulls;
@@ -66,6 +68,27 @@ check_not_derived(const StreamDef *stream)
 			errhint("Its events and its clock come from its query. Write to a source of that."));
 }
 
+/* An AppendFunction */
+static inline bool
+append_or_shed(void *arg, StringInfo row, TimestampTz time)
+{
+	const InsertState *state = arg;
+
+	if (unlikely(state->admission != NULL))
+	{
+		int64 weight = admit_event(state->admission);
+
+		if (weight == 0)
+		{
+			log_append_shed(state->stream, state->command, time);
+			return false;
+		}
+		event_put_weight(row, weight);
+	}
+	log_append(state->stream, state->command, row, time);
+	return true;
+}
+
 static void
 begin_insert(ModifyTableState *node, ResultRelInfo *target)
 {
@@ -75,8 +98,9 @@ begin_insert(ModifyTableState *node, ResultRelInfo *target)
 	state->stream = streamdef_get(target->ri_RelationDesc);
 	check_not_derived(state->stream);
 	state->admission = admit_begin(state->stream);
+	state->dedup = dedup_begin(state->stream, target->ri_RelationDesc, node, append_or_shed, state);
 	state->command = GetCurrentCommandId(true);
-	state->has_checks = constraints != NULL && constraints->num_check > 0;
+	state->has_checks = constraints != NULL && constraints->num_check > (state->dedup != NULL);
 	state->latest = GetCurrentStatementStartTimestamp() + state->stream->options.max_future;
 	state->values = palloc(state->stream->codec->ncolumns * sizeof(Datum));
 	state->nulls = palloc(state->stream->codec->ncolumns * sizeof(bool));
@@ -125,20 +149,6 @@ check_event_time(InsertState *state, Relation rel, const TupleTableSlot *slot)
 	return time;
 }
 
-static void
-append_or_shed(InsertState *state, TimestampTz time)
-{
-	int64 weight = admit_event(state->admission);
-
-	if (weight == 0)
-	{
-		log_append_shed(state->stream, state->command, time);
-		return;
-	}
-	event_put_weight(&state->row, weight);
-	log_append(state->stream, state->command, &state->row, time);
-}
-
 static inline void
 encode_event(InsertState *state, TupleTableSlot *slot)
 {
@@ -177,11 +187,25 @@ insert_event(EState *estate, ResultRelInfo *target, TupleTableSlot *slot, TupleT
 	if (streamdef_has_event_time(stream))
 		time = check_event_time(state, rel, slot);
 
-	if (likely(state->admission == NULL))
-		log_append(stream, state->command, &state->row, time);
-	else
-		append_or_shed(state, time);
+	if (state->dedup != NULL)
+		return dedup_insert(state->dedup, estate, slot, &state->row, time) ? slot : NULL;
+	append_or_shed(state, &state->row, time);
 	return slot;
+}
+
+/* Finish a statement.  Returns how many of the rows that insert_event() returned were skipped. */
+int64
+ingest_insert_end(ResultRelInfo *target)
+{
+	const InsertState *state = target->ri_FdwState;
+
+	return state != NULL && state->dedup != NULL ? dedup_end(state->dedup) : 0;
+}
+
+static void
+end_insert(EState *estate, ResultRelInfo *target)
+{
+	ingest_insert_end(target);
 }
 
 void
@@ -191,6 +215,8 @@ ingest_insert_routines(FdwRoutine *routines)
 	routines->BeginForeignModify = begin_modify;
 	routines->BeginForeignInsert = begin_insert;
 	routines->ExecForeignInsert = insert_event;
+	routines->EndForeignInsert = end_insert;
+	routines->EndForeignModify = end_insert;
 	routines->ExecForeignTruncate = refuse_truncate;
 }
 

@@ -8,5 +8,6 @@
 #include "foreign/fdwapi.h"
 
 extern void ingest_insert_routines(FdwRoutine *routines);
+extern int64 ingest_insert_end(ResultRelInfo *target);
 
 #endif

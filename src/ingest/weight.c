@@ -17,6 +17,7 @@
 #include "utils/builtins.h"
 #include "utils/syscache.h"
 
+#include "ingest/on_conflict.h"
 #include "ingest/weight.h"
 #include "plan/weight.h"
 
@@ -74,4 +75,5 @@ ingest_weight_init(void)
 {
 	next_planner = planner_hook;
 	planner_hook = plan_query;
+	on_conflict_init();
 }

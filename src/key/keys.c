@@ -224,9 +224,10 @@ try_insert(Keys *keys, const bytea *digest, Taker taker)
 {
 	HeapTuple row = form_row(keys, digest, taker);
 	TransactionId self = GetCurrentTransactionId();
+	uint32 token = SpeculativeInsertionLockAcquire(self);
 	bool alone;
 
-	HeapTupleHeaderSetSpeculativeToken(row->t_data, SpeculativeInsertionLockAcquire(self));
+	HeapTupleHeaderSetSpeculativeToken(row->t_data, token);
 	heap_insert(keys->scan.table, row, GetCurrentCommandId(true), HEAP_INSERT_SPECULATIVE, NULL);
 	alone = publish_row(keys, row, digest);
 	(alone ? heap_finish_speculative : heap_abort_speculative)(keys->scan.table, &row->t_self);

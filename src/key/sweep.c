@@ -151,10 +151,5 @@ key_sweep_stream(int64 source, Oid relid, int64 dedup_for)
 bool
 key_sweep_dropped(int64 source)
 {
-	Sweep from = read_sweep(source);
-
-	/* A pass that began before the stream was dropped has left keys behind it. */
-	if (from.oldest != TIME_MAX)
-		from.after = NULL;
-	return visit_keys(source, from, TIME_MAX).after == NULL;
+	return visit_keys(source, read_sweep(source), TIME_MAX).after == NULL;
 }

@@ -22,15 +22,19 @@
 #include "utils/snapmgr.h"
 
 #include "compat.h"
+#include "key/sweep.h"
 #include "scheduler/scheduler.h"
 #include "storage/triggers.h"
 #include "wakeup/peers.h"
 
-/* The tables whose key begins with the id of a source, a view or a trigger */
-static const TableId swept_tables[] = {TABLE_CUT,	 TABLE_STATE,	TABLE_PROGRESS, TABLE_REJECT,
-									   TABLE_FIRING, TABLE_CHAINED, TABLE_CONSUMER, TABLE_SIGNATURE,
-									   TABLE_CHUNK,	 TABLE_PROBLEM, TABLE_EDITION,	TABLE_ERASED,
-									   TABLE_KEPT};
+/*
+ * The tables whose key begins with the id of a source, a view or a trigger.  TABLE_KEY_SWEEP comes
+ * before TABLE_KEY, or key_sweep_dropped() would carry on a pass that has left keys behind it.
+ */
+static const TableId swept_tables[] = {
+	TABLE_CUT,		 TABLE_STATE,	  TABLE_PROGRESS, TABLE_REJECT,	 TABLE_FIRING,	  TABLE_CHAINED,
+	TABLE_CONSUMER,	 TABLE_SIGNATURE, TABLE_CHUNK,	  TABLE_PROBLEM, TABLE_KEY_SWEEP, TABLE_KEY,
+	TABLE_DUPLICATE, TABLE_EDITION,	  TABLE_ERASED,	  TABLE_KEPT};
 
 Bookmark *
 garbage_bookmark(Garbage *self, TableId table, int64 id)
@@ -155,6 +159,8 @@ sweep_table(Garbage *self, const Graph *graph, TableId table, int *budget)
 		bookmark = garbage_bookmark(self, table, id);
 		if (table == TABLE_CUT)
 			log_sweep(id, &bookmark->place, budget);
+		else if (table == TABLE_KEY)
+			*budget = key_sweep_dropped(id) ? *budget - 1 : 0;
 		else
 			delete_rows(table, id, bookmark, budget);
 		if (*budget <= 0)

@@ -152,7 +152,10 @@ trim_sources(Scheduler *self, bool with_pipeline, TimestampTz now)
 			(source->schedule->pipeline != NULL) != with_pipeline)
 			continue;
 		if (with_pipeline || claim_is_free(source))
+		{
 			retention_apply(&self->garbage, source);
+			expire_keys(source);
+		}
 		else
 			source->schedule->trim_at = now + USECS_PER_SEC;
 	}

@@ -95,6 +95,9 @@ extern void idle_apply(Source *source, TimestampTz now);
 /* retention.c */
 extern void retention_apply(Garbage *garbage, Source *source);
 
+/* expire_keys.c */
+extern void expire_keys(Source *source);
+
 /* garbage.c */
 extern Bookmark *garbage_bookmark(Garbage *self, TableId table, int64 id);
 extern void garbage_reset(Garbage *self);

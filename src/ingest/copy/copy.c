@@ -107,11 +107,12 @@ insert_rows(EState *estate, ResultRelInfo *target, CopyFromState copy)
 		MemoryContextSwitchTo(caller);
 		if (!found)
 			break;
-		target->ri_FdwRoutine->ExecForeignInsert(estate, target, ExecStoreVirtualTuple(slot), NULL);
-		pgstat_progress_update_param(PROGRESS_COPY_TUPLES_PROCESSED, ++count);
+		if (target->ri_FdwRoutine->ExecForeignInsert(estate, target, ExecStoreVirtualTuple(slot),
+													 NULL))
+			pgstat_progress_update_param(PROGRESS_COPY_TUPLES_PROCESSED, ++count);
 	}
 	error_context_stack = where.previous;
-	return count;
+	return count - ingest_insert_end(target);
 }
 
 static uint64
