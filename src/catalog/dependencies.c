@@ -131,18 +131,26 @@ add_references(List **dependencies, Relation depend, const Dependency *from)
 	systable_endscan(scan);
 }
 
+/* Append an object and all that it rests on, but for those that are listed already. */
+void
+dependencies_add(List **dependencies, Oid class, Oid object)
+{
+	Relation depend = table_open(DependRelationId, AccessShareLock);
+	int known = list_length(*dependencies);
+
+	add(dependencies, class, object);
+	for (int i = known; i < list_length(*dependencies); i++)
+		add_references(dependencies, depend, list_nth(*dependencies, i));
+	table_close(depend, AccessShareLock);
+}
+
 /* The view that holds a query, its owner, and all that it rests on.  This waits for no lock. */
 List *
 dependencies_of(Oid definition)
 {
-	Relation depend = table_open(DependRelationId, AccessShareLock);
 	List *dependencies = NIL;
 
-	add(&dependencies, RelationRelationId, definition);
-	for (int i = 0; i < list_length(dependencies); i++)
-		add_references(&dependencies, depend, list_nth(dependencies, i));
-	table_close(depend, AccessShareLock);
-
+	dependencies_add(&dependencies, RelationRelationId, definition);
 	add(&dependencies, AuthIdRelationId, role_owner_of(definition));
 	return dependencies;
 }

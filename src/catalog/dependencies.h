@@ -15,6 +15,7 @@ typedef struct Dependency
 } Dependency;
 
 extern List *dependencies_of(Oid definition);
+extern void dependencies_add(List **dependencies, Oid class, Oid object);
 extern bool dependencies_include(List *dependencies, Oid class, Oid object);
 extern List *dependencies_copied(List *dependencies);
 extern List *dependencies_row_types(List *dependencies);

@@ -174,8 +174,8 @@ build_plan(void *arg)
 }
 
 /* The plan; or NULL if that would mean waiting for a lock, or if the view has none any more. */
-static const ViewPlan *
-try_plan(const Registration *entry)
+const ViewPlan *
+status_try_plan(const Registration *entry)
 {
 	Planning planning = {entry->definition};
 	ListCell *cell;
@@ -258,7 +258,7 @@ waiting_for(const Registration *entry, const ViewPlan *plan, const Progress *pro
 static void
 describe_view(const Registration *entry, Row *row)
 {
-	const ViewPlan *plan = try_plan(entry);
+	const ViewPlan *plan = status_try_plan(entry);
 	Progress progress = {CurrentMemoryContext};
 
 	progress_read(entry->id, GetActiveSnapshot(), &progress);

@@ -5,8 +5,11 @@
 #ifndef STREAM_MONITOR_STATUS_H
 #define STREAM_MONITOR_STATUS_H
 
+#include "storage/registry.h"
+
 #define STATUS_STARVED "a free background worker slot (max_worker_processes)"
 
+extern const struct ViewPlan *status_try_plan(const Registration *entry);
 extern void status_warn_of_stopped(void);
 extern char *status_first_obstacle(void);
 

@@ -19,17 +19,16 @@ show_time(TimestampTz time)
 }
 
 /*
- * The clock that a running view waits for, or NULL if its table shows all that it has been
- * sent.  Rows that will only expire are not reported, since most windows always have some.
+ * The stream whose clock a running view waits for, or NULL if its table shows all that it has been
+ * sent.  Rows that will only expire do not count, since most windows always have some.  *at is set
+ * to that clock.
  */
-const char *
-waiting_for_clock(const ViewPlan *plan, const Progress *progress)
+const StreamDef *
+waiting_for_stream(const ViewPlan *plan, const Progress *progress, TimestampTz *at)
 {
 	const ContinuousOptions *options = &plan->view->options;
 	bool holds = options->emit_final || options->every > 0;
 	const StreamDef *deciding = NULL;
-	TimestampTz at = TIME_MAX;
-	const char *name;
 	ListCell *cell;
 
 	foreach(cell, progress->wanted != TIME_MAX ? plan->windows : NIL)
@@ -45,13 +44,24 @@ waiting_for_clock(const ViewPlan *plan, const Progress *progress)
 		clock = clock_read(plan->clock, window->stream, &totals,
 						   (WallClock){progress->position, progress->position});
 		if (!clock_is_dormant(&totals) &&
-			(deciding == NULL || (plan->runs_ahead ? clock > at : clock < at)))
+			(deciding == NULL || (plan->runs_ahead ? clock > *at : clock < *at)))
 		{
 			deciding = window->stream;
-			at = clock;
+			*at = clock;
 		}
 	}
-	if (!holds || deciding == NULL)
+	return holds ? deciding : NULL;
+}
+
+/* The same in words, which complete "waiting for" */
+const char *
+waiting_for_clock(const ViewPlan *plan, const Progress *progress)
+{
+	TimestampTz at = TIME_MAX;
+	const StreamDef *deciding = waiting_for_stream(plan, progress, &at);
+	const char *name;
+
+	if (deciding == NULL)
 		return NULL;
 	name = DatumGetCString(DirectFunctionCall1(regclassout, ObjectIdGetDatum(deciding->relid)));
 	if (TIMESTAMP_NOT_FINITE(at))

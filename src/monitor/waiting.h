@@ -7,6 +7,8 @@
 
 #include "view/progress.h"
 
+extern const StreamDef *waiting_for_stream(const ViewPlan *plan, const Progress *progress,
+										   TimestampTz *at);
 extern const char *waiting_for_clock(const ViewPlan *plan, const Progress *progress);
 
 #endif

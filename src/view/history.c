@@ -12,6 +12,7 @@
 
 #include "output/replace.h"
 #include "plan/level.h"
+#include "storage/kept.h"
 #include "view/standing.h"
 
 /* The window whose closing makes the result's rows final, or NULL */
@@ -195,6 +196,8 @@ history_refresh_loss(const Redefinition *change, const Standing *standing, Times
 	if (OidIsValid(lost))
 		return psprintf("Events of stream \"%s\" that it has counted are no longer retained.",
 						get_rel_name(lost));
+	if (kept_source(change->entry.id) != 0)
+		return "It keeps what it computed from rows that a source no longer has.";
 	if (history_looks_up_tables(change->before))
 		return "Its events would look their tables up as those are now.";
 	return NULL;

@@ -1,0 +1,166 @@
+/*
+ * health.c
+ *	  The rows of stream.health that SQL cannot find in the other status views.
+ */
+#include "postgres.h"
+
+#include "access/xlog.h"
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "log/clock.h"
+#include "monitor/redact.h"
+#include "monitor/status.h"
+#include "monitor/waiting.h"
+#include "storage/problems.h"
+#include "support/role.h"
+#include "wakeup/wakeup.h"
+
+PG_FUNCTION_INFO_V1(health_problems);
+
+/* A stream is quiet after so long without events; sooner if the view's other streams are ahead. */
+#define QUIET_ALONE USECS_PER_MINUTE
+#define QUIET_OVERTAKEN (CLOCK_ORDER_WAIT + USECS_PER_SEC)
+
+/* "relid" is InvalidOid for a problem of the whole database. */
+static void
+put_row(FunctionCallInfo fcinfo, Oid relid, const char *problem, const char *detail,
+		TimestampTz since)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+
+	tuplestore_putvalues(result->setResult, result->setDesc,
+						 (Datum[]){ObjectIdGetDatum(relid), CStringGetTextDatum(problem),
+								   CStringGetTextDatum(detail), TimestampTzGetDatum(since)},
+						 (bool[]){!OidIsValid(relid), false, false, false});
+}
+
+static const char *
+name_of(ProblemKind kind)
+{
+	switch (kind)
+	{
+		case PROBLEM_ERASED:
+			return "deleted events";
+		case PROBLEM_FUNCTION:
+			return "changed function";
+		case PROBLEM_POLICY:
+			return "changed policy";
+		case PROBLEM_STALE_RESULT:
+			return "stale result";
+	}
+	return "unknown";
+}
+
+static void
+put_stored(FunctionCallInfo fcinfo, const Registration *entry)
+{
+	ListCell *cell;
+
+	foreach(cell, problems_of_view(entry->id, GetActiveSnapshot()))
+	{
+		const Problem *problem = lfirst(cell);
+
+		put_row(fcinfo, entry->relation, name_of(problem->kind),
+				problem->kind >= PROBLEM_FIRST_PASSING ? redact_view_error(entry, problem->detail)
+													   : problem->detail,
+				problem->since);
+	}
+}
+
+/* Has another of a view's streams had events as late as the result that the view waits with? */
+static bool
+is_overtaken(const ViewPlan *plan, const Progress *progress, const StreamDef *stream)
+{
+	ListCell *cell;
+
+	foreach(cell, plan->windows)
+	{
+		int64 other = ((const WindowNode *) lfirst(cell))->stream->id;
+
+		if (other != stream->id &&
+			cut_totals(other, GetActiveSnapshot()).time.high >= progress->wanted)
+			return true;
+	}
+	return false;
+}
+
+/* A result that is not yet due by the wall clock is not being held back. */
+static void
+put_quiet(FunctionCallInfo fcinfo, const Registration *entry)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	TimestampTz clock = TIME_MAX;
+	Progress progress = {CurrentMemoryContext};
+	const StreamDef *stream;
+	const ViewPlan *plan;
+	TimestampTz since;
+
+	progress_read(entry->id, GetActiveSnapshot(), &progress);
+	if (entry->paused || progress.behind || progress.wanted > now ||
+		(plan = status_try_plan(entry)) == NULL ||
+		(stream = waiting_for_stream(plan, &progress, &clock)) == NULL)
+		return;
+	since = cut_totals(stream->id, GetActiveSnapshot()).arrival;
+	since = Max(Max(since, progress.filled_at), progress.wanted);
+	if (time_add(since, is_overtaken(plan, &progress, stream) ? QUIET_OVERTAKEN : QUIET_ALONE) <=
+		now)
+		put_row(fcinfo, entry->relation, "quiet stream",
+				psprintf("It is waiting for %s.", waiting_for_clock(plan, &progress)), since);
+}
+
+static bool
+lacks_worker(void)
+{
+	bool lacks;
+
+	LWLockAcquire(wakeup_control->lock, LW_SHARED);
+	lacks = wakeup_control->launcher == NULL && !RecoveryInProgress();
+	for (int i = 0; i < wakeup_control->nslots; i++)
+		lacks |=
+			wakeup_control->slots[i].database == MyDatabaseId && wakeup_control->slots[i].starved;
+	LWLockRelease(wakeup_control->lock);
+	return lacks;
+}
+
+/* When a worker last gave transactions their order; or the server's start, if none ever has */
+static TimestampTz
+last_cut(void)
+{
+	TimestampTz time = PgStartTime;
+	TableScan scan;
+
+	tables_scan_begin(&scan, TABLE_HEAD, GetActiveSnapshot());
+	tables_scan_seek(&scan, 0, NULL, InvalidStrategy, BackwardScanDirection);
+	if (tables_scan_next(&scan))
+		time = tables_scan_int(&scan, HEAD_ARRIVAL);
+	tables_scan_end(&scan);
+	return time;
+}
+
+/* stream.problem_status() */
+Datum
+health_problems(PG_FUNCTION_ARGS)
+{
+	List *entries = registry_list(GetActiveSnapshot());
+	ListCell *cell;
+
+	InitMaterializedSRF(fcinfo, 0);
+	if (entries != NIL && lacks_worker())
+		put_row(fcinfo, InvalidOid, "no worker", "The database is waiting for " STATUS_STARVED ".",
+				last_cut());
+	foreach(cell, entries)
+	{
+		const Registration *entry = lfirst(cell);
+
+		if (!registration_is_view(entry) || !role_may_read(entry->relation))
+			continue;
+		put_stored(fcinfo, entry);
+		put_quiet(fcinfo, entry);
+	}
+	return (Datum) 0;
+}
