@@ -129,7 +129,7 @@ driver_prime(Driver *self)
 		cuts = cut_reader_begin(stream->plan->stream->id, GetActiveSnapshot(), TIME_MIN);
 		while ((transaction = cut_reader_next(cuts)) != NULL &&
 			   transaction->arrival <= self->arrival)
-			if (transaction->first_event >= stream->visible.first)
+			if (transaction->first_event + transaction->events > stream->visible.first)
 				push_events(stream, transaction);
 		cut_reader_end(cuts);
 	}

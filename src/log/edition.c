@@ -172,6 +172,26 @@ edition_forgotten(int64 stream, Snapshot snapshot)
 	return totals;
 }
 
+/* An arrival through which the log has only truncated events; TIME_MIN if it has none */
+TimestampTz
+edition_truncated_through(int64 stream, Snapshot snapshot)
+{
+	EditionRow row = read_row(stream, stream, snapshot);
+	TimestampTz through = row.after;
+	const LogTransaction *next;
+	CutReader *cuts;
+
+	if (row.edition.first_event == 0 ||
+		cut_trimmed(stream, snapshot).events >= row.edition.first_event)
+		return TIME_MIN;
+	cuts = cut_reader_begin(stream, snapshot, row.after);
+	while ((next = cut_reader_next(cuts)) != NULL &&
+		   next->first_event + next->events <= row.edition.first_event)
+		through = next->arrival;
+	cut_reader_end(cuts);
+	return through;
+}
+
 /* Begin the edition that lacks the events of a DELETE, and return its number. */
 int64
 edition_begin_erasure(int64 stream)
@@ -218,16 +238,18 @@ edition_pin(int64 view, int64 stream)
 				  (EditionRow){edition_current(stream, SnapshotSelf), TIME_MIN, .pinned = true});
 }
 
-/* A view is being filled: record the edition that it is to have from now on. */
-Edition
-edition_assign(int64 view, int64 stream)
+/*
+ * A view is being filled: record the edition that it is to have from now on.  With "keeps_start",
+ * it still has the events that were truncated since its last fill.
+ */
+void
+edition_assign(int64 view, int64 stream, bool keeps_start)
 {
 	EditionRow old = read_row(view, stream, SnapshotSelf);
 	Edition edition = edition_current(stream, SnapshotSelf);
 
-	if (old.pinned)
+	if (old.pinned || keeps_start)
 		edition.first_event = old.edition.first_event;
 	if (old.pinned || !edition_equal(edition, old.edition))
 		write_row(view, stream, (EditionRow){edition, TIME_MIN});
-	return edition;
 }

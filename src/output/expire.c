@@ -142,7 +142,8 @@ output_expire(Dataflow *dataflow, TimestampTz clock)
 		if (found && writer_fetch(writer, writer_locate(writer, slot)) != NULL)
 		{
 			slot_getallattrs(slot);
-			output_log_rows(dataflow, slot->tts_values, slot->tts_isnull, CHANGE_REMOVES);
+			output_log_rows(dataflow, slot->tts_values, slot->tts_isnull,
+							CHANGE_REMOVES | CHANGE_EXPIRED);
 			writer_delete(writer);
 		}
 

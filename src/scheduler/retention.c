@@ -9,9 +9,11 @@
 #include "utils/timestamp.h"
 
 #include "consumer/consumer.h"
+#include "log/edition.h"
 #include "scheduler/scheduler.h"
 #include "storage/replacement.h"
 #include "storage/triggers.h"
+#include "view/editions.h"
 
 /*
  * Delete the old rejects of a view or a trigger, as far as the budget goes.  Returns the time of
@@ -99,7 +101,12 @@ retention_apply(Garbage *garbage, Source *source)
 
 	limits = (TrimLimits){.arrival = is_stream ? now - retention : TIME_MAX, .time = TIME_MAX};
 	if (is_stream)
+	{
+		TimestampTz truncated = edition_truncated_through(id, GetActiveSnapshot());
+
+		limits.arrival = Max(limits.arrival, truncated);
 		oldest = respect_places(garbage, source, &limits, &budget);
+	}
 	foreach(cell, source->readers)
 	{
 		const View *view = lfirst(cell);
@@ -121,6 +128,8 @@ retention_apply(Garbage *garbage, Source *source)
 	log_sweep(log_trimmed_id(id), &garbage_bookmark(garbage, TABLE_CUT, log_trimmed_id(id))->place,
 			  &budget);
 	oldest_cut = log_trim(id, limits, &garbage_bookmark(garbage, TABLE_CUT, id)->place, &budget);
+	if (is_stream && source_scrub(source, &budget))
+		oldest = TIME_MIN;
 	if (is_stream && oldest_cut > now - retention)
 		oldest = Min(oldest, oldest_cut);
 	source->schedule->trim_at =

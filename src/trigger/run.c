@@ -21,7 +21,7 @@ peek(ContinuousTrigger *trigger)
 	LogCursor *cursor = trigger->cursor;
 
 	while ((trigger->next = log_cursor_peek(cursor)) != NULL && trigger->has_chained &&
-		   trigger->next->at.ordinal == cursor->transaction.first_event &&
+		   cursor->place.event <= cursor->transaction.first_event &&
 		   chain_has_record(trigger->entry.id, &cursor->transaction, SnapshotSelf))
 	{
 		chain_remove_record(trigger->entry.id, &cursor->transaction);

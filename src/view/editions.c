@@ -8,7 +8,9 @@
 
 #include "log/edition.h"
 #include "log/erasure.h"
+#include "plan/compare.h"
 #include "storage/inputs.h"
+#include "storage/replacement.h"
 #include "view/editions.h"
 
 /* How far a view has come in a stream */
@@ -20,15 +22,21 @@ typedef struct Reader
 	bool by_arrival; /* the horizon may be that of a window ON ARRIVAL: see driver_horizon() */
 } Reader;
 
-/* The view is about to be filled, from the events that its streams have now. */
+/*
+ * The view is about to be filled, from the events that its streams have now.  The rebuild of one
+ * that appends and has no state only goes on with the events that are waiting, truncated or not.
+ */
 void
 view_assign_editions(const View *view)
 {
+	const ViewPlan *plan = view->loaded.dataflow->plan;
+	bool goes_on = viewdef_appends(plan->view) && plan_is_stateless(plan) &&
+				   replacement_read(view->entry.id, SnapshotSelf).method == REPLACE_REBUILD;
 	ListCell *cell;
 
 	foreach(cell, view->sources)
 		if (((const Source *) lfirst(cell))->entry.kind == KIND_STREAM)
-			edition_assign(view->entry.id, ((const Source *) lfirst(cell))->entry.id);
+			edition_assign(view->entry.id, ((const Source *) lfirst(cell))->entry.id, goes_on);
 }
 
 void

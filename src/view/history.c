@@ -10,8 +10,11 @@
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
+#include "log/edition.h"
 #include "output/replace.h"
+#include "plan/departure.h"
 #include "plan/level.h"
+#include "storage/inputs.h"
 #include "storage/kept.h"
 #include "view/standing.h"
 
@@ -33,7 +36,7 @@ gone_through(const Redefinition *change, const Standing *standing, const WindowN
 	int64 source = window->stream->id;
 	const OldSource *old = replacement_old_source(&standing->replacement, source);
 	LogTotals gone =
-		(history_discards_events(change) ? cut_totals : cut_trimmed)(source, SnapshotSelf);
+		(history_discards_events(change) ? cut_totals : edition_forgotten)(source, SnapshotSelf);
 
 	if (old == NULL || gone.events <= old->first_event)
 		return TIME_MIN;
@@ -57,6 +60,25 @@ incomplete_through(const Redefinition *change, const Standing *standing, const W
 	if (gone == TIME_MIN || closing->kind != WINDOW_HOP)
 		return time_add(gone, closing->size);
 	return Max(hop_last_end(closing, gone), gone);
+}
+
+/*
+ * The view's retention has deleted the windows that end by this time.  If a rebuild brought them
+ * back, a reader that has kept their effects would count them twice.  TIME_MIN without readers.
+ */
+static TimestampTz
+expired_through(const Redefinition *change, const Standing *standing)
+{
+	const ViewPlan *plan = change->before;
+	const ContinuousOptions *options = &plan->view->options;
+	const WindowNode *window = closing_window(plan);
+
+	if (options->retention < 0 || window == NULL || viewdef_appends(plan->view) ||
+		inputs_of_source(change->entry.id) == NIL)
+		return TIME_MIN;
+	return time_add(streamdef_has_event_time(window->stream) ? standing->progress.clock
+															 : standing->progress.position,
+					-Max(options->retention, plan->grace + options->every));
 }
 
 /*
@@ -98,7 +120,9 @@ history_closed_through(const Redefinition *change, const Standing *standing)
 	{
 		TimestampTz incomplete = Max(incomplete_through(change, standing, old_window),
 									 incomplete_through(change, standing, new_window));
+		TimestampTz expired = expired_through(change, standing);
 
+		incomplete = Max(incomplete, expired);
 		if (new_options->emit_final)
 			shown = time_add(shown, -grace);
 		return Max(Min(shown, incomplete),
@@ -143,7 +167,56 @@ needed_from(const Redefinition *change, const Standing *standing, const WindowNo
 	return Min(open_from(window, closed), open_from(closing_window(change->after), closed));
 }
 
-/* A stream with events that count in the result and that a rebuild would lack, or InvalidOid */
+/*
+ * Has TRUNCATE forgotten events that retention is holding for the view, because a window has them
+ * or has yet to take them?
+ */
+static bool
+needs_truncated(const Standing *standing, const WindowNode *window)
+{
+	int64 source = window->stream->id;
+	const OldSource *old = replacement_old_source(&standing->replacement, source);
+	LogTotals gone = edition_forgotten(source, SnapshotSelf);
+
+	if (old == NULL ||
+		gone.events <= Max(old->first_event, cut_trimmed(source, SnapshotSelf).events))
+		return false;
+	return gone.arrival > Max(standing->progress.position, standing->replacement.position) ||
+		   gone.time.high >= progress_number(&standing->progress.horizons,
+											 (int) (old - standing->replacement.sources), TIME_MIN);
+}
+
+/* A view or a table whose rows have left it, and still count in the result; or InvalidOid */
+Oid
+history_kept_source(const Redefinition *change, const Standing *standing)
+{
+	Registration source;
+
+	return !standing->rebuilding &&
+				   registry_find_id(kept_source(change->entry.id), SnapshotSelf, &source)
+			   ? source.relation
+			   : InvalidOid;
+}
+
+/* Would the plan keep the effects of a removal that is waiting in the log? */
+bool
+history_may_keep_rows(const ViewPlan *plan)
+{
+	Registration source;
+	ListCell *cell;
+
+	foreach(cell, plan->tables)
+		if (registry_find(((const TableNode *) lfirst(cell))->relid, &source) &&
+			(source.kind == KIND_VIEW ? departure_keeps_expired(plan, lfirst(cell))
+									  : plan->view->options.on_detach == DEPARTURE_KEEP))
+			return true;
+	return false;
+}
+
+/*
+ * A stream with events that count in the result and that a rebuild would lack, or else what
+ * history_kept_source() returns
+ */
 Oid
 history_lost_stream(const Redefinition *change, const Standing *standing, TimestampTz closed)
 {
@@ -156,10 +229,11 @@ history_lost_stream(const Redefinition *change, const Standing *standing, Timest
 		const WindowNode *window = lfirst(cell);
 		TimestampTz gone = gone_through(change, standing, window);
 
-		if (gone != TIME_MIN && gone >= needed_from(change, standing, window, closed))
+		if ((gone != TIME_MIN && gone >= needed_from(change, standing, window, closed)) ||
+			(window_type(window->kind)->held_by_retention && needs_truncated(standing, window)))
 			return window->stream->relid;
 	}
-	return InvalidOid;
+	return history_kept_source(change, standing);
 }
 
 /* Would the old columns come out the same again, given all the events? */
@@ -194,7 +268,9 @@ history_refresh_loss(const Redefinition *change, const Standing *standing, Times
 	Oid lost = history_lost_stream(change, standing, closed);
 
 	if (OidIsValid(lost))
-		return psprintf("Events of stream \"%s\" that it has counted are no longer retained.",
+		return psprintf(streamdef_is_stream(lost)
+							? "Events of stream \"%s\" that it has counted are no longer retained."
+							: "It keeps the effects of rows that \"%s\" no longer has.",
 						get_rel_name(lost));
 	if (kept_source(change->entry.id) != 0)
 		return "It keeps what it computed from rows that a source no longer has.";
@@ -211,7 +287,8 @@ history_refresh_loss(const Redefinition *change, const Standing *standing, Times
 TimestampTz
 history_kept_through(const Redefinition *change, const Standing *standing, TimestampTz closed)
 {
-	TimestampTz kept = standing->replacement.sealed;
+	TimestampTz expired = expired_through(change, standing);
+	TimestampTz kept = Max(standing->replacement.sealed, expired);
 	ListCell *cell;
 
 	if (change->change != QUERY_ADDS_AGGREGATES || viewdef_appends(change->before->view) ||

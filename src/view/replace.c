@@ -68,7 +68,14 @@ check_rebuild(const Redefinition *change, Oid lost, TimestampTz closed)
 {
 	const ViewDef *view = change->before->view;
 
-	if (OidIsValid(lost))
+	if (OidIsValid(lost) && !streamdef_is_stream(lost))
+		refuse_loss(
+			change,
+			psprintf(
+				"The view would have to be rebuilt, but it keeps the effects of rows that \"%s\" no longer has.",
+				get_rel_name(lost)),
+			FORCE_HINT);
+	else if (OidIsValid(lost))
 		refuse_loss(change,
 					psprintf("The view would have to be rebuilt, but events of stream \"%s\" that "
 							 "it has counted %s.",
@@ -109,13 +116,15 @@ replace_record_rebuild(const Redefinition *change, Standing *standing, Timestamp
 
 	/*
 	 * A failed view that keeps no past rows starts from now, and so escapes what stopped it.  So
-	 * does one that is refreshed, or an event that is still waiting could be late.
+	 * does one that is refreshed, or an event that is still waiting could be late; but not if it
+	 * would then miss rows that have expired meanwhile, and that it is to keep.
 	 */
 	replacement->at_mark =
 		(standing->rebuilding && replacement->at_mark) || OidIsValid(change->unlogged) ||
 		(!appends && closed == TIME_MIN &&
 		 (progress_has_failed(&standing->progress, &change->entry) ||
-		  (change->refresh && output_refresh_kind(change->after) == REFRESH_RECONCILES)));
+		  (change->refresh && output_refresh_kind(change->after) == REFRESH_RECONCILES &&
+		   !history_may_keep_rows(change->before))));
 	replacement->refresh = change->refresh || (standing->rebuilding && replacement->refresh);
 	if (kept != TIME_MIN && !appends && (!standing->rebuilding || kept != closed))
 	{
@@ -203,9 +212,10 @@ view_replace_record(Redefinition *change)
 	change->misfit |= standing->progress.repair && change->force;
 	closed = history_closed_through(change, standing);
 	lost = history_lost_stream(change, standing, closed);
-	can_carry = change->change != QUERY_DIFFERS && !change->misfit &&
-				!OidIsValid(change->unlogged) &&
-				plan_takes_state(change->before, change->after, &stale_from);
+	can_carry =
+		change->change != QUERY_DIFFERS && !change->misfit && !OidIsValid(change->unlogged) &&
+		plan_takes_state(change->before, change->after, &stale_from) &&
+		(stale_from == NO_STALE_STATE || !OidIsValid(history_kept_source(change, standing)));
 
 	if (can_carry && !standing->rebuilding && (OidIsValid(lost) || !wants_events(change, standing)))
 		record_carry(change, standing, stale_from);

@@ -110,6 +110,7 @@ disown_gone_events(const View *view)
 		Window *window = view_window(view, i);
 		int64 gone = cut_trimmed(window->plan->stream->id, GetActiveSnapshot()).events;
 
+		gone = Max(gone, window->plan->stream->edition.first_event);
 		window->visible.first = Max(window->visible.first, gone);
 	}
 }

@@ -35,6 +35,8 @@ extern TimestampTz history_closed_through(const Redefinition *change, const Stan
 extern bool history_discards_events(const Redefinition *change);
 extern Oid history_lost_stream(const Redefinition *change, const Standing *standing,
 							   TimestampTz closed);
+extern Oid history_kept_source(const Redefinition *change, const Standing *standing);
+extern bool history_may_keep_rows(const ViewPlan *plan);
 extern bool history_is_repeatable(const Redefinition *change, const Standing *standing);
 extern bool history_looks_up_tables(const ViewPlan *plan);
 extern const char *history_refresh_loss(const Redefinition *change, const Standing *standing,

@@ -16,6 +16,7 @@
 #include "output/output.h"
 #include "plan/layout.h"
 #include "plan/replay.h"
+#include "storage/kept.h"
 #include "storage/replacement.h"
 #include "storage/tables.h"
 #include "view/stored.h"
@@ -103,7 +104,8 @@ static bool
 needs_stored_state(const View *view)
 {
 	return view->progress.filled &&
-		   !(view->progress.repair && replay_restores_all(view->loaded.dataflow->plan));
+		   !(view->progress.repair && replay_restores_all(view->loaded.dataflow->plan) &&
+			 kept_source(view->entry.id) == 0);
 }
 
 static bool
@@ -146,7 +148,8 @@ view_open_store(View *view)
 	else if (progress->begun &&
 			 (has_changed || progress->repair || dataflow_has_other_states(dataflow) ||
 			  output_has_moved(dataflow) || gains_columns(view)))
-		dataflow->replayed = dataflow->plan->replayed;
+		dataflow->replayed = kept_source(view->entry.id) != 0 ? dataflow->plan->replayed_if_kept
+															  : dataflow->plan->replayed;
 }
 
 /* Bring a view whose operators have just been made to where its last step left it. */
