@@ -153,7 +153,7 @@ SELECT regexp_replace(line, '  \(in=.*', '') AS plan FROM stream.explain('hops')
 -- DDL on a table that is looked up
 SELECT q, left(outcome(q), 5) FROM string_to_table($$DROP TABLE rates
 ALTER TABLE rates DROP COLUMN rate
-ALTER TABLE rates ALTER rate TYPE bigint$$, E'\n') q;
+ALTER TABLE rates ALTER rate TYPE float8$$, E'\n') q;
 ALTER TABLE rates DROP COLUMN spare, ADD COLUMN extra int DEFAULT 1;
 ALTER TABLE rates RENAME rate TO price;
 ALTER TABLE rates RENAME TO prices;

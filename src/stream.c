@@ -9,6 +9,7 @@
 #include "utils/guc.h"
 
 #include "catalog/streamdef.h"
+#include "command/retype.h"
 #include "ddl/handover.h"
 #include "ddl/hooks.h"
 #include "ddl/internal.h"
@@ -117,6 +118,7 @@ _PG_init(void)
 	window_scan_init();
 	input_scan_init();
 	ddl_init();
+	retype_init();
 	ddl_handover_init();
 	ddl_internal_init();
 	hint_init();

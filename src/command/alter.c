@@ -27,7 +27,7 @@
 #include "view/refresh.h"
 
 #define STREAM_HINT \
-	"Write ALTER STREAM name, then ADD COLUMN, DROP COLUMN, ADD PRIMARY KEY, ADD UNIQUE, DROP CONSTRAINT, RENAME, OWNER TO, SET (options) or RESET (options)."
+	"Write ALTER STREAM name, then ADD COLUMN, DROP COLUMN, ALTER COLUMN ... TYPE, ADD PRIMARY KEY, ADD UNIQUE, DROP CONSTRAINT, RENAME, OWNER TO, SET (options) or RESET (options)."
 #define VIEW_HINT \
 	"Write ALTER CONTINUOUS VIEW name, then PAUSE, RESUME, REFRESH, ACCEPT, RENAME, OWNER TO, SET (options) or RESET (options)."
 
@@ -128,13 +128,19 @@ change_options(const Statement *statement, Registration *entry, List *given, boo
 }
 
 static bool
+changes_column(const AlterTableCmd *change)
+{
+	return change->subtype == AT_AddColumn || change->subtype == AT_DropColumn ||
+		   change->subtype == AT_AlterColumnType;
+}
+
+static bool
 is_allowed(const AlterTableCmd *change, bool view)
 {
 	if (change->subtype == AT_AddConstraint || change->subtype == AT_DropConstraint)
 		return !view && (change->def == NULL || stream_key_is_key(change->def));
 	return change->subtype == AT_ChangeOwner || change->subtype == AT_SetRelOptions ||
-		   change->subtype == AT_ResetRelOptions ||
-		   (!view && (change->subtype == AT_AddColumn || change->subtype == AT_DropColumn));
+		   change->subtype == AT_ResetRelOptions || (!view && changes_column(change));
 }
 
 static void
@@ -149,9 +155,7 @@ refuse_action(const Statement *statement, const Token *action, bool view)
 static void
 apply_change(const Statement *statement, Registration *entry, AlterTableCmd *change, DefElem *force)
 {
-	bool of_columns = change->subtype == AT_AddColumn || change->subtype == AT_DropColumn;
-
-	if (of_columns && registration_is_view(entry))
+	if (changes_column(change) && registration_is_view(entry))
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("cannot change the columns of derived stream \"%s\"",
 					   get_rel_name(entry->relation)),

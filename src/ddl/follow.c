@@ -389,7 +389,10 @@ follow_change(Oid table, const AlterTableCmd *change)
 				check_whole_rows(lfirst_oid(cell));
 			break;
 		case AT_AlterColumnType:
-			foreach(cell, tables_sharing_columns(table))
+			/* command/retype.c has checked a command on the table itself. */
+			foreach(cell, get_rel_relkind(table) == RELKIND_COMPOSITE_TYPE
+							  ? tables_sharing_columns(table)
+							  : NIL)
 				check_not_captured("change the type of a column of", lfirst_oid(cell),
 								   change->name);
 			break;

@@ -25,6 +25,7 @@
 #include "ddl/types.h"
 #include "storage/inputs.h"
 #include "storage/registry.h"
+#include "storage/tables.h"
 #include "storage/triggers.h"
 
 const Node *ddl_own_command;
@@ -125,12 +126,6 @@ ddl_check_column_loss(const ColumnLoss *loss)
 static void
 check_stream_change(Oid relid, const AlterTableCmd *change)
 {
-	if (change->subtype == AT_AlterColumnType)
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("cannot change the type of column \"%s\" of stream \"%s\"", change->name,
-					   get_rel_name(relid)),
-				errdetail("The stream's stored events would become unreadable."),
-				errhint("Create a new stream with the new type."));
 	if (change->subtype == AT_SetNotNull || change->subtype == AT_ValidateConstraint ||
 		(change->subtype == AT_AddConstraint &&
 		 !castNode(Constraint, change->def)->skip_validation))
@@ -207,7 +202,9 @@ check_alter_table(const AlterTableStmt *alter)
 				check_not_view((const RangeVar *) change->def, "the children");
 			if (change->subtype == AT_AddColumn)
 				ddl_check_field_change(lfirst_oid(relation));
-			if (change->subtype == AT_AlterColumnType)
+
+			/* command/retype.c checks the same change to a table. */
+			if (change->subtype == AT_AlterColumnType && alter->objtype == OBJECT_TYPE)
 				ddl_check_type_change(get_rel_type_id(lfirst_oid(relation)));
 		}
 	}
@@ -330,7 +327,9 @@ ddl_check_command(const Node *command)
 			 (rename->renameType == OBJECT_ATTRIBUTE || rename->renameType == OBJECT_COLUMN) &&
 			 ready_is_set())
 		ddl_check_field_change(RangeVarGetRelid(rename->relation, NoLock, true));
-	else if (IsA(command, AlterEnumStmt) && alter_enum->oldVal != NULL && ready_is_set())
+	/* Until the extension is updated, storage/labels.c has nowhere to note a rename. */
+	else if (IsA(command, AlterEnumStmt) && alter_enum->oldVal != NULL && ready_is_set() &&
+			 !tables_up_to_date())
 		ddl_check_type_change(typenameTypeId(NULL, makeTypeNameFromNameList(alter_enum->typeName)));
 	else if (IsA(command, AlterDomainStmt) && checks_values(domain) && ready_is_set())
 		ddl_check_domain_constraint(

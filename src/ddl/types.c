@@ -4,8 +4,8 @@
  *
  * PostgreSQL looks after the values in tables' columns.  It believes that a foreign
  * table stores nothing, and knows nothing of the log or of views' state.  Those hold
- * enums by label and composites by position, and an anonymous record names the types
- * and collations of its fields.
+ * composites by position, and an anonymous record names the types and collations of
+ * its fields.
  */
 #include "postgres.h"
 
@@ -137,8 +137,8 @@ stored_fields(const ViewPlan *plan)
 }
 
 /*
- * Refuse a change to a type whose values we store.  This is called before an enum's label is
- * renamed or a field's type is changed, and after a field is dropped.
+ * Refuse a change to a type whose values we store.  This is called before a field's type is
+ * changed, and after a field is dropped.
  */
 void
 ddl_check_type_change(Oid type)

@@ -34,10 +34,14 @@ struct LogReader
 	Event events[BATCH_ROWS];
 };
 
+/* Room for any integer as a bigint or a numeric */
+#define MOST_WIDENED_BYTES 32
+
 /* The columns of a chunk whose layout is not the stream's present one */
 typedef struct OldLayout
 {
 	int ncolumns;
+	uint8 *tags;
 	int *widths;
 	int *places; /* each one's column in the stream now, or -1 */
 } OldLayout;
@@ -131,6 +135,7 @@ read_layout(const StreamDef *stream, ByteReader *in)
 		bytes_corrupt();
 	layout = palloc(sizeof(OldLayout));
 	layout->ncolumns = (int) ncolumns;
+	layout->tags = palloc(ncolumns);
 	layout->widths = palloc(ncolumns * sizeof(int));
 	layout->places = palloc(ncolumns * sizeof(int));
 	for (int i = 0; i < layout->ncolumns; i++)
@@ -141,15 +146,30 @@ read_layout(const StreamDef *stream, ByteReader *in)
 
 		while (place >= 0 && stream->column_ids[place] != id)
 			place--;
-		if (place >= 0 && stream->codec->columns[place]->tag != tag)
+		if (place >= 0 && stream->codec->columns[place]->tag != tag &&
+			!value_tag_widens(tag, stream->codec->columns[place]))
 			ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
 					errmsg("stored events of stream \"%s\" have another type in column \"%s\"",
 						   get_rel_name(stream->relid),
 						   NameStr(TupleDescAttr(stream->columns, place)->attname)));
+		layout->tags[i] = tag;
 		layout->widths[i] = value_tag_width(tag);
 		layout->places[i] = place;
 	}
 	return layout;
+}
+
+/* A stored value, in the form that it has now that its column may have been widened */
+static ByteReader
+widen_value(ValueCodec *codec, uint8 tag, ByteReader value)
+{
+	StringInfoData wide;
+
+	if (tag == codec->tag || bytes_done(&value) || value_tag_width(tag) == 0)
+		return value;
+	wide = (StringInfoData){palloc(MOST_WIDENED_BYTES), 0, MOST_WIDENED_BYTES};
+	value_encode(codec, value_decode_narrower(codec, tag, &value), &wide);
+	return (ByteReader){wide.data, wide.data + wide.len};
 }
 
 /* Rewrite an event from an old layout into the stream's present one. */
@@ -169,7 +189,8 @@ rearrange(const StreamDef *stream, const OldLayout *layout, Event *event)
 		if (!row_is_null(bitmap, i))
 			value_skip(layout->widths[i], &in);
 		if (layout->places[i] >= 0)
-			values[layout->places[i]] = (ByteReader){start, in.next};
+			values[layout->places[i]] = widen_value(stream->codec->columns[layout->places[i]],
+													layout->tags[i], (ByteReader){start, in.next});
 	}
 
 	initStringInfo(&row);

@@ -102,16 +102,15 @@ def test_a_source_table_is_altered_with_rows_waiting(db):
     sync(db)
     cql(db, "ALTER CONTINUOUS VIEW v PAUSE")
     for number, change in enumerate(["ADD extra int DEFAULT 7", "RENAME amount TO price",
-                                     "DROP unused"]):
+                                     "DROP unused", "ALTER price TYPE bigint"]):
         db.execute("INSERT INTO t VALUES (%s, 10), (0, 1)", (number,))
         db.execute(f"ALTER TABLE t {change}")
-    for change in "DROP price", "ALTER price TYPE bigint":
-        with pytest.raises((errors.DependentObjectsStillExist, errors.FeatureNotSupported)) as why:
-            db.execute(f"ALTER TABLE t {change}")
-        assert '"v$query"' in why.value.diag.message_detail
+    with pytest.raises(errors.DependentObjectsStillExist) as why:
+        db.execute("ALTER TABLE t DROP price")
+    assert '"v$query"' in why.value.diag.message_detail
     cql(db, "ALTER CONTINUOUS VIEW v RESUME")
     sync(db)
-    assert rows(db, "SELECT * FROM v ORDER BY k") == [(0, 13), (1, 10), (2, 10)]
+    assert rows(db, "SELECT * FROM v ORDER BY k") == [(0, 14), (1, 10), (2, 10), (3, 10)]
 
 
 # Each has the columns k and total, and is given with its meaning in plain SQL.

@@ -82,12 +82,16 @@ def count_visits(db, aggregate, rest=""):
 
 
 @pytest.mark.parametrize("aggregate, rest", [
-    ("count(DISTINCT m)", ""), ("max(m)", ""), ("count(*)", "GROUP BY f"),
-    ("count(DISTINCT (id, m))", ""), ("stream.first(m, id)", "")])
-def test_label_in_state_cannot_be_renamed(db, people, aggregate, rest):
+    ("count(DISTINCT m) = 1", ""), ("max(m) = 'low'", ""), ("count(*) > 0", "GROUP BY f"),
+    ("count(DISTINCT (id, m)) = 1", ""), ("stream.first(m, id) = 'low'", "")])
+def test_label_in_state_is_renamed(db, people, aggregate, rest):
     count_visits(db, aggregate, rest)
-    refused(db, "ALTER TYPE mood RENAME VALUE 'low' TO 'blue'", 'view "v" uses it')
-    db.execute("ALTER TYPE mood ADD VALUE 'calm' BEFORE 'high'")
+    db.execute("ALTER TYPE mood RENAME VALUE 'low' TO 'blue'")
+    db.execute("ALTER TYPE mood ADD VALUE 'low' BEFORE 'high'")
+    reload_views(db)
+    db.execute("INSERT INTO visits VALUES (1)")
+    sync(db)
+    assert (status_of(db, "v")[1], rows(db, "TABLE v")) == (None, [("true",)])
 
 
 @pytest.mark.parametrize("change", ["DROP ATTRIBUTE a", "ALTER ATTRIBUTE a TYPE text"])

@@ -49,13 +49,11 @@ def test_new_rows_are_hidden_once_a_role_is_revoked(db, new_role):
 
 
 def test_new_rows_show_new_names(db):
-    cql(db, """CREATE TYPE mood AS ENUM ('sad', 'glad'); CREATE TABLE t AS SELECT 1 AS x;
+    cql(db, """CREATE TABLE t AS SELECT 1 AS x;
                CREATE VIEW plain AS TABLE t;
-               CREATE CONTINUOUS VIEW v AS
-                 SELECT to_jsonb(plain)::text || CASE x WHEN 1 THEN mood 'sad' END::text AS shown
-                 FROM plain""")
+               CREATE CONTINUOUS VIEW v AS SELECT to_jsonb(plain)::text AS shown FROM plain""")
     sync(db)
-    db.execute("ALTER VIEW plain RENAME x TO y; ALTER TYPE mood RENAME VALUE 'sad' TO 'low'")
+    db.execute("ALTER VIEW plain RENAME x TO y")
     db.execute("INSERT INTO t VALUES (1)")
     sync(db)
-    assert rows(db, "TABLE v ORDER BY 1") == [('{"x": 1}sad',), ('{"y": 1}low',)]
+    assert rows(db, "TABLE v ORDER BY 1") == [('{"x": 1}',), ('{"y": 1}',)]
