@@ -62,6 +62,9 @@
 #define CompatPermissions RTEPermissionInfo
 #define compat_permissions_in(query) ((query)->rteperminfos)
 #define compat_permissions_of(item) ((item)->p_perminfo)
+#define compat_selected_columns(query, rte) \
+	((rte)->perminfoindex != 0 ? getRTEPermissionInfo((query)->rteperminfos, rte)->selectedCols \
+							   : NULL)
 #define compat_check_and_use_range_table(estate, parser) \
 	(ExecCheckPermissions((parser)->p_rtable, (parser)->p_rteperminfos, true), \
 	 ExecInitRangeTable(estate, (parser)->p_rtable, \
@@ -96,6 +99,7 @@
 #define CompatPermissions RangeTblEntry
 #define compat_permissions_in(query) ((query)->rtable)
 #define compat_permissions_of(item) ((item)->p_rte)
+#define compat_selected_columns(query, rte) ((rte)->selectedCols)
 #define compat_check_and_use_range_table(estate, parser) \
 	(ExecCheckRTPerms((parser)->p_rtable, true), ExecInitRangeTable(estate, (parser)->p_rtable))
 #define compat_copy_default(copy, i) ((copy)->defexprs[i])

@@ -52,7 +52,7 @@ capture_is_own_catalog(Oid table)
 
 /* Why a member cannot be captured, as the end of a sentence; or NULL */
 static const char *
-find_fault(Relation member, bool is_root)
+find_fault(Relation member)
 {
 	char kind = member->rd_rel->relkind;
 
@@ -71,24 +71,12 @@ find_fault(Relation member, bool is_root)
 		return "is temporary";
 	if (member->rd_rel->relpersistence == RELPERSISTENCE_UNLOGGED)
 		return "is unlogged, so a crash would empty it unseen";
-	if (is_root && member->rd_rel->relrowsecurity)
-		return "has row security enabled";
 	return NULL;
 }
 
-static void
-refuse_table(Oid table, Oid member, const char *fault)
-{
-	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			errmsg("a continuous view cannot follow the changes of \"%s\"", get_rel_name(table)),
-			errdetail("Relation \"%s\" %s.", get_rel_name(member), fault),
-			errhint("Only permanent tables without row security can be followed. A stream "
-					"with no window, or NOW, TUMBLE or HOP, can look any relation up."));
-}
-
-/* Refuse a table that could change unseen, or whose rows depend on who looks. */
-void
-capture_check(Oid table)
+/* Why a table could change unseen, as a sentence; or NULL */
+const char *
+capture_obstacle(Oid table)
 {
 	List *members = capture_members(table, NULL, AccessShareLock);
 	const char *kind;
@@ -96,16 +84,50 @@ capture_check(Oid table)
 	ListCell *cell;
 
 	if (OidIsValid(managed))
-		refuse_table(table, managed, psprintf("is %s", kind));
+		return psprintf("Relation \"%s\" is %s.", get_rel_name(managed), kind);
 	foreach(cell, members)
 	{
 		Relation member = relation_open(lfirst_oid(cell), NoLock);
-		const char *fault = find_fault(member, lfirst_oid(cell) == table);
+		const char *fault = find_fault(member);
 
-		if (fault != NULL)
-			refuse_table(table, lfirst_oid(cell), fault);
 		relation_close(member, NoLock);
+		if (fault != NULL)
+			return psprintf("Relation \"%s\" %s.", get_rel_name(lfirst_oid(cell)), fault);
 	}
+	return NULL;
+}
+
+static void
+refuse_table(Oid table, const char *obstacle)
+{
+	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("a continuous view cannot follow the changes of \"%s\"", get_rel_name(table)),
+			errdetail_internal("%s", obstacle),
+			errhint("Only permanent tables without row security can be followed. A stream "
+					"with no window, or NOW, TUMBLE or HOP, can look any relation up."));
+}
+
+/* Refuse a table that could change unseen. */
+void
+capture_check(Oid table)
+{
+	const char *obstacle = capture_obstacle(table);
+
+	if (obstacle != NULL)
+		refuse_table(table, obstacle);
+}
+
+/* Refuse to follow a table whose rows depend on who looks.  A lookup applies the policies. */
+void
+capture_check_followed(Oid table)
+{
+	Relation root = relation_open(table, AccessShareLock);
+
+	capture_check(table);
+	if (root->rd_rel->relrowsecurity)
+		refuse_table(table,
+					 psprintf("Relation \"%s\" has row security enabled.", get_rel_name(table)));
+	relation_close(root, NoLock);
 }
 
 static const Trigger *

@@ -27,6 +27,7 @@
 #include "command/replace_view.h"
 #include "command/view_query.h"
 #include "command/view_table.h"
+#include "ddl/lookups.h"
 #include "ddl/register.h"
 #include "log/append.h"
 #include "output/output.h"
@@ -155,32 +156,6 @@ replace_definition(const Statement *statement, Registration *entry, Node *query,
 	CommandCounterIncrement();
 }
 
-/*
- * Register the new plan's inputs.  Meanwhile the old ones are kept under a spare id, or
- * capture_add_reader() could give a column another id than it has in the log.
- */
-static void
-replace_inputs(int64 view, const ViewPlan *plan)
-{
-	List *inputs = inputs_of_view(view, SnapshotSelf);
-	int64 spare = registration_start_mark(view);
-	ListCell *cell;
-
-	foreach(cell, inputs)
-	{
-		const Input *input = lfirst(cell);
-
-		inputs_add(spare, input->source, input->column_id,
-				   input->column_id != 0 ? NameStr(input->column_name) : NULL);
-	}
-	inputs_remove(view);
-	ddl_register_inputs(view, plan);
-	inputs_remove(spare);
-	foreach(cell, inputs)
-		if (((const Input *) lfirst(cell))->column_id == 0)
-			capture_release(((const Input *) lfirst(cell))->source);
-}
-
 /* Have the worker load the view anew.  If it had failed, it tries again. */
 static void
 announce(Registration *entry)
@@ -250,7 +225,7 @@ replace_view_finish(const Statement *statement, const Registration *entry,
 	add_columns(statement, entry->relation, columns);
 	replace_definition(statement, &change.entry, parsed->query, plan);
 	announce(&change.entry);
-	replace_inputs(entry->id, plan);
+	ddl_replace_inputs(entry->id, plan);
 	view_table_index_for_retention(statement, plan);
 }
 
@@ -278,6 +253,8 @@ replace_view_options(const Statement *statement, const Registration *entry, List
 		check_not_circular(&change);
 		view_replace_await_tables(&change);
 	}
+	else if (before->options.lookup_current && !after.options.lookup_current)
+		ddl_check_lookups(change.after);
 
 	/* Wait for dumps, which could otherwise pair the old state with the new options. */
 	if (effect >= OPTION_CHANGES_STATE)
@@ -285,7 +262,7 @@ replace_view_options(const Statement *statement, const Registration *entry, List
 	view_replace_record(&change);
 	viewdef_set_options(entry->definition, options);
 	announce(&change.entry);
-	if (effect == OPTION_CHANGES_INPUTS)
-		replace_inputs(entry->id, change.after);
+	if (effect == OPTION_CHANGES_INPUTS || !ddl_inputs_are_current(entry->id, change.after))
+		ddl_replace_inputs(entry->id, change.after);
 	view_table_index_for_retention(statement, change.after);
 }

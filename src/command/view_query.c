@@ -15,6 +15,7 @@
 #include "command/execute.h"
 #include "command/target.h"
 #include "command/view_query.h"
+#include "ddl/lookups.h"
 #include "ddl/register.h"
 #include "expr/subquery.h"
 #include "plan/nodetype.h"
@@ -39,13 +40,14 @@ view_query_rehearse(const ViewPlan *plan)
 		if (expressions != NULL && IsA(expressions, Query))
 			subquery_plan(lfirst(cell), NULL);
 		if (project->node.kind == NODE_TABLE)
-			capture_check(((const TableNode *) project)->relid);
+			capture_check_followed(((const TableNode *) project)->relid);
 		if (project->node.kind == NODE_PROJECT)
 			ExecInitExprList((List *) expression_planner((Expr *) copyObject(
 								 lcons(project->condition, list_copy(project->targets)))),
 							 NULL);
 	}
 	ddl_check_may_capture(plan);
+	ddl_check_lookups(plan);
 	role_leave(outside);
 }
 

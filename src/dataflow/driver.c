@@ -17,6 +17,7 @@
 #include "dataflow/driver_clock.h"
 #include "dataflow/driver_input.h"
 #include "dataflow/instants.h"
+#include "dataflow/lookup_input.h"
 #include "dataflow/stragglers.h"
 #include "log/order.h"
 #include "plan/compare.h"
@@ -62,6 +63,8 @@ driver_create(Dataflow *dataflow)
 			self->on_arrival = !streamdef_has_event_time(window->plan->stream);
 		}
 	}
+	self->looked_up = lookup_inputs_open(dataflow);
+	self->log_inputs = list_concat(self->log_inputs, self->looked_up);
 	return self;
 }
 
@@ -198,15 +201,34 @@ push_at_clock(Driver *self, List *stragglers)
 		driver_push_changes(self);
 	else
 		driver_prime(self);
+	if (self->dataflow->retrying)
+		unmatched_retry(self->dataflow);
 	do
 	{
 		stragglers_push(stragglers, self->dataflow->exact ? stragglers_next(stragglers) : TIME_MAX);
 		self->dataflow->straggling = stragglers_next(stragglers) != TIME_MAX;
-		if (stragglers != NIL)
+		if (stragglers != NIL || (self->dataflow->retrying && is_timed(self)))
 			instant_move_windows(self, self->time);
 		instant_end(self);
 	} while (self->dataflow->straggling);
 	stragglers_end(stragglers);
+	self->dataflow->retrying = false;
+}
+
+/* Move the view's place to the current transaction, and wake the events that wait for its rows. */
+static void
+note_lookups(Driver *self)
+{
+	Dataflow *dataflow = self->dataflow;
+	bool changes = false;
+	ListCell *cell;
+
+	foreach(cell, self->looked_up)
+		changes |= log_input_has_events(lfirst(cell));
+	if (changes && lookup_inputs_need_flush(dataflow))
+		instant_flush(self);
+	dataflow->place = self->arrival;
+	dataflow->retrying = changes && unmatched_wake(dataflow, self->looked_up);
 }
 
 /* Take the current transaction of each LogInput.  The windows' synopses must already have it. */
@@ -219,7 +241,8 @@ take_transaction(Driver *self, TimestampTz arrival)
 
 	note_previous_cut(self);
 	pass_time(self, arrival);
-	changes = note_arrivals(self->streams);
+	note_lookups(self);
+	changes = note_arrivals(self->streams) || self->dataflow->retrying;
 	foreach(cell, self->tables)
 		changes |= log_input_has_events(&((TableInput *) lfirst(cell))->log_input);
 	note_arrivals(self->windows);
@@ -288,7 +311,7 @@ driver_fill(Driver *self, TimestampTz start)
 
 	show_retained(self->windows, start, self->dataflow->skips_events);
 	show_retained(self->streams, start, self->dataflow->skips_events);
-	self->dataflow->wall = self->arrival = self->wall.now = start;
+	self->dataflow->wall = self->dataflow->place = self->arrival = self->wall.now = start;
 
 	/* A new view cannot tell if the cut goes on.  One that is rebuilt has Driver.fills_through. */
 	if (self->dataflow->refilling)
@@ -322,7 +345,7 @@ driver_resume(Driver *self, TimestampTz time, TimestampTz arrival, bool begun)
 	ListCell *cell;
 
 	self->time = time;
-	self->dataflow->wall = self->arrival = self->wall.now = arrival;
+	self->dataflow->wall = self->dataflow->place = self->arrival = self->wall.now = arrival;
 	self->begun = begun;
 	self->primed = begun || !is_timed(self);
 	self->events_seen = 0;
@@ -398,12 +421,17 @@ driver_waiting(const Driver *self)
 TimestampTz
 driver_horizon(const Driver *self, int64 source)
 {
-	TimestampTz least = TIME_MAX;
+	bool is_looked_up = false;
+	TimestampTz least;
 	ListCell *cell;
 
+	foreach(cell, self->looked_up)
+		is_looked_up |= ((const LogInput *) lfirst(cell))->layout->id == source;
 	foreach(cell, self->streams)
-		if (!self->primed && ((Window *) lfirst(cell))->plan->stream->id == source)
+		if (!self->primed &&
+			(is_looked_up || ((Window *) lfirst(cell))->plan->stream->id == source))
 			return TIME_MIN;
+	least = lookup_inputs_horizon(self->dataflow, source, is_looked_up);
 	foreach(cell, self->windows)
 	{
 		Position horizon = window_horizon(lfirst(cell));

@@ -14,7 +14,8 @@ typedef struct Driver
 	List *windows;	  /* the Windows that make the view timed */
 	List *streams;	  /* the other Windows, which pass on every event as it arrives */
 	List *tables;	  /* TableInputs */
-	List *log_inputs; /* of all three */
+	List *looked_up;  /* a LogInput for each table that a lookup may read */
+	List *log_inputs; /* of all four */
 	bool on_arrival;  /* the view is timed by arrival, not by event time */
 
 	TimestampTz time;	 /* how far the windows have been moved */

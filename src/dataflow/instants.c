@@ -252,7 +252,7 @@ instants_run(Driver *self, TimestampTz time)
 		return;
 	while (self->dataflow->exact && (instant = next_instant(self, time)) <= time)
 		run_instant(self, instant);
-	if (!self->primed && list_length(self->log_inputs) > list_length(self->windows))
+	if (!self->primed && (self->tables != NIL || self->streams != NIL))
 		run_instant(self, time);
 	if (self->time < time)
 		stride_to(self, time);

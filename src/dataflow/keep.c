@@ -71,8 +71,9 @@ operator_keep(Operator *self, State *state, int part, int input)
 }
 
 /*
- * Have an operator's Stretches stored.  A window may have no state in the signature, and then uses
- * a part beside the output's, which goes by its place among the windows.
+ * Have a State stored whose format is the same in every plan: Stretches, or a lookup's unmatched
+ * events.  Such an operator may have no state in the signature, and then uses a part beside the
+ * output's, which goes by its place among the windows or the lookups.
  */
 void
 operator_keep_aside(Operator *self, State *state)
@@ -83,6 +84,8 @@ operator_keep_aside(Operator *self, State *state)
 	foreach(cell, self->dataflow->plan->windows)
 		if (lfirst(cell) == self->node)
 			part -= foreach_current_index(cell);
+	if (self->node->kind == NODE_LOOKUP)
+		part -= MAX_PLAN_NODES + list_length(self->dataflow->lookups);
 	attach(self, state, first_part(state_of(self->dataflow, self->node), part));
 }
 

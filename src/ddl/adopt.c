@@ -19,6 +19,7 @@
 
 #include "catalog/ready.h"
 #include "ddl/adopt.h"
+#include "ddl/lookups.h"
 #include "ddl/register.h"
 #include "ddl/trigger.h"
 #include "log/append.h"
@@ -178,6 +179,7 @@ ddl_start(PG_FUNCTION_ARGS)
 
 	/* Only now can a plan tell what kind each of its sources is. */
 	try_each(adopt_inputs, definitions, NIL);
+	ddl_adopt_lookups();
 	try_each(adopt_trigger, find_unregistered(find_triggers), NIL);
 	SPI_finish();
 

@@ -32,6 +32,7 @@
 #include "compat.h"
 #include "ddl/follow.h"
 #include "ddl/hooks.h"
+#include "ddl/lookups.h"
 #include "ddl/protect.h"
 #include "ddl/restore.h"
 #include "ddl/rowtype.h"
@@ -123,7 +124,8 @@ on_object_access(ObjectAccessType access, Oid class, Oid object, int column, voi
 	if (access == OAT_POST_ALTER &&
 		(class == TypeRelationId || class == CollationRelationId || class == NamespaceRelationId))
 		note_rename(class, object);
-	if (access == OAT_DROP && class == TypeRelationId && type_is_enum(object) && tables_up_to_date())
+	if (access == OAT_DROP && class == TypeRelationId && type_is_enum(object) &&
+		tables_up_to_date())
 		labels_forget(object);
 	if (access != OAT_DROP || (class != RelationRelationId && class != TriggerRelationId))
 		return;
@@ -312,6 +314,7 @@ on_utility(PlannedStmt *statement, const char *text, bool read_only, ProcessUtil
 	finish_renames(&own);
 	ddl_follow_command(command);
 	ddl_follow_tables(command);
+	ddl_follow_lookups(command);
 	restore_follow_command(command, context == PROCESS_UTILITY_TOPLEVEL);
 	notify_workers(command);
 }

@@ -10,9 +10,11 @@
 
 #include "capture/capture.h"
 #include "catalog/dependencies.h"
+#include "ddl/lookups.h"
 #include "ddl/register.h"
 #include "log/append.h"
 #include "log/edition.h"
+#include "plan/looked_up.h"
 #include "storage/inputs.h"
 
 /* Register a view and return its id.  A mark in the log says where in the order it begins. */
@@ -29,8 +31,9 @@ ddl_register_view(Oid definition)
 	return id;
 }
 
+/* The names of the columns that a plan follows of a table, and that some LookedUps have */
 static List *
-columns_followed(const ViewPlan *plan, Oid table)
+columns_captured(const ViewPlan *plan, List *lookups, Oid table)
 {
 	List *names = NIL;
 	ListCell *cell;
@@ -43,61 +46,144 @@ columns_followed(const ViewPlan *plan, Oid table)
 			names = list_append_unique(
 				names, makeString(NameStr(TupleDescAttr(node->node.columns, i)->attname)));
 	}
+	foreach(cell, lookups)
+		if (((const LookedUp *) lfirst(cell))->relid == table)
+			names = list_concat_unique(names, ((const LookedUp *) lfirst(cell))->columns);
 	return names;
 }
 
+/* They are in order of OID, so that two commands cannot deadlock on their locks. */
+static List *
+tables_captured(const ViewPlan *plan, List *lookups)
+{
+	List *tables = NIL;
+	ListCell *cell;
+
+	foreach(cell, plan->tables)
+		tables = list_append_unique_oid(tables, ((const TableNode *) lfirst(cell))->relid);
+	foreach(cell, lookups)
+		tables = list_append_unique_oid(tables, ((const LookedUp *) lfirst(cell))->relid);
+	list_sort(tables, list_oid_cmp);
+	return tables;
+}
+
 /*
- * Capturing a table locks its writers out, as adding a foreign key or a trigger does.  So the
- * view's owner needs the right to do one of those, on each table that the view does not already
- * follow.
+ * Capturing a table locks its writers out, as adding a foreign key or a trigger does.  So a view's
+ * owner needs the right to do one of those, unless the table is already captured for the view.
+ * "view" is 0 for a new one.
  */
+bool
+ddl_may_capture(int64 view, Oid owner, Oid table)
+{
+	Registration entry;
+
+	if (registry_find(table, &entry) &&
+		(entry.kind == KIND_VIEW ||
+		 (view != 0 && inputs_find(inputs_of_view(view, SnapshotSelf), entry.id, NULL) != NULL)))
+		return true;
+	return pg_class_aclcheck(table, owner, ACL_REFERENCES | ACL_TRIGGER) == ACLCHECK_OK ||
+		   pg_attribute_aclcheck_all(table, owner, ACL_REFERENCES, ACLMASK_ANY) == ACLCHECK_OK;
+}
+
 void
 ddl_check_may_capture(const ViewPlan *plan)
 {
-	Oid owner = plan->view->owner;
-	List *inputs = NIL;
-	Registration entry;
+	Registration view = {0};
 	ListCell *cell;
 
-	if (OidIsValid(plan->view->table) && registry_find(plan->view->table, &entry))
-		inputs = inputs_of_view(entry.id, SnapshotSelf);
+	if (OidIsValid(plan->view->table))
+		registry_find(plan->view->table, &view);
 	foreach(cell, plan->tables)
 	{
 		Oid table = ((const TableNode *) lfirst(cell))->relid;
 
-		if ((registry_find(table, &entry) &&
-			 (entry.kind == KIND_VIEW || inputs_find(inputs, entry.id, NULL) != NULL)) ||
-			pg_class_aclcheck(table, owner, ACL_REFERENCES | ACL_TRIGGER) == ACLCHECK_OK ||
-			pg_attribute_aclcheck_all(table, owner, ACL_REFERENCES, ACLMASK_ANY) == ACLCHECK_OK)
-			continue;
-		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+		if (!ddl_may_capture(view.id, plan->view->owner, table))
+			ereport(
+				ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("permission denied to follow table %s", get_rel_name(table)),
 				errhint("The continuous view's owner needs REFERENCES or TRIGGER on the table, as "
 						"well as SELECT."));
 	}
 }
 
-void
-ddl_register_inputs(int64 view, const ViewPlan *plan)
+static void
+add_inputs(int64 view, const ViewPlan *plan, List *lookups)
 {
-	List *tables = NIL;
 	ListCell *cell;
 
 	foreach(cell, plan->windows)
 	{
 		int64 source = ((const WindowNode *) lfirst(cell))->stream->id;
 
-		edition_lock(source, ShareLock);
 		if (inputs_find(inputs_of_view(view, SnapshotSelf), source, NULL) == NULL)
 			inputs_add(view, source, 0, NULL);
 	}
+	foreach(cell, tables_captured(plan, lookups))
+		capture_add_reader(view, lfirst_oid(cell),
+						   columns_captured(plan, lookups, lfirst_oid(cell)));
+}
 
-	/* Lock the tables in order of OID, so that two commands cannot deadlock on them. */
-	foreach(cell, plan->tables)
-		tables = list_append_unique_oid(tables, ((const TableNode *) lfirst(cell))->relid);
-	list_sort(tables, list_oid_cmp);
-	foreach(cell, tables)
-		capture_add_reader(view, lfirst_oid(cell), columns_followed(plan, lfirst_oid(cell)));
+void
+ddl_register_inputs(int64 view, const ViewPlan *plan)
+{
+	add_inputs(view, plan, ddl_captured_lookups(view, plan));
+}
+
+/*
+ * Register a plan's inputs in place of a view's old ones.  Meanwhile those are kept under a spare
+ * id, or capture_add_reader() could give a column another id than it has in the log.
+ */
+void
+ddl_replace_inputs(int64 view, const ViewPlan *plan)
+{
+	List *lookups = ddl_captured_lookups(view, plan);
+	List *inputs = inputs_of_view(view, SnapshotSelf);
+	int64 spare = registration_start_mark(view);
+	ListCell *cell;
+
+	foreach(cell, inputs)
+	{
+		const Input *input = lfirst(cell);
+
+		inputs_add(spare, input->source, input->column_id,
+				   input->column_id != 0 ? NameStr(input->column_name) : NULL);
+	}
+	inputs_remove(view);
+	add_inputs(view, plan, lookups);
+	inputs_remove(spare);
+	foreach(cell, inputs)
+		if (((const Input *) lfirst(cell))->column_id == 0)
+			capture_release(((const Input *) lfirst(cell))->source);
+}
+
+/* Does a view capture just the tables and columns that ddl_replace_inputs() would have it? */
+bool
+ddl_inputs_are_current(int64 view, const ViewPlan *plan)
+{
+	List *lookups = ddl_captured_lookups(view, plan);
+	List *inputs = inputs_of_view(view, SnapshotSelf);
+	Registration source;
+	int surplus = 0;
+	ListCell *table;
+	ListCell *cell;
+
+	foreach(cell, inputs)
+		surplus +=
+			registry_find_id(((const Input *) lfirst(cell))->source, SnapshotSelf, &source) &&
+			source.kind != KIND_STREAM;
+	foreach(table, tables_captured(plan, lookups))
+	{
+		List *names = columns_captured(plan, lookups, lfirst_oid(table));
+
+		if (!registry_find(lfirst_oid(table), &source) ||
+			inputs_find(inputs, source.id, NULL) == NULL)
+			return false;
+		foreach(cell, names)
+			if (inputs_find(inputs, source.id, strVal(lfirst(cell))) == NULL)
+				return false;
+		surplus -= 1 + list_length(names);
+	}
+	return surplus == 0;
 }
 
 static int

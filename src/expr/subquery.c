@@ -66,8 +66,7 @@ set_cost(const char *name, double cost)
  * After an error, the transaction's abort restores the costs.
  */
 static PlannedStmt *
-plan_query(const SubqueryNode *node, const InputRows *inputs, const char *text,
-		   ParamListInfo parameters)
+plan_query(const SubqueryNode *node, Query *query, const char *text, ParamListInfo parameters)
 {
 	int guc_level = NewGUCNestLevel();
 	PlannedStmt *plan;
@@ -78,7 +77,7 @@ plan_query(const SubqueryNode *node, const InputRows *inputs, const char *text,
 		set_cost("random_page_cost", Min(random_page_cost, seq_page_cost));
 		set_cost("cpu_tuple_cost", cpu_tuple_cost * 4);
 	}
-	plan = pg_plan_query(subquery_rewrite(node, inputs), text, 0, parameters);
+	plan = pg_plan_query(query, text, 0, parameters);
 	AtEOXact_GUC(false, guc_level);
 	return plan;
 }
@@ -90,7 +89,8 @@ plan_query(const SubqueryNode *node, const InputRows *inputs, const char *text,
 PlannedStmt *
 subquery_plan(const SubqueryNode *node, const InputRows *inputs)
 {
-	return plan_query(node, inputs, debug_query_string != NULL ? debug_query_string : "", NULL);
+	return plan_query(node, subquery_rewrite(node, inputs),
+					  debug_query_string != NULL ? debug_query_string : "", NULL);
 }
 
 /* The query was never SQL, so an audit log or a logged plan names its view instead. */
@@ -115,15 +115,27 @@ begin_step(Subquery *subquery, uint64 step)
 
 	subquery->step = step;
 	subquery->plan = NULL;
-	subquery->indexes = subquery->node->node.kind == NODE_LOOKUP ? auto_indexes_create() : NULL;
+	subquery->indexes =
+		subquery->node->node.kind == NODE_LOOKUP ? auto_indexes_create(subquery->overlays) : NULL;
 	subquery->spent = 0;
 	MemoryContextSwitchTo(caller);
 }
 
-static void
-replan(Subquery *subquery, const InputRows *inputs, double rows)
+/* For the rest of the step, run a query that has been rewritten in place of the node's own. */
+void
+subquery_use(Subquery *subquery, const Query *query, List *overlays)
 {
+	subquery->query = query;
+	subquery->overlays = overlays;
+	subquery->step = 0;
+}
+
+static void
+replan(SubqueryRun *run, double rows)
+{
+	Subquery *subquery = run->subquery;
 	MemoryContext caller;
+	Query *query;
 
 	if (subquery->plan != NULL)
 		MemoryContextDelete(GetMemoryChunkContext(subquery->plan));
@@ -132,7 +144,11 @@ replan(Subquery *subquery, const InputRows *inputs, double rows)
 	caller = MemoryContextSwitchTo(
 		AllocSetContextCreate(TopTransactionContext, "stream subquery", ALLOCSET_DEFAULT_SIZES));
 	subquery->text = source_text(subquery->view_table);
-	subquery->plan = plan_query(subquery->node, inputs, subquery->text, parameters_of(subquery));
+	query = subquery->query != NULL ? copyObject(unconstify(Query *, subquery->query))
+									: subquery_rewrite(subquery->node, NULL);
+	input_scan_estimate(query, run->inputs);
+	subquery->plan = plan_query(subquery->node, query, subquery->text, parameters_of(subquery));
+	run->is_replanned = true;
 	subquery->planned_rows = rows;
 	MemoryContextSwitchTo(caller);
 }
@@ -156,7 +172,7 @@ subquery_begin(Subquery *subquery, uint64 step, InputRows *inputs)
 		begin_step(subquery, step);
 	if (subquery->plan == NULL || rows > subquery->planned_rows * REPLAN_FACTOR ||
 		rows < subquery->planned_rows / REPLAN_FACTOR)
-		replan(subquery, inputs, rows);
+		replan(&run, rows);
 
 	indexes = subquery->indexes;
 	subquery->spent += subquery->plan->planTree->total_cost;
@@ -164,7 +180,7 @@ subquery_begin(Subquery *subquery, uint64 step, InputRows *inputs)
 		subquery->spent > indexes->build_cost)
 	{
 		indexes->offered = true;
-		replan(subquery, inputs, rows);
+		replan(&run, rows);
 	}
 	run.result = MakeSingleTupleTableSlot(ExecCleanTypeFromTL(subquery->plan->planTree->targetlist),
 										  &TTSOpsMinimalTuple);
@@ -209,11 +225,11 @@ subquery_execute(void *arg, int unused)
 bool
 subquery_forgo_indexes(Subquery *subquery)
 {
-	if (subquery->indexes == NULL || !subquery->indexes->unfinished)
+	if (subquery->indexes == NULL || !subquery->indexes->unfinished || subquery->indexes->forgone)
 		return false;
 	MemoryContextDelete(GetMemoryChunkContext(subquery->plan));
 	subquery->plan = NULL;
-	subquery->indexes = NULL;
+	subquery->indexes->forgone = true;
 	return true;
 }
 

@@ -17,12 +17,16 @@ typedef struct Subquery
 	const SubqueryNode *node;
 	Oid view_table; /* names the query in logs */
 
+	/* See subquery_use(). */
+	const Query *query;
+	List *overlays;
+
 	/* In TopTransactionContext, for the step in which it was planned */
 	uint64 step;
 	PlannedStmt *plan;
 	const char *text; /* what hooks are given as its source */
 	double planned_rows;
-	AutoIndexes *indexes; /* a lookup's; NULL if it must do without */
+	AutoIndexes *indexes; /* a lookup's, or NULL */
 	double spent;		  /* what the planner reckons that the runs so far have cost */
 } Subquery;
 
@@ -33,10 +37,12 @@ typedef struct SubqueryRun
 	InputRows *inputs;
 	Tuplestorestate *output;
 	TupleTableSlot *result;
+	bool is_replanned;
 } SubqueryRun;
 
 extern Query *subquery_rewrite(const SubqueryNode *node, const InputRows *inputs);
 extern PlannedStmt *subquery_plan(const SubqueryNode *node, const InputRows *inputs);
+extern void subquery_use(Subquery *subquery, const Query *query, List *overlays);
 extern SubqueryRun subquery_begin(Subquery *subquery, uint64 step, InputRows *inputs);
 extern void subquery_execute(void *run, int unused);
 extern bool subquery_forgo_indexes(Subquery *subquery);

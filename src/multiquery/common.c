@@ -14,6 +14,7 @@
 
 #include "multiquery/common.h"
 #include "plan/level.h"
+#include "plan/looked_up.h"
 #include "state/key.h"
 
 /* Has the plan a window that might be shared?  If so, the window is its first node. */
@@ -22,7 +23,12 @@ common_can_share(const ViewPlan *plan)
 {
 	const PlanNode *first = linitial(plan->nodes);
 	const WindowNode *window = first->window;
+	ListCell *cell;
 
+	/* A lookup goes by the places that the view's own driver gives its events. */
+	foreach(cell, plan->view->options.lookup_current ? NIL : plan->nodes)
+		if (looked_up_by(lfirst(cell)))
+			return false;
 	return list_length(plan->windows) == 1 && plan->tables == NIL && first->kind == NODE_WINDOW &&
 		   plan->view->options.every == 0 && window->freed_with == NULL &&
 		   window_type(window->kind)->can_share != NULL &&

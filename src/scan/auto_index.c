@@ -49,14 +49,6 @@ typedef struct AutoIndex
 	CommandId curcid;
 } AutoIndex;
 
-/* One side of the equalities */
-typedef struct KeyHasher
-{
-	List *expressions; /* ExprStates */
-	FmgrInfo *functions;
-	List *collations;
-} KeyHasher;
-
 typedef struct AutoIndexScan
 {
 	CustomScanState base;
@@ -68,22 +60,28 @@ typedef struct AutoIndexScan
 	int64 last;		  /* and the greatest that can match */
 } AutoIndexScan;
 
-/* A lookup has no parameters.  This function marks its ParamListInfo for auto_indexes_of(). */
+/* This function also marks a lookup's ParamListInfo for auto_indexes_of(). */
 static ParamExternData *
-fetch_no_parameter(ParamListInfo parameters, int id, bool speculative, ParamExternData *workspace)
+fetch_overlay(ParamListInfo parameters, int id, bool speculative, ParamExternData *workspace)
 {
-	elog(ERROR, "a lookup has no parameter %d", id);
+	const AutoIndexes *indexes = parameters->paramFetchArg;
+
+	*workspace = (ParamExternData){.value = PointerGetDatum(list_nth(indexes->overlays, id - 1)),
+								   .ptype = INTERNALOID};
+	return workspace;
 }
 
 /* Make an empty set of indexes, which lasts as long as the current memory context. */
 AutoIndexes *
-auto_indexes_create(void)
+auto_indexes_create(List *overlays)
 {
 	AutoIndexes *indexes = palloc0(sizeof(AutoIndexes));
 
 	indexes->context = CurrentMemoryContext;
+	indexes->overlays = overlays;
 	indexes->parameters = makeParamList(0);
-	indexes->parameters->paramFetch = fetch_no_parameter;
+	indexes->parameters->numParams = list_length(overlays);
+	indexes->parameters->paramFetch = fetch_overlay;
 	indexes->parameters->paramFetchArg = indexes;
 	return indexes;
 }
@@ -92,20 +90,19 @@ auto_indexes_create(void)
 AutoIndexes *
 auto_indexes_of(ParamListInfo parameters)
 {
-	return parameters != NULL && parameters->paramFetch == fetch_no_parameter
-			   ? parameters->paramFetchArg
-			   : NULL;
+	return parameters != NULL && parameters->paramFetch == fetch_overlay ? parameters->paramFetchArg
+																		 : NULL;
 }
 
-static KeyHasher
-make_hasher(AutoIndexScan *self, int expressions, int hashes)
+/* Prepare to hash a member of a plan's custom_exprs with one of its custom_private. */
+KeyHasher
+key_hasher_make(CustomScanState *node, int expressions, int hashes)
 {
-	const CustomScan *plan = (const CustomScan *) self->base.ss.ps.plan;
+	const CustomScan *plan = (const CustomScan *) node->ss.ps.plan;
 	List *functions = list_nth(plan->custom_private, hashes);
-	KeyHasher hasher = {
-		ExecInitExprList(list_nth(plan->custom_exprs, expressions), &self->base.ss.ps),
-		palloc(list_length(functions) * sizeof(FmgrInfo)),
-		list_nth(plan->custom_private, AUTO_INDEX_COLLATIONS)};
+	KeyHasher hasher = {ExecInitExprList(list_nth(plan->custom_exprs, expressions), &node->ss.ps),
+						palloc(list_length(functions) * sizeof(FmgrInfo)),
+						list_nth(plan->custom_private, AUTO_INDEX_COLLATIONS)};
 	ListCell *cell;
 
 	foreach(cell, functions)
@@ -113,29 +110,36 @@ make_hasher(AutoIndexScan *self, int expressions, int hashes)
 	return hasher;
 }
 
-/*
- * Set *entry to the least that a key can have in an index.  Returns false if part of the key is
- * NULL, and so equals nothing.
- */
-static bool
-hash_key(const KeyHasher *hasher, ExprContext *context, const AutoIndex *index, int64 *entry)
+/* Returns false if part of the key is NULL, and so equals nothing. */
+bool
+key_hasher_run(const KeyHasher *hasher, ExprContext *context, uint32 *hash)
 {
 	MemoryContext caller = MemoryContextSwitchTo(context->ecxt_per_tuple_memory);
 	bool isnull = false;
-	uint32 hash = 0;
 
+	*hash = 0;
 	for (int i = 0; i < list_length(hasher->expressions) && !isnull; i++)
 	{
 		Datum value = ExecEvalExpr(list_nth(hasher->expressions, i), context, &isnull);
 
 		if (!isnull)
-			hash = hash_combine(
-				hash, DatumGetUInt32(FunctionCall1Coll(
-						  &hasher->functions[i], list_nth_oid(hasher->collations, i), value)));
+			*hash = hash_combine(
+				*hash, DatumGetUInt32(FunctionCall1Coll(
+						   &hasher->functions[i], list_nth_oid(hasher->collations, i), value)));
 	}
 	MemoryContextSwitchTo(caller);
-	*entry = (int64) (((uint64) hash << index->tid_bits) & PG_INT64_MAX);
 	return !isnull;
+}
+
+/* Likewise, but set *entry to the least that the key can have in an index. */
+static bool
+hash_key(const KeyHasher *hasher, ExprContext *context, const AutoIndex *index, int64 *entry)
+{
+	uint32 hash;
+	bool found = key_hasher_run(hasher, context, &hash);
+
+	*entry = (int64) (((uint64) hash << index->tid_bits) & PG_INT64_MAX);
+	return found;
 }
 
 /* Show the fetched row in the scan's slot, for which the expressions were compiled. */
@@ -160,7 +164,7 @@ fill_index(AutoIndexScan *self, AutoIndex *index)
 	ExprContext *context = node->ps_ExprContext;
 	ExprState *filter =
 		ExecInitQual(list_nth(((CustomScan *) node->plan)->custom_exprs, AUTO_INDEX_FILTER), node);
-	KeyHasher keys = make_hasher(self, AUTO_INDEX_KEYS, AUTO_INDEX_KEY_HASHES);
+	KeyHasher keys = key_hasher_make(&self->base, AUTO_INDEX_KEYS, AUTO_INDEX_KEY_HASHES);
 	Tuplesortstate *sort = tuplesort_begin_datum(INT8OID, Int8LessOperator, InvalidOid, false,
 												 work_mem, NULL, TUPLESORT_NONE);
 	TableScanDesc scan = table_beginscan(table, node->state->es_snapshot, 0, NULL);
@@ -269,7 +273,7 @@ begin_scan(CustomScanState *node, EState *estate, int flags)
 
 	Assert(indexes != NULL);
 	self->row = table_slot_create(table, &estate->es_tupleTable);
-	self->probe = make_hasher(self, AUTO_INDEX_PROBES, AUTO_INDEX_PROBE_HASHES);
+	self->probe = key_hasher_make(&self->base, AUTO_INDEX_PROBES, AUTO_INDEX_PROBE_HASHES);
 	foreach(cell, indexes->built)
 	{
 		const AutoIndex *index = lfirst(cell);

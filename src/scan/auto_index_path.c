@@ -35,16 +35,6 @@
 /* A probe takes about as long as scanning so many rows. */
 #define PROBE_ROWS 10
 
-/* A condition that an index can serve */
-typedef struct Equality
-{
-	const OpExpr *clause;
-	Node *key;	 /* the table's side */
-	Node *probe; /* the other */
-	Oid key_hash;
-	Oid probe_hash;
-} Equality;
-
 /* For find_member() */
 typedef struct MemberSearch
 {
@@ -98,8 +88,9 @@ as_equality(PlannerInfo *root, RelOptInfo *rel, RestrictInfo *condition)
 	return NULL;
 }
 
-static List *
-find_equalities(PlannerInfo *root, RelOptInfo *rel, List *conditions)
+/* The Equalities among some conditions on a relation */
+List *
+auto_index_equalities(PlannerInfo *root, RelOptInfo *rel, List *conditions)
 {
 	List *equalities = NIL;
 	ListCell *cell;
@@ -137,11 +128,13 @@ find_filter(const RelOptInfo *rel, List *conditions)
 	return filter;
 }
 
-static Plan *
-make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, List *conditions,
-		  List *children)
+/*
+ * Set *sides to the lists of the Equalities' keys and probes, and *functions to the lists that
+ * auto_index.h has for custom_private.
+ */
+void
+auto_index_list_keys(List *equalities, List **sides, List **functions)
 {
-	CustomScan *plan = replace_make_plan(&auto_index_scan_methods, tlist, conditions);
 	List *keys = NIL;
 	List *probes = NIL;
 	List *key_hashes = NIL;
@@ -149,7 +142,7 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, Lis
 	List *collations = NIL;
 	ListCell *cell;
 
-	foreach(cell, find_equalities(root, rel, conditions))
+	foreach(cell, equalities)
 	{
 		const Equality *equality = lfirst(cell);
 
@@ -159,9 +152,20 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, Lis
 		probe_hashes = lappend_oid(probe_hashes, equality->probe_hash);
 		collations = lappend_oid(collations, equality->clause->inputcollid);
 	}
+	*sides = copyObject(list_make2(keys, probes));
+	*functions = list_make3(key_hashes, probe_hashes, collations);
+}
+
+static Plan *
+make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, List *conditions,
+		  List *children)
+{
+	CustomScan *plan = replace_make_plan(&auto_index_scan_methods, tlist, conditions);
+
 	plan->scan.scanrelid = rel->relid;
-	plan->custom_exprs = copyObject(list_make3(find_filter(rel, conditions), keys, probes));
-	plan->custom_private = list_make3(key_hashes, probe_hashes, collations);
+	auto_index_list_keys(auto_index_equalities(root, rel, conditions), &plan->custom_exprs,
+						 &plan->custom_private);
+	plan->custom_exprs = lappend(plan->custom_exprs, copyObject(find_filter(rel, conditions)));
 	return &plan->scan.plan;
 }
 
@@ -233,9 +237,9 @@ offer_path(PlannerInfo *root, RelOptInfo *rel, Relids outer, bool offered)
 {
 	ParamPathInfo *parameters = get_baserel_parampathinfo(root, rel, outer);
 	List *equalities =
-		find_equalities(root, rel,
-						list_concat_copy(rel->baserestrictinfo,
-										 parameters != NULL ? parameters->ppi_clauses : NIL));
+		auto_index_equalities(root, rel,
+							  list_concat_copy(rel->baserestrictinfo,
+											   parameters != NULL ? parameters->ppi_clauses : NIL));
 	CustomPath *path;
 
 	if (equalities == NIL || has_own_index(rel, equalities))
@@ -340,12 +344,12 @@ offer_paths(PlannerInfo *root, RelOptInfo *rel, Index number, RangeTblEntry *rte
 
 	if (next_hook != NULL)
 		next_hook(root, rel, number, rte);
-	if (indexes == NULL || !can_be_indexed(rel, rte))
+	if (indexes == NULL || indexes->forgone || !can_be_indexed(rel, rte))
 		return;
 
 	/* A path for constants alone must not compete with the table's own index for a join. */
-	joins = find_equalities(root, rel, find_join_conditions(root, rel));
-	if (joins == NIL || has_varying_probe(find_equalities(root, rel, rel->baserestrictinfo)))
+	joins = auto_index_equalities(root, rel, find_join_conditions(root, rel));
+	if (joins == NIL || has_varying_probe(auto_index_equalities(root, rel, rel->baserestrictinfo)))
 		useful = offer_path(root, rel, rel->lateral_relids, indexes->offered);
 	foreach(cell, joins)
 	{

@@ -176,12 +176,12 @@ create_state(CustomScan *plan)
 static const CustomScanMethods scan_methods = {.CustomName = SCAN_NAME,
 											   .CreateCustomScanState = create_state};
 
-static Plan *
-make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, List *clauses,
-		  List *children)
+/* The custom_scan_tlist for an entry that input_scan_entry() has made */
+List *
+input_scan_columns(PlannerInfo *root, const RelOptInfo *rel)
 {
 	const RangeTblEntry *rte = planner_rt_fetch(rel->relid, root);
-	CustomScan *plan = replace_make_plan(&scan_methods, tlist, clauses);
+	List *columns = NIL;
 
 	for (int i = 0; i < list_length(rte->coltypes); i++)
 	{
@@ -189,11 +189,19 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, Lis
 			makeVar((int) rel->relid, (AttrNumber) (i + 1), list_nth_oid(rte->coltypes, i),
 					list_nth_int(rte->coltypmods, i), list_nth_oid(rte->colcollations, i), 0);
 
-		plan->custom_scan_tlist =
-			lappend(plan->custom_scan_tlist,
-					makeTargetEntry((Expr *) column, column->varattno, NULL, false));
+		columns = lappend(columns, makeTargetEntry((Expr *) column, column->varattno, NULL, false));
 	}
-	plan->custom_private = list_make1(makeString(rte->enrname));
+	return columns;
+}
+
+static Plan *
+make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, List *clauses,
+		  List *children)
+{
+	CustomScan *plan = replace_make_plan(&scan_methods, tlist, clauses);
+
+	plan->custom_scan_tlist = input_scan_columns(root, rel);
+	plan->custom_private = list_make1(makeString(planner_rt_fetch(rel->relid, root)->enrname));
 	return &plan->scan.plan;
 }
 

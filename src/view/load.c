@@ -129,6 +129,8 @@ check_tables(const View *view)
 	foreach(cell, view->sources)
 		if (((const Source *) lfirst(cell))->entry.kind == KIND_TABLE)
 			capture_check(((const Source *) lfirst(cell))->entry.relation);
+	foreach(cell, view->loaded.dataflow->plan->tables)
+		capture_check_followed(((const TableNode *) lfirst(cell))->relid);
 }
 
 /* If a row type gained a field during a step, equal keys would hash differently. */
@@ -168,6 +170,9 @@ build(View *view, OutputLog *output_log)
 	dataflow->output_log = output_log;
 	dataflow->clock = view->progress.clock;
 	dataflow->wall = view_position(view);
+	if (!view->progress.filled)
+		view->progress.filled_at = view->start;
+	dataflow->filled_at = view->progress.filled_at;
 	view->loaded.expiry = TIME_MAX;
 	view_running = view;
 	dependencies = dependencies_of(view->entry.definition);

@@ -65,6 +65,10 @@ view_adopt(View *view)
 	progress_read(view->entry.id, SnapshotSelf, &view->progress);
 	view_replace_prepare(view);
 
+	/* Horizons go by position, and the view may have begun or ceased to look a table up. */
+	if (view->progress.horizons.count != list_length(view->sources))
+		progress_resize(&view->progress, &view->progress.horizons, 0);
+
 	foreach(cell, view->sources)
 		relations = list_append_unique_oid(relations, ((Source *) lfirst(cell))->entry.relation);
 	list_free(view->relations);
@@ -89,17 +93,19 @@ view_free(View *view)
 	pfree(view);
 }
 
-/* The partitions of a followed table are needed only until the view has read their rows. */
+/* A followed table's partitions are needed until the view has read them, and a lookup's always. */
 static List *
 relations_needed(const View *view)
 {
+	const Driver *driver = view->loaded.driver;
 	List *relations = view->relations;
 	ListCell *cell;
 
 	foreach(cell, view->loaded.row_types)
 		relations = list_concat_copy(relations,
 									 list_make1_oid(((const Dependency *) lfirst(cell))->object));
-	foreach(cell, view->loaded.driver == NULL || !view->loaded.driver->primed ? view->sources : NIL)
+	foreach(cell,
+			driver == NULL || !driver->primed || driver->looked_up != NIL ? view->sources : NIL)
 	{
 		const Registration *source = &((const Source *) lfirst(cell))->entry;
 
