@@ -104,6 +104,16 @@ symbol_of(Oid function)
 	return symbol;
 }
 
+/* These summaries keep only hashes, which do not depend on a value's width: see sketch/hash.c. */
+static bool
+keeps_only_hashes(Oid step)
+{
+	const char *symbol = symbol_of(step);
+
+	return strcmp(symbol, "sketch_hll_step") == 0 || strcmp(symbol, "sketch_countmin_step") == 0 ||
+		   strcmp(symbol, "sketch_ams_step") == 0 || strcmp(symbol, "sketch_bloom_step") == 0;
+}
+
 static void
 append_item(StringInfo out, const AggregateItem *item)
 {
@@ -115,7 +125,7 @@ append_item(StringInfo out, const AggregateItem *item)
 	if (kind == &bigint_accumulator || kind == &numeric_accumulator)
 		kind = &integer_accumulator;
 	appendStringInfo(out, ", %saccumulator %d", item->plan.distinct ? "distinct " : "", kind->tag);
-	append_types(out, item_types(item), !stores_transition);
+	append_types(out, item_types(item), !stores_transition || keeps_only_hashes(form.aggtransfn));
 	if (item->plan.kind == &running_accumulator && OidIsValid(form.aggserialfn) &&
 		form.aggfnoid >= FirstGenbkiObjectId)
 		appendStringInfo(out, " by %s", symbol_of(form.aggserialfn));

@@ -162,16 +162,20 @@ def test_looked_up_table(db):
     cql(db, """CREATE STREAM sales (item int, n int);
                CREATE TABLE items (item int PRIMARY KEY, price int, name varchar(5));
                INSERT INTO items VALUES (-1, 10, 'nut');
-               CREATE CONTINUOUS VIEW v AS SELECT name, sum(n * price) FROM sales
-                 JOIN items USING (item) GROUP BY 1""")
-    db.execute("INSERT INTO sales VALUES (-1, 1)")
+               CREATE CONTINUOUS VIEW v WITH (lookup_wait = '1 hour') AS
+                 SELECT name, sum(n * price) FROM sales JOIN items USING (item) GROUP BY 1""")
+    db.execute("INSERT INTO sales VALUES (-1, 1), (-2, 1)")
     sync(db)
+    pause(db, ["v"])
+    db.execute("INSERT INTO sales VALUES (-1, 10)")
+    db.execute("UPDATE items SET price = 20")
     db.execute("""ALTER TABLE items ADD COLUMN note text, ALTER item TYPE bigint,
                     ALTER price TYPE bigint, ALTER name TYPE text;
-                  UPDATE items SET price = 5000000000""")
+                  UPDATE items SET price = 5000000000; INSERT INTO items VALUES (-2, 7, 'washer')""")
     cql(db, "ALTER STREAM sales ALTER item TYPE bigint; INSERT INTO sales VALUES (-1, 2)")
+    pause(db, ["v"], "RESUME")
     sync(db)
-    assert rows(db, "TABLE v") == [("nut", 10000000010)]
+    assert rows(db, "TABLE v ORDER BY 1") == [("nut", 10000000110), ("washer", 7)]
 
 
 def test_tables_owner_widens_anothers_view(db, new_role):
@@ -246,3 +250,56 @@ def test_label_that_state_has_as_text_is_kept(db):
     sync(db)
     trim(db, "s")
     refused(db, "ALTER TYPE mood RENAME VALUE 'low' TO 'blue'", "v")
+
+
+TIMED_QUERIES = [
+    "SELECT k, window_start, sum(n), max(n) FROM {0} [HOP 1 MINUTE EVERY 20 SECONDS] GROUP BY 1, 2",
+    "SELECT k, window_end, sum(n), count(DISTINCT n) FROM {0} [TUMBLE 1 MINUTE] GROUP BY 1, 2",
+    "SELECT k, window_start, sum(n) FROM {0} [SESSION GAP 30 SECONDS PARTITION BY k] GROUP BY 1, 2",
+    "SELECT k, sum(n), min(n) FROM {0} [RANGE 1 MINUTE] GROUP BY 1",
+    "SELECT k, sum(n) FROM {0} [RANGE 1 MINUTE SLIDE 10 SECONDS] GROUP BY 1",
+    "SELECT k, n FROM {0} [PARTITION BY k ROWS 3]",
+    "SELECT DISTINCT ON (k) k, n FROM {0} ORDER BY k, at DESC",
+    "SELECT at, sum(n) OVER w, lag(n) OVER w FROM {0} WINDOW w AS (PARTITION BY k ORDER BY at)",
+    "SELECT at, avg(n) OVER (PARTITION BY k ORDER BY at ROWS 2 PRECEDING) FROM {0}",
+    """SELECT a.n, b.n FROM {0} a JOIN {0} b
+       ON a.k = b.k AND b.at BETWEEN a.at AND a.at + interval '15 seconds'""",
+    "SELECT a.n, b.n FROM {0} a ASOF JOIN {0} b ON a.k = b.k AND a.at > b.at",
+    "SELECT k, sum(n), rank() OVER (ORDER BY sum(n)) FROM {0} GROUP BY 1",
+    "SELECT n FROM {0} EXCEPT SELECT k FROM {0}",
+    "SELECT CHANGES(k, sum(n)) FROM {0} GROUP BY 1",
+    "SELECT k, stream.approx_count_distinct(n) FROM {0} GROUP BY 1",
+    """SELECT * FROM {0} MATCH_RECOGNIZE (PARTITION BY k ORDER BY at MEASURES a.n AS low, b.n AS high
+       PATTERN (a b) DEFINE b AS b.n > a.n)""",
+]
+
+
+def test_each_kind_of_state_agrees_with_a_stream_that_was_always_wide(db):
+    streams = {"narrow": "int", "wide": "bigint"}
+
+    def send(first):
+        for name in streams:
+            db.execute(f"""INSERT INTO {name}
+                           SELECT timestamptz '2020-01-01' + i * interval '3 seconds', i % 3 - 1,
+                                  i * 37 % 23 - 11 FROM generate_series({first}, {first + 49}) i""")
+        sync(db)
+
+    for name, type in streams.items():
+        cql(db, f"CREATE STREAM {name} (at timestamptz, k {type}, n {type}) WITH (event_time = at)")
+        create(db, {f"{name}{i}": query.format(name) for i, query in enumerate(TIMED_QUERIES)})
+    send(0)
+    cql(db, "ALTER STREAM narrow ALTER k TYPE bigint, ALTER n TYPE bigint")
+    assert rows(db, """SELECT relation::text FROM stream_catalog.replacement
+                       JOIN stream_catalog.registry ON id = view""") == []
+    send(50)
+    for i, query in enumerate(TIMED_QUERIES):
+        narrow, wide = (contents(db, f"""SELECT to_jsonb(v) - 'stream_seq' - 'stream_time'
+                                         FROM {name}{i} v""") for name in streams)
+        assert wide and (query, status_of(db, f"narrow{i}")[1], narrow) == (query, None, wide)
+
+
+def test_key_of_a_stream_is_remembered(db):
+    cql(db, """CREATE STREAM s (id int PRIMARY KEY) WITH (on_duplicate = 'skip');
+               INSERT INTO s VALUES (-1)""")
+    cql(db, "ALTER STREAM s ALTER id TYPE bigint; INSERT INTO s VALUES (-1), (5000000000)")
+    assert rows(db, "TABLE s") == [(-1,), (5000000000,)]
