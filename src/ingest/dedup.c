@@ -20,8 +20,9 @@
 #include "log/append.h"
 #include "log/conflict.h"
 
-/* A batch ends when its events have this many bytes. */
-#define BATCH_BYTES (128 * 1024)
+/* The limits of a batch.  The larger it is, the closer its sorted keys lie in the index. */
+#define BATCH_EVENTS 32768
+#define BATCH_BYTES (4 * 1024 * 1024)
 
 /* An event of a COPY that has yet to take its key */
 typedef struct HeldEvent
@@ -29,7 +30,7 @@ typedef struct HeldEvent
 	StringInfoData row;
 	TimestampTz time;
 	uint64 line;
-	bool has_key; /* if not, a null makes it distinct */
+	const bytea *digest; /* NULL if a null makes it distinct */
 } HeldEvent;
 
 typedef struct Batch
@@ -39,8 +40,9 @@ typedef struct Batch
 	int bytes;
 	int nevents;
 	int ndigests;
-	HeldEvent events[KEYS_BATCH];
-	bytea *digests[KEYS_BATCH];
+	HeldEvent events[BATCH_EVENTS];
+	bytea *digests[BATCH_EVENTS];
+	bool was_free[BATCH_EVENTS];
 } Batch;
 
 struct Dedup
@@ -58,14 +60,18 @@ struct Dedup
 };
 
 /*
- * May a COPY hold its events back?  A trigger would see events that are yet to be refused, and a
- * partition's COPY may write elsewhere in between.  PostgreSQL's own reader counts each row when we
- * return it, whereas copy/copy.c, which passes no node, asks afterwards.
+ * May a COPY hold its events back?  A trigger would see events that are yet to be refused, and an
+ * event that is shed must free its key for the next.  PostgreSQL's own reader counts each row when
+ * we return it, whereas copy/copy.c, which passes no node, asks afterwards.
  */
 static bool
 may_batch(const Dedup *self, const ModifyTableState *node)
 {
-	return self->rel->trigdesc == NULL && (node == NULL || (node->ps.plan == NULL && !self->skips));
+	const StreamOptions *options = &self->stream->options;
+
+	return self->rel->trigdesc == NULL &&
+		   (options->max_lag == 0 || options->overload != OVERLOAD_SHED) &&
+		   (node == NULL || (node->ps.plan == NULL && !self->skips));
 }
 
 /* Returns NULL if the stream has no key. */
@@ -102,7 +108,8 @@ begin_batch(Dedup *self)
 	copy = error_context_stack->arg;
 	if (copy->rel != self->rel || copy->volatile_defexprs || copy->whereClause != NULL)
 		return;
-	self->batch = MemoryContextAllocZero(GetMemoryChunkContext(self), sizeof(Batch));
+	self->batch = MemoryContextAlloc(GetMemoryChunkContext(self), sizeof(Batch));
+	self->batch->nevents = self->batch->ndigests = self->batch->bytes = 0;
 	self->batch->copy = copy;
 	self->batch->context =
 		AllocSetContextCreate(GetMemoryChunkContext(self), "stream batch", ALLOCSET_DEFAULT_SIZES);
@@ -125,7 +132,7 @@ refuse_duplicate(const Dedup *self, const StringInfoData *row)
 
 /* Append, skip or refuse an event, which has just tried to take its key if it has one. */
 static void
-settle(Dedup *self, bool has_key, bool is_new, StringInfo row, TimestampTz time)
+settle(Dedup *self, const bytea *digest, bool is_new, StringInfo row, TimestampTz time)
 {
 	if (!is_new && !self->skips)
 		refuse_duplicate(self, row);
@@ -135,7 +142,7 @@ settle(Dedup *self, bool has_key, bool is_new, StringInfo row, TimestampTz time)
 		return;
 	}
 	self->kept++;
-	if (!self->append(self->arg, row, time) && has_key)
+	if (!self->append(self->arg, row, time) && digest != NULL)
 		keys_give_back(self->keys);
 }
 
@@ -147,15 +154,17 @@ flush_batch(Dedup *self)
 	uint64 line = batch->copy->cur_lineno;
 	bool line_is_valid = batch->copy->line_buf_valid;
 	MemoryContext caller = MemoryContextSwitchTo(batch->context);
-	int taken = 0;
+	const bool *was_free = batch->was_free;
+	bool taken;
 
 	batch->copy->line_buf_valid = false;
-	if (batch->ndigests > 0)
-		keys_prepare(self->keys, batch->digests, batch->ndigests);
+	taken = keys_take_batch(self->keys, batch->digests, batch->ndigests, batch->was_free);
 	for (HeldEvent *event = batch->events; event < batch->events + batch->nevents; event++)
 	{
 		batch->copy->cur_lineno = event->line;
-		settle(self, event->has_key, !event->has_key || keys_take_prepared(self->keys, taken++),
+		settle(self, event->digest,
+			   event->digest == NULL ||
+				   (taken ? *was_free++ : keys_take(self->keys, event->digest)),
 			   &event->row, event->time);
 	}
 	batch->copy->cur_lineno = line;
@@ -177,12 +186,12 @@ hold_event(Dedup *self, const TupleTableSlot *slot, const StringInfoData *row, T
 		.row = {memcpy(palloc(row->len + 1), row->data, row->len), row->len, row->len + 1},
 		.time = time,
 		.line = batch->copy->cur_lineno,
-		.has_key = digest != NULL};
+		.digest = digest};
 	if (digest != NULL)
 		batch->digests[batch->ndigests++] = digest;
 	MemoryContextSwitchTo(caller);
 	batch->bytes += row->len;
-	if (batch->nevents == KEYS_BATCH || batch->bytes >= BATCH_BYTES)
+	if (batch->nevents == BATCH_EVENTS || batch->bytes >= BATCH_BYTES)
 		flush_batch(self);
 }
 
@@ -208,7 +217,7 @@ dedup_insert(Dedup *self, EState *estate, const TupleTableSlot *slot, StringInfo
 	digest = digest_make(self->stream->key, slot->tts_values, slot->tts_isnull);
 	is_new = digest == NULL || keys_take(self->keys, digest);
 	MemoryContextSwitchTo(caller);
-	settle(self, digest != NULL, is_new, row, time);
+	settle(self, digest, is_new, row, time);
 	return is_new;
 }
 

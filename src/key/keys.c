@@ -10,6 +10,7 @@
 #include "access/heapam.h"
 #include "access/xact.h"
 #include "miscadmin.h"
+#include "port/pg_bswap.h"
 #include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
@@ -24,6 +25,9 @@
 #include "key/keys.h"
 #include "storage/extend.h"
 
+/* The rows that heap_multi_insert() is given, which fill a few pages */
+#define ROWS_AT_ONCE 256
+
 struct Keys
 {
 	const StreamDef *stream;
@@ -31,14 +35,9 @@ struct Keys
 	SnapshotData dirty;
 	TableScan scan;
 	List *indexes;
-	MemoryContext scratch; /* for one event */
-	ItemPointerData taken; /* the row of the key that was taken last */
-
-	/* The batch of keys_prepare() */
-	bytea *const *digests;
-	TupleDesc shape;
-	TupleTableSlot **slots; /* made as they are needed */
-	bool prepared;			/* the slots have rows that are in the table, but not in its indexes */
+	MemoryContext scratch;				 /* for one event */
+	ItemPointerData taken;				 /* the row that attempt_one() inserted last */
+	TupleTableSlot *slots[ROWS_AT_ONCE]; /* for insert_rows(); made as they are needed */
 };
 
 /* Who takes a key, and when */
@@ -54,12 +53,24 @@ typedef struct Holder
 	ItemPointerData place;
 	Taker taker;
 	TransactionId undecided; /* that transaction, if there is one */
-	bool freeing;			 /* it is deleting the row, rather than inserting it */
-	uint32 token;			 /* of its speculative insertion, or 0 */
+	bool inserting;			 /* it is inserting the row, rather than deleting it */
 	bool visible;			 /* to a transaction that keeps its snapshot; true for any other */
 } Holder;
 
-static const bool no_nulls[KEY_COLUMNS] = {0};
+/* A key of a batch */
+typedef struct Wanted
+{
+	uint64 prefix; /* the digest's first bytes, for sorting */
+	const bytea *digest;
+	int number;			   /* its place in the batch */
+	ItemPointerData place; /* of its row */
+} Wanted;
+
+typedef struct Row
+{
+	Datum values[KEY_COLUMNS];
+	bool nulls[KEY_COLUMNS];
+} Row;
 
 /* A number for a transaction that differs between eras, whose transaction ids may coincide */
 static int64
@@ -111,6 +122,8 @@ keys_close(Keys *keys)
 		return;
 	foreach(cell, keys->indexes)
 		index_close(lfirst(cell), NoLock);
+	for (int i = 0; i < ROWS_AT_ONCE && keys->slots[i] != NULL; i++)
+		ExecDropSingleTupleTableSlot(keys->slots[i]);
 	tables_scan_end(&keys->scan);
 	MemoryContextDelete(keys->scratch);
 }
@@ -162,8 +175,7 @@ read_holder(Keys *keys)
 		.place = scan->slot->tts_tid,
 		.taker = {tables_scan_int(scan, KEY_WRITER), tables_scan_int(scan, KEY_TAKEN_AT)},
 		.undecided = inserting ? keys->dirty.xmin : keys->dirty.xmax,
-		.freeing = !inserting,
-		.token = inserting ? keys->dirty.speculativeToken : 0,
+		.inserting = inserting,
 		.visible = !IsolationUsesXactSnapshot() ||
 				   table_tuple_satisfies_snapshot(scan->table, scan->slot, GetActiveSnapshot())};
 }
@@ -190,74 +202,122 @@ find_holder(Keys *keys, const bytea *digest, ItemPointer own, Holder *holder)
 	return found;
 }
 
+static Row
+make_row(const Keys *keys, const bytea *digest, Taker taker)
+{
+	return (Row){{[KEY_SOURCE] = Int64GetDatum(keys->stream->id),
+				  [KEY_WRITER] = Int64GetDatum(taker.writer),
+				  [KEY_TAKEN_AT] = TimestampTzGetDatum(taker.time),
+				  [KEY_DIGEST] = PointerGetDatum(digest)}};
+}
+
 static HeapTuple
 form_row(const Keys *keys, const bytea *digest, Taker taker)
 {
-	return heap_form_tuple(RelationGetDescr(keys->scan.table),
-						   (Datum[]){[KEY_SOURCE] = Int64GetDatum(keys->stream->id),
-									 [KEY_WRITER] = Int64GetDatum(taker.writer),
-									 [KEY_TAKEN_AT] = TimestampTzGetDatum(taker.time),
-									 [KEY_DIGEST] = PointerGetDatum(digest)},
-						   (bool *) no_nulls);
+	Row row = make_row(keys, digest, taker);
+
+	return heap_form_tuple(RelationGetDescr(keys->scan.table), row.values, row.nulls);
 }
 
-/* Index our new row, and say whether it is the key's only holder.  This never waits. */
+/* Index our new row.  If its key has another holder, return false with *rival.  This never waits.
+ */
 static bool
-publish_row(Keys *keys, HeapTuple row, const bytea *digest)
+publish_row(Keys *keys, const bytea *digest, Taker taker, ItemPointer place, Holder *rival)
 {
-	Datum values[KEY_COLUMNS];
-	bool nulls[KEY_COLUMNS];
+	Row row = make_row(keys, digest, taker);
 	bool alone = true;
 	ListCell *cell;
 
-	heap_deform_tuple(row, RelationGetDescr(keys->scan.table), values, nulls);
 	foreach(cell, keys->indexes)
-		alone &= tables_index_row(keys->scan.table, lfirst(cell), values, nulls, &row->t_self,
+		alone &= tables_index_row(keys->scan.table, lfirst(cell), row.values, row.nulls, place,
 								  UNIQUE_CHECK_PARTIAL);
-	keys->taken = row->t_self;
-	return alone || !find_holder(keys, digest, &row->t_self, &(Holder){0});
+	return alone || !find_holder(keys, digest, place, rival);
 }
 
-/* Insert a key's row speculatively, as ON CONFLICT does, and withdraw it if it has a rival. */
+/*
+ * The lock that a subtransaction holds while it may yet withdraw the rows that it is inserting.
+ * PostgreSQL's own speculative insertions never have the token 0.
+ */
+static LOCKTAG
+attempt_tag(TransactionId xid)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_SPECULATIVE_INSERTION(tag, xid, 0);
+	return tag;
+}
+
+static LOCKTAG
+begin_attempt(void)
+{
+	LOCKTAG tag = attempt_tag(GetCurrentTransactionId());
+
+	LockAcquire(&tag, ExclusiveLock, false, false);
+	return tag;
+}
+
+static void
+await_attempt(TransactionId xid)
+{
+	LOCKTAG tag = attempt_tag(xid);
+
+	LockAcquire(&tag, ShareLock, false, false);
+	LockRelease(&tag, ShareLock, false);
+}
+
+/* Insert a key's row, and withdraw it if it has a rival. */
 static bool
-try_insert(Keys *keys, const bytea *digest, Taker taker)
+attempt_one(Keys *keys, const bytea *digest, Taker taker)
 {
 	HeapTuple row = form_row(keys, digest, taker);
-	TransactionId self = GetCurrentTransactionId();
-	uint32 token = SpeculativeInsertionLockAcquire(self);
+	LOCKTAG attempt = begin_attempt();
 	bool alone;
 
-	HeapTupleHeaderSetSpeculativeToken(row->t_data, token);
-	heap_insert(keys->scan.table, row, GetCurrentCommandId(true), HEAP_INSERT_SPECULATIVE, NULL);
-	alone = publish_row(keys, row, digest);
-	(alone ? heap_finish_speculative : heap_abort_speculative)(keys->scan.table, &row->t_self);
-	SpeculativeInsertionLockRelease(self);
+	heap_insert(keys->scan.table, row, GetCurrentCommandId(true), 0, NULL);
+	keys->taken = row->t_self;
+	if (!(alone = publish_row(keys, digest, taker, &keys->taken, &(Holder){0})))
+		keys_give_back(keys);
+	LockRelease(&attempt, ExclusiveLock, false);
 	heap_freetuple(row);
 	return alone;
 }
 
+/* However long ago we took them, our own keys last. */
+static bool
+has_expired(const Keys *keys, const Holder *holder)
+{
+	return holder->taker.time <= GetCurrentTimestamp() - keys->stream->options.dedup_for &&
+		   holder->taker.writer != keys_own_writer();
+}
+
+/* As on a table, a transaction must not skip for the sake of an event that it cannot see. */
+static bool
+breaks_isolation(const Keys *keys, const Holder *holder)
+{
+	return keys->skips && !holder->visible && holder->taker.writer != keys_own_writer();
+}
+
 /*
- * Wait until a key is either free or remembered, and say if it is remembered.  The row of a key
- * that has expired is deleted.  However long ago they were taken, our own keys have not expired,
- * and nor have those whose commit we have just waited for.
+ * Wait until a key is either free or remembered, and say if it is remembered.  The row of an
+ * expired key is deleted, unless we have just seen its transaction commit.
  */
 static bool
 is_remembered(Keys *keys, const bytea *digest, Holder *holder)
 {
-	int64 awaited = 0;
+	ItemPointerData contested = {0}; /* a row that we have seen being inserted */
 
 	while (find_holder(keys, digest, NULL, holder))
 	{
-		if (holder->token != 0)
-			SpeculativeInsertionWait(holder->undecided, holder->token);
-		else if (TransactionIdIsValid(holder->undecided))
+		bool seen = ItemPointerIsValid(&contested) && ItemPointerEquals(&contested, &holder->place);
+
+		if (holder->inserting && !seen)
 		{
-			XactLockTableWait(holder->undecided, NULL, NULL, XLTW_None);
-			if (!holder->freeing)
-				awaited = holder->taker.writer;
+			await_attempt(holder->undecided);
+			contested = holder->place;
 		}
-		else if (holder->taker.time > GetCurrentTimestamp() - keys->stream->options.dedup_for ||
-				 holder->taker.writer == awaited || holder->taker.writer == keys_own_writer())
+		else if (TransactionIdIsValid(holder->undecided))
+			XactLockTableWait(holder->undecided, NULL, NULL, XLTW_None);
+		else if (seen || !has_expired(keys, holder))
 			return true;
 		else
 			keys_delete_row(keys->scan.table, &holder->place, true);
@@ -270,78 +330,126 @@ take_as(Keys *keys, const bytea *digest, Taker taker)
 {
 	Holder holder;
 
+	/* A producer that does not skip expects no repeat, and need not look first. */
+	if (!keys->skips && attempt_one(keys, digest, taker))
+		return true;
 	while (!is_remembered(keys, digest, &holder))
-		if (try_insert(keys, digest, taker))
+		if (attempt_one(keys, digest, taker))
 			return true;
-
-	/* As on a table, a transaction must not skip for the sake of an event that it cannot see. */
-	if (keys->skips && !holder.visible && holder.taker.writer != keys_own_writer())
+	if (breaks_isolation(keys, &holder))
 		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 				errmsg("could not serialize access due to concurrent update"));
 	return false;
 }
 
+/* Take a key, and say if it was free.  This waits for whoever is taking or freeing it. */
 bool
 keys_take(Keys *keys, const bytea *digest)
 {
 	return take_as(keys, digest, own_taker());
 }
 
-/* Free the key that was taken last. */
+/* Free the key that keys_take() took last. */
 void
 keys_give_back(Keys *keys)
 {
 	keys_delete_row(keys->scan.table, &keys->taken, true);
 }
 
-/*
- * Write the rows of a batch of keys, a page at a time.  The caller must then call
- * keys_take_prepared() for each in turn, or raise an error.  A batch whose first key is taken is
- * probably being sent again, and its rows would only be garbage.
+/* By digest, and then by number, so that the first of a batch's equal keys is the one to be taken
  */
-void
-keys_prepare(Keys *keys, bytea *const *digests, int count)
+static int
+compare_wanted(const void *left, const void *right)
 {
-	Taker taker = own_taker();
-	MemoryContext caller;
+	const Wanted *a = left;
+	const Wanted *b = right;
+	int order;
 
-	Assert(count > 0 && count <= KEYS_BATCH);
-	keys->digests = digests;
-	keys->prepared = !find_holder(keys, digests[0], NULL, &(Holder){0});
-	if (!keys->prepared)
-		return;
+	if (a->prefix != b->prefix)
+		return a->prefix < b->prefix ? -1 : 1;
+	order = DatumGetInt32(
+		DirectFunctionCall2(byteacmp, PointerGetDatum(a->digest), PointerGetDatum(b->digest)));
+	return order != 0 ? order : a->number - b->number;
+}
 
-	caller = MemoryContextSwitchTo(keys->scan.context);
-	if (keys->slots == NULL)
+static Wanted *
+sort_wanted(bytea *const *digests, int count)
+{
+	Wanted *wanted = palloc(count * sizeof(Wanted));
+
+	for (int i = 0; i < count; i++)
 	{
-		/* Slots do not pin a copy, and so need not be dropped. */
-		keys->shape = CreateTupleDescCopy(RelationGetDescr(keys->scan.table));
-		keys->slots = palloc0(KEYS_BATCH * sizeof(TupleTableSlot *));
+		uint64 prefix = 0;
+
+		memcpy(&prefix, VARDATA(digests[i]), Min(sizeof(prefix), VARSIZE(digests[i]) - VARHDRSZ));
+		wanted[i] = (Wanted){pg_ntoh64(prefix), digests[i], i};
 	}
+	qsort(wanted, count, sizeof(Wanted), compare_wanted);
+	return wanted;
+}
+
+/* Insert the rows of some keys with one WAL record for a page, and note their places. */
+static void
+insert_rows(Keys *keys, Wanted *wanted, int count, Taker taker)
+{
+	MemoryContext caller = MemoryContextSwitchTo(keys->scan.context);
+
+	Assert(count <= ROWS_AT_ONCE);
 	for (int i = 0; i < count; i++)
 	{
 		if (keys->slots[i] == NULL)
-			keys->slots[i] = MakeSingleTupleTableSlot(keys->shape, &TTSOpsHeapTuple);
-		ExecStoreHeapTuple(form_row(keys, digests[i], taker), keys->slots[i], true);
+			keys->slots[i] =
+				MakeSingleTupleTableSlot(RelationGetDescr(keys->scan.table), &TTSOpsHeapTuple);
+		ExecStoreHeapTuple(form_row(keys, wanted[i].digest, taker), keys->slots[i], true);
 	}
 	MemoryContextSwitchTo(caller);
 	heap_multi_insert(keys->scan.table, keys->slots, count, GetCurrentCommandId(true), 0, NULL);
-	extend_ahead(keys->scan.table, ItemPointerGetBlockNumber(&keys->slots[count - 1]->tts_tid));
+	for (int i = 0; i < count; i++)
+		wanted[i].place = keys->slots[i]->tts_tid;
+	extend_ahead(keys->scan.table, ItemPointerGetBlockNumber(&wanted[count - 1].place));
 	tables_write_behind();
 }
 
+/*
+ * Take a batch of keys in the order of the index, and set was_free for each.  Waiting in that order
+ * could deadlock with a producer that has the same events in their own.  So if any key is in doubt,
+ * take none and return false; the caller then uses keys_take().  That also happens if the first key
+ * is held, since the rows of a batch that is being sent again would only be garbage.
+ */
 bool
-keys_take_prepared(Keys *keys, int number)
+keys_take_batch(Keys *keys, bytea *const *digests, int count, bool *was_free)
 {
-	const bytea *digest = keys->digests[number];
+	Taker taker = own_taker();
+	bool certain = true;
+	int inserted = 0;
+	LOCKTAG attempt;
+	Wanted *wanted;
+	Holder rival;
 
-	if (keys->prepared)
+	if (count == 0 || find_holder(keys, digests[0], NULL, &rival))
+		return false;
+	wanted = sort_wanted(digests, count);
+	attempt = begin_attempt();
+	for (int i = 0; i < count && certain; i++)
 	{
-		if (publish_row(keys, ExecFetchSlotHeapTuple(keys->slots[number], false, NULL), digest))
-			return true;
-		keys_give_back(keys);
+		if (i == inserted)
+		{
+			CHECK_FOR_INTERRUPTS();
+			inserted = Min(count, i + ROWS_AT_ONCE);
+			insert_rows(keys, &wanted[i], inserted - i, taker);
+		}
+		was_free[wanted[i].number] =
+			publish_row(keys, wanted[i].digest, taker, &wanted[i].place, &rival);
+		certain = was_free[wanted[i].number] ||
+				  !(TransactionIdIsValid(rival.undecided) || has_expired(keys, &rival) ||
+					breaks_isolation(keys, &rival));
 	}
-	return keys_take(keys, digest);
+	for (int i = 0; i < inserted; i++)
+		if (!certain || !was_free[wanted[i].number])
+			keys_delete_row(keys->scan.table, &wanted[i].place, true);
+	LockRelease(&attempt, ExclusiveLock, false);
+	pfree(wanted);
+	return certain;
 }
 
 /* An event's columns, as a row of the foreign table */

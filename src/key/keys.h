@@ -9,20 +9,16 @@
 #include "log/cut.h"
 #include "log/event.h"
 
-/* The most keys that keys_prepare() takes */
-#define KEYS_BATCH 1000
-
 /* One statement's access to the keys of one stream */
 typedef struct Keys Keys;
 
 extern Keys *keys_open(const StreamDef *stream, bool skips);
 extern void keys_close(Keys *keys);
 
-/* For producers.  These wait for whoever is taking or freeing the key, and say if it was free. */
+/* For producers */
 extern bool keys_take(Keys *keys, const bytea *digest);
 extern void keys_give_back(Keys *keys);
-extern void keys_prepare(Keys *keys, bytea *const *digests, int count);
-extern bool keys_take_prepared(Keys *keys, int number);
+extern bool keys_take_batch(Keys *keys, bytea *const *digests, int count, bool *was_free);
 
 /* For events that are in the log.  "transaction" is the one that wrote the event. */
 extern bool keys_take_event(Keys *keys, const LogTransaction *transaction, const Event *event);

@@ -5,7 +5,7 @@ import pytest
 
 from support import cql, rows, sync, value, wait_until
 
-ROWS = 2500  # more than two batches of a COPY
+ROWS = 40_000  # more than one batch of a COPY
 
 
 def outcome(db, statement):
@@ -131,7 +131,7 @@ def test_copy(db, fast):
     db.execute(f"SET stream.fast_copy = {fast}")
     compare = twins(db, "id int UNIQUE, v int")
     lines = [f"{i}\t1" for i in range(ROWS)] + ["\\N\t1"] * 2
-    for place in 5, 1500, ROWS:
+    for place in 5, ROWS:
         error = compare(lambda: copy(db, lines[:place] + ["3\t2"] + lines[place:]))
         assert error[-1] == f"COPY s, line {place + 1}"
     assert compare(lambda: copy(db, lines[::2])) == ROWS // 2 + 1

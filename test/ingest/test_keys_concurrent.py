@@ -18,14 +18,14 @@ def another(db):
 
 
 def attempt(connection, statement):
-    """A statement's count, or its SQLSTATE. A COPY sends the key 1."""
+    """A statement's count, or its SQLSTATE. Lines of data stand for a COPY."""
     try:
-        if statement != "COPY":
+        if not statement.endswith("\n"):
             return connection.execute(statement).rowcount
         with connection.cursor() as cursor:
             with cursor.copy("COPY s FROM STDIN") as data:
-                data.write("0\n1\n")
-            return cursor.rowcount - 1
+                data.write(statement)
+            return cursor.rowcount
     except psycopg.Error as error:
         return error.sqlstate
 
@@ -37,7 +37,7 @@ def race(db, statement, release, before=""):
         result = pool.submit(attempt, second, statement)
         try:
             wait_until(lambda: result.done() or value(
-                db, "SELECT pg_catalog.bool_or(NOT granted) FROM pg_locks WHERE pid = %s",
+                db, "SELECT wait_event = 'transactionid' FROM pg_stat_activity WHERE pid = %s",
                 [second.info.backend_pid]))
             assert not result.done()
         finally:
@@ -47,7 +47,7 @@ def race(db, statement, release, before=""):
 
 @pytest.mark.parametrize("level", ["READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"])
 def test_producers_of_one_key_wait_as_on_a_table(db, level):
-    for statement in "INSERT INTO s VALUES (1)", SKIP, "COPY":
+    for statement in "INSERT INTO s VALUES (1)", SKIP, "0\n1\n":
         for ending in "COMMIT", "ROLLBACK", "ROLLBACK TO a":
             results = []
             for kind in "TABLE", "STREAM":
@@ -58,6 +58,15 @@ def test_producers_of_one_key_wait_as_on_a_table(db, level):
                                         f"BEGIN ISOLATION LEVEL {level}"))
                 cql(db, f"DROP {kind} s")
             assert results[0] == results[1], (statement, ending)
+
+
+def test_a_copy_waits_in_the_order_of_its_lines(db):
+    """It sorts its keys, but must not keep the key 0 while it waits for the key 1 before it."""
+    cql(db, "CREATE STREAM s (id int PRIMARY KEY) WITH (on_duplicate = 'skip')")
+    with another(db) as first:
+        first.execute("BEGIN; INSERT INTO s VALUES (1)")
+        assert race(db, "2\n1\n0\n", lambda: first.execute("INSERT INTO s VALUES (0); COMMIT")) == 1
+    assert rows(db, "TABLE s") == [(1,), (0,), (2,)]
 
 
 def test_looking_first_makes_a_repeat_a_serialization_failure(db):
@@ -131,7 +140,7 @@ def test_a_shed_event_frees_its_key(db):
 
 
 def test_keys_survive_a_crash_and_a_dump(new_cluster, tmp_path):
-    cluster = new_cluster({"max_prepared_transactions": 1})
+    cluster = new_cluster({"fsync": "off", "max_prepared_transactions": 1})
     db = create_database(cluster, "app")
     cql(db, "CREATE STREAM s (gone int, id int PRIMARY KEY); ALTER STREAM s DROP gone")
     db.execute("INSERT INTO s VALUES (2), (2) ON CONFLICT DO NOTHING")
