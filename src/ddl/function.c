@@ -258,14 +258,15 @@ static void
 follow_in_view(Oid relid, Oid function)
 {
 	const char *name = format_procedure(function);
-	Registration entry;
 
-	refresh_lock(relid);
-	if (!registry_find(relid, &entry))
-		return;
-	if (refresh_or_record(relid, PROBLEM_FUNCTION,
-						  psprintf("It holds results of an earlier definition of %s.",
-								   format_procedure_qualified(function))))
+	if (!tables_up_to_date())
+		ereport(WARNING,
+				errmsg("continuous view \"%s\" keeps results of the old definition of %s",
+					   get_rel_name(relid), name),
+				errhint("Run " UPDATE_COMMAND ", and then ALTER CONTINUOUS VIEW ... REFRESH."));
+	else if (refresh_or_record(relid, PROBLEM_FUNCTION,
+							   psprintf("It holds results of an earlier definition of %s.",
+										format_procedure_qualified(function))))
 		ereport(NOTICE, errmsg("continuous view \"%s\" will be refreshed, because it calls %s",
 							   get_rel_name(relid), name));
 	else
@@ -281,6 +282,7 @@ follow_in_view(Oid relid, Oid function)
 static void
 follow_function(Oid function)
 {
+	List *views = NIL;
 	ListCell *cell;
 
 	/* Wait for the commands that are creating views on it. */
@@ -291,14 +293,15 @@ follow_function(Oid function)
 
 		if (!registration_is_view(entry) || !calls(entry->definition, function))
 			continue;
-		if (tables_up_to_date())
-			follow_in_view(entry->relation, function);
-		else
-			ereport(WARNING,
-					errmsg("continuous view \"%s\" keeps results of the old definition of %s",
-						   get_rel_name(entry->relation), format_procedure(function)),
-					errhint("Run " UPDATE_COMMAND ", and then ALTER CONTINUOUS VIEW ... REFRESH."));
+		refresh_lock(entry->relation);
+		if (registry_find(entry->relation, &(Registration){0}))
+			views = lappend_oid(views, entry->relation);
 	}
+
+	/* Ids are random, so give the notices in the order of creation. */
+	list_sort(views, list_oid_cmp);
+	foreach(cell, views)
+		follow_in_view(lfirst_oid(cell), function);
 }
 
 /* After a command: see to the views that call the functions whose meaning it has changed. */

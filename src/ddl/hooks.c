@@ -13,6 +13,7 @@
 #include "catalog/pg_collation.h"
 #include "catalog/pg_database.h"
 #include "catalog/pg_namespace.h"
+#include "catalog/pg_proc.h"
 #include "catalog/pg_trigger.h"
 #include "catalog/pg_type.h"
 #include "commands/dbcommands.h"
@@ -31,6 +32,7 @@
 #include "catalog/ready.h"
 #include "compat.h"
 #include "ddl/follow.h"
+#include "ddl/function.h"
 #include "ddl/hooks.h"
 #include "ddl/lookups.h"
 #include "ddl/protect.h"
@@ -53,11 +55,12 @@ static object_access_hook_type next_object_access;
 typedef struct Effects
 {
 	const Node *command;
-	List *orphans; /* tables and streams whose queries are gone */
-	List *inputs;  /* of those queries */
-	List *columns; /* ColumnLosses */
-	List *members; /* of captured tables; their rows have been logged as removed */
-	List *renamed; /* ObjectAddresses of types, collations and schemas */
+	List *orphans;	 /* tables and streams whose queries are gone */
+	List *inputs;	 /* of those queries */
+	List *columns;	 /* ColumnLosses */
+	List *members;	 /* of captured tables; their rows have been logged as removed */
+	List *renamed;	 /* ObjectAddresses of types, collations and schemas */
+	List *functions; /* for function_follow_changes */
 } Effects;
 
 static Effects *running;
@@ -127,6 +130,13 @@ on_object_access(ObjectAccessType access, Oid class, Oid object, int column, voi
 	if (access == OAT_DROP && class == TypeRelationId && type_is_enum(object) &&
 		tables_up_to_date())
 		labels_forget(object);
+	if ((access == OAT_POST_CREATE || access == OAT_POST_ALTER) && class == ProcedureRelationId &&
+		running != NULL)
+	{
+		caller = MemoryContextSwitchTo(TopTransactionContext);
+		function_note_change(object, &running->functions);
+		MemoryContextSwitchTo(caller);
+	}
 	if (access != OAT_DROP || (class != RelationRelationId && class != TriggerRelationId))
 		return;
 
@@ -312,6 +322,7 @@ on_utility(PlannedStmt *statement, const char *text, bool read_only, ProcessUtil
 
 	finish_drops(&own);
 	finish_renames(&own);
+	function_follow_changes(own.functions);
 	ddl_follow_command(command);
 	ddl_follow_tables(command);
 	ddl_follow_lookups(command);

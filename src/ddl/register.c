@@ -10,6 +10,7 @@
 
 #include "capture/capture.h"
 #include "catalog/dependencies.h"
+#include "ddl/function.h"
 #include "ddl/lookups.h"
 #include "ddl/register.h"
 #include "log/append.h"
@@ -109,8 +110,11 @@ ddl_check_may_capture(const ViewPlan *plan)
 static void
 add_inputs(int64 view, const ViewPlan *plan, List *lookups)
 {
+	Registration entry;
 	ListCell *cell;
 
+	if (registry_find_id(view, SnapshotSelf, &entry))
+		function_lock_called(entry.definition);
 	foreach(cell, plan->windows)
 	{
 		int64 source = ((const WindowNode *) lfirst(cell))->stream->id;

@@ -261,6 +261,19 @@ history_looks_up_tables(const ViewPlan *plan)
 	return false;
 }
 
+/* Has the view changes waiting for its next period that a fill could not tell from older ones? */
+static bool
+would_miss_a_period(const ViewPlan *plan)
+{
+	bool is_primed = plan->tables != NIL;
+	ListCell *cell;
+
+	foreach(cell, plan->windows)
+		is_primed |= ((const WindowNode *) lfirst(cell))->kind == WINDOW_NONE;
+	return is_primed && plan->view->options.every > 0 && plan->view->output != OUTPUT_RSTREAM &&
+		   output_refresh_kind(plan) == REFRESH_RETRIES;
+}
+
 /* Why a refresh that keeps the windows through "closed" would lose history, or NULL */
 const char *
 history_refresh_loss(const Redefinition *change, const Standing *standing, TimestampTz closed)
@@ -276,6 +289,8 @@ history_refresh_loss(const Redefinition *change, const Standing *standing, Times
 		return "It keeps what it computed from rows that a source no longer has.";
 	if (history_looks_up_tables(change->before))
 		return "Its events would look their tables up as those are now.";
+	if (would_miss_a_period(change->before))
+		return "The changes since the last multiple of \"every\" would not be appended.";
 	return NULL;
 }
 

@@ -14,6 +14,7 @@
 
 #include "utils/snapmgr.h"
 
+#include "dataflow/instants.h"
 #include "dataflow/retry.h"
 #include "output/replace.h"
 #include "storage/inputs.h"
@@ -185,6 +186,18 @@ view_replace_begin(View *view)
 	replacing->filter = output_replace_begin(dataflow, &replacing->replacement);
 }
 
+/*
+ * The fill has pushed the tables and the streams without a window as of its start, so "every" is
+ * holding all their rows back.  A refresh would empty the table meanwhile, or append them again.
+ */
+static void
+release_primed(Driver *driver)
+{
+	if (driver->dataflow->plan->view->options.every > 0 && driver->on_arrival &&
+		(driver->tables != NIL || driver->streams != NIL))
+		instant_release(driver);
+}
+
 /* The view has been replayed or filled, and so is where its old definition was. */
 void
 view_replace_end(View *view)
@@ -195,6 +208,8 @@ view_replace_end(View *view)
 	Assert(view_is_entered(view));
 	if (replacing == NULL)
 		return;
+	if (dataflow->refilling && replacing->replacement.refresh)
+		release_primed(view->loaded.driver);
 	if (dataflow->refilling)
 		driver_settle(view->loaded.driver);
 	dataflow->refilling = false;

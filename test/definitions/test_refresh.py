@@ -201,3 +201,45 @@ def test_refresh_is_the_owners_and_part_of_the_transaction(db, shared_cluster, n
     cql(db, "ALTER CONTINUOUS VIEW v RESUME")
     sync(db)
     assert rows(db, "TABLE v ORDER BY 1") == [(1,), (2.5,)]
+
+
+def test_refreshing_what_is_right_writes_nothing(db):
+    timed = "SELECT window_start, k, count(*) FROM s [TUMBLE 1 MINUTE] GROUP BY 1, 2"
+    definitions = [
+        "AS SELECT k, count(*) FROM s [RANGE 3 MINUTES] GROUP BY k",
+        "AS SELECT k, ts FROM s [PARTITION BY k ROWS 1]",
+        "AS SELECT window_end, k, count(*) FROM s [SESSION GAP 2 MINUTES PARTITION BY k] "
+        "GROUP BY 1, 2",
+        "AS SELECT ts, count(*) OVER (PARTITION BY k ORDER BY ts) FROM s",
+        "AS RSTREAM (SELECT count(*) FROM s [RANGE 3 MINUTES])",
+        f"WITH (retention = '2 min') AS {timed}",
+        f"WITH (emit = 'final') AS {timed}",
+        f"WITH (emit = 'final') AS ISTREAM ({timed})",
+        f"WITH (every = '2 min') AS {timed}",
+        f"WITH (every = '2 min') AS ISTREAM ({timed})",
+        f"AS CHANGES ({timed})",
+        "WITH (every = '100 ms') AS SELECT count(*) FROM s",
+        "WITH (every = '100 ms') AS SELECT count(*) FROM t",
+        "WITH (every = '100 ms') AS ISTREAM (SELECT count(*) FROM s)",
+        "WITH (every = '100 ms') AS ISTREAM (SELECT count(*) FROM t)",
+        "WITH (every = '100 ms') AS CHANGES (SELECT count(*) FROM t)"]
+    cql(db, TIMED + "CREATE TABLE t AS SELECT 1 AS k")
+    send(db, *[(minute, minute % 2, "") for minute in (0, 1, 2, 5, 6, 8)])
+    for number, definition in enumerate(definitions):
+        cql(db, f"CREATE CONTINUOUS VIEW v{number} {definition}")
+
+    def contents():
+        for _ in range(2):
+            sync(db)
+            db.execute("SELECT pg_sleep(0.11)")
+        sync(db)
+        return {definition: sorted(rows(db, f"SELECT xmin::text, * FROM v{number}"))
+                for number, definition in enumerate(definitions)}
+
+    before = contents()
+    assert all(before.values())
+    for number, definition in enumerate(definitions):
+        force = "FORCE" if "ms') AS ISTREAM" in definition else ""
+        cql(db, f"ALTER CONTINUOUS VIEW v{number} REFRESH {force}")
+    assert contents() == before
+    assert rows(db, "TABLE stream.health") == []
