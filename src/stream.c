@@ -16,6 +16,7 @@
 #include "ingest/admit.h"
 #include "ingest/backlog.h"
 #include "ingest/copy/copy.h"
+#include "ingest/on_conflict.h"
 #include "ingest/weight.h"
 #include "log/append.h"
 #include "scan/input_scan.h"
@@ -115,6 +116,7 @@ _PG_init(void)
 	admit_init();
 	ingest_copy_init(); /* before our other utility hooks */
 	ingest_weight_init();
+	on_conflict_init();
 	window_scan_init();
 	input_scan_init();
 	ddl_init();

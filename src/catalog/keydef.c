@@ -21,7 +21,7 @@ keydef_marker(PG_FUNCTION_ARGS)
 
 /* The key that a constraint spells, or NULL */
 static KeyDef *
-read_check(const ConstrCheck *check)
+read_check(TupleDesc columns, const ConstrCheck *check)
 {
 	const Node *call = stringToNode(check->ccbin);
 	bool nulls_distinct = marker_is_call(call, MARKER_KEY);
@@ -39,11 +39,13 @@ read_check(const ConstrCheck *check)
 	foreach(cell, arguments)
 	{
 		const Var *column = lfirst(cell);
+		Form_pg_attribute attribute;
 
 		if (!IsA(column, Var) || column->varattno <= 0)
 			return NULL;
-		key->columns[foreach_current_index(cell)] =
-			(KeyAttribute){column->varattno, getBaseType(column->vartype), column->varcollid};
+		attribute = TupleDescAttr(columns, column->varattno - 1);
+		key->columns[foreach_current_index(cell)] = (KeyAttribute){
+			column->varattno, getBaseType(attribute->atttypid), attribute->attcollation};
 	}
 	return key;
 }
@@ -60,6 +62,6 @@ keydef_read(Relation rel)
 
 	for (int i = 0; key == NULL && constraints != NULL && i < constraints->num_check; i++)
 		if (constraints->check[i].ccvalid)
-			key = read_check(&constraints->check[i]);
+			key = read_check(RelationGetDescr(rel), &constraints->check[i]);
 	return key;
 }

@@ -17,7 +17,6 @@
 #include "utils/builtins.h"
 #include "utils/syscache.h"
 
-#include "ingest/on_conflict.h"
 #include "ingest/weight.h"
 #include "plan/weight.h"
 
@@ -75,5 +74,4 @@ ingest_weight_init(void)
 {
 	next_planner = planner_hook;
 	planner_hook = plan_query;
-	on_conflict_init();
 }

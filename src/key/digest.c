@@ -16,6 +16,8 @@
 #include <math.h>
 #include <sys/socket.h>
 
+#include "access/htup_details.h"
+#include "catalog/pg_enum.h"
 #include "common/cryptohash.h"
 #include "common/sha2.h"
 #include "mb/pg_wchar.h"
@@ -26,6 +28,7 @@
 #include "utils/inet.h"
 #include "utils/lsyscache.h"
 #include "utils/numeric.h"
+#include "utils/syscache.h"
 #include "utils/timestamp.h"
 #include "utils/uuid.h"
 
@@ -218,6 +221,21 @@ put_interval(StringInfo out, Datum value)
 	put_integer(out, time < 0 ? time + USECS_PER_DAY : time);
 }
 
+/* A restore changes an enum's OIDs, and a rename its labels, but neither its stored names. */
+static void
+put_enum(StringInfo out, Datum value)
+{
+	HeapTuple tuple = SearchSysCache1(ENUMOID, value);
+	const char *name;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for enum value %u", DatumGetObjectId(value));
+	name = value_labels->name_of(((Form_pg_enum) GETSTRUCT(tuple))->enumtypid,
+								 DatumGetObjectId(value));
+	put_characters(out, name, (int) strlen(name));
+	ReleaseSysCache(tuple);
+}
+
 static void
 put_value(StringInfo out, Oid type, Datum value, bool isnull)
 {
@@ -246,10 +264,7 @@ put_array(StringInfo out, Datum value)
 		put_value(out, type, element, isnull);
 }
 
-/*
- * Returns NULL for a type that has no digest.  An enum has none because a restore changes its OIDs
- * and a rename its labels.
- */
+/* Returns NULL for a type that has no digest. */
 static PutFunction
 put_function(Oid type)
 {
@@ -302,6 +317,8 @@ put_function(Oid type)
 		case INTERVALOID:
 			return put_interval;
 		default:
+			if (type_is_enum(type))
+				return put_enum;
 			element = get_element_type(type);
 			return OidIsValid(element) && put_function(getBaseType(element)) != NULL ? put_array
 																					 : NULL;

@@ -199,15 +199,29 @@ def test_adding_a_key(db):
                     "RETURNING c") == [(2,)]
 
 
+def test_migrations_keep_the_keys(db):
+    db.execute("CREATE TYPE mood AS ENUM ('calm', 'sad')")
+    cql(db, """CREATE STREAM s (a int, b varchar(3), c numeric(3, 1), d mood, UNIQUE (a, b, c, d));
+               CREATE CONTINUOUS VIEW n AS SELECT a, b, count(*) FROM s GROUP BY 1, 2;
+               INSERT INTO s VALUES (-1, 'x', 1.5, 'calm')""")
+    cql(db, """ALTER STREAM s ALTER a TYPE bigint; ALTER STREAM s ALTER b TYPE text;
+               ALTER STREAM s ALTER c TYPE numeric(9, 1);
+               ALTER TYPE mood RENAME VALUE 'calm' TO 'still';
+               ALTER TYPE mood RENAME VALUE 'sad' TO 'calm'""")
+    assert rows(db, """INSERT INTO s VALUES (-1, 'x', 1.5, 'still'), (-1, 'x', 1.5, 'calm'),
+                                            (4294967295, 'x', 1.5, 'still')
+                       ON CONFLICT (a, b, c, d) DO NOTHING RETURNING a, d::text""") == \
+        [(-1, "calm"), (4294967295, "still")]
+
+
 def test_refusals(db):
-    db.execute("""CREATE TYPE mood AS ENUM ('calm');
-                  CREATE COLLATION loose (provider = icu, locale = 'und', deterministic = false);
+    db.execute("""CREATE COLLATION loose (provider = icu, locale = 'und', deterministic = false);
                   CREATE TABLE two (a int PRIMARY KEY, b int UNIQUE);
                   CREATE TABLE partial (a int); CREATE UNIQUE INDEX ON partial (a) WHERE a > 0""")
     for definition, state in {
             "(a int PRIMARY KEY, b int UNIQUE)": "42P16", "(a int, UNIQUE (b))": "42703",
             "(a int, UNIQUE (a, a))": "42701", "(a int UNIQUE DEFERRABLE)": "0A000",
-            "(a int, b int, UNIQUE (a) INCLUDE (b))": "0A000", "(a mood UNIQUE)": "0A000",
+            "(a int, b int, UNIQUE (a) INCLUDE (b))": "0A000", "(a jsonb UNIQUE)": "0A000",
             "(a text COLLATE loose UNIQUE)": "0A000", "(a int) WITH (dedup_for = '1 h')": "22023",
             "(LIKE two) WITH (on_duplicate = 'skip')": "22023",
             "(LIKE two INCLUDING ALL)": "42P16", "(LIKE partial INCLUDING ALL)": "0A000"}.items():

@@ -156,6 +156,6 @@ def test_keys_survive_a_crash_and_a_dump(new_cluster, tmp_path):
     target = new_target(new_cluster)
     copy_in_parallel(cluster, target, tmp_path)
     with connect(target, "app") as copy:
-        assert rows(copy, "INSERT INTO s SELECT generate_series(1, 5) "
-                          "ON CONFLICT ON CONSTRAINT s_pkey DO NOTHING RETURNING id") == [(3,), (5,)]
+        assert rows(copy, "INSERT INTO s SELECT generate_series(1, 5) ON CONFLICT "
+                          "ON CONSTRAINT s_pkey DO NOTHING RETURNING id") == [(3,), (5,)]
         assert value(copy, "SELECT duplicates FROM stream.streams") == 5
