@@ -326,6 +326,7 @@ on_utility(PlannedStmt *statement, const char *text, bool read_only, ProcessUtil
 void
 retype_init(void)
 {
+	ddl_rebuild_view = view_follow_renaming;
 	next_process_utility = ProcessUtility_hook;
 	ProcessUtility_hook = on_utility;
 }

@@ -36,6 +36,8 @@
 
 #define VIEW_HINT "Drop the continuous view first, and create it again afterwards."
 
+bool (*ddl_rebuild_view)(const ViewPlan *plan);
+
 /* The types and collations that the fields of a query's anonymous records can have */
 typedef struct Fields
 {
@@ -224,8 +226,8 @@ names_object(List *named, Oid class, const ObjectAddress *object)
 }
 
 /*
- * A type, a collation or a schema has been renamed or moved.  Refuse that if a view's stored
- * anonymous records have the old name.
+ * A type, a collation or a schema has been renamed or moved.  If a view's stored anonymous records
+ * have the old name, have the view rebuilt, or else refuse.
  */
 void
 ddl_check_renamed(const ObjectAddress *object)
@@ -237,14 +239,15 @@ ddl_check_renamed(const ObjectAddress *object)
 		const ViewPlan *plan = lfirst(cell);
 		Fields fields = stored_fields(plan);
 
-		if (names_object(layout_with_parts(fields.types), TypeRelationId, object) ||
-			names_object(fields.collations, CollationRelationId, object))
+		if ((names_object(layout_with_parts(fields.types), TypeRelationId, object) ||
+			 names_object(fields.collations, CollationRelationId, object)) &&
+			!ddl_rebuild_view(plan))
 			ereport(
 				ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("cannot rename or move an object that continuous view \"%s\" knows by name",
 					   get_rel_name(plan->view->table)),
 				errdetail("The view's state holds anonymous records, which name the types and "
-						  "collations of their fields."),
+						  "collations of their fields, and a rebuild would lose history."),
 				errhint(VIEW_HINT));
 	}
 }

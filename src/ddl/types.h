@@ -7,6 +7,11 @@
 
 #include "catalog/objectaddress.h"
 
+#include "plan/plan.h"
+
+/* Has a view rebuilt, unless that would lose history.  command/retype.c sets this. */
+extern bool (*ddl_rebuild_view)(const ViewPlan *plan);
+
 extern void ddl_check_type_change(Oid type);
 extern void ddl_check_field_change(Oid relid);
 extern void ddl_check_domain_constraint(Oid domain);

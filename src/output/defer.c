@@ -4,7 +4,7 @@
  *
  * A view that an appending view reads is flushed after every transaction.  Only its log needs
  * that.  Its table would get a version of a busy row for each, none of which can be pruned before
- * the step commits, and a unique index would check them all again at every update.
+ * the step commits.  A table with a unique index has net.c instead.
  *
  * So a replacement that keeps the row's key waits here, as the row that the table has and the
  * one that it should have.  Everything else is written at once.

@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
@@ -39,19 +40,32 @@ has_past(const Redefinition *change, const Standing *standing)
 		   !(viewdef_appends(change->after->view) && plan_is_stateless(change->after));
 }
 
+/* Have the view rebuilt, or else return why that would lose history. */
+static const char *
+try_rebuild(Redefinition *change, const Standing *standing)
+{
+	const char *loss;
+
+	if (refresh_if_lossless(change->entry.relation))
+		return NULL;
+	change->misfit = true;
+	loss = history_refresh_loss(change, standing, history_closed_through(change, standing));
+	if (loss == NULL)
+		view_replace_record(change);
+	return loss;
+}
+
 static void
 rebuild(Redefinition *change, const Standing *standing, const char *reason)
 {
-	if (refresh_if_lossless(change->entry.relation))
-		return;
-	if (history_looks_up_tables(change->before) ||
-		OidIsValid(history_lost_stream(change, standing, history_closed_through(change, standing))))
+	const char *loss = try_rebuild(change, standing);
+
+	if (loss != NULL)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("continuous view \"%s\" would have to be rebuilt, and would lose history",
 					   get_rel_name(change->entry.relation)),
-				errdetail_internal("%s", reason),
+				errdetail_internal("%s %s", reason, loss),
 				errhint("Drop the continuous view first, and create it again afterwards."));
-	view_replace_record(change);
 }
 
 static void
@@ -121,4 +135,21 @@ view_follow_relabeling(const ViewPlan *plan, Oid type)
 		rebuild(&change, standing,
 				"Its query turns the enum's values into text, or passes them to a function.");
 	load_again(change.entry.relation);
+}
+
+/* A name that the view's stored records have has changed.  Returns false if that loses history. */
+bool
+view_follow_renaming(const ViewPlan *plan)
+{
+	const Standing *standing;
+	Redefinition change;
+
+	LockRelationOid(plan->view->table, AccessExclusiveLock);
+	change = begin_change(plan, plan);
+	if (has_past(&change, standing = standing_read(&change)) &&
+		try_rebuild(&change, standing) != NULL)
+		return false;
+	load_again(change.entry.relation);
+	CommandCounterIncrement();
+	return true;
 }

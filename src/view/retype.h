@@ -9,5 +9,6 @@
 
 extern void view_follow_widening(const ViewPlan *narrow, const ViewPlan *wide);
 extern void view_follow_relabeling(const ViewPlan *plan, Oid type);
+extern bool view_follow_renaming(const ViewPlan *plan);
 
 #endif

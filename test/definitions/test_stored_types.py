@@ -3,7 +3,7 @@
 import psycopg
 import pytest
 
-from support import cql, reload_views, rows, status_of, sync, value
+from support import cql, reload_views, rows, status_of, sync, trim, value
 
 
 def refused(db, command, match):
@@ -58,6 +58,7 @@ def test_record_in_state_keeps_its_collation(db, collation, distinct):
         reload_views(db)
     assert (status_of(db, "v")[1], value(db, "TABLE v")) == (None, distinct)
     if distinct == 1:
+        trim(db, "s")
         refused(db, "ALTER COLLATION other.blind RENAME TO deaf", 'view "v" knows by name')
         refused(db, "ALTER SCHEMA other RENAME TO another", 'view "v" knows by name')
 

@@ -46,7 +46,8 @@ def test_state_outlasts_its_events(db):
                      FROM s GROUP BY 1, 2""",
         "largest": "SELECT n, k FROM s ORDER BY n DESC, k LIMIT 40",
         "seen": "SELECT DISTINCT n, name FROM s",
-        "lists": """SELECT k, array_agg(n ORDER BY n), percentile_disc(0.5) WITHIN GROUP (ORDER BY n)
+        "lists": """SELECT k, array_agg(n ORDER BY n),
+                           percentile_disc(0.5) WITHIN GROUP (ORDER BY n)
                     FROM s GROUP BY 1""",
         "leaders": "SELECT k, sum(n) FROM s GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 3",
         "overall": "SELECT name, sum(sum), max(sum) FROM totals GROUP BY 1",
@@ -171,7 +172,8 @@ def test_looked_up_table(db):
     db.execute("UPDATE items SET price = 20")
     db.execute("""ALTER TABLE items ADD COLUMN note text, ALTER item TYPE bigint,
                     ALTER price TYPE bigint, ALTER name TYPE text;
-                  UPDATE items SET price = 5000000000; INSERT INTO items VALUES (-2, 7, 'washer')""")
+                  UPDATE items SET price = 5000000000;
+                  INSERT INTO items VALUES (-2, 7, 'washer')""")
     cql(db, "ALTER STREAM sales ALTER item TYPE bigint; INSERT INTO sales VALUES (-1, 2)")
     pause(db, ["v"], "RESUME")
     sync(db)
@@ -269,8 +271,8 @@ TIMED_QUERIES = [
     "SELECT n FROM {0} EXCEPT SELECT k FROM {0}",
     "SELECT CHANGES(k, sum(n)) FROM {0} GROUP BY 1",
     "SELECT k, stream.approx_count_distinct(n) FROM {0} GROUP BY 1",
-    """SELECT * FROM {0} MATCH_RECOGNIZE (PARTITION BY k ORDER BY at MEASURES a.n AS low, b.n AS high
-       PATTERN (a b) DEFINE b AS b.n > a.n)""",
+    """SELECT * FROM {0} MATCH_RECOGNIZE (PARTITION BY k ORDER BY at MEASURES a.n AS low,
+       b.n AS high PATTERN (a b) DEFINE b AS b.n > a.n)""",
 ]
 
 
@@ -303,3 +305,31 @@ def test_key_of_a_stream_is_remembered(db):
                INSERT INTO s VALUES (-1)""")
     cql(db, "ALTER STREAM s ALTER id TYPE bigint; INSERT INTO s VALUES (-1), (5000000000)")
     assert rows(db, "TABLE s") == [(-1,), (5000000000,)]
+
+
+def test_type_in_stored_records_is_renamed(db):
+    cql(db, """CREATE TYPE color AS ENUM ('red'); CREATE STREAM s (n int, c color);
+               CREATE CONTINUOUS VIEW v AS SELECT count(DISTINCT (n, c)) FROM s""")
+    for change in "TYPE color RENAME TO shade", "FOREIGN TABLE s ALTER n TYPE bigint":
+        db.execute("INSERT INTO s VALUES (1, 'red')")
+        sync(db)
+        db.execute(f"ALTER {change}; INSERT INTO s VALUES (1, 'red'), (2, 'red')")
+        sync(db)
+        assert (status_of(db, "v")[1], value(db, "TABLE v")) == (None, 2)
+
+
+def test_rollup_that_has_outlived_its_source(db):
+    cql(db, """CREATE STREAM s (at timestamptz, n int) WITH (event_time = at);
+               CREATE CONTINUOUS VIEW minutes WITH (retention = '1 hour', grace = '0') AS
+                 SELECT window_start, sum(n), max(n) FROM s [TUMBLE 1 MINUTE] GROUP BY 1;
+               CREATE CONTINUOUS VIEW total AS
+                 SELECT sum(sum), max(max), max(sum) AS peak FROM minutes;
+               INSERT INTO s VALUES ('2020-01-01 10:00Z', 7)""")
+    sync(db)
+    db.execute("INSERT INTO s VALUES ('2020-01-02 10:00Z', 2)")
+    sync(db)
+    assert value(db, "SELECT count(*) FROM minutes") == 1
+    cql(db, "ALTER STREAM s ALTER n TYPE bigint")
+    db.execute("INSERT INTO s VALUES ('2020-01-02 10:00:01Z', 1)")
+    sync(db)
+    assert rows(db, "TABLE total") == [(10, 7, 7)]
