@@ -20,6 +20,7 @@
 #include "consumer/consumer.h"
 #include "log/conflict.h"
 #include "log/cursor.h"
+#include "log/edition.h"
 #include "log/order.h"
 #include "storage/registry.h"
 #include "support/role.h"
@@ -99,6 +100,7 @@ begin_consumer(const Request *request)
 	*consumer =
 		(Consumer){.source = request->stream->id, .name = request->name, .place = PLACE_START};
 	namestrcpy(&consumer->owner, GetUserNameFromId(GetUserId(), false));
+	consumer->place.event = edition_current(consumer->source, SnapshotSelf).first_event;
 	consumer_lock_start(consumer->source);
 	return consumer;
 }

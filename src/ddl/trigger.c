@@ -6,10 +6,12 @@
 
 #include "catalog/namespace.h"
 #include "utils/builtins.h"
+#include "utils/snapmgr.h"
 
 #include "catalog/ready.h"
 #include "ddl/trigger.h"
 #include "log/append.h"
+#include "log/edition.h"
 #include "storage/registry.h"
 #include "storage/triggers.h"
 
@@ -23,6 +25,7 @@ ddl_register_trigger(Oid definition, const TriggerDef *trigger, int64 source)
 						  .progress = {.started = true, .place = PLACE_START}};
 
 	namestrcpy(&entry.name, trigger->name);
+	entry.progress.place.event = edition_current(source, SnapshotSelf).first_event;
 	triggers_insert(&entry);
 	if (trigger->options.start_now)
 		log_append_mark(registration_start_mark(entry.id), TIME_MIN);

@@ -36,26 +36,15 @@ typedef struct InsertState
 	StringInfoData row;
 } InsertState;
 
-static void
-refuse_change(Oid relid)
-{
-	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			errmsg("cannot change the events of stream \"%s\"", get_rel_name(relid)),
-			errhint("A stream only takes new events. Old ones go when its retention passes."));
-}
-
 static List *
 plan_modify(PlannerInfo *root, ModifyTable *plan, Index relation, int subplan)
 {
-	if (plan->operation != CMD_INSERT)
-		refuse_change(planner_rt_fetch(relation, root)->relid);
+	if (plan->operation == CMD_UPDATE)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot change the events of stream \"%s\"",
+					   get_rel_name(planner_rt_fetch(relation, root)->relid)),
+				errhint("Delete the event, and insert another."));
 	return NIL;
-}
-
-static void
-refuse_truncate(List *relations, DropBehavior behavior, bool restart_sequences)
-{
-	refuse_change(RelationGetRelid((Relation) linitial(relations)));
 }
 
 static void
@@ -106,13 +95,6 @@ begin_insert(ModifyTableState *node, ResultRelInfo *target)
 	state->nulls = palloc(state->stream->codec->ncolumns * sizeof(bool));
 	initStringInfo(&state->row);
 	target->ri_FdwState = state;
-}
-
-static void
-begin_modify(ModifyTableState *node, ResultRelInfo *target, List *private, int subplan, int flags)
-{
-	if (!(flags & EXEC_FLAG_EXPLAIN_ONLY))
-		begin_insert(node, target);
 }
 
 static TimestampTz
@@ -212,12 +194,10 @@ void
 ingest_insert_routines(FdwRoutine *routines)
 {
 	routines->PlanForeignModify = plan_modify;
-	routines->BeginForeignModify = begin_modify;
 	routines->BeginForeignInsert = begin_insert;
 	routines->ExecForeignInsert = insert_event;
 	routines->EndForeignInsert = end_insert;
 	routines->EndForeignModify = end_insert;
-	routines->ExecForeignTruncate = refuse_truncate;
 }
 
 /* stream.advance(stream regclass, to_time timestamptz [, force boolean]) */

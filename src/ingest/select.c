@@ -13,6 +13,7 @@
 #include "access/table.h"
 #include "commands/explain.h"
 #include "executor/executor.h"
+#include "ingest/locator.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
@@ -46,6 +47,7 @@ typedef struct SelectState
 	const StreamDef *stream;
 	bool *wanted; /* by column: whether the query uses it */
 	bool weighs;  /* the query uses stream.weight() */
+	bool locates; /* the stream is the target of a DELETE */
 	List *bounds; /* ExprStates */
 	bool begun;	  /* the query has asked for a row since the last rescan */
 	bool noted;	  /* conflict_note_read() has been called */
@@ -156,6 +158,24 @@ private_item(const ForeignScanState *node, int item)
 	return list_nth(castNode(ForeignScan, node->ss.ps.plan)->fdw_private, item);
 }
 
+/* Does a DELETE have the scanned stream as its target?  A subquery may then compare ctids with it.
+ */
+static bool
+reads_target(const ForeignScanState *node)
+{
+	EState *estate = node->ss.ps.state;
+	ListCell *cell;
+
+	foreach(cell, estate->es_plannedstmt->commandType == CMD_DELETE
+					  ? estate->es_plannedstmt->resultRelations
+					  : NIL)
+		if (exec_rt_fetch(lfirst_int(cell), estate)->relid ==
+			RelationGetRelid(node->ss.ss_currentRelation))
+			return true;
+	return ExecRelationIsTargetRelation(estate,
+										castNode(ForeignScan, node->ss.ps.plan)->scan.scanrelid);
+}
+
 static void
 begin_scan(ForeignScanState *node, int flags)
 {
@@ -178,7 +198,11 @@ begin_scan(ForeignScanState *node, int flags)
 		state->wanted[i] = list_member_int(attnums, InvalidAttrNumber) ||
 						   list_member_int(attnums, stream->attnums[i]) ||
 						   (order != NIL && i == stream->time_column);
-	state->weighs = list_member_int(attnums, SelfItemPointerAttributeNumber);
+	if (list_member_int(attnums, SelfItemPointerAttributeNumber))
+	{
+		state->locates = reads_target(node);
+		state->weighs = !state->locates;
+	}
 	state->events = range_scan_begin(stream, snapshot,
 									 order == NIL		   ? RANGE_AS_LOGGED
 									 : linitial_int(order) ? RANGE_NEWEST_FIRST
@@ -223,6 +247,8 @@ iterate_scan(ForeignScanState *node)
 					 slot->tts_isnull);
 	if (state->weighs)
 		ingest_weight_to_tid(event_weight(event, state->stream->codec), &slot->tts_tid);
+	if (state->locates)
+		locator_to_tid(range_scan_locate(state->events, event), &slot->tts_tid);
 	return ExecStoreVirtualTuple(slot);
 }
 

@@ -46,44 +46,62 @@ enter_transaction(LogCursor *cursor)
 		return false;
 	}
 	cursor->transaction = *next;
-	if (cursor->place.event > next->first_event)
+	if (cursor->place.event >= next->first_event + next->events)
+		log_reader_seek(cursor->reader, &(LogTransaction){0}, TIME_MIN, TIME_MAX);
+	else if (cursor->place.chunk_event > next->first_event)
 		log_reader_seek_chunk(cursor->reader, next, cursor->place.chunk, cursor->place.chunk_event);
 	else
 		log_reader_seek(cursor->reader, next, TIME_MIN, TIME_MAX);
 	return true;
 }
 
-/* The next event, or NULL.  The event is valid until the cursor has moved and peeks again. */
-const Event *
-log_cursor_peek(LogCursor *cursor)
+/* Find the current transaction's next event.  If it has none, move past it and return false. */
+static bool
+find_event(LogCursor *cursor)
 {
 	while (cursor->next >= cursor->nevents)
 	{
+		if ((cursor->nevents = log_reader_next(cursor->reader, &cursor->events)) == 0)
+		{
+			log_cursor_skip_transaction(cursor);
+			return false;
+		}
+		cursor->chunk = log_reader_chunk(cursor->reader);
+		cursor->next = 0;
+		while (cursor->next < cursor->nevents &&
+			   cursor->events[cursor->next].at.ordinal < cursor->place.event)
+			cursor->next++;
+	}
+	return true;
+}
+
+/* The next event, or NULL.  The event is valid until the cursor moves. */
+const Event *
+log_cursor_peek(LogCursor *cursor)
+{
+	do
+	{
 		if (cursor->place.after == cursor->transaction.arrival && !enter_transaction(cursor))
 			return NULL;
-		if ((cursor->nevents = log_reader_next(cursor->reader, &cursor->events)) == 0)
-			log_cursor_skip_transaction(cursor);
-		else
-		{
-			cursor->chunk = log_reader_chunk(cursor->reader);
-			cursor->next = (int) Max(cursor->place.event - cursor->events[0].at.ordinal, 0);
-		}
-	}
+	} while (!find_event(cursor));
 	return &cursor->events[cursor->next];
 }
 
-/* Move past the event that log_cursor_peek() returned.  Has its transaction more events? */
+/*
+ * Move past the event that log_cursor_peek() returned.  Has its transaction more events?  Only a
+ * look at them can tell, since they may all have been deleted.
+ */
 bool
 log_cursor_advance(LogCursor *cursor)
 {
-	Assert(cursor->next < cursor->nevents);
+	const Event *event = &cursor->events[cursor->next++];
+
+	Assert(cursor->next <= cursor->nevents);
 	cursor->place.chunk = cursor->chunk;
-	cursor->place.chunk_event = cursor->events[0].at.ordinal;
-	cursor->place.event = cursor->events[cursor->next++].at.ordinal + 1;
-	if (cursor->place.event < cursor->transaction.first_event + cursor->transaction.events)
-		return true;
-	log_cursor_skip_transaction(cursor);
-	return false;
+	cursor->place.chunk_event =
+		event->at.ordinal - log_reader_locate(cursor->reader, event).position;
+	cursor->place.event = event->at.ordinal + 1;
+	return find_event(cursor);
 }
 
 void

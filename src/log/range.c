@@ -279,6 +279,13 @@ range_scan_next(RangeScan *scan)
 	return &scan->events[scan->order == RANGE_NEWEST_FIRST ? scan->nevents - 1 - i : i];
 }
 
+/* Where the event is that range_scan_next() has just returned */
+Locator
+range_scan_locate(const RangeScan *scan, const Event *event)
+{
+	return log_reader_locate(scan->reader, event);
+}
+
 void
 range_scan_end(RangeScan *scan)
 {

@@ -29,6 +29,7 @@ extern RangeScan *range_scan_begin(const StreamDef *stream, Snapshot snapshot, R
 extern void range_scan_seek(RangeScan *scan, TimeRange range);
 extern void range_scan_narrow(RangeScan *scan, TimeRange range);
 extern const Event *range_scan_next(RangeScan *scan);
+extern Locator range_scan_locate(const RangeScan *scan, const Event *event);
 extern void range_scan_end(RangeScan *scan);
 
 #endif

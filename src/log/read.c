@@ -6,6 +6,8 @@
  * the next call.  They point into the pinned buffer, unless the chunk was
  * written before the stream's columns last changed and has to be rearranged.
  * A reader that pays much for each batch can have several chunks copied into one.
+ *
+ * The events that are not in the stream's edition are left out, so ordinals may have gaps.
  */
 #include "postgres.h"
 
@@ -13,6 +15,7 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
+#include "log/erasure.h"
 #include "log/read.h"
 #include "log/tid_hint.h"
 
@@ -32,6 +35,7 @@ struct LogReader
 	TimestampTz from;
 	TimestampTz through;
 	Event events[BATCH_ROWS];
+	int64 marks[BATCH_ROWS]; /* of the chunk that is being unpacked, if it has any */
 };
 
 /* Room for any integer as a bigint or a numeric */
@@ -71,7 +75,8 @@ log_reader_seek(LogReader *reader, const LogTransaction *transaction, TimestampT
 	reader->untaken = 0;
 	reader->from = from;
 	reader->through = through;
-	if (transaction->events == 0 || transaction->max_time < from || transaction->min_time > through)
+	if (transaction->events == 0 || reader->end_event <= reader->stream->edition.first_event ||
+		transaction->max_time < from || transaction->min_time > through)
 		reader->end_event = reader->next_event;
 	else if (!(reader->hinted = tid_hint_fetch(&reader->scan, transaction, reader->stream->id)))
 		tables_scan_seek(&reader->scan, 3,
@@ -115,6 +120,15 @@ int64
 log_reader_chunk(const LogReader *reader)
 {
 	return tables_scan_int(&reader->scan, LOG_CHUNK);
+}
+
+/* Where one of the events is that log_reader_next() has just returned */
+Locator
+log_reader_locate(const LogReader *reader, const Event *event)
+{
+	int64 first = reader->next_event - DatumGetInt32(reader->scan.values[LOG_EVENTS]);
+
+	return (Locator){reader->scan.slot->tts_tid, (int) (event->at.ordinal - first)};
 }
 
 /* Step over the chunk's layout, and return it unless it is the present one. */
@@ -229,23 +243,31 @@ event_time(const LogReader *reader, const Event *event)
 
 /*
  * Append the wanted events of the scan's chunk to the "count" in reader->events, and return the
- * new count.
+ * new count.  "marked" says whether reader->marks applies.
  */
 static int
-unpack_chunk(LogReader *reader, ByteReader in, int count, bool by_arrival)
+unpack_chunk(LogReader *reader, ByteReader in, bool marked, int count, bool by_arrival)
 {
+	Edition edition = reader->stream->edition;
+	int64 last_mark = edition.number != 0 ? edition.number : MARK_NONE - 1;
 	TimestampTz arrival = reader->transaction.arrival;
 	OldLayout *layout = read_layout(reader->stream, &in);
 	int64 end = reader->next_event;
+	int64 first = end - reader->untaken;
 
-	for (int64 ordinal = end - reader->untaken; ordinal < end; ordinal++)
+	for (int64 ordinal = first; ordinal < end; ordinal++)
 	{
 		Event *event = &reader->events[count];
 		uint64 size = bytes_get_uint(&in);
 
 		event->data = bytes_take(&in, size);
 		event->size = (uint32) size;
-		event->rejected = false;
+		if (unlikely(ordinal < edition.first_event ||
+					 (marked && reader->marks[ordinal - first] <= last_mark)))
+			continue;
+
+		/* A view that still has a deleted event must not put it back in stream.rejects. */
+		event->rejected = marked && reader->marks[ordinal - first] != MARK_NONE;
 		if (unlikely(layout != NULL))
 			rearrange(reader->stream, layout, event);
 		event->at = (Position){by_arrival ? arrival : event_time(reader, event), ordinal};
@@ -273,6 +295,7 @@ check_counted_twice(LogReader *reader)
 	TableScan *scan = &reader->scan;
 	int64 events = 0;
 	int64 bytes = 0;
+	bool resized = false;
 
 	tables_scan_seek(scan, 3, (int64[]){transaction->era, transaction->xid, reader->stream->id},
 					 BTEqualStrategyNumber, ForwardScanDirection);
@@ -280,8 +303,9 @@ check_counted_twice(LogReader *reader)
 	{
 		events += DatumGetInt32(scan->values[LOG_EVENTS]);
 		bytes += (int64) toast_raw_datum_size(scan->values[LOG_DATA]);
+		resized |= erasure_open_chunk(scan->values[LOG_DATA], &(ByteReader){0}, NULL);
 	}
-	if (2 * events != transaction->events || 2 * bytes != transaction->bytes)
+	if (2 * events != transaction->events || (!resized && 2 * bytes != transaction->bytes))
 		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
 				errmsg("events are missing from the log of \"%s\"",
 					   get_rel_name(reader->stream->relid)));
@@ -347,12 +371,13 @@ log_reader_next(LogReader *reader, Event **events)
 	{
 		MemoryContext caller;
 		ByteReader in;
+		bool marked;
 
 		MemoryContextReset(reader->chunk_context);
 		caller = MemoryContextSwitchTo(reader->chunk_context);
-		in = bytes_open(reader->scan.values[LOG_DATA]);
+		marked = erasure_open_chunk(reader->scan.values[LOG_DATA], &in, reader->marks);
 		bytes_prefetch(in);
-		count = unpack_chunk(reader, in, 0, !streamdef_has_event_time(reader->stream));
+		count = unpack_chunk(reader, in, marked, 0, !streamdef_has_event_time(reader->stream));
 		MemoryContextSwitchTo(caller);
 	}
 	return count;
@@ -374,7 +399,8 @@ log_reader_gather(LogReader *reader, Event **events)
 		   count + reader->untaken <= BATCH_ROWS)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(reader->chunk_context);
-		ByteReader in = bytes_open(reader->scan.values[LOG_DATA]);
+		ByteReader in;
+		bool marked = erasure_open_chunk(reader->scan.values[LOG_DATA], &in, reader->marks);
 		Size size = in.end - in.next;
 
 		/* Copy the chunk if another may follow, since the scan then unpins this buffer. */
@@ -383,7 +409,7 @@ log_reader_gather(LogReader *reader, Event **events)
 			in.next = memcpy(palloc(size), in.next, size);
 			in.end = in.next + size;
 		}
-		count = unpack_chunk(reader, in, count, true);
+		count = unpack_chunk(reader, in, marked, count, true);
 		MemoryContextSwitchTo(caller);
 	}
 	return count;

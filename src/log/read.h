@@ -28,6 +28,13 @@ typedef struct ChunkSummary
 	int64 bytes;
 } ChunkSummary;
 
+/* Where an event is stored */
+typedef struct Locator
+{
+	ItemPointerData chunk; /* valid for as long as the reader's snapshot */
+	int position;		   /* in the chunk, from 0 */
+} Locator;
+
 extern LogReader *log_reader_begin(const StreamDef *stream, Snapshot snapshot);
 extern void log_reader_seek(LogReader *reader, const LogTransaction *transaction, TimestampTz from,
 							TimestampTz through);
@@ -37,6 +44,7 @@ extern void log_reader_seek_range(LogReader *reader, const LogTransaction *trans
 								  ChunkRange range, TimestampTz from, TimestampTz through);
 extern bool log_reader_skip(LogReader *reader, ChunkSummary *summary);
 extern int64 log_reader_chunk(const LogReader *reader);
+extern Locator log_reader_locate(const LogReader *reader, const Event *event);
 extern int log_reader_next(LogReader *reader, Event **events);
 extern int log_reader_gather(LogReader *reader, Event **events);
 extern void log_reader_end(LogReader *reader);

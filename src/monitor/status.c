@@ -21,6 +21,7 @@
 #include "key/duplicates.h"
 #include "log/arrival.h"
 #include "log/cut.h"
+#include "log/edition.h"
 #include "monitor/redact.h"
 #include "monitor/status.h"
 #include "monitor/waiting.h"
@@ -100,7 +101,7 @@ describe_stream(const Registration *entry, Row *row)
 	Relation rel = table_open(entry->relation, NoLock);
 	const StreamDef *stream = streamdef_get(rel);
 	LogTotals totals = cut_totals(entry->id, GetActiveSnapshot());
-	LogTotals trimmed = cut_trimmed(entry->id, GetActiveSnapshot());
+	LogTotals trimmed = edition_forgotten(entry->id, GetActiveSnapshot());
 	bool timed = streamdef_has_event_time(stream);
 	TimestampTz now = arrival_now(GetActiveSnapshot(), GetCurrentTimestamp());
 	TimestampTz clock = timed ? clock_read(CLOCK_PLAIN, stream, &totals, (WallClock){now}) : now;

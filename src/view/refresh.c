@@ -66,6 +66,15 @@ plan_as_owner(void *arg)
 	role_leave(outside);
 }
 
+/* A view's plan, or NULL if it can no longer be made */
+const ViewPlan *
+refresh_plan(const Registration *entry)
+{
+	Planning planning = {viewdef_read(entry->definition)};
+
+	return error_catch(plan_as_owner, &planning) == NULL ? planning.plan : NULL;
+}
+
 /* Work out what a refresh would keep and lose.  Its change must have the entry and the plans. */
 static void
 assess(Refresh *self)
@@ -176,14 +185,11 @@ refresh_on_request(Oid relid, bool force)
 static bool
 assess_unasked(Refresh *self, Oid relid)
 {
-	Planning planning;
-
 	if (!registry_find(relid, &self->change.entry))
 		elog(ERROR, "relation %u is not a continuous view", relid);
-	planning.definition = viewdef_read(self->change.entry.definition);
-	if (error_catch(plan_as_owner, &planning) != NULL)
+	self->change.before = self->change.after = refresh_plan(&self->change.entry);
+	if (self->change.before == NULL)
 		return false;
-	self->change.before = self->change.after = planning.plan;
 	assess(self);
 	return self->loss == NULL;
 }

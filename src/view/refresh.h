@@ -11,9 +11,12 @@
 #ifndef STREAM_VIEW_REFRESH_H
 #define STREAM_VIEW_REFRESH_H
 
+#include "plan/plan.h"
 #include "storage/problems.h"
+#include "storage/registry.h"
 
 extern void refresh_lock(Oid relid);
+extern const ViewPlan *refresh_plan(const Registration *entry);
 extern void refresh_on_request(Oid relid, bool force);
 extern bool refresh_if_lossless(Oid relid);
 extern bool refresh_or_record(Oid relid, ProblemKind kind, const char *detail);

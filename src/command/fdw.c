@@ -6,6 +6,8 @@
 
 #include "access/reloptions.h"
 #include "catalog/pg_foreign_table.h"
+#include "erase/erase.h"
+#include "executor/executor.h"
 
 #include "catalog/options.h"
 #include "ingest/insert.h"
@@ -14,6 +16,17 @@
 PG_FUNCTION_INFO_V1(source_fdw_handler);
 PG_FUNCTION_INFO_V1(source_fdw_validator);
 
+static void
+begin_modify(ModifyTableState *node, ResultRelInfo *target, List *private, int subplan, int flags)
+{
+	if (flags & EXEC_FLAG_EXPLAIN_ONLY)
+		return;
+	if (node->operation == CMD_DELETE)
+		erase_begin_delete(node, target);
+	else
+		target->ri_FdwRoutine->BeginForeignInsert(node, target);
+}
+
 Datum
 source_fdw_handler(PG_FUNCTION_ARGS)
 {
@@ -21,6 +34,9 @@ source_fdw_handler(PG_FUNCTION_ARGS)
 
 	ingest_insert_routines(routines);
 	ingest_select_routines(routines);
+	erase_delete_routines(routines);
+	erase_truncate_routines(routines);
+	routines->BeginForeignModify = begin_modify;
 	PG_RETURN_POINTER(routines);
 }
 
