@@ -119,7 +119,8 @@ def test_lookups_match_a_replay_of_the_order(db, shared_cluster, seed):
     db.execute(SCHEMA)
     if seed % 2 == 0:
         db.execute("CREATE INDEX ON t (k)")
-        db.execute(f"ALTER DATABASE {db.info.dbname} SET enable_seqscan = off")
+        for setting in "enable_seqscan", "jit":
+            db.execute(f"ALTER DATABASE {db.info.dbname} SET {setting} = off")
     cql(db, """CREATE STREAM s (ts timestamptz, id int, k int)
                    WITH (event_time = ts, lateness = '1 min');
                CREATE STREAM marks (number int);
