@@ -169,8 +169,6 @@ follow_view(const ViewPlan *plan)
 	ListCell *cell;
 
 	registry_find(plan->view->table, &entry);
-	if (ddl_inputs_are_current(entry.id, plan))
-		return;
 	captured = ddl_captured_lookups(entry.id, plan);
 	foreach(cell, list_length(captured) < list_length(tables) ? tables : NIL)
 	{
@@ -231,6 +229,36 @@ plans_reading(Oid relid)
 	return plans;
 }
 
+/* A cascade may have dropped a policy, and with it a table that only the policy read. */
+static void
+follow_cascade(void)
+{
+	List *views = NIL;
+	Registration entry;
+	ListCell *cell;
+
+	foreach(cell, inputs_of_view(0, SnapshotSelf))
+	{
+		const Input *input = lfirst(cell);
+
+		if (input->column_id == 0 && !registry_find_id(input->source, SnapshotSelf, &entry) &&
+			registry_find_id(input->view, SnapshotSelf, &entry))
+			views = list_append_unique_oid(views, entry.definition);
+	}
+	foreach(cell, views)
+		follow_view(plan_build(viewdef_read(lfirst_oid(cell)), NULL));
+}
+
+static bool
+may_cascade_from_table(const Node *command)
+{
+	const DropStmt *drop = (const DropStmt *) command;
+
+	return IsA(command, DropOwnedStmt) ||
+		   (IsA(command, DropStmt) && drop->behavior == DROP_CASCADE &&
+			(drop->removeType == OBJECT_TABLE || drop->removeType == OBJECT_SCHEMA));
+}
+
 /* After a command has run */
 void
 ddl_follow_lookups(const Node *command)
@@ -246,12 +274,17 @@ ddl_follow_lookups(const Node *command)
 		CommandCounterIncrement();
 		ddl_adopt_lookups();
 	}
-	if (name == NULL || !ready_is_set() || !tables_up_to_date())
+	if ((name == NULL && !may_cascade_from_table(command)) || !ready_is_set() ||
+		!tables_up_to_date())
 		return;
 	CommandCounterIncrement();
-	relid = RangeVarGetRelid(name, NoLock, true);
+	if (name == NULL)
+		follow_cascade();
+	relid = name != NULL ? RangeVarGetRelid(name, NoLock, true) : InvalidOid;
 	if (!OidIsValid(relid) || (registry_find(relid, &entry) && entry.kind != KIND_TABLE))
 		return;
 	foreach(cell, plans_reading(relid))
-		follow_view(lfirst(cell));
+		if (registry_find(((const ViewPlan *) lfirst(cell))->view->table, &entry) &&
+			!ddl_inputs_are_current(entry.id, lfirst(cell)))
+			follow_view(lfirst(cell));
 }

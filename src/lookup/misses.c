@@ -200,6 +200,34 @@ keep_equality(Relaxing *relaxing, const OpExpr *equality, Query *query, int dept
 
 static void relax_item(Relaxing *relaxing, Query *query, Node *item, int depth);
 
+static Node *
+read_outputs(Node *node, const Query *subquery)
+{
+	if (node != NULL && IsA(node, Param))
+		return (Node *) makeVarFromTargetEntry(
+			1, get_tle_by_resno(subquery->targetList, (AttrNumber) ((Param *) node)->paramid));
+	return expression_tree_mutator(node, read_outputs, (void *) subquery);
+}
+
+/*
+ * The input is about to move to an outer query.  The planner would not make a join of an IN that
+ * tests only that, and would read the whole subquery in place of probing it.
+ */
+static void
+make_exists(SubLink *link)
+{
+	Query *subquery = (Query *) link->subselect;
+	RangeTblEntry *from = overlay_subquery_entry(subquery);
+
+	IncrementVarSublevelsUp((Node *) subquery, 1, 1);
+	IncrementVarSublevelsUp(link->testexpr, 1, 0);
+	link->subselect =
+		(Node *) overlay_make_query(from, NIL, read_outputs(link->testexpr, subquery));
+	link->subLinkType = EXISTS_SUBLINK;
+	link->testexpr = NULL;
+	link->operName = NIL;
+}
+
 static bool
 keep_in(Relaxing *relaxing, SubLink *link, int depth)
 {
@@ -227,6 +255,8 @@ keep_in(Relaxing *relaxing, SubLink *link, int depth)
 	}
 	if (relaxes)
 		relax_item(relaxing, subquery, (Node *) subquery->jointree, depth + 1);
+	if (reads.others == NIL && !checkExprHasSubLink(link->testexpr))
+		make_exists(link);
 	return true;
 }
 

@@ -85,6 +85,7 @@ extern RangeTblEntry *overlay_scan_entry(const Overlay *overlay);
 
 /* overlay_query.c */
 extern void overlay_substitute(Query *query, int index, const Overlay *overlay);
+extern RangeTblEntry *overlay_subquery_entry(Query *query);
 extern Query *overlay_make_query(RangeTblEntry *from, List *targets, Node *condition);
 
 #endif

@@ -84,8 +84,8 @@ overlay_make_query(RangeTblEntry *from, List *targets, Node *condition)
 	return query;
 }
 
-static RangeTblEntry *
-entry_for(Query *query)
+RangeTblEntry *
+overlay_subquery_entry(Query *query)
 {
 	RangeTblEntry *rte = makeNode(RangeTblEntry);
 
@@ -142,8 +142,8 @@ make_union(Query *left, Query *right)
 		operation->colTypmods = lappend_int(operation->colTypmods, column->vartypmod);
 		operation->colCollations = lappend_oid(operation->colCollations, column->varcollid);
 	}
-	query = overlay_make_query(entry_for(left), targets, NULL);
-	query->rtable = lappend(query->rtable, entry_for(right));
+	query = overlay_make_query(overlay_subquery_entry(left), targets, NULL);
+	query->rtable = lappend(query->rtable, overlay_subquery_entry(right));
 	operation->op = SETOP_UNION;
 	operation->all = true;
 	operation->larg = linitial(query->jointree->fromlist);
@@ -205,7 +205,7 @@ overlay_substitute(Query *query, int index, const Overlay *overlay)
 									   list_make2(makeNullConst(OIDOID, -1, InvalidOid),
 												  makeNullConst(TIDOID, -1, InvalidOid))),
 						   NULL);
-	RangeTblEntry *both = entry_for(make_union(present, restored));
+	RangeTblEntry *both = overlay_subquery_entry(make_union(present, restored));
 	Query *past = overlay_make_query(both, columns, make_condition(overlay, columns));
 
 	compat_share_permissions(present, query);
@@ -213,6 +213,6 @@ overlay_substitute(Query *query, int index, const Overlay *overlay)
 	table->securityQuals = NIL;
 	ChangeVarNodes((Node *) both->securityQuals, index, 1, 0);
 	past->hasSubLinks = checkExprHasSubLink((Node *) both->securityQuals);
-	lfirst(list_nth_cell(query->rtable, index - 1)) = entry_for(past);
+	lfirst(list_nth_cell(query->rtable, index - 1)) = overlay_subquery_entry(past);
 	table_close(rel, NoLock);
 }

@@ -257,3 +257,14 @@ def test_a_replaced_plain_view_moves_the_capture(db):
     db.execute("CREATE OR REPLACE VIEW tariff AS SELECT item, p FROM price; DROP TABLE draft")
     sell_before_a_change(db, 1)
     assert contents(db) == [(1, 10)]
+
+
+def test_a_table_that_only_a_policy_reads(db):
+    set_up(db)
+    db.execute("""CREATE TABLE shown (item text); ALTER TABLE price ENABLE ROW LEVEL SECURITY;
+                  CREATE POLICY shown ON price USING (item IN (TABLE shown))""")
+    create(db)
+    assert value(db, "SELECT count(*) FROM pg_trigger WHERE tgrelid = 'shown'::regclass") == 2
+    db.execute("DROP TABLE shown CASCADE")
+    sell_before_a_change(db, 1)
+    assert contents(db) == [(1, 10)]
