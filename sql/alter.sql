@@ -202,6 +202,7 @@ CALL cql($$ALTER CONTINUOUS VIEW labelled SET (emit = 'final')$$);
 INSERT INTO taps VALUES (t(31), 1);
 CALL sync();
 SELECT * FROM labelled ORDER BY 1;
+CALL cql($$ALTER CONTINUOUS VIEW labelled SET (lookup = 'current')$$);
 SELECT count(*) FROM pg_trigger WHERE tgrelid = 'labels'::regclass;
 SELECT outcome('CREATE FOREIGN TABLE child () INHERITS (labelled) SERVER stream');
 

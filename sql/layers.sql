@@ -101,7 +101,8 @@ CREATE TABLE allowed (n int);
 INSERT INTO allowed VALUES (1);
 DO LANGUAGE cql $$
   CREATE CONTINUOUS VIEW allowed_copy AS TABLE allowed;
-  CREATE CONTINUOUS VIEW looking AS SELECT n FROM pings JOIN allowed USING (n);
+  CREATE CONTINUOUS VIEW looking WITH (lookup_wait = '0') AS
+    SELECT n FROM pings JOIN allowed USING (n);
   CREATE CONTINUOUS VIEW following AS SELECT n FROM pings JOIN allowed_copy USING (n);
   CREATE STREAM edits AS SELECT CHANGES(n) FROM allowed;
   CREATE CONTINUOUS VIEW balance AS SELECT sum(n * stream_diff), count(*) FROM edits [ROWS 10];

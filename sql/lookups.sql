@@ -169,6 +169,13 @@ SELECT * FROM each_event WHERE n > 8 ORDER BY 1;
 SELECT definition ~ 'prices.price.*JOIN prices USING' AS renamed FROM stream.views WHERE name = 'each_event'::regclass;
 
 -- Tables that have to be followed, which an unlogged one cannot be
+SELECT outcome('ALTER TABLE prices SET UNLOGGED');
+DO LANGUAGE cql $$
+  ALTER CONTINUOUS VIEW each_event SET (lookup = 'current');
+  ALTER CONTINUOUS VIEW total SET (lookup = 'current');
+  ALTER CONTINUOUS VIEW instants SET (lookup = 'current');
+  ALTER CONTINUOUS VIEW hops SET (lookup = 'current');
+$$;
 ALTER TABLE prices SET UNLOGGED;
 SELECT q, outcome('CREATE CONTINUOUS VIEW x AS ' || q) FROM string_to_table($$SELECT n FROM s [ROWS 2] JOIN prices USING (k)
 SELECT n FROM s [RANGE 1 HOUR] WHERE k IN (SELECT k FROM tag_counts)
@@ -182,6 +189,7 @@ CREATE ROLE regress_looker;
 GRANT ALL ON SCHEMA lookups TO regress_looker;
 GRANT SELECT ON s, tag_counts TO regress_looker;
 GRANT SELECT (k, label) ON kinds TO regress_looker;
+GRANT REFERENCES ON kinds, tags TO regress_looker;
 ALTER TABLE kinds ENABLE ROW LEVEL SECURITY;
 CREATE POLICY only_a ON kinds USING (k = 'a');
 SET ROLE regress_looker;

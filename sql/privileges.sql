@@ -232,7 +232,8 @@ CALL cql('DROP CONTINUOUS VIEW stops; DROP CONTINUOUS TRIGGER halts ON s; '
          'DROP CONTINUOUS TRIGGER skips ON s');
 ALTER TABLE pins ENABLE ROW LEVEL SECURITY;
 SET ROLE regress_analyst;
-CALL cql('CREATE CONTINUOUS VIEW tries AS SELECT n, pin FROM s LEFT JOIN pins USING (n)');
+CALL cql('CREATE CONTINUOUS VIEW tries WITH (lookup = ''current'') AS '
+         'SELECT n, pin FROM s LEFT JOIN pins USING (n)');
 CALL sync();
 SELECT *, (SELECT count(*) FROM errors) AS errors FROM tries;
 

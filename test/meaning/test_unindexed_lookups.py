@@ -138,7 +138,8 @@ def test_row_security_applies(tables, new_role):
     run(db, JOIN)
     assert_same(db, "v", JOIN.replace("FROM s", "FROM sent"))
     db.execute("RESET ROLE")
-    assert scans_of(db, "t") <= 8
+    # The search for the events whose key has no row builds an index of its own.
+    assert scans_of(db, "t") <= 16
 
 
 def test_later_slices_see_what_the_step_has_written(tables):
