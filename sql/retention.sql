@@ -16,7 +16,7 @@ DO LANGUAGE cql $$
     SELECT window_end, sum(n) FROM s [HOP 4 SECONDS EVERY 2 SECONDS] GROUP BY 1;
   CREATE CONTINUOUS VIEW graceful WITH (retention = '1 s', grace = '20 s') AS
     SELECT window_end, n FROM s [TUMBLE 4 SECONDS];
-  CREATE CONTINUOUS VIEW reader AS SELECT (SELECT sum(n) FROM appended) AS appended, sum(sum) AS starts FROM starts;
+  CREATE CONTINUOUS VIEW reader WITH (on_expire = 'remove') AS SELECT (SELECT sum(n) FROM appended) AS appended, sum(sum) AS starts FROM starts;
   CREATE CONTINUOUS VIEW expired AS SELECT DSTREAM(n) FROM appended;
   CREATE CONTINUOUS VIEW at_once WITH (retention = '0') AS SELECT ISTREAM(n) FROM things;
   CREATE CONTINUOUS VIEW for_a_day WITH (retention = '1 day') AS SELECT ISTREAM(n) FROM things;

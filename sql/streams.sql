@@ -35,8 +35,6 @@ INSERT INTO s (ts, v) VALUES ('-infinity', 1)
 INSERT INTO s (ts, v) VALUES ('2999-01-01', 1)
 INSERT INTO s (ts, v) VALUES (now() + '4 min', 1)
 UPDATE s SET v = 1
-DELETE FROM s
-TRUNCATE s
 ALTER TABLE s ALTER note TYPE varchar(3)
 ALTER TABLE s DROP ts CASCADE
 ALTER TABLE s DROP doubled

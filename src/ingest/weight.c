@@ -2,9 +2,9 @@
  * weight.c
  *	  stream.weight() in a one-time query.
  *
- * A foreign table can hand up nothing beside its columns but a ctid, which is of
- * no other use to a stream.  So the scan puts each event's weight there, and before
- * planning each call becomes stream.weight_of(ctid).
+ * A foreign table can hand up nothing beside its columns but a ctid.  So the scan puts each event's
+ * weight there, and before planning each call becomes stream.weight_of(ctid).  The target of a
+ * DELETE needs its ctid for a locator instead, and so has no weights.
  */
 #include "postgres.h"
 
@@ -44,7 +44,11 @@ ingest_weight_to_tid(int64 weight, ItemPointer tid)
 Datum
 source_weight_of(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_FLOAT8(ItemPointerGetBlockNumberNoCheck((ItemPointer) PG_GETARG_POINTER(0)));
+	ItemPointer tid = (ItemPointer) PG_GETARG_POINTER(0);
+
+	if (ItemPointerGetOffsetNumberNoCheck(tid) != FirstOffsetNumber)
+		return source_weight(fcinfo);
+	PG_RETURN_FLOAT8(ItemPointerGetBlockNumber(tid));
 }
 
 /* The function is looked up so as to need no privilege on its schema, as in a view. */
