@@ -32,6 +32,7 @@ struct LogReader
 	int64 end_event; /* where to stop */
 	int untaken;	 /* the events of the scan's chunk, if it has yet to be unpacked */
 	bool hinted;	 /* a TID hint has put the scan on the transaction's only chunk */
+	bool lacked;	 /* see log_reader_lacked_columns() */
 	TimestampTz from;
 	TimestampTz through;
 	Event events[BATCH_ROWS];
@@ -45,6 +46,7 @@ struct LogReader
 typedef struct OldLayout
 {
 	int ncolumns;
+	int nplaced; /* how many of them the stream still has */
 	uint8 *tags;
 	int *widths;
 	int *places; /* each one's column in the stream now, or -1 */
@@ -60,6 +62,7 @@ log_reader_begin(const StreamDef *stream, Snapshot snapshot)
 	reader->chunk_context =
 		AllocSetContextCreate(CurrentMemoryContext, "stream chunk", ALLOCSET_DEFAULT_SIZES);
 	reader->next_event = reader->end_event = 0;
+	reader->lacked = false;
 	tables_scan_begin(&reader->scan, TABLE_LOG, snapshot);
 	return reader;
 }
@@ -149,6 +152,7 @@ read_layout(const StreamDef *stream, ByteReader *in)
 		bytes_corrupt();
 	layout = palloc(sizeof(OldLayout));
 	layout->ncolumns = (int) ncolumns;
+	layout->nplaced = 0;
 	layout->tags = palloc(ncolumns);
 	layout->widths = palloc(ncolumns * sizeof(int));
 	layout->places = palloc(ncolumns * sizeof(int));
@@ -169,6 +173,7 @@ read_layout(const StreamDef *stream, ByteReader *in)
 		layout->tags[i] = tag;
 		layout->widths[i] = value_tag_width(tag);
 		layout->places[i] = place;
+		layout->nplaced += place >= 0;
 	}
 	return layout;
 }
@@ -255,6 +260,7 @@ unpack_chunk(LogReader *reader, ByteReader in, bool marked, int count, bool by_a
 	int64 end = reader->next_event;
 	int64 first = end - reader->untaken;
 
+	reader->lacked |= layout != NULL && layout->nplaced < reader->stream->columns->natts;
 	for (int64 ordinal = first; ordinal < end; ordinal++)
 	{
 		Event *event = &reader->events[count];
@@ -413,6 +419,16 @@ log_reader_gather(LogReader *reader, Event **events)
 		MemoryContextSwitchTo(caller);
 	}
 	return count;
+}
+
+/* Was any chunk that has been read since the last call written without one of the columns? */
+bool
+log_reader_lacked_columns(LogReader *reader)
+{
+	bool lacked = reader->lacked;
+
+	reader->lacked = false;
+	return lacked;
 }
 
 void

@@ -47,6 +47,7 @@ extern int64 log_reader_chunk(const LogReader *reader);
 extern Locator log_reader_locate(const LogReader *reader, const Event *event);
 extern int log_reader_next(LogReader *reader, Event **events);
 extern int log_reader_gather(LogReader *reader, Event **events);
+extern bool log_reader_lacked_columns(LogReader *reader);
 extern void log_reader_end(LogReader *reader);
 extern ByteReader log_read_lone_row(const StreamDef *stream, ByteReader in);
 

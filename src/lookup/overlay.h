@@ -12,8 +12,6 @@
 #include "catalog/streamdef.h"
 #include "lookup/shelf.h"
 
-#define log_reader_lacked_columns(log) false
-
 /* The place of the transactions that no cut has placed yet */
 #define PLACE_UNCUT (TIME_MAX - 1)
 

@@ -268,3 +268,17 @@ def test_a_table_that_only_a_policy_reads(db):
     db.execute("DROP TABLE shown CASCADE")
     sell_before_a_change(db, 1)
     assert contents(db) == [(1, 10)]
+
+
+def test_changes_that_were_logged_without_a_column(db):
+    """The past of the table begins where all that the view reads was captured."""
+    set_up(db)
+    db.execute("CREATE VIEW tariff AS SELECT item, 0 AS p FROM price")
+    create(db, "SELECT id, (SELECT p FROM tariff WHERE item = sale.item) FROM sale")
+    with paused(db):
+        sell(db, 1)
+        db.execute("DELETE FROM price")
+        db.execute("INSERT INTO price VALUES ('pen', 20)")
+        db.execute("CREATE OR REPLACE VIEW tariff AS SELECT item, p FROM price")
+        db.execute("UPDATE price SET p = 30")
+    assert contents(db) == [(1, 20)]
