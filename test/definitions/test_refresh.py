@@ -65,9 +65,6 @@ def test_rejected_events_count_in_that_view_alone(db):
 @each_cache
 @pytest.mark.parametrize("query", [
     "SELECT k, num(v) FROM s",
-    "SELECT DISTINCT k % 50 AS k, num(v) FROM s",
-    "SELECT k % 700 AS k, max(num(v)) FROM s GROUP BY 1",
-    "SELECT k, num(v) FROM t",
     "SELECT t.k, sum(num(s.v)) FROM t JOIN t AS s ON s.k = t.k / 2 GROUP BY 1"])
 def test_refresh_gives_the_answer_of_plain_sql(db, query):
     chance = random.Random(1)

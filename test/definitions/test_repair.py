@@ -60,7 +60,8 @@ def test_every_view_that_calls_a_changed_function_is_refreshed(db):
         CREATE CONTINUOUS VIEW e AS SELECT sum(fee) FROM plain;
         CREATE CONTINUOUS VIEW f AS SELECT sum(n) FROM s;""" + SALE)
     notices = notices_of(db)
-    run(db, "CREATE OR REPLACE FUNCTION elsewhere.fee(n int) RETURNS int IMMUTABLE RETURN -n;" + HALF)
+    run(db, "CREATE OR REPLACE FUNCTION elsewhere.fee(n int) RETURNS int IMMUTABLE RETURN -n")
+    run(db, HALF)
     assert notices == [f'continuous view "{view}" will be refreshed, because it calls fee(integer)'
                        for view in "abcde"]
     assert rows(db, "SELECT * FROM a, b, c, d, e, f") == [(50, 50, 50, 50, 50, 100)]
@@ -114,7 +115,8 @@ def test_a_change_waits_for_a_view_that_is_being_created(db, shared_cluster):
         with db.transaction():
             cql(db, "CREATE CONTINUOUS VIEW v AS SELECT sum(fee(n)) FROM s")
             changer.start()
-            wait_until(lambda: value(db, "SELECT pg_blocking_pids(%s)", [other.info.backend_pid]))
+            wait_until(lambda: rows(db, "SELECT FROM pg_locks WHERE pid = %s AND NOT granted "
+                                        "AND locktype = 'object'", [other.info.backend_pid]))
         changer.join()
     sync(db)
     assert value(db, "TABLE v") == 50

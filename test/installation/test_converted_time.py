@@ -99,3 +99,14 @@ def test_over_and_asof_need_order_until_they_are_rebuilt(db):
     replace("WITH (force = true)")
     send(db, 9, 8, 0)
     assert_rows(*range(10))
+
+
+def test_a_refresh_has_over_and_asof_revise_their_rows(db):
+    send(db, 3)
+    for view in SEQUENCES:
+        cql(db, f"ALTER CONTINUOUS VIEW {view} REFRESH")
+    sync(db)
+    send(db, 0)
+    for view in SEQUENCES:
+        assert rows(db, f"TABLE {view} ORDER BY k") == list(zip(range(5), (None, *range(4)))), view
+        assert view_status(db, view, "late") == 0
