@@ -61,6 +61,8 @@
 #define compat_owns_database(database) object_ownercheck(DatabaseRelationId, database, GetUserId())
 #define CompatPermissions RTEPermissionInfo
 #define compat_permissions_in(query) ((query)->rteperminfos)
+#define compat_checked_as(query, rte) \
+	(getRTEPermissionInfo((query)->rteperminfos, unconstify(RangeTblEntry *, rte))->checkAsUser)
 #define compat_permissions_of(item) ((item)->p_perminfo)
 #define compat_selected_columns(query, rte) \
 	((rte)->perminfoindex != 0 ? getRTEPermissionInfo((query)->rteperminfos, rte)->selectedCols \
@@ -98,6 +100,7 @@
 #define compat_owns_database(database) pg_database_ownercheck(database, GetUserId())
 #define CompatPermissions RangeTblEntry
 #define compat_permissions_in(query) ((query)->rtable)
+#define compat_checked_as(query, rte) ((rte)->checkAsUser)
 #define compat_permissions_of(item) ((item)->p_rte)
 #define compat_selected_columns(query, rte) ((rte)->selectedCols)
 #define compat_check_and_use_range_table(estate, parser) \

@@ -56,10 +56,10 @@ extern void capture_log_rows(Oid member, List *sources, int flags);
 extern bool capture_is_own_catalog(Oid table);
 extern const char *capture_obstacle(Oid table);
 extern void capture_check(Oid table);
-extern void capture_check_followed(Oid table);
 extern bool capture_has_triggers(Oid member);
 extern void capture_update_triggers(Oid member);
 extern void capture_add_reader(int64 view, Oid table, List *column_names);
+extern void capture_set_columns(int64 view, Oid table, List *column_names);
 extern void capture_release(int64 source);
 
 /* read.c */

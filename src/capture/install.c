@@ -103,7 +103,7 @@ refuse_table(Oid table, const char *obstacle)
 	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 			errmsg("a continuous view cannot follow the changes of \"%s\"", get_rel_name(table)),
 			errdetail_internal("%s", obstacle),
-			errhint("Only permanent tables without row security can be followed. A stream "
+			errhint("Only permanent tables can be followed. A stream "
 					"with no window, or NOW, TUMBLE or HOP, can look any relation up."));
 }
 
@@ -115,19 +115,6 @@ capture_check(Oid table)
 
 	if (obstacle != NULL)
 		refuse_table(table, obstacle);
-}
-
-/* Refuse to follow a table whose rows depend on who looks.  A lookup applies the policies. */
-void
-capture_check_followed(Oid table)
-{
-	Relation root = relation_open(table, AccessShareLock);
-
-	capture_check(table);
-	if (root->rd_rel->relrowsecurity)
-		refuse_table(table,
-					 psprintf("Relation \"%s\" has row security enabled.", get_rel_name(table)));
-	relation_close(root, NoLock);
 }
 
 static const Trigger *
@@ -240,6 +227,16 @@ choose_column_id(const Registration *source, const char *name)
 	return known != NULL ? known->column_id : last + 1;
 }
 
+static void
+add_column(int64 view, const Registration *source, const char *name)
+{
+	if (get_attgenerated(source->relation, get_attnum(source->relation, name)) == 'v')
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("a continuous view cannot follow virtual generated column \"%s\"", name),
+				errhint("Put its expression in the query, or make the column STORED."));
+	inputs_add(view, source->id, choose_column_id(source, name), name);
+}
+
 /*
  * Record that a view follows some columns of a table or of a continuous view.  Locking the members
  * waits for the table's writers, so every later writer logs those columns.
@@ -262,15 +259,43 @@ capture_add_reader(int64 view, Oid table, List *column_names)
 
 	inputs_add(view, source.id, 0, NULL);
 	foreach(cell, column_names)
-	{
-		const char *name = strVal(lfirst(cell));
+		add_column(view, &source, strVal(lfirst(cell)));
+	update_members(members);
+}
 
-		if (get_attgenerated(table, get_attnum(table, name)) == 'v')
-			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-					errmsg("a continuous view cannot follow virtual generated column \"%s\"", name),
-					errhint("Put its expression in the query, or make the column STORED."));
-		inputs_add(view, source.id, choose_column_id(&source, name), name);
+/* If a view follows a table, have it follow just these columns.  This locks only for a change. */
+void
+capture_set_columns(int64 view, Oid table, List *column_names)
+{
+	List *inputs = inputs_of_view(view, SnapshotSelf);
+	List *missing = list_copy(column_names);
+	List *surplus = NIL;
+	List *members = NIL;
+	Registration source;
+	ListCell *cell;
+
+	if (!registry_find(table, &source) || inputs_find(inputs, source.id, NULL) == NULL)
+		return;
+	foreach(cell, inputs)
+	{
+		Input *input = lfirst(cell);
+		String *name = makeString(NameStr(input->column_name));
+
+		if (input->source != source.id || input->column_id == 0)
+			continue;
+		if (!list_member(missing, name))
+			surplus = lappend_int(surplus, input->column_id);
+		missing = list_delete(missing, name);
 	}
+	if (source.kind == KIND_TABLE && (missing != NIL || surplus != NIL))
+		members = capture_members(table, NULL, ShareRowExclusiveLock);
+
+	/* Add first, or a new column could get the id that a surplus one has in the log. */
+	foreach(cell, missing)
+		add_column(view, &source, strVal(lfirst(cell)));
+	foreach(cell, surplus)
+		tables_delete(TABLE_INPUT, 3, (int64[]){view, source.id, lfirst_int(cell)},
+					  BTEqualStrategyNumber);
 	update_members(members);
 }
 

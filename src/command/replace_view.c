@@ -225,7 +225,7 @@ replace_view_finish(const Statement *statement, const Registration *entry,
 	add_columns(statement, entry->relation, columns);
 	replace_definition(statement, &change.entry, parsed->query, plan);
 	announce(&change.entry);
-	ddl_replace_inputs(entry->id, plan);
+	ddl_replace_inputs(entry->id, plan, false);
 	view_table_index_for_retention(statement, plan);
 }
 
@@ -263,6 +263,6 @@ replace_view_options(const Statement *statement, const Registration *entry, List
 	viewdef_set_options(entry->definition, options);
 	announce(&change.entry);
 	if (effect == OPTION_CHANGES_INPUTS || !ddl_inputs_are_current(entry->id, change.after))
-		ddl_replace_inputs(entry->id, change.after);
+		ddl_replace_inputs(entry->id, change.after, effect != OPTION_CHANGES_INPUTS);
 	view_table_index_for_retention(statement, change.after);
 }

@@ -40,7 +40,7 @@ view_query_rehearse(const ViewPlan *plan)
 		if (expressions != NULL && IsA(expressions, Query))
 			subquery_plan(lfirst(cell), NULL);
 		if (project->node.kind == NODE_TABLE)
-			capture_check_followed(((const TableNode *) project)->relid);
+			capture_check(((const TableNode *) project)->relid);
 		if (project->node.kind == NODE_PROJECT)
 			ExecInitExprList((List *) expression_planner((Expr *) copyObject(
 								 lcons(project->condition, list_copy(project->targets)))),

@@ -381,7 +381,6 @@ follow_change(Oid table, const AlterTableCmd *change)
 			break;
 		case AT_SetAccessMethod:
 		case AT_SetUnLogged:
-		case AT_EnableRowSecurity:
 			check_sources(capture_sources_of(table));
 			break;
 		case AT_AddColumn:

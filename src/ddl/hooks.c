@@ -35,6 +35,7 @@
 #include "ddl/function.h"
 #include "ddl/hooks.h"
 #include "ddl/lookups.h"
+#include "ddl/policies.h"
 #include "ddl/protect.h"
 #include "ddl/restore.h"
 #include "ddl/rowtype.h"
@@ -263,6 +264,8 @@ notify_workers(const Node *command)
 	/* A new database has its template's streams, and ALTER DATABASE may allow connections. */
 	if (IsA(command, CreatedbStmt) || IsA(command, AlterDatabaseStmt))
 		wakeup_at_commit(WAKEUP_DATABASES);
+
+	ddl_announce_policies(command);
 
 	/* Views and triggers may have been waiting for this. */
 	if (IsA(command, AlterExtensionStmt) &&

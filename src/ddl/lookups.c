@@ -137,7 +137,7 @@ adopt_lookups(void *arg)
 													options_find(view->stored_options, "lookup")),
 									makeDefElem("lookup", (Node *) makeString("current"), -1)));
 	if (tables != NIL && !ddl_inputs_are_current(entry->id, plan))
-		ddl_replace_inputs(entry->id, plan);
+		ddl_replace_inputs(entry->id, plan, true);
 }
 
 /* After an upgrade or a restore, when no worker has met the views yet */
@@ -181,7 +181,7 @@ follow_view(const ViewPlan *plan)
 	LockRelationOid(entry.relation, ShareRowExclusiveLock);
 	if (!registry_find(entry.relation, &entry))
 		return;
-	ddl_replace_inputs(entry.id, plan);
+	ddl_replace_inputs(entry.id, plan, true);
 	entry.resumes++;
 	registry_update(&entry);
 	log_append_definitions_changed();

@@ -32,21 +32,39 @@ ddl_register_view(Oid definition)
 	return id;
 }
 
-/* The names of the columns that a plan follows of a table, and that some LookedUps have */
-static List *
-columns_captured(const ViewPlan *plan, List *lookups, Oid table)
+static bool
+is_followed(const ViewPlan *plan, Oid table)
 {
-	List *names = NIL;
 	ListCell *cell;
 
 	foreach(cell, plan->tables)
-	{
-		const TableNode *node = lfirst(cell);
+		if (((const TableNode *) lfirst(cell))->relid == table)
+			return true;
+	return false;
+}
 
-		for (int i = 0; node->relid == table && i < node->node.columns->natts; i++)
-			names = list_append_unique(
-				names, makeString(NameStr(TupleDescAttr(node->node.columns, i)->attname)));
-	}
+/*
+ * The names of the columns that a plan follows of a table, and that some LookedUps have.  If the
+ * followed table is among the Inputs "kept", their columns stand for those of the plan.
+ */
+static List *
+columns_captured(const ViewPlan *plan, List *lookups, List *kept, Oid table)
+{
+	List *names = NIL;
+	Registration source;
+	ListCell *cell;
+
+	if (!is_followed(plan, table) || !registry_find(table, &source) ||
+		inputs_find(kept, source.id, NULL) == NULL)
+		names = plan_followed_columns(plan, table);
+	else
+		foreach(cell, kept)
+		{
+			Input *input = lfirst(cell);
+
+			if (input->source == source.id && input->column_id != 0)
+				names = lappend(names, makeString(NameStr(input->column_name)));
+		}
 	foreach(cell, lookups)
 		if (((const LookedUp *) lfirst(cell))->relid == table)
 			names = list_concat_unique(names, ((const LookedUp *) lfirst(cell))->columns);
@@ -108,7 +126,7 @@ ddl_check_may_capture(const ViewPlan *plan)
 }
 
 static void
-add_inputs(int64 view, const ViewPlan *plan, List *lookups)
+add_inputs(int64 view, const ViewPlan *plan, List *lookups, List *kept)
 {
 	Registration entry;
 	ListCell *cell;
@@ -124,21 +142,25 @@ add_inputs(int64 view, const ViewPlan *plan, List *lookups)
 	}
 	foreach(cell, tables_captured(plan, lookups))
 		capture_add_reader(view, lfirst_oid(cell),
-						   columns_captured(plan, lookups, lfirst_oid(cell)));
+						   columns_captured(plan, lookups, kept, lfirst_oid(cell)));
 }
 
 void
 ddl_register_inputs(int64 view, const ViewPlan *plan)
 {
-	add_inputs(view, plan, ddl_captured_lookups(view, plan));
+	add_inputs(view, plan, ddl_captured_lookups(view, plan), NIL);
 }
 
 /*
  * Register a plan's inputs in place of a view's old ones.  Meanwhile those are kept under a spare
  * id, or capture_add_reader() could give a column another id than it has in the log.
+ *
+ * The columns of a followed table may change only along with a rebuild, or the view could take
+ * changes that were logged without them.  So any other caller asks for "lookups_only", and leaves
+ * the columns of a new policy to view/policies.c.
  */
 void
-ddl_replace_inputs(int64 view, const ViewPlan *plan)
+ddl_replace_inputs(int64 view, const ViewPlan *plan, bool lookups_only)
 {
 	List *lookups = ddl_captured_lookups(view, plan);
 	List *inputs = inputs_of_view(view, SnapshotSelf);
@@ -153,14 +175,14 @@ ddl_replace_inputs(int64 view, const ViewPlan *plan)
 				   input->column_id != 0 ? NameStr(input->column_name) : NULL);
 	}
 	inputs_remove(view);
-	add_inputs(view, plan, lookups);
+	add_inputs(view, plan, lookups, lookups_only ? inputs : NIL);
 	inputs_remove(spare);
 	foreach(cell, inputs)
 		if (((const Input *) lfirst(cell))->column_id == 0)
 			capture_release(((const Input *) lfirst(cell))->source);
 }
 
-/* Does a view capture just the tables and columns that ddl_replace_inputs() would have it? */
+/* Would ddl_replace_inputs(), with "lookups_only", leave the inputs as they are? */
 bool
 ddl_inputs_are_current(int64 view, const ViewPlan *plan)
 {
@@ -177,7 +199,7 @@ ddl_inputs_are_current(int64 view, const ViewPlan *plan)
 			source.kind != KIND_STREAM;
 	foreach(table, tables_captured(plan, lookups))
 	{
-		List *names = columns_captured(plan, lookups, lfirst_oid(table));
+		List *names = columns_captured(plan, lookups, inputs, lfirst_oid(table));
 
 		if (!registry_find(lfirst_oid(table), &source) ||
 			inputs_find(inputs, source.id, NULL) == NULL)

@@ -55,12 +55,8 @@ attempt_until_error(int nrows, volatile int *next, RowAction action, void *arg)
 	return error_try(run_rows, &(Rows){nrows, next, action, arg});
 }
 
-/*
- * Call the action for each row.  Where that raises an error about the row, call
- * "failure", which may write to the database.
- */
-void
-attempt_rows(int nrows, RowAction action, RowFailure failure, void *arg)
+static void
+attempt_each(int nrows, RowAction action, RowFailure failure, void *arg, bool hidden)
 {
 	for (volatile int next = 0; next < nrows; next++)
 	{
@@ -68,9 +64,32 @@ attempt_rows(int nrows, RowAction action, RowFailure failure, void *arg)
 
 		if (error == NULL)
 			break;
+		if (!is_row_error(error) && hidden)
+			ereport(ERROR, errcode(error->sqlerrcode),
+					errmsg("a row security policy raised an error with SQLSTATE %s",
+						   unpack_sql_state(error->sqlerrcode)),
+					errhint("Its message is withheld, since it may quote a hidden row. A SELECT on "
+							"the table as the view's owner shows it."));
 		if (!is_row_error(error))
 			ReThrowError(error);
 		failure(arg, next, error);
 		FreeErrorData(error);
 	}
+}
+
+/*
+ * Call the action for each row.  Where that raises an error about the row, call
+ * "failure", which may write to the database.
+ */
+void
+attempt_rows(int nrows, RowAction action, RowFailure failure, void *arg)
+{
+	attempt_each(nrows, action, failure, arg, false);
+}
+
+/* The same for rows that have yet to pass row security.  No error that is raised quotes them. */
+void
+attempt_hidden_rows(int nrows, RowAction action, RowFailure failure, void *arg)
+{
+	attempt_each(nrows, action, failure, arg, true);
 }

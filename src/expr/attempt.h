@@ -10,6 +10,7 @@ typedef void (*RowFailure)(void *arg, int row, const ErrorData *error);
 
 extern ErrorData *attempt_until_error(int nrows, volatile int *next, RowAction action, void *arg);
 extern void attempt_rows(int nrows, RowAction action, RowFailure failure, void *arg);
+extern void attempt_hidden_rows(int nrows, RowAction action, RowFailure failure, void *arg);
 
 /* As attempt_rows(), but without the cost of a subtransaction if no row can fail. */
 static inline void

@@ -28,6 +28,7 @@
 #include "utils/snapmgr.h"
 
 #include "expr/subquery.h"
+#include "plan/policy.h"
 
 /* A plan for few rows can be very bad for many, and the reverse. */
 #define REPLAN_FACTOR 16
@@ -47,7 +48,9 @@ subquery_rewrite(const SubqueryNode *node, const InputRows *inputs)
 	if (inputs != NULL)
 		input_scan_estimate(query, inputs);
 	AcquireRewriteLocks(query, true, false);
-	return linitial_node(Query, QueryRewrite(query));
+	query = linitial_node(Query, QueryRewrite(query));
+	policy_check_looked_up(query);
+	return query;
 }
 
 static void

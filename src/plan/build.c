@@ -99,6 +99,24 @@ plan_build(const ViewDef *view, ParseState *pstate)
 	return plan;
 }
 
+/* The names of the columns that a plan follows of a table, as Strings */
+List *
+plan_followed_columns(const ViewPlan *plan, Oid table)
+{
+	List *names = NIL;
+	ListCell *cell;
+
+	foreach(cell, plan->tables)
+	{
+		const TableNode *node = lfirst(cell);
+
+		for (int i = 0; node->relid == table && i < node->node.columns->natts; i++)
+			names = list_append_unique(
+				names, makeString(NameStr(TupleDescAttr(node->node.columns, i)->attname)));
+	}
+	return names;
+}
+
 /* The first node that is re-evaluated, or NULL if the plan is incremental */
 const SubqueryNode *
 plan_reevaluated(const ViewPlan *plan)

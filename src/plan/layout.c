@@ -26,6 +26,7 @@
 
 #include "plan/layout.h"
 #include "plan/nodetype.h"
+#include "plan/policy.h"
 
 static FormData_pg_aggregate
 read_aggregate(const Aggref *aggref)
@@ -131,6 +132,19 @@ append_item(StringInfo out, const AggregateItem *item)
 		appendStringInfo(out, " by %s", symbol_of(form.aggserialfn));
 }
 
+/* The text of a function's body, whether or not that was parsed when it was created */
+const char *
+layout_function_body(Oid function)
+{
+	LOCAL_FCINFO(call, 1);
+	Datum parsed;
+
+	InitFunctionCallInfoData(*call, NULL, 1, InvalidOid, NULL, NULL);
+	call->args[0] = (NullableDatum){ObjectIdGetDatum(function)};
+	parsed = pg_get_function_sqlbody(call);
+	return call->isnull ? symbol_of(function) : TextDatumGetCString(parsed);
+}
+
 /* What a row has given follows from the bodies of the inlined functions, which may be replaced. */
 static void
 append_inlined(StringInfo out, const ViewPlan *plan)
@@ -139,14 +153,8 @@ append_inlined(StringInfo out, const ViewPlan *plan)
 
 	foreach(cell, plan->inlined)
 	{
-		LOCAL_FCINFO(call, 1);
-		Datum parsed;
-		const char *body;
+		const char *body = layout_function_body(lfirst_oid(cell));
 
-		InitFunctionCallInfoData(*call, NULL, 1, InvalidOid, NULL, NULL);
-		call->args[0] = (NullableDatum){ObjectIdGetDatum(lfirst_oid(cell))};
-		parsed = pg_get_function_sqlbody(call);
-		body = call->isnull ? symbol_of(lfirst_oid(cell)) : TextDatumGetCString(parsed);
 		appendStringInfo(out, ", inlining %08x",
 						 hash_bytes((const unsigned char *) body, (int) strlen(body)));
 	}
@@ -165,6 +173,8 @@ layout_describe(const ViewPlan *plan, const PlanNode *node)
 
 	if (node->kind == NODE_OUTPUT)
 		return psprintf("output 1, with %d plain views merged", plan->merged);
+	if (node->kind == NODE_TABLE && ((const TableNode *) node)->policy != NULL)
+		return policy_layout(plan, (const TableNode *) node);
 	if (node->kind != NODE_WINDOW && !node_has_state(node))
 		return NULL;
 	initStringInfo(&out);

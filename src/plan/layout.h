@@ -8,6 +8,7 @@
 #include "plan/plan.h"
 
 extern char *layout_describe(const ViewPlan *plan, const PlanNode *node);
+extern const char *layout_function_body(Oid function);
 extern List *layout_types(const ViewPlan *plan);
 extern uint64 layout_stamp(const ViewPlan *plan);
 extern List *layout_with_parts(List *types);

@@ -22,22 +22,55 @@
 
 #include "plan/describe.h"
 #include "plan/level.h"
+#include "plan/policy.h"
 #include "plan/present.h"
 #include "plan/weight.h"
 
-static Rel *
-plan_table(const RangeTblEntry *rte, int rtindex, List *vars)
+/*
+ * Within an instant a table or a join may emit a row and take it back.  No function above a
+ * security barrier may see that row, which no SELECT could have returned.
+ */
+static PlanNode *
+add_barrier(const PlanNode *input)
 {
+	PlanNode *barrier = node_above(input, NODE_BARRIER, sizeof(PlanNode));
+
+	barrier->retraction = RETRACT_ANY;
+	barrier->has_events = barrier->positioned = false;
+	return barrier;
+}
+
+/* Keep the rows that pass a table's policies, and only the columns that the query reads. */
+static const PlanNode *
+apply_policy(const Level *level, const TableNode *table, List *table_vars, List *vars)
+{
+	TupleDesc columns = table->node.columns;
+	const PlanNode *filter = node_project(
+		&table->node, rel_resolve(level, table_vars, columns, (Node *) table->policy->condition),
+		(List *) rel_resolve(level, table_vars, columns, (Node *) vars));
+
+	((ProjectNode *) unconstify(PlanNode *, filter))->conceals = true;
+	return add_barrier(filter);
+}
+
+static Rel *
+plan_table(const Level *level, const RangeTblEntry *rte, int rtindex, List *vars)
+{
+	const Policy *policy = policy_read(rte->relid, rtindex, compat_checked_as(level->query, rte),
+									   level->plan->view->owner);
+	List *read = policy != NULL ? vars_in((Node *) list_make2(vars, policy->condition)) : vars;
 	TableNode *table =
-		(TableNode *) node_create(NODE_TABLE, sizeof(TableNode), ExecTypeFromExprList(vars));
+		(TableNode *) node_create(NODE_TABLE, sizeof(TableNode), ExecTypeFromExprList(read));
 	ListCell *cell;
 
 	table->relid = rte->relid;
 	table->inherited = rte->inh;
-	foreach(cell, vars)
+	table->policy = policy;
+	foreach(cell, read)
 		namestrcpy(&TupleDescAttr(table->node.columns, foreach_current_index(cell))->attname,
 				   get_attname(rte->relid, lfirst_node(Var, cell)->varattno, false));
-	return rel_create(&table->node, vars, bms_make_singleton(rtindex));
+	return rel_create(policy != NULL ? apply_policy(level, table, read, vars) : &table->node, vars,
+					  bms_make_singleton(rtindex));
 }
 
 /* A plain view's query.  The relcache has marked its tables to be checked as the view's owner. */
@@ -101,10 +134,6 @@ leaf_is_barrier(Oid relid)
 	return barrier;
 }
 
-/*
- * Within an instant a join may emit a row and take it back.  No function above a
- * security barrier may see that row, which the view never had.
- */
 static Rel *
 plan_view(const Level *level, Oid relid, int rtindex, List *quals, List *vars)
 {
@@ -113,10 +142,8 @@ plan_view(const Level *level, Oid relid, int rtindex, List *quals, List *vars)
 
 	if (leaf_is_barrier(relid) && rel->node->retraction != RETRACT_NEVER)
 	{
-		rel->node = barrier = node_above(rel->node, NODE_BARRIER, sizeof(PlanNode));
-		barrier->retraction = RETRACT_ANY;
+		rel->node = barrier = add_barrier(rel->node);
 		barrier->settled = true;
-		barrier->has_events = barrier->positioned = false;
 	}
 	return rel;
 }
@@ -131,7 +158,7 @@ plan_columns(Level *level, Node *item, int rtindex, List *quals, List *vars)
 	if (rte->rtekind == RTE_RELATION && rte->relkind == RELKIND_VIEW)
 		return plan_view(level, rte->relid, rtindex, quals, vars);
 	if (rte->rtekind == RTE_RELATION && !streamdef_is_stream(rte->relid))
-		return plan_table(rte, rtindex, vars);
+		return plan_table(level, rte, rtindex, vars);
 	if (rte->rtekind == RTE_RELATION)
 	{
 		Rel *rel = window_plan(level, item);

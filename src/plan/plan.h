@@ -114,7 +114,8 @@ typedef struct TableNode
 {
 	PlanNode node;
 	Oid relid;
-	bool inherited; /* with those of its children */
+	bool inherited;				 /* with those of its children */
+	const struct Policy *policy; /* what the node above filters them by; or NULL */
 } TableNode;
 
 typedef struct ProjectNode
@@ -124,6 +125,7 @@ typedef struct ProjectNode
 	List *targets;		  /* Exprs */
 	Bitmapset *evaluated; /* input columns that are not merely passed on */
 	bool can_fail;
+	bool conceals;	/* its input has rows that row security hides, which no error may quote */
 	bool remembers; /* pin each result, since evaluating again may give another */
 } ProjectNode;
 
@@ -323,6 +325,7 @@ typedef struct ViewPlan
 
 extern ViewPlan *plan_build(const ViewDef *view, ParseState *pstate);
 extern void plan_check_privileges(const ViewPlan *plan);
+extern List *plan_followed_columns(const ViewPlan *plan, Oid table);
 extern const SubqueryNode *plan_reevaluated(const ViewPlan *plan);
 extern const WindowNode *plan_timed_window(const ViewPlan *plan);
 extern bool plan_takes_early_events(const ViewPlan *plan, const WindowNode *window);

@@ -16,11 +16,10 @@
 #include "parser/parse_relation.h"
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
-#include "utils/rls.h"
 
 #include "compat.h"
 #include "plan/nodetype.h"
-#include "plan/plan.h"
+#include "plan/policy.h"
 
 /* The rules are those of SELECT.  A query that names no column, as count(*) does, needs any. */
 static bool
@@ -40,20 +39,9 @@ may_select(Oid relid, Oid user, const Bitmapset *columns)
 	return pg_attribute_aclcheck_all(relid, user, ACL_SELECT, ACLMASK_ANY) == ACLCHECK_OK;
 }
 
-static bool
-is_followed(const ViewPlan *plan, Oid relid)
-{
-	ListCell *cell;
-
-	foreach(cell, plan->tables)
-		if (((const TableNode *) lfirst(cell))->relid == relid)
-			return true;
-	return false;
-}
-
 /* Within a plain view, checkAsUser is its owner, unless it is a security_invoker view. */
 static void
-check_relation(const ViewPlan *plan, const CompatPermissions *needed)
+check_relation(const CompatPermissions *needed)
 {
 	Oid user = OidIsValid(needed->checkAsUser) ? needed->checkAsUser : GetUserId();
 	Oid relid = needed->relid;
@@ -63,14 +51,6 @@ check_relation(const ViewPlan *plan, const CompatPermissions *needed)
 	if (!may_select(relid, user, needed->selectedCols))
 		aclcheck_error(ACLCHECK_NO_PRIV, get_relkind_objtype(get_rel_relkind(relid)),
 					   get_rel_name(relid));
-
-	/* The log has every row's changes, whatever the policies say. */
-	if (is_followed(plan, relid) && check_enable_rls(relid, user, true) == RLS_ENABLED)
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("cannot follow \"%s\", whose row security applies to role \"%s\"",
-					   get_rel_name(relid), GetUserNameFromId(user, false)),
-				errhint("Give the continuous view an owner who bypasses the policies, or read a "
-						"source that has none."));
 }
 
 static void
@@ -90,8 +70,9 @@ plan_check_privileges(const ViewPlan *plan)
 
 	foreach(outer, plan->queries)
 		foreach(cell, compat_permissions_in(lfirst_node(Query, outer)))
-			check_relation(plan, lfirst(cell));
+			check_relation(lfirst(cell));
 	foreach(outer, plan->nodes)
 		foreach(cell, node_aggregates(lfirst(outer)))
 			check_aggregate(lfirst(cell));
+	policy_check_followed(plan);
 }

@@ -56,6 +56,8 @@ describe_project(StringInfo out, const ViewPlan *plan, const PlanNode *node)
 	appendStringInfo(out, "Project (%s)", describe_expression(input, (Node *) project->targets));
 	if (project->condition != NULL)
 		appendStringInfo(out, " where %s", describe_expression(input, (Node *) project->condition));
+	if (project->conceals)
+		appendStringInfoString(out, ", for row security");
 	if (project->remembers)
 		appendStringInfoString(out, ", remembering results");
 }

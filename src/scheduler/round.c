@@ -18,6 +18,7 @@
 #include "scheduler/scheduler.h"
 #include "settings.h"
 #include "storage/transaction.h"
+#include "view/policies.h"
 #include "view/quarantine.h"
 #include "wakeup/peers.h"
 
@@ -211,6 +212,9 @@ begin_round(Scheduler *self, RoundResult *result)
 	trim_sources(self, false, now);
 	foreach(cell, self->graph.sources)
 		idle_apply(lfirst(cell), now);
+	foreach(cell, self->graph.views)
+		((View *) lfirst(cell))->policies_due =
+			view_is_active(lfirst(cell)) && view_policies_need_check(lfirst(cell));
 
 	/* A step's commit flushes all the WAL before it, so this commit need not wait as well. */
 	foreach(cell, self->graph.views)

@@ -25,7 +25,7 @@ view_has_work(const View *view, TimestampTz head)
 	foreach(cell, view->sources)
 		if (((const Source *) lfirst(cell))->totals.arrival > view_position(view))
 			return true;
-	return progress_needs_step(&view->progress, head);
+	return view->policies_due || progress_needs_step(&view->progress, head);
 }
 
 /* A view that this one reads, which is neither running nor among its companions; or NULL */

@@ -21,6 +21,7 @@
 #include "scheduler/scheduler.h"
 #include "state/cache.h"
 #include "storage/transaction.h"
+#include "view/policies.h"
 #include "view/quarantine.h"
 #include "view/turn.h"
 
@@ -65,6 +66,10 @@ lock_view(const Step *step, View *view)
 		view_rebuild(view);
 		view_hold_up(view, "its new plan");
 	}
+
+	/* view_rebuild may lock a table's writers out, so leave it for a step without the others. */
+	else if ((view->misfit = view_policies_have_changed(view)))
+		view_hold_up(view, "its new policies");
 	else
 	{
 		view->awaited = 0;

@@ -23,6 +23,7 @@
 #include "storage/kept.h"
 #include "storage/problems.h"
 #include "view/editions.h"
+#include "view/policies.h"
 #include "view/replace.h"
 #include "view/signature.h"
 #include "view/stored.h"
@@ -87,7 +88,8 @@ find_states(View *view)
 
 	/* This SQLSTATE makes the step try again, and call view_rebuild before it does. */
 	if ((view->misfit =
-			 view->progress.filled && signature_match(view->entry.id, plan, signature) != NULL))
+			 view_policies_lack_columns(view, plan) ||
+			 (view->progress.filled && signature_match(view->entry.id, plan, signature) != NULL)))
 		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 				errmsg("continuous view \"%s\" has to be rebuilt for a new plan",
 					   get_rel_name(view->entry.relation)));
@@ -103,13 +105,16 @@ void
 view_rebuild(View *view)
 {
 	const ViewDef *definition;
+	const ViewPlan *plan;
 
 	Assert(view->misfit);
 	view_running = view;
 	view->misfit = false;
 	definition = viewdef_read(view->entry.definition);
 	view_enter_unloaded(view, definition);
-	view_replace_misfit(&view->entry, plan_build(definition, NULL));
+	plan = plan_build(definition, NULL);
+	if (!view_policies_follow(view, plan) && view->progress.filled)
+		view_replace_misfit(&view->entry, plan);
 	view_leave(view);
 }
 
@@ -129,8 +134,6 @@ check_tables(const View *view)
 	foreach(cell, view->sources)
 		if (((const Source *) lfirst(cell))->entry.kind == KIND_TABLE)
 			capture_check(((const Source *) lfirst(cell))->entry.relation);
-	foreach(cell, view->loaded.dataflow->plan->tables)
-		capture_check_followed(((const TableNode *) lfirst(cell))->relid);
 }
 
 /* If a row type gained a field during a step, equal keys would hash differently. */

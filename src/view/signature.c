@@ -57,8 +57,9 @@ signature_of_plan(const ViewPlan *plan)
 	return signature;
 }
 
-static List *
-read_signature(int64 view)
+/* The signature that a view has recorded */
+List *
+signature_read(int64 view)
 {
 	List *signature = NIL;
 	TableScan scan;
@@ -152,7 +153,7 @@ signature_states(const ViewPlan *plan, List *signature)
 const char *
 signature_match(int64 view, const ViewPlan *plan, List *signature)
 {
-	List *recorded = read_signature(view);
+	List *recorded = signature_read(view);
 	Progress progress = {CurrentMemoryContext};
 	const char *misfit = NULL;
 
@@ -207,7 +208,7 @@ named_states(List *signature)
 void
 signature_record(int64 view, List *signature)
 {
-	List *recorded = read_signature(view);
+	List *recorded = signature_read(view);
 	int greatest =
 		recorded != NIL ? ((const SignedNode *) llast(recorded))->state : LAST_FORMAT1_STATE;
 	ListCell *cell;

@@ -18,6 +18,7 @@ typedef struct SignedNode
 
 /* A signature is a List of SignedNodes, in the order of their plan. */
 extern List *signature_of_plan(const ViewPlan *plan);
+extern List *signature_read(int64 view);
 extern const char *signature_match(int64 view, const ViewPlan *plan, List *signature);
 extern void signature_inherit(List *signature, List *older, int stale_from);
 extern void signature_record(int64 view, List *signature);

@@ -56,7 +56,9 @@ typedef struct View
 	int64 awaited;		  /* the view that it was last recorded as waiting for, or 0 */
 	TimestampTz retry_at; /* after a lock or a passing error has held it up */
 	int retries;
-	bool misfit; /* its stored state did not fit its plan: see view_rebuild */
+	bool misfit;			 /* its stored state did not fit its plan: see view_rebuild */
+	uint64 policies_checked; /* see policies.c */
+	bool policies_due;		 /* it needs a step, if only to check its policies */
 
 	LoadedView loaded;
 	dlist_node in_loaded; /* while it has a dataflow */

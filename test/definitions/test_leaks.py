@@ -21,24 +21,6 @@ def restart_workers(db):
     wait_until(lambda: not rows(db, f"SELECT {workers} AND pid = ANY (%s)", [old]))
 
 
-def test_row_security_on_a_followed_view_stops_those_it_applies_to(db, new_role):
-    tenant = new_role("tenant")
-    cql(db, f"""CREATE STREAM calls (tenant name);
-                CREATE CONTINUOUS VIEW totals AS SELECT tenant, count(*) FROM calls GROUP BY 1;
-                CREATE CONTINUOUS VIEW everyone AS SELECT count(*) FROM totals;
-                GRANT SELECT ON totals TO {tenant}""")
-    run_as(db, tenant, "CREATE CONTINUOUS VIEW mine AS TABLE totals")
-    sync(db)
-    db.execute("""ALTER TABLE totals ENABLE ROW LEVEL SECURITY;
-                  CREATE POLICY own ON totals USING (tenant = current_user)""")
-    db.execute("INSERT INTO calls VALUES ('rival')")
-    sync(db)
-    assert status_of(db, "mine") == (
-        "failed", f'cannot follow "totals", whose row security applies to role "{tenant}"')
-    assert rows(db, "TABLE mine") == []
-    assert value(db, "TABLE everyone") == 1
-
-
 @pytest.mark.parametrize("change", [
     "ALTER VIEW inner_door SET (security_invoker)",
     "ALTER VIEW inner_door OWNER TO {stranger}",

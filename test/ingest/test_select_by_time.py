@@ -34,7 +34,7 @@ def compare(db, rng, unit):
         time = START + timedelta(seconds=rng.randrange(-1000, 45000, 20) * unit)
         text = rng.choices([f"'{time}'", "NULL", "'infinity'", "'-infinity'"], [20, 1, 1, 1])[0]
         text += rng.choice(["::timestamptz", "::timestamp", "::date"])
-        text = rng.choice([text, f"(SELECT {text})", f"(SELECT ts FROM t WHERE id = 30)"])
+        text = rng.choice([text, f"(SELECT {text})", "(SELECT ts FROM t WHERE id = 30)"])
         test = rng.choice(["<", "<=", "=", ">=", ">"])
         return rng.choice([f"ts {test} {text}", f"{text} {test} ts"])
 

@@ -177,7 +177,8 @@ row_failed(void *arg, int row, const ErrorData *error)
 	Project *self = arg;
 
 	drop_row(self, row);
-	reject_row(&self->base, self->input, row, error);
+	if (!self->plan->conceals)
+		reject_row(&self->base, self->input, row, error);
 }
 
 static void
@@ -274,7 +275,10 @@ project_rows(Project *self, const Batch *input)
 	self->storage->nrows = 0;
 	if (self->pinned != NULL)
 		pinned_begin(self->pinned, input);
-	attempt_rows_if(self->plan->can_fail, input->nrows, project_row, row_failed, self);
+	if (self->plan->conceals && self->plan->can_fail)
+		attempt_hidden_rows(input->nrows, project_row, row_failed, self);
+	else
+		attempt_rows_if(self->plan->can_fail, input->nrows, project_row, row_failed, self);
 	if (self->pinned != NULL)
 		pinned_end(self->pinned, input);
 }
