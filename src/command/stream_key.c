@@ -21,8 +21,7 @@
 #include "command/stream_key.h"
 #include "key/keys.h"
 #include "log/append.h"
-#include "log/order.h"
-#include "log/read.h"
+#include "log/range.h"
 
 bool
 stream_key_is_key(const Node *element)
@@ -178,25 +177,15 @@ add_marker(const Statement *statement, Oid relid, const Constraint *key)
 	execute_change(statement, relid, linitial(alter->cmds));
 }
 
-/* Recording the keys of the events that a stream already has */
-typedef struct Backfill
-{
-	const StreamDef *stream;
-	Keys *keys;
-	LogReader *reader;
-	Bitmapset *not_null; /* the stream's columns that are in a primary key */
-	TimestampTz now;
-} Backfill;
-
 static void
-check_not_null(const Backfill *fill, const Event *event)
+check_not_null(const StreamDef *stream, const Bitmapset *columns, const Event *event)
 {
-	for (int column = -1; (column = bms_next_member(fill->not_null, column)) >= 0;)
+	for (int column = -1; (column = bms_next_member(columns, column)) >= 0;)
 		if (row_is_null(event->data, column))
 			ereport(ERROR, errcode(ERRCODE_NOT_NULL_VIOLATION),
 					errmsg("column \"%s\" of stream \"%s\" contains null values",
-						   NameStr(TupleDescAttr(fill->stream->columns, column)->attname),
-						   get_rel_name(fill->stream->relid)),
+						   NameStr(TupleDescAttr(stream->columns, column)->attname),
+						   get_rel_name(stream->relid)),
 					errhint("A UNIQUE constraint allows nulls."));
 }
 
@@ -211,57 +200,40 @@ refuse_repeat(const StreamDef *stream, const Event *event)
 			errhint("Delete the repeats, or first set a dedup_for that leaves them out."));
 }
 
-static void
-fill_transaction(const Backfill *fill, const LogTransaction *transaction)
-{
-	bool remembered = transaction->arrival > fill->now - fill->stream->options.dedup_for;
-	Event *events;
-	int count;
-
-	log_reader_seek(fill->reader, transaction, TIME_MIN, TIME_MAX);
-	while ((count = log_reader_next(fill->reader, &events)) > 0)
-		for (int i = 0; i < count; i++)
-		{
-			check_not_null(fill, &events[i]);
-			if (remembered && !keys_take_event(fill->keys, transaction, &events[i]))
-				refuse_repeat(fill->stream, &events[i]);
-		}
-}
-
+/* Take the keys of the events that a stream already has. */
 static void
 backfill(const StreamDef *stream, bool is_primary)
 {
-	Backfill fill = {stream, .now = GetCurrentTimestamp()};
-	const LogTransaction *transaction;
-	Unordered *unordered;
-	CutReader *cuts;
-	int64 count;
+	TimestampTz now = GetCurrentTimestamp();
+	Bitmapset *not_null = NULL;
+	const Event *event;
+	RangeScan *scan;
+	Keys *keys;
 
 	for (int i = 0; is_primary && i < stream->columns->natts; i++)
 		for (int k = 0; k < stream->key->ncolumns; k++)
 			if (stream->attnums[i] == stream->key->columns[k].attnum)
-				fill.not_null = bms_add_member(fill.not_null, i);
+				not_null = bms_add_member(not_null, i);
 
 	/* The worker may not yet have deleted the rows of an earlier key. */
 	keys_free_all(stream->id);
 	log_append_flush();
 	PushActiveSnapshot(GetLatestSnapshot());
-	fill.keys = keys_open(stream, false);
-	fill.reader = log_reader_begin(stream, GetActiveSnapshot());
-	cuts = cut_reader_begin(stream->id, GetActiveSnapshot(), TIME_MIN);
-	while ((transaction = cut_reader_next(cuts)) != NULL)
-		fill_transaction(&fill, transaction);
-	cut_reader_end(cuts);
-
-	unordered = order_find_new(GetActiveSnapshot(), &count);
-	for (int64 i = 0; i < count; i++)
+	keys = keys_open(stream, false);
+	scan = range_scan_begin(stream, GetActiveSnapshot(), RANGE_AS_LOGGED);
+	range_scan_seek(scan, ALL_TIME);
+	while ((event = range_scan_next(scan)) != NULL)
 	{
-		unordered[i].transaction.arrival = fill.now;
-		if (unordered[i].source == stream->id)
-			fill_transaction(&fill, &unordered[i].transaction);
+		LogTransaction transaction = range_scan_transaction(scan);
+
+		check_not_null(stream, not_null, event);
+		transaction.arrival = Min(transaction.arrival, now);
+		if (transaction.arrival > now - stream->options.dedup_for &&
+			!keys_take_event(keys, &transaction, event))
+			refuse_repeat(stream, event);
 	}
-	log_reader_end(fill.reader);
-	keys_close(fill.keys);
+	range_scan_end(scan);
+	keys_close(keys);
 	PopActiveSnapshot();
 }
 

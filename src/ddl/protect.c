@@ -129,10 +129,12 @@ check_stream_change(Oid relid, const AlterTableCmd *change)
 	if (change->subtype == AT_SetNotNull || change->subtype == AT_ValidateConstraint ||
 		(change->subtype == AT_AddConstraint &&
 		 !castNode(Constraint, change->def)->skip_validation))
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("cannot check the stored events of stream \"%s\" against a constraint",
-					   get_rel_name(relid)),
-				errhint("A CHECK constraint that is NOT VALID applies to new events only."));
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("cannot check the stored events of stream \"%s\" against a constraint",
+				   get_rel_name(relid)),
+			errhint(
+				"A CHECK constraint that is NOT VALID applies to new events only. ALTER STREAM can add a key."));
 	if (change->subtype == AT_AddColumn || change->subtype == AT_GenericOptions ||
 		change->subtype == AT_AlterColumnGenericOptions)
 		ereport(

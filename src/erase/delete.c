@@ -176,33 +176,14 @@ choose_event(const DeleteState *state, Target *target, int position)
 	return true;
 }
 
-/* This cannot wait for the end of the statement, which may insert the key again. */
-static void
-free_key(const DeleteState *state, const Target *target, const TupleTableSlot *event)
-{
-	const StreamDef *stream = state->stream;
-	Datum *values = palloc(stream->columns->natts * sizeof(Datum));
-	bool *nulls = palloc(stream->columns->natts * sizeof(bool));
-	StringInfoData row;
-
-	for (int i = 0; i < stream->columns->natts; i++)
-	{
-		values[i] = event->tts_values[stream->attnums[i] - 1];
-		nulls[i] = event->tts_isnull[stream->attnums[i] - 1];
-	}
-	initStringInfo(&row);
-	row_encode(stream->codec, values, nulls, &row);
-	keys_free_event(state->keys, &(LogTransaction){.era = target->id.era, .xid = target->id.xid},
-					&(Event){.data = row.data, .size = row.len});
-}
-
 static void
 note_event(DeleteState *state, Target *target, const TupleTableSlot *event)
 {
 	const StreamDef *stream = state->stream;
 
+	/* This cannot wait for the end of the statement, which may insert the key again. */
 	if (state->keys != NULL)
-		free_key(state, target, event);
+		keys_free_event(state->keys, target->id.era, target->id.xid, event);
 	if (target->own)
 		return;
 	if (streamdef_has_event_time(stream))

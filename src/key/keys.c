@@ -468,48 +468,39 @@ decode(const StreamDef *stream, ByteReader row)
 	return result;
 }
 
-/* The digest lasts until the next call. */
-static const bytea *
-digest_of_event(Keys *keys, const Event *event)
-{
-	MemoryContext caller = MemoryContextSwitchTo(keys->scratch);
-	const bytea *digest;
-	Decoded row;
-
-	MemoryContextReset(keys->scratch);
-	row = decode(keys->stream, event_row(event));
-	digest = digest_make(keys->stream->key, row.values, row.nulls);
-	MemoryContextSwitchTo(caller);
-	return digest;
-}
-
-/* Take an event's key as its producer would have.  */
+/* Take an event's key as its producer would have, and say if it was free. */
 bool
 keys_take_event(Keys *keys, const LogTransaction *transaction, const Event *event)
 {
-	const bytea *digest = digest_of_event(keys, event);
+	MemoryContext caller = MemoryContextSwitchTo(keys->scratch);
+	Decoded row = decode(keys->stream, event_row(event));
+	const bytea *digest = digest_make(keys->stream->key, row.values, row.nulls);
+	Taker taker = {writer_of(transaction->era, transaction->xid), transaction->arrival};
+	bool was_free = digest == NULL || take_as(keys, digest, taker);
 
-	return digest == NULL ||
-		   take_as(keys, digest,
-				   (Taker){writer_of(transaction->era, transaction->xid), transaction->arrival});
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(keys->scratch);
+	return was_free;
 }
 
 /*
  * Free the key of an event that is being deleted.  If the key has expired, a later event may have
- * taken it, and keeps it.  This does nothing if "keys" is NULL.
+ * taken it, and keeps it.
  */
 void
-keys_free_event(Keys *keys, const LogTransaction *transaction, const Event *event)
+keys_free_event(Keys *keys, int64 era, int64 xid, const TupleTableSlot *event)
 {
-	const bytea *digest = keys != NULL ? digest_of_event(keys, event) : NULL;
+	MemoryContext caller = MemoryContextSwitchTo(keys->scratch);
+	const bytea *digest = digest_make(keys->stream->key, event->tts_values, event->tts_isnull);
 
-	if (digest == NULL)
-		return;
-	keys_seek(&keys->scan, keys->stream->id, digest, BTEqualStrategyNumber);
-	while (tables_scan_next(&keys->scan))
-		if (tables_scan_int(&keys->scan, KEY_WRITER) ==
-			writer_of(transaction->era, transaction->xid))
+	Assert(event->tts_nvalid == keys->stream->table_natts);
+	if (digest != NULL)
+		keys_seek(&keys->scan, keys->stream->id, digest, BTEqualStrategyNumber);
+	while (digest != NULL && tables_scan_next(&keys->scan))
+		if (tables_scan_int(&keys->scan, KEY_WRITER) == writer_of(era, xid))
 			keys_delete_row(keys->scan.table, &keys->scan.slot->tts_tid, true);
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(keys->scratch);
 }
 
 /* Free all the keys of a stream, which the caller has locked against producers. */

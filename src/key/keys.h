@@ -20,9 +20,9 @@ extern bool keys_take(Keys *keys, const bytea *digest);
 extern void keys_give_back(Keys *keys);
 extern bool keys_take_batch(Keys *keys, bytea *const *digests, int count, bool *was_free);
 
-/* For events that are in the log.  "transaction" is the one that wrote the event. */
+/* For events that are in the log.  The transaction is the one that wrote the event. */
 extern bool keys_take_event(Keys *keys, const LogTransaction *transaction, const Event *event);
-extern void keys_free_event(Keys *keys, const LogTransaction *transaction, const Event *event);
+extern void keys_free_event(Keys *keys, int64 era, int64 xid, const TupleTableSlot *event);
 extern void keys_free_all(int64 source);
 
 extern char *keys_describe(const StreamDef *stream, ByteReader row);

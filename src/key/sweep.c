@@ -20,6 +20,7 @@
 #include "key/duplicates.h"
 #include "key/keys.h"
 #include "key/sweep.h"
+#include "storage/registry.h"
 
 /* The most keys that one transaction visits */
 #define SWEEP_BUDGET 8192
@@ -40,12 +41,12 @@ copy_digest(const TableScan *scan, int column)
 }
 
 static Sweep
-read_sweep(int64 source)
+read_sweep(int64 source, Snapshot snapshot)
 {
 	Sweep sweep = {TIME_MAX};
 	TableScan scan;
 
-	tables_scan_begin(&scan, TABLE_KEY_SWEEP, SnapshotSelf);
+	tables_scan_begin(&scan, TABLE_KEY_SWEEP, snapshot);
 	tables_scan_seek(&scan, 1, &source, BTEqualStrategyNumber, ForwardScanDirection);
 	if (tables_scan_next(&scan))
 		sweep =
@@ -76,12 +77,12 @@ write_sweep(int64 source, Sweep sweep)
  * be deleting one to take it again.  We do not wait for that producer, which may yet abort.
  */
 static Sweep
-visit_keys(int64 source, Sweep from, TimestampTz through)
+visit_keys(int64 source, Snapshot snapshot, Sweep from, TimestampTz through)
 {
 	Sweep sweep = {from.after != NULL ? from.oldest : TIME_MAX};
 	TableScan scan;
 
-	tables_scan_begin(&scan, TABLE_KEY, SnapshotSelf);
+	tables_scan_begin(&scan, TABLE_KEY, snapshot);
 	if (from.after != NULL)
 		keys_seek(&scan, source, from.after, BTGreaterStrategyNumber);
 	else
@@ -136,20 +137,32 @@ key_sweep_stream(int64 source, Oid relid, int64 dedup_for)
 		return TIME_MAX;
 	if (!duplicates_fold(source))
 		return TIME_MIN;
-	sweep = read_sweep(source);
+	sweep = read_sweep(source, SnapshotSelf);
 	keyed = has_key(relid);
 	if (keyed && !is_blank(sweep) && next_visit(sweep, dedup_for) > now)
 		return next_visit(sweep, dedup_for);
 	resumed = sweep.after != NULL;
-	sweep = visit_keys(source, sweep, keyed ? now - dedup_for : TIME_MAX);
+	sweep = visit_keys(source, SnapshotSelf, sweep, keyed ? now - dedup_for : TIME_MAX);
 
 	/* Keys may have been committed behind the pass.  Only another pass would find them. */
 	return resumed && is_blank(sweep) ? now : next_visit(sweep, dedup_for);
 }
 
-/* Delete a bounded number of a dropped stream's keys.  Returns false if more may be left. */
+/*
+ * Delete a bounded number of a dropped stream's keys.  Returns false if more may be left.
+ *
+ * The id may be that of a stream whose CREATE has only just committed.  Its keys are safe because
+ * one snapshot both finds the stream missing and finds the keys.
+ */
 bool
 key_sweep_dropped(int64 source)
 {
-	return visit_keys(source, read_sweep(source), TIME_MAX).after == NULL;
+	Relation table = tables_open(TABLE_KEY, AccessShareLock);
+	Snapshot snapshot = tables_snapshot_now(table);
+	bool done = registry_find_id(source, snapshot, &(Registration){0}) ||
+				visit_keys(source, snapshot, read_sweep(source, snapshot), TIME_MAX).after == NULL;
+
+	UnregisterSnapshot(snapshot);
+	table_close(table, NoLock);
+	return done;
 }

@@ -31,6 +31,7 @@ struct RangeScan
 	Unordered *unordered;
 	int64 nunordered;
 	int64 unordered_read;
+	const LogTransaction *current; /* whose events are being returned */
 
 	/* The transaction whose chunks are being visited one by one, if any */
 	const LogTransaction *walked;
@@ -248,6 +249,7 @@ find_chunks(RangeScan *scan)
 
 		if (transaction == NULL)
 			return false;
+		scan->current = transaction;
 		if (transaction->max_time < range.from || transaction->min_time > range.through)
 			continue;
 		if (transaction->bytes <= TABLE_CHUNK_SIZE ||
@@ -284,6 +286,18 @@ Locator
 range_scan_locate(const RangeScan *scan, const Event *event)
 {
 	return log_reader_locate(scan->reader, event);
+}
+
+/* That event's transaction, in a scan as logged.  If no cut has it yet, its arrival is TIME_MAX. */
+LogTransaction
+range_scan_transaction(const RangeScan *scan)
+{
+	LogTransaction transaction = *scan->current;
+
+	Assert(scan->order == RANGE_AS_LOGGED);
+	if (scan->cuts == NULL)
+		transaction.arrival = TIME_MAX;
+	return transaction;
 }
 
 void

@@ -30,6 +30,7 @@ extern void range_scan_seek(RangeScan *scan, TimeRange range);
 extern void range_scan_narrow(RangeScan *scan, TimeRange range);
 extern const Event *range_scan_next(RangeScan *scan);
 extern Locator range_scan_locate(const RangeScan *scan, const Event *event);
+extern LogTransaction range_scan_transaction(const RangeScan *scan);
 extern void range_scan_end(RangeScan *scan);
 
 #endif

@@ -199,6 +199,26 @@ def test_adding_a_key(db):
                     "RETURNING c") == [(2,)]
 
 
+def test_erasing_frees_keys(db):
+    resend = "INSERT INTO s SELECT generate_series(1, 3) ON CONFLICT DO NOTHING RETURNING id"
+    cql(db, "CREATE STREAM s (id int, v int); INSERT INTO s VALUES (1), (2)")
+    db.execute("TRUNCATE s")
+    db.execute("INSERT INTO s VALUES (1, 1), (1, 2), (3, 3)")
+    db.execute("DELETE FROM s WHERE v = 2")
+    cql(db, "ALTER STREAM s ADD PRIMARY KEY (id)")
+    assert rows(db, resend) == [(2,)]
+    db.execute("DELETE FROM s WHERE id < 3")
+    assert rows(db, resend) == [(1,), (2,)]
+    db.execute("TRUNCATE s")
+    assert len(rows(db, resend)) == 3
+
+    # The key has passed to a later event, and stays with it.
+    cql(db, """ALTER STREAM s SET (dedup_for = '0'); INSERT INTO s VALUES (1, 9);
+               ALTER STREAM s RESET (dedup_for)""")
+    db.execute("DELETE FROM s WHERE v IS NULL")
+    assert rows(db, resend) == [(2,), (3,)]
+
+
 def test_migrations_keep_the_keys(db):
     db.execute("CREATE TYPE mood AS ENUM ('calm', 'sad')")
     cql(db, """CREATE STREAM s (a int, b varchar(3), c numeric(3, 1), d mood, UNIQUE (a, b, c, d));

@@ -120,6 +120,13 @@ def test_retrying_producers_count_each_event_once(db):
     assert value(db, "SELECT duplicates FROM stream.streams") == (producers - 1) * batches * size
 
 
+def test_collecting_garbage_spares_the_keys_of_new_streams(db):
+    for _ in range(200):
+        cql(db, "CREATE STREAM s (id int PRIMARY KEY); INSERT INTO s VALUES (1)")
+        assert [attempt(db, SKIP) for _ in range(4)] == [0] * 4
+        cql(db, "DROP STREAM s")
+
+
 def test_a_shed_event_frees_its_key(db):
     cql(db, """CREATE STREAM s (id int PRIMARY KEY)
                WITH (max_lag = '10 ms', overload = 'shed', on_duplicate = 'skip');
