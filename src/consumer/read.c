@@ -198,6 +198,7 @@ consumer_read(PG_FUNCTION_ARGS)
 		fcinfo, get_typ_typrelid(get_fn_expr_argtype(fcinfo->flinfo, 0)), "stream.read()");
 	int32 limit = PG_ARGISNULL(2) ? -1 : PG_GETARG_INT32(2);
 	Consumer *consumer = find_own(&request);
+	int64 first;
 	int32 count;
 
 	if (limit < 0)
@@ -206,6 +207,7 @@ consumer_read(PG_FUNCTION_ARGS)
 				errhint("Zero begins a consumer without reading."));
 	if (consumer == NULL)
 		consumer = begin_consumer(&request);
+	first = consumer->place.event;
 
 	/*
 	 * The query names only the stream's type, so it took no lock, and begin_request may have
@@ -221,7 +223,9 @@ consumer_read(PG_FUNCTION_ARGS)
 		await_order(consumer->source);
 		count += take_events(request.stream, consumer, limit - count, result);
 	}
-	if (count > 0 || consumer->step == 0)
+
+	/* It may have passed only deleted events, which must not stay in its backlog. */
+	if (consumer->place.event != first || consumer->step == 0)
 		consumer_write(consumer);
 	return (Datum) 0;
 }

@@ -42,7 +42,7 @@ def erased_problems(db):
 
 
 def is_stored(db, word):
-    return value(db, "SELECT EXISTS (SELECT FROM stream_catalog.log WHERE position(%s IN data) > 0)",
+    return value(db, "SELECT count(*) > 0 FROM stream_catalog.log WHERE position(%s IN data) > 0",
                  [word.encode()])
 
 
@@ -108,6 +108,28 @@ def test_delete_is_part_of_its_transaction(db):
     sync(db)
     assert column(db, "TABLE s") == [4, 5, 8, 20]
     assert rows(db, "TABLE total") == [(37,)]
+
+
+def test_a_consumer_passes_deleted_events(db):
+    cql(db, "CREATE STREAM s (v int)")
+    db.execute("SELECT stream.read(NULL::s, 'reader', 0)")
+    db.execute("INSERT INTO s VALUES (1), (2)")
+    db.execute("DELETE FROM s")
+    sync(db)
+    assert rows(db, "SELECT * FROM stream.read(NULL::s, 'reader', 5)") == []
+    assert value(db, "SELECT pending FROM stream.consumers") == 0
+
+
+def test_truncate_must_see_every_event(db, shared_cluster):
+    cql(db, "CREATE STREAM s (v int PRIMARY KEY)")
+    with connect(shared_cluster, db.info.dbname) as other:
+        other.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT")
+        db.execute("INSERT INTO s VALUES (1)")
+        with pytest.raises(psycopg.errors.SerializationFailure):
+            other.execute("TRUNCATE s")
+        other.execute("""ROLLBACK; BEGIN ISOLATION LEVEL REPEATABLE READ;
+                         INSERT INTO s VALUES (2); TRUNCATE s; INSERT INTO s VALUES (1); COMMIT""")
+    assert column(db, "TABLE s") == [1]
 
 
 def test_what_is_refused(db, new_role):
@@ -278,7 +300,8 @@ def test_views_follow_random_deletions(db, seed):
     for _ in range(12):
         count = dice.choice([1, 30, 1500])
         for table in "s", "model":
-            db.execute(f"""INSERT INTO {table} SELECT {START} + i * interval '10 ms', 'w' || i % 9, i
+            db.execute(f"""INSERT INTO {table}
+                           SELECT {START} + i * interval '10 ms', 'w' || i % 9, i
                            FROM generate_series({sent + 1}, {sent + count}) AS i""")
         sent += count
         db.execute(f"UPDATE clock SET ts = {START} + {sent} * interval '10 ms'")

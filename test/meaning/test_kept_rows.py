@@ -53,7 +53,8 @@ def test_a_rollup_outlives_its_rows(new_cluster, tmp_path):
 @pytest.mark.parametrize("statement", [
     "ALTER CONTINUOUS VIEW pages REFRESH",
     """CREATE OR REPLACE CONTINUOUS VIEW pages AS
-           SELECT page, sum(n), max(n), count(*) FROM minutes GROUP BY 1"""], ids=["refresh", "add"])
+           SELECT page, sum(n), max(n), count(*) FROM minutes GROUP BY 1"""],
+    ids=["refresh", "add"])
 def test_kept_rows_are_history(db, statement):
     cql(db, ROLLUP)
     click(db, "10:00", "a")
