@@ -262,8 +262,8 @@ history_looks_up_tables(const ViewPlan *plan)
 }
 
 /* Has the view changes waiting for its next period that a fill could not tell from older ones? */
-static bool
-would_miss_a_period(const ViewPlan *plan)
+bool
+history_would_miss_a_period(const ViewPlan *plan)
 {
 	bool is_primed = plan->tables != NIL;
 	ListCell *cell;
@@ -289,7 +289,7 @@ history_refresh_loss(const Redefinition *change, const Standing *standing, Times
 		return "It keeps what it computed from rows that a source no longer has.";
 	if (history_looks_up_tables(change->before))
 		return "Its events would look their tables up as those are now.";
-	if (would_miss_a_period(change->before))
+	if (history_would_miss_a_period(change->before))
 		return "The changes since the last multiple of \"every\" would not be appended.";
 	return NULL;
 }

@@ -89,7 +89,8 @@ check_rebuild(const Redefinition *change, Oid lost, TimestampTz closed)
 							 "columns that the new query reads.",
 							 get_rel_name(change->unlogged)),
 					"Let the view take them first, in an earlier transaction. " FORCE_HINT);
-	if (viewdef_appends(view) && view->options.every != change->after->view->options.every)
+	if ((viewdef_appends(view) && view->options.every != change->after->view->options.every) ||
+		history_would_miss_a_period(change->after))
 		refuse_loss(change,
 					"The rows since the last multiple of \"every\" could be missed or repeated.",
 					FORCE_HINT);

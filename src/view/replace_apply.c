@@ -188,7 +188,7 @@ view_replace_begin(View *view)
 
 /*
  * The fill has pushed the tables and the streams without a window as of its start, so "every" is
- * holding all their rows back.  A refresh would empty the table meanwhile, or append them again.
+ * holding all their rows back.  A rebuild would empty the table meanwhile, or append them again.
  */
 static void
 release_primed(Driver *driver)
@@ -208,7 +208,7 @@ view_replace_end(View *view)
 	Assert(view_is_entered(view));
 	if (replacing == NULL)
 		return;
-	if (dataflow->refilling && replacing->replacement.refresh)
+	if (dataflow->refilling)
 		release_primed(view->loaded.driver);
 	if (dataflow->refilling)
 		driver_settle(view->loaded.driver);

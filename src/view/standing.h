@@ -38,6 +38,7 @@ extern Oid history_lost_stream(const Redefinition *change, const Standing *stand
 extern Oid history_kept_source(const Redefinition *change, const Standing *standing);
 extern bool history_may_keep_rows(const ViewPlan *plan);
 extern bool history_is_repeatable(const Redefinition *change, const Standing *standing);
+extern bool history_would_miss_a_period(const ViewPlan *plan);
 extern bool history_looks_up_tables(const ViewPlan *plan);
 extern const char *history_refresh_loss(const Redefinition *change, const Standing *standing,
 										TimestampTz closed);

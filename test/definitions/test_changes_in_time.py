@@ -5,7 +5,7 @@ import time
 import pytest
 from psycopg import errors
 
-from support import cql, reload_views, rows, status_of, sync, trim, value
+from support import cql, reload_views, rows, status_of, sync, trim, value, wait_until
 from support.processes import view_status
 
 STREAM = "CREATE STREAM s (ts timestamptz, k int DEFAULT 0) WITH (event_time = ts);"
@@ -220,3 +220,24 @@ def test_a_rebuild_while_results_are_held_back_appends_each_once(db, paused):
     for name in HELD_BACK:
         assert rows(db, f"SELECT k FROM {name} ORDER BY k") == [(k,) for k in range(1, 41)], name
     assert value(db, "SELECT sum(late) FROM stream.views") == 0
+
+
+def test_a_rebuild_under_every_neither_empties_a_table_nor_repeats_rows(db):
+    def define(name, output, least, force="false"):
+        cql(db, f"""CREATE OR REPLACE CONTINUOUS VIEW {name} WITH (every = '100 ms', force = {force})
+                        AS SELECT {output} FROM t WHERE n > {least}""")
+
+    db.execute("CREATE TABLE t AS SELECT 1 AS n")
+    define("plain", "n", 0)
+    define("added", "ISTREAM(n)", 0)
+    wait_until(lambda: rows(db, "TABLE plain") and rows(db, "TABLE added"))
+    define("plain", "n", -1)
+    sync(db)
+    assert rows(db, "TABLE plain") == [(1,)]
+    with pytest.raises(errors.ObjectNotInPrerequisiteState, match="missed or repeated"):
+        define("added", "ISTREAM(n)", -1)
+    define("added", "ISTREAM(n)", -1, "true")
+    sync(db)
+    db.execute("INSERT INTO t VALUES (2)")
+    wait_until(lambda: (2,) in rows(db, "SELECT n FROM added"))
+    assert rows(db, "SELECT n FROM added ORDER BY n") == [(1,), (2,)]
