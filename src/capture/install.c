@@ -103,7 +103,7 @@ refuse_table(Oid table, const char *obstacle)
 	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 			errmsg("a continuous view cannot follow the changes of \"%s\"", get_rel_name(table)),
 			errdetail_internal("%s", obstacle),
-			errhint("Only permanent tables can be followed. A stream "
+			errhint("Only permanent tables can be followed. With lookup = 'current', a stream "
 					"with no window, or NOW, TUMBLE or HOP, can look any relation up."));
 }
 

@@ -268,3 +268,20 @@ lookup_inputs_horizon(const Dataflow *dataflow, int64 source, bool is_table)
 	}
 	return least;
 }
+
+/* The microseconds that the step has spent on overlays, which the next would have to spend again */
+int64
+lookup_inputs_build_time(const Dataflow *dataflow)
+{
+	int64 time = 0;
+	ListCell *cell;
+
+	foreach(cell, dataflow->lookups)
+	{
+		const LookupStep *now = &((const LookupInput *) lfirst(cell))->now;
+
+		if (now->step == dataflow->step && now->past != NULL)
+			time += now->past->build_time;
+	}
+	return time;
+}

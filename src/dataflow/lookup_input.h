@@ -51,6 +51,7 @@ extern bool lookup_input_is_fresh(LookupInput *self, const Event *event);
 extern List *lookup_inputs_open(const Dataflow *dataflow);
 extern bool lookup_inputs_need_flush(const Dataflow *dataflow);
 extern TimestampTz lookup_inputs_horizon(const Dataflow *dataflow, int64 source, bool is_table);
+extern int64 lookup_inputs_build_time(const Dataflow *dataflow);
 
 /* unmatched.c */
 extern void unmatched_create(LookupInput *self);

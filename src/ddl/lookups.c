@@ -212,17 +212,17 @@ find_changed(const Node *command)
 	return NULL;
 }
 
-/* The plans of the views that read a relation, if only through a policy */
+/* The plans of the views that read a plain view, or that capture a table */
 static List *
 plans_reading(Oid relid)
 {
-	List *plans = ddl_plans_using(RelationRelationId, relid);
+	List *plans = NIL;
 	Registration entry;
 	ListCell *cell;
 
-	foreach(cell, registry_find(relid, &entry) && entry.kind == KIND_TABLE
-					  ? inputs_of_source(entry.id)
-					  : NIL)
+	if (get_rel_relkind(relid) == RELKIND_VIEW)
+		return ddl_plans_using(RelationRelationId, relid);
+	foreach(cell, registry_find(relid, &entry) ? inputs_of_source(entry.id) : NIL)
 		if (((const Input *) lfirst(cell))->column_id == 0 &&
 			registry_find_id(((const Input *) lfirst(cell))->view, SnapshotSelf, &entry))
 			plans = lappend(plans, plan_build(viewdef_read(entry.definition), NULL));

@@ -16,6 +16,7 @@
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
+#include "utils/timestamp.h"
 
 #include "capture/capture.h"
 #include "compat.h"
@@ -232,11 +233,14 @@ past_settle(Past *past, TimestampTz place, TimestampTz now)
 		/* Events that have waited for the clock come in any order.  Few rebuilds must do. */
 		if (place < Min(overlay->last_change, overlay->built_from))
 		{
+			TimestampTz started = GetCurrentTimestamp();
+
 			past->nbuilt += overlay->context == NULL;
 			past_enter(past);
 			overlay_build(overlay,
 						  overlay->context == NULL || place >= now ? place : place - (now - place));
 			PopActiveSnapshot();
+			past->build_time += GetCurrentTimestamp() - started;
 		}
 		if (place < overlay->last_change &&
 			!shelf_find_last(overlay->arrivals, place, &change, sizeof(change)))

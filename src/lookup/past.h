@@ -14,6 +14,7 @@ typedef struct Past
 	List *inputs;			 /* the view's */
 	TimestampTz last_change; /* to any of the tables */
 	int nbuilt;				 /* how many of the overlays have been needed */
+	int64 build_time;		 /* the microseconds that building them has taken */
 
 	/* Of the snapshot */
 	TransactionId xmax;

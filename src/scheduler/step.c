@@ -15,6 +15,7 @@
 #include "utils/timestamp.h"
 
 #include "catalog/dependencies.h"
+#include "dataflow/lookup_input.h"
 #include "monitor/lag.h"
 #include "multiquery/indexed.h"
 #include "multiquery/share.h"
@@ -31,6 +32,9 @@
 
 /* With a backlog, a step takes no new slice after this long. */
 #define STEP_MICROSECONDS (2 * USECS_PER_SEC)
+
+/* Or after so many times what its overlays took to build, lest it do little else. */
+#define BUILDS_PER_STEP 5
 
 #define LOCK_PATIENCE "200ms"
 
@@ -283,20 +287,34 @@ take_slice(Step *step)
 	}
 }
 
+static bool
+has_time_left(const Step *step, TimestampTz started)
+{
+	int64 spent = GetCurrentTimestamp() - started;
+	int64 building = 0;
+	ListCell *cell;
+
+	foreach(cell, spent >= STEP_MICROSECONDS ? step->views : NIL)
+		if (((const View *) lfirst(cell))->step.active &&
+			((const View *) lfirst(cell))->loaded.dataflow != NULL)
+			building += lookup_inputs_build_time(((const View *) lfirst(cell))->loaded.dataflow);
+	return spent < Max(STEP_MICROSECONDS, BUILDS_PER_STEP * building);
+}
+
 static void
 take_slices(Step *step)
 {
 	MemoryContext context =
 		AllocSetContextCreate(CurrentMemoryContext, "stream slice", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
-	TimestampTz deadline = GetCurrentTimestamp() + STEP_MICROSECONDS;
+	TimestampTz started = GetCurrentTimestamp();
 
 	do
 	{
 		step->until = choose_slice(step);
 		take_slice(step);
 		MemoryContextReset(context);
-	} while (step->until < step->limit && GetCurrentTimestamp() < deadline);
+	} while (step->until < step->limit && has_time_left(step, started));
 	MemoryContextSwitchTo(caller);
 }
 
