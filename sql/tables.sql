@@ -160,7 +160,6 @@ ALTER TABLE bag DROP COLUMN n
 ALTER TABLE bag ALTER n TYPE float8
 DROP TABLE bag
 ALTER TABLE bag SET UNLOGGED
-ALTER TABLE bag ENABLE ROW LEVEL SECURITY
 ALTER TABLE bag DISABLE TRIGGER stream_capture
 ALTER TABLE bag ENABLE TRIGGER stream_capture_truncate
 ALTER TRIGGER stream_capture ON bag RENAME TO other
@@ -269,14 +268,11 @@ CREATE TABLE plain (n int, secret text);
 CREATE UNLOGGED TABLE unlogged (n int);
 CREATE TEMP TABLE temporary (n int);
 CREATE MATERIALIZED VIEW stored AS SELECT 1 AS n;
-CREATE TABLE secured (n int);
-ALTER TABLE secured ENABLE ROW LEVEL SECURITY;
 CREATE SEQUENCE counter;
 CREATE VIEW indirect AS TABLE unlogged;
 SELECT q || E'\n    ' || outcome('CREATE CONTINUOUS VIEW bad AS ' || q) FROM string_to_table($$TABLE unlogged
 TABLE temporary
 TABLE stored
-TABLE secured
 TABLE counter
 TABLE indirect
 SELECT relname FROM pg_class

@@ -48,8 +48,6 @@ name_of(ProblemKind kind)
 			return "deleted events";
 		case PROBLEM_FUNCTION:
 			return "changed function";
-		case PROBLEM_POLICY:
-			return "changed policy";
 		case PROBLEM_STALE_RESULT:
 			return "stale result";
 	}

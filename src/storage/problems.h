@@ -18,7 +18,6 @@ typedef enum ProblemKind
 	/* The view's rows are not what its query would give now.  REFRESH or ACCEPT clears these. */
 	PROBLEM_ERASED = 1,	  /* it holds the effects of deleted events */
 	PROBLEM_FUNCTION = 2, /* it holds results of an earlier definition of a function */
-	PROBLEM_POLICY = 3,	  /* it holds rows that other policies let through */
 
 	/* The view's own step clears these. */
 	PROBLEM_FIRST_PASSING = 100,

@@ -382,6 +382,11 @@ reconcile(void)
 			pg_atomic_add_fetch_u64(&slot->requests, slot->pid == 0);
 	}
 
+	/* A running worker needs a round as well, to notice what a change of roles does to policies. */
+	for (int i = 0; rescan && i < wakeup_control->nslots; i++)
+		if (wakeup_control->slots[i].role == WORKER_VIEWS && wakeup_control->slots[i].pid != 0)
+			wakeup_request(&wakeup_control->slots[i], false);
+
 	now = GetCurrentTimestamp();
 	reap(now, running);
 	while ((index = find_neediest(running, databases, now, &next)) >= 0 && launch(index, now))

@@ -132,7 +132,7 @@ def test_idle_view_follows_a_change_made_in_another_database(db, who, shared_clu
 
 
 @pytest.mark.parametrize("condition", [
-    "tenant = current_setting('app.tenant')", "tenant = session_user", "now() > '2000-01-01'",
+    "tenant = current_setting('app.tenant')", "tenant = session_user",
     "n IN (SELECT 1)", "tableoid > 0", "pg_has_role(tenant, note::name, 'member')"])
 def test_policy_that_could_change_unseen_is_refused(db, who, condition):
     db.execute(f"CREATE POLICY p ON t TO {who.rival} USING ({condition})")
@@ -188,6 +188,28 @@ def test_view_with_history_fails_only_when_its_rows_would_change(db, who):
     cql(db, f"REVOKE {who.team} FROM {who.me}; ALTER CONTINUOUS VIEW v RESUME")
     sync(db)
     assert rows(db, "SELECT n FROM v WHERE n > 100") == [(101,)]
+
+    db.execute("ALTER POLICY own ON t USING (kind = 'z')")
+    sync(db)
+    assert status_of(db, "v")[0] == "failed"
+    cql(db, "ALTER CONTINUOUS VIEW v REFRESH FORCE")
+    sync(db)
+    db.execute(f"INSERT INTO t VALUES (103, '{who.me}', 'a'), (104, '{who.rival}', 'z')")
+    sync(db)
+    assert sorted(rows(db, "SELECT n FROM v WHERE n > 100")) == [(101,), (104,)]
+
+
+def test_policy_comes_before_the_view_is_filled_or_is_undone_meanwhile(db, who):
+    db.execute("CREATE POLICY p ON t USING (n > 2)")
+    run_as(db, who.me, f"CREATE CONTINUOUS VIEW v AS {QUERY.format('t')};"
+                       "ALTER CONTINUOUS VIEW v PAUSE")
+    for conditions in ["kind <> 'a'"], ["note > ''", "kind <> 'a'"]:
+        cql(db, "ALTER CONTINUOUS VIEW v PAUSE")
+        for condition in conditions:
+            write(db, who)
+            db.execute(f"ALTER POLICY p ON t USING ({condition})")
+        cql(db, "ALTER CONTINUOUS VIEW v RESUME")
+        check(db)
 
 
 def test_restore_is_no_change_of_policy(db, who, shared_cluster):

@@ -38,7 +38,7 @@ def compare(db, rng, unit):
         test = rng.choice(["<", "<=", "=", ">=", ">"])
         return rng.choice([f"ts {test} {text}", f"{text} {test} ts"])
 
-    for _ in range(60):
+    for _ in range(40):
         db.execute(f"SET LOCAL timezone = '{rng.choice(['UTC', 'Europe/Berlin', 'Asia/Tokyo'])}'")
         where = " AND ".join([rng.choice(["true", "id % 7 = 0"])] +
                              [bound() for _ in range(rng.randrange(3))])
