@@ -127,6 +127,12 @@ search_roles(Node *value, Oid user, Oid role, const Const *privilege)
 				false, type, CurrentMemoryContext);
 	}
 	get_sort_group_operators(type, false, true, false, NULL, &search->opno, NULL, NULL);
+
+	/* A null value must give null, and ANY of an empty array is false. */
+	if (found->nelems == 0)
+		return (Node *) make_notclause(make_opclause(search->opno, BOOLOID, false, (Expr *) value,
+													 copyObject((Expr *) value), InvalidOid,
+													 collation));
 	search->opfuncid = get_opcode(search->opno);
 	search->useOr = true;
 	search->inputcollid = collation;

@@ -87,7 +87,8 @@ def test_following_a_table_takes_the_right_to_lock_it(db, new_role, privilege):
     cql(db, f"""CREATE TABLE t (n int); CREATE VIEW shown AS TABLE t; CREATE STREAM s (n int);
                 CREATE CONTINUOUS VIEW first AS TABLE t;
                 GRANT SELECT ON t, shown, s, first TO {reader}""")
-    run_as(db, reader, """CREATE CONTINUOUS VIEW looks AS SELECT n FROM s JOIN t USING (n);
+    run_as(db, reader, """CREATE CONTINUOUS VIEW looks WITH (lookup = 'current') AS
+                              SELECT n FROM s JOIN t USING (n);
                           CREATE CONTINUOUS VIEW layered AS TABLE first""")
     for statement in ("CONTINUOUS VIEW v AS TABLE t", "CONTINUOUS VIEW v AS TABLE shown",
                       "OR REPLACE CONTINUOUS VIEW layered AS TABLE t"):

@@ -97,6 +97,13 @@ def test_view_follows_changes_of_policies_and_roles(db, who):
     db.execute("ALTER TABLE t DROP COLUMN note")
 
 
+def test_row_without_a_role_stays_hidden(db, who):
+    db.execute("""CREATE POLICY p ON t USING (NOT pg_has_role(tenant, 'member with admin option'));
+                  INSERT INTO t VALUES (101)""")
+    follow(db, who.me)
+    assert check(db) != []
+
+
 def test_plain_view_lends_its_owners_policies(db, who):
     db.execute(f"""CREATE POLICY own ON t USING (tenant = current_user);
                    CREATE POLICY kinds ON t TO {who.team} USING (kind = 'a');
