@@ -124,7 +124,9 @@ bounds_evaluate(const StreamDef *stream, List *values, List *strategies, ExprCon
 	ListCell *strategy;
 
 	forboth(value, values, strategy, strategies)
+	{
 		apply_bound(stream, &range, lfirst(value), lfirst_int(strategy), context);
+	}
 	return range;
 }
 
