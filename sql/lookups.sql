@@ -1,4 +1,4 @@
--- Events look tables up as they are when the event is processed.
+-- Events look tables up as they were when the event came.
 CREATE SCHEMA lookups;
 SET search_path = lookups, public;
 \set SHOW_CONTEXT never
@@ -99,8 +99,28 @@ BEGIN
   END LOOP;
   FOR turn IN 0..11 LOOP
     INSERT INTO sent SELECT id, k, n FROM script WHERE step = turn;
+    IF turn = 5 THEN
+      FOR c IN TABLE cases LOOP
+        CALL cql(format('ALTER CONTINUOUS VIEW %s PAUSE', c.view));
+      END LOOP;
+      COMMIT;
+    END IF;
     INSERT INTO s SELECT t(id), id, k, n FROM script WHERE step = turn ORDER BY id;
     COMMIT;
+    -- These events are taken after every row has changed, and so through overlays.
+    IF turn = 5 THEN
+      UPDATE kinds SET weight = -weight, label = lower(label);
+      UPDATE tags SET tag = -tag;
+      COMMIT;
+      FOR c IN TABLE cases LOOP
+        CALL cql(format('ALTER CONTINUOUS VIEW %s RESUME', c.view));
+      END LOOP;
+      COMMIT;
+      CALL sync();
+      UPDATE kinds SET weight = -weight, label = upper(label);
+      UPDATE tags SET tag = -tag;
+      COMMIT;
+    END IF;
     CALL sync();
     FOR difference IN
       SELECT continuous || ': ' || string_agg(d, ', ')

@@ -263,7 +263,7 @@ lookup_inputs_horizon(const Dataflow *dataflow, int64 source, bool is_table)
 		if (is_table)
 			time = Max(time, dataflow->filled_at);
 		else if (!TIMESTAMP_NOT_FINITE(time))
-			time = cut_totals_at(source, GetActiveSnapshot(), time - 1).time.high;
+			time = cut_totals_at(source, GetActiveSnapshot(), time).time.high;
 		least = Min(least, time);
 	}
 	return least;

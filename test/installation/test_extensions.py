@@ -322,7 +322,8 @@ def test_copy_of_a_views_table_cannot_take_its_place(managing):
 
 
 def test_table_of_citus_cannot_be_looked_up(managing):
-    lookup = "CREATE CONTINUOUS VIEW {} AS SELECT count(*) FROM s WHERE k IN (TABLE through)"
+    lookup = """CREATE CONTINUOUS VIEW {} WITH (lookup = 'current') AS
+                SELECT count(*) FROM s WHERE k IN (TABLE through)"""
     cql(managing, "CREATE STREAM s (k int); " + lookup.format("earlier"))
     take_over(managing, LISTINGS["a table that Citus manages"], "parent_7")
     with pytest.raises(errors.FeatureNotSupported, match='cannot look rows up in "parent_7"'):
