@@ -467,6 +467,16 @@ retry_transaction(LookupInput *self, LogReader *log, SortItem *next)
 	return more;
 }
 
+/*
+ * A view that DELETE could not refresh reads an edition that still has the deleted events.  Those
+ * that are waiting have had no effect yet, and must not get one after their owner has cleaned up.
+ */
+static const StreamDef *
+without_deleted(const StreamDef *stream)
+{
+	return streamdef_in_edition(stream, (Edition){0, stream->edition.first_event});
+}
+
 /* Give the woken events to their windows again, in the order of their arrival. */
 void
 unmatched_retry(const Dataflow *dataflow)
@@ -485,7 +495,7 @@ unmatched_retry(const Dataflow *dataflow)
 
 		if (self->woken == NULL)
 			continue;
-		log = log_reader_begin(self->window->plan->stream, GetActiveSnapshot());
+		log = log_reader_begin(without_deleted(self->window->plan->stream), GetActiveSnapshot());
 		for (bool more = sorter_next(self->woken, &next); more;)
 			more = retry_transaction(self, log, &next);
 		log_reader_end(log);
