@@ -43,7 +43,8 @@ class Replay:
 
     def send(self, events):
         for event in events:
-            self.events.setdefault(event.id, (event, self.prices.get((event.customer, event.meter))))
+            price = self.prices.get((event.customer, event.meter))
+            self.events.setdefault(event.id, (event, price))
 
     def correct(self, event_id, quantity):
         self.send([self.events.pop(event_id)[0]._replace(quantity=quantity)])
