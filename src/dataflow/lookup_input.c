@@ -100,7 +100,8 @@ lookup_input_misses(LookupInput *self)
 {
 	LookupStep *now = lookup_input_step(self);
 
-	if (!now->planned && self->unmatched != NULL && now->past != NULL)
+	/* A row that is revised comes again and again, so its misses would say nothing. */
+	if (!now->planned && now->past != NULL && !((const SubqueryNode *) self->base.node)->remembers)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(now->query));
 

@@ -30,7 +30,7 @@ typedef struct LookupInput
 {
 	Operator base;
 	Window *window;	  /* if its rows come straight from events, and so have their places */
-	State *unmatched; /* the events that wait for a row; NULL if none can miss */
+	State *unmatched; /* the events that wait for a row; NULL if none can */
 	Sorter *woken;	  /* those of them that the transaction in hand may have brought a row for */
 	LookupStep now;
 

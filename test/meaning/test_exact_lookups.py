@@ -282,3 +282,12 @@ def test_changes_that_were_logged_without_a_column(db):
         db.execute("CREATE OR REPLACE VIEW tariff AS SELECT item, p FROM price")
         db.execute("UPDATE price SET p = 30")
     assert contents(db) == [(1, 20)]
+
+
+def test_a_row_that_cannot_wait_is_counted(db):
+    set_up(db)
+    create(db, "SELECT id, p FROM (TABLE sale UNION ALL TABLE sale) twice JOIN price USING (item)")
+    sell(db, 1, "ink")
+    sell_before_a_change(db, 2)
+    assert contents(db) == [(2, 10), (2, 10)]
+    assert view_status(db, "v", "unmatched") == 2

@@ -369,6 +369,14 @@ stands_for_event(const Window *window, const Batch *batch, int row)
 			batch->section == hop_last_end(window->plan, batch->events[row]->at.time));
 }
 
+/* A row that is no event cannot be read again, and so gives up at once. */
+static void
+count_misses(const Dataflow *dataflow, const Batch *batch, const Outcome *outcomes)
+{
+	for (int row = 0; row < batch->nrows && !dataflow->replaying; row++)
+		dataflow->tally->unmatched += outcomes[row].has_missed && batch->weights[row] > 0;
+}
+
 static void
 note_outcomes(Lookup *self, const Batch *batch, const Outcome *outcomes)
 {
@@ -457,6 +465,8 @@ lookup_push(Operator *base, const Batch *batch)
 			look_up_again(self, &run, places[1], outcomes);
 		if (self->input.unmatched != NULL)
 			note_outcomes(self, &run, outcomes);
+		else if (self->input.now.miss != NULL)
+			count_misses(base->dataflow, &run, outcomes);
 	}
 }
 
