@@ -440,28 +440,28 @@ retry_transaction(LookupInput *self, LogReader *log, SortItem *next)
 	TimestampTz arrival = next->major;
 	LogTransaction transaction;
 	bool more = true;
-	Event *events;
-	int count;
+	bool is_logged = cut_first_after(self->window->plan->stream->id, GetActiveSnapshot(),
+									 arrival - 1, &transaction) &&
+					 transaction.arrival == arrival;
 
-	if (cut_first_after(self->window->plan->stream->id, GetActiveSnapshot(), arrival - 1,
-						&transaction) &&
-		transaction.arrival == arrival)
-		for (log_reader_seek(log, &transaction, TIME_MIN, TIME_MAX);
-			 more && next->major == arrival &&
-			 (count = (self->window->methods == NULL ? log_reader_gather
-													 : log_reader_next)(log, &events)) > 0;)
-		{
-			int kept = 0;
+	if (is_logged)
+		log_reader_seek(log, &transaction, TIME_MIN, TIME_MAX);
+	while (is_logged && more && next->major == arrival)
+	{
+		Event *events;
+		int count = self->window->methods == NULL ? log_reader_gather(log, &events)
+												  : log_reader_next(log, &events);
+		int kept = 0;
 
-			for (int i = 0; i < count; i++)
-				while (more && next->major == arrival && next->minor <= events[i].at.ordinal)
-				{
-					if (next->minor == events[i].at.ordinal)
-						events[kept++] = events[i];
-					more = sorter_next(self->woken, next);
-				}
-			push_again(self->window, events, kept);
-		}
+		if (count == 0)
+			break;
+		for (int i = 0; i < count; i++)
+			for (; more && next->major == arrival && next->minor <= events[i].at.ordinal;
+				 more = sorter_next(self->woken, next))
+				if (next->minor == events[i].at.ordinal)
+					events[kept++] = events[i];
+		push_again(self->window, events, kept);
+	}
 	while (more && next->major == arrival)
 		more = sorter_next(self->woken, next);
 	return more;
