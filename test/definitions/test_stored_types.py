@@ -65,7 +65,7 @@ def test_record_in_state_keeps_its_collation(db, collation, distinct):
 
 @pytest.fixture
 def people(db):
-    """A table that is only looked up, so that its values are stored nowhere but in state."""
+    """A table that is never captured, so that its values are stored nowhere but in state."""
     cql(db, """CREATE SCHEMA other;
                CREATE TYPE mood AS ENUM ('low', 'high');
                CREATE TYPE pair AS (a int, b int);
@@ -76,7 +76,7 @@ def people(db):
 
 
 def count_visits(db, aggregate, rest=""):
-    cql(db, f"""CREATE CONTINUOUS VIEW v AS
+    cql(db, f"""CREATE CONTINUOUS VIEW v WITH (lookup = 'current') AS
                 SELECT ({aggregate})::text FROM visits JOIN people USING (id) {rest}""")
     db.execute("INSERT INTO visits VALUES (1)")
     sync(db)

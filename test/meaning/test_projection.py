@@ -158,7 +158,7 @@ def test_lookups_of_rows_that_are_alike(lookups):
 
 def test_each_row_is_looked_up_under_a_volatile_policy(lookups):
     owner = f"{lookups.info.dbname}_owner"
-    lookups.execute(f"""CREATE ROLE {owner}; GRANT SELECT ON s, t TO {owner};
+    lookups.execute(f"""CREATE ROLE {owner}; GRANT SELECT, REFERENCES ON s, t TO {owner};
                         GRANT CREATE ON SCHEMA public TO {owner}; SET ROLE {owner}""")
     cql(lookups, """CREATE CONTINUOUS VIEW some_seen AS
                     SELECT n, (SELECT max(i) FROM t WHERE t.k = s.k) FROM s""")
