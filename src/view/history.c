@@ -261,6 +261,32 @@ history_looks_up_tables(const ViewPlan *plan)
 	return false;
 }
 
+/*
+ * Do events wait for a looked-up row in a view whose rebuild reads no earlier events?  Such a view
+ * has no other reason for a horizon in its stream.
+ */
+bool
+history_would_drop_waiters(const Redefinition *change, const Standing *standing)
+{
+	ListCell *cell;
+
+	if (standing->rebuilding || !history_looks_up_tables(change->before) ||
+		!viewdef_appends(change->after->view) || !plan_is_stateless(change->before) ||
+		!plan_is_stateless(change->after))
+		return false;
+	foreach(cell, change->before->windows)
+	{
+		const OldSource *old = replacement_old_source(
+			&standing->replacement, ((const WindowNode *) lfirst(cell))->stream->id);
+
+		if (old != NULL &&
+			progress_number(&standing->progress.horizons,
+							(int) (old - standing->replacement.sources), TIME_MAX) != TIME_MAX)
+			return true;
+	}
+	return false;
+}
+
 /* Has the view changes waiting for its next period that a fill could not tell from older ones? */
 bool
 history_would_miss_a_period(const ViewPlan *plan)
@@ -287,6 +313,8 @@ history_refresh_loss(const Redefinition *change, const Standing *standing, Times
 						get_rel_name(lost));
 	if (kept_source(change->entry.id) != 0)
 		return "It keeps what it computed from rows that a source no longer has.";
+	if (history_would_drop_waiters(change, standing))
+		return WAITERS_DETAIL;
 	if (history_looks_up_tables(change->before))
 		return "Its events would look their tables up as those are now.";
 	if (history_would_miss_a_period(change->before))

@@ -64,7 +64,7 @@ refuse_loss(const Redefinition *change, const char *detail, const char *hint)
 
 /* Refuse a rebuild that would lose history, unless it is forced. */
 static void
-check_rebuild(const Redefinition *change, Oid lost, TimestampTz closed)
+check_rebuild(const Redefinition *change, const Standing *standing, Oid lost, TimestampTz closed)
 {
 	const ViewDef *view = change->before->view;
 
@@ -89,6 +89,9 @@ check_rebuild(const Redefinition *change, Oid lost, TimestampTz closed)
 							 "columns that the new query reads.",
 							 get_rel_name(change->unlogged)),
 					"Let the view take them first, in an earlier transaction. " FORCE_HINT);
+	if (history_would_drop_waiters(change, standing))
+		refuse_loss(change, WAITERS_DETAIL,
+					"Add those rows first, or let the view's lookup_wait pass. " FORCE_HINT);
 	if ((viewdef_appends(view) && view->options.every != change->after->view->options.every) ||
 		history_would_miss_a_period(change->after))
 		refuse_loss(change,
@@ -223,7 +226,7 @@ view_replace_record(Redefinition *change)
 	else
 	{
 		/* Whatever an earlier statement has given up is not lost again. */
-		check_rebuild(change, can_carry ? InvalidOid : lost, closed);
+		check_rebuild(change, standing, can_carry ? InvalidOid : lost, closed);
 		replace_record_rebuild(change, standing, closed);
 	}
 }

@@ -9,6 +9,9 @@
 #include "view/replace.h"
 #include "view/view.h"
 
+/* Why history_would_drop_waiters() has a rebuild refused */
+#define WAITERS_DETAIL "Events that are waiting for a row of a looked-up table would be dropped."
+
 /* This stays true only while the view is locked against the worker. */
 typedef struct Standing
 {
@@ -38,6 +41,7 @@ extern Oid history_lost_stream(const Redefinition *change, const Standing *stand
 extern Oid history_kept_source(const Redefinition *change, const Standing *standing);
 extern bool history_may_keep_rows(const ViewPlan *plan);
 extern bool history_is_repeatable(const Redefinition *change, const Standing *standing);
+extern bool history_would_drop_waiters(const Redefinition *change, const Standing *standing);
 extern bool history_would_miss_a_period(const ViewPlan *plan);
 extern bool history_looks_up_tables(const ViewPlan *plan);
 extern const char *history_refresh_loss(const Redefinition *change, const Standing *standing,
