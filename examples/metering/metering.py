@@ -42,6 +42,8 @@ class Line(NamedTuple):
     amount: Decimal
 
 
+PATIENCE = 60  # the seconds for which a call is repeated
+
 SEND = "INSERT INTO usage VALUES (%s, %s, %s, %s, %s) ON CONFLICT DO NOTHING"
 
 PRICE = """
@@ -64,6 +66,7 @@ class Billing:
 
     def transact(self, work: Callable[[Connection], Result], sync: bool = False) -> Result:
         """Commit `work` at least once. With `sync`, the views first take all that has committed."""
+        deadline = time.monotonic() + PATIENCE
         while True:
             try:
                 with psycopg.connect(self.conninfo, autocommit=True) as connection:
@@ -72,6 +75,8 @@ class Billing:
                     with connection.transaction():
                         return work(connection)
             except psycopg.OperationalError as error:
+                if time.monotonic() > deadline:
+                    raise
                 print(f"trying again: {error}", file=sys.stderr)
                 time.sleep(0.1)
 

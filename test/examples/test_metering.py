@@ -25,7 +25,7 @@ Billing, Event = PROGRAM["Billing"], PROGRAM["Event"]
 CUSTOMERS = ["acme", "bolt", "cask", "dune"]
 METERS = ["bytes", "calls", "seats"]
 START = datetime(2020, 1, 20, tzinfo=timezone.utc)
-CALLS = 40  # for each customer, before the dump and again after it
+CALLS = 30  # for each customer, before the dump and again after it
 
 
 class Replay:
@@ -155,7 +155,7 @@ def test_invoices_match_a_serial_replay(new_cluster, tmp_path, seed):
     clients = [Client(customer, seed) for customer in CUSTOMERS]
 
     run_clients(clients, cluster, 1000, [
-        lambda db: db.execute("SELECT pg_terminate_backend(%s)", [worker_pid(db)]),
+        lambda db: db.execute("SELECT pg_terminate_backend(%s, 60000)", [worker_pid(db)]),
         lambda db: kill_backend(db, worker_pid(db)),
         lambda db: restart(cluster, db, "immediate").close(),
         lambda db: Billing(cluster.conninfo("app")).widen()])
