@@ -72,6 +72,8 @@ end_change(Synopsis *synopsis)
 	synopsis->changing = false;
 }
 
+#define LEAST_ORDERED_RUN 32
+
 /* Reads events from the log into the pages */
 typedef struct Loader
 {
@@ -100,6 +102,25 @@ load_events(Loader *loader, const Event *events, int count, bool in_order)
 		loader->sort = event_sort_begin(maintenance_work_mem);
 	for (int i = 0; i < count; i++)
 		event_sort_put(loader->sort, &events[i]);
+}
+
+/*
+ * Most transactions that are out of order have only a few stragglers, so sort only the events that
+ * come after a later one.  *latest is the greatest time of the transaction so far.
+ */
+static void
+load_mostly_ordered(Loader *loader, Event *events, int count, TimestampTz *latest)
+{
+	int kept = 0;
+
+	for (int i = 0; i < count; i++)
+		if (events[i].at.time < *latest)
+			load_events(loader, &events[i], 1, false);
+		else
+			*latest = (events[kept++] = events[i]).at.time;
+
+	/* A few events are not worth the rewriting of a page. */
+	load_events(loader, events, kept, kept >= LEAST_ORDERED_RUN);
 }
 
 static void
@@ -306,6 +327,7 @@ synopsis_add(Synopsis *synopsis, const LogTransaction *transactions, int64 count
 	loader = begin_loading(synopsis);
 	for (const LogTransaction *next = transactions; next < transactions + count; next++)
 	{
+		TimestampTz latest = TIME_MIN;
 		Event *events;
 		int nevents;
 
@@ -314,7 +336,10 @@ synopsis_add(Synopsis *synopsis, const LogTransaction *transactions, int64 count
 		log_reader_seek(loader.reader, next, by_arrival ? TIME_MIN : synopsis->floor.time,
 						TIME_MAX);
 		while ((nevents = log_reader_next(loader.reader, &events)) > 0)
-			load_events(&loader, events, nevents, is_in_order(synopsis, next));
+			if (is_in_order(synopsis, next))
+				load_events(&loader, events, nevents, true);
+			else
+				load_mostly_ordered(&loader, events, nevents, &latest);
 		if (!by_arrival && next->min_time < synopsis->floor.time)
 			synopsis->lost_through = synopsis->floor;
 		synopsis->arrival = next->arrival;
