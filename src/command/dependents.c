@@ -54,7 +54,8 @@ typedef struct Dependent
 	Oid rule;
 	Oid result; /* the relation that others read: the view itself, or a continuous view's table */
 	bool is_ours;
-	char *name; /* for errors, with its kind */
+	char *name;	   /* for errors, with its kind */
+	bool in_table; /* widen_table() is at work on it */
 
 	/* From dependents_prepare() */
 	char *text;
@@ -268,9 +269,18 @@ dependents_attach(List *detached)
 static void
 blame_dependent(void *arg)
 {
+	const Dependent *dependent = arg;
+
 	errposition(0);
-	errhint("The type cannot change with %s in place. " DROP_HINT, ((const Dependent *) arg)->name);
-	errcontext("widening %s", ((const Dependent *) arg)->name);
+
+	/* This is how PostgreSQL refuses a column that a policy, a rule or a trigger uses. */
+	if (dependent->in_table && geterrcode() == ERRCODE_FEATURE_NOT_SUPPORTED)
+		errhint(
+			"Drop the object that this error names, and add it again afterwards. There is no need to drop %s.",
+			dependent->name);
+	else
+		errhint("The type cannot change with %s in place. " DROP_HINT, dependent->name);
+	errcontext("widening %s", dependent->name);
 }
 
 /* Become a Dependent's owner, under settings in which every constant reads back from its text. */
@@ -398,8 +408,8 @@ widen_view(const Dependent *dependent, TupleDesc columns)
 
 /* Widen some columns of a continuous view's table in one command, which rewrites it once. */
 static void
-widen_table(const Statement *statement, const Dependent *dependent, List *dependents,
-			TupleDesc columns, List *changed)
+widen_table(const Statement *statement, Dependent *dependent, List *dependents, TupleDesc columns,
+			List *changed)
 {
 	AlterTableStmt *alter = makeNode(AlterTableStmt);
 	List *detached = NIL;
@@ -421,12 +431,14 @@ widen_table(const Statement *statement, const Dependent *dependent, List *depend
 		alter->cmds = lappend(alter->cmds, change);
 		detached = list_concat(detached, dependents_detach(dependents, dependent->result, attnum));
 	}
+	dependent->in_table = true;
 	execute_own_command(statement, (Node *) alter);
+	dependent->in_table = false;
 	dependents_attach(detached);
 }
 
 static void
-store_query(const Statement *statement, const Dependent *dependent, List *dependents, Query *query)
+store_query(const Statement *statement, Dependent *dependent, List *dependents, Query *query)
 {
 	AttrNumber attnum = 0;
 	TupleDesc columns;

@@ -241,9 +241,16 @@ altered_relations(Oid relid, LOCKMODE mode)
 }
 
 /*
- * Until the command itself runs, the table has only a lock that keeps other commands out.  A worker
- * may be waiting to read the table while it holds a view, so the views are locked first.
+ * The lock that a relation gets before its Dependents are locked.  A worker may be waiting to read
+ * a table while it holds a view, so a table's lock only keeps other commands out.  The trigger
+ * worker and DELETE lock a stream before what reads it, so we must too, or we could deadlock.
  */
+static LOCKMODE
+first_lock(Oid relid)
+{
+	return streamdef_is_stream(relid) ? AccessExclusiveLock : ShareUpdateExclusiveLock;
+}
+
 static void
 alter_types(Utility *utility)
 {
@@ -255,8 +262,9 @@ alter_types(Utility *utility)
 
 	if (has_stream(relations) || dependents_find(relations) != NIL)
 	{
-		relations = altered_relations(AlterTableLookupRelation(alter, ShareUpdateExclusiveLock),
-									  ShareUpdateExclusiveLock);
+		LOCKMODE mode = first_lock(linitial_oid(relations));
+
+		relations = altered_relations(AlterTableLookupRelation(alter, mode), mode);
 		dependents = dependents_find(relations);
 		widened = list_widened(alter, relations, dependents);
 	}

@@ -154,9 +154,32 @@ refuse_view_change(const Registration *entry, const char *what)
 		errhint("Use CREATE OR REPLACE CONTINUOUS VIEW, or drop the view and create it again."));
 }
 
+static bool
+changes_referrers(char action)
+{
+	return action != FKCONSTR_ACTION_NOACTION && action != FKCONSTR_ACTION_RESTRICT;
+}
+
+/* stream.guard() would refuse the key's action, even where that finds no row.  A dump may have one.
+ */
+static void
+check_view_constraint(const Registration *entry, const Constraint *key)
+{
+	if (key->contype == CONSTR_FOREIGN && !restore_is_running() &&
+		(changes_referrers(key->fk_del_action) || changes_referrers(key->fk_upd_action)))
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("a foreign key cannot change the rows of continuous view \"%s\"",
+				   get_rel_name(entry->relation)),
+			errhint(
+				"Leave out CASCADE, SET NULL and SET DEFAULT. To have rows leave with those that they refer to, join that table in the view's query."));
+}
+
 static void
 check_view_change(const Registration *entry, const AlterTableCmd *change)
 {
+	if (change->subtype == AT_AddConstraint && entry->kind == KIND_VIEW)
+		check_view_constraint(entry, castNode(Constraint, change->def));
 	if (change->subtype == AT_AddColumn || change->subtype == AT_DropColumn ||
 		change->subtype == AT_AlterColumnType)
 		refuse_view_change(entry, "the columns");
@@ -233,6 +256,7 @@ check_drop_view(Oid relid)
 	const TriggerEntry *trigger = triggers_find_definition(relid);
 	Registration entry;
 
+	check_drop_table(relid);
 	if (trigger != NULL)
 		ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
 				errmsg("cannot drop view \"%s\", which defines continuous trigger \"%s\"",

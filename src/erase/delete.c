@@ -230,6 +230,8 @@ end_delete(EState *estate, ResultRelInfo *result)
 	if (state->targets == NULL)
 		return;
 	write_targets(state);
+	if (state->rejects != NULL)
+		erase_messages_of_calls(state->rejects);
 	CommandCounterIncrement();
 	if (!state->deleted)
 		return;

@@ -25,5 +25,6 @@ typedef struct RejectIndex RejectIndex;
 
 extern RejectIndex *erase_index_rejects(Relation stream);
 extern void erase_rejects_of(const RejectIndex *index, const TupleTableSlot *event);
+extern void erase_messages_of_calls(const RejectIndex *index);
 
 #endif

@@ -5,6 +5,9 @@
  * A reject has its event as JSON, which its reader made under its own settings and with the columns
  * of that time.  So each is turned into a row of the stream and back, and is then compared with the
  * deleted events in the columns that it has.
+ *
+ * An error's message may quote any event of the call that raised it.  So the other rejects of that
+ * call lose their message, and so does a trigger that is held up by an error.
  */
 #include "postgres.h"
 
@@ -14,6 +17,7 @@
 #include "funcapi.h"
 #include "nodes/makefuncs.h"
 #include "storage/lmgr.h"
+#include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/jsonb.h"
 #include "utils/memutils.h"
@@ -27,11 +31,14 @@
 #include "storage/inputs.h"
 #include "storage/triggers.h"
 
+#define ERASED_MESSAGE "the message was removed, since it may have quoted a deleted event"
+
 struct RejectIndex
 {
 	TupleDesc columns;
 	List *shapes; /* Bitmapsets: each set of columns, from 0, that some reject has */
 	HTAB *quotes;
+	HTAB *calls; /* the trigger and the number of each call that has lost a reject */
 	MemoryContext context;
 };
 
@@ -61,7 +68,7 @@ digest_of(Jsonb *json, int shape)
 
 /* A row as JSON, with nulls in the columns that a shape lacks */
 static Jsonb *
-to_json(TupleDesc columns, Datum *values, const bool *nulls, const Bitmapset *shape)
+row_as_json(TupleDesc columns, Datum *values, const bool *nulls, const Bitmapset *shape)
 {
 	bool *hidden = palloc(columns->natts * sizeof(bool));
 
@@ -111,7 +118,7 @@ normalize(void *arg, int row)
 					  JsonbPGetDatum(reading->event)));
 	tuple.t_len = HeapTupleHeaderGetDatumLength(tuple.t_data);
 	heap_deform_tuple(&tuple, columns, values, nulls);
-	reading->event = to_json(columns, values, nulls, reading->shape);
+	reading->event = row_as_json(columns, values, nulls, reading->shape);
 }
 
 /* The reject is of some other row, whose columns only have the names of the stream's. */
@@ -176,22 +183,63 @@ add_reader(RejectIndex *index, int64 reader)
 	MemoryContextDelete(garbage);
 }
 
-/* Keep a trigger that rejects events from doing so until we commit, as the views are kept. */
+/* Replace the error's message in a scan's current row.  The scan may come to the new row too. */
 static void
+erase_message(TableScan *scan, TableId table, int column)
+{
+	int ncolumns = RelationGetNumberOfAttributes(scan->table);
+	Datum *values;
+
+	if (scan->nulls[column] ||
+		strcmp(TextDatumGetCString(scan->values[column]), ERASED_MESSAGE) == 0)
+		return;
+	values = memcpy(palloc(ncolumns * sizeof(Datum)), scan->values, ncolumns * sizeof(Datum));
+	values[column] = CStringGetTextDatum(ERASED_MESSAGE);
+	tables_scan_delete(scan);
+	tables_insert(table, values, scan->nulls);
+	pfree(values);
+}
+
+/* The row keeps its step, by which a run that is waiting for our lock will replace it. */
+static void
+erase_last_error(int64 trigger)
+{
+	TableScan scan;
+
+	tables_scan_begin(&scan, TABLE_FIRING, SnapshotSelf);
+	tables_scan_seek(&scan, 1, &trigger, BTEqualStrategyNumber, BackwardScanDirection);
+	if (tables_scan_next(&scan))
+		erase_message(&scan, TABLE_FIRING, FIRING_LAST_ERROR);
+	tables_scan_end(&scan);
+}
+
+/*
+ * Keep a trigger that rejects events, or has an error, from running until we commit, as the views
+ * are kept.  Returns whether it is held.
+ */
+static bool
 hold_trigger(const TriggerEntry *trigger)
 {
 	LockRelationOid(trigger->definition, AccessShareLock);
-	if (triggers_find_id(trigger->id, SnapshotSelf) != NULL &&
-		!triggerdef_read(trigger->definition)->options.stop_on_error)
-		LockRelationOid(trigger->definition, ShareLock);
+	if ((trigger = triggers_find_id(trigger->id, SnapshotSelf)) == NULL ||
+		(trigger->progress.last_error == NULL &&
+		 triggerdef_read(trigger->definition)->options.stop_on_error))
+		return false;
+	LockRelationOid(trigger->definition, ShareLock);
+	return true;
 }
 
-/* Index the rejects of a stream's readers.  Its views are locked.  NULL if there are none. */
+/*
+ * Index the rejects of a stream's readers, and erase its triggers' last errors.  Its views are
+ * locked.  Returns NULL if there are no rejects.
+ */
 RejectIndex *
 erase_index_rejects(Relation stream)
 {
 	HASHCTL sizes = {
 		.keysize = sizeof(uint64), .entrysize = sizeof(Quote), .hcxt = CurrentMemoryContext};
+	HASHCTL call_sizes = {
+		.keysize = 2 * sizeof(int64), .entrysize = 2 * sizeof(int64), .hcxt = CurrentMemoryContext};
 	RejectIndex *index = palloc(sizeof(RejectIndex));
 	int64 source = streamdef_get(stream)->id;
 	ListCell *cell;
@@ -199,6 +247,7 @@ erase_index_rejects(Relation stream)
 	*index = (RejectIndex){
 		RelationGetDescr(stream), NIL,
 		hash_create("stream rejects", 64, &sizes, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT),
+		hash_create("stream calls", 64, &call_sizes, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT),
 		CurrentMemoryContext};
 	foreach(cell, inputs_of_source(source))
 		add_reader(index, ((const Input *) lfirst(cell))->view);
@@ -208,7 +257,8 @@ erase_index_rejects(Relation stream)
 
 		if (trigger->source != source)
 			continue;
-		hold_trigger(trigger);
+		if (hold_trigger(trigger))
+			erase_last_error(trigger->id);
 		add_reader(index, trigger->id);
 	}
 	return index->shapes != NIL ? index : NULL;
@@ -216,7 +266,7 @@ erase_index_rejects(Relation stream)
 
 /* Retention may be deleting the same reject, on behalf of another of its view's streams. */
 static void
-delete_reject(const int64 *key)
+delete_reject(const RejectIndex *index, const int64 *key)
 {
 	TableScan scan;
 
@@ -224,9 +274,14 @@ delete_reject(const int64 *key)
 	LockRelationOid(RelationGetRelid(scan.table), RowExclusiveLock);
 	tables_scan_seek(&scan, 2, key, BTEqualStrategyNumber, ForwardScanDirection);
 	if (tables_scan_next(&scan))
+	{
+		if (!scan.nulls[REJECT_CALL])
+			hash_search(index->calls, (int64[]){key[0], tables_scan_int(&scan, REJECT_CALL)},
+						HASH_ENTER, NULL);
 		(void) table_tuple_delete(scan.table, &scan.slot->tts_tid, GetCurrentCommandId(true),
 								  scan.snapshot, InvalidSnapshot, true, &(TM_FailureData){0},
 								  false);
+	}
 	tables_scan_end(&scan);
 }
 
@@ -239,12 +294,32 @@ erase_rejects_of(const RejectIndex *index, const TupleTableSlot *event)
 
 	foreach(shape, index->shapes)
 	{
-		uint64 digest =
-			digest_of(to_json(index->columns, event->tts_values, event->tts_isnull, lfirst(shape)),
-					  foreach_current_index(shape));
+		uint64 digest = digest_of(
+			row_as_json(index->columns, event->tts_values, event->tts_isnull, lfirst(shape)),
+			foreach_current_index(shape));
 		const Quote *quote = hash_search(index->quotes, &digest, HASH_REMOVE, NULL);
 
 		foreach(cell, quote != NULL ? quote->rejects : NIL)
-			delete_reject(lfirst(cell));
+			delete_reject(index, lfirst(cell));
+	}
+}
+
+/* After the last erase_rejects_of().  A call's rejects are numbered on from the call's number. */
+void
+erase_messages_of_calls(const RejectIndex *index)
+{
+	HASH_SEQ_STATUS calls;
+	const int64 *call;
+
+	hash_seq_init(&calls, index->calls);
+	while ((call = hash_seq_search(&calls)) != NULL)
+	{
+		TableScan scan;
+
+		tables_scan_begin(&scan, TABLE_REJECT, SnapshotSelf);
+		tables_scan_seek(&scan, 2, call, BTGreaterEqualStrategyNumber, ForwardScanDirection);
+		while (tables_scan_next(&scan) && tables_scan_int(&scan, REJECT_CALL) == call[1])
+			erase_message(&scan, TABLE_REJECT, REJECT_MESSAGE);
+		tables_scan_end(&scan);
 	}
 }

@@ -35,6 +35,7 @@ typedef struct Affected
 {
 	Registration entry; /* must be first, for find_by_id */
 	Outcome outcome;
+	Oid derived;		  /* a derived stream through which it holds effects, or InvalidOid */
 	const ViewPlan *plan; /* NULL until it is needed, or if it cannot be made */
 } Affected;
 
@@ -160,7 +161,12 @@ settle(const Erasure *erasure, Affected *view)
 		if (source == NULL || input->column_id != 0)
 			continue;
 		settle(erasure, source);
-		holds |= has_run(source) && keeps_effects(view, source);
+		if (!has_run(source) || !keeps_effects(view, source))
+			continue;
+		holds = true;
+		if (source->outcome == OUTCOME_HOLDS && !OidIsValid(view->derived))
+			view->derived =
+				source->entry.kind == KIND_STREAM ? source->entry.relation : source->derived;
 	}
 	if (direct)
 		holds |= !refresh_or_record_from(view->entry.relation, erasure->from, PROBLEM_ERASED,
@@ -202,7 +208,10 @@ erase_from_views(const StreamDef *stream, List *views, TimestampTz from)
 			ereport(
 				NOTICE,
 				errmsg("continuous view \"%s\" may still hold effects of the deleted events", name),
-				errhint("stream.health lists it until you run ALTER CONTINUOUS VIEW with "
-						"REFRESH FORCE or with ACCEPT."));
+				OidIsValid(view->derived)
+					? errhint("Delete those from derived stream \"%s\" too.",
+							  get_rel_name(view->derived))
+					: errhint("stream.health lists it until you run ALTER CONTINUOUS VIEW with "
+							  "REFRESH FORCE or with ACCEPT."));
 	}
 }

@@ -40,35 +40,38 @@ previous_word(const char *text, const char *at)
 	return at;
 }
 
-/* The parser stops at STREAM or CONTINUOUS, the first word that it does not know. */
-static bool
-stopped_at_our_statement(const char *text, int position)
+/* The parser stops at STREAM or CONTINUOUS, the first word that it does not know.  Else NULL. */
+static const char *
+hint_at(const char *text, int position)
 {
 	const char *noun;
 	const char *verb;
 
 	if (text == NULL || position <= 0)
-		return false;
+		return NULL;
 	noun = text + pg_mbcharcliplen(text, strlen(text), position - 1);
 	verb = previous_word(text, noun);
 
-	if (word_is_at(verb, "replace"))
-		return word_is_at(noun, "continuous");
-	return (word_is_at(verb, "create") || word_is_at(verb, "alter") || word_is_at(verb, "drop")) &&
-		   (word_is_at(noun, "stream") || word_is_at(noun, "continuous"));
+	if (word_is_at(verb, "replace") && word_is_at(noun, "stream"))
+		return "Only a CONTINUOUS VIEW can be replaced. Use ALTER STREAM, or drop the stream and create it again.";
+	if ((word_is_at(verb, "create") || word_is_at(verb, "replace") || word_is_at(verb, "alter") ||
+		 word_is_at(verb, "drop")) &&
+		(word_is_at(noun, "stream") || word_is_at(noun, "continuous")))
+		return "Write this statement inside DO LANGUAGE cql $$ ... $$. A client can send it bare if "
+			   "stream_grammar is in shared_preload_libraries.";
+	return NULL;
 }
 
 static void
 on_log(ErrorData *error)
 {
+	const char *hint;
+
 	if (error->elevel == ERROR && error->sqlerrcode == ERRCODE_SYNTAX_ERROR &&
 		error->hint == NULL &&
-		(stopped_at_our_statement(debug_query_string, error->cursorpos) ||
-		 stopped_at_our_statement(error->internalquery, error->internalpos)))
-		error->hint = MemoryContextStrdup(
-			error->assoc_context,
-			"Write this statement inside DO LANGUAGE cql $$ ... $$. A client can send it bare if "
-			"stream_grammar is in shared_preload_libraries.");
+		((hint = hint_at(debug_query_string, error->cursorpos)) != NULL ||
+		 (hint = hint_at(error->internalquery, error->internalpos)) != NULL))
+		error->hint = MemoryContextStrdup(error->assoc_context, hint);
 	if (next_emit_log != NULL)
 		next_emit_log(error);
 }

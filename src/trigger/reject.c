@@ -29,7 +29,7 @@ encode_event(const ContinuousTrigger *trigger, const CallEvent *event)
 	for (int i = 0; i < stream->columns->natts; i++)
 		values[i] = slot_getattr(trigger->slot, stream->attnums[i], &nulls[i]);
 	initStringInfo(&data);
-	data.len = VARHDRSZ;
+	bytes_begin(&data);
 	bytes_put(&data, stream->layout.data, stream->layout.len);
 	row_encode(stream->codec, values, nulls, &data);
 	return bytes_finish(&data);
@@ -117,8 +117,8 @@ trigger_take_retry(Run *run, ContinuousTrigger *trigger)
 	while (scan_to_retry(&scan, trigger) &&
 		   (events == NIL || tables_scan_int(&scan, REJECT_CALL) == call))
 	{
-		const bytea *data = DatumGetByteaPCopy(scan.values[REJECT_DATA]);
-		ByteReader stored = {VARDATA(data), (const char *) data + VARSIZE(data)};
+		ByteReader stored =
+			bytes_open(PointerGetDatum(DatumGetByteaPCopy(scan.values[REJECT_DATA])));
 
 		call = tables_scan_int(&scan, REJECT_CALL);
 		events =

@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "storage/lmgr.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
@@ -74,6 +75,50 @@ open_trigger(Run *run, ContinuousTrigger *trigger)
 	trigger_leave(run);
 }
 
+typedef struct WantedLock
+{
+	Oid relid;
+	LOCKMODE mode;
+} WantedLock;
+
+/*
+ * Take the locks that trigger_lock will need for the triggers that have events, and never wait for
+ * one while holding another.  A command may lock several streams and triggers in any order.
+ */
+static void
+lock_ahead(const Run *run)
+{
+	WantedLock *locks = palloc(2 * list_length(run->triggers) * sizeof(WantedLock));
+	int count = 0;
+	ListCell *cell;
+
+	foreach(cell, run->triggers)
+	{
+		const TriggerEntry *entry = &((const ContinuousTrigger *) lfirst(cell))->entry;
+		Registration stream;
+
+		if (!entry->progress.started || !triggers_is_active(entry) ||
+			triggers_awaited(entry, GetActiveSnapshot()) != NULL || !has_events(run, entry) ||
+			!registry_find_id(entry->source, SnapshotSelf, &stream))
+			continue;
+		locks[count++] = (WantedLock){stream.relation, AccessShareLock};
+		locks[count++] = (WantedLock){entry->definition, RowExclusiveLock};
+	}
+	for (int held = 0; held < count; held++)
+	{
+		WantedLock next = locks[held];
+
+		if (ConditionalLockRelationOid(next.relid, next.mode))
+			continue;
+		locks[held] = locks[0];
+		for (; held > 0; held--)
+			UnlockRelationOid(locks[held].relid, locks[held].mode);
+		locks[0] = next;
+		LockRelationOid(next.relid, next.mode);
+	}
+	pfree(locks);
+}
+
 /* Open the triggers that have work.  The active snapshot must last until run_close. */
 void
 run_open(Run *run)
@@ -90,6 +135,7 @@ run_open(Run *run)
 		trigger->entry = *(TriggerEntry *) lfirst(cell);
 		run->triggers = lappend(run->triggers, trigger);
 	}
+	lock_ahead(run);
 	chain_begin(run);
 	foreach(cell, run->triggers)
 		open_trigger(run, lfirst(cell));

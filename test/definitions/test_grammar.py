@@ -321,6 +321,7 @@ def test_hint_without_the_library(db):
 
 def test_no_hint_for_other_errors(db):
     for text in ["stream", "CREATE streams s", "SELECT 1 one stream", "CREATE", "DROP stream_é s",
-                 "CREATE OR REPLACE STREAM s ()", "ALTER TABLE t DROP stream oops"]:
+                 "ALTER TABLE t DROP stream oops"]:
         error = failure(db, text)
         assert (error.sqlstate, error.message_hint) == ("42601", None), text
+    assert "ALTER STREAM" in failure(db, "CREATE OR REPLACE STREAM s ()").message_hint

@@ -8,10 +8,11 @@ from support.processes import restart, view_status
 
 REFUSAL = "unknown format version 99"
 STORED = {"log": "data", "cut": "data", "head": "running", "chunk": "data"}
+HEADERLESS = {"key": "digest", "key_sweep": "after"}  # digests, which are only compared
 
 
 def set_version(db, table, version):
-    column = STORED[table]
+    column = STORED.get(table, "data")
     assert db.execute(f"UPDATE stream_catalog.{table}"
                       f" SET {column} = set_byte({column}, 0, {version})").rowcount > 0
 
@@ -19,7 +20,7 @@ def set_version(db, table, version):
 def test_every_stored_format_is_tested(db):
     assert dict(rows(db, "SELECT table_name, column_name FROM information_schema.columns"
                      " WHERE table_schema = 'stream_catalog' AND data_type = 'bytea'"
-                     " AND table_name <> 'state'")) == STORED
+                     " AND table_name <> 'state'")) == {**STORED, **HEADERLESS, "reject": "data"}
 
 
 @pytest.mark.parametrize("table", STORED)
@@ -48,3 +49,24 @@ def test_unknown_version_is_refused(new_cluster, table):
             cql(db, "ALTER CONTINUOUS VIEW v RESUME")
         sync(db)
         assert rows(db, "TABLE v") == [(7, 6)]
+
+
+def test_reject_of_unknown_version_is_not_retried(db):
+    cql(db, """CREATE STREAM s (v int);
+               CREATE TABLE calls (v int CONSTRAINT small CHECK (v < 5));
+               CREATE FUNCTION f(e s) RETURNS void LANGUAGE sql AS 'INSERT INTO calls SELECT e.v';
+               CREATE CONTINUOUS TRIGGER t ON s FOR EACH EVENT WITH (on_error = 'reject')
+                   EXECUTE FUNCTION f""")
+    db.execute("INSERT INTO s VALUES (7)")
+    sync(db)
+    db.execute("ALTER TABLE calls DROP CONSTRAINT small")
+    set_version(db, "reject", 99)
+    cql(db, "ALTER CONTINUOUS TRIGGER t ON s RETRY")
+    wait_until(lambda: value(db, "SELECT status FROM stream.triggers") == "failed")
+    assert REFUSAL in value(db, "SELECT last_error FROM stream.triggers")
+    assert rows(db, "SELECT event FROM stream.rejects") == [({"v": 7},)]
+
+    set_version(db, "reject", 1)
+    cql(db, "ALTER CONTINUOUS TRIGGER t ON s RESUME")
+    wait_until(lambda: rows(db, "TABLE calls") == [(7,)])
+    assert rows(db, "TABLE stream.rejects") == []
