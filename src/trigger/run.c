@@ -54,7 +54,10 @@ open_trigger(Run *run, ContinuousTrigger *trigger)
 		progress->started = trigger->moved = true;
 	if (!progress->started || !triggers_is_active(entry) ||
 		triggers_awaited(entry, GetActiveSnapshot()) != NULL)
+	{
+		trigger->next_retry = 0;
 		return;
+	}
 	reads_log = has_events(run, entry);
 	trigger_find_retry(trigger);
 	if ((!reads_log && trigger->next_retry == 0) || !trigger_lock(trigger) || entry->paused)
@@ -75,6 +78,22 @@ open_trigger(Run *run, ContinuousTrigger *trigger)
 	trigger_leave(run);
 }
 
+/* Will open_trigger lock a trigger? */
+static bool
+has_work(const Run *run, ContinuousTrigger *trigger)
+{
+	const TriggerEntry *entry = &trigger->entry;
+	Place place = entry->progress.place;
+
+	if (!entry->progress.started)
+		return log_place_of_mark(entry->source, registration_start_mark(entry->id),
+								 GetActiveSnapshot(), &place);
+	if (!triggers_is_active(entry) || triggers_awaited(entry, GetActiveSnapshot()) != NULL)
+		return false;
+	trigger_find_retry(trigger);
+	return trigger->next_retry != 0 || has_events(run, entry);
+}
+
 typedef struct WantedLock
 {
 	Oid relid;
@@ -82,7 +101,7 @@ typedef struct WantedLock
 } WantedLock;
 
 /*
- * Take the locks that trigger_lock will need for the triggers that have events, and never wait for
+ * Take the locks that trigger_lock will need for the triggers that have work, and never wait for
  * one while holding another.  A command may lock several streams and triggers in any order.
  */
 static void
@@ -97,9 +116,7 @@ lock_ahead(const Run *run)
 		const TriggerEntry *entry = &((const ContinuousTrigger *) lfirst(cell))->entry;
 		Registration stream;
 
-		if (!entry->progress.started || !triggers_is_active(entry) ||
-			triggers_awaited(entry, GetActiveSnapshot()) != NULL || !has_events(run, entry) ||
-			!registry_find_id(entry->source, SnapshotSelf, &stream))
+		if (!has_work(run, lfirst(cell)) || !registry_find_id(entry->source, SnapshotSelf, &stream))
 			continue;
 		locks[count++] = (WantedLock){stream.relation, AccessShareLock};
 		locks[count++] = (WantedLock){entry->definition, RowExclusiveLock};
