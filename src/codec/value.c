@@ -131,7 +131,8 @@ value_decode_narrower(ValueCodec *codec, uint8 tag, ByteReader *in)
 	value = Int64GetDatum(width == 2   ? DatumGetInt16(value)
 						  : width == 4 ? DatumGetInt32(value)
 									   : DatumGetInt64(value));
-	return codec->type == NUMERICOID ? NumericGetDatum(int64_to_numeric(DatumGetInt64(value))) : value;
+	return codec->type == NUMERICOID ? NumericGetDatum(int64_to_numeric(DatumGetInt64(value)))
+									 : value;
 }
 
 int

@@ -37,7 +37,7 @@ typedef struct ValueCodec
 	struct ValueCodec *element; /* of an array, a range or a multirange */
 	List *fields;				/* codecs met so far inside records */
 	bool is_enum;
-	FmgrInfo input;				/* VALUE_TEXT only */
+	FmgrInfo input; /* VALUE_TEXT only */
 	FmgrInfo output;
 	Oid ioparam;
 } ValueCodec;

@@ -213,7 +213,8 @@ reader_stage(Reader *self, int part, TupleDesc keys, KeyMatch match, PayloadSkip
 
 	operator_spill(&self->base, state);
 	apply_records(self, part,
-				  (Import){state, row_codec_for(state->key_columns), false, stage_payload, &(Skipping){skip, arg}});
+				  (Import){state, row_codec_for(state->key_columns), false, stage_payload,
+						   &(Skipping){skip, arg}});
 	return state;
 }
 

@@ -156,6 +156,13 @@ replan(SubqueryRun *run, double rows)
 	MemoryContextSwitchTo(caller);
 }
 
+static bool
+has_plan_for(const Subquery *subquery, double rows)
+{
+	return subquery->plan != NULL && rows <= subquery->planned_rows * REPLAN_FACTOR &&
+		   rows >= subquery->planned_rows / REPLAN_FACTOR;
+}
+
 /*
  * Begin a run, planning the query if this step has no plan for inputs of about this size.
  * The locks that planning takes must last as long as the plan, and a subtransaction that
@@ -173,8 +180,7 @@ subquery_begin(Subquery *subquery, uint64 step, InputRows *inputs)
 		rows += (double) inputs[i].count;
 	if (subquery->step != step)
 		begin_step(subquery, step);
-	if (subquery->plan == NULL || rows > subquery->planned_rows * REPLAN_FACTOR ||
-		rows < subquery->planned_rows / REPLAN_FACTOR)
+	if (!has_plan_for(subquery, rows))
 		replan(&run, rows);
 
 	indexes = subquery->indexes;

@@ -13,6 +13,7 @@
 #include "utils/timestamp.h"
 
 #include "plan/timefunc.h"
+#include "support/zone.h"
 
 /* No zone is further from UTC.  A POSIX specification may have nearly a week. */
 #define MOST_ZONE_OFFSET (7 * USECS_PER_DAY)
@@ -41,14 +42,6 @@ typedef struct Range
 	int64 high;
 } Range;
 
-/* A zone's offset from UTC at some time, and its next change */
-typedef struct ZoneOffset
-{
-	int64 offset;
-	TimestampTz change; /* TIME_MAX if there is none */
-	int64 next;
-} ZoneOffset;
-
 static int64
 round_down(int64 value, int64 step)
 {
@@ -57,32 +50,16 @@ round_down(int64 value, int64 step)
 	return value - (excess < 0 ? excess + step : excess);
 }
 
-static ZoneOffset
-offset_at(const pg_tz *zone, TimestampTz time)
-{
-	pg_time_t seconds = timestamptz_to_time_t(round_down(time, USECS_PER_SEC));
-	long before = 0;
-	long after = 0;
-	pg_time_t change;
-	int is_dst;
-
-	if (zone == NULL ||
-		pg_next_dst_boundary(&seconds, &before, &is_dst, &change, &after, &is_dst, zone) <= 0)
-		return (ZoneOffset){before * USECS_PER_SEC, TIME_MAX};
-	return (ZoneOffset){before * USECS_PER_SEC, time_t_to_timestamptz(change),
-						after * USECS_PER_SEC};
-}
-
 /* PostgreSQL reads a skipped time by the offset before the change, and a repeated one by that
  * after. */
 static Piece
 from_local(const pg_tz *zone, Timestamp local)
 {
-	ZoneOffset at = offset_at(zone, local - MOST_ZONE_OFFSET);
+	ZoneOffsets at = zone_offsets(zone, local - MOST_ZONE_OFFSET);
 
-	while (time_add(at.change, at.next) <= local)
-		at = offset_at(zone, at.change);
-	return (Piece){local - at.offset, time_add(at.change, at.next), true};
+	while (time_add(at.change, at.after) <= local)
+		at = zone_offsets(zone, at.change);
+	return (Piece){local - at.before, time_add(at.change, at.after), true};
 }
 
 /* The month of a time, counted from January of the year 0, and its day of the month */
@@ -124,7 +101,7 @@ add_months(Timestamp time, int64 months)
 static Piece
 piece_at(const TimeStep *step, int64 time)
 {
-	ZoneOffset at;
+	ZoneOffsets at;
 	int64 start;
 
 	switch (step->kind)
@@ -134,13 +111,13 @@ piece_at(const TimeStep *step, int64 time)
 		case STEP_ADD_MONTHS:
 			return add_months(time, step->amount);
 		case STEP_TO_LOCAL:
-			at = offset_at(step->zone, time);
-			return (Piece){time + at.offset, at.change, true};
+			at = zone_offsets(step->zone, time);
+			return (Piece){time + at.before, at.change, true};
 		case STEP_FROM_LOCAL:
 			return from_local(step->zone, time);
 		case STEP_BIN:
-			at = offset_at(step->zone, time);
-			start = step->origin - at.offset;
+			at = zone_offsets(step->zone, time);
+			start = step->origin - at.before;
 			start += round_down(time - start, step->amount);
 			return (Piece){start, Min(start + step->amount, at.change), false};
 		case STEP_BIN_MONTHS:

@@ -224,7 +224,8 @@ def test_a_rebuild_while_results_are_held_back_appends_each_once(db, paused):
 
 def test_a_rebuild_under_every_neither_empties_a_table_nor_repeats_rows(db):
     def define(name, output, least, force="false"):
-        cql(db, f"""CREATE OR REPLACE CONTINUOUS VIEW {name} WITH (every = '100 ms', force = {force})
+        cql(db, f"""CREATE OR REPLACE CONTINUOUS VIEW {name}
+                        WITH (every = '100 ms', force = {force})
                         AS SELECT {output} FROM t WHERE n > {least}""")
 
     db.execute("CREATE TABLE t AS SELECT 1 AS n")
