@@ -7,6 +7,8 @@ from contextlib import ExitStack
 import pytest
 
 from support import connect, create_database, value, wait_until
+from support.receiver import Receiver
+from tools.broker import MockBroker, any_broker
 from tools.cluster import Cluster, installed
 
 os.environ.setdefault("ASSERTIONS", "1")
@@ -90,3 +92,23 @@ def new_role(db):
         db.execute(f"CREATE ROLE {role} LOGIN; GRANT CREATE ON SCHEMA public TO {role}")
         return role
     return create
+
+
+@pytest.fixture
+def broker():
+    """The Kafka cluster that STREAM_TEST_KAFKA names, or else a mock."""
+    with any_broker() as result:
+        yield result
+
+
+@pytest.fixture
+def mock_broker():
+    """A Kafka cluster that the test may stop, slow down, or make fail."""
+    with MockBroker() as result:
+        yield result
+
+
+@pytest.fixture
+def receiver():
+    with Receiver() as result:
+        yield result

@@ -40,6 +40,10 @@ has_server() {
 	return 1
 }
 
+has_header() {
+	gcc -E -include "$1" -xc /dev/null
+}
+
 in_debian() { # PACKAGE: can apt install it beside what is here?
 	apt-get install -s --no-remove "$1" >/dev/null 2>&1
 }
@@ -58,8 +62,16 @@ fi
 need gcc command -v gcc
 need libc6-dev test -e /usr/include/stdio.h
 need postgresql has_server
+need librdkafka-dev has_header librdkafka/rdkafka.h
+# Any of Debian's flavours of libcurl will do, and they conflict with each other.
+need libcurl4-openssl-dev has_header curl/curl.h
 case $1 in
+run)
+	need kcat command -v kcat
+	;;
 test)
+	need kcat command -v kcat
+	need openssl command -v openssl
 	need python3-pytest /usr/bin/python3 -c 'import pytest'
 	need python3-pytest-xdist /usr/bin/python3 -c 'import xdist'
 	need python3-psycopg /usr/bin/python3 -c 'import psycopg'
