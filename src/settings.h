@@ -7,10 +7,14 @@
 #ifndef STREAM_SETTINGS_H
 #define STREAM_SETTINGS_H
 
+/* The most helper processes that one worker can have */
+#define MAX_PARALLEL_WORKERS 64
+
 extern int setting_window_memory; /* kB */
 extern int setting_state_memory;  /* kB */
 extern int setting_max_workers;
 extern int setting_workers_per_database;
+extern int setting_max_parallel_workers;
 extern int setting_overload_timeout; /* ms */
 
 #endif

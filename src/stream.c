@@ -38,6 +38,7 @@ int setting_window_memory;
 int setting_state_memory;
 int setting_max_workers;
 int setting_workers_per_database;
+int setting_max_parallel_workers;
 int setting_overload_timeout;
 
 static shmem_request_hook_type next_shmem_request;
@@ -85,6 +86,10 @@ define_settings(void)
 							"Views that share a source, directly or not, run in the same worker.",
 							&setting_workers_per_database, 2, 1, MAX_WORKERS_PER_DATABASE,
 							PGC_SIGHUP, 0, NULL, NULL, NULL);
+	DefineCustomIntVariable(
+		"stream.max_parallel_workers", "Sets the most helper processes that one worker may use.",
+		"They count against max_worker_processes.", &setting_max_parallel_workers, 4, 0,
+		MAX_PARALLEL_WORKERS, PGC_SIGHUP, 0, NULL, NULL, NULL);
 	DefineCustomIntVariable("stream.overload_timeout",
 							"Sets how long a producer waits for a stream's readers.",
 							"0 means for ever.", &setting_overload_timeout, 60 * 1000, 0, INT_MAX,

@@ -12,9 +12,11 @@
 #include "nodes/makefuncs.h"
 #include "utils/builtins.h"
 #include "utils/fmgrprotos.h"
+#include "utils/guc.h"
 #include "utils/timestamp.h"
 
 #include "catalog/options.h"
+#include "settings.h"
 
 typedef enum OptionScope
 {
@@ -27,14 +29,15 @@ typedef enum OptionScope
 /* What an option's value looks like, and the C type of its field */
 typedef enum OptionType
 {
-	TYPE_BOOLEAN,  /* bool */
-	TYPE_SWITCH,   /* bool: the first of two words is false, and the second true */
-	TYPE_ENUM,	   /* an enum, whose values are the positions of the words */
-	TYPE_COUNT,	   /* int, up to PG_INT16_MAX */
-	TYPE_DURATION, /* int64: microseconds, up to MAX_DURATION */
-	TYPE_ZONE,	   /* pg_tz *, which is NULL by default */
-	TYPE_CHANNEL,  /* const char *, which is NULL by default */
-	TYPE_COLUMN	   /* DefElem *, which is NULL by default; the statement finds the column */
+	TYPE_BOOLEAN,	/* bool */
+	TYPE_SWITCH,	/* bool: the first of two words is false, and the second true */
+	TYPE_ENUM,		/* an enum, whose values are the positions of the words */
+	TYPE_COUNT,		/* int, up to PG_INT16_MAX */
+	TYPE_PROCESSES, /* int, from 1 to MAX_PARALLEL_WORKERS; or PARALLEL_AUTO */
+	TYPE_DURATION,	/* int64: microseconds, up to MAX_DURATION */
+	TYPE_ZONE,		/* pg_tz *, which is NULL by default */
+	TYPE_CHANNEL,	/* const char *, which is NULL by default */
+	TYPE_COLUMN		/* DefElem *, which is NULL by default; the statement finds the column */
 } OptionType;
 
 typedef enum OptionStorage
@@ -116,6 +119,7 @@ static const OptionDef option_defs[] = {
 	{VIEW_OPTION("on_expire", TYPE_ENUM, on_expire), .default_value = DEPARTURE_UNSET,
 	 .words = departure_words},
 	{VIEW_OPTION("on_detach", TYPE_ENUM, on_detach), .words = departure_words},
+	{VIEW_OPTION("parallel", TYPE_PROCESSES, parallel)},
 	{VIEW_OPTION("force", TYPE_BOOLEAN, force), .storage = STORED_NOWHERE},
 	{VIEW_OPTION(OPTION_OWN_CLOCK, TYPE_BOOLEAN, own_clock), .storage = STORED_HIDDEN},
 	{VIEW_OPTION(OPTION_REVISES_SEQUENCES, TYPE_BOOLEAN, revises_sequences),
@@ -238,6 +242,23 @@ get_word(ParseState *pstate, DefElem *option, const OptionDef *def)
 			parser_errposition(pstate, option->location));
 }
 
+static int
+get_processes(ParseState *pstate, DefElem *option)
+{
+	const char *value = defGetString(option);
+	int count;
+
+	if (pg_strcasecmp(value, "auto") == 0)
+		return PARALLEL_AUTO;
+	if (!parse_int(value, &count, 0, NULL) || count < 1 || count > MAX_PARALLEL_WORKERS)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("invalid value for option \"%s\": \"%s\"", option->defname, value),
+			errhint("Valid values are 'auto' and the numbers from 1 to %d.", MAX_PARALLEL_WORKERS),
+			parser_errposition(pstate, option->location));
+	return count;
+}
+
 static pg_tz *
 get_zone(ParseState *pstate, DefElem *option)
 {
@@ -285,6 +306,9 @@ set_field(ParseState *pstate, DefElem *option, const OptionDef *def, void *field
 		case TYPE_COUNT:
 			*(int *) field = given ? pg_strtoint16(defGetString(option)) & PG_INT16_MAX
 								   : (int) def->default_value;
+			break;
+		case TYPE_PROCESSES:
+			*(int *) field = given ? get_processes(pstate, option) : PARALLEL_AUTO;
 			break;
 		case TYPE_DURATION:
 			*(int64 *) field = given ? get_duration(pstate, option, def) : def->default_value;

@@ -35,6 +35,9 @@ typedef enum Departure
 /* The default of "idle": see log/clock.c */
 #define IDLE_IF_LIVE (-1)
 
+/* The default of "parallel" */
+#define PARALLEL_AUTO 0
+
 /* Each field has an entry in options.c.  Durations are in microseconds. */
 typedef struct StreamOptions
 {
@@ -67,6 +70,7 @@ typedef struct ContinuousOptions
 	int64 retention;		/* -1 for ever */
 	bool lookup_current;	/* tables are looked up as they are, with no capture */
 	int64 lookup_wait;		/* -1 if it was not given: see viewdef_lookup_wait() */
+	int parallel;			/* how many processes share its work, or PARALLEL_AUTO */
 	Departure on_expire;	/* for the rows that a view's retention deletes */
 	Departure on_detach;	/* for those of a partition that is dropped or detached */
 } ContinuousOptions;
