@@ -1,6 +1,7 @@
 EXTENSION = stream
 MODULE_big = stream
-OBJS = $(filter-out $(GRAMMAR_OBJS),$(patsubst %.c,%.o,$(sort $(wildcard src/*.c src/*/*.c src/*/*/*.c))))
+ALL_OBJS = $(patsubst %.c,%.o,$(sort $(wildcard src/*.c src/*/*.c src/*/*/*.c)))
+OBJS = $(filter-out $(GRAMMAR_OBJS) $(CONNECT_OBJS),$(ALL_OBJS))
 EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" stream.control)
 DATA_built = src/sql/stream--$(EXTVERSION).sql
 DATA = $(sort $(wildcard src/sql/stream--*--*.sql))
@@ -8,14 +9,21 @@ PGFILEDESC = "stream - continuous queries"
 
 # The optional library for bare statements. PGXS links only one from several files.
 GRAMMAR = stream_grammar$(DLSUFFIX)
-GRAMMAR_OBJS = $(patsubst %.c,%.o,$(sort $(wildcard src/grammar/*.c)))
+GRAMMAR_OBJS = $(filter src/grammar/%,$(ALL_OBJS))
+
+# The optional extension for Kafka and webhooks
+CONNECT = stream_connect$(DLSUFFIX)
+CONNECT_OBJS = $(filter src/connect/%,$(ALL_OBJS))
+CONNECT_SCRIPT = src/connect/sql/stream_connect--$(EXTVERSION).sql
+CONNECT_DATA = stream_connect.control $(CONNECT_SCRIPT)
 
 REGRESS = setup $(filter-out setup,$(sort $(basename $(notdir $(wildcard sql/*.sql)))))
 ISOLATION = $(sort $(basename $(notdir $(wildcard test/isolation/specs/*.spec))))
 ISOLATION_OPTS = --inputdir=test/isolation --load-extension=stream
 
-HEADER_LISTS = $(patsubst %.o,%.d,$(OBJS) $(GRAMMAR_OBJS))
-EXTRA_CLEAN = src/.built-for $(HEADER_LISTS) $(GRAMMAR) $(GRAMMAR_OBJS) build
+HEADER_LISTS = $(ALL_OBJS:.o=.d)
+EXTRA_CLEAN = src/.built-for $(HEADER_LISTS) $(GRAMMAR) $(GRAMMAR_OBJS) build \
+	$(CONNECT) $(CONNECT_OBJS) $(CONNECT_SCRIPT)
 
 # ASSERTIONS=1 checks our Asserts, whether or not the server was built to check its own.
 PG_CPPFLAGS = -Isrc $(if $(ASSERTIONS),-DUSE_ASSERT_CHECKING)
@@ -47,8 +55,8 @@ include $(PGXS)
 
 # Build again when a header changes, or the server, or the kind of build.
 BUILT_FOR = $(strip $(PGXS) $(VERSION) $(SANITIZE) $(ASSERTIONS))
-$(OBJS) $(GRAMMAR_OBJS): src/.built-for
-$(OBJS) $(GRAMMAR_OBJS): override CFLAGS += -MMD -MP -MT '$@ $(@:.o=.bc)'
+$(ALL_OBJS): src/.built-for
+$(ALL_OBJS): override CFLAGS += -MMD -MP -MT '$@ $(@:.o=.bc)'
 -include $(HEADER_LISTS)
 src/.built-for: FORCE
 	@echo '$(BUILT_FOR)' | cmp -s - $@ || echo '$(BUILT_FOR)' >$@
@@ -69,11 +77,51 @@ uninstall: uninstall-grammar
 uninstall-grammar:
 	rm -f '$(DESTDIR)$(pkglibdir)/$(GRAMMAR)'
 
+# stream_connect calls the functions of stream, which PGXS hides from PostgreSQL 16 on.
+ifneq ($(CFLAGS_SL_MODULE),)
+$(OBJS): override CFLAGS += -fvisibility=default -fno-semantic-interposition
+endif
+
+$(CONNECT): $(CONNECT_OBJS)
+	$(LINK.shared) -o $@ $^ $(LDFLAGS) $(LDFLAGS_SL) $(SHLIB_LINK) -lrdkafka -lcurl
+
+$(CONNECT_SCRIPT): $(sort $(wildcard src/connect/sql/[0-9]*.sql))
+	cat $^ >$@
+
+install-connect: $(CONNECT) $(CONNECT_DATA) installdirs
+	$(INSTALL_SHLIB) $(CONNECT) '$(DESTDIR)$(pkglibdir)/'
+	$(INSTALL_DATA) $(CONNECT_DATA) '$(DESTDIR)$(datadir)/extension/'
+
+uninstall: uninstall-connect
+uninstall-connect:
+	rm -f '$(DESTDIR)$(pkglibdir)/$(CONNECT)' \
+		$(foreach file,$(notdir $(CONNECT_DATA)),'$(DESTDIR)$(datadir)/extension/$(file)')
+
+# WITH_CONNECT=no leaves stream_connect out, and WITH_CONNECT=yes insists on it.
+CONNECT_HEADERS = librdkafka/rdkafka.h curl/curl.h
+ifeq ($(wildcard stream_connect.control),)
+WITH_CONNECT = no
+endif
+ifndef WITH_CONNECT
+MISSING_HEADERS := $(strip $(foreach header,$(CONNECT_HEADERS),$(shell \
+	$(CC) $(CPPFLAGS) -E -include $(header) -xc /dev/null >/dev/null 2>&1 || echo $(header))))
+endif
+
+ifneq ($(MISSING_HEADERS),)
+all: no-connect
+no-connect:
+	@echo 'The optional extension stream_connect is left out, for lack of $(MISSING_HEADERS).'
+	@echo 'For Kafka and webhooks, install librdkafka-dev and libcurl4-openssl-dev, and run make again.'
+else ifneq ($(WITH_CONNECT),no)
+all: $(CONNECT) $(CONNECT_SCRIPT)
+install: install-connect
+endif
+
 # Fail on a file's warnings, and leave its object alone.
 %.warnings: %.c
 	$(CC) $(CFLAGS) $(CPPFLAGS) -Werror -O0 -g0 -U_FORTIFY_SOURCE -S -o /dev/null $<
 
-.PHONY: install-grammar uninstall-grammar
+.PHONY: install-grammar uninstall-grammar install-connect uninstall-connect no-connect
 else
 check:
 	@tools/setup.sh test
@@ -133,6 +181,10 @@ dist:
 # Bitcode for JIT inlining would tie the package to one version of LLVM.
 deb:
 	@tools/setup.sh deb
-	rm -rf build/deb
-	$(MAKE) install with_llvm=no DESTDIR='$(CURDIR)/build/deb'
-	tools/deb.sh build/deb $(EXTVERSION)
+	rm -rf build/deb build/deb-connect
+	$(MAKE) install with_llvm=no WITH_CONNECT=no DESTDIR='$(CURDIR)/build/deb'
+	tools/deb.sh stream build/deb $(EXTVERSION)
+ifneq ($(wildcard stream_connect.control),)
+	$(MAKE) install-connect with_llvm=no DESTDIR='$(CURDIR)/build/deb-connect'
+	tools/deb.sh stream-connect build/deb-connect $(EXTVERSION)
+endif
