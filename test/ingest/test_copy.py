@@ -7,6 +7,7 @@ import pytest
 
 from support import connect, cql, rows, value, wait_until
 
+UUID = "0123abcd-4567-89ef-a0b1-c2d3e4f5a6b7"
 SPELLINGS = {
     "smallint": ["0", "-0", "+1", "007", "32767", "32768", "-32768", "-32769", " 1", "1 ", "-", "",
                  "1.0", "0x1F", "1_0"],
@@ -29,11 +30,22 @@ SPELLINGS = {
                     "2020-01-02 03:04:05-03:30", "2020-01-02T03:04:05-03", "2020-01-02T03:04:05Z",
                     "2020-01-02 03:04:05+16", "2020-01-02 03:04:05+0530", "2020-01-02 03:04:05+",
                     "2020-01-02 03:04:05+01:60", "2020-01-02 03:04:05+01:02:03",
-                    "2020-01-02 03:04:05+01:", "2020-01-02 03:04:05 EST"],
+                    "2020-01-02 03:04:05+01:", "2020-01-02 03:04:05 EST",
+                    "2020-01-02 03:04:05.5Z", "2020-01-02 03:04:05ZZ", "2020-01-02 03:04:05Z+01"],
+    "bool": ["t", "f", "true", "false", "", "tr", "tru", "truf", "falsy", "x", "T", "1", "no"],
+    "numeric": ["0", "-0", "-0.00", "1.", ".5", "-", "", "+1", "1e3", "NaN", "1.2.3", "1 ", "1_0",
+                "9" * 18, "9" * 19, "0." + "0" * 16 + "1", "0." + "0" * 17 + "1", "007.50"],
+    "numeric(5, 2)": ["1", "999.99", "-999.99", "1000", "-1000", "999.995", "1.005", "1.5"],
+    "numeric(3, -1)": ["10", "15", "9990", "9995", "1.5"],
+    "numeric(2, 4)": ["0.0099", "0.01", "0", "0.00995"],
+    "numeric(30, 17)": ["1", "9.5", "10", "92.3", "1234567890123", "12345678901234"],
+    "numeric(40, 20)": ["0", "1.5"],
+    "uuid": [UUID, UUID.upper(), UUID.replace("-", ""), f"{{{UUID}}}", UUID[:-1], UUID + "0",
+             *(UUID[:i] + wrong + UUID[i + 1:] for i in (0, 8, 13, 18, 23, 35) for wrong in "g0-")],
     "timestamp(1)": ["2020-01-02 03:04:05.26"],
     "text": ["", " é ", "x" * 126, "x" * 127, "x" * 200, "x" * 70_000],
     "varchar": ["a "],
-    "varchar(2)": ["ab", "ab  ", "abc"],
+    "varchar(2)": ["ab", "ab  ", "abc", "éé", "ééé"],
     "filled": ["1", "0", r"\N"],
 }
 
@@ -99,7 +111,7 @@ def test_random_values(db):
     ("CSV", ","), (r"(FORMAT csv, NULL '\N', DELIMITER ';', HEADER)", ";"),
     ("(FORMAT csv, QUOTE 'a', ESCAPE 'N')", ","), (r"(FORMAT csv, DELIMITER '\')", "\\"),
     (r"(FORMAT csv, QUOTE E'\n')", ","), ("(FORMAT csv, FORCE_NOT_NULL (a))", ","),
-    ("(FORMAT csv, ENCODING 'latin1')", ",")])
+    ("(FORMAT csv, ENCODING 'latin1')", ","), (r"(FORMAT csv, ESCAPE '\', NULL '\N')", ",")])
 def test_random_lines(db, options, delimiter):
     draw = random.Random(options)
     usual = [b"", b"a", b"bc", b".", b"\\N", "é".encode()]

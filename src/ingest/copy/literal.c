@@ -3,8 +3,8 @@
  *	  Quick input of the usual spellings of common types.
  *
  * We take only spellings whose meaning depends on no setting but TimeZone, assuming that
- * timezone_abbreviations does not define "T".  All else, valid or not, is left to the input
- * functions.
+ * timezone_abbreviations does not define "T".  What it makes of "Z" is looked up.  All else, valid
+ * or not, is left to the input functions.
  */
 #include "postgres.h"
 
@@ -12,20 +12,22 @@
 #include "utils/builtins.h"
 #include "utils/date.h"
 #include "utils/datetime.h"
+#include "utils/uuid.h"
 
+#include "codec/decimal.h"
 #include "compat.h"
+#include "ingest/copy/json.h"
 #include "ingest/copy/literal.h"
 
-#define INT64_DIGITS 18	 /* so many cannot overflow */
 #define FLOAT8_DIGITS 15 /* so many are exact */
 #define FRACTION_DIGITS 6
 
 #define EACH_BYTE(byte) (UINT64CONST(0x0101010101010101) * (byte))
 
-static const int64 powers_of_ten[] = {
-	1,			 10,		   100,			  1000,			  10000,
-	100000,		 1000000,	   10000000,	  100000000,	  1000000000,
-	10000000000, 100000000000, 1000000000000, 10000000000000, 100000000000000};
+/* One more than each digit's value.  With a table, random digits cause no mispredicted branches. */
+const uint8 literal_hex_digits[256] = {
+	['0'] = 1, 2,  3,  4,  5,  6,		   7,  8,  9,  10, ['A'] = 11,
+	12,		   13, 14, 15, 16, ['a'] = 11, 12, 13, 14, 15, 16};
 
 static inline bool
 take_char(const char **next, const char *end, char wanted)
@@ -98,7 +100,7 @@ read_integer(const char *next, const char *end, int64 greatest, Datum *value)
 	bool negative = take_char(&next, end, '-');
 	int64 number = 0;
 
-	if (next == end || end - next > INT64_DIGITS)
+	if (next == end || end - next > DECIMAL_DIGITS)
 		return false;
 	for (int count = (int) (end - next - 1) % 8 + 1; next < end; next += count, count = 8)
 	{
@@ -113,26 +115,26 @@ read_integer(const char *next, const char *end, int64 greatest, Datum *value)
 }
 
 static bool
-read_int2(char *start, const char *end, Datum *value)
+read_int2(char *start, const char *end, int32 typmod, Datum *value)
 {
 	return read_integer(start, end, PG_INT16_MAX, value);
 }
 
 static bool
-read_int4(char *start, const char *end, Datum *value)
+read_int4(char *start, const char *end, int32 typmod, Datum *value)
 {
 	return read_integer(start, end, PG_INT32_MAX, value);
 }
 
 static bool
-read_int8(char *start, const char *end, Datum *value)
+read_int8(char *start, const char *end, int32 typmod, Datum *value)
 {
 	return read_integer(start, end, PG_INT64_MAX, value);
 }
 
 /* Both sides of the division are exact, so it rounds once, as strtod does. */
 static bool
-read_float8(char *start, const char *end, Datum *value)
+read_float8(char *start, const char *end, int32 typmod, Datum *value)
 {
 	const char *next = start;
 	bool negative = take_char(&next, end, '-');
@@ -150,12 +152,78 @@ read_float8(char *start, const char *end, Datum *value)
 	return true;
 }
 
-/* A short string is made a varlena in place, by overwriting the byte before it with a header. */
+/*
+ * Values that would be rounded are left to numeric_in().  So are all of a type with a negative
+ * scale, which in the low half of the typmod looks like a great one.
+ */
 static bool
-read_text(char *start, const char *end, Datum *value)
+read_numeric(char *start, const char *end, int32 typmod, Datum *value)
+{
+	Decimal number;
+
+	if (decimal_parse(start, end, &number) != end)
+		return false;
+	if (typmod >= VARHDRSZ)
+	{
+		int precision = (typmod - VARHDRSZ) >> 16;
+		int scale = (typmod - VARHDRSZ) & 0xFFFF;
+		int64 bound = powers_of_ten[Min(precision, DECIMAL_DIGITS)];
+
+		if (number.scale > scale || !decimal_widen(&number, scale) || number.units >= bound ||
+			number.units <= -bound)
+			return false;
+	}
+	*value = decimal_to_numeric(number);
+	return true;
+}
+
+static bool
+read_bool(char *start, const char *end, int32 typmod, Datum *value)
+{
+	const char *word = *start == 't' ? "true" : "false";
+	size_t length = end - start;
+
+	*value = BoolGetDatum(*start == 't');
+	return (length == 1 || length == strlen(word)) && memcmp(start, word, length) == 0;
+}
+
+/* 8, 4, 4, 4 and 12 digits, with hyphens between them */
+static bool
+read_uuid(char *start, const char *end, int32 typmod, Datum *value)
+{
+	static const uint8 places[UUID_LEN] = {0,  2,  4,  6,  9,  11, 14, 16,
+										   19, 21, 24, 26, 28, 30, 32, 34};
+	pg_uuid_t *uuid;
+	int faults = 0;
+
+	if (end - start != 36 || start[8] != '-' || start[13] != '-' || start[18] != '-' ||
+		start[23] != '-')
+		return false;
+	uuid = palloc(sizeof(pg_uuid_t));
+#pragma GCC unroll 16
+	for (int i = 0; i < UUID_LEN; i++)
+	{
+		int high = literal_hex_digit(start[places[i]]);
+		int low = literal_hex_digit(start[places[i] + 1]);
+
+		faults |= high | low;
+		uuid->data[i] = (uint8) (high * 16 + low);
+	}
+	*value = UUIDPGetDatum(uuid);
+	return faults >= 0;
+}
+
+/*
+ * A short string is made a varlena in place, by overwriting the byte before it with a header.  One
+ * with no more bytes than varchar(n) allows characters needs no counting.
+ */
+static bool
+read_text(char *start, const char *end, int32 typmod, Datum *value)
 {
 	int size = (int) (end - start);
 
+	if (typmod >= VARHDRSZ && size > typmod - VARHDRSZ)
+		return false;
 	if (size + VARHDRSZ_SHORT > VARATT_SHORT_MAX)
 		*value = PointerGetDatum(cstring_to_text_with_len(start, size));
 	else
@@ -198,14 +266,30 @@ take_timestamp(const char **next, const char *end, struct pg_tm *tm, Timestamp *
 	return true;
 }
 
-/* +01 or -03:30, as seconds west of Greenwich */
+static bool
+z_is_utc(void)
+{
+	char name[] = "z";
+	pg_tz *zone;
+	int offset;
+	int type;
+
+	compat_zone_abbreviation(name, &type, &offset, &zone);
+	return type == TZ && offset == 0;
+}
+
+/* Z, +01 or -03:30, as seconds west of Greenwich */
 static inline bool
 take_offset(const char **next, const char *end, int *west)
 {
-	bool east = take_char(next, end, '+');
+	bool east;
 	int hours;
 	int minutes = 0;
 
+	*west = 0;
+	if (take_char(next, end, 'Z'))
+		return z_is_utc();
+	east = take_char(next, end, '+');
 	if (!(east || take_char(next, end, '-')) ||
 		!take_part(next, end, 2, 0, MAX_TZDISP_HOUR, &hours) ||
 		(take_char(next, end, ':') && !take_part(next, end, 2, 0, MINS_PER_HOUR - 1, &minutes)))
@@ -215,7 +299,7 @@ take_offset(const char **next, const char *end, int *west)
 }
 
 static bool
-read_date(char *start, const char *end, Datum *value)
+read_date(char *start, const char *end, int32 typmod, Datum *value)
 {
 	const char *next = start;
 	struct pg_tm tm;
@@ -227,7 +311,7 @@ read_date(char *start, const char *end, Datum *value)
 }
 
 static bool
-read_timestamp(char *start, const char *end, Datum *value)
+read_timestamp(char *start, const char *end, int32 typmod, Datum *value)
 {
 	const char *next = start;
 	struct pg_tm tm;
@@ -240,7 +324,7 @@ read_timestamp(char *start, const char *end, Datum *value)
 }
 
 static bool
-read_timestamptz(char *start, const char *end, Datum *value)
+read_timestamptz(char *start, const char *end, int32 typmod, Datum *value)
 {
 	const char *next = start;
 	struct pg_tm tm;
@@ -261,10 +345,12 @@ read_timestamptz(char *start, const char *end, Datum *value)
 LiteralReader
 literal_reader_for(Oid type, int32 typmod)
 {
-	if (typmod >= 0)
+	if (typmod >= 0 && type != NUMERICOID && type != VARCHAROID)
 		return NULL;
 	switch (type)
 	{
+		case BOOLOID:
+			return read_bool;
 		case INT2OID:
 			return read_int2;
 		case INT4OID:
@@ -273,6 +359,12 @@ literal_reader_for(Oid type, int32 typmod)
 			return read_int8;
 		case FLOAT8OID:
 			return read_float8;
+		case NUMERICOID:
+			return read_numeric;
+		case UUIDOID:
+			return read_uuid;
+		case JSONBOID:
+			return json_read;
 		case TEXTOID:
 		case VARCHAROID:
 			return read_text;
