@@ -50,7 +50,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--parallelism", type=positive, default=2,
                         help="files for each stream, and Flink's parallelism")
     parser.add_argument("--producers", type=positive,
-                        help="COPY connections (default: one more than --parallelism)")
+                        help="COPY connections (default: as many as --parallelism)")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--chart", type=Path, default=CACHE / "nexmark.svg")
     parser.add_argument("--tune-flink", action="store_true",
@@ -142,8 +142,7 @@ def main() -> None:
         cluster = start_cluster(stack)
         load = postgres.stage(cluster, dataset)
         expected = postgres.expected(cluster, load, queries)
-        # One producer more than Flink has readers, since one is mostly waiting for its commit.
-        producers = arguments.producers or arguments.parallelism + 1
+        producers = arguments.producers or arguments.parallelism
         system = stack.enter_context(postgres.started(cluster, load, producers))
         peer = None if arguments.no_flink else stack.enter_context(flink.started())
 

@@ -73,7 +73,7 @@ def create_streams(connection: Connection, dataset: Dataset) -> None:
 def copy_segment(connection: Connection, load: Load, streams: Sequence[str], segment: int) -> None:
     for stream in streams:
         names = ", ".join(column.split()[0] for column in COLUMNS[stream].split(","))
-        connection.execute(sql.SQL(f"COPY {stream} ({names}) FROM {{}} (DELIMITER ',')").format(
+        connection.execute(sql.SQL(f"COPY {stream} ({names}) FROM {{}} (FORMAT csv)").format(
             sql.Literal(str(load.path(stream, segment)))))
 
 
