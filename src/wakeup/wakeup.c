@@ -101,7 +101,7 @@ find_slot(Oid database, WorkerRole role, int number, bool create)
 	return vacant;
 }
 
-/* The slot of the trigger worker, or of worker 0 */
+/* The slot of a role's worker 0 */
 DatabaseSlot *
 wakeup_find_slot(Oid database, WorkerRole role, bool create)
 {
@@ -112,6 +112,12 @@ DatabaseSlot *
 wakeup_find_worker(Oid database, int number, bool create)
 {
 	return find_slot(database, WORKER_VIEWS, number, create);
+}
+
+DatabaseSlot *
+wakeup_find_trigger_worker(Oid database, int number, bool create)
+{
+	return find_slot(database, WORKER_TRIGGERS, number, create);
 }
 
 /* Must the slot's worker keep away, for a command that needs the database to itself? */

@@ -13,7 +13,7 @@
 #include "storage/latch.h"
 #include "storage/lwlock.h"
 
-/* A database has workers for its cuts and views, and one more if it has continuous triggers. */
+/* A database has workers for its cuts and views, and others if it has continuous triggers. */
 typedef enum WorkerRole
 {
 	WORKER_VIEWS,
@@ -24,12 +24,20 @@ typedef enum WorkerRole
 /* A slot is for one worker.  It is in use only while the worker runs or has work ahead. */
 #define WAKEUP_SLOTS 4096
 
+/* A lane of a trigger with PARTITION BY that has work: see crew.h */
+typedef struct LaneWork
+{
+	int64 trigger; /* 0 for none */
+	int lane;
+	TimestampTz since; /* the arrival of the next transaction that the lane has to read */
+} LaneWork;
+
 typedef struct DatabaseSlot
 {
 	/* Guarded by WakeupControl.lock */
 	Oid database; /* InvalidOid if the slot is free */
 	WorkerRole role;
-	int number;				  /* see peers.h; 0 for the trigger worker */
+	int number;				  /* see peers.h and crew.h */
 	Latch *latch;			  /* the worker's, once it has attached */
 	pid_t pid;				  /* likewise */
 	bool starved;			  /* no process could be had for the worker */
@@ -38,6 +46,7 @@ typedef struct DatabaseSlot
 	int waiters;			  /* backends in stream.sync */
 	TimestampTz due;		  /* with no worker: when one is next needed */
 	TimestampTz horizon;	  /* for triggers: the last arrival that they may take */
+	LaneWork claim;			  /* for triggers: the lane that the worker has to itself */
 	int pipelines;			  /* how many the worker runs */
 	int database_views;		  /* how many views the database has */
 	TimestampTz denied_until; /* worker 0's: summon no further worker before then */
@@ -78,7 +87,7 @@ typedef struct ThisWorker
 {
 	DatabaseSlot *slot;			/* NULL if the process is not one of a database's workers */
 	int number;					/* its worker number if it runs views, and otherwise -1 */
-	bool calls_triggers;		/* it is the trigger worker */
+	bool calls_triggers;		/* it is a trigger worker */
 	uint64 requests;			/* how many of its commits have made a request */
 	TimestampTz stays_until;	/* while it has work, it does not make way before this time */
 	TimestampTz due_after_exit; /* TIME_MIN, or what worker_exit was told */
@@ -93,6 +102,7 @@ extern void wakeup_attach_shmem(void);
 
 extern DatabaseSlot *wakeup_find_slot(Oid database, WorkerRole role, bool create);
 extern DatabaseSlot *wakeup_find_worker(Oid database, int number, bool create);
+extern DatabaseSlot *wakeup_find_trigger_worker(Oid database, int number, bool create);
 extern bool wakeup_is_held(const DatabaseSlot *slot);
 extern void wakeup_launcher(void);
 extern void wakeup_at_commit(int reasons);

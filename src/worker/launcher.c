@@ -322,17 +322,20 @@ is_wanting(WorkerRole role, List *databases, TimestampTz now)
 
 /* Start the further workers that have been summoned, as far as there is room.  Deny the others. */
 static void
-launch_further_workers(int room, List *databases, TimestampTz now)
+launch_further_workers(WorkerRole role, int room, List *databases, TimestampTz now)
 {
 	for (int i = 0; i < wakeup_control->nslots; i++)
 	{
 		DatabaseSlot *slot = &wakeup_control->slots[i];
 
-		if (OidIsValid(slot->database) && slot->number > 0 && !is_running(i) &&
-			needs_worker(i, databases) <= now && (room-- <= 0 || !launch(i, now)))
+		if (OidIsValid(slot->database) && slot->role == role && slot->number > 0 &&
+			!is_running(i) && needs_worker(i, databases) <= now && (room-- <= 0 || !launch(i, now)))
 		{
 			slot->due = TIME_MAX;
-			peers_note_absence(slot->database, slot, ABSENCE_DENIED);
+			if (role == WORKER_VIEWS)
+				peers_note_absence(slot->database, slot, ABSENCE_DENIED);
+			else
+				pg_atomic_write_u64(&slot->served, pg_atomic_read_u64(&slot->requests));
 		}
 	}
 }
@@ -405,7 +408,9 @@ reconcile(void)
 			give_back(role, now);
 			next = Min(next, now + IDLE_MICROSECONDS / 2);
 		}
-	launch_further_workers(index < 0 ? worker_share() - running[WORKER_VIEWS] : 0, databases, now);
+	for (WorkerRole role = 0; role < NUM_WORKER_ROLES; role++)
+		launch_further_workers(role, index < 0 ? worker_share() - running[role] : 0, databases,
+							   now);
 	LWLockRelease(wakeup_control->lock);
 
 	if (warn)

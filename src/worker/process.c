@@ -98,14 +98,14 @@ detach(int code, Datum argument)
 }
 
 static bool
-attach(Oid database, WorkerRole role)
+attach(Oid database, WorkerRole role, int number)
 {
 	DatabaseSlot *slot;
 	bool vacant;
 
 	LWLockAcquire(wakeup_control->lock, LW_EXCLUSIVE);
-	slot = role == WORKER_VIEWS ? wakeup_find_worker(database, this_worker.number, false)
-								: wakeup_find_slot(database, role, false);
+	slot = role == WORKER_VIEWS ? wakeup_find_worker(database, number, false)
+								: wakeup_find_trigger_worker(database, number, false);
 	if ((vacant = slot != NULL && slot->pid == 0 && !wakeup_is_held(slot)))
 	{
 		this_worker.slot = slot;
@@ -155,11 +155,13 @@ void
 worker_start(Oid database, WorkerRole role)
 {
 	List *of_server = settings_of_server();
+	int number;
 
 	worker_setup_signals();
+	memcpy(&number, MyBgworkerEntry->bgw_extra, sizeof(number));
 	if (role == WORKER_VIEWS)
-		memcpy(&this_worker.number, MyBgworkerEntry->bgw_extra, sizeof(this_worker.number));
-	if (!attach(database, role))
+		this_worker.number = number;
+	if (!attach(database, role, number))
 		proc_exit(0);
 	BackgroundWorkerInitializeConnectionByOid(database, InvalidOid, 0);
 	settings_settle(of_server);
