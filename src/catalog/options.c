@@ -71,6 +71,7 @@ static const char *const emit_words[] = {"updates", "final", NULL};
 static const char *const start_words[] = {"earliest", "now", NULL};
 static const char *const lookup_words[] = {"exact", "current", NULL};
 static const char *const departure_words[] = {"remove", "keep", NULL};
+static const char *const commit_words[] = {"auto", "together", "alone", NULL};
 static const char *const on_error_words[] = {"reject", "stop", NULL};
 
 #define STREAM_OPTION(name, type, field) name, SCOPE_STREAM, type, offsetof(StreamOptions, field)
@@ -120,6 +121,7 @@ static const OptionDef option_defs[] = {
 	 .words = departure_words},
 	{VIEW_OPTION("on_detach", TYPE_ENUM, on_detach), .words = departure_words},
 	{VIEW_OPTION("parallel", TYPE_PROCESSES, parallel)},
+	{VIEW_OPTION("commit", TYPE_ENUM, commit), .words = commit_words},
 	{VIEW_OPTION("force", TYPE_BOOLEAN, force), .storage = STORED_NOWHERE},
 	{VIEW_OPTION(OPTION_OWN_CLOCK, TYPE_BOOLEAN, own_clock), .storage = STORED_HIDDEN},
 	{VIEW_OPTION(OPTION_REVISES_SEQUENCES, TYPE_BOOLEAN, revises_sequences),
@@ -515,4 +517,16 @@ options_to_store(List *options)
 		result = lappend(result, makeDefElem(option->defname, (Node *) makeString(value), -1));
 	}
 	return result;
+}
+
+/* The option "commit" among a view's stored options.  Unlike options_for_view, this never fails. */
+CommitChoice
+options_commit(List *stored)
+{
+	DefElem *option = options_find(stored, "commit");
+
+	for (int i = 0; option != NULL && option->arg != NULL && commit_words[i] != NULL; i++)
+		if (pg_strcasecmp(defGetString(option), commit_words[i]) == 0)
+			return (CommitChoice) i;
+	return COMMIT_AUTO;
 }

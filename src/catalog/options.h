@@ -29,6 +29,14 @@ typedef enum Departure
 	DEPARTURE_KEEP
 } Departure;
 
+/* Whether a view may leave the other views of its pipeline, and commit without them */
+typedef enum CommitChoice
+{
+	COMMIT_AUTO,
+	COMMIT_TOGETHER,
+	COMMIT_ALONE
+} CommitChoice;
+
 /* A duration that was given as 'off' */
 #define OPTION_OFF (-2)
 
@@ -71,8 +79,9 @@ typedef struct ContinuousOptions
 	bool lookup_current;	/* tables are looked up as they are, with no capture */
 	int64 lookup_wait;		/* -1 if it was not given: see viewdef_lookup_wait() */
 	int parallel;			/* how many processes share its work, or PARALLEL_AUTO */
-	Departure on_expire;	/* for the rows that a view's retention deletes */
-	Departure on_detach;	/* for those of a partition that is dropped or detached */
+	CommitChoice commit;
+	Departure on_expire; /* for the rows that a view's retention deletes */
+	Departure on_detach; /* for those of a partition that is dropped or detached */
 } ContinuousOptions;
 
 /* What a new value of a view's option disturbs.  Each includes those before it. */
@@ -106,6 +115,7 @@ extern OptionChange options_compare(const ContinuousOptions *before,
 									const ContinuousOptions *after);
 extern void options_divide(List *options, List **for_stream, List **for_view);
 extern List *options_to_store(List *options);
+extern CommitChoice options_commit(List *stored);
 extern DefElem *options_find(List *options, const char *name);
 
 #endif

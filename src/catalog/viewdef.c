@@ -25,6 +25,7 @@
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/syscache.h"
 
 #include "catalog/marker.h"
 #include "catalog/viewdef.h"
@@ -147,6 +148,31 @@ viewdef_read(Oid definition)
 	AcquireRewriteLocks(view->query, false, false);
 	relation_close(rel, NoLock);
 	return view;
+}
+
+/* A view's option "commit".  This waits for no lock, and accepts a definition that is gone. */
+CommitChoice
+viewdef_commit(Oid definition)
+{
+	HeapTuple rule = SearchSysCache2(RULERELNAME, ObjectIdGetDatum(definition),
+									 CStringGetDatum(ViewSelectRuleName));
+	const FuncExpr *call;
+	const Const *options;
+	List *actions;
+	bool isnull;
+
+	if (!HeapTupleIsValid(rule))
+		return COMMIT_AUTO;
+	actions = stringToNode(TextDatumGetCString(
+		SysCacheGetAttr(RULERELNAME, rule, Anum_pg_rewrite_ev_action, &isnull)));
+	ReleaseSysCache(rule);
+	call = (const FuncExpr *) linitial_node(Query, actions)->jointree->quals;
+	if (!marker_is_call((const Node *) call, MARKER_CONTINUOUS))
+		return COMMIT_AUTO;
+	options = lthird(call->args);
+	return IsA(options, Const) && !options->constisnull
+			   ? options_commit(untransformRelOptions(options->constvalue))
+			   : COMMIT_AUTO;
 }
 
 /* Store other options with a definition that viewdef_read has accepted. */

@@ -33,6 +33,7 @@ typedef struct ViewDef
 
 extern List *viewdef_current_settings(void);
 extern SelectStmt *viewdef_wrap(Node *query, const ViewDef *view);
+extern CommitChoice viewdef_commit(Oid definition);
 extern void viewdef_set_options(Oid definition, List *options);
 extern ViewDef *viewdef_read(Oid definition);
 extern List *viewdef_relations(Oid definition, bool through_views);
