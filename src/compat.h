@@ -139,6 +139,8 @@
 #define compat_mutate_group_exprs(rte, mutator, context) \
 	((rte)->groupexprs = (List *) mutator((Node *) (rte)->groupexprs, context))
 
+#define compat_enforce(constraint) ((constraint)->is_enforced = true)
+
 /* A virtual column would be missing from the stored events. */
 #define compat_store_generated(constraint) \
 	((constraint)->generated_kind = ATTRIBUTE_GENERATED_STORED)
@@ -146,6 +148,7 @@
 #define compat_is_descending(pathkey) ((pathkey)->pk_strategy == BTGreaterStrategyNumber)
 #define compat_flatten_group_exprs(query) ((void) 0)
 #define compat_mutate_group_exprs(rte, mutator, context) ((void) (rte))
+#define compat_enforce(constraint) ((void) (constraint))
 #define compat_store_generated(constraint) ((void) (constraint))
 #endif
 

@@ -12,6 +12,7 @@
 
 #include "command/command.h"
 #include "command/execute.h"
+#include "ddl/connectors.h"
 #include "storage/tables.h"
 
 PG_FUNCTION_INFO_V1(cql_inline_handler);
@@ -61,6 +62,19 @@ is_ours(const Token *tokens)
 }
 
 static void
+run_for_connector(Statement *statement)
+{
+	const ConnectorsLibrary *library = connectors_library();
+
+	if (library == NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("extension \"%s\" is not installed in this database", CONNECTORS_EXTENSION),
+				errhint("Sources and sinks need it. Run CREATE EXTENSION %s as a superuser.",
+						CONNECTORS_EXTENSION));
+	library->run_statement(statement);
+}
+
+static void
 run_ours(Statement *statement)
 {
 	const Token *tokens = statement->tokens;
@@ -82,11 +96,15 @@ run_ours(Statement *statement)
 		command_alter_trigger(statement);
 	else if (token_starts(tokens, "drop continuous trigger"))
 		command_drop_trigger(statement);
+	else if (token_starts(tokens + 1, "continuous source") ||
+			 token_starts(tokens + 1, "continuous sink"))
+		run_for_connector(statement);
 	else if (token_is(tokens + 1, "or"))
 		statement_syntax_error(statement, tokens + 3 + token_is(tokens + 3, "continuous"),
 							   "Only a CONTINUOUS VIEW can be replaced.");
 	else
-		statement_syntax_error(statement, tokens + 2, "CONTINUOUS is followed by VIEW or TRIGGER.");
+		statement_syntax_error(statement, tokens + 2,
+							   "CONTINUOUS is followed by VIEW, TRIGGER, SOURCE or SINK.");
 }
 
 Datum

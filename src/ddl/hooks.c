@@ -7,6 +7,7 @@
 #include "access/htup_details.h"
 #include "access/xact.h"
 #include "catalog/dependency.h"
+#include "catalog/namespace.h"
 #include "catalog/objectaccess.h"
 #include "catalog/pg_authid.h"
 #include "catalog/pg_class.h"
@@ -31,6 +32,7 @@
 #include "catalog/options.h"
 #include "catalog/ready.h"
 #include "compat.h"
+#include "ddl/connectors.h"
 #include "ddl/follow.h"
 #include "ddl/function.h"
 #include "ddl/hooks.h"
@@ -62,6 +64,7 @@ typedef struct Effects
 	List *members;	 /* of captured tables; their rows have been logged as removed */
 	List *renamed;	 /* ObjectAddresses of types, collations and schemas */
 	List *functions; /* for function_follow_changes */
+	List *foreign;	 /* foreign tables, which may have been connectors */
 } Effects;
 
 static Effects *running;
@@ -72,6 +75,8 @@ forget_relation(Oid relid)
 	Registration entry;
 
 	ddl_forget_trigger(relid);
+	if (running != NULL && get_rel_relkind(relid) == RELKIND_FOREIGN_TABLE)
+		running->foreign = lappend_oid(running->foreign, relid);
 	if (!registry_find(relid, &entry))
 		return;
 	registry_remove(entry.id);
@@ -202,6 +207,30 @@ finish_renames(const Effects *effects)
 		ddl_check_renamed(lfirst(cell));
 }
 
+/* Tell stream_connect of the foreign tables that a command has created or dropped. */
+static void
+follow_foreign_tables(const Effects *effects)
+{
+	bool creates = IsA(effects->command, CreateForeignTableStmt);
+	const ConnectorsLibrary *library;
+	ListCell *cell;
+
+	if (!creates && effects->foreign == NIL)
+		return;
+	CommandCounterIncrement();
+	if ((library = connectors_library()) == NULL)
+		return;
+	foreach(cell, effects->foreign)
+		library->follow_drop(lfirst_oid(cell));
+	if (creates)
+	{
+		const RangeVar *name = ((const CreateStmt *) effects->command)->relation;
+
+		library->follow_create(
+			get_relname_relid(name->relname, RangeVarGetCreationNamespace(name)));
+	}
+}
+
 static bool
 may_copy_template(Oid database)
 {
@@ -255,7 +284,10 @@ clear_database(const Node *command)
 
 	if (OidIsValid(database) && (compat_owns_database(database) ||
 								 (IsA(command, CreatedbStmt) && may_copy_template(database))))
+	{
 		wakeup_hold_database(database);
+		connectors_stop_workers(database);
+	}
 }
 
 static void
@@ -278,7 +310,7 @@ notify_workers(const Node *command)
 	{
 		AcceptInvalidationMessages();
 		if (ready_exists())
-			wakeup_at_commit(WAKEUP_EVENTS | WAKEUP_PLACES);
+			wakeup_at_commit(WAKEUP_EVENTS | WAKEUP_PLACES | WAKEUP_CONNECTORS);
 	}
 }
 
@@ -325,6 +357,7 @@ on_utility(PlannedStmt *statement, const char *text, bool read_only, ProcessUtil
 
 	finish_drops(&own);
 	finish_renames(&own);
+	follow_foreign_tables(&own);
 	function_follow_changes(own.functions);
 	ddl_follow_command(command);
 	ddl_follow_tables(command);

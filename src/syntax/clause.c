@@ -41,6 +41,44 @@ clause_expect(Parser *parser, const char *words)
 		statement_syntax_error(parser->statement, parser->next, parser->hint);
 }
 
+/* Names with dots between them, as Strings */
+List *
+clause_qualified_name(Parser *parser)
+{
+	List *names = NIL;
+
+	do
+	{
+		if (!token_is_name(parser->next) && (names == NIL || parser->next->kind != TOKEN_WORD))
+			statement_syntax_error(parser->statement, parser->next, parser->hint);
+		names = lappend(names, makeString(pstrdup(parser->next++->value)));
+	} while (clause_accept(parser, "."));
+	return names;
+}
+
+/*
+ * Parse the parenthesized text that comes next as the end of a statement that begins with "head".
+ * The head must fit in front of it.
+ */
+Node *
+clause_parenthesis(Parser *parser, const char *head)
+{
+	Statement *statement = parser->statement;
+	const Token *opening = parser->next;
+	int length;
+
+	clause_expect(parser, "(");
+	parser->next = token_closing(opening);
+	length = parser->next->end - opening->start;
+	clause_expect(parser, ")");
+
+	Assert(strlen(head) <= (size_t) opening->start);
+	memset(statement->lowered, ' ', strlen(statement->text));
+	memcpy(statement->lowered, head, strlen(head));
+	memcpy(statement->lowered + opening->start, statement->text + opening->start, length);
+	return statement_parse(statement, parser->hint);
+}
+
 static bool
 is_unit(const Token *token)
 {

@@ -81,6 +81,7 @@ extern WakeupControl *wakeup_control;
 #define WAKEUP_DATABASES 0x02
 #define WAKEUP_PLACES 0x04 /* a trigger or a consumer has let go of events */
 #define WAKEUP_DEFINITIONS_RESTORED 0x08
+#define WAKEUP_CONNECTORS 0x40 /* a connector may need a worker */
 
 /* What a process knows of itself as a worker */
 typedef struct ThisWorker

@@ -134,6 +134,8 @@ stream_worker_main(Datum argument)
 		MemoryContextSwitchTo(context);
 		unstarted = this_worker.number == 0 ? unstarted_start() : UNSTARTED_NONE;
 		round = round_run(scheduler);
+		if (this_worker.number == 0 && unstarted == UNSTARTED_NONE)
+			round.next = Min(round.next, connectors_start_workers());
 		MemoryContextReset(context);
 		if (unstarted != UNSTARTED_NONE)
 		{

@@ -24,6 +24,9 @@ typedef enum Unstarted
 
 extern Unstarted unstarted_start(void);
 
+/* connectors.c */
+extern TimestampTz connectors_start_workers(void);
+
 /* settings.c */
 extern List *settings_of_server(void);
 extern void settings_settle(List *of_server);
