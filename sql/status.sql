@@ -25,7 +25,7 @@ SELECT sec(clock), events, bytes > 0 AS has_bytes, total_events FROM stream.stre
 TABLE views;
 \pset format unaligned
 SELECT name, lag, definition FROM stream.views ORDER BY name::text;
-SELECT regexp_replace(line, '\d+ ?(bytes|kB)', 'N bytes') AS plan
+SELECT regexp_replace(line, '\d+kB time=.*', 'N bytes)') AS plan
 FROM unnest('{sums,hops,latest}'::regclass[]) view, stream.explain(view) line;
 \pset format aligned
 

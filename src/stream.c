@@ -24,6 +24,7 @@
 #include "settings.h"
 #include "storage/labels.h"
 #include "storage/tables.h"
+#include "storage/usage.h"
 #include "support/invalidate.h"
 #include "synopsis/pool.h"
 #include "syntax/hint.h"
@@ -52,6 +53,7 @@ request_shmem(void)
 	wakeup_request_shmem();
 	pool_request_shmem();
 	backlog_request_shmem();
+	usage_request_shmem();
 }
 
 static void
@@ -63,6 +65,7 @@ attach_shmem(void)
 	wakeup_attach_shmem();
 	pool_attach_shmem();
 	backlog_attach_shmem();
+	usage_attach_shmem();
 	LWLockRelease(AddinShmemInitLock);
 }
 

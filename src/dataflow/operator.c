@@ -8,6 +8,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
+#include "dataflow/meter.h"
 #include "dataflow/presort.h"
 #include "dataflow/reject.h"
 #include "state/cache.h"
@@ -119,6 +120,7 @@ operator_next(Operator *self, StateCursor *cursor)
 static inline MemoryContext
 enter_operator(Operator *op)
 {
+	meter_poll(op->dataflow, &op->dataflow->meter.samples);
 	op->user.busy++;
 	return MemoryContextSwitchTo(op->scratch);
 }
@@ -131,6 +133,7 @@ leave_operator(Operator *op, MemoryContext caller)
 	op->user.busy--;
 	if (op->states != NIL)
 		cache_make_room();
+	meter_poll(op->dataflow, &op->usage.samples);
 }
 
 /* Run a function as if it were one of the operator's methods. */
@@ -196,6 +199,7 @@ operator_emit(Operator *self, const Batch *batch)
 {
 	const Dataflow *dataflow = self->dataflow;
 
+	meter_poll(self->dataflow, &self->usage.samples);
 	if (batch->nrows == 0 || (dataflow->replaying && !dataflow->replayed[self->node->number]))
 		return;
 	if (!dataflow->replaying)

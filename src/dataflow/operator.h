@@ -45,6 +45,7 @@
 #include "plan/nodetype.h"
 #include "state/batch.h"
 #include "state/state.h"
+#include "storage/usage.h"
 
 /* An operator may keep several States, its parts. */
 #define PARTS_PER_STATE 10000
@@ -73,6 +74,15 @@ typedef struct Tally
 	int64 unmatched; /* events that gave up waiting for a looked-up row */
 } Tally;
 
+/* What meter.c has yet to report of a Dataflow */
+typedef struct Meter
+{
+	int64 cpu;		 /* in nanoseconds */
+	int64 samples;	 /* those that fell in no operator */
+	bool may_report; /* the dataflow is a view's own, and has all its operators */
+	List *fills;	 /* see fill_progress.c */
+} Meter;
+
 typedef struct Dataflow
 {
 	int64 view;
@@ -94,6 +104,7 @@ typedef struct Dataflow
 	int64 expired_key; /* see output/expire.c */
 	void *owner;	   /* whatever the caller knows the view by */
 	List *members;	   /* the Dataflows that these operators run for, if they are shared */
+	Meter meter;
 
 	uint64 step;		   /* differs in every transaction; see expr/prepare.c */
 	OutputLog *output_log; /* for the step, if others read the view's output */
@@ -202,6 +213,7 @@ struct Operator
 	MemoryContext context;	 /* holds the operator and its state */
 	MemoryContext scratch;	 /* reset after each method */
 	int64 rows_out;			 /* for stream.explain */
+	NodeUsage usage;		 /* what meter.c has yet to report */
 };
 
 /* Constructors run in the memory context that becomes the operator's. */

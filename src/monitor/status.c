@@ -1,9 +1,9 @@
 /*
  * status.c
- *	  stream.streams, stream.views and stream.explain.
+ *	  stream.streams and stream.views.
  *
- * All but window_bytes and the lack of a worker comes from committed tables, so it
- * reads the same on a standby.
+ * All but window_bytes, cpu_time, fill_percent and the lack of a worker comes from committed
+ * tables, so it reads the same on a standby.
  */
 #include "postgres.h"
 
@@ -11,7 +11,6 @@
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
-#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
@@ -22,6 +21,8 @@
 #include "log/arrival.h"
 #include "log/cut.h"
 #include "log/edition.h"
+#include "monitor/disk.h"
+#include "monitor/explain.h"
 #include "monitor/redact.h"
 #include "monitor/status.h"
 #include "monitor/waiting.h"
@@ -34,7 +35,6 @@
 
 PG_FUNCTION_INFO_V1(status_streams);
 PG_FUNCTION_INFO_V1(status_views);
-PG_FUNCTION_INFO_V1(status_explain);
 
 /* A row of a result, built from left to right */
 typedef struct Row
@@ -226,6 +226,8 @@ add_what_was_skipped(const ViewPlan *plan, Progress *progress)
 		return;
 	progress->position = shared.position;
 	totals = cut_totals_at(window->stream->id, GetActiveSnapshot(), shared.position);
+	if (progress->marks.count == WINDOW_MARKS)
+		progress->marks.items[1] = totals.events;
 	if (!plan->timed || !streamdef_has_event_time(window->stream))
 		progress->clock = plan->timed ? shared.position : totals.arrival;
 	else
@@ -260,9 +262,12 @@ static void
 describe_view(const Registration *entry, Row *row)
 {
 	const ViewPlan *plan = status_try_plan(entry);
+	Usage usage = usage_read(entry->id);
 	Progress progress = {CurrentMemoryContext};
 
 	progress_read(entry->id, GetActiveSnapshot(), &progress);
+	if (plan != NULL)
+		view_number_counters(&progress, plan);
 	if (plan != NULL && !entry->paused)
 		add_what_was_skipped(plan, &progress);
 
@@ -278,6 +283,10 @@ describe_view(const Registration *entry, Row *row)
 	add_text(row, redact_view_error(entry, progress.last_error));
 	add_text(row, plan != NULL ? plan_describe_query(plan) : NULL);
 	add(row, Int64GetDatum(progress.tally.unmatched), false);
+	add_duration(row, usage.cpu / 1000);
+	add(row, Int64GetDatum(plan != NULL ? explain_events(plan, &progress) : 0), plan == NULL);
+	add(row, Int64GetDatum(tables_up_to_date() ? disk_state_bytes(entry->id) : 0), false);
+	add(row, Int32GetDatum(usage.fill_percent), progress.filled);
 }
 
 Datum
@@ -293,68 +302,6 @@ status_views(PG_FUNCTION_ARGS)
 		describe_view(lfirst(cell), &row);
 		put_row(fcinfo, &row);
 	}
-	return (Datum) 0;
-}
-
-static int64
-count_rows_in(const ViewPlan *plan, const PlanNode *node, const Progress *progress)
-{
-	int64 rows = 0;
-	ListCell *cell;
-
-	foreach(cell, node->inputs)
-		rows +=
-			progress_number(&progress->counters, 2 * ((const PlanNode *) lfirst(cell))->number, 0);
-	foreach(cell, plan->windows)
-		if (lfirst(cell) == node)
-			rows = progress_number(&progress->marks, foreach_current_index(cell) * WINDOW_MARKS + 1,
-								   0) -
-				   progress_number(&progress->marks, foreach_current_index(cell) * WINDOW_MARKS, 0);
-	return node->kind == NODE_TABLE ? progress_number(&progress->counters, 2 * node->number, 0)
-									: rows;
-}
-
-static void
-explain_node(FunctionCallInfo fcinfo, const ViewPlan *plan, const PlanNode *node,
-			 const Progress *progress, int depth)
-{
-	Row row = {0};
-	ListCell *cell;
-
-	add_text(&row,
-			 psprintf("%*s%s  (in=" INT64_FORMAT " out=" INT64_FORMAT " state=" INT64_FORMAT "kB)",
-					  depth > 0 ? 2 * depth + 2 : 0, depth > 0 ? "-> " : "",
-					  plan_describe_node(plan, node), count_rows_in(plan, node, progress),
-					  progress_number(&progress->counters, 2 * node->number, 0),
-					  progress_number(&progress->counters, 2 * node->number + 1, 0) / 1024));
-	put_row(fcinfo, &row);
-	foreach(cell, node->inputs)
-		explain_node(fcinfo, plan, lfirst(cell), progress, depth + 1);
-}
-
-Datum
-status_explain(PG_FUNCTION_ARGS)
-{
-	Oid relid = PG_GETARG_OID(0);
-	const ViewPlan *plan;
-	Registration entry;
-	Progress progress = {CurrentMemoryContext};
-
-	if (get_rel_name(relid) == NULL)
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
-				errmsg("relation with OID %u does not exist", relid));
-	if (!registry_find(relid, &entry) || entry.relation != relid || !registration_is_view(&entry))
-		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-				errmsg("\"%s\" is not a continuous view", get_rel_name(relid)),
-				errhint("stream.views lists the continuous views."));
-	if (!role_may_read(relid))
-		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, get_rel_name(relid));
-
-	plan = plan_build(viewdef_read(entry.definition), NULL);
-	progress_read(entry.id, GetActiveSnapshot(), &progress);
-	view_number_counters(&progress, plan);
-	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
-	explain_node(fcinfo, plan, llast(plan->nodes), &progress, 0);
 	return (Datum) 0;
 }
 

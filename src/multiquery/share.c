@@ -16,6 +16,7 @@
 
 #include "utils/memutils.h"
 
+#include "dataflow/meter.h"
 #include "multiquery/common.h"
 #include "multiquery/fanout.h"
 #include "multiquery/indexed.h"
@@ -355,7 +356,7 @@ share_load(View *view)
 			indexed_load(lfirst(cell));
 }
 
-/* Put the members at the share's place, and credit them with its operators' rows. */
+/* Put the members at the share's place, and credit them with its operators' rows and time. */
 static void
 update_members(const Share *share)
 {
@@ -373,6 +374,7 @@ update_members(const Share *share)
 	}
 	for (int i = 0; i < share->nodes - 1; i++)
 		((Operator *) list_nth(share->dataflow->operators, i))->rows_out = 0;
+	meter_divide(share->dataflow);
 }
 
 /* The view is entered.  All members have the same owner and settings, so enter them too. */

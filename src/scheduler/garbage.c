@@ -25,6 +25,7 @@
 #include "key/sweep.h"
 #include "scheduler/scheduler.h"
 #include "storage/triggers.h"
+#include "storage/usage.h"
 #include "wakeup/peers.h"
 
 /*
@@ -235,5 +236,6 @@ garbage_collect(Garbage *self, const Graph *graph)
 	for (; self->table < (int) lengthof(swept_tables); self->table++, self->after = PG_INT64_MIN)
 		if (!sweep_table(self, graph, swept_tables[self->table], &budget))
 			return;
+	usage_prune();
 	self->under_way = false;
 }

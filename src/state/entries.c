@@ -386,6 +386,7 @@ search_rows(StateTable *table, const KeyColumn *keys, Datum *const *values, bool
 
 	Assert(nrows <= BATCH_ROWS);
 	table_use(table);
+	table->state->searches += nrows;
 	hash_rows(&probe, nrows, hashes);
 	if (table->count > PREFETCH_THRESHOLD)
 		prefetch_entries(table, hashes, nrows);
@@ -417,6 +418,7 @@ search_row(StateTable *table, const Datum *values, const bool *nulls, Intent int
 	StateEntry *entry;
 
 	table_use(table);
+	table->state->searches++;
 	entry = find_present(table, &probe, (uint32) hash, false);
 	if (entry == NULL && !table->complete)
 		fetch_rows(table, &probe, &hash, 1, &entry);

@@ -149,6 +149,7 @@ fetch_rows(StateTable *table, Probe *probe, const uint64 *hashes, int nrows, Sta
 			fetch.misses[fetch.nmisses++] = hashes[row] << ROW_BITS | row;
 	if (fetch.nmisses == 0)
 		return;
+	state->misses += fetch.nmisses;
 	sort_misses(fetch.misses, fetch.nmisses);
 	for (int i = 0; i < fetch.nmisses; i++)
 	{
@@ -190,6 +191,8 @@ state_read_block(StateTable *table, int64 id)
 	Sought sought = {block_address(table, id).hash};
 
 	table_use(table);
+	table->state->searches++;
+	table->state->misses++;
 	store_search(state_part(table->state, PART_OF_BLOCKS),
 				 &(HashSearch){table->section, &sought, 1, take_block, &fetch});
 	if (!sought.settled)

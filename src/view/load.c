@@ -59,6 +59,7 @@ create_operators(View *view)
 	foreach(cell, dataflow->operators)
 		((Operator *) lfirst(cell))->rows_out =
 			progress_number(&progress->counters, 2 * foreach_current_index(cell), 0);
+	dataflow->meter.may_report = true;
 	view->loaded.driver = driver_create(dataflow);
 	if (!progress->filled)
 		return;

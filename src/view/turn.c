@@ -11,6 +11,8 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "dataflow/fill_progress.h"
+#include "dataflow/meter.h"
 #include "log/trim.h"
 #include "output/output.h"
 #include "state/cache.h"
@@ -49,11 +51,12 @@ view_withdraw(View *view)
 void
 view_fill(View *view, TimestampTz until)
 {
-	const Dataflow *dataflow = view->loaded.dataflow;
+	Dataflow *dataflow = view->loaded.dataflow;
 
 	Assert(view->step.active && !view->progress.filled);
 	if (!dataflow->skips_events)
 		view_require_events(view, view->start);
+	fill_progress_begin(dataflow, view->start);
 	view_enter(view);
 	driver_fill(view->loaded.driver, view->start);
 	view_leave(view);
@@ -201,4 +204,6 @@ view_finish_step(View *view)
 	notify_of_output(view);
 	record_progress(view);
 	view_leave(view);
+	meter_report(view->loaded.dataflow);
+	fill_progress_end(view->loaded.dataflow);
 }

@@ -4,12 +4,15 @@
  */
 #include "postgres.h"
 
+#include "pgstat.h"
 #include "storage/lmgr.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
 #include "catalog/dependencies.h"
+#include "dataflow/meter.h"
 #include "state/cache.h"
 #include "storage/inputs.h"
 #include "support/role.h"
@@ -140,6 +143,20 @@ view_lock(const View *view)
 	return NULL;
 }
 
+/* Name the view in pg_stat_activity. */
+static void
+report_activity(const View *view)
+{
+	char *schema = get_namespace_name(get_rel_namespace(view->entry.relation));
+	char *name = get_rel_name(view->entry.relation);
+	bool fills = !view->progress.filled ||
+				 (view->loaded.dataflow != NULL && view->loaded.dataflow->meter.fills != NIL);
+
+	pgstat_report_activity(STATE_RUNNING,
+						   psprintf("%s continuous view %s", fills ? "filling" : "running",
+									name != NULL ? quote_qualified_identifier(schema, name) : ""));
+}
+
 /*
  * Until view_leave, run as the view's owner and under its settings.  An error or a crash
  * meanwhile is blamed on the view.
@@ -156,6 +173,8 @@ view_enter_unloaded(View *view, const ViewDef *definition)
 {
 	Assert(!InSecurityRestrictedOperation());
 	view_running = view;
+	meter_start();
+	report_activity(view);
 	quarantine_watch(view->entry.id);
 	outside = role_enter(definition->owner, definition->settings);
 	cache_leave();
@@ -170,5 +189,8 @@ view_leave(View *view)
 	cache_leave();
 	role_leave(outside);
 	quarantine_watch(0);
+	if (view->loaded.dataflow != NULL)
+		meter_stop(view->loaded.dataflow);
+	pgstat_report_activity(STATE_RUNNING, VIEWS_ACTIVITY);
 	view_running = NULL;
 }

@@ -13,6 +13,9 @@
 #include "view/progress.h"
 #include "view/source.h"
 
+/* What pg_stat_activity says of a busy worker that is in no view */
+#define VIEWS_ACTIVITY "running continuous views"
+
 /* What a view has in memory.  view_load can rebuild all of it from committed tables. */
 typedef struct LoadedView
 {

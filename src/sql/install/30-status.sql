@@ -14,7 +14,9 @@ RETURNS SETOF record AS 'MODULE_PATHNAME', 'status_streams' LANGUAGE c STABLE;
 CREATE FUNCTION stream.view_status(
     OUT name regclass, OUT status text, OUT incremental boolean, OUT clock timestamptz,
     OUT lag interval, OUT waiting_for text, OUT state_bytes bigint, OUT late bigint,
-    OUT failed bigint, OUT last_error text, OUT definition text, OUT unmatched bigint)
+    OUT failed bigint, OUT last_error text, OUT definition text, OUT unmatched bigint,
+    OUT cpu_time interval, OUT events bigint, OUT state_disk_bytes bigint,
+    OUT fill_percent integer)
 RETURNS SETOF record AS 'MODULE_PATHNAME', 'status_views' LANGUAGE c STABLE;
 
 CREATE VIEW stream.streams AS SELECT * FROM stream.stream_status();

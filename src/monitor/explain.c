@@ -1,0 +1,143 @@
+/*
+ * explain.c
+ *	  stream.explain: a view's plan, and what has gone through it.
+ */
+#include "postgres.h"
+
+#include "funcapi.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+
+#include "dataflow/meter.h"
+#include "dataflow/window.h"
+#include "monitor/explain.h"
+#include "support/role.h"
+#include "view/stored.h"
+
+PG_FUNCTION_INFO_V1(status_explain);
+
+typedef struct Explanation
+{
+	ReturnSetInfo *result;
+	const ViewPlan *plan;
+	Progress progress;
+	Usage usage;
+	double sample_time; /* the milliseconds that each of Usage's samples stands for */
+} Explanation;
+
+static int64
+rows_out(const PlanNode *node, const Progress *progress)
+{
+	return progress_number(&progress->counters, 2 * node->number, 0);
+}
+
+static int64
+rows_in(const ViewPlan *plan, const PlanNode *node, const Progress *progress)
+{
+	int64 rows = 0;
+	ListCell *cell;
+
+	foreach(cell, node->inputs)
+		rows += rows_out(lfirst(cell), progress);
+	foreach(cell, plan->windows)
+		if (lfirst(cell) == node)
+			rows = progress_number(&progress->marks, foreach_current_index(cell) * WINDOW_MARKS + 1,
+								   0) -
+				   progress_number(&progress->marks, foreach_current_index(cell) * WINDOW_MARKS, 0);
+	return node->kind == NODE_TABLE ? rows_out(node, progress) : rows;
+}
+
+/* The events, and the changes to tables, that a view has taken.  Each source counts once. */
+int64
+explain_events(const ViewPlan *plan, const Progress *progress)
+{
+	List *sources = NIL;
+	int64 events = 0;
+	ListCell *cell;
+
+	foreach(cell, plan->nodes)
+	{
+		const PlanNode *node = lfirst(cell);
+		Oid source = node->kind == NODE_TABLE	 ? ((const TableNode *) node)->relid
+					 : node->kind == NODE_WINDOW ? node->window->stream->relid
+												 : InvalidOid;
+
+		if (!OidIsValid(source) || list_member_oid(sources, source))
+			continue;
+		sources = lappend_oid(sources, source);
+		events += rows_in(plan, node, progress);
+	}
+	return events;
+}
+
+static char *
+describe_figures(const Explanation *self, const PlanNode *node)
+{
+	NodeUsage usage = self->usage.nnodes > 0 ? self->usage.nodes[node->number] : (NodeUsage){0};
+	const char *hits = "";
+
+	if (usage.searches > 0)
+		hits = psprintf(" hits=%.1f%%",
+						100.0 * (double) (usage.searches - usage.misses) / (double) usage.searches);
+	return psprintf("in=" INT64_FORMAT " out=" INT64_FORMAT " state=" INT64_FORMAT
+					"kB time=%.0fms%s",
+					rows_in(self->plan, node, &self->progress), rows_out(node, &self->progress),
+					progress_number(&self->progress.counters, 2 * node->number + 1, 0) / 1024,
+					(double) usage.samples * self->sample_time, hits);
+}
+
+static void
+explain_node(const Explanation *self, const PlanNode *node, int depth)
+{
+	Datum line = CStringGetTextDatum(
+		psprintf("%*s%s  (%s)", depth > 0 ? 2 * depth + 2 : 0, depth > 0 ? "-> " : "",
+				 plan_describe_node(self->plan, node), describe_figures(self, node)));
+	ListCell *cell;
+
+	tuplestore_putvalues(self->result->setResult, self->result->setDesc, &line, &(bool){false});
+	foreach(cell, node->inputs)
+		explain_node(self, lfirst(cell), depth + 1);
+}
+
+static void
+read_usage(Explanation *self, int64 view)
+{
+	Usage usage = usage_read(view);
+	int64 samples = usage.samples;
+
+	if (usage.shape != meter_shape(self->plan) || usage.nnodes != list_length(self->plan->nodes))
+		return;
+	for (int i = 0; i < usage.nnodes; i++)
+		samples += usage.nodes[i].samples;
+	self->usage = usage;
+	self->sample_time = (double) usage.cpu / 1e6 / (double) Max(samples, 1);
+}
+
+/* stream.explain(view regclass) */
+Datum
+status_explain(PG_FUNCTION_ARGS)
+{
+	Oid relid = PG_GETARG_OID(0);
+	Explanation self = {(ReturnSetInfo *) fcinfo->resultinfo, .progress = {CurrentMemoryContext}};
+	Registration entry;
+
+	if (get_rel_name(relid) == NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+				errmsg("relation with OID %u does not exist", relid));
+	if (!registry_find(relid, &entry) || entry.relation != relid || !registration_is_view(&entry))
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("\"%s\" is not a continuous view", get_rel_name(relid)),
+				errhint("stream.views lists the continuous views."));
+	if (!role_may_read(relid))
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, get_rel_name(relid));
+
+	self.plan = plan_build(viewdef_read(entry.definition), NULL);
+	progress_read(entry.id, GetActiveSnapshot(), &self.progress);
+	view_number_counters(&self.progress, self.plan);
+	read_usage(&self, entry.id);
+	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
+	explain_node(&self, llast(self.plan->nodes), 0);
+	return (Datum) 0;
+}
