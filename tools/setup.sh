@@ -76,6 +76,7 @@ test)
 	need python3-pytest-xdist /usr/bin/python3 -c 'import xdist'
 	need python3-psycopg /usr/bin/python3 -c 'import psycopg'
 	need nodejs command -v node
+	need graphviz command -v dot
 	need diffutils command -v diff
 	need git command -v git
 	if command -v dpkg >/dev/null; then
@@ -126,6 +127,18 @@ if ! has_node_pg && in_debian node-pg; then
 	packages+=(node-pg)
 fi
 install_packages
+
+# Installing these would start servers that listen on every address, so they are only unpacked.
+# test/examples/test_monitoring.py looks for them here.
+unpacked=${XDG_CACHE_HOME:-$HOME/.cache}/stream/unpacked
+for package in prometheus prometheus-postgres-exporter; do
+	if ! command -v $package >/dev/null && [ ! -x "$unpacked/usr/bin/$package" ] && in_debian $package; then
+		echo "Unpacking $package in $unpacked"
+		mkdir -p "$unpacked"
+		(cd "$unpacked" && apt-get download -qq -o APT::Sandbox::User="$(id -un)" $package &&
+			dpkg -x "$package"_*.deb . && rm "$package"_*.deb)
+	fi
+done
 
 # Debian's node-pg does not go with a Node from elsewhere, which brings its own npm.
 if ! has_node_pg && command -v npm >/dev/null; then
