@@ -13,6 +13,8 @@
 #include "dataflow/reject.h"
 #include "state/cache.h"
 
+volatile uint32 rows_moved;
+
 /* An operator takes so many rows or entries at once, until it has shown what they cost. */
 #define FIRST_LIMIT 8
 
@@ -204,6 +206,7 @@ operator_emit(Operator *self, const Batch *batch)
 		return;
 	if (!dataflow->replaying)
 		self->rows_out += batch->nrows;
+	rows_moved += batch->nrows;
 	operator_push(self->next, self->place, batch);
 }
 

@@ -229,6 +229,9 @@ extern void operator_run(Operator *self, void (*method)(Operator *self));
 extern void operator_make_room(Operator *self);
 extern bool operator_next(Operator *self, StateCursor *cursor);
 extern void operator_push(Operator *self, int input, const Batch *batch);
+/* Counts the rows that this process moves.  A signal handler reads it, to tell work from a hang. */
+extern volatile uint32 rows_moved;
+
 extern void operator_emit(Operator *self, const Batch *batch);
 extern void operator_emit_if_full(Operator *self, Batch *batch);
 extern void operator_emit_rest(Operator *self, Batch *batch);

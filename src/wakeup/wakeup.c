@@ -16,6 +16,7 @@
 #include "storage/shmem.h"
 
 #include "timeline.h"
+#include "wakeup/apart.h"
 #include "wakeup/wakeup.h"
 
 #define LOCK_TRANCHE "stream workers"
@@ -32,6 +33,7 @@ wakeup_request_shmem(void)
 {
 	RequestAddinShmemSpace(sizeof(WakeupControl));
 	RequestNamedLWLockTranche(LOCK_TRANCHE, 1);
+	apart_request_shmem();
 }
 
 void
@@ -39,6 +41,7 @@ wakeup_attach_shmem(void)
 {
 	bool found;
 
+	apart_attach_shmem();
 	wakeup_control = ShmemInitStruct("stream workers", sizeof(WakeupControl), &found);
 	if (found)
 		return;
@@ -95,7 +98,7 @@ find_slot(Oid database, WorkerRole role, int number, bool create)
 	vacant->role = role;
 	vacant->number = number;
 	pg_atomic_write_u32(&vacant->news, 0);
-	vacant->horizon = vacant->denied_until = TIME_MIN;
+	vacant->horizon = vacant->denied_until = vacant->sides_denied_until = TIME_MIN;
 	vacant->starved = false;
 	vacant->due = TIME_MAX;
 	return vacant;
@@ -294,4 +297,5 @@ void
 wakeup_init(void)
 {
 	RegisterXactCallback(at_transaction_end, NULL);
+	apart_init();
 }

@@ -37,19 +37,26 @@ typedef struct DatabaseSlot
 	/* Guarded by WakeupControl.lock */
 	Oid database; /* InvalidOid if the slot is free */
 	WorkerRole role;
-	int number;				  /* see peers.h and crew.h */
-	Latch *latch;			  /* the worker's, once it has attached */
-	pid_t pid;				  /* likewise */
-	bool starved;			  /* no process could be had for the worker */
-	bool yield;				  /* the worker should make way for another database's */
-	int holds;				  /* commands that need the database to themselves */
-	int waiters;			  /* backends in stream.sync */
-	TimestampTz due;		  /* with no worker: when one is next needed */
-	TimestampTz horizon;	  /* for triggers: the last arrival that they may take */
-	LaneWork claim;			  /* for triggers: the lane that the worker has to itself */
-	int pipelines;			  /* how many the worker runs */
-	int database_views;		  /* how many views the database has */
-	TimestampTz denied_until; /* worker 0's: summon no further worker before then */
+	int number;						/* see peers.h and crew.h */
+	Latch *latch;					/* the worker's, once it has attached */
+	pid_t pid;						/* likewise */
+	bool starved;					/* no process could be had for the worker */
+	bool yield;						/* the worker should make way for another database's */
+	int holds;						/* commands that need the database to themselves */
+	int waiters;					/* backends in stream.sync */
+	TimestampTz due;				/* with no worker: when one is next needed */
+	TimestampTz horizon;			/* for triggers: the last arrival that they may take */
+	LaneWork claim;					/* for triggers: the lane that the worker has to itself */
+	int pipelines;					/* how many the worker runs */
+	int database_views;				/* how many views the database has */
+	TimestampTz denied_until;		/* worker 0's: summon no further worker before then */
+	TimestampTz sides_denied_until; /* likewise for side workers */
+
+	/* Of the step under way.  A signal handler uses these, with no lock: see scheduler/watchdog.c.
+	 */
+	volatile bool in_long_step;
+	volatile bool stalled;		  /* it has taken so long that it may never end */
+	volatile bool blocks_command; /* the launcher has seen a command wait for its locks */
 
 	/* A worker answers requests by copying to "served" the count that it read before its round. */
 	pg_atomic_uint64 requests;

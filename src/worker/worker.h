@@ -27,6 +27,9 @@ extern Unstarted unstarted_start(void);
 /* connectors.c */
 extern TimestampTz connectors_start_workers(void);
 
+/* blockers.c */
+extern void blockers_notify(void);
+
 /* settings.c */
 extern List *settings_of_server(void);
 extern void settings_settle(List *of_server);
