@@ -14,6 +14,8 @@ from tools.cluster import Cluster, installed
 os.environ.setdefault("ASSERTIONS", "1")
 pytest.register_assert_rewrite("support.real_data")
 database_numbers = itertools.count(1)
+# By default no view leaves the others for being slow, which would depend on the machine's load.
+SETTINGS = {"stream.turn_timeout": os.environ.get("STREAM_TEST_TURN_TIMEOUT", "0")}
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -37,7 +39,8 @@ def installation():
 
 @pytest.fixture(scope="session")
 def shared_cluster(installation):
-    with Cluster(installation, {"fsync": "off", "max_prepared_transactions": 4}) as result:
+    settings = {**SETTINGS, "fsync": "off", "max_prepared_transactions": 4}
+    with Cluster(installation, settings) as result:
         result.check_forced_setting()
         yield result
 
@@ -76,7 +79,7 @@ def new_cluster(installation, state_memory):
     """Start clusters of the test's own, to configure, restart or kill."""
     with ExitStack() as stack:
         def start(settings=None):
-            cluster = stack.enter_context(Cluster(installation, settings))
+            cluster = stack.enter_context(Cluster(installation, {**SETTINGS, **(settings or {})}))
             if state_memory:
                 set_state_memory(cluster, f"'{state_memory}'")
             return cluster

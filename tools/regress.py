@@ -17,8 +17,9 @@ SANITIZER_REPORT = re.compile(r"^.*(?:runtime error|ERROR: AddressSanitizer): .*
 
 def main() -> int:
     os.environ.setdefault("ASSERTIONS", "1")
-    with installed() as installation, \
-            Cluster(installation, {"max_prepared_transactions": 4}) as cluster:
+    settings = {"max_prepared_transactions": 4,
+                "stream.turn_timeout": os.environ.get("STREAM_TEST_TURN_TIMEOUT", "0")}
+    with installed() as installation, Cluster(installation, settings) as cluster:
         cluster.check_forced_setting()
         status = subprocess.run(["make", "-s", "installcheck", "with_llvm=no", *sys.argv[1:]],
                                 cwd=ROOT, env=cluster.environment()).returncode
