@@ -14,6 +14,7 @@
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "storage/shmem.h"
+#include "utils/resowner.h"
 
 #include "timeline.h"
 #include "wakeup/apart.h"
@@ -25,6 +26,7 @@ WakeupControl *wakeup_control;
 ThisWorker this_worker = {.number = -1, .due_after_exit = TIME_MIN};
 
 static int pending_reasons;
+static int committed_reasons;
 static DatabaseSlot *held_slots[8 * NUM_WORKER_ROLES];
 static int nheld;
 
@@ -279,8 +281,8 @@ at_transaction_end(XactEvent event, void *arg)
 	if (event != XACT_EVENT_COMMIT && event != XACT_EVENT_ABORT && event != XACT_EVENT_PREPARE)
 		return;
 
-	if (event == XACT_EVENT_COMMIT && pending_reasons != 0)
-		announce(pending_reasons, false);
+	if (event == XACT_EVENT_COMMIT)
+		committed_reasons = pending_reasons;
 	pending_reasons = 0;
 
 	if (nheld > 0)
@@ -293,9 +295,25 @@ at_transaction_end(XactEvent event, void *arg)
 	}
 }
 
+/*
+ * A transaction sends its invalidation messages after XACT_EVENT_COMMIT.  A worker that was woken
+ * before them could find nothing changed in its caches, and go back to sleep.
+ */
+static void
+after_invalidations(ResourceReleasePhase phase, bool is_commit, bool is_top_level, void *arg)
+{
+	int reasons = committed_reasons;
+
+	if (phase != RESOURCE_RELEASE_LOCKS || reasons == 0)
+		return;
+	committed_reasons = 0;
+	announce(reasons, false);
+}
+
 void
 wakeup_init(void)
 {
 	RegisterXactCallback(at_transaction_end, NULL);
 	apart_init();
+	RegisterResourceReleaseCallback(after_invalidations, NULL);
 }
