@@ -132,9 +132,11 @@ def test_pg_cron_job_defines_and_feeds_a_view(start_beside):
             "DO LANGUAGE cql 'CREATE CONTINUOUS VIEW items AS SELECT count(*) FROM prices';"
             "INSERT INTO orders VALUES (1, 2), (3, 4)",))
     with restart(cluster, db) as db, connect(cluster) as admin:
+        # The job's row is updated after each of its statements.
         assert wait_until(lambda: rows(
             admin, "SELECT status, return_message FROM cron.job_run_details"
-            " WHERE end_time IS NOT NULL")) == [("succeeded", "INSERT 0 2")]
+            " WHERE status = 'failed' OR return_message LIKE 'INSERT%'")
+        ) == [("succeeded", "INSERT 0 2")]
         sync(db)
         assert rows(db, "SELECT * FROM revenue, items") == [(140, 10)]
     assert_no_crash(cluster)
