@@ -19,6 +19,7 @@
 #include "ingest/on_conflict.h"
 #include "ingest/weight.h"
 #include "log/append.h"
+#include "monitor/synchronous.h"
 #include "scan/input_scan.h"
 #include "scan/window_scan.h"
 #include "settings.h"
@@ -28,7 +29,9 @@
 #include "support/invalidate.h"
 #include "synopsis/pool.h"
 #include "syntax/hint.h"
+#include "wakeup/commit_times.h"
 #include "wakeup/peers.h"
+#include "wakeup/waiters.h"
 #include "worker/worker.h"
 
 PG_MODULE_MAGIC;
@@ -51,6 +54,8 @@ request_shmem(void)
 	if (next_shmem_request != NULL)
 		next_shmem_request();
 	wakeup_request_shmem();
+	waiters_request_shmem();
+	commit_times_request_shmem();
 	pool_request_shmem();
 	backlog_request_shmem();
 	usage_request_shmem();
@@ -63,6 +68,8 @@ attach_shmem(void)
 		next_shmem_startup();
 	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
 	wakeup_attach_shmem();
+	waiters_attach_shmem();
+	commit_times_attach_shmem();
 	pool_attach_shmem();
 	backlog_attach_shmem();
 	usage_attach_shmem();
@@ -120,6 +127,7 @@ _PG_init(void)
 	labels_init();
 	streamdef_init();
 	wakeup_init();
+	synchronous_init();
 	log_append_init();
 	admit_init();
 	ingest_copy_init(); /* before our other utility hooks */

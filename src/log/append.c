@@ -30,6 +30,7 @@
 #include "log/conflict.h"
 #include "log/event.h"
 #include "storage/tables.h"
+#include "wakeup/commit_times.h"
 #include "wakeup/wakeup.h"
 
 /* Past this many, all the chunks in memory are written. */
@@ -256,6 +257,7 @@ static void
 seal_transaction(void)
 {
 	bool toasts = false;
+	int64 commit_order;
 	ListCell *cell;
 
 	if (some_source_level == 0 || !tables_installed())
@@ -268,7 +270,9 @@ seal_transaction(void)
 		toasts |= ((Pending *) lfirst(cell))->chunk.data.len > TOAST_TUPLE_THRESHOLD / 2;
 	if (toasts)
 		PushActiveSnapshot(GetTransactionSnapshot());
-	write_chunks(0, (int64) GetXLogInsertRecPtr());
+	commit_order = (int64) GetXLogInsertRecPtr();
+	commit_times_note(commit_order);
+	write_chunks(0, commit_order);
 	if (toasts)
 		PopActiveSnapshot();
 }

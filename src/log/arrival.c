@@ -8,25 +8,13 @@
  */
 #include "postgres.h"
 
-#include "utils/rel.h"
 #include "utils/timestamp.h"
 
-#include "log/arrival.h"
+#include "log/head.h"
 #include "timeline.h"
 
 /* While it is ahead, arrival time loses one second in so many. */
 #define SLEW 10
-
-/* Given a scan that is on the last row of stream_catalog.head */
-ArrivalAnchor
-arrival_anchor(const TableScan *head)
-{
-	bool known =
-		RelationGetNumberOfAttributes(head->table) > HEAD_MADE_AT && !head->nulls[HEAD_MADE_AT];
-
-	return (ArrivalAnchor){tables_scan_int(head, HEAD_ARRIVAL),
-						   known ? tables_scan_int(head, HEAD_MADE_AT) : TIME_MAX};
-}
 
 TimestampTz
 arrival_at(ArrivalAnchor anchor, TimestampTz system_time)
@@ -51,14 +39,7 @@ arrival_to_system_time(ArrivalAnchor anchor, TimestampTz arrival)
 TimestampTz
 arrival_now(Snapshot snapshot, TimestampTz system_time)
 {
-	TableScan head;
-
-	tables_scan_begin(&head, TABLE_HEAD, snapshot);
-	tables_scan_seek(&head, 0, NULL, InvalidStrategy, BackwardScanDirection);
-	if (tables_scan_next(&head))
-		system_time = arrival_at(arrival_anchor(&head), system_time);
-	tables_scan_end(&head);
-	return system_time;
+	return arrival_at(head_read(snapshot).anchor, system_time);
 }
 
 /* Log it when the two times part, and when they agree again. */

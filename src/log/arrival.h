@@ -14,7 +14,6 @@ typedef struct ArrivalAnchor
 	TimestampTz system_time; /* at which it was made; TIME_MAX if that is not known */
 } ArrivalAnchor;
 
-extern ArrivalAnchor arrival_anchor(const TableScan *head);
 extern TimestampTz arrival_at(ArrivalAnchor anchor, TimestampTz system_time);
 extern TimestampTz arrival_to_system_time(ArrivalAnchor anchor, TimestampTz arrival);
 extern TimestampTz arrival_now(Snapshot snapshot, TimestampTz system_time);

@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "log/cursor.h"
+#include "log/order.h"
 
 /* Read what follows a place, and arrived by the horizon. */
 LogCursor *
@@ -158,6 +159,7 @@ log_backlog(int64 source, Snapshot snapshot, Place place, TransactionTest is_don
 {
 	CutReader *cuts = cut_reader_begin(source, snapshot, place.after);
 	const LogTransaction *next;
+	Unplaced unplaced = order_unplaced_of(order_find_unplaced(snapshot), source);
 	Backlog backlog = {0};
 
 	while ((next = cut_reader_next(cuts)) != NULL)
@@ -174,5 +176,9 @@ log_backlog(int64 source, Snapshot snapshot, Place place, TransactionTest is_don
 			break;
 	}
 	cut_reader_end(cuts);
+
+	/* While no worker makes cuts, the events wait all the same. */
+	if (backlog.events == 0 && unplaced.events > 0)
+		backlog.lag = Max(GetCurrentTimestamp() - unplaced.since, 0);
 	return backlog;
 }

@@ -46,6 +46,13 @@ widen_xid(TransactionId xid, FullTransactionId next)
 	return (int64) U64FromFullTransactionId(next) + (int32) (xid - XidFromFullTransactionId(next));
 }
 
+/* The 64-bit id of a transaction that is in progress or prepared */
+int64
+frontier_widen(TransactionId xid)
+{
+	return widen_xid(xid, ReadNextFullTransactionId());
+}
+
 Frontier
 frontier_of_snapshot(Snapshot snapshot)
 {

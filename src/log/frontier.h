@@ -14,6 +14,7 @@ typedef struct Frontier
 	int nrunning;
 } Frontier;
 
+extern int64 frontier_widen(TransactionId xid);
 extern Frontier frontier_of_snapshot(Snapshot snapshot);
 extern Frontier frontier_decode(int64 next_xid, Datum running);
 extern Datum frontier_encode(const Frontier *frontier);

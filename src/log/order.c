@@ -18,9 +18,10 @@
 #include "utils/timestamp.h"
 
 #include "catalog/ready.h"
-#include "log/frontier.h"
+#include "log/head.h"
 #include "log/order.h"
 #include "log/tid_hint.h"
+#include "wakeup/commit_times.h"
 
 typedef struct UnorderedList
 {
@@ -197,22 +198,17 @@ static UnorderedList
 find_new(Snapshot snapshot, ArrivalAnchor *last)
 {
 	UnorderedList list = {.items = palloc(16 * sizeof(Unordered)), .capacity = 16};
-	int64 era = 0;
-	TableScan head;
+	Head head = head_read(snapshot);
+	int64 era = head.era;
 	TableScan log;
 
-	*last = (ArrivalAnchor){TIME_MIN, TIME_MAX};
-	tables_scan_begin(&head, TABLE_HEAD, snapshot);
+	*last = head.anchor;
 	tables_scan_begin(&log, TABLE_LOG, snapshot);
-	tables_scan_seek(&head, 0, NULL, InvalidStrategy, BackwardScanDirection);
-	if (tables_scan_next(&head))
+	if (era != 0)
 	{
-		Frontier then =
-			frontier_decode(tables_scan_int(&head, HEAD_NEXT_XID), head.values[HEAD_RUNNING]);
+		Frontier then = head.frontier;
 		Frontier now = frontier_of_snapshot(snapshot);
 
-		*last = arrival_anchor(&head);
-		era = tables_scan_int(&head, HEAD_ERA);
 		if (is_in_the_future(era, then.next_xid))
 			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 					errmsg("the log of streams was written by another database"),
@@ -230,7 +226,6 @@ find_new(Snapshot snapshot, ArrivalAnchor *last)
 	if (era != tables_era())
 		gather_chunks(&list, &log, 1, &era, BTGreaterStrategyNumber);
 	tables_scan_end(&log);
-	tables_scan_end(&head);
 
 	share_commit_orders(&list);
 	qsort(list.items, list.count, sizeof(Unordered), by_commit_order);
@@ -247,18 +242,62 @@ order_find_new(Snapshot snapshot, int64 *count)
 	return list.items;
 }
 
-static void
-write_head(Snapshot snapshot, ArrivalAnchor anchor, TimestampTz previous)
+static int
+by_source(const void *left, const void *right)
 {
-	Frontier frontier = frontier_of_snapshot(snapshot);
-	bool nulls[HEAD_COLUMNS] = {0};
+	RETURN_IF_UNEQUAL(((const Unplaced *) left)->source, ((const Unplaced *) right)->source);
+	return 0;
+}
 
-	tables_delete(TABLE_HEAD, 1, &previous, BTEqualStrategyNumber);
-	tables_insert(TABLE_HEAD,
-				  (Datum[]){TimestampTzGetDatum(anchor.arrival), Int64GetDatum(tables_era()),
-							Int64GetDatum(frontier.next_xid), frontier_encode(&frontier),
-							TimestampTzGetDatum(anchor.system_time)},
-				  nulls);
+/* The events that the snapshot sees and that no cut has placed, apart from our own */
+UnplacedEvents
+order_find_unplaced(Snapshot snapshot)
+{
+	ArrivalAnchor last;
+	UnorderedList list;
+	UnplacedEvents result = {0};
+
+	/* During a restore, the head need not fit the log. */
+	if (!ready_is_set())
+		return result;
+	list = find_new(snapshot, &last);
+	qsort(list.items, list.count, sizeof(Unordered), by_source_and_arrival);
+	for (int64 start = 0, end; start < list.count; start = end)
+	{
+		Unplaced sum = {.source = list.items[start].source};
+		int64 first = PG_INT64_MAX;
+
+		for (end = start; end < list.count && list.items[end].source == sum.source; end++)
+			if (list.items[end].commit_order != PG_INT64_MAX)
+			{
+				sum.events += list.items[end].transaction.events;
+				if (list.items[end].transaction.era == tables_era())
+					first = Min(first, list.items[end].commit_order);
+			}
+		if (first == PG_INT64_MAX)
+			continue;
+
+		/* A prepared transaction draws its commit order early, but committed after the last cut. */
+		sum.since = commit_times_find(first);
+		if (last.system_time != TIME_MAX)
+			sum.since = Max(sum.since, last.system_time);
+		if (result.sources == NULL)
+			result.sources = palloc_extended(list.count * sizeof(Unplaced), MCXT_ALLOC_HUGE);
+		result.sources[result.count++] = sum;
+	}
+	pfree(list.items);
+	return result;
+}
+
+/* One source's part of those */
+Unplaced
+order_unplaced_of(UnplacedEvents all, int64 source)
+{
+	Unplaced none = {.source = source, .since = TIME_MAX};
+	const Unplaced *found =
+		all.count > 0 ? bsearch(&none, all.sources, all.count, sizeof(Unplaced), by_source) : NULL;
+
+	return found != NULL ? *found : none;
 }
 
 /* Record one source's entries, and return its new totals. */
@@ -362,7 +401,7 @@ order_make_cut(TimestampTz due)
 	}
 	last_cut = result.head = Max(result.head, now);
 	result.anchor = (ArrivalAnchor){result.head, system_time};
-	write_head(snapshot, result.anchor, previous);
+	head_write(&(Head){result.anchor, tables_era(), frontier_of_snapshot(snapshot)}, previous);
 
 	qsort(list.items, list.count, sizeof(Unordered), by_source_and_arrival);
 	for (int64 start = 0, end = 0; start < list.count; start = end)

@@ -17,6 +17,20 @@ typedef struct Unordered
 	LogTransaction transaction; /* no arrival or ordinal, and its own clock */
 } Unordered;
 
+/* What has committed to a source since the last cut */
+typedef struct Unplaced
+{
+	int64 source;
+	int64 events;	   /* 0 if there are only marks */
+	TimestampTz since; /* by the system's clock; TIME_MAX if nothing has */
+} Unplaced;
+
+typedef struct UnplacedEvents
+{
+	int64 count;
+	Unplaced *sources; /* in order of id */
+} UnplacedEvents;
+
 /* A source that a cut has moved */
 typedef struct MovedSource
 {
@@ -34,6 +48,8 @@ typedef struct CutResult
 
 extern void order_check_era(void);
 extern Unordered *order_find_new(Snapshot snapshot, int64 *count);
+extern UnplacedEvents order_find_unplaced(Snapshot snapshot);
+extern Unplaced order_unplaced_of(UnplacedEvents all, int64 source);
 extern CutResult order_make_cut(TimestampTz due);
 extern TimestampTz order_last_cut(void);
 

@@ -23,10 +23,11 @@
 #include "log/edition.h"
 #include "monitor/disk.h"
 #include "monitor/explain.h"
+#include "monitor/holdup.h"
 #include "monitor/redact.h"
 #include "monitor/status.h"
+#include "monitor/survey.h"
 #include "monitor/waiting.h"
-#include "storage/inputs.h"
 #include "support/error.h"
 #include "support/role.h"
 #include "view/progress.h"
@@ -72,11 +73,10 @@ put_row(FunctionCallInfo fcinfo, Row *row)
 	tuplestore_putvalues(result->setResult, result->setDesc, row->values, row->nulls);
 }
 
-/* The streams, or the views, that the user may read.  A derived stream is both. */
+/* Keep the streams, or the views, that the user may read.  A derived stream is both. */
 static List *
-readable(bool views, Snapshot snapshot)
+readable(bool views, List *entries)
 {
-	List *entries = registry_list(snapshot);
 	ListCell *cell;
 
 	foreach(cell, entries)
@@ -138,7 +138,7 @@ status_streams(PG_FUNCTION_ARGS)
 	ListCell *cell;
 
 	InitMaterializedSRF(fcinfo, 0);
-	foreach(cell, readable(false, GetActiveSnapshot()))
+	foreach(cell, readable(false, registry_list(GetActiveSnapshot())))
 	{
 		Row row = {0};
 
@@ -194,21 +194,14 @@ status_try_plan(const Registration *entry)
 
 /* How long the oldest transaction that the view has yet to take has waited */
 static int64
-lag_of(const Registration *entry, const Progress *progress)
+lag_of(Survey *survey, const Registration *entry)
 {
-	TimestampTz oldest = progress->due;
-	LogTransaction next;
-	ListCell *cell;
+	Reader *view = survey_find(survey, entry->id);
+	TimestampTz placed = survey_arrears(survey, view).oldest;
+	TimestampTz unplaced = survey_unplaced(survey, view);
+	TimestampTz now = GetCurrentTimestamp();
 
-	if (!progress->filled &&
-		cut_first_after(registration_start_mark(entry->id), GetActiveSnapshot(), TIME_MIN, &next))
-		oldest = next.arrival;
-	foreach(cell, progress->filled ? inputs_of_view(entry->id, GetActiveSnapshot()) : NIL)
-		if (((const Input *) lfirst(cell))->column_id == 0 &&
-			cut_first_after(((const Input *) lfirst(cell))->source, GetActiveSnapshot(),
-							progress->position, &next))
-			oldest = Min(oldest, next.arrival);
-	return oldest < GetCurrentTimestamp() ? GetCurrentTimestamp() - oldest : 0;
+	return now - Min(Min(placed, unplaced), now);
 }
 
 /* A view that has skipped slices has come further than it has recorded: see skip_record. */
@@ -245,22 +238,25 @@ obstacle_of(const Registration *entry, const Progress *progress)
 }
 
 static const char *
-waiting_for(const Registration *entry, const ViewPlan *plan, const Progress *progress)
+waiting_for(const Registration *entry, const ViewPlan *plan, const Progress *progress, int64 lag)
 {
+	const char *holdup = lag > 0 || wakeup_is_starved() ? holdup_of_workers() : NULL;
+
 	if (!tables_up_to_date())
 		return UPDATE_COMMAND;
 	if (entry->paused || progress_has_failed(progress, entry))
 		return "ALTER CONTINUOUS VIEW ... RESUME";
-	if (wakeup_is_starved())
-		return STATUS_STARVED;
+	if (holdup != NULL)
+		return holdup;
 	if (progress->waiting_for[0] != '\0' || plan == NULL)
 		return obstacle_of(entry, progress);
 	return waiting_for_clock(plan, progress);
 }
 
 static void
-describe_view(const Registration *entry, Row *row)
+describe_view(Survey *survey, const Registration *entry, Row *row)
 {
+	int64 lag = lag_of(survey, entry);
 	const ViewPlan *plan = status_try_plan(entry);
 	Usage usage = usage_read(entry->id);
 	Progress progress = {CurrentMemoryContext};
@@ -275,8 +271,8 @@ describe_view(const Registration *entry, Row *row)
 	add_text(row, status_of(entry, &progress));
 	add(row, BoolGetDatum(plan != NULL && plan_reevaluated(plan) == NULL), plan == NULL);
 	add(row, TimestampTzGetDatum(progress.clock), progress.clock == TIME_MIN);
-	add_duration(row, lag_of(entry, &progress));
-	add_text(row, waiting_for(entry, plan, &progress));
+	add_duration(row, lag);
+	add_text(row, waiting_for(entry, plan, &progress, lag));
 	add(row, Int64GetDatum(progress.state_bytes), false);
 	add(row, Int64GetDatum(progress.tally.late), false);
 	add(row, Int64GetDatum(progress.tally.failed), false);
@@ -292,14 +288,15 @@ describe_view(const Registration *entry, Row *row)
 Datum
 status_views(PG_FUNCTION_ARGS)
 {
+	Survey *survey = survey_begin(GetActiveSnapshot());
 	ListCell *cell;
 
 	InitMaterializedSRF(fcinfo, 0);
-	foreach(cell, readable(true, GetActiveSnapshot()))
+	foreach(cell, readable(true, registry_list(GetActiveSnapshot())))
 	{
 		Row row = {0};
 
-		describe_view(lfirst(cell), &row);
+		describe_view(survey, lfirst(cell), &row);
 		put_row(fcinfo, &row);
 	}
 	return (Datum) 0;
@@ -307,11 +304,11 @@ status_views(PG_FUNCTION_ARGS)
 
 /* For stream.sync, which does not wait for paused and failed views */
 void
-status_warn_of_stopped(void)
+status_warn_of_stopped(List *entries)
 {
 	ListCell *cell;
 
-	foreach(cell, readable(true, SnapshotSelf))
+	foreach(cell, readable(true, entries))
 	{
 		const Registration *entry = lfirst(cell);
 		Progress progress = {CurrentMemoryContext};
@@ -328,15 +325,16 @@ status_warn_of_stopped(void)
 	}
 }
 
-/* A sentence about some view that is being held up, or NULL */
+/* A sentence about what holds up one of some views, or NULL */
 char *
-status_first_obstacle(void)
+status_first_obstacle(List *entries)
 {
+	const char *holdup = holdup_of_workers();
 	ListCell *cell;
 
-	if (wakeup_is_starved())
-		return psprintf("The database is waiting for %s.", STATUS_STARVED);
-	foreach(cell, readable(true, SnapshotSelf))
+	if (holdup != NULL)
+		return psprintf("The database is waiting for %s.", holdup);
+	foreach(cell, readable(true, entries))
 	{
 		const Registration *entry = lfirst(cell);
 		Progress progress = {CurrentMemoryContext};

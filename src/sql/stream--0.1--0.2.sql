@@ -134,6 +134,10 @@ RETURNS boolean AS 'MODULE_PATHNAME', 'keydef_marker' LANGUAGE c IMMUTABLE PARAL
 CREATE FUNCTION stream.key_nulls_not_distinct(VARIADIC "any")
 RETURNS boolean AS 'MODULE_PATHNAME', 'keydef_marker' LANGUAGE c IMMUTABLE PARALLEL SAFE;
 
+DROP FUNCTION stream.sync(interval);
+CREATE FUNCTION stream.sync(timeout interval DEFAULT '1 min', views regclass[] DEFAULT NULL)
+RETURNS void AS 'MODULE_PATHNAME', 'worker_sync' LANGUAGE c;
+
 CREATE FUNCTION stream.advance(stream regclass, to_time timestamptz, force boolean)
 RETURNS void AS 'MODULE_PATHNAME', 'source_advance' LANGUAGE c;
 

@@ -1,6 +1,6 @@
 /*
  * sync.c
- *	  stream.sync: waiting for the database's workers.
+ *	  stream.sync: waiting for the database's workers, or for chosen views.
  */
 #include "postgres.h"
 
@@ -9,6 +9,8 @@
 #include "miscadmin.h"
 #include "storage/ipc.h"
 #include "tcop/pquery.h"
+#include "utils/array.h"
+#include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
@@ -17,6 +19,7 @@
 #include "catalog/ready.h"
 #include "ddl/adopt.h"
 #include "ddl/restore.h"
+#include "monitor/await.h"
 #include "monitor/status.h"
 #include "storage/tables.h"
 #include "storage/triggers.h"
@@ -192,6 +195,22 @@ wait_for_workers(int triggers, TimestampTz deadline)
 	return served;
 }
 
+/* What one call waits for */
+typedef struct Sync
+{
+	bool chooses; /* it waits for "views" alone, and not for the workers */
+	List *views;  /* their Registrations */
+	int triggers;
+	TimestampTz deadline;
+} Sync;
+
+static bool
+wait_as_asked(const Sync *sync)
+{
+	return sync->chooses ? await_views(sync->views, sync->deadline)
+						 : wait_for_workers(sync->triggers, sync->deadline);
+}
+
 /* The running query, if it is no more than this call, and so will not use its snapshot again */
 static QueryDesc *
 find_bare_call(FunctionCallInfo fcinfo)
@@ -223,14 +242,13 @@ find_bare_call(FunctionCallInfo fcinfo)
  * At REPEATABLE READ and above we get the transaction's own snapshot back.
  */
 static bool
-wait_without_snapshot(FunctionCallInfo fcinfo, TimestampTz deadline)
+wait_without_snapshot(FunctionCallInfo fcinfo, const Sync *sync)
 {
-	int triggers = list_length(triggers_list(SnapshotSelf));
 	QueryDesc *query = find_bare_call(fcinfo);
 	bool served;
 
 	if (query == NULL)
-		return wait_for_workers(triggers, deadline);
+		return wait_as_asked(sync);
 
 	UnregisterSnapshot(query->estate->es_snapshot);
 	UnregisterSnapshot(query->snapshot);
@@ -238,7 +256,7 @@ wait_without_snapshot(FunctionCallInfo fcinfo, TimestampTz deadline)
 	PopActiveSnapshot();
 	InvalidateCatalogSnapshot();
 
-	served = wait_for_workers(triggers, deadline);
+	served = wait_as_asked(sync);
 
 	query->snapshot = RegisterSnapshot(GetTransactionSnapshot());
 	query->estate->es_snapshot = RegisterSnapshot(query->snapshot);
@@ -246,15 +264,9 @@ wait_without_snapshot(FunctionCallInfo fcinfo, TimestampTz deadline)
 	return served;
 }
 
-/* stream.sync(timeout interval) */
-Datum
-worker_sync(PG_FUNCTION_ARGS)
+static void
+refuse_where_no_wait_would_end(void)
 {
-	int64 timeout;
-
-	if (PG_ARGISNULL(0))
-		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("timeout must not be null"));
-	timeout = duration_from_interval(PG_GETARG_INTERVAL_P(0), "timeout");
 	if (RecoveryInProgress())
 		ereport(ERROR, errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION),
 				errmsg("cannot wait for continuous views during recovery"),
@@ -270,29 +282,109 @@ worker_sync(PG_FUNCTION_ARGS)
 			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 			errmsg("cannot call stream.sync() from a continuous view or a trigger on its table"),
 			errhint("It would wait for itself."));
+}
+
+static bool
+names_unregistered(ArrayType *names)
+{
+	ArrayIterator each = array_create_iterator(names, 0, NULL);
+	Datum name;
+	bool isnull;
+
+	while (array_iterate(each, &name, &isnull))
+		if (!isnull && !registry_find(DatumGetObjectId(name), &(Registration){0}))
+			return true;
+	return false;
+}
+
+static Registration *
+find_view(Oid relid)
+{
+	Registration *entry = palloc(sizeof(Registration));
+
+	if (get_rel_name(relid) == NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+				errmsg("relation with OID %u does not exist", relid));
+	if (!registry_find(relid, entry) || entry->relation != relid || !registration_is_view(entry))
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("\"%s\" is not a continuous view", get_rel_name(relid)),
+				errhint("stream.views lists the continuous views."));
+	return entry;
+}
+
+static List *
+find_views(ArrayType *names)
+{
+	ArrayIterator each = array_create_iterator(names, 0, NULL);
+	List *views = NIL;
+	Datum name;
+	bool isnull;
+
+	while (array_iterate(each, &name, &isnull))
+	{
+		if (isnull)
+			ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+					errmsg("views must not contain nulls"),
+					errhint("Leave the argument out to wait for all views."));
+		views = lappend(views, find_view(DatumGetObjectId(name)));
+	}
+	return views;
+}
+
+static void
+wait_or_raise(FunctionCallInfo fcinfo, const Sync *sync)
+{
+	const char *obstacle;
+
+	if (wait_without_snapshot(fcinfo, sync))
+		return;
+	obstacle = status_first_obstacle(sync->chooses ? await_with_upstream(sync->views)
+												   : registry_list(SnapshotSelf));
+	if (obstacle == NULL && !sync->chooses)
+		obstacle = trigger_first_obstacle();
+	ereport(
+		ERROR, errcode(ERRCODE_QUERY_CANCELED), errmsg("timed out waiting for continuous views"),
+		obstacle != NULL ? errdetail_internal("%s", obstacle) : 0,
+		errhint(
+			"stream.views and stream.triggers show the lag of each, and what it is waiting for."));
+}
+
+/* stream.sync(timeout interval, views regclass[]) */
+Datum
+worker_sync(PG_FUNCTION_ARGS)
+{
+	Sync sync = {0};
+	int64 timeout;
+	bool chooses;
+
+	if (PG_ARGISNULL(0))
+		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("timeout must not be null"));
+	timeout = duration_from_interval(PG_GETARG_INTERVAL_P(0), "timeout");
+	refuse_where_no_wait_would_end();
 	tables_require_up_to_date();
 	restore_end();
-	if (!ready_exists() && !ddl_has_unstarted())
-		PG_RETURN_VOID();
 	if (ready_exists() && !ready_is_set())
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("continuous views do not run until the database has been restored"),
 				errhint(READY_HINT));
+	sync.deadline = GetCurrentTimestamp() + timeout;
+	chooses = PG_NARGS() > 1 && !PG_ARGISNULL(1);
 
-	if (!wait_without_snapshot(fcinfo, GetCurrentTimestamp() + timeout))
+	/* A view that a restore has left unstarted is not in the registry until a worker has run. */
+	if (chooses ? names_unregistered(PG_GETARG_ARRAYTYPE_P(1)) && ddl_has_unstarted()
+				: ready_exists() || ddl_has_unstarted())
 	{
-		const char *obstacle = status_first_obstacle();
-
-		if (obstacle == NULL)
-			obstacle = trigger_first_obstacle();
-		ereport(
-			ERROR, errcode(ERRCODE_QUERY_CANCELED),
-			errmsg("timed out waiting for continuous views"),
-			obstacle != NULL ? errdetail_internal("%s", obstacle) : 0,
-			errhint(
-				"stream.views and stream.triggers show the lag of each, and what it is waiting for."));
+		sync.triggers = list_length(triggers_list(SnapshotSelf));
+		wait_or_raise(fcinfo, &sync);
 	}
-	status_warn_of_stopped();
-	trigger_warn_of_stopped();
+	if (chooses)
+	{
+		sync.chooses = true;
+		sync.views = find_views(PG_GETARG_ARRAYTYPE_P(1));
+		wait_or_raise(fcinfo, &sync);
+	}
+	status_warn_of_stopped(chooses ? await_with_upstream(sync.views) : registry_list(SnapshotSelf));
+	if (!chooses)
+		trigger_warn_of_stopped();
 	PG_RETURN_VOID();
 }

@@ -91,8 +91,8 @@ RETURNS SETOF record AS 'MODULE_PATHNAME', 'table_window_bounds' LANGUAGE c IMMU
 -- Functions
 --
 
-CREATE FUNCTION stream.sync(timeout interval DEFAULT '1 min') RETURNS void
-AS 'MODULE_PATHNAME', 'worker_sync' LANGUAGE c;
+CREATE FUNCTION stream.sync(timeout interval DEFAULT '1 min', views regclass[] DEFAULT NULL)
+RETURNS void AS 'MODULE_PATHNAME', 'worker_sync' LANGUAGE c;
 
 CREATE FUNCTION stream.advance(stream regclass, to_time timestamptz) RETURNS void
 AS 'MODULE_PATHNAME', 'source_advance' LANGUAGE c;
