@@ -151,7 +151,7 @@ create(Statement *statement, const char *noun, bool is_sink)
 				errhint("Its worker could not reach your session's objects."));
 
 	ready_create();
-	table->base.constraints = list_make1(make_target_constraint(wanted.target));
+	table->base.tableElts = list_make1(make_target_constraint(wanted.target));
 	table->options = connector_stored_options(&wanted);
 	execute_utility(statement, (Node *) table);
 
