@@ -60,12 +60,14 @@ exit_at_once(int code, Datum argument)
 	_exit(code);
 }
 
-/* This is registered before the connection's own callback, so it runs once the claim is free. */
+/* This is registered before the connection's own callback, so it runs after any abort. */
 static void
 ask_for_successor(int code, Datum database)
 {
 	DatabaseSlot *slot;
 
+	/* An exit outside a transaction releases only advisory locks, and would leave the claim. */
+	LockReleaseSession(DEFAULT_LOCKMETHOD);
 	LWLockAcquire(wakeup_control->lock, LW_EXCLUSIVE);
 	if ((slot = wakeup_find_slot(DatumGetObjectId(database), WORKER_VIEWS, true)) != NULL)
 	{
