@@ -16,6 +16,7 @@
 
 #include "dataflow/driver_clock.h"
 #include "dataflow/driver_input.h"
+#include "dataflow/fill_skip.h"
 #include "dataflow/instants.h"
 #include "dataflow/lookup_input.h"
 #include "dataflow/stragglers.h"
@@ -318,6 +319,7 @@ driver_fill(Driver *self, TimestampTz start)
 		self->wall.last_cut = start;
 	if (!self->on_arrival)
 		instant_set_arrival(self, start);
+	fill_skip_expired(self);
 
 	/* An appended row needs an instant, and in a timed view there is none without a clock. */
 	if (!is_timed(self))

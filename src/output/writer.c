@@ -32,6 +32,7 @@
 #include "utils/syscache.h"
 
 #include "compat.h"
+#include "dataflow/operator.h"
 #include "output/writer.h"
 #include "storage/extend.h"
 #include "storage/tables.h"
@@ -181,6 +182,7 @@ fire_before_row(Writer *writer, CmdType kind, TupleTableSlot *slot)
 static void
 check_row(Writer *writer, CmdType kind, TupleTableSlot *slot)
 {
+	rows_moved++;
 	if (!writer->begun[kind])
 		begin_kind(writer, kind);
 	if (writer->has_triggers)

@@ -6,7 +6,7 @@
  * and tables that no view produces.  So two workers never run one view, even if they
  * have read the registry at different times.  A pipeline that nobody holds goes to the
  * worker that has the fewest, and stays there, since to move it is to load its state
- * again.
+ * again.  That worker is the pipeline's home, which some views may leave: see placement.c.
  *
  * A view's new definition may drop the root by which another worker holds it.  So such
  * a view is not taken until every worker has read the registry.
@@ -105,7 +105,7 @@ give_up(Graph *graph, Pipeline *pipeline)
 }
 
 /*
- * Claim a pipeline's roots and adopt it.  Returns false if another worker may still run part
+ * Claim a pipeline's roots and adopt them.  Returns false if another worker may still run part
  * of it.
  */
 static bool
@@ -121,11 +121,13 @@ take(Graph *graph, Pipeline *pipeline)
 		if (source->producer == NULL && !source->schedule->claimed)
 			graph->claims_moved |= source->schedule->claimed = try_lock(source);
 		pipeline->ours &= source->producer != NULL || source->schedule->claimed;
-		if (source->producer != NULL && source->producer->rerooted && !source->schedule->ours)
+		if (source->producer != NULL && source->producer->rerooted && !source->schedule->ours &&
+			apart_find(source->entry.id).worker == AT_HOME)
 			pipeline->ours &= peers_all_know_definitions();
 	}
 	foreach(cell, pipeline->ours ? pipeline->sources : NIL)
-		graph_adopt(lfirst(cell));
+		if (((Source *) lfirst(cell))->producer == NULL)
+			graph_adopt(lfirst(cell));
 	return pipeline->ours;
 }
 
@@ -145,7 +147,10 @@ choose_worker(const Pipeline *pipeline, int held)
 	return fewest < held || (fewest == held && emptiest == 0) ? emptiest : this_worker.number;
 }
 
-/* Take and give up pipelines.  Returns false if some pipeline is still waiting for a worker. */
+/*
+ * Take and give up pipelines.  placement_settle must follow, to adopt their views.  Returns false
+ * if some pipeline is still waiting for a worker.
+ */
 bool
 claims_settle(Graph *graph)
 {
@@ -179,11 +184,7 @@ claims_settle(Graph *graph)
 		held += number == this_worker.number;
 	}
 
-	graph_list_ours(graph);
 	peers_publish(held, graph->nviews);
-	if (graph->claims_moved)
-		peers_post(NEWS_CLAIMS);
-	graph->claims_moved = false;
 	return settled;
 }
 

@@ -92,8 +92,8 @@ next_id(TableId table, int64 after)
 
 /*
  * Does an id belong to something that exists, or did when we last read the registry?  In the
- * second case another worker may still be writing its rows.  A start mark has the even id below
- * that of its view or trigger.
+ * second case another worker may still be writing its rows, as may a side worker that has the view.
+ * A start mark has the even id below that of its view or trigger.
  */
 static bool
 has_owner(const Garbage *self, const Graph *graph, int64 id)
@@ -103,7 +103,7 @@ has_owner(const Garbage *self, const Graph *graph, int64 id)
 	for (int i = 0; i < self->ntriggers; i++)
 		if (self->triggers[i] == owner)
 			return true;
-	return find_by_id(graph->all_sources, owner) != NULL ||
+	return find_by_id(graph->all_sources, owner) != NULL || apart_find(owner).worker != AT_HOME ||
 		   registry_find_id(owner, GetActiveSnapshot(), &(Registration){0}) ||
 		   triggers_find_id(owner, GetActiveSnapshot()) != NULL;
 }

@@ -12,7 +12,7 @@
 #include "scheduler/scheduler.h"
 #include "storage/tables.h"
 #include "storage/triggers.h"
-#include "wakeup/wakeup.h"
+#include "wakeup/peers.h"
 
 static int
 by_id(const ListCell *left, const ListCell *right)
@@ -39,7 +39,7 @@ forget(List **list)
 	*list = NIL;
 }
 
-/* This worker runs the pipeline of a source, so take charge of the source and of its producer. */
+/* Take charge of a root, or of another source and its producer. */
 void
 graph_adopt(Source *source)
 {
@@ -47,7 +47,11 @@ graph_adopt(Source *source)
 
 	if (!source->schedule->ours)
 	{
-		source->totals = cut_totals(source->entry.id, SnapshotSelf);
+		/* Home may be trimming a view's output, and SnapshotSelf could then miss the last cut. */
+		PushActiveSnapshot(GetLatestSnapshot());
+		source->totals =
+			cut_totals(source->entry.id, view != NULL ? GetActiveSnapshot() : SnapshotSelf);
+		PopActiveSnapshot();
 		source->schedule->trim_at = TIME_MIN;
 		source->schedule->silence = (Silence){0};
 	}
@@ -110,6 +114,7 @@ create_source(const Registration *entry)
 
 	source->entry = *entry;
 	source->schedule = MemoryContextAllocZero(TopMemoryContext, sizeof(SourceSchedule));
+	source->schedule->placement = NOT_APART;
 	return source;
 }
 
@@ -292,7 +297,13 @@ graph_follow_registry(Graph *graph)
 	form_pipelines(graph);
 }
 
-/* List what this worker runs.  Worker 0 also trims the sources that no view reads. */
+static bool
+concerns_us(const Pipeline *pipeline)
+{
+	return pipeline->ours || pipeline->has_apart;
+}
+
+/* List what this worker has a part in.  Worker 0 also trims the sources that no view reads. */
 void
 graph_list_ours(Graph *graph)
 {
@@ -302,17 +313,17 @@ graph_list_ours(Graph *graph)
 	forget(&graph->sources);
 	forget(&graph->views);
 	foreach(cell, graph->all_pipelines)
-		if (((Pipeline *) lfirst(cell))->ours)
+		if (concerns_us(lfirst(cell)))
 			remember(&graph->pipelines, lfirst(cell));
 	foreach(cell, graph->all_sources)
 	{
 		Source *source = lfirst(cell);
 
-		if (source->schedule->pipeline != NULL ? !source->schedule->pipeline->ours
+		if (source->schedule->pipeline != NULL ? !concerns_us(source->schedule->pipeline)
 											   : this_worker.number != 0)
 			continue;
 		remember(&graph->sources, source);
-		if (source->producer != NULL)
+		if (source->producer != NULL && source->schedule->ours)
 			remember(&graph->views, source->producer);
 	}
 }

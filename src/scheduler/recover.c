@@ -35,13 +35,14 @@ forget_step(List *views, bool blamed)
 
 /*
  * A step has been rolled back.  If the error is blamed on one view, the others run again at
- * once.  If it is blamed on none, they all wait.
+ * once.  If it is blamed on none, they all wait.  "error" is NULL if the watchdog has cancelled the
+ * step, and then none waits.
  */
 void
 step_recover(List *views, const ErrorData *error)
 {
 	const View *culprit = view_running;
-	bool needs_repair = error->sqlerrcode == ERRCODE_DATA_CORRUPTED ||
+	bool needs_repair = (error != NULL && error->sqlerrcode == ERRCODE_DATA_CORRUPTED) ||
 						(culprit != NULL && culprit->loaded.dataflow != NULL &&
 						 culprit->loaded.dataflow->needs_repair);
 	ListCell *cell;
@@ -60,7 +61,7 @@ step_recover(List *views, const ErrorData *error)
 		view->output->totals = cut_totals(view->entry.id, GetActiveSnapshot());
 		view->awaited = 0;
 		indexed_rewind(view);
-		if (culprit != NULL && view != culprit)
+		if (error == NULL || (culprit != NULL && view != culprit))
 			continue;
 		view->progress.repair |= view == culprit && needs_repair;
 		if (culprit != NULL && !error_may_pass(error))

@@ -14,6 +14,7 @@
 #include "storage/replacement.h"
 #include "storage/triggers.h"
 #include "view/editions.h"
+#include "wakeup/peers.h"
 
 /*
  * Delete the old rejects of a view or a trigger, as far as the budget goes.  Returns the time of
@@ -72,11 +73,107 @@ respect_places(Garbage *garbage, Source *source, TrimLimits *limits, int *budget
 	return oldest;
 }
 
+static int
+place_among_sources(const View *view, const Source *source)
+{
+	int place = 0;
+
+	while (list_nth(view->sources, place) != source)
+		place++;
+	return place;
+}
+
 /*
- * Trim a source's log, and the rejects of the views whose first source it is, by about
- * DELETE_BUDGET rows at most, in the caller's transaction, and set trim_at.  Every reader holds
- * the events that it has yet to take, even if it is paused or has failed; when a reader moves, its
- * step or WAKEUP_PLACES brings trim_at forward.  Only a stream keeps events that no reader needs.
+ * Trim the rejects of our views whose first source this is.  Returns the time of the oldest that is
+ * left, or TIME_MAX.  Another worker's view may be deleting its own, in a step that never ends.
+ */
+static TimestampTz
+trim_readers_rejects(Garbage *garbage, const Source *source, TimestampTz through, int *budget)
+{
+	TimestampTz oldest = TIME_MAX;
+	ListCell *cell;
+
+	foreach(cell, source->readers)
+	{
+		const View *view = lfirst(cell);
+
+		if (view->output->schedule->ours && linitial(view->sources) == source &&
+			view->progress.tally.rejects > 0)
+		{
+			TimestampTz oldest_reject = trim_rejects(garbage, view->entry.id, through, 0, budget);
+
+			oldest = Min(oldest, oldest_reject);
+		}
+	}
+	return oldest;
+}
+
+/*
+ * Keep what a source's views have yet to read, or to read again.  Returns whether another worker
+ * may be filling one, from events that its progress does not show yet.
+ */
+static bool
+respect_views(const Source *source, TrimLimits *limits)
+{
+	bool fills_elsewhere = false;
+	ListCell *cell;
+
+	/* A rebuild that replacement_needs_events no longer saw may have lowered a view's horizon. */
+	PushActiveSnapshot(GetLatestSnapshot());
+	foreach(cell, source->readers)
+	{
+		View *view = lfirst(cell);
+
+		if (!view->output->schedule->ours)
+		{
+			placement_watch(view, GetActiveSnapshot());
+			fills_elsewhere |= !view->progress.filled;
+		}
+		limits->arrival = Min(limits->arrival, view->progress.position);
+		limits->time =
+			Min(limits->time, progress_number(&view->progress.horizons,
+											  place_among_sources(view, source), TIME_MIN));
+	}
+	PopActiveSnapshot();
+	return fills_elsewhere;
+}
+
+/*
+ * Trim a source's log.  Returns the time of the oldest thing that retention is to remove later, or
+ * TIME_MAX.  Only a stream keeps events that no reader needs, those after "through".
+ */
+static TimestampTz
+trim_log(Garbage *garbage, Source *source, TimestampTz through, int *budget)
+{
+	int64 id = source->entry.id;
+	bool is_stream = source->entry.kind == KIND_STREAM;
+	TrimLimits limits = {.arrival = is_stream ? through : TIME_MAX, .time = TIME_MAX};
+	TimestampTz oldest = TIME_MAX;
+	TimestampTz oldest_cut;
+	bool fills_elsewhere;
+
+	if (is_stream)
+	{
+		TimestampTz truncated = edition_truncated_through(id, GetActiveSnapshot());
+
+		limits.arrival = Max(limits.arrival, truncated);
+		oldest = respect_places(garbage, source, &limits, budget);
+	}
+	fills_elsewhere = respect_views(source, &limits);
+
+	log_sweep(log_trimmed_id(id), &garbage_bookmark(garbage, TABLE_CUT, log_trimmed_id(id))->place,
+			  budget);
+	oldest_cut = log_trim(id, limits, &garbage_bookmark(garbage, TABLE_CUT, id)->place, budget);
+	if (is_stream && !fills_elsewhere && source_scrub(source, budget))
+		return TIME_MIN;
+	return is_stream && oldest_cut > through ? Min(oldest, oldest_cut) : oldest;
+}
+
+/*
+ * Trim a source's log, and its views' rejects, by about DELETE_BUDGET rows at most, in the caller's
+ * transaction, and set trim_at.  A side worker leaves the log to the pipeline's home.  Every reader
+ * holds the events that it has yet to take, even if it is paused or has failed; when a reader
+ * moves, its step, placement_watch or WAKEUP_PLACES brings trim_at forward.
  */
 void
 retention_apply(Garbage *garbage, Source *source)
@@ -85,10 +182,7 @@ retention_apply(Garbage *garbage, Source *source)
 	TimestampTz now = GetCurrentTimestamp();
 	bool is_stream = source->entry.kind == KIND_STREAM;
 	int64 retention = options_for_stream(NULL, NIL).retention;
-	TimestampTz oldest = TIME_MAX;
-	TimestampTz oldest_cut;
-	TrimLimits limits;
-	ListCell *cell;
+	TimestampTz oldest;
 	int budget = DELETE_BUDGET;
 
 	source->schedule->trim_at = now + USECS_PER_SEC;
@@ -99,39 +193,13 @@ retention_apply(Garbage *garbage, Source *source)
 		retention =
 			options_for_stream(NULL, GetForeignTable(source->entry.relation)->options).retention;
 
-	limits = (TrimLimits){.arrival = is_stream ? now - retention : TIME_MAX, .time = TIME_MAX};
-	if (is_stream)
+	oldest = trim_readers_rejects(garbage, source, now - retention, &budget);
+	if (!is_side_worker())
 	{
-		TimestampTz truncated = edition_truncated_through(id, GetActiveSnapshot());
+		TimestampTz oldest_logged = trim_log(garbage, source, now - retention, &budget);
 
-		limits.arrival = Max(limits.arrival, truncated);
-		oldest = respect_places(garbage, source, &limits, &budget);
+		oldest = Min(oldest, oldest_logged);
 	}
-	foreach(cell, source->readers)
-	{
-		const View *view = lfirst(cell);
-		int place = 0;
-
-		while (list_nth(view->sources, place) != source)
-			place++;
-		limits.arrival = Min(limits.arrival, view->progress.position);
-		limits.time = Min(limits.time, progress_number(&view->progress.horizons, place, TIME_MIN));
-		if (place == 0 && view->progress.tally.rejects > 0)
-		{
-			TimestampTz oldest_reject =
-				trim_rejects(garbage, view->entry.id, now - retention, 0, &budget);
-
-			oldest = Min(oldest, oldest_reject);
-		}
-	}
-
-	log_sweep(log_trimmed_id(id), &garbage_bookmark(garbage, TABLE_CUT, log_trimmed_id(id))->place,
-			  &budget);
-	oldest_cut = log_trim(id, limits, &garbage_bookmark(garbage, TABLE_CUT, id)->place, &budget);
-	if (is_stream && source_scrub(source, &budget))
-		oldest = TIME_MIN;
-	if (is_stream && oldest_cut > now - retention)
-		oldest = Min(oldest, oldest_cut);
 	source->schedule->trim_at =
 		budget <= 0 ? now : Max(source->schedule->trim_at, time_add(oldest, retention));
 }

@@ -35,10 +35,11 @@ scheduler_create(void)
 
 	self->horizon = self->last_cut.arrival = TIME_MIN;
 	quarantine_start(psprintf("views%d", this_worker.number));
+	watchdog_init();
 	return self;
 }
 
-/* When the wall clock will next move a view */
+/* When the wall clock will next move a view.  One that is apart may be far from the last cut. */
 static TimestampTz
 first_due(const Scheduler *self)
 {
@@ -46,8 +47,14 @@ first_due(const Scheduler *self)
 	ListCell *cell;
 
 	foreach(cell, self->graph.views)
-		if (view_is_active(lfirst(cell)) && !((View *) lfirst(cell))->progress.behind)
-			due = Min(due, ((View *) lfirst(cell))->progress.due);
+	{
+		const View *view = lfirst(cell);
+
+		if (view_is_active(view) &&
+			(view_is_apart(view) ? view->progress.due > self->last_cut.arrival
+								 : !view->progress.behind))
+			due = Min(due, view->progress.due);
+	}
 	return due;
 }
 
@@ -152,13 +159,14 @@ trim_sources(Scheduler *self, bool with_pipeline, TimestampTz now)
 		if (source->schedule->trim_at > now ||
 			(source->schedule->pipeline != NULL) != with_pipeline)
 			continue;
-		if (with_pipeline || claim_is_free(source))
+		if (!with_pipeline && !claim_is_free(source))
 		{
-			retention_apply(&self->garbage, source);
-			expire_keys(source);
-		}
-		else
 			source->schedule->trim_at = now + USECS_PER_SEC;
+			continue;
+		}
+		retention_apply(&self->garbage, source);
+		if (!is_side_worker())
+			expire_keys(source);
 	}
 }
 
@@ -182,6 +190,34 @@ stop_convicts(Scheduler *self)
 	}
 }
 
+/* Settle which pipelines and views are ours, and tell the other workers of any change. */
+static void
+settle(Scheduler *self, int news)
+{
+	Graph *graph = &self->graph;
+	bool changed = (news & ~(NEWS_CUT | NEWS_PROGRESS)) || self->was_slow;
+
+	if (self->was_slow && !(news & NEWS_DEFINITIONS) && !is_side_worker())
+		claims_shed(self);
+	if (changed)
+		self->settled = is_side_worker() || claims_settle(graph);
+	CommandCounterIncrement();
+	UpdateActiveSnapshotCommandId();
+	placement_settle(graph, changed);
+	if (changed)
+		stop_convicts(self);
+	if (graph->claims_moved)
+		peers_post(NEWS_CLAIMS);
+	graph->claims_moved = false;
+}
+
+/* The sources whose silence is ours to notice */
+static List *
+idle_sources(const Scheduler *self)
+{
+	return is_side_worker() ? NIL : self->graph.sources;
+}
+
 /*
  * All that the workers of a database must do one at a time, under LOCK_CUT.  Returns whether
  * the registry was read.
@@ -196,21 +232,15 @@ begin_round(Scheduler *self, RoundResult *result)
 
 	LockDatabaseObject(ExtensionRelationId, tables_extension(), LOCK_CUT, ExclusiveLock);
 	news = make_cut(self, result);
-	if (self->was_slow && !(news & NEWS_DEFINITIONS))
-		claims_shed(self);
-	if ((news & ~NEWS_CUT) || self->was_slow)
-	{
-		self->settled = claims_settle(&self->graph);
-		stop_convicts(self);
-	}
+	settle(self, news);
 
 	now = GetCurrentTimestamp();
 	CommandCounterIncrement();
 	UpdateActiveSnapshotCommandId();
-	if (news & NEWS_DEFINITIONS)
+	if ((news & NEWS_DEFINITIONS) && !is_side_worker())
 		garbage_follow_registry(&self->garbage);
 	trim_sources(self, false, now);
-	foreach(cell, self->graph.sources)
+	foreach(cell, idle_sources(self))
 		idle_apply(lfirst(cell), now);
 	foreach(cell, self->graph.views)
 		((View *) lfirst(cell))->policies_due =
@@ -218,7 +248,8 @@ begin_round(Scheduler *self, RoundResult *result)
 
 	/* A step's commit flushes all the WAL before it, so this commit need not wait as well. */
 	foreach(cell, self->graph.views)
-		step_follows |= view_can_run(lfirst(cell)) && view_has_work(lfirst(cell), result->head);
+		step_follows |= view_can_run(lfirst(cell)) && view_has_work(lfirst(cell), result->head) &&
+						!view_is_blocked(lfirst(cell), result->head);
 	if (step_follows && self->convicts == NIL)
 		set_config_option("synchronous_commit", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL,
 						  true, 0, false);
@@ -255,48 +286,102 @@ tidy_up(Scheduler *self)
 	return true;
 }
 
+/* Take one of our views into account for how far they have come, and when the next round is due. */
+static void
+survey_view(const View *view, RoundResult *result)
+{
+	const View *other = view_waits_for(view, NIL);
+	TimestampTz rejoins_at = placement_rejoins_at(view);
+	bool is_apart = view_is_apart(view);
+
+	/* It takes further rounds to record that the view waits, or to send it home. */
+	if ((other != NULL && view_is_active(view) && !view->progress.behind) ||
+		(is_apart && !view_can_run(view)) || rejoins_at <= GetCurrentTimestamp())
+		result->next = result->complete = TIME_MIN;
+	result->next = Min(result->next, rejoins_at);
+	if (view_can_run(view))
+		result->held = Min(result->held, view->progress.held);
+	if (!view_can_run(view) || !view_has_work(view, result->head))
+		return;
+	if (other == NULL && !view_is_blocked(view, result->head))
+		result->next = Min(result->next, view->retry_at);
+	if (is_apart ? !view->progress.filled : view->progress.behind)
+		result->complete = TIME_MIN;
+	result->complete = Min(result->complete, view_position(view));
+}
+
 /* Find how far our views have come, and when the next round is due. */
 static void
 survey(const Scheduler *self, RoundResult *result)
 {
+	const Graph *graph = &self->graph;
 	ListCell *cell;
 
-	result->has_work = this_worker.number == 0
-						   ? self->graph.all_sources != NIL
-						   : (self->graph.views != NIL || !self->settled) &&
-								 this_worker.number < setting_workers_per_database;
+	if (is_side_worker())
+		result->has_work = graph->views != NIL;
+	else if (this_worker.number == 0)
+		result->has_work = graph->all_sources != NIL;
+	else
+		result->has_work = (graph->pipelines != NIL || !self->settled) &&
+						   this_worker.number < setting_workers_per_database;
 	result->has_work |= self->garbage.wanted || self->garbage.under_way;
-	result->nviews = self->graph.nviews;
-	result->complete = self->settled ? result->head : TIME_MIN;
+	result->nviews = graph->nviews;
+	if (!self->settled || graph->awaits_side || graph->has_verdicts)
+		result->complete = TIME_MIN;
 	result->next = arrival_to_system_time(self->last_cut, first_due(self));
 	result->next =
 		Max(result->next, Min(self->timers_rest, GetCurrentTimestamp() + TIMER_INTERVAL));
-	if (garbage_is_due(&self->garbage))
+	if (garbage_is_due(&self->garbage) || graph->has_verdicts)
 		result->next = Min(result->next, GetCurrentTimestamp());
-	foreach(cell, self->graph.sources)
+	foreach(cell, graph->sources)
+		result->next = Min(result->next, ((Source *) lfirst(cell))->schedule->trim_at);
+	foreach(cell, idle_sources(self))
 	{
 		TimestampTz punctuation = idle_due(lfirst(cell));
 
-		result->next = Min(result->next, ((Source *) lfirst(cell))->schedule->trim_at);
 		result->next = Min(result->next, punctuation);
 	}
-	foreach(cell, self->graph.views)
-	{
-		const View *view = lfirst(cell);
-		const View *other = view_waits_for(view, NIL);
+	foreach(cell, graph->views)
+		survey_view(lfirst(cell), result);
+}
 
-		/* The view has yet to be recorded as waiting, which takes another round. */
-		if (other != NULL && view_is_active(view) && !view->progress.behind)
-			result->next = result->complete = TIME_MIN;
-		if (view_can_run(view))
-			result->held = Min(result->held, view->progress.held);
-		if (!view_can_run(view) || !view_has_work(view, result->head))
-			continue;
-		if (other == NULL)
-			result->next = Min(result->next, view->retry_at);
-		result->complete =
-			Min(result->complete, view->progress.behind ? TIME_MIN : view_position(view));
+/*
+ * Give each pipeline its steps.  Other workers' views may be waiting for ours, or ours for those
+ * to reach a new cut, and a pipeline's home follows all its views.
+ */
+static void
+run_pipelines(Graph *graph, TimestampTz head, bool head_moved)
+{
+	ListCell *cell;
+
+	foreach(cell, graph->pipelines)
+	{
+		const Pipeline *pipeline = lfirst(cell);
+		bool stepped = pipeline_run(graph, pipeline, head);
+
+		if (pipeline->has_paced ? stepped || head_moved : stepped && is_side_worker())
+			peers_post(NEWS_PROGRESS);
 	}
+}
+
+/*
+ * stream.sync() asks the trigger worker as soon as the workers for views have answered.  So worker
+ * 0 must not answer beyond the horizon that it has handed over, which a side worker may hold back.
+ */
+static TimestampTz
+handed_over(const Graph *graph, TimestampTz head)
+{
+	ListCell *cell;
+
+	foreach(cell, this_worker.number == 0 && graph->has_apart ? graph->triggered : NIL)
+	{
+		const Source *source = lfirst(cell);
+
+		if (source->producer != NULL && !source->schedule->ours &&
+			source->schedule->pipeline->ours && view_can_run(source->producer))
+			head = Min(head, view_position(source->producer));
+	}
+	return head;
 }
 
 RoundResult
@@ -304,6 +389,7 @@ round_run(Scheduler *self)
 {
 	RoundResult result = {.held = TIME_MAX, .next = TIME_MAX};
 	TimestampTz started = GetCurrentTimestamp();
+	TimestampTz last_head = self->last_cut.arrival;
 	bool definitions_changed;
 	int64 spent;
 	ListCell *cell;
@@ -326,9 +412,9 @@ round_run(Scheduler *self)
 	lag_publish(true);
 
 	handover_to_triggers(self, result.head, definitions_changed);
-	foreach(cell, self->graph.pipelines)
-		pipeline_run(lfirst(cell), result.head);
+	run_pipelines(&self->graph, result.head, result.head != last_head);
 	handover_to_triggers(self, result.head, false);
+	result.complete = handed_over(&self->graph, result.head);
 
 	/* A step takes any amount, so one DELETE_BUDGET for each would let a busy log grow for ever. */
 	spent = GetCurrentTimestamp() - started;

@@ -72,14 +72,29 @@ extern void claim_release(Graph *graph, Source *source);
 extern bool claims_settle(Graph *graph);
 extern void claims_shed(Scheduler *self);
 
+/* placement.c */
+extern void placement_settle(Graph *graph, bool news);
+extern void placement_watch(View *view, Snapshot snapshot);
+extern void placement_give_verdict(Graph *graph, const View *view, ApartReason reason);
+extern TimestampTz placement_rejoins_at(const View *view);
+
+/* watchdog.c */
+extern void watchdog_init(void);
+extern void watchdog_start(const Graph *graph, List *views);
+extern bool watchdog_is_pressing(void);
+extern bool watchdog_has_caused(int sqlerrcode);
+extern void watchdog_judge(Graph *graph, List *views, bool committed);
+
 /* schedule.c */
-extern void pipeline_run(const Pipeline *pipeline, TimestampTz head);
+extern bool pipeline_run(Graph *graph, const Pipeline *pipeline, TimestampTz head);
 extern bool view_has_work(const View *view, TimestampTz head);
 extern const View *view_waits_for(const View *view, List *companions);
+extern const View *view_limited_by(const View *view, List *companions, TimestampTz limit);
+extern bool view_is_blocked(const View *view, TimestampTz head);
 extern bool view_can_run(const View *view);
 
 /* step.c */
-extern bool step_run(List *views, TimestampTz *limit);
+extern bool step_run(Graph *graph, List *views, TimestampTz *limit);
 
 /* recover.c */
 extern void step_recover(List *views, const ErrorData *error);

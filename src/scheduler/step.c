@@ -30,6 +30,10 @@
 #define SLICE_EVENTS 32768
 #define SLICE_TRANSACTIONS 1024
 
+/* For views that may be slow, slices begin with one transaction, and grow while they are quick. */
+#define QUICK_SLICE_MICROSECONDS 100000
+#define SLICE_GROWTH 4
+
 /* With a backlog, a step takes no new slice after this long. */
 #define STEP_MICROSECONDS (2 * USECS_PER_SEC)
 
@@ -44,6 +48,7 @@ typedef struct Step
 	List *sources;
 	TimestampTz limit; /* the last arrival to take */
 	TimestampTz until; /* and the last of the slice in hand */
+	int transactions;  /* the most that the next slice has of a source */
 	bool has_made_way;
 } Step;
 
@@ -52,9 +57,12 @@ static bool
 lock_view(const Step *step, View *view)
 {
 	const View *other = view_waits_for(view, step->views);
-	const char *obstacle = other == NULL ? view_lock(view) : NULL;
 	Registration now = view->entry;
+	const char *obstacle;
 
+	if (other == NULL)
+		other = view_limited_by(view, step->views, step->limit);
+	obstacle = other == NULL ? view_lock(view) : NULL;
 	if (other != NULL)
 		view_wait_for(view, other);
 	else if (obstacle != NULL)
@@ -171,7 +179,7 @@ choose_slice(const Step *step)
 		cuts = cut_reader_begin(source->entry.id, GetActiveSnapshot(), source->step.taken);
 		for (int count = 1;
 			 (transaction = cut_reader_next(cuts)) != NULL && transaction->arrival < until; count++)
-			if ((count == SLICE_TRANSACTIONS || (events += transaction->events) >= SLICE_EVENTS) &&
+			if ((count == step->transactions || (events += transaction->events) >= SLICE_EVENTS) &&
 				transaction->arrival < source->totals.arrival)
 				until = transaction->arrival;
 		cut_reader_end(cuts);
@@ -197,7 +205,8 @@ needs_turn(const Step *step, View *view)
 		if (slice.count > 0 && slice.transactions[slice.count - 1].arrival > view_position(view))
 			return turn->skip == NULL || !turn->skip(view, slice, step->until);
 	}
-	return view->step.active || progress_needs_step(&view->progress, step->until);
+	return view->step.active || view->output->schedule->paced ||
+		   progress_needs_step(&view->progress, step->until);
 }
 
 /* Move a locked view to the end of the slice. */
@@ -216,7 +225,14 @@ take_turn(const Step *step, View *view)
 
 	/* Read the slice from the log, once for all views, so that no view is blamed if that fails. */
 	foreach(cell, view->sources)
-		source_slice(lfirst(cell), step->until);
+	{
+		Slice slice = source_slice(lfirst(cell), step->until);
+
+		/* The watchdog must allow time for these, even if other processes take them. */
+		if (slice.count > 0)
+			rows_moved += (uint32) (cut_totals_after(&slice.transactions[slice.count - 1]).events -
+									slice.transactions->first_event);
+	}
 
 	/*
 	 * As the view's owner, push the events through its operators: by a plain, an indexed or a
@@ -298,7 +314,24 @@ has_time_left(const Step *step, TimestampTz started)
 		if (((const View *) lfirst(cell))->step.active &&
 			((const View *) lfirst(cell))->loaded.dataflow != NULL)
 			building += lookup_inputs_build_time(((const View *) lfirst(cell))->loaded.dataflow);
-	return spent < Max(STEP_MICROSECONDS, BUILDS_PER_STEP * building);
+	return !watchdog_is_pressing() && spent < Max(STEP_MICROSECONDS, BUILDS_PER_STEP * building);
+}
+
+/* Could a full slice take a view so long that it would show no progress for minutes? */
+static bool
+may_be_slow(const Step *step)
+{
+	ListCell *cell;
+
+	foreach(cell, step->views)
+	{
+		const View *view = lfirst(cell);
+
+		if (view_is_apart(view) && view->progress.filled &&
+			(!tenure_of(view)->caught_up || tenure_of(view)->costly_steps > 0))
+			return true;
+	}
+	return false;
 }
 
 static void
@@ -309,22 +342,28 @@ take_slices(Step *step)
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	TimestampTz started = GetCurrentTimestamp();
 
+	step->transactions = may_be_slow(step) ? 1 : SLICE_TRANSACTIONS;
 	do
 	{
+		TimestampTz quick_until = GetCurrentTimestamp() + QUICK_SLICE_MICROSECONDS;
+
 		step->until = choose_slice(step);
 		take_slice(step);
 		MemoryContextReset(context);
+		if (step->transactions < SLICE_TRANSACTIONS && GetCurrentTimestamp() < quick_until)
+			step->transactions *= SLICE_GROWTH;
 	} while (step->until < step->limit && has_time_left(step, started));
 	MemoryContextSwitchTo(caller);
 }
 
-/* A view that was behind and has reached the limit is one of the running views again. */
+/* A view that was behind and has reached the limit is running again, unless it is apart. */
 static void
 finish_view(const Step *step, View *view)
 {
 	bool caught_up = view->progress.behind && step->until >= step->limit;
 
-	view->progress.behind &= !caught_up;
+	if (caught_up && !view_is_apart(view))
+		view->progress.behind = tenure_of(view)->returned = false;
 	if (view->step.active)
 		view_finish_step(view);
 	else if (caught_up)
@@ -375,12 +414,39 @@ run_step(void *arg)
 	}
 }
 
+/* run_step, but the watchdog's cancel is no fault, and so is kept out of the server's log */
+static void
+run_watched_step(void *arg)
+{
+	MemoryContext context = CurrentMemoryContext;
+
+	PG_TRY();
+	{
+		run_step(arg);
+	}
+	PG_CATCH();
+	{
+		ErrorData *error;
+
+		if (!watchdog_has_caused(geterrcode()))
+			PG_RE_THROW();
+		HOLD_INTERRUPTS();
+		MemoryContextSwitchTo(context);
+		error = CopyErrorData();
+		FlushErrorState();
+		error->output_to_server = false;
+		RESUME_INTERRUPTS();
+		ReThrowError(error);
+	}
+	PG_END_TRY();
+}
+
 /*
  * Move views, each listed after those that it reads, towards the arrival time *limit, and
  * set *limit to the time that they have reached.  Returns false if the step failed.
  */
 bool
-step_run(List *views, TimestampTz *limit)
+step_run(Graph *graph, List *views, TimestampTz *limit)
 {
 	Step *step = palloc(sizeof(Step));
 	const ErrorData *error;
@@ -390,12 +456,20 @@ step_run(List *views, TimestampTz *limit)
 	*step = (Step){.views = list_copy(views), .limit = *limit, .until = *limit};
 	foreach(cell, views)
 		((View *) lfirst(cell))->step.listed = true;
-	error = transaction_try(run_step, step);
+	watchdog_start(graph, views);
+	error = transaction_try(run_watched_step, step);
+	watchdog_judge(graph, views, error == NULL);
 
 	if (error != NULL)
-		step_recover(views, error);
+		step_recover(views, watchdog_has_caused(error->sqlerrcode) ? NULL : error);
 	foreach(cell, views)
-		((View *) lfirst(cell))->step = (ViewStep){0};
+	{
+		View *view = lfirst(cell);
+
+		tenure_of(view)->caught_up =
+			error == NULL && view->step.locked && step->until >= step->limit;
+		view->step = (ViewStep){0};
+	}
 	lag_publish(false);
 	*limit = step->until;
 	return error == NULL;

@@ -9,9 +9,10 @@
 
 #include "settings.h"
 #include "timeline.h"
+#include "wakeup/apart.h"
 #include "wakeup/peers.h"
 
-/* After a further worker has been denied, none is summoned for this long. */
+/* After a further or a side worker has been denied, no such worker is summoned for this long. */
 #define DENIAL_MICROSECONDS (10 * USECS_PER_SEC)
 
 static bool
@@ -40,7 +41,7 @@ post(Oid database, const DatabaseSlot *except, int news)
 			continue;
 		pg_atomic_fetch_or_u32(&slot->news, news);
 		if (news != NEWS_CUT)
-			wakeup_request(slot, true);
+			wakeup_request(slot, news != NEWS_PROGRESS);
 	}
 }
 
@@ -64,7 +65,10 @@ peers_post(int news)
 	LWLockRelease(wakeup_control->lock);
 }
 
-/* Have all the workers, ourselves included, read the registry since a cut last placed a change? */
+/*
+ * Have all the workers, ourselves included, read the registry since a cut last placed a change?
+ * Side workers do not count, since one may be stuck for ever, and apart.c says what each may run.
+ */
 bool
 peers_all_know_definitions(void)
 {
@@ -75,7 +79,7 @@ peers_all_know_definitions(void)
 	{
 		DatabaseSlot *slot = &wakeup_control->slots[i];
 
-		if (runs_views_of(slot, MyDatabaseId))
+		if (runs_views_of(slot, MyDatabaseId) && !slot_is_side(slot))
 			all &= !(pg_atomic_read_u32(&slot->news) & NEWS_DEFINITIONS);
 	}
 	LWLockRelease(wakeup_control->lock);
@@ -113,41 +117,83 @@ peers_emptiest(int *pipelines)
 	return emptiest;
 }
 
-/* Have a worker look for pipelines that nobody runs.  It is started if need be. */
-void
-peers_summon(int number)
+/* One more than the last number that a side worker may have */
+static int
+end_of_sides(void)
 {
-	DatabaseSlot *slot;
-
-	LWLockAcquire(wakeup_control->lock, LW_EXCLUSIVE);
-	if ((slot = wakeup_find_worker(MyDatabaseId, number, true)) == NULL)
-		peers_note_absence(MyDatabaseId, NULL, ABSENCE_DENIED);
-	else
-	{
-		pg_atomic_fetch_or_u32(&slot->news, NEWS_CLAIMS);
-		wakeup_request(slot, true);
-	}
-	LWLockRelease(wakeup_control->lock);
+	return FIRST_SIDE_WORKER +
+		   (setting_workers_per_database > 1 ? Max(max_worker_processes / 2, 1) : 0);
 }
 
-/* Tell the other workers how many pipelines we run, and stream.sync how many views there are. */
-void
-peers_publish(int pipelines, int database_views)
+/* The slot of one of our database's workers, if that runs or has been summoned; or NULL */
+static const DatabaseSlot *
+find_engaged(int number)
 {
-	LWLockAcquire(wakeup_control->lock, LW_EXCLUSIVE);
-	this_worker.slot->pipelines = pipelines;
-	this_worker.slot->database_views = database_views;
+	DatabaseSlot *slot = wakeup_find_worker(MyDatabaseId, number, false);
+
+	return slot != NULL && (slot->pid != 0 || pg_atomic_read_u64(&slot->requests) !=
+												  pg_atomic_read_u64(&slot->served))
+			   ? slot
+			   : NULL;
+}
+
+/* The number of a side worker that could be started, or AT_HOME */
+int
+peers_vacant_side(void)
+{
+	const DatabaseSlot *first;
+	int number = FIRST_SIDE_WORKER;
+
+	LWLockAcquire(wakeup_control->lock, LW_SHARED);
+	first = wakeup_find_worker(MyDatabaseId, 0, false);
+	if (first != NULL && first->sides_denied_until > GetCurrentTimestamp())
+		number = end_of_sides();
+	while (number < end_of_sides() && find_engaged(number) != NULL)
+		number++;
 	LWLockRelease(wakeup_control->lock);
+	return number < end_of_sides() ? number : AT_HOME;
+}
+
+/* The number of a side worker that could take another view, or AT_HOME */
+int
+peers_running_side(bool even_stalled)
+{
+	int chosen = AT_HOME;
+
+	LWLockAcquire(wakeup_control->lock, LW_SHARED);
+	for (int number = FIRST_SIDE_WORKER; number < end_of_sides(); number++)
+	{
+		const DatabaseSlot *slot = find_engaged(number);
+
+		if (slot != NULL && !slot->yield && (!slot->stalled || (even_stalled && chosen == AT_HOME)))
+			chosen = number;
+	}
+	LWLockRelease(wakeup_control->lock);
+	return chosen;
+}
+
+bool
+peers_is_running(int number)
+{
+	const DatabaseSlot *slot;
+	bool running;
+
+	LWLockAcquire(wakeup_control->lock, LW_SHARED);
+	slot = wakeup_find_worker(MyDatabaseId, number, false);
+	running = slot != NULL && slot->pid != 0;
+	LWLockRelease(wakeup_control->lock);
+	return running;
 }
 
 /*
- * Have the remaining workers take the pipelines that an absent worker ran, or was summoned for.
- * "slot" is the absent worker's, or NULL if it was denied even that.
+ * Have the remaining workers take the pipelines or views that an absent worker ran, or was summoned
+ * for. "slot" is the absent worker's, or NULL if it was denied even that.
  */
-void
-peers_note_absence(Oid database, DatabaseSlot *slot, Absence absence)
+static void
+note_absence(Oid database, int number, DatabaseSlot *slot, Absence absence)
 {
 	bool denied = absence == ABSENCE_DENIED;
+	bool is_side = number >= FIRST_SIDE_WORKER;
 	bool has_orphans = denied || slot->pipelines > 0 || slot->number > 0;
 	DatabaseSlot *first = has_orphans ? wakeup_find_worker(database, 0, true) : NULL;
 	int news = 0;
@@ -163,7 +209,10 @@ peers_note_absence(Oid database, DatabaseSlot *slot, Absence absence)
 	if (first != NULL && first != slot)
 		wakeup_request(first, true);
 	if (first != NULL && denied)
-		first->denied_until = GetCurrentTimestamp() + DENIAL_MICROSECONDS;
+		*(is_side ? &first->sides_denied_until : &first->denied_until) =
+			GetCurrentTimestamp() + DENIAL_MICROSECONDS;
+	if (is_side)
+		apart_send_home(database, number);
 
 	/* A worker that exits may have missed a DROP, whose data the others then have to remove. */
 	if (!denied)
@@ -185,4 +234,37 @@ peers_note_absence(Oid database, DatabaseSlot *slot, Absence absence)
 		pg_atomic_write_u64(&slot->served, pg_atomic_read_u64(&slot->requests));
 		ConditionVariableBroadcast(&slot->progress);
 	}
+}
+
+void
+peers_note_absence(Oid database, DatabaseSlot *slot, Absence absence)
+{
+	note_absence(database, slot->number, slot, absence);
+}
+
+/* Have a worker look for pipelines or views that are waiting for it.  It is started if need be. */
+void
+peers_summon(int number)
+{
+	DatabaseSlot *slot;
+
+	LWLockAcquire(wakeup_control->lock, LW_EXCLUSIVE);
+	if ((slot = wakeup_find_worker(MyDatabaseId, number, true)) == NULL)
+		note_absence(MyDatabaseId, number, NULL, ABSENCE_DENIED);
+	else
+	{
+		pg_atomic_fetch_or_u32(&slot->news, NEWS_CLAIMS);
+		wakeup_request(slot, true);
+	}
+	LWLockRelease(wakeup_control->lock);
+}
+
+/* Tell the other workers how many pipelines we run, and stream.sync how many views there are. */
+void
+peers_publish(int pipelines, int database_views)
+{
+	LWLockAcquire(wakeup_control->lock, LW_EXCLUSIVE);
+	this_worker.slot->pipelines = pipelines;
+	this_worker.slot->database_views = database_views;
+	LWLockRelease(wakeup_control->lock);
 }

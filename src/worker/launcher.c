@@ -7,12 +7,13 @@
  * goes by the slots in shared memory.  When there are more busy databases than
  * workers allowed, they take turns.  Trigger workers are counted apart, so that
  * one that waits for a lock keeps no view from its turn.  A database's further
- * workers get only the processes that no other database wants.
+ * workers, and its side workers, get only the processes that no other database wants.
  *
  * A turn costs a new process and a load of the views, which is many times a step.  So unless
  * stream.max_workers sets a limit, a database gets its first worker whenever the server has a
  * process free.  Parallel queries and logical replication need those too, so the workers beyond
- * a share are only borrowed, and are given back once some worker falls idle.
+ * a share are only borrowed, and are given back once some worker falls idle.  Side workers are not
+ * counted in that share, since without them one view would hold up the rest.
  */
 #include "postgres.h"
 
@@ -30,6 +31,7 @@
 
 #include "settings.h"
 #include "timeline.h"
+#include "wakeup/apart.h"
 #include "wakeup/peers.h"
 #include "worker/worker.h"
 
@@ -176,6 +178,7 @@ needs_worker(int index, List *databases)
 	{
 		pg_atomic_write_u64(&slot->served, pg_atomic_read_u64(&slot->requests));
 		slot->due = TIME_MAX;
+		apart_forget_database(slot->database);
 	}
 	if (has_requests(slot))
 		return launches[index].not_before;
@@ -246,7 +249,8 @@ ask_to_yield(WorkerRole role, bool any_role)
 	{
 		DatabaseSlot *slot = &wakeup_control->slots[i];
 
-		if (!is_running(i) || (slot->role != role && !any_role))
+		if (!is_running(i) || (slot->role != role && !any_role) ||
+			(slot_is_side(slot) && slot->stalled))
 			continue;
 		if (slot->yield)
 			return;
@@ -271,7 +275,7 @@ give_back(WorkerRole role, TimestampTz now)
 		DatabaseSlot *slot = &wakeup_control->slots[i];
 		uint64 rounds = pg_atomic_read_u64(&slot->rounds);
 
-		if (!is_running(i) || slot->role != role)
+		if (!is_running(i) || slot->role != role || slot_is_side(slot))
 			continue;
 		if (slot->yield)
 			return;
@@ -320,23 +324,43 @@ is_wanting(WorkerRole role, List *databases, TimestampTz now)
 	return false;
 }
 
-/* Start the further workers that have been summoned, as far as there is room.  Deny the others. */
+/* How many of a role's running workers count against its share */
+static int
+count_sharing(WorkerRole role)
+{
+	int count = 0;
+
+	for (int i = 0; i < wakeup_control->nslots; i++)
+		count += is_running(i) && wakeup_control->slots[i].role == role &&
+				 !slot_is_side(&wakeup_control->slots[i]);
+	return count;
+}
+
+/*
+ * Start the further and side workers that have been summoned, if there are processes to "spare" and
+ * as far as there is room.  Deny the others.
+ */
 static void
-launch_further_workers(WorkerRole role, int room, List *databases, TimestampTz now)
+launch_further_workers(int *running, bool spare, List *databases, TimestampTz now)
 {
 	for (int i = 0; i < wakeup_control->nslots; i++)
 	{
 		DatabaseSlot *slot = &wakeup_control->slots[i];
 
-		if (OidIsValid(slot->database) && slot->role == role && slot->number > 0 &&
-			!is_running(i) && needs_worker(i, databases) <= now && (room-- <= 0 || !launch(i, now)))
+		if (!OidIsValid(slot->database) || slot->number == 0 || is_running(i) ||
+			needs_worker(i, databases) > now)
+			continue;
+		if (spare && running[slot->role] < worker_limit() &&
+			(slot_is_side(slot) || count_sharing(slot->role) < worker_share()) && launch(i, now))
 		{
-			slot->due = TIME_MAX;
-			if (role == WORKER_VIEWS)
-				peers_note_absence(slot->database, slot, ABSENCE_DENIED);
-			else
-				pg_atomic_write_u64(&slot->served, pg_atomic_read_u64(&slot->requests));
+			running[slot->role]++;
+			continue;
 		}
+		slot->due = TIME_MAX;
+		if (slot->role == WORKER_VIEWS)
+			peers_note_absence(slot->database, slot, ABSENCE_DENIED);
+		else
+			pg_atomic_write_u64(&slot->served, pg_atomic_read_u64(&slot->requests));
 	}
 }
 
@@ -403,14 +427,12 @@ reconcile(void)
 			if (is_wanting(role, databases, now))
 				ask_to_yield(role, false);
 	for (WorkerRole role = 0; role < NUM_WORKER_ROLES; role++)
-		if (running[role] > worker_share())
+		if (count_sharing(role) > worker_share())
 		{
 			give_back(role, now);
 			next = Min(next, now + IDLE_MICROSECONDS / 2);
 		}
-	for (WorkerRole role = 0; role < NUM_WORKER_ROLES; role++)
-		launch_further_workers(role, index < 0 ? worker_share() - running[role] : 0, databases,
-							   now);
+	launch_further_workers(running, index < 0, databases, now);
 	LWLockRelease(wakeup_control->lock);
 
 	if (warn)
@@ -443,6 +465,7 @@ stream_launcher_main(Datum argument)
 	for (;;)
 	{
 		MemoryContextSwitchTo(context);
+		blockers_notify();
 		worker_sleep(reconcile());
 		MemoryContextReset(context);
 	}
