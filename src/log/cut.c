@@ -12,6 +12,7 @@
 
 #include "codec/bytes.h"
 #include "log/cut.h"
+#include "storage/usage.h"
 
 /* Version 1 has of a StreamTime only the clock, all of which was firm, and no previous cut. */
 #define CUT_VERSION 2
@@ -47,6 +48,12 @@ cut_write(int64 source, const Cut *cut)
 	bool nulls[CUT_COLUMNS] = {0};
 
 	Assert(cut->ntransactions <= CUT_MAX_TRANSACTIONS);
+
+	/* log_trim() files old cuts again, under a negative id. */
+	if (source > 0 && cut->ntransactions > 0 &&
+		cut->totals.events > cut->transactions[0].first_event)
+		usage_count_events(source, cut->transactions[0].first_event, cut->totals.events);
+
 	initStringInfo(&out);
 	bytes_begin_version(&out, CUT_VERSION);
 	put_delta(&out, cut->totals.time.high_arrival, cut->totals.arrival);

@@ -1,6 +1,6 @@
 /*
  * usage.c
- *	  What each view has cost since the server started, in a shared hash table.
+ *	  What each view has cost, and how fast each source's events come, in a shared hash table.
  *
  * These figures change at every step.  In the view's progress they would cost WAL at every step
  * too, and nobody could see them until the step had committed.
@@ -15,6 +15,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
+#include "utils/timestamp.h"
 
 #include "compat.h"
 #include "storage/registry.h"
@@ -26,14 +27,28 @@
 typedef struct UsageKey
 {
 	int64 database;
-	int64 view;
+	int64 id; /* of a view or a source; a view that others read is both */
 } UsageKey;
+
+/* A rate is taken over the current period and the PERIODS - 1 before it. */
+#define PERIOD (10 * USECS_PER_SEC)
+#define PERIODS 7
+
+/* The log cannot tell this: a table's changes leave it as soon as the views have taken them. */
+typedef struct Traffic
+{
+	TimestampTz since;	   /* the first events were counted; 0 if none have been */
+	int64 period;		   /* the number of the last period that had any */
+	int64 next_event;	   /* the ordinal after the last that was counted */
+	int64 counts[PERIODS]; /* by period, modulo PERIODS */
+} Traffic;
 
 typedef struct UsageEntry
 {
 	UsageKey key;
 	Usage usage; /* without its "nodes" */
 	dsa_pointer nodes;
+	Traffic traffic;
 } UsageEntry;
 
 /* The area follows. */
@@ -108,13 +123,27 @@ attach(void)
 	MemoryContextSwitchTo(caller);
 }
 
+/* The entry is locked, until dshash_release_lock(). */
+static UsageEntry *
+enter(int64 id)
+{
+	UsageEntry *entry;
+	bool found;
+
+	attach();
+	entry = dshash_find_or_insert(table, &(UsageKey){MyDatabaseId, id}, &found);
+	if (!found)
+		*entry = (UsageEntry){.key = entry->key};
+	return entry;
+}
+
 /* If there is no shared memory left, the entry is left as a new one. */
 static void
 start_again(UsageEntry *entry, const Usage *usage)
 {
 	if (DsaPointerIsValid(entry->nodes))
 		dsa_free(area, entry->nodes);
-	*entry = (UsageEntry){.key = entry->key};
+	*entry = (UsageEntry){.key = entry->key, .traffic = entry->traffic};
 	entry->nodes = dsa_allocate0(area, usage->nnodes * sizeof(NodeUsage));
 	entry->usage = (Usage){usage->shape, usage->nnodes};
 }
@@ -123,14 +152,9 @@ start_again(UsageEntry *entry, const Usage *usage)
 void
 usage_add(int64 view, const Usage *usage)
 {
-	UsageEntry *entry;
+	UsageEntry *entry = enter(view);
 	NodeUsage *nodes;
-	bool found;
 
-	attach();
-	entry = dshash_find_or_insert(table, &(UsageKey){MyDatabaseId, view}, &found);
-	if (!found)
-		*entry = (UsageEntry){.key = entry->key};
 	if (entry->usage.shape != usage->shape || entry->usage.nnodes != usage->nnodes)
 		start_again(entry, usage);
 	entry->usage.fill_percent = usage->fill_percent;
@@ -164,15 +188,64 @@ usage_read(int64 view)
 	return usage;
 }
 
+/* Empty the counts of the periods that have begun since the last events. */
+static void
+pass_time(Traffic *traffic, TimestampTz now)
+{
+	for (int i = 1; i <= PERIODS && traffic->period + i <= now / PERIOD; i++)
+		traffic->counts[(traffic->period + i) % PERIODS] = 0;
+	traffic->period = now / PERIOD;
+}
+
+/* A source has the events from one ordinal up to another.  Those of a step's retry count once. */
+void
+usage_count_events(int64 source, int64 first, int64 end)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	UsageEntry *entry = enter(source);
+	Traffic *traffic = &entry->traffic;
+
+	if (traffic->since == 0)
+		traffic->since = now;
+	pass_time(traffic, now);
+	first = Max(first, traffic->next_event);
+	traffic->next_event = Max(first, end);
+	traffic->counts[traffic->period % PERIODS] += traffic->next_event - first;
+	dshash_release_lock(table, entry);
+}
+
+/* A source's events in a second, over about the last minute */
+double
+usage_event_rate(int64 source)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	UsageEntry *entry;
+	Traffic traffic;
+	TimestampTz start;
+	int64 events = 0;
+
+	attach();
+	if ((entry = dshash_find(table, &(UsageKey){MyDatabaseId, source}, false)) == NULL)
+		return 0;
+	traffic = entry->traffic;
+	dshash_release_lock(table, entry);
+
+	pass_time(&traffic, now);
+	for (int i = 0; i < PERIODS; i++)
+		events += traffic.counts[i];
+	start = Max((traffic.period - (PERIODS - 1)) * PERIOD, traffic.since);
+	return (double) events * USECS_PER_SEC / (double) Max(now - start, USECS_PER_SEC);
+}
+
 static bool
 is_dropped(const UsageKey *key)
 {
 	return key->database == MyDatabaseId
-			   ? !registry_find_id(key->view, SnapshotSelf, &(Registration){0})
+			   ? !registry_find_id(key->id, SnapshotSelf, &(Registration){0})
 			   : !SearchSysCacheExists1(DATABASEOID, ObjectIdGetDatum((Oid) key->database));
 }
 
-/* Forget this database's dropped views, and those of dropped databases. */
+/* Forget this database's dropped views and sources, and those of dropped databases. */
 void
 usage_prune(void)
 {

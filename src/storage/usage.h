@@ -1,6 +1,6 @@
 /*
  * usage.h
- *	  What each view has cost since the server started.
+ *	  What each view has cost since the server started, and how fast each source's events come.
  */
 #ifndef STREAM_STORAGE_USAGE_H
 #define STREAM_STORAGE_USAGE_H
@@ -26,6 +26,8 @@ extern void usage_request_shmem(void);
 extern void usage_attach_shmem(void);
 extern void usage_add(int64 view, const Usage *usage);
 extern Usage usage_read(int64 view);
+extern void usage_count_events(int64 source, int64 first, int64 end);
+extern double usage_event_rate(int64 source);
 extern void usage_prune(void);
 
 #endif
