@@ -31,7 +31,7 @@ SELECT k, sum(stream.weight()) FROM keys LEFT JOIN s USING (k) GROUP BY k ORDER 
 TABLE outer_side ORDER BY k;
 SELECT * FROM differences('TABLE through_view', 'SELECT k, sum(w) FROM weighed GROUP BY k');
 TABLE derived;
-SELECT definition FROM stream.views WHERE name = 'derived'::regclass;
+SELECT definition ~ 'stream.weight\(\) AS weight' AS as_written FROM stream.views WHERE name = 'derived'::regclass;
 
 -- It must be clear whose weight is meant, in a one-time query and in a continuous one.
 SELECT outcome(query) AS one_time,

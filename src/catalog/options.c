@@ -519,6 +519,23 @@ options_to_store(List *options)
 	return result;
 }
 
+/* A view's stored options, without those that no statement can give */
+List *
+options_as_typed(List *stored)
+{
+	List *result = NIL;
+	ListCell *cell;
+
+	foreach(cell, stored)
+	{
+		const OptionDef *def = find_def(lfirst_node(DefElem, cell), SCOPE_VIEW);
+
+		if (def == NULL || def->storage != STORED_HIDDEN)
+			result = lappend(result, lfirst(cell));
+	}
+	return result;
+}
+
 /* The option "commit" among a view's stored options.  Unlike options_for_view, this never fails. */
 CommitChoice
 options_commit(List *stored)

@@ -115,6 +115,7 @@ extern OptionChange options_compare(const ContinuousOptions *before,
 									const ContinuousOptions *after);
 extern void options_divide(List *options, List **for_stream, List **for_view);
 extern List *options_to_store(List *options);
+extern List *options_as_typed(List *stored);
 extern CommitChoice options_commit(List *stored);
 extern DefElem *options_find(List *options, const char *name);
 

@@ -1,6 +1,6 @@
 /*
  * block.c
- *	  DO LANGUAGE cql: splitting a block into statements, and running them.
+ *	  DO LANGUAGE cql: splitting a block into statements, and running them; and explaining one.
  */
 #include "postgres.h"
 
@@ -8,15 +8,18 @@
 #include "fmgr.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
+#include "utils/builtins.h"
 #include "utils/memutils.h"
 
 #include "command/command.h"
 #include "command/execute.h"
 #include "ddl/connectors.h"
+#include "monitor/explain.h"
 #include "storage/tables.h"
 
 PG_FUNCTION_INFO_V1(cql_inline_handler);
 PG_FUNCTION_INFO_V1(cql_call_handler);
+PG_FUNCTION_INFO_V1(cql_explain_query);
 
 #define MAX_BLOCK_MEGABYTES 16
 
@@ -25,7 +28,7 @@ typedef struct Whereabouts
 {
 	const char *block;
 	const Statement *statement; /* NULL while the block is being scanned */
-	int offset;
+	int offset;					/* negative if we have put words of our own before the block */
 } Whereabouts;
 
 /* Turn a position in a statement into one in the text that the client sent. */
@@ -107,6 +110,16 @@ run_ours(Statement *statement)
 							   "CONTINUOUS is followed by VIEW, TRIGGER, SOURCE or SINK.");
 }
 
+static const Token *
+scan_block(const char *block)
+{
+	if (strlen(block) > (Size) MAX_BLOCK_MEGABYTES << 20)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("cql block is longer than %d MB", MAX_BLOCK_MEGABYTES),
+				errhint("Split it, or run its ordinary statements outside it."));
+	return token_scan(block);
+}
+
 Datum
 cql_inline_handler(PG_FUNCTION_ARGS)
 {
@@ -115,12 +128,8 @@ cql_inline_handler(PG_FUNCTION_ARGS)
 	MemoryContext context =
 		AllocSetContextCreate(CurrentMemoryContext, "cql statement", ALLOCSET_DEFAULT_SIZES);
 
-	if (strlen(where.block) > (Size) MAX_BLOCK_MEGABYTES << 20)
-		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-				errmsg("cql block is longer than %d MB", MAX_BLOCK_MEGABYTES),
-				errhint("Split it, or run its ordinary statements outside it."));
 	error_context_stack = &callback;
-	for (const Token *first = token_scan(where.block), *end; first->kind != TOKEN_END;
+	for (const Token *first = scan_block(where.block), *end; first->kind != TOKEN_END;
 		 first = end + (end->kind != TOKEN_END))
 	{
 		MemoryContext caller;
@@ -143,6 +152,40 @@ cql_inline_handler(PG_FUNCTION_ARGS)
 	error_context_stack = callback.previous;
 	MemoryContextDelete(context);
 	PG_RETURN_VOID();
+}
+
+/* stream.explain_query(query text), which also takes a whole CREATE, for the sake of its options */
+Datum
+cql_explain_query(PG_FUNCTION_ARGS)
+{
+	Whereabouts where = {.block = text_to_cstring(PG_GETARG_TEXT_PP(0))};
+	ErrorContextCallback callback = {error_context_stack, map_error_position, &where};
+	const ViewPlan *plan;
+	Statement *statement;
+	const Token *first;
+	const Token *end;
+	const char *head;
+	const char *text;
+
+	error_context_stack = &callback;
+	head = token_is(scan_block(where.block), "create") ? "" : "CREATE CONTINUOUS VIEW query AS ";
+	text = psprintf("%s%s", head, where.block);
+	first = token_scan(text);
+	end = statement_find_end(first);
+	where.statement = statement = statement_make(text, first, end);
+	where.offset = first->start - (int) strlen(head);
+
+	if ((end->kind != TOKEN_END && end[1].kind != TOKEN_END) ||
+		(!token_starts(first, "create stream") && !token_starts(first, "create continuous view") &&
+		 !token_starts(first, "create or replace continuous view")))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("only one continuous query can be explained"),
+				errhint("Pass a SELECT, a CREATE CONTINUOUS VIEW or a CREATE STREAM ... AS."));
+	statement_check_size(statement);
+	plan = command_plan_view(statement, token_is(first + 1, "stream"));
+	error_context_stack = callback.previous;
+	explain_plan(fcinfo, plan);
+	return (Datum) 0;
 }
 
 /* The language's call handler, and its validator */

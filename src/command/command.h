@@ -16,6 +16,7 @@ extern void command_create_stream(Statement *statement);
 
 /* create_view.c */
 extern void command_create_view(Statement *statement, bool as_stream);
+extern const struct ViewPlan *command_plan_view(Statement *statement, bool as_stream);
 
 /* alter.c */
 extern void command_alter(Statement *statement, bool view);

@@ -123,50 +123,92 @@ parse_statement(Statement *statement, const Token *name, const Token *query)
 	return parsed;
 }
 
+/* A statement that has been parsed, as far as that takes no lock */
+typedef struct ViewStatement
+{
+	CreateTableAsStmt *parsed;
+	LoweredQuery lowered;
+	int from_location; /* see FromPosition */
+	ViewDef *view;	   /* without its query and its table */
+	List *stream_options;
+} ViewStatement;
+
+static ViewStatement
+read_statement(Statement *statement, bool as_stream)
+{
+	const Token *name = statement->tokens + (as_stream								 ? 2
+											 : token_is(statement->tokens + 1, "or") ? 5
+																					 : 3);
+	const Token *first = find_query(statement, name);
+	ViewStatement self = {.lowered = query_lower(statement, first)};
+	ViewDef *view = self.view = palloc(sizeof(ViewDef));
+	List *from;
+
+	self.parsed = parse_statement(statement, name, first);
+	from = castNode(SelectStmt, self.parsed->query)->fromClause;
+	self.from_location = from != NIL ? exprLocation(llast(from)) : -1;
+	if (self.from_location < 0)
+		self.from_location = first->start;
+
+	*view = (ViewDef){.owner = GetUserId(),
+					  .makes_stream = as_stream,
+					  .output = self.lowered.output,
+					  .stored_options = self.parsed->into->options,
+					  .settings = viewdef_current_settings()};
+	if (as_stream)
+		options_divide(self.parsed->into->options, &self.stream_options, &view->stored_options);
+	options_check_stream(statement->pstate, self.stream_options, false, true);
+	view->stored_options =
+		lappend(list_copy(view->stored_options),
+				makeDefElem(OPTION_REVISES_SEQUENCES, (Node *) makeString("on"), -1));
+	view->options = options_for_view(statement->pstate, view->stored_options);
+	return self;
+}
+
+static const ViewPlan *
+plan_statement(const Statement *statement, const ViewStatement *self)
+{
+	query_attach(statement, &self->lowered, self->parsed->query);
+	self->view->query = analyze_query(statement, self->parsed->query);
+	return plan_view(statement, self->view, self->from_location);
+}
+
+/* The plan that a statement would give its view, whatever has the name now.  Nothing is created. */
+const ViewPlan *
+command_plan_view(Statement *statement, bool as_stream)
+{
+	ViewStatement self = read_statement(statement, as_stream);
+	const ViewPlan *plan = plan_statement(statement, &self);
+
+	view_table_check_retention(statement, plan);
+	return plan;
+}
+
 void
 command_create_view(Statement *statement, bool as_stream)
 {
-	bool or_replace = token_is(statement->tokens + 1, "or");
-	const Token *name = statement->tokens + (as_stream ? 2 : or_replace ? 5 : 3);
-	const Token *first = find_query(statement, name);
-	LoweredQuery lowered = query_lower(statement, first);
-	CreateTableAsStmt *parsed = parse_statement(statement, name, first);
-	List *from = castNode(SelectStmt, parsed->query)->fromClause;
-	int from_location = from != NIL ? exprLocation(llast(from)) : -1;
-	ViewDef view = {.owner = GetUserId(),
-					.makes_stream = as_stream,
-					.output = lowered.output,
-					.stored_options = parsed->into->options,
-					.settings = viewdef_current_settings()};
-	List *stream_options = NIL;
+	ViewStatement self = read_statement(statement, as_stream);
+	CreateTableAsStmt *parsed = self.parsed;
 	const ViewPlan *plan;
 	Registration replaced;
 	bool replaces;
 
 	PreventCommandIfReadOnly(as_stream ? "CREATE STREAM" : "CREATE CONTINUOUS VIEW");
-	if (as_stream)
-		options_divide(parsed->into->options, &stream_options, &view.stored_options);
-	options_check_stream(statement->pstate, stream_options, false, true);
-	view.stored_options =
-		lappend(list_copy(view.stored_options),
-				makeDefElem(OPTION_REVISES_SEQUENCES, (Node *) makeString("on"), -1));
-	view.options = options_for_view(statement->pstate, view.stored_options);
-	replaces = or_replace && !parsed->if_not_exists && find_replaced(parsed->into->rel, &replaced);
+	replaces = token_is(statement->tokens + 1, "or") && !parsed->if_not_exists &&
+			   find_replaced(parsed->into->rel, &replaced);
 	if (replaces)
-		replace_view_begin(&replaced, &view);
+		replace_view_begin(&replaced, self.view);
 	else if (target_skips_existing(parsed->into->rel, parsed->if_not_exists, statement))
 		return;
 
-	query_attach(statement, &lowered, parsed->query);
-	view.query = analyze_query(statement, parsed->query);
-	plan = plan_view(statement, &view, from_location >= 0 ? from_location : first->start);
+	plan = plan_statement(statement, &self);
 	if (replaces)
 	{
 		replace_view_finish(statement, &replaced, parsed, plan);
 		return;
 	}
 
-	view.table = view_table_create(statement, parsed->into, plan, stream_options);
+	self.view->table = view_table_create(statement, parsed->into, plan, self.stream_options);
 	view_table_index_for_retention(statement, plan);
 	ready_create();
 	ddl_register_inputs(ddl_register_view(view_query_store(statement, parsed->query, plan)), plan);

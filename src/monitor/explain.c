@@ -1,6 +1,6 @@
 /*
  * explain.c
- *	  stream.explain: a view's plan, and what has gone through it.
+ *	  A plan as lines of text: with what has gone through it, or with what it would store.
  */
 #include "postgres.h"
 
@@ -13,6 +13,7 @@
 #include "dataflow/meter.h"
 #include "dataflow/window.h"
 #include "monitor/explain.h"
+#include "plan/growth.h"
 #include "support/role.h"
 #include "view/stored.h"
 
@@ -21,6 +22,7 @@ PG_FUNCTION_INFO_V1(status_explain);
 typedef struct Explanation
 {
 	ReturnSetInfo *result;
+	char *(*annotate)(const struct Explanation *self, const PlanNode *node); /* NULL: no note */
 	const ViewPlan *plan;
 	Progress progress;
 	Usage usage;
@@ -88,15 +90,30 @@ describe_figures(const Explanation *self, const PlanNode *node)
 					(double) usage.samples * self->sample_time, hits);
 }
 
+static char *
+describe_growth(const Explanation *self, const PlanNode *node)
+{
+	Growth growth = node_growth(self->plan, node);
+
+	return growth.rate != GROWTH_NONE ? psprintf("keeps %s", growth.text) : NULL;
+}
+
+static void
+put_line(const Explanation *self, const char *line)
+{
+	tuplestore_putvalues(self->result->setResult, self->result->setDesc,
+						 &(Datum){CStringGetTextDatum(line)}, &(bool){false});
+}
+
 static void
 explain_node(const Explanation *self, const PlanNode *node, int depth)
 {
-	Datum line = CStringGetTextDatum(
-		psprintf("%*s%s  (%s)", depth > 0 ? 2 * depth + 2 : 0, depth > 0 ? "-> " : "",
-				 plan_describe_node(self->plan, node), describe_figures(self, node)));
+	const char *note = self->annotate(self, node);
 	ListCell *cell;
 
-	tuplestore_putvalues(self->result->setResult, self->result->setDesc, &line, &(bool){false});
+	put_line(self, psprintf("%*s%s%s", depth > 0 ? 2 * depth + 2 : 0, depth > 0 ? "-> " : "",
+							plan_describe_node(self->plan, node),
+							note != NULL ? psprintf("  (%s)", note) : ""));
 	foreach(cell, node->inputs)
 		explain_node(self, lfirst(cell), depth + 1);
 }
@@ -120,7 +137,8 @@ Datum
 status_explain(PG_FUNCTION_ARGS)
 {
 	Oid relid = PG_GETARG_OID(0);
-	Explanation self = {(ReturnSetInfo *) fcinfo->resultinfo, .progress = {CurrentMemoryContext}};
+	Explanation self = {(ReturnSetInfo *) fcinfo->resultinfo, describe_figures,
+						.progress = {CurrentMemoryContext}};
 	Registration entry;
 
 	if (get_rel_name(relid) == NULL)
@@ -130,7 +148,7 @@ status_explain(PG_FUNCTION_ARGS)
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("\"%s\" is not a continuous view", get_rel_name(relid)),
 				errhint("stream.views lists the continuous views."));
-	if (!role_may_read(relid))
+	if (!role_may_watch(relid))
 		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, get_rel_name(relid));
 
 	self.plan = plan_build(viewdef_read(entry.definition), NULL);
@@ -140,4 +158,31 @@ status_explain(PG_FUNCTION_ARGS)
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
 	explain_node(&self, llast(self.plan->nodes), 0);
 	return (Datum) 0;
+}
+
+/* Fill the result of stream.explain_query. */
+void
+explain_plan(FunctionCallInfo fcinfo, const ViewPlan *plan)
+{
+	static const char *const verdicts[] = {
+		[GROWTH_NONE] = "State: none.",
+		[GROWTH_FIXED] = "State: of a fixed size.",
+		[GROWTH_BOUNDED] = "State: bounded by the tables, windows and times above.",
+		[GROWTH_WITH_KEYS] = "State: grows with each new key.",
+		[GROWTH_WITH_WINDOWS] =
+			"State: grows with each window, on disk. The option retention would bound it.",
+		[GROWTH_WITH_EVENTS] = "State: grows with every event. A window would bound it."};
+	Explanation self = {(ReturnSetInfo *) fcinfo->resultinfo, describe_growth, plan};
+	GrowthRate fastest = GROWTH_NONE;
+	ListCell *cell;
+
+	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
+	explain_node(&self, llast(plan->nodes), 0);
+	foreach(cell, plan->nodes)
+		fastest = Max(fastest, node_growth(plan, lfirst(cell)).rate);
+	put_line(&self, plan_reevaluated(plan) == NULL
+						? "Incremental: yes."
+						: psprintf("Incremental: no. The query is re-evaluated because of %s.",
+								   plan_reevaluated(plan)->reason));
+	put_line(&self, verdicts[fastest]);
 }

@@ -14,6 +14,7 @@
 
 #include "log/clock.h"
 #include "monitor/redact.h"
+#include "monitor/select.h"
 #include "monitor/status.h"
 #include "monitor/waiting.h"
 #include "storage/problems.h"
@@ -140,6 +141,33 @@ last_cut(void)
 	return time;
 }
 
+/* The definition of stream.health cannot name stream.connectors, which may not exist. */
+static void
+put_connectors(FunctionCallInfo fcinfo)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	ListCell *cell;
+
+	foreach(
+		cell,
+		select_rows(
+			"SELECT relation,"
+			"  CASE WHEN status IN ('failed', 'paused') THEN status"
+			"       WHEN status = 'running' THEN 'lagging' ELSE 'stuck' END,"
+			"  CASE status WHEN 'running' THEN 'It is not keeping up.'"
+			"       WHEN 'starting' THEN 'It is waiting for " STATUS_STARVED ".'"
+			"       WHEN 'retrying' THEN 'It is waiting for another try, after: ' || last_error"
+			"       ELSE coalesce(last_error,"
+			"         'It is waiting for ALTER CONTINUOUS ' || upper(kind) || ' ... RESUME.') END,"
+			"  coalesce(since, now() - lag, now()) "
+			"FROM stream.connectors "
+			"WHERE status IN ('failed', 'paused') OR lag > '1 min'"
+			"   OR (status = 'retrying' AND since < now() - interval '5 s')"))
+		tuplestore_putvalues(result->setResult, result->setDesc,
+							 ((SelectedRow *) lfirst(cell))->values,
+							 ((SelectedRow *) lfirst(cell))->nulls);
+}
+
 /* stream.problem_status() */
 Datum
 health_problems(PG_FUNCTION_ARGS)
@@ -155,10 +183,12 @@ health_problems(PG_FUNCTION_ARGS)
 	{
 		const Registration *entry = lfirst(cell);
 
-		if (!registration_is_view(entry) || !role_may_read(entry->relation))
+		if (!registration_is_view(entry) || !role_may_watch(entry->relation))
 			continue;
 		put_stored(fcinfo, entry);
 		put_quiet(fcinfo, entry);
 	}
+	if (select_has_connectors())
+		put_connectors(fcinfo);
 	return (Datum) 0;
 }

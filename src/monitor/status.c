@@ -7,13 +7,16 @@
  */
 #include "postgres.h"
 
+#include "access/reloptions.h"
 #include "access/table.h"
+#include "catalog/pg_foreign_table.h"
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
+#include "utils/syscache.h"
 #include "utils/timestamp.h"
 
 #include "dataflow/window.h"
@@ -21,6 +24,7 @@
 #include "log/arrival.h"
 #include "log/cut.h"
 #include "log/edition.h"
+#include "monitor/definition.h"
 #include "monitor/disk.h"
 #include "monitor/explain.h"
 #include "monitor/holdup.h"
@@ -73,7 +77,7 @@ put_row(FunctionCallInfo fcinfo, Row *row)
 	tuplestore_putvalues(result->setResult, result->setDesc, row->values, row->nulls);
 }
 
-/* Keep the streams, or the views, that the user may read.  A derived stream is both. */
+/* Keep the streams, or the views, that the user may watch.  A derived stream is both. */
 static List *
 readable(bool views, List *entries)
 {
@@ -82,32 +86,106 @@ readable(bool views, List *entries)
 	foreach(cell, entries)
 		if ((views ? !registration_is_view(lfirst(cell))
 				   : ((Registration *) lfirst(cell))->kind != KIND_STREAM) ||
-			!role_may_read(((Registration *) lfirst(cell))->relation))
+			!role_may_watch(((Registration *) lfirst(cell))->relation))
 			entries = foreach_delete_current(entries, cell);
 	return entries;
 }
 
-/* Lock a relation, and say whether it is still there. */
+/* Lock a relation unless that would mean waiting, and say whether it is locked and still there. */
 static bool
-lock_if_present(Oid relid)
+try_lock(Oid relid)
 {
-	LockRelationOid(relid, AccessShareLock);
-	return get_rel_name(relid) != NULL;
+	return ConditionalLockRelationOid(relid, AccessShareLock) && get_rel_name(relid) != NULL;
+}
+
+/* What can be made of a view's stored query.  Whatever would raise an error stays NULL. */
+typedef struct Inspection
+{
+	Oid stored;
+	const ViewDef *view;
+	const ViewPlan *plan;
+	const char *definition;
+} Inspection;
+
+static void
+read_view(void *arg)
+{
+	((Inspection *) arg)->view = viewdef_read(((Inspection *) arg)->stored);
 }
 
 static void
-describe_stream(const Registration *entry, Row *row)
+build_plan(void *arg)
 {
-	Relation rel = table_open(entry->relation, NoLock);
-	const StreamDef *stream = streamdef_get(rel);
+	((Inspection *) arg)->plan = plan_build(((Inspection *) arg)->view, NULL);
+}
+
+static void
+write_definition(void *arg)
+{
+	((Inspection *) arg)->definition = definition_of_view(((Inspection *) arg)->view);
+}
+
+/* "view" is NULL if reading it would mean waiting for a lock. */
+static Inspection
+inspect(const Registration *entry)
+{
+	Inspection self = {entry->definition};
+	ListCell *cell;
+
+	foreach(cell, viewdef_relations(entry->definition, true))
+		if (lfirst_oid(cell) != entry->relation && !try_lock(lfirst_oid(cell)))
+			return self;
+	if (try_lock(entry->definition))
+		error_catch(read_view, &self);
+	return self;
+}
+
+static Inspection *
+attempt(void (*action)(void *arg), Inspection *self)
+{
+	if (self->view != NULL)
+		error_catch(action, self);
+	return self;
+}
+
+/* The plan; or NULL if that would mean waiting for a lock, or if the view has none any more. */
+const ViewPlan *
+status_try_plan(const Registration *entry)
+{
+	Inspection self = inspect(entry);
+
+	return attempt(build_plan, &self)->plan;
+}
+
+static const char *
+stream_definition(const Registration *entry, Relation rel)
+{
+	Inspection self;
+
+	if (!registration_is_view(entry))
+		return definition_of_stream(rel);
+	self = inspect(entry);
+	return attempt(write_definition, &self)->definition;
+}
+
+/*
+ * "rel" is NULL if a migration has the stream locked.  What follows from its columns is then left
+ * out, because whoever is on call needs stream.health most at such a time.
+ */
+static void
+describe_stream(const Registration *entry, Relation rel, List *stored_options, Row *row)
+{
+	const StreamDef *stream = rel != NULL ? streamdef_get(rel) : NULL;
+	StreamOptions options = options_for_stream(NULL, stored_options);
 	LogTotals totals = cut_totals(entry->id, GetActiveSnapshot());
 	LogTotals trimmed = edition_forgotten(entry->id, GetActiveSnapshot());
-	bool timed = streamdef_has_event_time(stream);
+	bool timed = rel != NULL && streamdef_has_event_time(stream);
+	bool keyed = rel != NULL && stream->key != NULL;
 	TimestampTz now = arrival_now(GetActiveSnapshot(), GetCurrentTimestamp());
 	TimestampTz clock = timed ? clock_read(CLOCK_PLAIN, stream, &totals, (WallClock){now}) : now;
 
 	add(row, ObjectIdGetDatum(entry->relation), false);
-	add(row, TimestampTzGetDatum(clock), clock == TIME_MIN);
+	add(row, TimestampTzGetDatum(clock), stream == NULL || clock == TIME_MIN);
 	add(row, Int64GetDatum(totals.events - trimmed.events), false);
 	add(row, Int64GetDatum(totals.bytes - trimmed.bytes), false);
 	add(row, Int64GetDatum(totals.shed), false);
@@ -115,21 +193,34 @@ describe_stream(const Registration *entry, Row *row)
 	add(row,
 		timed ? NameGetDatum(&TupleDescAttr(stream->columns, stream->time_column)->attname) : 0,
 		!timed);
-	add_duration(row, stream->options.lateness);
-	add(row, IntervalPGetDatum(duration_to_interval(stream->options.idle)),
-		stream->options.idle < 0);
-	add_duration(row, stream->options.max_future);
-	add_duration(row, stream->options.retention);
-	add(row, IntervalPGetDatum(duration_to_interval(stream->options.max_lag)),
-		stream->options.max_lag == 0);
-	add_text(row, overload_names[stream->options.overload]);
+	add_duration(row, options.lateness);
+	add(row, IntervalPGetDatum(duration_to_interval(options.idle)), options.idle < 0);
+	add_duration(row, options.max_future);
+	add_duration(row, options.retention);
+	add(row, IntervalPGetDatum(duration_to_interval(options.max_lag)), options.max_lag == 0);
+	add_text(row, overload_names[options.overload]);
 	add(row, Int64GetDatum(pool_bytes_of(entry->id)), false);
-	add_text(row, streamdef_zone_name(stream));
-	add(row, IntervalPGetDatum(duration_to_interval(stream->options.dedup_for)),
-		stream->key == NULL);
-	add_text(row, stream->key == NULL ? NULL : stream->options.skips_duplicates ? "skip" : "error");
+	add_text(row, rel != NULL ? streamdef_zone_name(stream) : NULL);
+	add(row, IntervalPGetDatum(duration_to_interval(options.dedup_for)), !keyed);
+	add_text(row, !keyed ? NULL : options.skips_duplicates ? "skip" : "error");
 	add(row, Int64GetDatum(duplicates_total(entry->id, GetActiveSnapshot())), false);
-	table_close(rel, NoLock);
+	add_text(row, rel != NULL ? stream_definition(entry, rel) : NULL);
+}
+
+/* Unlike GetForeignTable(), this accepts a stream that has just been dropped. */
+static bool
+read_stream_options(Oid relid, List **options)
+{
+	HeapTuple tuple = SearchSysCache1(FOREIGNTABLEREL, ObjectIdGetDatum(relid));
+	Datum array;
+	bool isnull;
+
+	if (!HeapTupleIsValid(tuple))
+		return false;
+	array = SysCacheGetAttr(FOREIGNTABLEREL, tuple, Anum_pg_foreign_table_ftoptions, &isnull);
+	*options = isnull ? NIL : untransformRelOptions(array);
+	ReleaseSysCache(tuple);
+	return true;
 }
 
 Datum
@@ -140,12 +231,18 @@ status_streams(PG_FUNCTION_ARGS)
 	InitMaterializedSRF(fcinfo, 0);
 	foreach(cell, readable(false, registry_list(GetActiveSnapshot())))
 	{
+		const Registration *entry = lfirst(cell);
+		Relation rel = try_lock(entry->relation) ? table_open(entry->relation, NoLock) : NULL;
+		List *options;
 		Row row = {0};
 
-		if (!lock_if_present(((Registration *) lfirst(cell))->relation))
-			continue;
-		describe_stream(lfirst(cell), &row);
-		put_row(fcinfo, &row);
+		if (read_stream_options(entry->relation, &options))
+		{
+			describe_stream(entry, rel, options, &row);
+			put_row(fcinfo, &row);
+		}
+		if (rel != NULL)
+			table_close(rel, NoLock);
 	}
 	return (Datum) 0;
 }
@@ -158,38 +255,6 @@ status_of(const Registration *entry, const Progress *progress)
 	if (entry->paused)
 		return "paused";
 	return progress->behind ? "catching_up" : "running";
-}
-
-typedef struct Planning
-{
-	Oid definition;
-	const ViewPlan *plan;
-} Planning;
-
-static void
-build_plan(void *arg)
-{
-	Planning *planning = arg;
-
-	planning->plan = plan_build(viewdef_read(planning->definition), NULL);
-}
-
-/* The plan; or NULL if that would mean waiting for a lock, or if the view has none any more. */
-const ViewPlan *
-status_try_plan(const Registration *entry)
-{
-	Planning planning = {entry->definition};
-	ListCell *cell;
-
-	foreach(cell, viewdef_relations(entry->definition, true))
-		if (lfirst_oid(cell) != entry->relation &&
-			!ConditionalLockRelationOid(lfirst_oid(cell), AccessShareLock))
-			return NULL;
-	if (!ConditionalLockRelationOid(entry->definition, AccessShareLock) ||
-		get_rel_name(entry->definition) == NULL)
-		return NULL;
-	error_catch(build_plan, &planning);
-	return planning.plan;
 }
 
 /* How long the oldest transaction that the view has yet to take has waited */
@@ -257,7 +322,8 @@ static void
 describe_view(Survey *survey, const Registration *entry, Row *row)
 {
 	int64 lag = lag_of(survey, entry);
-	const ViewPlan *plan = status_try_plan(entry);
+	Inspection inspection = inspect(entry);
+	const ViewPlan *plan = attempt(build_plan, &inspection)->plan;
 	Usage usage = usage_read(entry->id);
 	Progress progress = {CurrentMemoryContext};
 
@@ -277,7 +343,7 @@ describe_view(Survey *survey, const Registration *entry, Row *row)
 	add(row, Int64GetDatum(progress.tally.late), false);
 	add(row, Int64GetDatum(progress.tally.failed), false);
 	add_text(row, redact_view_error(entry, progress.last_error));
-	add_text(row, plan != NULL ? plan_describe_query(plan) : NULL);
+	add_text(row, attempt(write_definition, &inspection)->definition);
 	add(row, Int64GetDatum(progress.tally.unmatched), false);
 	add_duration(row, usage.cpu / 1000);
 	add(row, Int64GetDatum(plan != NULL ? explain_events(plan, &progress) : 0), plan == NULL);

@@ -9,7 +9,7 @@
 #ifndef STREAM_PLAN_NODETYPE_H
 #define STREAM_PLAN_NODETYPE_H
 
-#include "plan/plan.h"
+#include "plan/growth.h"
 
 typedef struct NodeType
 {
@@ -34,6 +34,9 @@ typedef struct NodeType
 
 	/* Does this particular node store anything?  By default, any with a state_name does. */
 	bool (*has_state)(const PlanNode *node);
+
+	/* What it stores, and for how long; by default, its inputs' rows for as long as they stay */
+	Growth (*growth)(const ViewPlan *plan, const PlanNode *node);
 
 	/* The types that it takes its keys and values from; by default, its inputs' columns' */
 	List *(*state_types)(const PlanNode *node);

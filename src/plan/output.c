@@ -115,6 +115,7 @@ periodic_can_start_empty(const ViewPlan *plan, const PlanNode *node)
 const NodeType periodic_node_type = {
 	.describe = describe_periodic,
 	.state_name = "held changes 2",
+	.growth = growth_of_held_changes,
 	.replays_otherwise = node_always,
 	.can_start_empty = periodic_can_start_empty,
 };
@@ -132,8 +133,9 @@ const NodeType consolidate_node_type = {
 static void
 describe_output(StringInfo out, const ViewPlan *plan, const PlanNode *node)
 {
-	appendStringInfo(out, "Output %s %s", output_kind_names[plan->view->output],
-					 describe_relation(plan->view->table));
+	appendStringInfo(out, "Output %s", output_kind_names[plan->view->output]);
+	if (OidIsValid(plan->view->table))
+		appendStringInfo(out, " %s", describe_relation(plan->view->table));
 }
 
 const NodeType output_node_type = {

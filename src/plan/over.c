@@ -463,6 +463,7 @@ const NodeType over_node_type = {
 	.aggregates = over_aggregates,
 	.partition_key = over_partition,
 	.state_name = "over 2",
+	.growth = growth_of_last_rows,
 	.holds_result = node_always,
 	.is_sequence = true,
 	.needs_order = true,
@@ -474,6 +475,7 @@ const NodeType over_revising_node_type = {
 	.aggregates = over_aggregates,
 	.partition_key = over_partition,
 	.state_name = "revising over 2",
+	.growth = growth_of_history,
 	.is_sequence = true,
 };
 

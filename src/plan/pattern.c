@@ -202,6 +202,7 @@ const NodeType pattern_node_type = {
 	.describe = describe_pattern,
 	.partition_key = pattern_partition,
 	.state_name = "pattern 2",
+	.growth = growth_of_matches,
 	.is_sequence = true,
 	.needs_order = true,
 };

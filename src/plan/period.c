@@ -121,6 +121,7 @@ period_types(const PlanNode *node)
 const NodeType period_node_type = {
 	.name = "stream.now() at each period",
 	.state_name = "period 1",
+	.growth = growth_of_one_time,
 	.state_types = period_types,
 	.holds_result = node_always,
 	.reads_clock = true,
@@ -129,6 +130,7 @@ const NodeType period_node_type = {
 const NodeType wall_period_node_type = {
 	.name = "now() at each period",
 	.state_name = "wall period 1",
+	.growth = growth_of_one_time,
 	.state_types = period_types,
 	.holds_result = node_always,
 	.reads_wall_clock = true,

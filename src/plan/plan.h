@@ -337,7 +337,6 @@ extern const StreamDef *plan_event_time_source(const ViewPlan *plan, int column)
 extern int plan_event_time_column(const ViewPlan *plan);
 extern char *plan_unique_name(const char *name, List *taken);
 extern char *plan_describe_node(const ViewPlan *plan, const PlanNode *node);
-extern char *plan_describe_query(const ViewPlan *plan);
 
 static inline const PlanNode *
 plan_input(const PlanNode *node, int index)

@@ -127,5 +127,6 @@ describe_setop(StringInfo out, const ViewPlan *plan, const PlanNode *node)
 const NodeType setop_node_type = {
 	.describe = describe_setop,
 	.state_name = "set operation 2",
+	.growth = growth_of_distinct_rows,
 	.holds_result = node_always,
 };

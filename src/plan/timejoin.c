@@ -233,6 +233,7 @@ const NodeType interval_node_type = {
 	.expressions = join_expressions,
 	.partition_key = join_keys,
 	.state_name = "bounded join 2",
+	.growth = growth_of_time_bound,
 	.holds_result = node_always,
 	.is_sequence = true,
 };
@@ -248,6 +249,7 @@ const NodeType asof_node_type = {
 	.describe = describe_asof,
 	.partition_key = join_keys,
 	.state_name = "asof join 2",
+	.growth = growth_of_last_rows,
 	.is_sequence = true,
 	.needs_order = true,
 	.restores_order = true,
@@ -264,6 +266,7 @@ const NodeType asof_revising_node_type = {
 	.describe = describe_asof_revising,
 	.partition_key = join_keys,
 	.state_name = "revising asof join 2",
+	.growth = growth_of_history,
 	.is_sequence = true,
 	.restores_order = true,
 };

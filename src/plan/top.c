@@ -221,5 +221,6 @@ const NodeType top_node_type = {
 	.describe = describe_top,
 	.partition_key = top_partition,
 	.state_name = "top 2",
+	.growth = growth_of_top_rows,
 	.holds_result = node_always,
 };

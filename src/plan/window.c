@@ -276,6 +276,7 @@ const NodeType window_node_type = {
 	.expressions = window_condition,
 	.partition_key = window_partition,
 	.state_name = "window 2",
+	.growth = growth_of_last_rows,
 	.has_state = window_stores_rows,
 	.state_types = used_types,
 	.passes_at_once = true,

@@ -159,7 +159,7 @@ CREATE FUNCTION stream.stream_status(
     OUT idle interval, OUT max_future interval, OUT retention interval,
     OUT max_lag interval, OUT overload text,
     OUT window_bytes bigint, OUT timezone text,
-    OUT dedup_for interval, OUT on_duplicate text, OUT duplicates bigint)
+    OUT dedup_for interval, OUT on_duplicate text, OUT duplicates bigint, OUT definition text)
 RETURNS SETOF record AS 'MODULE_PATHNAME', 'status_streams' LANGUAGE c STABLE;
 CREATE OR REPLACE VIEW stream.streams AS SELECT * FROM stream.stream_status();
 DROP FUNCTION stream.old_stream_status();
@@ -175,6 +175,32 @@ RETURNS SETOF record AS 'MODULE_PATHNAME', 'status_views' LANGUAGE c STABLE;
 CREATE OR REPLACE VIEW stream.views AS SELECT * FROM stream.view_status();
 DROP FUNCTION stream.old_view_status();
 
+-- A member of pg_monitor sees that there are rejects, but not the values that they quote.
+CREATE OR REPLACE VIEW stream.rejects WITH (security_barrier) AS
+SELECT v.relation AS name, r.reason, CASE WHEN v.shown THEN r.event END AS event, r.sqlstate,
+       CASE WHEN v.shown OR r.message IS NULL THEN r.message
+            ELSE '<insufficient privilege>' END AS message,
+       r.rejected_at
+FROM stream_catalog.reject r
+JOIN (SELECT id, relation, stream.shows_rejects(relation) AS shown
+      FROM stream_catalog.registry OFFSET 0) v ON v.id = r.view
+WHERE v.shown OR pg_catalog.pg_has_role('pg_read_all_stats', 'USAGE')
+UNION ALL
+SELECT t.definition, r.reason,
+       CASE WHEN pg_catalog.has_table_privilege(s.relation::oid, 'SELECT') THEN r.event END,
+       r.sqlstate, stream.trigger_message(t.definition, r.message), r.rejected_at
+FROM stream_catalog.reject r
+JOIN stream_catalog.trigger t ON t.id = r.view
+JOIN stream_catalog.registry s ON s.id = t.source
+WHERE pg_catalog.has_table_privilege(s.relation::oid, 'SELECT')
+   OR pg_catalog.pg_has_role('pg_read_all_stats', 'USAGE');
+
+CREATE FUNCTION stream.explain_query(query text) RETURNS SETOF text
+AS 'MODULE_PATHNAME', 'cql_explain_query' LANGUAGE c STRICT;
+
+CREATE FUNCTION stream.graph() RETURNS text
+AS 'MODULE_PATHNAME', 'graph_draw' LANGUAGE c STABLE;
+
 -- Did a looked-up table have this row at an event's place?  See src/lookup/README.md.  The cost
 -- puts it before the query's own conditions, which must not fail on a row that came later.
 CREATE FUNCTION stream.was_there(internal, VARIADIC "any")
@@ -187,10 +213,10 @@ RETURNS SETOF record AS 'MODULE_PATHNAME', 'health_problems' LANGUAGE c STABLE;
 -- Each part starts from a status view, which has only what the user may see.
 CREATE VIEW stream.health WITH (security_barrier) AS
 WITH reader AS (
-    SELECT r.id, v.name, v.status, v.lag, v.waiting_for, v.last_error
+    SELECT r.id, v.name, v.status, v.lag, v.waiting_for, v.last_error, v.fill_percent
     FROM stream.views v JOIN stream_catalog.registry r ON r.relation = v.name
     UNION ALL
-    SELECT d.id, t.relation, t.status, t.lag, t.waiting_for, t.last_error
+    SELECT d.id, t.relation, t.status, t.lag, t.waiting_for, t.last_error, NULL
     FROM stream.triggers t JOIN stream_catalog.trigger d ON d.definition = t.relation
 ), consumer AS (
     SELECT * FROM stream.consumers
@@ -216,7 +242,9 @@ SELECT name,
        CASE WHEN status IN ('failed', 'paused') THEN status
             WHEN waiting_for IS NOT NULL THEN 'stuck' ELSE 'lagging' END,
        CASE WHEN status = 'failed' THEN last_error
-            ELSE coalesce('It is waiting for ' || waiting_for || '.', 'It is not keeping up.') END,
+            ELSE coalesce('It is waiting for ' || waiting_for || '.',
+                          'It is being filled, and is ' || fill_percent || '% done.',
+                          'It is not keeping up.') END,
        pg_catalog.now() - lag
 FROM reader
 WHERE status IN ('failed', 'paused') OR lag > interval '1 min'

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "catalog/pg_authid.h"
 #include "catalog/pg_class.h"
 #include "commands/defrem.h"
 #include "miscadmin.h"
@@ -93,6 +94,14 @@ bool
 role_may_read(Oid relid)
 {
 	return pg_class_aclcheck_ext(relid, GetUserId(), ACL_SELECT, &(bool){false}) == ACLCHECK_OK;
+}
+
+/* May the current user see a relation's rows of the status views?  pg_monitor sees them all. */
+bool
+role_may_watch(Oid relid)
+{
+	return role_may_read(relid) || (has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS) &&
+									SearchSysCacheExists1(RELOID, ObjectIdGetDatum(relid)));
 }
 
 /* Has the current user the privileges of a relation's owner?  False if the relation is gone. */

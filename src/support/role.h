@@ -17,6 +17,7 @@ typedef struct RoleSwitch
 
 extern Oid role_owner_of(Oid relid);
 extern bool role_may_read(Oid relid);
+extern bool role_may_watch(Oid relid);
 extern bool role_acts_as_owner(Oid relid);
 extern RoleSwitch role_enter(Oid role, List *settings);
 extern RoleSwitch role_enter_safely(Oid role);

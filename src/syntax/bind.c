@@ -66,11 +66,11 @@ evaluate_time(ParseState *pstate, Node *raw, const char *zone)
 		location);
 }
 
-/* The names by which the query knows a relation's columns */
-static List *
-column_names(const RangeVar *relation, TupleDesc columns)
+/* The names by which a query knows a relation's columns, as Strings.  "alias" may be NULL. */
+List *
+bind_column_names(const Alias *alias, TupleDesc columns)
 {
-	List *names = relation->alias != NULL ? list_copy(relation->alias->colnames) : NIL;
+	List *names = alias != NULL ? list_copy(alias->colnames) : NIL;
 
 	for (int i = 0, live = 0; i < columns->natts; i++)
 		if (!TupleDescAttr(columns, i)->attisdropped && live++ == list_length(names))
@@ -105,7 +105,7 @@ rename_references(Node *node, Renaming *renaming)
 static void
 hide_column(const Bracket *bracket, RangeVar *relation, TupleDesc columns, char *name)
 {
-	List *names = column_names(relation, columns);
+	List *names = bind_column_names(relation->alias, columns);
 	Renaming renaming = {relation->alias != NULL ? relation->alias->aliasname : relation->relname,
 						 name, name};
 	ListCell *cell;

@@ -7,6 +7,7 @@
 
 #include "syntax/bracket.h"
 
+extern List *bind_column_names(const Alias *alias, TupleDesc columns);
 extern void bind_window(const Statement *statement, const Bracket *bracket, RangeVar *relation);
 
 #endif

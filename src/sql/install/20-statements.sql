@@ -112,3 +112,9 @@ AS 'MODULE_PATHNAME', 'scan_window_function' LANGUAGE c STABLE;
 
 CREATE FUNCTION stream.explain(view regclass) RETURNS SETOF text
 AS 'MODULE_PATHNAME', 'status_explain' LANGUAGE c STRICT STABLE;
+
+CREATE FUNCTION stream.explain_query(query text) RETURNS SETOF text
+AS 'MODULE_PATHNAME', 'cql_explain_query' LANGUAGE c STRICT;
+
+CREATE FUNCTION stream.graph() RETURNS text
+AS 'MODULE_PATHNAME', 'graph_draw' LANGUAGE c STABLE;

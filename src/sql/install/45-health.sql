@@ -9,10 +9,10 @@ RETURNS SETOF record AS 'MODULE_PATHNAME', 'health_problems' LANGUAGE c STABLE;
 -- Each part starts from a status view, which has only what the user may see.
 CREATE VIEW stream.health WITH (security_barrier) AS
 WITH reader AS (
-    SELECT r.id, v.name, v.status, v.lag, v.waiting_for, v.last_error
+    SELECT r.id, v.name, v.status, v.lag, v.waiting_for, v.last_error, v.fill_percent
     FROM stream.views v JOIN stream_catalog.registry r ON r.relation = v.name
     UNION ALL
-    SELECT d.id, t.relation, t.status, t.lag, t.waiting_for, t.last_error
+    SELECT d.id, t.relation, t.status, t.lag, t.waiting_for, t.last_error, NULL
     FROM stream.triggers t JOIN stream_catalog.trigger d ON d.definition = t.relation
 ), consumer AS (
     SELECT * FROM stream.consumers
@@ -38,7 +38,9 @@ SELECT name,
        CASE WHEN status IN ('failed', 'paused') THEN status
             WHEN waiting_for IS NOT NULL THEN 'stuck' ELSE 'lagging' END,
        CASE WHEN status = 'failed' THEN last_error
-            ELSE coalesce('It is waiting for ' || waiting_for || '.', 'It is not keeping up.') END,
+            ELSE coalesce('It is waiting for ' || waiting_for || '.',
+                          'It is being filled, and is ' || fill_percent || '% done.',
+                          'It is not keeping up.') END,
        pg_catalog.now() - lag
 FROM reader
 WHERE status IN ('failed', 'paused') OR lag > interval '1 min'
