@@ -127,10 +127,10 @@ _PG_init(void)
 	labels_init();
 	streamdef_init();
 	wakeup_init();
+	ingest_copy_init(); /* before our other utility hooks */
 	synchronous_init();
 	log_append_init();
 	admit_init();
-	ingest_copy_init(); /* before our other utility hooks */
 	ingest_weight_init();
 	on_conflict_init();
 	window_scan_init();
