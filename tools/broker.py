@@ -79,19 +79,26 @@ class Broker:
         return name
 
     def create_topic(self, name: str, partitions: int = 1) -> None:
-        topic = _new("NewTopic_new", name, partitions, -1, *self._error)
+        self._administer("CreateTopics", "NewTopic", name, partitions, -1)
+
+    def add_partitions(self, topic: str, total: int) -> None:
+        """The mock cannot do this."""
+        self._administer("CreatePartitions", "NewPartitions", topic, ctypes.c_size_t(total))
+
+    def _administer(self, request: str, kind: str, *arguments: object) -> None:
+        item = _new(f"{kind}_new", *arguments, *self._error)
         queue = _new("queue_new", self._client)
-        _call("CreateTopics", self._client, ctypes.byref(topic), ctypes.c_size_t(1), None, queue)
+        _call(request, self._client, ctypes.byref(item), ctypes.c_size_t(1), None, queue)
         reply = _new("queue_poll", queue, PATIENCE_SECONDS * 1000)
         try:
             _check(_call("event_error", reply))
-            results = _call("CreateTopics_result_topics", reply, ctypes.byref(ctypes.c_size_t()),
+            results = _call(f"{request}_result_topics", reply, ctypes.byref(ctypes.c_size_t()),
                             returns=ctypes.POINTER(ctypes.c_void_p))
             _check(_call("topic_result_error", ctypes.c_void_p(results[0])))
         finally:
             _call("event_destroy", reply)
             _call("queue_destroy", queue)
-            _call("NewTopic_destroy", topic)
+            _call(f"{kind}_destroy", item)
 
     def kcat(self, *arguments: str, stdin: bytes = b"") -> bytes:
         # With -F, kcat ignores the user's own configuration file.

@@ -1,0 +1,323 @@
+/*
+ * take.c
+ *	  Taking messages from the inbox into the target, in the order of their times.
+ *
+ * Messages are taken in batches, each in two phases.  merge_rows() decodes the first message of
+ * each partition, and again and again takes the earliest of those.  write_rows() then writes the
+ * rows.  ../README.md says why the merge makes no event late.
+ *
+ * Both phases run in subtransactions, so that an error costs one message.  Decoding writes
+ * nothing, and just goes on after an error.  A write that fails takes the rows before it along, so
+ * those are written again.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "connect/source/rejects.h"
+#include "connect/source/take.h"
+#include "support/error.h"
+
+/* The limits of a batch, which should stay in the processor's cache */
+#define BATCH_MESSAGES 2048
+#define BATCH_BYTES (4 * 1024 * 1024)
+
+/*
+ * The limits of a transaction.  With more than 64 subtransactions that have written, every
+ * snapshot in the server would need pg_subtrans.
+ */
+#define MOST_WRITES 48
+#define MOST_MILLISECONDS 100
+
+/* A partition's part in a merge */
+typedef struct Head
+{
+	const Partition *partition;
+	const Message *next; /* the first that has not been decoded */
+	Row row;			 /* while the head is in Batch.heap */
+} Head;
+
+typedef struct Batch
+{
+	const Inbox *inbox;
+	Target *target;
+	TimestampTz now;
+	int most;
+
+	/* Each head is in one of these, until its partition has no more messages. */
+	Head **undecoded;
+	int nundecoded;
+	Head **heap; /* the earliest row is on top */
+	int nheap;
+
+	Row *rows;
+	int nrows;
+	Size bytes;
+} Batch;
+
+/* Some rows that are written in one subtransaction */
+typedef struct Run
+{
+	Target *target;
+	Row *rows;
+	int count;
+	volatile int done;
+} Run;
+
+bool
+take_is_ready(const Inbox *inbox, bool in_order)
+{
+	bool has_any = false;
+	ListCell *cell;
+
+	foreach(cell, inbox->partitions)
+	{
+		const Partition *partition = lfirst(cell);
+
+		if (partition->first == NULL && in_order && inbox_expects_more(inbox, partition))
+			return false;
+		has_any |= partition->first != NULL;
+	}
+	return has_any;
+}
+
+static inline void
+push_head(Batch *self, Head *head)
+{
+	int hole = self->nheap++;
+
+	for (; hole > 0 && head->row.time < self->heap[(hole - 1) / 2]->row.time; hole = (hole - 1) / 2)
+		self->heap[hole] = self->heap[(hole - 1) / 2];
+	self->heap[hole] = head;
+}
+
+static inline Head *
+pop_head(Batch *self)
+{
+	Head *top = self->heap[0];
+	Head *last = self->heap[--self->nheap];
+	int hole = 0;
+
+	for (int child = 1; child < self->nheap; hole = child, child = 2 * hole + 1)
+	{
+		child += child + 1 < self->nheap &&
+				 self->heap[child + 1]->row.time < self->heap[child]->row.time;
+		if (self->heap[child]->row.time >= last->row.time)
+			break;
+		self->heap[hole] = self->heap[child];
+	}
+	self->heap[hole] = last;
+	return top;
+}
+
+static inline bool
+is_full(const Batch *self)
+{
+	return self->nrows == self->most || self->bytes >= BATCH_BYTES;
+}
+
+static inline void
+add_row(Batch *self, const Row *row)
+{
+	self->rows[self->nrows++] = *row;
+	self->bytes += row->message->full_size;
+}
+
+/*
+ * An error leaves the head that raised it last in Batch.undecoded.  No event moves the clock past
+ * the present, so one from the future need not keep the rest of its partition waiting.
+ */
+static void
+merge_rows(void *arg)
+{
+	Batch *self = arg;
+
+	while (!is_full(self))
+	{
+		Head *head;
+
+		if (self->nundecoded == 0)
+		{
+			if (self->nheap == 0)
+				return;
+			head = self->undecoded[self->nundecoded++] = pop_head(self);
+			add_row(self, &head->row);
+			continue;
+		}
+		head = self->undecoded[self->nundecoded - 1];
+		if (head->next != NULL)
+		{
+			CHECK_FOR_INTERRUPTS();
+			head->row = (Row){.message = head->next};
+			head->next = head->next->next;
+			target_decode(self->target, &head->row);
+			head->row.time = Min(head->row.time, self->now);
+			push_head(self, head);
+		}
+		else if (self->target->has_event_time && inbox_expects_more(self->inbox, head->partition))
+			return;
+		self->nundecoded--;
+	}
+}
+
+static bool
+was_raised_by(const ErrorData *error, const char *function)
+{
+	return error->funcname != NULL && strcmp(error->funcname, function) == 0;
+}
+
+/*
+ * Is an error from the target's expressions, constraints or triggers about the row?  Any other, as
+ * for a missing privilege, would strike every message, and so must stop the source.
+ */
+static bool
+is_about_row(const ErrorData *error)
+{
+	switch (ERRCODE_TO_CATEGORY(error->sqlerrcode))
+	{
+		case ERRCODE_DATA_EXCEPTION:
+			return error->sqlerrcode != ERRCODE_SEQUENCE_GENERATOR_LIMIT_EXCEEDED;
+		case ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION:
+		case ERRCODE_CARDINALITY_VIOLATION:
+		case ERRCODE_PROGRAM_LIMIT_EXCEEDED:
+		case ERRCODE_PLPGSQL_ERROR:
+			return true;
+		default:
+			/* RAISE can give any code, and row security gives that for a missing privilege. */
+			return was_raised_by(error, "exec_stmt_raise") ||
+				   was_raised_by(error, "ExecWithCheckOptions");
+	}
+}
+
+/* Input functions raise errors of every class, so only a transient one is not the message's. */
+static void
+decode_batch(Batch *self)
+{
+	ErrorData *error;
+
+	while ((error = error_catch(merge_rows, self)) != NULL)
+	{
+		Row *row = &self->undecoded[self->nundecoded - 1]->row;
+
+		if (self->target->is_evaluating && !is_about_row(error))
+			ReThrowError(error);
+		if (self->target->column != NULL)
+			error->message =
+				psprintf("column \"%s\": %s", self->target->column->name, error->message);
+		row->error = error;
+		add_row(self, row);
+	}
+}
+
+static void
+write_run(void *arg)
+{
+	Run *run = arg;
+
+	target_write(run->target, run->rows, run->count, &run->done);
+}
+
+/* Write rows until *writes reaches MOST_WRITES.  Returns how many have been written or refused. */
+static int
+write_rows(Target *target, Row *rows, int count, int *writes)
+{
+	int first = 0;
+	int end = count; /* of the next run */
+
+	while (first < count && *writes < MOST_WRITES)
+	{
+		Run run = {target, rows + first, end - first};
+		ErrorData *error;
+
+		if (rows[first].error != NULL)
+			end = ++first < end ? end : count;
+		else if ((error = error_catch(write_run, &run)) == NULL)
+		{
+			first = end;
+			end = count;
+			++*writes;
+		}
+		else if (run.done == run.count || !is_about_row(error))
+			ReThrowError(error);
+		else
+		{
+			end = first + run.done + 1;
+			rows[end - 1].error = error;
+		}
+	}
+	return first;
+}
+
+static Batch *
+begin_batch(const Inbox *inbox, Target *target, int most)
+{
+	int npartitions = list_length(inbox->partitions);
+	Head *heads = palloc(npartitions * sizeof(Head));
+	Batch *self = palloc(sizeof(Batch));
+
+	*self = (Batch){.inbox = inbox,
+					.target = target,
+					.now = GetCurrentTimestamp(),
+					.most = most,
+					.undecoded = palloc(npartitions * sizeof(Head *)),
+					.heap = palloc(npartitions * sizeof(Head *)),
+					.rows = palloc(most * sizeof(Row))};
+	for (int i = 0; i < npartitions; i++)
+	{
+		const Partition *partition = list_nth(inbox->partitions, i);
+
+		heads[i] = (Head){partition, partition->first};
+		self->undecoded[self->nundecoded++] = &heads[i];
+	}
+	return self;
+}
+
+/* Messages that were decoded and not written stay in the inbox, for the next batch. */
+static int
+take_batch(Oid id, Inbox *inbox, Target *target, int most, int *writes)
+{
+	Batch *batch = begin_batch(inbox, target, most);
+	int count;
+
+	decode_batch(batch);
+	count = write_rows(target, batch->rows, batch->nrows, writes);
+	for (const Row *row = batch->rows; row < batch->rows + count; row++)
+	{
+		Partition *partition = inbox_find(inbox, row->message->partition);
+
+		Assert(row->message == partition->first);
+		if (row->error != NULL)
+			rejects_add(id, inbox->options->topic, row->message, row->error);
+		inbox_pop(partition);
+	}
+	return count;
+}
+
+int64
+take_messages(Oid id, Inbox *inbox, Target *target, int64 most)
+{
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "stream source batch", BATCH_MESSAGES * 512,
+							  ALLOCSET_DEFAULT_INITSIZE, ALLOCSET_DEFAULT_MAXSIZE);
+	TimestampTz until = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), MOST_MILLISECONDS);
+	int64 taken = 0;
+	int writes = 0;
+
+	target_begin(target);
+	while (taken < most && writes < MOST_WRITES && take_is_ready(inbox, target->has_event_time))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(context);
+
+		taken += take_batch(id, inbox, target, (int) Min(most - taken, BATCH_MESSAGES), &writes);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(context);
+		if (GetCurrentTimestamp() >= until)
+			break;
+		inbox_fill(inbox);
+	}
+	MemoryContextDelete(context);
+	return taken;
+}
