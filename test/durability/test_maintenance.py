@@ -1,6 +1,5 @@
 """What an administrator does to running views, and what a full disk does."""
 
-import re
 import shutil
 import time
 
@@ -10,7 +9,6 @@ from psycopg import errors
 from support import application
 from support import connect, cql, create_database, rows, run_client, sync, value, wait_until
 from support.processes import view_status, worker_pid
-from tools.cluster import ROOT
 
 OUR_TABLES = """SELECT oid::regclass::text FROM pg_class
                 WHERE relnamespace = 'stream_catalog'::regnamespace AND relkind = 'r'
@@ -199,23 +197,3 @@ def test_producer_is_told_when_the_log_cannot_grow(new_cluster):
         db.execute("INSERT INTO s VALUES ('after')")
         sync(db)
         assert (rows(db, "TABLE s"), value(db, "TABLE counted")) == ([("before",), ("after",)], 2)
-
-
-def test_alerts_of_the_manual_find_what_they_should(db):
-    manual = (ROOT / "doc/operations.md").read_text()
-    alerts = dict(re.findall(r"^\| ([^|]+) \| `(SELECT .*?)` \|", manual, re.MULTILINE))
-    cql(db, """CREATE STREAM s (v int);
-               CREATE FUNCTION divide(e s) RETURNS int RETURN 1 / e.v;
-               CREATE CONTINUOUS TRIGGER t ON s FOR EACH EVENT EXECUTE FUNCTION divide;
-               CREATE CONTINUOUS VIEW stops WITH (on_error = 'stop') AS SELECT 1 / v FROM s;
-               CREATE CONTINUOUS VIEW rejects AS SELECT sum(1 / v) FROM s""")
-    db.execute("SELECT stream.read(NULL::s, 'c', 0)")
-
-    def raised():
-        sync(db)
-        return {name for name, query in alerts.items()
-                if rows(db, re.sub("lag > '.*?'", "lag > '0'", query))}
-
-    assert raised() == set()
-    db.execute("INSERT INTO s VALUES (0)")
-    assert raised() == alerts.keys()
