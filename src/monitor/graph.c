@@ -18,6 +18,7 @@
 #include "plan/describe.h"
 #include "plan/looked_up.h"
 #include "storage/usage.h"
+#include "support/error.h"
 #include "support/role.h"
 
 PG_FUNCTION_INFO_V1(graph_draw);
@@ -136,10 +137,12 @@ draw_inputs(Picture *self, const List *relations, Oid view, bool looked_up)
 	self->relations = list_concat(self->relations, relations);
 }
 
-/* Without a plan, all the relations that the query names count as followed. */
+/* Of the view that was drawn last.  Without a plan, all that its query names counts as followed. */
 static void
-draw_inputs_of_view(Picture *self, Oid view)
+draw_inputs_of_view(void *arg)
 {
+	Picture *self = arg;
+	Oid view = llast_oid(self->views);
 	List *followed = NIL;
 	List *looked_up = NIL;
 	const ViewPlan *plan;
@@ -205,7 +208,7 @@ draw_readers(Picture *self, const char *query)
 		if (name == NULL)
 		{
 			self->views = lappend_oid(self->views, relid);
-			draw_inputs_of_view(self, relid);
+			error_run_unlocking(draw_inputs_of_view, self);
 		}
 	}
 }

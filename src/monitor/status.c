@@ -15,6 +15,7 @@
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 #include "utils/timestamp.h"
@@ -89,6 +90,27 @@ readable(bool views, List *entries)
 			!role_may_watch(((Registration *) lfirst(cell))->relation))
 			entries = foreach_delete_current(entries, cell);
 	return entries;
+}
+
+/* The making of one row */
+typedef struct Visit
+{
+	FunctionCallInfo fcinfo;
+	const Registration *entry;
+	int64 lag; /* of a view */
+} Visit;
+
+/* Neither the locks nor the memory that one row takes outlast it. */
+static void
+run_visit(void (*put)(void *arg), Visit *visit)
+{
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "status row", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+
+	error_run_unlocking(put, visit);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
 }
 
 /* Lock a relation unless that would mean waiting, and say whether it is locked and still there. */
@@ -223,6 +245,24 @@ read_stream_options(Oid relid, List **options)
 	return true;
 }
 
+static void
+put_stream(void *arg)
+{
+	const Visit *visit = arg;
+	Oid relid = visit->entry->relation;
+	Relation rel = try_lock(relid) ? table_open(relid, NoLock) : NULL;
+	List *options;
+	Row row = {0};
+
+	if (read_stream_options(relid, &options))
+	{
+		describe_stream(visit->entry, rel, options, &row);
+		put_row(visit->fcinfo, &row);
+	}
+	if (rel != NULL)
+		table_close(rel, NoLock);
+}
+
 Datum
 status_streams(PG_FUNCTION_ARGS)
 {
@@ -230,20 +270,7 @@ status_streams(PG_FUNCTION_ARGS)
 
 	InitMaterializedSRF(fcinfo, 0);
 	foreach(cell, readable(false, registry_list(GetActiveSnapshot())))
-	{
-		const Registration *entry = lfirst(cell);
-		Relation rel = try_lock(entry->relation) ? table_open(entry->relation, NoLock) : NULL;
-		List *options;
-		Row row = {0};
-
-		if (read_stream_options(entry->relation, &options))
-		{
-			describe_stream(entry, rel, options, &row);
-			put_row(fcinfo, &row);
-		}
-		if (rel != NULL)
-			table_close(rel, NoLock);
-	}
+		run_visit(put_stream, &(Visit){fcinfo, lfirst(cell)});
 	return (Datum) 0;
 }
 
@@ -319,9 +346,8 @@ waiting_for(const Registration *entry, const ViewPlan *plan, const Progress *pro
 }
 
 static void
-describe_view(Survey *survey, const Registration *entry, Row *row)
+describe_view(const Registration *entry, int64 lag, Row *row)
 {
-	int64 lag = lag_of(survey, entry);
 	Inspection inspection = inspect(entry);
 	const ViewPlan *plan = attempt(build_plan, &inspection)->plan;
 	Usage usage = usage_read(entry->id);
@@ -351,6 +377,16 @@ describe_view(Survey *survey, const Registration *entry, Row *row)
 	add(row, Int32GetDatum(usage.fill_percent), progress.filled);
 }
 
+static void
+put_view(void *arg)
+{
+	const Visit *visit = arg;
+	Row row = {0};
+
+	describe_view(visit->entry, visit->lag, &row);
+	put_row(visit->fcinfo, &row);
+}
+
 Datum
 status_views(PG_FUNCTION_ARGS)
 {
@@ -359,12 +395,7 @@ status_views(PG_FUNCTION_ARGS)
 
 	InitMaterializedSRF(fcinfo, 0);
 	foreach(cell, readable(true, registry_list(GetActiveSnapshot())))
-	{
-		Row row = {0};
-
-		describe_view(survey, lfirst(cell), &row);
-		put_row(fcinfo, &row);
-	}
+		run_visit(put_view, &(Visit){fcinfo, lfirst(cell), lag_of(survey, lfirst(cell))});
 	return (Datum) 0;
 }
 

@@ -35,9 +35,8 @@ error_may_pass(const ErrorData *error)
 	}
 }
 
-/* Run an action in a subtransaction, and return its error or NULL. */
-ErrorData *
-error_try(void (*action)(void *arg), void *arg)
+static ErrorData *
+run_apart(void (*action)(void *arg), void *arg, void (*finish)(void))
 {
 	MemoryContext context = CurrentMemoryContext;
 	ResourceOwner owner = CurrentResourceOwner;
@@ -48,7 +47,7 @@ error_try(void (*action)(void *arg), void *arg)
 	PG_TRY();
 	{
 		action(arg);
-		ReleaseCurrentSubTransaction();
+		finish();
 	}
 	PG_CATCH();
 	{
@@ -61,6 +60,26 @@ error_try(void (*action)(void *arg), void *arg)
 	MemoryContextSwitchTo(context);
 	CurrentResourceOwner = owner;
 	return error;
+}
+
+/* Run an action in a subtransaction, and return its error or NULL. */
+ErrorData *
+error_try(void (*action)(void *arg), void *arg)
+{
+	return run_apart(action, arg, ReleaseCurrentSubTransaction);
+}
+
+/*
+ * Run an action that only reads, and then give up the locks that it took.  Its errors are raised.
+ * Code that visits every view would otherwise fill the lock table, and hold up migrations.
+ */
+void
+error_run_unlocking(void (*action)(void *arg), void *arg)
+{
+	ErrorData *error = run_apart(action, arg, RollbackAndReleaseCurrentSubTransaction);
+
+	if (error != NULL)
+		ReThrowError(error);
 }
 
 /*
