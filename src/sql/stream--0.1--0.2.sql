@@ -175,6 +175,11 @@ RETURNS SETOF record AS 'MODULE_PATHNAME', 'status_views' LANGUAGE c STABLE;
 CREATE OR REPLACE VIEW stream.views AS SELECT * FROM stream.view_status();
 DROP FUNCTION stream.old_view_status();
 
+CREATE FUNCTION stream.connector_rejects(
+    OUT name regclass, OUT reason text, OUT event jsonb, OUT sqlstate text, OUT message text,
+    OUT rejected_at timestamptz)
+RETURNS SETOF record AS 'MODULE_PATHNAME', 'select_connector_rejects' LANGUAGE c STABLE;
+
 -- A member of pg_monitor sees that there are rejects, but not the values that they quote.
 CREATE OR REPLACE VIEW stream.rejects WITH (security_barrier) AS
 SELECT v.relation AS name, r.reason, CASE WHEN v.shown THEN r.event END AS event, r.sqlstate,
@@ -193,7 +198,9 @@ FROM stream_catalog.reject r
 JOIN stream_catalog.trigger t ON t.id = r.view
 JOIN stream_catalog.registry s ON s.id = t.source
 WHERE pg_catalog.has_table_privilege(s.relation::oid, 'SELECT')
-   OR pg_catalog.pg_has_role('pg_read_all_stats', 'USAGE');
+   OR pg_catalog.pg_has_role('pg_read_all_stats', 'USAGE')
+UNION ALL
+SELECT * FROM stream.connector_rejects();
 
 CREATE FUNCTION stream.explain_query(query text) RETURNS SETOF text
 AS 'MODULE_PATHNAME', 'cql_explain_query' LANGUAGE c STRICT;

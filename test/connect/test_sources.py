@@ -322,7 +322,7 @@ def test_a_dump_keeps_the_definition_and_the_offsets(db, shared_cluster, broker,
         with connect(shared_cluster, name) as restored:
             await_messages(restored, 4)
             assert numbers(restored) == [1, 3, 4]
-            assert value(restored, "SELECT count(*) FROM stream_connect.source_reject") == 1
+            assert value(restored, "SELECT count(*) FROM stream.rejects") == 1
             cql(restored, "DROP STREAM s CASCADE")
             assert rows(restored, "TABLE stream.connectors") == []
     finally:

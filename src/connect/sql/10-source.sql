@@ -30,3 +30,13 @@ CREATE TABLE stream_connect.source_reject (
 );
 CREATE INDEX ON stream_connect.source_reject (connector, rejected_at);
 SELECT pg_catalog.pg_extension_config_dump('stream_connect.source_reject', '');
+
+-- The part of stream.rejects that is for sources. A message may have more than the target takes.
+CREATE VIEW stream.source_rejects WITH (security_barrier) AS
+SELECT r.connector AS name, 'error'::text AS reason, CASE WHEN c.shown THEN r.event END AS event,
+       r.sqlstate, CASE WHEN c.shown THEN r.message ELSE '<insufficient privilege>' END AS message,
+       r.rejected_at
+FROM stream_connect.source_reject r
+JOIN (SELECT oid, pg_has_role(relowner, 'USAGE') AS shown FROM pg_class) c ON c.oid = r.connector
+WHERE c.shown OR pg_has_role('pg_read_all_stats', 'USAGE');
+GRANT SELECT ON stream.source_rejects TO PUBLIC;
