@@ -29,23 +29,33 @@
 enum { ARGUMENT_NAME, ARGUMENT_CONDITION, ARGUMENT_CALL, ARGUMENT_OPTIONS, ARGUMENT_SETTINGS };
 /* clang-format on */
 
+/* new.field */
+static Node *
+make_reference(Node *field)
+{
+	ColumnRef *reference = makeNode(ColumnRef);
+
+	reference->fields = list_make2(makeString("new"), field);
+	reference->location = -1;
+	return (Node *) reference;
+}
+
 static Node *
 make_call(List *function, bool per_transaction)
 {
-	ColumnRef *row = makeNode(ColumnRef);
+	Node *row = make_reference((Node *) makeNode(A_Star));
 	A_ArrayExpr *array = makeNode(A_ArrayExpr);
 
-	row->fields = list_make2(makeString("new"), makeNode(A_Star));
-	row->location = array->location = -1;
+	array->location = -1;
 	array->elements = list_make1(row);
 	return (Node *) makeFuncCall(function, per_transaction ? list_make1(array) : list_make1(row),
 								 COERCE_EXPLICIT_CALL, -1);
 }
 
-/* The raw query to store.  The condition is raw too, or NULL. */
+/* The raw query to store.  The key is a list of Strings, and the condition is raw, or NULL. */
 SelectStmt *
-triggerdef_wrap(const char *name, Oid stream, bool per_transaction, Node *condition, List *function,
-				List *options)
+triggerdef_wrap(const char *name, Oid stream, bool per_transaction, List *key, Node *condition,
+				List *function, List *options)
 {
 	/* Options and settings are spelled as in a view's marker. */
 	List *of_view =
@@ -57,7 +67,16 @@ triggerdef_wrap(const char *name, Oid stream, bool per_transaction, Node *condit
 	RangeVar *from =
 		makeRangeVar(get_namespace_name(get_rel_namespace(stream)), get_rel_name(stream), -1);
 	SelectStmt *query = makeNode(SelectStmt);
+	ListCell *cell;
 
+	foreach(cell, key)
+	{
+		ResTarget *target = makeNode(ResTarget);
+
+		target->val = make_reference(lfirst(cell));
+		target->location = -1;
+		query->targetList = lappend(query->targetList, target);
+	}
 	from->alias = makeAlias("new", NIL);
 	query->fromClause = list_make1(from);
 	query->whereClause = (Node *) marker_make_call(
@@ -119,6 +138,27 @@ read_condition(TriggerDef *trigger, Node *condition, int relation)
 	trigger->condition = (Expr *) condition;
 }
 
+/* Are the view's columns, if any, plain columns of the stream of a trigger for each event? */
+static bool
+read_key(TriggerDef *trigger, List *targets)
+{
+	ListCell *cell;
+
+	if (targets == NIL)
+		return true;
+	trigger->key = palloc0(offsetof(KeyDef, columns) + list_length(targets) * sizeof(KeyAttribute));
+	foreach(cell, targets)
+	{
+		const Var *column = (Var *) lfirst_node(TargetEntry, cell)->expr;
+
+		if (!IsA(column, Var) || column->varattno <= 0)
+			return false;
+		trigger->key->columns[trigger->key->ncolumns++] =
+			(KeyAttribute){column->varattno, getBaseType(column->vartype), column->varcollid};
+	}
+	return !trigger->per_transaction;
+}
+
 /* Build the definition in the current memory context.  The lock is kept. */
 TriggerDef *
 triggerdef_read(Oid definition)
@@ -134,7 +174,8 @@ triggerdef_read(Oid definition)
 	relation_close(rel, NoLock);
 	if (!marker_is_call((const Node *) marker, MARKER_TRIGGER) || list_length(from) != 1 ||
 		!IsA(linitial(from), RangeTblRef) ||
-		!read_call(trigger, list_nth(marker->args, ARGUMENT_CALL)))
+		!read_call(trigger, list_nth(marker->args, ARGUMENT_CALL)) ||
+		!read_key(trigger, query->targetList))
 		refuse_definition(definition);
 
 	relation = linitial_node(RangeTblRef, from)->rtindex;

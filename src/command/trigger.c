@@ -34,6 +34,7 @@
 #include "command/execute.h"
 #include "consumer/consumer.h"
 #include "ddl/trigger.h"
+#include "key/digest.h"
 #include "log/append.h"
 #include "storage/registry.h"
 #include "storage/triggers.h"
@@ -42,7 +43,8 @@
 
 #define CREATE_HINT \
 	"Write CREATE CONTINUOUS TRIGGER name ON stream FOR EACH EVENT or FOR EACH TRANSACTION, " \
-	"then WHEN (condition) and WITH (options) if need be, then EXECUTE FUNCTION name."
+	"then PARTITION BY (columns), WHEN (condition) and WITH (options) if need be, " \
+	"then EXECUTE FUNCTION name."
 #define ALTER_HINT "Write ALTER CONTINUOUS TRIGGER name ON stream, then PAUSE, RESUME or RETRY."
 #define DROP_HINT "Write DROP CONTINUOUS TRIGGER name ON stream."
 
@@ -88,6 +90,22 @@ take_target(Parser *parser)
 	target.stream = makeRangeVarFromNameList(take_qualified_name(parser));
 	target.stream->location = location;
 	return target;
+}
+
+/* "(name, ...)", as Strings */
+static List *
+take_columns(Parser *parser)
+{
+	List *names = NIL;
+
+	require(parser, clause_accept(parser, "("));
+	do
+	{
+		require(parser, token_is_name(parser->next));
+		names = lappend(names, makeString(pstrdup(parser->next++->value)));
+	} while (clause_accept(parser, ","));
+	require(parser, clause_accept(parser, ")"));
+	return names;
 }
 
 /*
@@ -171,6 +189,23 @@ check_condition(const Statement *statement, Oid stream, Node *condition)
 	relation_close(rel, NoLock);
 }
 
+static void
+check_key(const Target *target, List *key, bool per_transaction)
+{
+	ListCell *cell;
+
+	if (key != NIL && per_transaction)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("a trigger FOR EACH TRANSACTION cannot have PARTITION BY"),
+				errhint("One transaction may have events of many keys. Use FOR EACH EVENT."));
+	foreach(cell, key)
+		if (get_attnum(target->source.relation, strVal(lfirst(cell))) <= 0)
+			ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+					errmsg("column \"%s\" of stream \"%s\" does not exist", strVal(lfirst(cell)),
+						   target->stream->relname),
+					errhint("PARTITION BY takes columns of the trigger's stream."));
+}
+
 /* Like the index of a constraint, the view has the trigger's own name if that is free. */
 static RangeVar *
 name_definition(const Target *target)
@@ -206,6 +241,8 @@ create_definition(const Statement *statement, const Target *target, SelectStmt *
 	/* Raise now the errors that the worker would meet: failing constants, and privileges. */
 	trigger = triggerdef_read(definition);
 	ExecInitExpr(expression_planner(trigger->condition), NULL);
+	if (trigger->key != NULL)
+		digest_check_key(trigger->stream, trigger->key, TRIGGER_KEY_NOUN);
 	ddl_register_trigger(definition, trigger, target->source.id);
 }
 
@@ -216,6 +253,7 @@ command_create_trigger(Statement *statement)
 	Target target = take_target(&parser);
 	Node *condition = NULL;
 	List *options = NIL;
+	List *key = NIL;
 	bool per_transaction;
 	FuncExpr call = {0};
 	List *function;
@@ -225,6 +263,8 @@ command_create_trigger(Statement *statement)
 	require(&parser, clause_accept(&parser, "for each"));
 	per_transaction = clause_accept(&parser, "transaction");
 	require(&parser, per_transaction || clause_accept(&parser, "event"));
+	if (clause_accept(&parser, "partition by"))
+		key = take_columns(&parser);
 	if (clause_accept(&parser, "when"))
 		condition = castNode(SelectStmt, take_parenthesis(&parser, "SELECT WHERE"))->whereClause;
 	if (clause_accept(&parser, "with"))
@@ -237,6 +277,7 @@ command_create_trigger(Statement *statement)
 
 	find_stream(&target, ShareUpdateExclusiveLock, false);
 	stream = target.source.relation;
+	check_key(&target, key, per_transaction);
 	call.funcid = find_function(function, stream, per_transaction);
 	triggerdef_check_privileges(&(TriggerDef){.stream = stream, .call = &call});
 	if (triggers_find_name(target.source.id, target.name) != NULL)
@@ -252,10 +293,13 @@ command_create_trigger(Statement *statement)
 		check_condition(statement, stream, condition);
 	create_definition(
 		statement, &target,
-		triggerdef_wrap(target.name, stream, per_transaction, condition, function, options));
+		triggerdef_wrap(target.name, stream, per_transaction, key, condition, function, options));
 }
 
-/* Find and lock a trigger of the user's, or of the user's stream.  The lock waits for its calls. */
+/*
+ * Find and lock a trigger of the user's, or of the user's stream.  A worker that is calling it
+ * notices that we wait, and gives way: see trigger/watch.c.
+ */
 static TriggerEntry *
 find_owned(Target *target, LOCKMODE mode, bool missing_ok)
 {

@@ -200,7 +200,7 @@ erase_message(TableScan *scan, TableId table, int column)
 	pfree(values);
 }
 
-/* The row keeps its step, by which a run that is waiting for our lock will replace it. */
+/* Each lane's row keeps its step, by which a run that is waiting for our lock will replace it. */
 static void
 erase_last_error(int64 trigger)
 {
@@ -208,7 +208,7 @@ erase_last_error(int64 trigger)
 
 	tables_scan_begin(&scan, TABLE_FIRING, SnapshotSelf);
 	tables_scan_seek(&scan, 1, &trigger, BTEqualStrategyNumber, BackwardScanDirection);
-	if (tables_scan_next(&scan))
+	while (tables_scan_next(&scan))
 		erase_message(&scan, TABLE_FIRING, FIRING_LAST_ERROR);
 	tables_scan_end(&scan);
 }

@@ -330,24 +330,23 @@ put_function(Oid type)
  * only the sort keys are equal, and those change with the version of ICU.
  */
 void
-digest_check_key(const StreamDef *stream)
+digest_check_key(Oid stream, const KeyDef *key, const char *noun)
 {
-	for (int i = 0; i < stream->key->ncolumns; i++)
+	for (int i = 0; i < key->ncolumns; i++)
 	{
-		const KeyAttribute *column = &stream->key->columns[i];
+		const KeyAttribute *column = &key->columns[i];
 
 		if (put_function(column->type) == NULL)
 			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-					errmsg("column \"%s\" of type %s cannot be in a stream's key",
-						   get_attname(stream->relid, column->attnum, false),
-						   format_type_be(column->type)),
+					errmsg("column \"%s\" of type %s cannot be in %s",
+						   get_attname(stream, column->attnum, false), format_type_be(column->type),
+						   noun),
 					errhint("Use a number, a string, a UUID or a time. A generated column can "
 							"compute one."));
 		if (OidIsValid(column->collation) && !get_collation_isdeterministic(column->collation))
 			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-					errmsg("column \"%s\" has a nondeterministic collation, and cannot be in a "
-						   "stream's key",
-						   get_attname(stream->relid, column->attnum, false)),
+					errmsg("column \"%s\" has a nondeterministic collation, and cannot be in %s",
+						   get_attname(stream, column->attnum, false), noun),
 					errhint("Use a generated column with a deterministic collation, such as one "
 							"that applies lower()."));
 	}

@@ -7,7 +7,7 @@
 
 #include "catalog/streamdef.h"
 
-extern void digest_check_key(const StreamDef *stream);
+extern void digest_check_key(Oid stream, const KeyDef *key, const char *noun);
 extern bytea *digest_make(const KeyDef *key, const Datum *values, const bool *nulls);
 
 #endif

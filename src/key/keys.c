@@ -100,7 +100,7 @@ keys_open(const StreamDef *stream, bool skips)
 
 	if (stream->key == NULL)
 		return NULL;
-	digest_check_key(stream);
+	digest_check_key(stream->relid, stream->key, "a stream's key");
 	keys = palloc0(sizeof(Keys));
 	keys->stream = stream;
 	keys->skips = skips;

@@ -5,6 +5,7 @@
  * An entry changes only under a lock on its definition that conflicts with the
  * RowExclusiveLock under which the trigger worker calls it and moves its progress.
  * Progress is written as a new row each time, for the reason given in view/progress.c.
+ * A row's key has the number of its lane above that of its step.
  */
 #include "postgres.h"
 
@@ -17,6 +18,8 @@
 
 #include "storage/tables.h"
 #include "storage/triggers.h"
+
+#define LANE_SHIFT 48
 
 void
 triggers_insert(const TriggerEntry *entry)
@@ -36,14 +39,23 @@ triggers_remove(int64 id)
 	tables_delete(TABLE_TRIGGER, 1, &id, BTEqualStrategyNumber);
 }
 
-static void
-read_progress(TableScan *scan, int64 id, TriggerProgress *progress)
+static int64
+step_key(int lane, int64 step)
 {
-	progress->place = PLACE_START;
-	tables_scan_seek(scan, 1, &id, BTEqualStrategyNumber, BackwardScanDirection);
+	return ((int64) lane << LANE_SHIFT) + step;
+}
+
+/* Read the last lane whose number is less than "bound". */
+static void
+read_progress(TableScan *scan, int64 id, int bound, TriggerProgress *progress)
+{
+	*progress = (TriggerProgress){.place = PLACE_START};
+	tables_scan_seek(scan, 2, (int64[]){id, step_key(bound, 0)}, BTLessStrategyNumber,
+					 BackwardScanDirection);
 	if (!tables_scan_next(scan))
 		return;
-	progress->step = tables_scan_int(scan, FIRING_STEP);
+	progress->lane = (int) (tables_scan_int(scan, FIRING_STEP) >> LANE_SHIFT);
+	progress->step = tables_scan_int(scan, FIRING_STEP) - step_key(progress->lane, 0);
 	progress->started = DatumGetBool(scan->values[FIRING_STARTED]);
 	progress->place = place_from_columns(scan->values + FIRING_PLACE);
 	progress->calls = tables_scan_int(scan, FIRING_CALLS);
@@ -55,13 +67,52 @@ read_progress(TableScan *scan, int64 id, TriggerProgress *progress)
 		progress->last_error = TextDatumGetCString(scan->values[FIRING_LAST_ERROR]);
 }
 
+/* An error that stops the trigger outranks one that is being retried, and that an old one. */
+static int
+gravity(const TriggerEntry *entry, const TriggerProgress *lane)
+{
+	if (lane->stopped)
+		return lane->stopped_at_resume == entry->resumes ? 3 : 1;
+	return lane->last_error != NULL ? 2 : 0;
+}
+
+static void
+read_lanes(TableScan *scan, TriggerEntry *entry)
+{
+	TriggerProgress *all = &entry->progress;
+
+	read_progress(scan, entry->id, MAX_LANES, all);
+	entry->nlanes = all->lane + 1;
+	entry->lanes = palloc(entry->nlanes * sizeof(TriggerProgress));
+	entry->lanes[all->lane] = *all;
+	for (int i = entry->nlanes - 2; i >= 0; i--)
+	{
+		TriggerProgress *lane = &entry->lanes[i];
+
+		read_progress(scan, entry->id, i + 1, lane);
+		all->calls += lane->calls;
+		all->failed += lane->failed;
+		all->step = Max(all->step, lane->step);
+		if (lane->place.after < all->place.after ||
+			(lane->place.after == all->place.after && lane->place.event < all->place.event))
+			all->place = lane->place;
+		if (gravity(entry, lane) > gravity(entry, all))
+		{
+			all->stopped = lane->stopped;
+			all->stopped_at_resume = lane->stopped_at_resume;
+			all->last_error = lane->last_error;
+		}
+	}
+}
+
+/* Store entry->progress.  If there are several lanes, the caller has set that to one of them. */
 void
 triggers_write_progress(TriggerEntry *entry)
 {
 	TriggerProgress *progress = &entry->progress;
 	Datum values[FIRING_COLUMNS] = {
 		[FIRING_TRIGGER] = Int64GetDatum(entry->id),
-		[FIRING_STEP] = Int64GetDatum(progress->step + 1),
+		[FIRING_STEP] = Int64GetDatum(step_key(progress->lane, progress->step + 1)),
 		[FIRING_STARTED] = BoolGetDatum(progress->started),
 		[FIRING_CALLS] = Int64GetDatum(progress->calls),
 		[FIRING_FAILED] = Int64GetDatum(progress->failed),
@@ -73,8 +124,31 @@ triggers_write_progress(TriggerEntry *entry)
 								  [FIRING_LAST_ERROR] = progress->last_error == NULL};
 
 	place_to_columns(progress->place, values + FIRING_PLACE);
-	tables_delete(TABLE_FIRING, 2, (int64[]){entry->id, progress->step++}, BTEqualStrategyNumber);
+	tables_delete(TABLE_FIRING, 2, (int64[]){entry->id, step_key(progress->lane, progress->step++)},
+				  BTEqualStrategyNumber);
 	tables_insert(TABLE_FIRING, values, nulls);
+}
+
+/* Replace a trigger's lanes by new ones, which all begin at entry->progress.place. */
+void
+triggers_divide(const TriggerEntry *entry, int nlanes)
+{
+	TriggerEntry divided = *entry;
+
+	Assert(entry->keyed && nlanes >= 1 && nlanes <= MAX_LANES);
+	for (int i = 0; i < entry->nlanes; i++)
+		tables_delete(TABLE_FIRING, 2, (int64[]){entry->id, step_key(i, entry->lanes[i].step)},
+					  BTEqualStrategyNumber);
+	for (int i = 0; i < nlanes; i++)
+	{
+		divided.progress = (TriggerProgress){.lane = i,
+											 .step = entry->progress.step,
+											 .started = true,
+											 .place = entry->progress.place,
+											 .calls = i == 0 ? entry->progress.calls : 0,
+											 .failed = i == 0 ? entry->progress.failed : 0};
+		triggers_write_progress(&divided);
+	}
 }
 
 static List *
@@ -100,7 +174,10 @@ read_entries(Snapshot snapshot, int nkeys, const int64 *id)
 		if (RelationGetNumberOfAttributes(scan.table) > TRIGGER_RETRY_THROUGH &&
 			!scan.nulls[TRIGGER_RETRY_THROUGH])
 			entry->retry_through = tables_scan_int(&scan, TRIGGER_RETRY_THROUGH);
-		read_progress(&firing, entry->id, &entry->progress);
+
+		/* The definition's columns are those of PARTITION BY.  Its query would need a lock. */
+		entry->keyed = get_attname(entry->definition, 1, true) != NULL;
+		read_lanes(&firing, entry);
 		entries = lappend(entries, entry);
 	}
 	tables_scan_end(&firing);

@@ -10,8 +10,12 @@
 
 #include "storage/place.h"
 
+/* A trigger with PARTITION BY has up to so many lanes, and any other has one. */
+#define MAX_LANES 64
+
 typedef struct TriggerProgress
 {
+	int lane;
 	int64 step;	  /* 0 if nothing has been recorded */
 	bool started; /* is its place known? */
 	Place place;
@@ -31,8 +35,13 @@ typedef struct TriggerEntry
 	Oid definition;
 	bool paused;
 	int32 resumes;
-	int64 retry_through;	  /* RETRY has asked for the rejects up to this number */
-	TriggerProgress progress; /* stored apart, since only the trigger worker moves it */
+	int64 retry_through; /* RETRY has asked for the rejects up to this number */
+	bool keyed;			 /* it has PARTITION BY */
+
+	/* These are stored apart, since only the trigger workers move them. */
+	int nlanes;
+	TriggerProgress *lanes;
+	TriggerProgress progress; /* of all lanes: the least place, the sums, and the gravest error */
 } TriggerEntry;
 
 extern void triggers_insert(const TriggerEntry *entry);
@@ -43,6 +52,7 @@ extern TriggerEntry *triggers_find_name(int64 source, const char *name);
 extern TriggerEntry *triggers_find_definition(Oid relid);
 extern const TriggerEntry *triggers_awaited(const TriggerEntry *entry, Snapshot snapshot);
 extern void triggers_write_progress(TriggerEntry *entry);
+extern void triggers_divide(const TriggerEntry *entry, int nlanes);
 
 static inline bool
 triggers_has_failed(const TriggerEntry *entry)

@@ -15,6 +15,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "key/digest.h"
 #include "storage/registry.h"
 #include "support/role.h"
 #include "trigger/trigger.h"
@@ -22,6 +23,48 @@
 
 static bool entered; /* we are some trigger's owner */
 static RoleSwitch outside;
+
+typedef struct WantedLock
+{
+	Oid relid;
+	LOCKMODE mode;
+} WantedLock;
+
+/*
+ * Take the locks that trigger_lock will need for some triggers, and never wait for one while
+ * holding another.  A command may lock several streams and triggers in any order.
+ */
+void
+trigger_lock_ahead(List *triggers)
+{
+	WantedLock *locks = palloc(2 * list_length(triggers) * sizeof(WantedLock));
+	int count = 0;
+	ListCell *cell;
+
+	foreach(cell, triggers)
+	{
+		const TriggerEntry *entry = &((const ContinuousTrigger *) lfirst(cell))->entry;
+		Registration stream;
+
+		if (!registry_find_id(entry->source, SnapshotSelf, &stream))
+			continue;
+		locks[count++] = (WantedLock){stream.relation, AccessShareLock};
+		locks[count++] = (WantedLock){entry->definition, RowExclusiveLock};
+	}
+	for (int held = 0; held < count; held++)
+	{
+		WantedLock next = locks[held];
+
+		if (ConditionalLockRelationOid(next.relid, next.mode))
+			continue;
+		locks[held] = locks[0];
+		for (; held > 0; held--)
+			UnlockRelationOid(locks[held].relid, locks[held].mode);
+		locks[0] = next;
+		LockRelationOid(next.relid, next.mode);
+	}
+	pfree(locks);
+}
 
 /*
  * Keep a trigger as it is until we commit, and learn what has been done to it
@@ -31,12 +74,13 @@ bool
 trigger_lock(ContinuousTrigger *trigger)
 {
 	const TriggerEntry *now;
-	Registration stream;
+	Registration stream = {0};
 
 	/* Lock in the same order as dropping the stream would, or the two could deadlock. */
 	if (registry_find_id(trigger->entry.source, SnapshotSelf, &stream))
 		LockRelationOid(stream.relation, AccessShareLock);
 	LockRelationOid(trigger->entry.definition, RowExclusiveLock);
+	trigger->locked_stream = stream.relation;
 
 	now = triggers_find_id(trigger->entry.id, SnapshotSelf);
 	if ((trigger->dropped = now == NULL))
@@ -75,6 +119,19 @@ trigger_enter(Run *run, ContinuousTrigger *trigger)
 	entered = true;
 }
 
+static void
+load_key(ContinuousTrigger *trigger)
+{
+	const StreamDef *stream = trigger->stream;
+	const KeyDef *key = trigger->definition->key;
+
+	digest_check_key(stream->relid, key, TRIGGER_KEY_NOUN);
+	trigger->key_columns = palloc0(stream->columns->natts * sizeof(bool));
+	for (int i = 0; i < stream->columns->natts; i++)
+		for (int k = 0; k < key->ncolumns; k++)
+			trigger->key_columns[i] |= stream->attnums[i] == key->columns[k].attnum;
+}
+
 /* Load a trigger that trigger_lock has locked, in the current memory context, and enter it. */
 void
 trigger_load(Run *run, ContinuousTrigger *trigger)
@@ -85,6 +142,9 @@ trigger_load(Run *run, ContinuousTrigger *trigger)
 	Assert(!trigger->dropped && trigger->definition == NULL);
 	trigger_leave(run);
 	run->running = trigger;
+	if (quarantine_holds(trigger->entry.id))
+		ereport(ERROR, errcode(ERRCODE_EXTERNAL_ROUTINE_EXCEPTION),
+				errmsg("the worker process died while calling this trigger"));
 	trigger->definition = definition = triggerdef_read(trigger->entry.definition);
 	trigger_enter(run, trigger);
 	triggerdef_check_privileges(definition);
@@ -94,9 +154,12 @@ trigger_load(Run *run, ContinuousTrigger *trigger)
 	trigger->slot =
 		MakeSingleTupleTableSlot(CreateTupleDescCopy(RelationGetDescr(rel)), &TTSOpsVirtual);
 	table_close(rel, NoLock);
-	if (trigger->stream->id != trigger->entry.source)
+	if (trigger->stream->id != trigger->entry.source ||
+		(definition->key != NULL) != trigger->entry.keyed)
 		elog(ERROR, "the definition of continuous trigger \"%s\" has been replaced",
 			 definition->name);
+	if (definition->key != NULL)
+		load_key(trigger);
 
 	InvokeFunctionExecuteHook(definition->call->funcid);
 	fmgr_info(definition->call->funcid, &trigger->function);

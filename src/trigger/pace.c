@@ -10,10 +10,9 @@
 
 #include "access/xact.h"
 #include "miscadmin.h"
-#include "storage/proc.h"
+#include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
-#include "utils/timeout.h"
 
 #include "catalog/ready.h"
 #include "monitor/lag.h"
@@ -24,6 +23,7 @@
 #include "trigger/trigger.h"
 #include "view/progress.h"
 #include "view/quarantine.h"
+#include "wakeup/lanes.h"
 
 /*
  * A run holds its row locks to the end, and cannot prune the row versions that
@@ -32,21 +32,28 @@
 #define RUN_MICROSECONDS 20000
 #define RUN_EVENTS 2048
 
-/* How often we look whether a run is waiting for a lock while it holds those of earlier calls */
-#define LOCK_CHECK_MILLISECONDS 5
-
 /* After a rejection, calls get subtransactions until this many events have had none. */
 #define CAREFUL_EVENTS 2048
 
 /* Delays double from a millisecond, up to this power of two. */
 #define MAX_BACKOFF 10
 
-static int limit = RUN_EVENTS;
-static int careful_events;
-static int retries;
-static int64 convicted; /* a trigger that has been crashing the worker */
+/* How often we look again while other workers have all the lanes with work: they may die. */
+#define POLL_MICROSECONDS 100000
 
-static TimeoutId lock_check;
+/* What one run passes on to the next of its kind */
+typedef struct Pace
+{
+	bool keyed;
+	int limit; /* of events */
+	int careful_events;
+	int retries;
+	TimestampTz not_before;
+} Pace;
+
+static Pace ordered_pace = {.keyed = false, .limit = RUN_EVENTS};
+static Pace lane_pace = {.keyed = true, .limit = RUN_EVENTS};
+static MemoryContext run_context;
 
 /* An outside event whose workflow ran away, and is to be rejected */
 static struct
@@ -57,28 +64,18 @@ static struct
 	char message[PROGRESS_TEXT_SIZE];
 } verdict;
 
-/* A cancel, unlike a lock timeout, is not caught by a function's EXCEPTION WHEN OTHERS. */
-static void
-on_lock_check(void)
-{
-	/* A worker that is terminated in a call exits with the timer running. */
-	if (MyProc != NULL && MyProc->waitLock != NULL)
-		InterruptPending = QueryCancelPending = true;
-}
-
-static void
-stop_lock_check(void)
-{
-	disable_timeout(lock_check, false);
-	QueryCancelPending = false;
-}
-
 void
 pace_init(void)
 {
-	convicted = quarantine_start("triggers");
-	lock_check = RegisterTimeout(USER_TIMEOUT, on_lock_check);
+	int number = this_worker.slot->number;
+
+	run_context = AllocSetContextCreate(TopMemoryContext, "stream run", ALLOCSET_DEFAULT_SIZES);
+	quarantine_start(psprintf("triggers_%d", number));
+	watch_init();
 	chain_init();
+
+	/* The last process in our slot may have died with a claim. */
+	lanes_release();
 }
 
 /* The error with which to reject an event whose workflow ran away, or NULL for any other event */
@@ -93,25 +90,28 @@ pace_verdict(Origin origin)
 }
 
 static void
-make_calls(Run *run)
+make_calls(const Pace *pace, Run *run)
 {
-	TimestampTz deadline = GetCurrentTimestamp() + RUN_MICROSECONDS;
+	TimestampTz deadline;
 
+	run_choose(run);
+	deadline = GetCurrentTimestamp() + RUN_MICROSECONDS;
+	watch_begin(run);
 	run_open(run);
-	while (run_next_event(run) && run->done < limit && GetCurrentTimestamp() < deadline)
-		if (run->done == 1)
-			enable_timeout_every(
-				lock_check,
-				TimestampTzPlusMilliseconds(GetCurrentTimestamp(), LOCK_CHECK_MILLISECONDS),
-				LOCK_CHECK_MILLISECONDS);
-	stop_lock_check();
+	while (run_next_event(run) && run->done < pace->limit && GetCurrentTimestamp() < deadline)
+		;
+	watch_end();
 	run_close(run);
+
+	/* If a crash loses a lane's passing over of other lanes' events, it only does that again. */
+	if (run->keyed && run->done == 0)
+		set_config_option("synchronous_commit", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL,
+						  true, 0, false);
 }
 
 static void
-run_and_commit(Run *run)
+run_and_commit(Pace *pace, Run *run)
 {
-	MemoryContext context = CurrentMemoryContext;
 	ListCell *cell;
 
 	if (!transaction_begin())
@@ -119,9 +119,9 @@ run_and_commit(Run *run)
 		run->exhausted = true;
 		return;
 	}
-	MemoryContextSwitchTo(context);
+	MemoryContextSwitchTo(run->context);
 	if (ready_is_set() && tables_up_to_date())
-		make_calls(run);
+		make_calls(pace, run);
 	else
 		run->exhausted = true;
 	transaction_commit();
@@ -129,9 +129,10 @@ run_and_commit(Run *run)
 	foreach(cell, run->triggers)
 		if (((ContinuousTrigger *) lfirst(cell))->moved)
 			quarantine_acquit(((ContinuousTrigger *) lfirst(cell))->entry.id);
-	careful_events = run->rejected > 0 ? CAREFUL_EVENTS : Max(careful_events - run->done, 0);
-	limit = Min(2 * limit, RUN_EVENTS);
-	retries = 0;
+	pace->careful_events =
+		run->rejected > 0 ? CAREFUL_EVENTS : Max(pace->careful_events - run->done, 0);
+	pace->limit = Min(2 * pace->limit, RUN_EVENTS);
+	pace->retries = 0;
 }
 
 /*
@@ -139,19 +140,20 @@ run_and_commit(Run *run)
  * retried, or an "awaited" trigger that is not running.
  */
 static void
-record_obstacle(int64 id, const char *message, bool stops, int64 awaited)
+record_obstacle(const ContinuousTrigger *of_run, const char *message, bool stops, int64 awaited)
 {
 	ContinuousTrigger trigger = {0};
 	const TriggerEntry *entry;
 
-	if (!transaction_begin())
+	if (of_run == NULL || !transaction_begin())
 		return;
-	if ((entry = triggers_find_id(id, GetActiveSnapshot())) != NULL)
+	if ((entry = triggers_find_id(of_run->entry.id, GetActiveSnapshot())) != NULL)
 		trigger.entry = *entry;
 	if (entry != NULL && trigger_lock(&trigger))
 	{
 		TriggerProgress *progress = &trigger.entry.progress;
 
+		*progress = entry->lanes[of_run->entry.progress.lane];
 		progress->stopped = stops;
 		progress->stopped_at_resume = entry->resumes;
 		progress->awaited = awaited;
@@ -165,6 +167,7 @@ typedef enum Remedy
 {
 	REMEDY_CARE,	/* do it again, with subtransactions */
 	REMEDY_SHORTEN, /* commit what came before */
+	REMEDY_REPEAT,	/* it gave way to a command, whose lock the next run waits for */
 	REMEDY_AWAIT,	/* the workflow needs a trigger that is not running */
 	REMEDY_REJECT,	/* the workflow as a whole */
 	REMEDY_RETRY,
@@ -172,10 +175,12 @@ typedef enum Remedy
 } Remedy;
 
 static Remedy
-choose_remedy(const Run *run, const ErrorData *error)
+choose_remedy(const Run *run, const ErrorData *error, bool gave_way)
 {
 	const ContinuousTrigger *culprit = run->running;
 
+	if (gave_way)
+		return REMEDY_REPEAT;
 	if (culprit == NULL)
 		return REMEDY_RETRY;
 	if (run->calling && !run->careful && !culprit->definition->options.stop_on_error &&
@@ -191,85 +196,129 @@ choose_remedy(const Run *run, const ErrorData *error)
 																	   : REMEDY_STOP;
 }
 
-/* The run has been rolled back.  Returns when to try the next. */
-static TimestampTz
-apply_remedy(Remedy remedy, const Run *run, const ErrorData *error)
+/* The run has been rolled back.  We keep its lane, if any, for as long as the remedy takes. */
+static void
+apply_remedy(Remedy remedy, Pace *pace, const Run *run, const ErrorData *error)
 {
-	int64 culprit = run->running != NULL ? run->running->entry.id : 0;
+	const ContinuousTrigger *culprit = run->running;
 
 	switch (remedy)
 	{
 		case REMEDY_CARE:
-			careful_events = CAREFUL_EVENTS;
+			pace->careful_events = CAREFUL_EVENTS;
 			break;
 		case REMEDY_SHORTEN:
-			limit = run->done;
+			pace->limit = run->done;
+			break;
+		case REMEDY_REPEAT:
 			break;
 		case REMEDY_AWAIT:
-			record_obstacle(run->origin.trigger->entry.id, NULL, false, culprit);
+			record_obstacle(run->origin.trigger, NULL, false, culprit->entry.id);
 			break;
 		case REMEDY_REJECT:
-			verdict.trigger = culprit;
+			verdict.trigger = culprit->entry.id;
 			verdict.event = run->origin.event;
 			verdict.sqlerrcode = error->sqlerrcode;
 			progress_set_text(verdict.message, error->message);
 			break;
 		case REMEDY_STOP:
 			record_obstacle(culprit, error->message, true, 0);
+			quarantine_release(culprit->entry.id);
 			break;
 		case REMEDY_RETRY:
 			record_obstacle(culprit, error->message, false, 0);
-			limit = 1;
-			retries = Min(retries + 1, MAX_BACKOFF);
-			return GetCurrentTimestamp() + (INT64CONST(1000) << retries);
+			pace->limit = 1;
+			pace->retries = Min(pace->retries + 1, MAX_BACKOFF);
+			pace->not_before = GetCurrentTimestamp() + (INT64CONST(1000) << pace->retries);
+			break;
 	}
-	return TIME_MIN;
 }
 
-/* Make one transaction of the calls for events that arrived by the horizon. */
-PaceResult
-pace_run(TimestampTz horizon)
+/* Make a run, and return whether it has committed. */
+static bool
+try_run(Pace *pace, Run *run)
 {
-	MemoryContext context = CurrentMemoryContext;
-	Run *run = palloc(sizeof(Run));
 	ErrorData *volatile error = NULL;
 	volatile Remedy remedy = REMEDY_RETRY;
-	PaceResult result;
 
-	if (convicted != 0)
-	{
-		record_obstacle(convicted, "the worker process died while calling this trigger", true, 0);
-		quarantine_release(convicted);
-		convicted = 0;
-	}
-
-	*run = (Run){.horizon = horizon, .careful = careful_events > 0};
 	PG_TRY();
 	{
-		run_and_commit(run);
+		run_and_commit(pace, run);
 	}
 	PG_CATCH();
 	{
+		bool gave_way;
+
 		HOLD_INTERRUPTS();
-		stop_lock_check();
-		MemoryContextSwitchTo(context);
+		gave_way = watch_end();
+		MemoryContextSwitchTo(run->context);
 		error = CopyErrorData();
-		remedy = choose_remedy(run, error);
+		remedy = choose_remedy(run, error, gave_way);
 		if (remedy == REMEDY_RETRY || remedy == REMEDY_STOP)
 			EmitErrorReport();
 		FlushErrorState();
 		chain_end();
 		AbortOutOfAnyTransaction();
 		quarantine_watch(0);
-		MemoryContextSwitchTo(context);
+		MemoryContextSwitchTo(run->context);
 		RESUME_INTERRUPTS();
 	}
 	PG_END_TRY();
 
 	if (error != NULL)
-		result = (PaceResult){true, apply_remedy(remedy, run, error)};
+		apply_remedy(remedy, pace, run, error);
+	return error == NULL;
+}
+
+/* When to go on after a run that has committed */
+static TimestampTz
+next_run(const Run *run)
+{
+	if (run->claimed || !run->exhausted)
+		return TIME_MIN;
+	return run->oldest != TIME_MAX ? GetCurrentTimestamp() + POLL_MICROSECONDS : TIME_MAX;
+}
+
+static PaceResult
+keep_pace(Pace *pace, TimestampTz horizon)
+{
+	PaceResult result = {true, true, pace->not_before, TIME_MIN};
+	MemoryContext caller;
+	bool committed;
+	Run *run;
+
+	if (GetCurrentTimestamp() < pace->not_before)
+		return result;
+	caller = MemoryContextSwitchTo(run_context);
+	run = palloc(sizeof(Run));
+	*run = (Run){.horizon = horizon,
+				 .keyed = pace->keyed,
+				 .context = run_context,
+				 .careful = pace->careful_events > 0,
+				 .oldest = TIME_MAX};
+	pace->not_before = TIME_MIN;
+	if ((committed = try_run(pace, run)))
+		result = (PaceResult){run->has_triggers, run->has_keyed, next_run(run), run->oldest};
 	else
-		result = (PaceResult){run->triggers != NIL, run->exhausted ? TIME_MAX : TIME_MIN};
+		result.next = pace->not_before;
 	lag_publish(false);
+	if (run->keyed && committed)
+		lanes_release();
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(run_context);
 	return result;
+}
+
+/* Make one transaction of calls of the triggers without PARTITION BY, up to the horizon. */
+PaceResult
+pace_run(TimestampTz horizon)
+{
+	return keep_pace(&ordered_pace, horizon);
+}
+
+/* Do the same for one lane that no other worker has. */
+PaceResult
+pace_run_lane(TimestampTz horizon)
+{
+	return keep_pace(&lane_pace, horizon);
 }

@@ -9,13 +9,27 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_class.h"
 #include "executor/executor.h"
+#include "storage/lmgr.h"
 #include "utils/builtins.h"
+#include "utils/datum.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "dataflow/reject.h"
 #include "trigger/trigger.h"
+
+/* An event of a call that was rejected */
+typedef struct PendingReject
+{
+	int position; /* among the events of the call */
+	int64 ordinal;
+	Datum event;
+	Datum data;
+	Datum sqlstate;
+	Datum message;
+} PendingReject;
 
 static Datum
 encode_event(const ContinuousTrigger *trigger, const CallEvent *event)
@@ -35,39 +49,74 @@ encode_event(const ContinuousTrigger *trigger, const CallEvent *event)
 	return bytes_finish(&data);
 }
 
-/* Put a call's events in stream.rejects.  Their times there are distinct, and so keep their order.
- */
+/* Keep a call's events for stream.rejects, in the run's own memory context. */
 void
 trigger_reject(Run *run, ContinuousTrigger *trigger, List *events, const ErrorData *error)
 {
-	static TimestampTz last;
-	int64 call = trigger->entry.progress.failed + 1;
 	ListCell *cell;
 
 	trigger_enter(run, trigger);
 	foreach(cell, events)
 	{
 		const CallEvent *event = lfirst(cell);
-		Datum values[REJECT_COLUMNS] = {0};
-		bool nulls[REJECT_COLUMNS] = {
-			[REJECT_ORDINAL] = event->ordinal == NO_ORDINAL, [REJECT_EVENT_TIME] = true};
+		Datum json = reject_as_json(event->record);
+		Datum data = encode_event(trigger, event);
+		MemoryContext caller = MemoryContextSwitchTo(run->context);
+		PendingReject *reject = palloc(sizeof(PendingReject));
 
-		last = Max(last + 1, GetCurrentTimestamp());
-		values[REJECT_VIEW] = Int64GetDatum(trigger->entry.id);
-		values[REJECT_NUMBER] = Int64GetDatum(++trigger->entry.progress.failed);
-		values[REJECT_REJECTED_AT] = TimestampTzGetDatum(last);
-		values[REJECT_REASON] = CStringGetTextDatum("error");
-		values[REJECT_EVENT] = reject_as_json(event->record);
-		values[REJECT_SQLSTATE] = CStringGetTextDatum(unpack_sql_state(error->sqlerrcode));
-		values[REJECT_MESSAGE] = CStringGetTextDatum(error->message);
-		values[REJECT_SOURCE] = Int64GetDatum(trigger->entry.source);
-		values[REJECT_ORDINAL] = Int64GetDatum(event->ordinal);
-		values[REJECT_CALL] = Int64GetDatum(call);
-		values[REJECT_DATA] = encode_event(trigger, event);
-		tables_insert(TABLE_REJECT, values, nulls);
+		*reject =
+			(PendingReject){.position = foreach_current_index(cell),
+							.ordinal = event->ordinal,
+							.event = datumCopy(json, false, -1),
+							.data = datumCopy(data, false, -1),
+							.sqlstate = CStringGetTextDatum(unpack_sql_state(error->sqlerrcode)),
+							.message = CStringGetTextDatum(error->message)};
+		trigger->rejects = lappend(trigger->rejects, reject);
+		MemoryContextSwitchTo(caller);
 	}
 	trigger->moved = true;
 	run->rejected++;
+}
+
+/*
+ * Number and store the rejects of a run.  Their times are distinct, and so keep their order.
+ *
+ * RETRY and retention count on the numbers rising in the order of the commits, so a trigger's lanes
+ * take turns under a lock.  That is why this waits until no call is left that could hold it up.
+ */
+void
+trigger_store_rejects(ContinuousTrigger *trigger)
+{
+	static TimestampTz last;
+	ListCell *cell;
+	int64 number;
+
+	if (trigger->rejects == NIL)
+		return;
+	LockDatabaseObject(RelationRelationId, trigger->entry.definition, 0, ExclusiveLock);
+	number = triggers_find_id(trigger->entry.id, SnapshotSelf)->progress.failed;
+	foreach(cell, trigger->rejects)
+	{
+		const PendingReject *reject = lfirst(cell);
+		Datum values[REJECT_COLUMNS] = {0};
+		bool nulls[REJECT_COLUMNS] = {
+			[REJECT_ORDINAL] = reject->ordinal == NO_ORDINAL, [REJECT_EVENT_TIME] = true};
+
+		last = Max(last + 1, GetCurrentTimestamp());
+		values[REJECT_VIEW] = Int64GetDatum(trigger->entry.id);
+		values[REJECT_NUMBER] = Int64GetDatum(++number);
+		values[REJECT_REJECTED_AT] = TimestampTzGetDatum(last);
+		values[REJECT_REASON] = CStringGetTextDatum("error");
+		values[REJECT_EVENT] = reject->event;
+		values[REJECT_SQLSTATE] = reject->sqlstate;
+		values[REJECT_MESSAGE] = reject->message;
+		values[REJECT_SOURCE] = Int64GetDatum(trigger->entry.source);
+		values[REJECT_ORDINAL] = Int64GetDatum(reject->ordinal);
+		values[REJECT_CALL] = Int64GetDatum(number - reject->position);
+		values[REJECT_DATA] = reject->data;
+		tables_insert(TABLE_REJECT, values, nulls);
+	}
+	trigger->entry.progress.failed += list_length(trigger->rejects);
 }
 
 static void

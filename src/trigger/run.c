@@ -4,10 +4,10 @@
  *
  * Each trigger that has work gets a cursor of its own, and the cursors are
  * merged.  So one that is new or was paused runs alone until it reaches the others.
+ * The run of a lane is the same, with one trigger and no chains.
  */
 #include "postgres.h"
 
-#include "storage/lmgr.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
@@ -30,14 +30,22 @@ peek(ContinuousTrigger *trigger)
 	}
 }
 
-static bool
-has_events(const Run *run, const TriggerEntry *entry)
+/* The arrival of the first transaction between a place and the horizon, or TIME_MAX */
+TimestampTz
+run_next_arrival(const Run *run, int64 source, Place place)
 {
 	LogTransaction next;
 
-	return cut_first_after(entry->source, GetActiveSnapshot(), entry->progress.place.after,
-						   &next) &&
-		   next.arrival <= run->horizon;
+	return cut_first_after(source, GetActiveSnapshot(), place.after, &next) &&
+				   next.arrival <= run->horizon
+			   ? next.arrival
+			   : TIME_MAX;
+}
+
+static bool
+has_events(const Run *run, const TriggerEntry *entry)
+{
+	return run_next_arrival(run, entry->source, entry->progress.place) != TIME_MAX;
 }
 
 static void
@@ -94,66 +102,56 @@ has_work(const Run *run, ContinuousTrigger *trigger)
 	return trigger->next_retry != 0 || has_events(run, entry);
 }
 
-typedef struct WantedLock
-{
-	Oid relid;
-	LOCKMODE mode;
-} WantedLock;
-
-/*
- * Take the locks that trigger_lock will need for the triggers that have work, and never wait for
- * one while holding another.  A command may lock several streams and triggers in any order.
- */
+/* Take all triggers without PARTITION BY, and lock those that have work. */
 static void
-lock_ahead(const Run *run)
+choose_ordered(Run *run, List *entries)
 {
-	WantedLock *locks = palloc(2 * list_length(run->triggers) * sizeof(WantedLock));
-	int count = 0;
+	List *working = NIL;
 	ListCell *cell;
 
-	foreach(cell, run->triggers)
-	{
-		const TriggerEntry *entry = &((const ContinuousTrigger *) lfirst(cell))->entry;
-		Registration stream;
-
-		if (!has_work(run, lfirst(cell)) || !registry_find_id(entry->source, SnapshotSelf, &stream))
-			continue;
-		locks[count++] = (WantedLock){stream.relation, AccessShareLock};
-		locks[count++] = (WantedLock){entry->definition, RowExclusiveLock};
-	}
-	for (int held = 0; held < count; held++)
-	{
-		WantedLock next = locks[held];
-
-		if (ConditionalLockRelationOid(next.relid, next.mode))
-			continue;
-		locks[held] = locks[0];
-		for (; held > 0; held--)
-			UnlockRelationOid(locks[held].relid, locks[held].mode);
-		locks[0] = next;
-		LockRelationOid(next.relid, next.mode);
-	}
-	pfree(locks);
-}
-
-/* Open the triggers that have work.  The active snapshot must last until run_close. */
-void
-run_open(Run *run)
-{
-	ListCell *cell;
-
-	Assert(ActiveSnapshotSet());
-	run->scratch =
-		AllocSetContextCreate(CurrentMemoryContext, "stream call", ALLOCSET_DEFAULT_SIZES);
-	foreach(cell, triggers_list(GetActiveSnapshot()))
+	foreach(cell, entries)
 	{
 		ContinuousTrigger *trigger = palloc0(sizeof(ContinuousTrigger));
 
 		trigger->entry = *(TriggerEntry *) lfirst(cell);
 		run->triggers = lappend(run->triggers, trigger);
+		if (has_work(run, trigger))
+			working = lappend(working, trigger);
 	}
-	lock_ahead(run);
+	trigger_lock_ahead(working);
 	chain_begin(run);
+}
+
+/* Fill in run->triggers.  The active snapshot must last until run_close. */
+void
+run_choose(Run *run)
+{
+	List *entries = NIL;
+	ListCell *cell;
+
+	Assert(ActiveSnapshotSet());
+	foreach(cell, triggers_list(GetActiveSnapshot()))
+	{
+		TriggerEntry *entry = lfirst(cell);
+
+		run->has_triggers = true;
+		run->has_keyed |= entry->keyed;
+		if (entry->keyed == run->keyed)
+			entries = lappend(entries, entry);
+	}
+	if (run->keyed)
+		lane_choose(run, entries);
+	else
+		choose_ordered(run, entries);
+}
+
+/* Open the triggers that have work. */
+void
+run_open(Run *run)
+{
+	ListCell *cell;
+
+	run->scratch = AllocSetContextCreate(run->context, "stream call", ALLOCSET_DEFAULT_SIZES);
 	foreach(cell, run->triggers)
 		open_trigger(run, lfirst(cell));
 }
@@ -236,11 +234,14 @@ retry_next(Run *run)
 	return false;
 }
 
-/* Make the calls for one outside event, and all that they cause.  Returns false if none is left. */
+/*
+ * Make the calls for one outside event, and all that they cause, or else pass over some events of
+ * other lanes.  Returns false if none is left.
+ */
 bool
 run_next_event(Run *run)
 {
-	const ContinuousTrigger *first = NULL;
+	ContinuousTrigger *first = NULL;
 	int64 ordinal;
 	ListCell *cell;
 
@@ -252,6 +253,8 @@ run_next_event(Run *run)
 			first = lfirst(cell);
 	if ((run->exhausted = first == NULL))
 		return false;
+	if (run->keyed && !lane_seek(run, first))
+		return true;
 
 	ordinal = first->next->at.ordinal;
 	foreach(cell, run->triggers)
@@ -282,7 +285,8 @@ run_close(Run *run)
 
 		if (trigger->cursor != NULL)
 		{
-			trigger->moved |= trigger->cursor->place.after != progress->place.after;
+			trigger->moved |= trigger->cursor->place.after != progress->place.after ||
+							  trigger->cursor->place.event != progress->place.event;
 			progress->place = trigger->cursor->place;
 			log_cursor_end(trigger->cursor);
 		}
@@ -293,6 +297,7 @@ run_close(Run *run)
 			progress->stopped = false;
 			progress->last_error = NULL;
 		}
+		trigger_store_rejects(trigger);
 		triggers_write_progress(&trigger->entry);
 		wakeup_at_commit(WAKEUP_PLACES);
 	}

@@ -7,8 +7,6 @@
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
-#include "storage/proc.h"
-#include "storage/procarray.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -22,7 +20,7 @@
 #include "support/role.h"
 #include "trigger/status.h"
 #include "trigger/trigger.h"
-#include "wakeup/wakeup.h"
+#include "wakeup/lanes.h"
 
 PG_FUNCTION_INFO_V1(trigger_status);
 
@@ -62,27 +60,22 @@ backlog_of(const TriggerEntry *entry, Snapshot snapshot)
 					   &(Inquiry){entry->id, snapshot});
 }
 
-/* What keeps the trigger worker from making any call, or NULL */
+/* What keeps the trigger workers from calling a trigger, or NULL */
 static const char *
-worker_obstacle(void)
+worker_obstacle(const TriggerEntry *entry)
 {
+	pid_t blocked = lanes_find_blocked(entry->id);
 	DatabaseSlot *slot;
-	const PGPROC *process;
 	bool starved;
-	pid_t pid;
 
 	LWLockAcquire(wakeup_control->lock, LW_SHARED);
 	slot = wakeup_find_slot(MyDatabaseId, WORKER_TRIGGERS, false);
-	pid = slot != NULL ? slot->pid : 0;
 	starved = slot != NULL && slot->starved;
 	LWLockRelease(wakeup_control->lock);
 
 	if (starved || wakeup_is_starved())
 		return STATUS_STARVED;
-	process = BackendPidGetProc(pid);
-	return process != NULL && process->waitLock != NULL
-			   ? psprintf("a lock, in process %d", (int) pid)
-			   : NULL;
+	return blocked != 0 ? psprintf("a lock, in process %d", (int) blocked) : NULL;
 }
 
 static const char *
@@ -104,7 +97,7 @@ waiting_for(const TriggerEntry *entry, Snapshot snapshot)
 		return psprintf("trigger \"%s\", to which it sends events", NameStr(other->name));
 	if (entry->progress.last_error != NULL && !entry->progress.stopped)
 		return psprintf("another try, after: %s", last_error_of(entry));
-	return backlog_of(entry, snapshot).events > 0 ? worker_obstacle() : NULL;
+	return backlog_of(entry, snapshot).events > 0 ? worker_obstacle(entry) : NULL;
 }
 
 static const char *
@@ -115,6 +108,22 @@ status_of(const TriggerEntry *entry)
 	if (entry->paused)
 		return "paused";
 	return triggers_awaited(entry, GetActiveSnapshot()) != NULL ? "catching_up" : "running";
+}
+
+static const char *
+partition_clause(const TriggerDef *trigger)
+{
+	StringInfoData text;
+
+	if (trigger->key == NULL)
+		return "";
+	initStringInfo(&text);
+	for (int i = 0; i < trigger->key->ncolumns; i++)
+		appendStringInfo(
+			&text, "%s%s", i == 0 ? " PARTITION BY (" : ", ",
+			quote_identifier(get_attname(trigger->stream, trigger->key->columns[i].attnum, false)));
+	appendStringInfoChar(&text, ')');
+	return text.data;
 }
 
 /* The statement that would create it, or NULL if that would mean waiting for a lock */
@@ -134,11 +143,11 @@ definition_of(const TriggerEntry *entry, Oid stream)
 						deparse_expression((Node *) trigger->condition,
 										   deparse_context_for("new", stream), false, false));
 	return psprintf(
-		"CREATE CONTINUOUS TRIGGER %s ON %s FOR EACH %s%s WITH (on_error = '%s', start = '%s') "
+		"CREATE CONTINUOUS TRIGGER %s ON %s FOR EACH %s%s%s WITH (on_error = '%s', start = '%s') "
 		"EXECUTE FUNCTION %s",
 		quote_identifier(trigger->name),
 		DatumGetCString(DirectFunctionCall1(regclassout, ObjectIdGetDatum(stream))),
-		trigger->per_transaction ? "TRANSACTION" : "EVENT", when,
+		trigger->per_transaction ? "TRANSACTION" : "EVENT", partition_clause(trigger), when,
 		trigger->options.stop_on_error ? "stop" : "reject",
 		trigger->options.start_now ? "now" : "earliest",
 		DatumGetCString(DirectFunctionCall1(regprocout, ObjectIdGetDatum(trigger->call->funcid))));

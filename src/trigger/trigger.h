@@ -1,6 +1,6 @@
 /*
  * trigger.h
- *	  Continuous triggers, as the trigger worker holds them for one transaction.
+ *	  Continuous triggers, as a trigger worker holds them for one transaction.
  *
  * Nothing but the pace is kept from one run to the next.  README has the design.
  */
@@ -15,10 +15,11 @@
 
 typedef struct ContinuousTrigger
 {
-	TriggerEntry entry;
-	bool dropped; /* as we found once we had its lock */
-	bool moved;	  /* its progress has to be written */
-	bool chained; /* it has been called for events of this transaction */
+	TriggerEntry entry; /* with PARTITION BY, its progress is that of one lane */
+	Oid locked_stream;	/* set once we have its lock, and its stream's */
+	bool dropped;		/* as we found once we had its lock */
+	bool moved;			/* its progress has to be written */
+	bool chained;		/* it has been called for events of this transaction */
 
 	/* Once it is loaded */
 	const TriggerDef *definition;
@@ -27,12 +28,15 @@ typedef struct ContinuousTrigger
 	ExprState *condition;
 	ExprContext *context;
 	FmgrInfo function;
+	bool *key_columns; /* for each of the stream's columns: is it in PARTITION BY? */
 
 	/* If the log has events for it */
 	LogCursor *cursor;
 	const Event *next; /* NULL at the horizon */
 	bool has_chained;  /* it may have had some of them already */
 
+	int64 meeting;	  /* a lane stops before this ordinal */
+	List *rejects;	  /* that are yet to be numbered and stored */
 	int64 next_retry; /* the number of the next reject to call it for; 0 if there is none */
 } ContinuousTrigger;
 
@@ -56,12 +60,20 @@ typedef struct Origin
 typedef struct Run
 {
 	TimestampTz horizon;
-	List *triggers;		   /* in order of name */
+	bool keyed;		/* it is of one lane, and not of the triggers without PARTITION BY */
+	List *triggers; /* in order of name */
+	MemoryContext context;
 	MemoryContext scratch; /* reset after each call */
 	bool careful;		   /* a call that may be rejected gets a subtransaction */
 	int done;			   /* outside events whose workflows are complete */
 	int rejected;		   /* calls */
 	bool exhausted;		   /* no call is left before the horizon */
+
+	/* What run_choose has found */
+	bool has_triggers;
+	bool has_keyed;
+	bool claimed;		/* we have a lane */
+	TimestampTz oldest; /* see PaceResult */
 
 	/* What an error is to be put down to */
 	ContinuousTrigger *running;
@@ -71,6 +83,7 @@ typedef struct Run
 } Run;
 
 /* load.c */
+extern void trigger_lock_ahead(List *triggers);
 extern bool trigger_lock(ContinuousTrigger *trigger);
 extern void trigger_load(Run *run, ContinuousTrigger *trigger);
 extern void trigger_enter(Run *run, ContinuousTrigger *trigger);
@@ -84,6 +97,7 @@ extern void trigger_call(Run *run, ContinuousTrigger *trigger, List *events);
 /* reject.c */
 extern void trigger_reject(Run *run, ContinuousTrigger *trigger, List *events,
 						   const ErrorData *error);
+extern void trigger_store_rejects(ContinuousTrigger *trigger);
 extern void trigger_find_retry(ContinuousTrigger *trigger);
 extern List *trigger_take_retry(Run *run, ContinuousTrigger *trigger);
 
@@ -96,7 +110,18 @@ extern void chain_end(void);
 extern bool chain_has_record(int64 trigger, const LogTransaction *transaction, Snapshot snapshot);
 extern void chain_remove_record(int64 trigger, const LogTransaction *transaction);
 
+/* lane.c */
+extern void lane_choose(Run *run, List *entries);
+extern bool lane_seek(Run *run, ContinuousTrigger *trigger);
+
+/* watch.c */
+extern void watch_init(void);
+extern void watch_begin(const Run *run);
+extern bool watch_end(void);
+
 /* run.c */
+extern TimestampTz run_next_arrival(const Run *run, int64 source, Place place);
+extern void run_choose(Run *run);
 extern void run_open(Run *run);
 extern bool run_next_event(Run *run);
 extern void run_close(Run *run);

@@ -24,7 +24,7 @@ typedef enum WorkerRole
 /* A slot is for one worker.  It is in use only while the worker runs or has work ahead. */
 #define WAKEUP_SLOTS 4096
 
-/* A lane of a trigger with PARTITION BY that has work: see crew.h */
+/* A lane of a trigger with PARTITION BY that has work: see lanes.h */
 typedef struct LaneWork
 {
 	int64 trigger; /* 0 for none */
@@ -37,7 +37,7 @@ typedef struct DatabaseSlot
 	/* Guarded by WakeupControl.lock */
 	Oid database; /* InvalidOid if the slot is free */
 	WorkerRole role;
-	int number;						/* see peers.h and crew.h */
+	int number;						/* see peers.h and lanes.h */
 	Latch *latch;					/* the worker's, once it has attached */
 	pid_t pid;						/* likewise */
 	bool starved;					/* no process could be had for the worker */
