@@ -76,6 +76,9 @@ test)
 	need python3-pytest-xdist /usr/bin/python3 -c 'import xdist'
 	need python3-psycopg /usr/bin/python3 -c 'import psycopg'
 	need nodejs command -v node
+	need python3-psycopg2 /usr/bin/python3 -c 'import psycopg2'
+	need python3-alembic /usr/bin/python3 -c 'import alembic'
+	need python3-django /usr/bin/python3 -c 'import django'
 	need graphviz command -v dot
 	need diffutils command -v diff
 	need git command -v git
@@ -143,4 +146,11 @@ done
 # Debian's node-pg does not go with a Node from elsewhere, which brings its own npm.
 if ! has_node_pg && command -v npm >/dev/null; then
 	npm install --silent --no-audit --no-fund --no-package-lock --prefix examples/clients
+fi
+
+# Debian has no Drizzle. test/examples/test_migration_tools.py looks for it here, and can do without.
+drizzle=${XDG_CACHE_HOME:-$HOME/.cache}/stream/drizzle
+if [ ! -e "$drizzle/node_modules/drizzle-kit" ] && command -v npm >/dev/null; then
+	npm install --silent --no-audit --no-fund --ignore-scripts --prefix "$drizzle" \
+		drizzle-kit@0.31 drizzle-orm@0.45 pg@8 || echo "Could not install Drizzle." >&2
 fi
