@@ -200,14 +200,15 @@ trigger_status(PG_FUNCTION_ARGS)
 void
 trigger_warn_of_stopped(void)
 {
+	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
 	ListCell *cell;
 
-	foreach(cell, triggers_list(SnapshotSelf))
+	foreach(cell, triggers_list(snapshot))
 	{
 		const TriggerEntry *entry = lfirst(cell);
 		const char *name = NameStr(entry->name);
 
-		if (!OidIsValid(readable_stream(entry, SnapshotSelf)))
+		if (!OidIsValid(readable_stream(entry, snapshot)))
 			continue;
 		if (triggers_has_failed(entry))
 			ereport(WARNING, errcode(ERRCODE_WARNING),
@@ -216,28 +217,33 @@ trigger_warn_of_stopped(void)
 		else if (entry->paused)
 			ereport(WARNING, errcode(ERRCODE_WARNING),
 					errmsg("continuous trigger \"%s\" is paused", name));
-		else if (triggers_awaited(entry, SnapshotSelf) != NULL)
+		else if (triggers_awaited(entry, snapshot) != NULL)
 			ereport(WARNING, errcode(ERRCODE_WARNING),
 					errmsg("continuous trigger \"%s\" is waiting for %s", name,
-						   waiting_for(entry, SnapshotSelf)));
+						   waiting_for(entry, snapshot)));
 	}
+	UnregisterSnapshot(snapshot);
 }
 
 /* A sentence about some trigger that is being held up, or NULL */
 char *
 trigger_first_obstacle(void)
 {
+	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
+	char *sentence = NULL;
 	ListCell *cell;
 
-	foreach(cell, triggers_list(SnapshotSelf))
+	foreach(cell, triggers_list(snapshot))
 	{
 		const TriggerEntry *entry = lfirst(cell);
-		const char *obstacle = waiting_for(entry, SnapshotSelf);
+		const char *obstacle;
 
-		if (obstacle != NULL && triggers_is_active(entry) &&
-			OidIsValid(readable_stream(entry, SnapshotSelf)))
-			return psprintf("Continuous trigger \"%s\" is waiting for %s.", NameStr(entry->name),
-							obstacle);
+		if (sentence == NULL && triggers_is_active(entry) &&
+			OidIsValid(readable_stream(entry, snapshot)) &&
+			(obstacle = waiting_for(entry, snapshot)) != NULL)
+			sentence = psprintf("Continuous trigger \"%s\" is waiting for %s.",
+								NameStr(entry->name), obstacle);
 	}
-	return NULL;
+	UnregisterSnapshot(snapshot);
+	return sentence;
 }
