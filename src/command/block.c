@@ -16,6 +16,7 @@
 #include "ddl/connectors.h"
 #include "monitor/explain.h"
 #include "storage/tables.h"
+#include "syntax/hint.h"
 
 PG_FUNCTION_INFO_V1(cql_inline_handler);
 PG_FUNCTION_INFO_V1(cql_call_handler);
@@ -30,6 +31,18 @@ typedef struct Whereabouts
 	const Statement *statement; /* NULL while the block is being scanned */
 	int offset;					/* negative if we have put words of our own before the block */
 } Whereabouts;
+
+/* For an error at a byte of a statement: what to write instead, or else the statement's syntax */
+static void
+add_hint(const Statement *statement, int byte)
+{
+	const char *hint = hint_for_error(geterrcode(), statement->text, statement->text + byte);
+
+	if (hint == NULL && statement->parsing)
+		hint = statement->hint;
+	if (hint != NULL)
+		errhint("%s", hint);
+}
 
 /* Turn a position in a statement into one in the text that the client sent. */
 static void
@@ -46,10 +59,9 @@ map_error_position(void *arg)
 			where->statement->parsing ? where->statement->lowered : where->statement->text;
 		int bytes = 0;
 
-		if (where->statement->parsing && where->statement->hint != NULL)
-			errhint("%s", where->statement->hint);
 		while (--position > 0 && text[bytes] != '\0')
 			bytes += pg_mblen(text + bytes);
+		add_hint(where->statement, bytes);
 		errposition(pg_mbstrlen_with_len(where->block, where->offset + bytes) + 1);
 	}
 	function_parse_error_transpose(where->block);

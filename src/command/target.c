@@ -18,6 +18,14 @@ target_noun(bool view)
 	return view ? "continuous view" : "stream";
 }
 
+static const char *
+hint_for_ordinary(Oid relid, bool view)
+{
+	return view && get_rel_relkind(relid) == RELKIND_MATVIEW
+			   ? "It is a materialized view. To replace it, write CREATE CONTINUOUS VIEW new_name AS its query. Then drop the old view, and rename the new one."
+			   : "Use the ordinary SQL command for it.";
+}
+
 /*
  * Find and lock a stream, or else a continuous view, that the user owns.  With derived_too, a
  * derived stream is accepted as a view.  Returns false only if missing_ok.
@@ -47,7 +55,7 @@ target_find_owned(const RangeVar *name, bool view, bool derived_too, LOCKMODE mo
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("\"%s\" is not a %s", name->relname, target_noun(view)),
 				ours ? errhint("It is a %s.", target_noun(!view))
-					 : errhint("Use the ordinary SQL command for it."));
+					 : errhint("%s", hint_for_ordinary(relid, view)));
 	return true;
 }
 

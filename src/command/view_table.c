@@ -132,8 +132,10 @@ view_table_check_retention(const Statement *statement, const ViewPlan *plan)
 		ereport(
 			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 			errmsg("option \"retention\" needs a view that appends, or one of closed windows"),
-			errhint("Use a stream operator such as ISTREAM, or select window_start or window_end "
-					"of a TUMBLE or HOP window, or window_end of a SESSION."),
+			errhint(
+				"Use a stream operator such as ISTREAM, or select window_start or window_end "
+				"of a TUMBLE or HOP window, or window_end of a SESSION. To drop a table's old rows "
+				"from the result, write WHERE ts > now() - interval '7 days'."),
 			parser_errposition(statement->pstate,
 							   options_find(plan->view->stored_options, "retention")->location));
 }

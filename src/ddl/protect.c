@@ -19,6 +19,7 @@
 #include "utils/snapmgr.h"
 
 #include "catalog/ready.h"
+#include "ddl/matview.h"
 #include "ddl/protect.h"
 #include "ddl/register.h"
 #include "ddl/restore.h"
@@ -271,8 +272,9 @@ check_drop_view(Oid relid)
 }
 
 static void
-check_drop_sentinel(Oid relid)
+check_drop_matview(Oid relid)
 {
+	check_drop_table(relid);
 	if (relid == ready_sentinel() && registry_list(SnapshotSelf) != NIL)
 		ereport(
 			ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
@@ -295,7 +297,7 @@ check_drop(const DropStmt *drop)
 	else if (drop->removeType == OBJECT_VIEW && !restore_is_running())
 		check = check_drop_view;
 	else if (drop->removeType == OBJECT_MATVIEW && !restore_is_running())
-		check = check_drop_sentinel;
+		check = check_drop_matview;
 
 	foreach(cell, check != NULL ? drop->objects : NIL)
 	{
@@ -376,6 +378,10 @@ ddl_check_command(const Node *command)
 			check_not_view(lfirst(cell), "the children");
 	else if (IsA(command, DropStmt) && command != ddl_own_command && ready_is_set())
 		check_drop((const DropStmt *) command);
+	else if (IsA(command, RefreshMatViewStmt) && ready_is_set())
+		matview_check_refresh((const RefreshMatViewStmt *) command);
+	else if (IsA(command, CreateTableAsStmt) && ready_is_set())
+		matview_check_create((const CreateTableAsStmt *) command);
 }
 
 /*
