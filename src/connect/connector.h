@@ -99,7 +99,10 @@ extern void kinds_forget(Oid id);
 
 /* The entries of the lists in kinds.c */
 extern const ServerType kafka_server_type;
+extern const ServerType webhook_server_type;
 extern const ConnectorKind kafka_source_kind;
+extern const ConnectorKind kafka_sink_kind;
+extern const ConnectorKind webhook_sink_kind;
 
 /* connector.c */
 extern Connector *connector_read(Oid id);

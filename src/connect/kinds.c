@@ -16,9 +16,10 @@
 
 PG_FUNCTION_INFO_V1(kinds_validate);
 
-static const ServerType *const server_types[] = {&kafka_server_type};
+static const ServerType *const server_types[] = {&kafka_server_type, &webhook_server_type};
 
-static const ConnectorKind *const kinds[] = {&kafka_source_kind};
+static const ConnectorKind *const kinds[] = {&kafka_source_kind, &kafka_sink_kind,
+											 &webhook_sink_kind};
 
 /* A wrapper can be renamed, so it is known by its validator. */
 static const ServerType *

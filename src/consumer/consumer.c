@@ -8,6 +8,9 @@
  *
  * Retention cannot see a consumer that has yet to commit.  So the transaction
  * that begins one takes LOCK_START in share mode, and retention needs it exclusively.
+ *
+ * A sink of stream_connect is a consumer too, and its source may be an appending view.  The "event"
+ * of its place is then a stream_seq.
  */
 #include "postgres.h"
 
@@ -125,6 +128,26 @@ consumer_remove(const Consumer *consumer)
 	wakeup_at_commit(WAKEUP_PLACES);
 }
 
+/* DROP EXTENSION stream_connect drops the table that tells which consumer is whose. */
+void
+consumer_remove_sinks(void)
+{
+	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
+	TableScan scan;
+
+	tables_scan_begin(&scan, TABLE_CONSUMER, snapshot);
+	tables_scan_restart(&scan, 0, NULL, ForwardScanDirection);
+	while (tables_scan_next(&scan))
+	{
+		const Consumer *consumer = from_row(&scan);
+
+		if (strncmp(consumer->name, CONSUMER_SINK_PREFIX, strlen(CONSUMER_SINK_PREFIX)) == 0)
+			consumer_remove(consumer);
+	}
+	tables_scan_end(&scan);
+	UnregisterSnapshot(snapshot);
+}
+
 void
 consumer_write(Consumer *consumer)
 {
@@ -153,6 +176,23 @@ consumer_least_place(int64 source)
 
 	foreach(cell, consumer_list(source, snapshot))
 		least = Min(least, ((const Consumer *) lfirst(cell))->place.after);
+	UnregisterSnapshot(snapshot);
+	return least;
+}
+
+/* A stream_seq that every consumer of a view has reached.  It is 0 while one is starting. */
+int64
+consumer_least_sequence(int64 view)
+{
+	int64 least = PG_INT64_MAX;
+	Snapshot snapshot;
+	ListCell *cell;
+
+	if (!consumer_bar_start(view))
+		return 0;
+	snapshot = RegisterSnapshot(GetLatestSnapshot());
+	foreach(cell, consumer_list(view, snapshot))
+		least = Min(least, ((const Consumer *) lfirst(cell))->place.event);
 	UnregisterSnapshot(snapshot);
 	return least;
 }

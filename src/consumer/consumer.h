@@ -10,6 +10,9 @@
 
 #include "storage/place.h"
 
+/* How the name of a sink's consumer begins */
+#define CONSUMER_SINK_PREFIX "stream_connect sink "
+
 typedef struct Consumer
 {
 	int64 source;
@@ -27,6 +30,11 @@ extern Consumer *consumer_find(int64 source, const char *name, Snapshot snapshot
 extern List *consumer_list(int64 source, Snapshot snapshot);
 extern void consumer_write(Consumer *consumer);
 extern void consumer_remove(const Consumer *consumer);
+extern void consumer_remove_sinks(void);
 extern TimestampTz consumer_least_place(int64 source);
+extern int64 consumer_least_sequence(int64 view);
+
+/* read.c */
+extern void consumer_await_order(int64 source);
 
 #endif

@@ -137,8 +137,8 @@ find_unplaced(int64 source, bool last)
 }
 
 /* Wait for the worker to place what has committed so far. */
-static void
-await_order(int64 source)
+void
+consumer_await_order(int64 source)
 {
 	TimestampTz deadline = GetCurrentTimestamp() + ORDER_PATIENCE_MICROSECONDS;
 	int64 last = find_unplaced(source, true);
@@ -220,7 +220,7 @@ consumer_read(PG_FUNCTION_ARGS)
 	if (count < limit && !IsolationUsesXactSnapshot())
 	{
 		/* Look again even if nothing awaits its order: a cut may have come since the first look. */
-		await_order(consumer->source);
+		consumer_await_order(consumer->source);
 		count += take_events(request.stream, consumer, limit - count, result);
 	}
 

@@ -32,6 +32,7 @@
 #include "catalog/options.h"
 #include "catalog/ready.h"
 #include "compat.h"
+#include "consumer/consumer.h"
 #include "ddl/connectors.h"
 #include "ddl/follow.h"
 #include "ddl/function.h"
@@ -219,7 +220,11 @@ follow_foreign_tables(const Effects *effects)
 		return;
 	CommandCounterIncrement();
 	if ((library = connectors_library()) == NULL)
+	{
+		if (effects->foreign != NIL && tables_up_to_date())
+			consumer_remove_sinks();
 		return;
+	}
 	foreach(cell, effects->foreign)
 		library->follow_drop(lfirst_oid(cell));
 	if (creates)

@@ -23,6 +23,7 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
+#include "consumer/consumer.h"
 #include "output/output.h"
 #include "output/replace.h"
 #include "output/writer.h"
@@ -117,6 +118,7 @@ output_expire(Dataflow *dataflow, TimestampTz clock)
 	TupleTableSlot *slot = table_slot_create(table, NULL);
 	Writer *writer = writer_begin(view->table, RelationGetNumberOfAttributes(table));
 	IndexScanDesc scan = begin_scan(dataflow, table, index, appends);
+	int64 sent = appends ? consumer_least_sequence(dataflow->view) : PG_INT64_MAX;
 	TimestampTz next = TIME_MAX;
 
 	while (index_getnext_tid(scan, ForwardScanDirection) != NULL)
@@ -134,9 +136,14 @@ output_expire(Dataflow *dataflow, TimestampTz clock)
 		if (found && appends)
 			expiry = DatumGetTimestampTz(slot_getattr(slot, column + 1, &isnull)) +
 					 view->options.retention;
-		if (expiry > clock)
+
+		/* Nothing tells us when a sink has sent the row, so it stays due. */
+		if (expiry > clock || (found && key > sent))
 		{
-			next = expiry;
+			/* We may just have passed an aborted step's entry for this same stream_seq. */
+			if (appends)
+				dataflow->expired_key = Min(dataflow->expired_key, key - 1);
+			next = Max(expiry, clock);
 			break;
 		}
 		if (found && writer_fetch(writer, writer_locate(writer, slot)) != NULL)

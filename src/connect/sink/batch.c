@@ -1,0 +1,229 @@
+/*
+ * batch.c
+ *	  Writing rows as JSON objects, in UTF-8.
+ *
+ * A value is written as to_json() would write it.  That function looks the type up at every call,
+ * so the common types are written here.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "mb/pg_wchar.h"
+#include "nodes/makefuncs.h"
+#include "utils/builtins.h"
+#include "utils/datetime.h"
+#include "utils/fmgroids.h"
+#include "utils/json.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+#include "connect/sink/batch.h"
+
+typedef struct Field
+{
+	int column;
+	Oid type;			  /* for a domain, its base type */
+	StringInfoData label; /* the quoted name and a colon */
+	FmgrInfo output;
+	FmgrInfo to_json;
+} Field;
+
+struct RowEncoder
+{
+	int nfields;
+	Field *fields;
+	Field *key; /* or NULL */
+	MemoryContext garbage;
+};
+
+void
+sink_batch_clear(SinkBatch *batch)
+{
+	batch->count = 0;
+	resetStringInfo(&batch->bytes);
+}
+
+static void
+prepare_field(Field *field, Form_pg_attribute attribute)
+{
+	Oid output;
+
+	field->column = attribute->attnum - 1;
+	field->type = getBaseType(attribute->atttypid);
+	initStringInfo(&field->label);
+	escape_json(&field->label, NameStr(attribute->attname));
+	appendStringInfoChar(&field->label, ':');
+	getTypeOutputInfo(field->type, &output, &(bool){false});
+	fmgr_info(output, &field->output);
+
+	/* to_json() learns its argument's type from the expression that calls it. */
+	fmgr_info(F_TO_JSON, &field->to_json);
+	fmgr_info_set_expr((Node *) makeFuncExpr(F_TO_JSON, JSONOID,
+											 list_make1(makeNullConst(field->type, -1, InvalidOid)),
+											 InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL),
+					   &field->to_json);
+}
+
+/* "key" names the column that gives each message its key, or is NULL. */
+RowEncoder *
+sink_batch_make_encoder(TupleDesc columns, const char *key)
+{
+	RowEncoder *encoder = palloc0(sizeof(RowEncoder));
+
+	encoder->fields = palloc(columns->natts * sizeof(Field));
+	encoder->garbage =
+		AllocSetContextCreate(CurrentMemoryContext, "stream sink row", ALLOCSET_DEFAULT_SIZES);
+	for (int i = 0; i < columns->natts; i++)
+	{
+		Form_pg_attribute attribute = TupleDescAttr(columns, i);
+
+		if (attribute->attisdropped)
+			continue;
+		if (key != NULL && namestrcmp(&attribute->attname, key) == 0)
+			prepare_field(encoder->key = palloc(sizeof(Field)), attribute);
+		if (namestrcmp(&attribute->attname, FIELD_SEQUENCE) != 0)
+			prepare_field(&encoder->fields[encoder->nfields++], attribute);
+	}
+	Assert((key == NULL) == (encoder->key == NULL));
+	return encoder;
+}
+
+static void
+put_integer(StringInfo out, int64 value)
+{
+	enlargeStringInfo(out, MAXINT8LEN + 1);
+	out->len += pg_lltoa(value, out->data + out->len);
+}
+
+static void
+put_number(StringInfo out, const char *text)
+{
+	/* JSON has no number for NaN and the infinities. */
+	if (isdigit((unsigned char) text[text[0] == '-']))
+		appendStringInfoString(out, text);
+	else
+		escape_json(out, text);
+}
+
+static void
+put_time(StringInfo out, Datum value, Oid type)
+{
+	char text[MAXDATELEN + 1];
+
+	appendStringInfoCharMacro(out, '"');
+	appendStringInfoString(out, JsonEncodeDateTime(text, value, type, NULL));
+	appendStringInfoCharMacro(out, '"');
+}
+
+static void
+put_varlena(StringInfo out, Datum value)
+{
+	const struct varlena *bytes = PG_DETOAST_DATUM_PACKED(value);
+
+	appendBinaryStringInfo(out, VARDATA_ANY(bytes), (int) VARSIZE_ANY_EXHDR(bytes));
+}
+
+static void
+put_value(StringInfo out, Field *field, Datum value)
+{
+	switch (field->type)
+	{
+		case BOOLOID:
+			appendStringInfoString(out, DatumGetBool(value) ? "true" : "false");
+			break;
+		case INT2OID:
+			put_integer(out, DatumGetInt16(value));
+			break;
+		case INT4OID:
+			put_integer(out, DatumGetInt32(value));
+			break;
+		case INT8OID:
+			put_integer(out, DatumGetInt64(value));
+			break;
+		case FLOAT4OID:
+		case FLOAT8OID:
+		case NUMERICOID:
+			put_number(out, OutputFunctionCall(&field->output, value));
+			break;
+		case DATEOID:
+		case TIMESTAMPOID:
+		case TIMESTAMPTZOID:
+			put_time(out, value, field->type);
+			break;
+		case TEXTOID:
+		case VARCHAROID:
+		case UUIDOID:
+			escape_json(out, OutputFunctionCall(&field->output, value));
+			break;
+		default:
+			put_varlena(out, FunctionCall1(&field->to_json, value));
+	}
+}
+
+/* Convert what follows an offset from the database's encoding, and return its new size. */
+static int
+end_text(StringInfo out, int start)
+{
+	const char *converted = pg_server_to_any(out->data + start, out->len - start, PG_UTF8);
+
+	if (converted != out->data + start)
+	{
+		out->len = start;
+		appendStringInfoString(out, converted);
+	}
+	return out->len - start;
+}
+
+/* A key is a value's text, without JSON's quotes, or the bytes of a bytea. */
+static int
+put_key(StringInfo out, Field *field, Datum value)
+{
+	int start = out->len;
+
+	if (field->type == BYTEAOID)
+	{
+		put_varlena(out, value);
+		return out->len - start;
+	}
+	appendStringInfoString(out, OutputFunctionCall(&field->output, value));
+	return end_text(out, start);
+}
+
+void
+sink_batch_add_row(SinkBatch *batch, RowEncoder *encoder, int64 sequence, const Datum *values,
+				   const bool *nulls)
+{
+	MemoryContext caller = MemoryContextSwitchTo(encoder->garbage);
+	StringInfo out = &batch->bytes;
+	SinkMessage *message = &batch->messages[batch->count];
+
+	Assert(!sink_batch_is_full(batch));
+	*message = (SinkMessage){.sequence = sequence, .value = out->len, .key = -1};
+	appendStringInfoCharMacro(out, '{');
+	for (int i = 0; i < encoder->nfields; i++)
+	{
+		Field *field = &encoder->fields[i];
+
+		appendBinaryStringInfo(out, field->label.data, field->label.len);
+		if (nulls[field->column])
+			appendStringInfoString(out, "null");
+		else
+			put_value(out, field, values[field->column]);
+		appendStringInfoCharMacro(out, ',');
+	}
+	appendStringInfoString(out, "\"" FIELD_EPOCH "\":");
+	put_integer(out, batch->epoch);
+	appendStringInfoString(out, ",\"" FIELD_SEQUENCE "\":");
+	put_integer(out, sequence);
+	appendStringInfoCharMacro(out, '}');
+	message->value_size = end_text(out, message->value);
+
+	if (encoder->key != NULL && !nulls[encoder->key->column])
+	{
+		message->key = out->len;
+		message->key_size = put_key(out, encoder->key, values[encoder->key->column]);
+	}
+	batch->count++;
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(encoder->garbage);
+}
