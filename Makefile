@@ -99,9 +99,6 @@ uninstall-connect:
 
 # WITH_CONNECT=no leaves stream_connect out, and WITH_CONNECT=yes insists on it.
 CONNECT_HEADERS = librdkafka/rdkafka.h curl/curl.h
-ifeq ($(wildcard stream_connect.control),)
-WITH_CONNECT = no
-endif
 ifndef WITH_CONNECT
 MISSING_HEADERS := $(strip $(foreach header,$(CONNECT_HEADERS),$(shell \
 	$(CC) $(CPPFLAGS) -E -include $(header) -xc /dev/null >/dev/null 2>&1 || echo $(header))))
@@ -133,7 +130,7 @@ endif
 
 demo:
 	@tools/setup.sh run
-	@$(PYTHON) -m tools.demo
+	@$(PYTHON) -m tools.demo $(DEMO)
 
 psql:
 	@tools/setup.sh run
@@ -184,7 +181,5 @@ deb:
 	rm -rf build/deb build/deb-connect
 	$(MAKE) install with_llvm=no WITH_CONNECT=no DESTDIR='$(CURDIR)/build/deb'
 	tools/deb.sh stream build/deb $(EXTVERSION)
-ifneq ($(wildcard stream_connect.control),)
 	$(MAKE) install-connect with_llvm=no DESTDIR='$(CURDIR)/build/deb-connect'
 	tools/deb.sh stream-connect build/deb-connect $(EXTVERSION)
-endif

@@ -1,11 +1,13 @@
 """make install behaves as in any PGXS extension."""
 
+import os
 import re
 import stat
+import subprocess
 from pathlib import Path
 
 from support import has_assertions, value
-from tools.cluster import ROOT, make, make_install, pg_config
+from tools.cluster import PG_CONFIG, ROOT, locked, make, make_install, pg_config
 from tools.released import RELEASES
 
 
@@ -13,10 +15,11 @@ def test_install_puts_its_files_in_the_usual_places(tmp_path):
     make_install(tmp_path)
     extension = pg_config("--sharedir") / "extension"
     version = re.search("default_version = '(.*)'", (ROOT / "stream.control").read_text())[1]
-    scripts = [ROOT / f"src/sql/stream--{version}.sql", *ROOT.glob("src/sql/stream--*--*.sql")]
-    sources = {pg_config("--pkglibdir") / "stream.so": ROOT / "stream.so",
-               pg_config("--pkglibdir") / "stream_grammar.so": ROOT / "stream_grammar.so",
-               extension / "stream.control": ROOT / "stream.control",
+    scripts = [ROOT / f"src/sql/stream--{version}.sql", *ROOT.glob("src/sql/stream--*--*.sql"),
+               ROOT / f"src/connect/sql/stream_connect--{version}.sql",
+               ROOT / "stream.control", ROOT / "stream_connect.control"]
+    sources = {**{pg_config("--pkglibdir") / library: ROOT / library
+                  for library in ("stream.so", "stream_grammar.so", "stream_connect.so")},
                **{extension / script.name: script for script in scripts}}
 
     installed = {"/" / path.relative_to(tmp_path): path
@@ -25,6 +28,22 @@ def test_install_puts_its_files_in_the_usual_places(tmp_path):
     for place, path in installed.items():
         assert path.read_bytes() == sources[place].read_bytes()
         assert path.stat().st_mode & stat.S_IROTH, "the server's user must be able to read it"
+
+
+def test_install_says_so_if_it_leaves_the_connectors_out(tmp_path):
+    header = tmp_path / "include/librdkafka/rdkafka.h"
+    header.parent.mkdir(parents=True)
+    header.write_text("#error This hides the system's header.\n")
+    make_install(tmp_path / "whole")
+    with locked(ROOT):
+        said = subprocess.check_output(
+            ["make", "-s", "install", "with_llvm=no", f"PG_CONFIG={PG_CONFIG}",
+             f"DESTDIR={tmp_path}/part"],
+            cwd=ROOT, text=True, env={**os.environ, "CPATH": str(tmp_path / "include")})
+
+    assert "stream_connect is left out, for lack of librdkafka/rdkafka.h." in said
+    assert {path.name for path in tmp_path.glob("part/**/stream*")} == \
+        {path.name for path in tmp_path.glob("whole/**/stream*") if "connect" not in path.name}
 
 
 def test_every_release_can_be_updated(db):

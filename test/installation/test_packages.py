@@ -91,7 +91,7 @@ def test_plain_install_has_no_assertions_even_after_a_build_with_them(clone, tmp
 
     make_install(tmp_path, clone)
     assert {library.name: has_assertions(library) for library in tmp_path.rglob("*.so")} == \
-        {"stream.so": False, "stream_grammar.so": False}
+        {"stream.so": False, "stream_grammar.so": False, "stream_connect.so": False}
 
 
 def test_clone(clone):
@@ -125,16 +125,28 @@ def test_archive_is_refused_if_the_versions_differ(clone, tmp_path):
                     reason="this PostgreSQL is not from a Debian package")
 def test_debian_package(clone):
     run(clone, "make", f"-j{os.cpu_count()}", "deb")
-    [package] = (clone / "build").glob("*.deb")
+    connectors, package = sorted((clone / "build").glob("*.deb"))
     server = f"postgresql-{pg_config('--pkglibdir').parent.name}"
 
     assert package.name.startswith(f"{server}-stream_{VERSION}-1_")
     assert re.fullmatch(rf"{server}, libc6 \(>= [\d.]+\)\n",
                         run(clone, "dpkg-deb", "--field", package, "Depends"))
-    for line in run(clone, "dpkg-deb", "--contents", package).splitlines():
-        assert re.match(r"(drwxr-xr-x|-rw-r--r--) root/root .* \./(usr/.*)?$", line)
-    assert_readme_example_runs(lambda root: run(clone, "dpkg-deb", "--extract", package, root),
-                               clone / "README.md")
+    assert connectors.name.startswith(f"{server}-stream-connect_{VERSION}-1_")
+    assert re.match(rf"{server}-stream \(= {VERSION}-1\), .*libcurl.*librdkafka",
+                    run(clone, "dpkg-deb", "--field", connectors, "Depends"))
+    for each in package, connectors:
+        listing = run(clone, "dpkg-deb", "--contents", each)
+        assert ("stream_connect." in listing) == (each == connectors)
+        for line in listing.splitlines():
+            assert re.match(r"(drwxr-xr-x|-rw-r--r--) root/root .* \./(usr/.*)?$", line)
+
+    def extract(*packages):
+        return lambda root: [run(clone, "dpkg-deb", "--extract", each, root) for each in packages]
+
+    assert_readme_example_runs(extract(package), clone / "README.md")
+    with installed(extract(package, connectors)) as installation, Cluster(installation) as cluster:
+        assert cluster.psql("CREATE EXTENSION stream_connect CASCADE;"
+                            "SELECT count(*) FROM stream.connectors", "-At") == "0\n"
 
 
 def test_upgrade_to_a_later_version(clone, tmp_path):
