@@ -5,11 +5,11 @@
  * An error is matched against spellings.c by its SQLSTATE and the words around its position.  We
  * must not raise another meanwhile, so we look at bytes rather than run the scanner.
  *
- * In a cql block, command/block.c asks, and the answer replaces any hint.  Outside one,
- * the only hook that sees a syntax error is the one for the log, which runs before the client is
- * told.  PostgreSQL does not promise to pass on what is added there, and skips the hook for errors
- * that it does not log; either way only the hint is lost.  There we leave PostgreSQL's own hints
- * alone, since the statement may have nothing to do with us.
+ * In a cql block, command/block.c asks, and the answer replaces any hint.  Outside one, the only
+ * hook that sees a syntax error is the one for the log, which runs before the client is told.
+ * PostgreSQL does not promise to pass on what is added there, and skips the hook for errors that it
+ * does not log; either way only the hint is lost.  There we never replace PostgreSQL's own hint,
+ * since the statement may have nothing to do with us.
  */
 #include "postgres.h"
 
@@ -126,9 +126,18 @@ is_at_window(const char *text, const char *at)
 	return at != NULL && word_is(next_word(at), WINDOW_WORDS);
 }
 
+/* Other systems' continuous queries are materialized views, so we may add to a hint in one. */
+static bool
+is_in_materialized_view(const char *text, const char *at)
+{
+	while (at != NULL && *at != ';' && !matches("create ^materialized view", text, at))
+		at = previous_word(text, at);
+	return at != NULL && *at != ';';
+}
+
 /* "position" counts characters, from 1. */
 static const char *
-hint_at(int sqlerrcode, const char *text, int position)
+hint_at(const ErrorData *error, const char *text, int position)
 {
 	const char *hint;
 	const char *at;
@@ -136,10 +145,14 @@ hint_at(int sqlerrcode, const char *text, int position)
 	if (text == NULL || position <= 0)
 		return NULL;
 	at = text + pg_mbcharcliplen(text, strlen(text), position - 1);
-	if ((hint = hint_for_error(sqlerrcode, text, at)) != NULL)
+	hint = hint_for_error(error->sqlerrcode, text, at);
+	if (hint == NULL && error->sqlerrcode == ERRCODE_SYNTAX_ERROR && is_at_window(text, at))
+		hint = spelling_window_hint;
+	if (hint == NULL || error->hint == NULL)
 		return hint;
-	return sqlerrcode == ERRCODE_SYNTAX_ERROR && is_at_window(text, at) ? spelling_window_hint
-																		: NULL;
+	return strcmp(error->hint, hint) != 0 && is_in_materialized_view(text, at)
+			   ? psprintf("%s\nIf you mean CREATE CONTINUOUS VIEW: %s", error->hint, hint)
+			   : NULL;
 }
 
 /* For a storage parameter that PostgreSQL does not know, in whatever language it says so */
@@ -148,7 +161,7 @@ hint_for_parameter(const ErrorData *error)
 {
 	const char *hint = NULL;
 
-	if (error->message == NULL || error->message_id == NULL ||
+	if (error->hint != NULL || error->message == NULL || error->message_id == NULL ||
 		strncmp(error->message_id, UNKNOWN_PARAMETER, strlen(UNKNOWN_PARAMETER)) != 0)
 		return NULL;
 	for (const char *at = error->message; *at != '\0' && hint == NULL; at = next_word(at))
@@ -161,9 +174,9 @@ on_log(ErrorData *error)
 {
 	const char *hint;
 
-	if (error->elevel == ERROR && error->hint == NULL &&
-		((hint = hint_at(error->sqlerrcode, debug_query_string, error->cursorpos)) != NULL ||
-		 (hint = hint_at(error->sqlerrcode, error->internalquery, error->internalpos)) != NULL ||
+	if (error->elevel == ERROR &&
+		((hint = hint_at(error, debug_query_string, error->cursorpos)) != NULL ||
+		 (hint = hint_at(error, error->internalquery, error->internalpos)) != NULL ||
 		 (hint = hint_for_parameter(error)) != NULL))
 		error->hint = MemoryContextStrdup(error->assoc_context, hint);
 	if (next_emit_log != NULL)

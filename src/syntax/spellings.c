@@ -103,4 +103,4 @@ const Spelling spellings_of_parameters[] = {
 /* clang-format on */
 
 const char spelling_window_hint[] =
-	"A window belongs in the query of CREATE CONTINUOUS VIEW. In any other, write WHERE ts > now() - interval '5 min', or FROM stream.window(NULL::name, interval '5 min').";
+	"A window belongs in the query of CREATE CONTINUOUS VIEW. In any other, write WHERE ts > now() - interval '5 min', or FROM stream.window(NULL::s, interval '5 min').";

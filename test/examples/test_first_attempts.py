@@ -18,7 +18,7 @@ COUNTED = "window_start, count(*) FROM {} GROUP BY 1"
 TUMBLING = COUNTED.format("clicks [TUMBLE 1 HOUR]")
 
 # Each has the attempts; a statement that works; and the part of it that the hint must give.
-# The statement is None where it needs a broker, and tests of connectors run it.
+# The statement is None where it would need a broker.
 ADVICE = [
     (["CREATE STREAM s (ts timestamptz, WATERMARK FOR ts AS ts - INTERVAL '5' SECOND)",
       "CREATE TABLE s (ts timestamp(3), WATERMARK FOR ts AS ts)"],
@@ -45,7 +45,9 @@ ADVICE = [
       VIEW + "count(*) FROM clicks GROUP BY TUMBLE(ts, INTERVAL '1' HOUR)",
       VIEW + "u, count(*) FROM clicks WINDOW TUMBLING (SIZE 1 HOUR) GROUP BY u EMIT CHANGES"],
      VIEW + TUMBLING, "[TUMBLE 1 HOUR]"),
-    ([VIEW + "time_bucket('1 hour', ts), count(*) FROM orders GROUP BY 1"],
+    ([VIEW + "time_bucket('1 hour', ts), count(*) FROM orders GROUP BY 1",
+      "CREATE MATERIALIZED VIEW v WITH (timescaledb.continuous) AS"
+      " SELECT time_bucket('1 hour', ts), count(*) FROM orders GROUP BY 1"],
      VIEW + COUNTED.format("orders [TUMBLE 1 HOUR ON ts]"), "[TUMBLE 1 HOUR ON ts]"),
     (["CREATE CONTINUOUS VIEW v WITH (retention = '7 days') AS"
       " SELECT date_trunc('hour', ts), count(*) FROM orders GROUP BY 1"],
@@ -138,7 +140,8 @@ def test_other_errors_keep_their_hints(newcomer):
                  "SELECT count(*) OVER () WITHIN GROUP (ORDER BY 1)", "SELECT 1 FOR", "]",
                  "SELECT FROM t WHERE tumble (", "CREATE TABLE t () WITH (continuously)"]:
         assert hint_of(newcomer.execute, text) is None, text
-    assert hint_of(newcomer.execute, "SELECT last(1, 2)").startswith("No function matches")
+    assert hint_of(newcomer.execute, "CREATE MATERIALIZED VIEW m AS SELECT; SELECT last(1, 2)") \
+        == hint_of(newcomer.execute, "SELECT no_such_function()")
     assert "Valid options" in hint_of(cql, newcomer, "CREATE STREAM s () WITH (connect = 1)")
     assert "CONTINUOUS VIEW name" in hint_of(cql, newcomer, VIEW + "1 1 FROM clicks [NOW]")
 
