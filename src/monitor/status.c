@@ -37,6 +37,7 @@
 #include "support/role.h"
 #include "view/progress.h"
 #include "view/stored.h"
+#include "wakeup/apart.h"
 #include "wakeup/wakeup.h"
 
 PG_FUNCTION_INFO_V1(status_streams);
@@ -274,14 +275,22 @@ status_streams(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
+/* A view that commits alone by choice is always "behind", so its lag has to tell. */
+static bool
+is_current(const Registration *entry, const Progress *progress, int64 lag)
+{
+	return !progress->behind || (apart_find(entry->id).by_choice && progress->filled &&
+								 progress->waiting_for[0] == '\0' && lag < USECS_PER_SEC);
+}
+
 static const char *
-status_of(const Registration *entry, const Progress *progress)
+status_of(const Registration *entry, const Progress *progress, int64 lag)
 {
 	if (progress_has_failed(progress, entry))
 		return "failed";
 	if (entry->paused)
 		return "paused";
-	return progress->behind ? "catching_up" : "running";
+	return is_current(entry, progress, lag) ? "running" : "catching_up";
 }
 
 /* How long the oldest transaction that the view has yet to take has waited */
@@ -333,6 +342,7 @@ static const char *
 waiting_for(const Registration *entry, const ViewPlan *plan, const Progress *progress, int64 lag)
 {
 	const char *holdup = lag > 0 || wakeup_is_starved() ? holdup_of_workers() : NULL;
+	const char *apart = progress->behind ? apart_obstacle(entry->id) : NULL;
 
 	if (!tables_up_to_date())
 		return UPDATE_COMMAND;
@@ -340,6 +350,8 @@ waiting_for(const Registration *entry, const ViewPlan *plan, const Progress *pro
 		return "ALTER CONTINUOUS VIEW ... RESUME";
 	if (holdup != NULL)
 		return holdup;
+	if (progress->waiting_for[0] == '\0' && apart != NULL)
+		return apart;
 	if (progress->waiting_for[0] != '\0' || plan == NULL)
 		return obstacle_of(entry, progress);
 	return waiting_for_clock(plan, progress);
@@ -360,7 +372,7 @@ describe_view(const Registration *entry, int64 lag, Row *row)
 		add_what_was_skipped(plan, &progress);
 
 	add(row, ObjectIdGetDatum(entry->relation), false);
-	add_text(row, status_of(entry, &progress));
+	add_text(row, status_of(entry, &progress, lag));
 	add(row, BoolGetDatum(plan != NULL && plan_reevaluated(plan) == NULL), plan == NULL);
 	add(row, TimestampTzGetDatum(progress.clock), progress.clock == TIME_MIN);
 	add_duration(row, lag);
@@ -435,11 +447,14 @@ status_first_obstacle(List *entries)
 	{
 		const Registration *entry = lfirst(cell);
 		Progress progress = {CurrentMemoryContext};
+		const char *obstacle;
 
 		progress_read(entry->id, SnapshotSelf, &progress);
-		if (!entry->paused && progress.waiting_for[0] != '\0')
+		obstacle = progress.waiting_for[0] != '\0' ? obstacle_of(entry, &progress)
+												   : apart_obstacle(entry->id);
+		if (!entry->paused && obstacle != NULL)
 			return psprintf("Continuous view \"%s\" is waiting for %s.",
-							get_rel_name(entry->relation), obstacle_of(entry, &progress));
+							get_rel_name(entry->relation), obstacle);
 	}
 	return NULL;
 }

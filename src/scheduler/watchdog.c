@@ -39,6 +39,12 @@
 /* A view that a worker has to itself holds up only cuts, and views that are yet to be created. */
 #define LONE_PATIENCE(timeout) (3 * (timeout))
 
+/*
+ * A slow view for which there was no process is cancelled again, so that the others get a step and
+ * a process is asked for again.  The time doubles, so that any step that can end will.
+ */
+#define CROWDED_PATIENCE(timeout, departures) ((5 * (timeout)) << Min(departures, 16))
+
 /* For how long views may catch up at home: beside others, and alone */
 #define CATCH_UP_PATIENCE(timeout) ((timeout) / 20)
 #define LONE_CATCH_UP_PATIENCE(timeout) ((timeout) / 4)
@@ -200,8 +206,8 @@ count_independent(const Graph *graph)
 }
 
 /*
- * The debt at which a view is to leave, or 0 for none.  A view that is apart already leaves only
- * for a new side worker, and only if that frees some other view.
+ * The debt at which a view is to leave, or 0 for none.  A view leaves a side worker only for a
+ * new one, and only if that frees some other view.
  */
 static int64
 patience_with(const View *view, const Graph *graph, int independent)
@@ -212,6 +218,8 @@ patience_with(const View *view, const Graph *graph, int independent)
 		return 0;
 	if (reason == APART_NOT)
 		return list_length(graph->views) > 1 ? watch.timeout : LONE_PATIENCE(watch.timeout);
+	if (!is_side_worker() && reason == APART_SLOW && list_length(graph->views) > 1)
+		return CROWDED_PATIENCE(watch.timeout, tenure_of(view)->departures);
 	return independent > (reason != APART_READER) ? watch.timeout : 0;
 }
 

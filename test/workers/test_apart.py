@@ -41,7 +41,7 @@ def create(cluster, name):
 def hasty_cluster(installation):
     with Cluster(installation, {"fsync": "off", "stream.turn_timeout": "40ms"}) as cluster:
         yield cluster
-        assert "canceling statement" not in cluster.read_log()
+        assert "due to user request" not in cluster.read_log()
 
 
 @pytest.fixture
@@ -73,7 +73,14 @@ def keeps_up(db, view="small"):
     return count
 
 
+def shares_commit(db, view):
+    """Send an event, and say whether one transaction counts it in a view and in small."""
+    keeps_up(db, view)
+    return value(db, f"SELECT small.xmin = {view}.xmin FROM small, {view}")
+
+
 def wait_for_rejoining(db):
+    sync(db)
     wait_until(lambda: len(pids(db, WORKER, db.info.dbname)) == 1
                and rows(db, "SELECT DISTINCT status FROM stream.views") == [("running",)])
 
@@ -83,20 +90,20 @@ def test_a_stuck_view_leaves_with_its_reader_and_rejoins(hasty, function):
     db = hasty
     cql(db, f"""CREATE CONTINUOUS VIEW stuck AS SELECT count({function}(v)) FROM s;
                 CREATE CONTINUOUS VIEW reader AS SELECT ISTREAM(count) FROM stuck""")
-    sync(db)
+    wait_for_rejoining(db)
     with closed_gate(db):
         keeps_up(db)
         count = keeps_up(db)
         assert rows(db, "SELECT name::text, status FROM stream.views ORDER BY 1") == [
             ("reader", "catching_up"), ("small", "running"), ("stuck", "catching_up")]
+        assert "slow" in view_status(db, "stuck", "waiting_for")
         assert value(db, "TABLE stuck") == 0
         cql(db, "CREATE CONTINUOUS VIEW later AS SELECT count(v) FROM s")
         wait_until(lambda: rows(db, "TABLE later") == [(count,)])
     sync(db)
     assert rows(db, "SELECT count FROM reader ORDER BY stream_seq") == [(0,), (1,), (2,), (3,)]
     wait_for_rejoining(db)
-    keeps_up(db, "stuck")
-    assert value(db, "SELECT small.xmin = stuck.xmin FROM small, stuck")
+    wait_until(lambda: shares_commit(db, "stuck"))
 
 
 @pytest.mark.parametrize("start", ["create", "resume", "refresh"])
@@ -195,11 +202,11 @@ def test_a_view_that_commits_alone(db):
         wait_until(lambda: value(db, "SELECT count(*) FROM called") == count)
     sync(db)
     assert value(db, "TABLE reader") == count
+    assert rows(db, "SELECT DISTINCT status FROM stream.views") == [("running",)]
 
     cql(db, "DROP STREAM expired CASCADE; ALTER CONTINUOUS VIEW alone RESET (commit)")
     wait_for_rejoining(db)
-    keeps_up(db, "reader")
-    assert value(db, "SELECT small.xmin = reader.xmin FROM small, reader")
+    assert shares_commit(db, "reader")
 
 
 def test_a_view_that_fails_apart_is_waited_for(db):
@@ -234,11 +241,13 @@ def test_with_no_spare_process_a_view_stays_and_says_so(new_cluster):
         cql(db, "CREATE CONTINUOUS VIEW stuck AS SELECT count(gate(v)) FROM s")
         sync(db)
         with closed_gate(db):
-            wait_until(lambda: view_status(db, "stuck") == "catching_up")
+            wait_until(lambda: "of its own" in (view_status(db, "stuck", "waiting_for") or ""))
+            wait_until(lambda: waiters(db))
+            count = keeps_up(db)
         sync(db)
-        assert value(db, "TABLE stuck") == 1
+        assert value(db, "TABLE stuck") == count
         wait_for_rejoining(db)
-        assert view_status(db, "stuck", "waiting_for") is None
+        wait_until(lambda: view_status(db, "stuck", "waiting_for") is None)
 
 
 @pytest.mark.parametrize("function, commit, command", [
