@@ -1,5 +1,6 @@
 """examples/shards: three shards behind a hub give the answer of one server."""
 
+import json
 import random
 from datetime import datetime, timedelta, timezone
 
@@ -11,8 +12,10 @@ from support.processes import kill_postmaster, reconnect
 from tools.cluster import ROOT
 
 SHARDS = 3
+PARTITIONS = 7
 START = datetime(2026, 1, 1, tzinfo=timezone.utc)
 BATCH = 600
+COLUMNS = ["id", "ts", "page", "visitor", "bytes"]
 
 # Sketches merge without loss, so these are equal whether or not they are still exact.
 ONE_SERVER = """SELECT page, sum(hits), sum(bytes), stream.hll_count(stream.merge(visitors))
@@ -58,6 +61,20 @@ class Fleet:
         for number in numbers:
             send(self.hub, number)
             send(self.single, number)
+
+    def produce(self, broker, topic, numbers):
+        for number in numbers:
+            broker.produce(topic, [
+                f"{event[0]}|" + json.dumps(dict(zip(COLUMNS, event)), default=str)
+                for event in batch(number)], "-K|")
+            send(self.single, number)
+
+    def await_taken(self, events):
+        def taken(shard):
+            with reconnect(shard, "postgres") as connection:
+                return value(connection, "SELECT count(*) FROM hits")
+
+        wait_until(lambda: sum(map(taken, self.shards)) >= events)
 
     def check(self, events):
         for shard in self.shards:
@@ -115,3 +132,32 @@ def test_shards_give_one_server_s_answer_through_failures(fleet):
 
     fleet.send(range(11, 14))
     fleet.check(14 * BATCH)
+
+
+@pytest.mark.slow
+def test_shards_take_their_own_partitions_of_a_topic(fleet, broker):
+    topic = broker.new_topic(PARTITIONS)
+    for number, shard in enumerate(fleet.shards):
+        run_script(shard, "kafka.sql", shard=number, shards=SHARDS, brokers=broker.address,
+                   topic=topic, partitions=PARTITIONS)
+    fleet.produce(broker, topic, range(3))
+    fleet.await_taken(3 * BATCH)
+    fleet.check(3 * BATCH)
+
+    # One is killed with messages on their way, and the others go on without it and the hub.
+    fleet.produce(broker, topic, range(3, 5))
+    kill_postmaster(fleet.shards[1])
+    fleet.shards[1].stop("immediate")
+    fleet.hub_cluster.stop()
+    fleet.produce(broker, topic, range(5, 8))
+    messages = broker.consume(topic)
+    for number in 0, 2:
+        own = sorted((int(each.key),) for each in messages if each.partition % SHARDS == number)
+        with connect(fleet.shards[number]) as shard:
+            wait_until(lambda: rows(shard, "SELECT id FROM hits ORDER BY id") == own)
+
+    fleet.shards[1].start()
+    fleet.hub_cluster.start()
+    fleet.hub = connect(fleet.hub_cluster)
+    fleet.await_taken(8 * BATCH)
+    fleet.check(8 * BATCH)
