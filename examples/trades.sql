@@ -10,8 +10,8 @@ DO LANGUAGE cql $$
     SELECT sym, count(*) AS trades, round(sum(price * qty) / sum(qty), 2) AS vwap
     FROM trades [RANGE 5 SECONDS] GROUP BY sym;
 
-  -- One row for each two seconds, written once, five seconds after they are over.
-  CREATE CONTINUOUS VIEW volume WITH (emit = 'final') AS
+  -- One row for each two seconds. A trade that comes late corrects its row.
+  CREATE CONTINUOUS VIEW volume AS
     SELECT window_start, count(*) AS trades, sum(qty) AS shares
     FROM trades [TUMBLE 2 SECONDS] GROUP BY window_start;
 

@@ -77,10 +77,32 @@ def locked(source: Path) -> Iterator[None]:
         os.close(descriptor)
 
 
+def _make_command(config: str) -> list[str]:
+    return ["make", f"-j{os.cpu_count()}", "with_llvm=no", f"PG_CONFIG={config}"]
+
+
 def make(*arguments: str, source: Path = ROOT, config: str = PG_CONFIG) -> None:
     with locked(source):
-        subprocess.run(["make", "-s", f"-j{os.cpu_count()}", "with_llvm=no", f"PG_CONFIG={config}",
-                        *arguments], cwd=source, check=True)
+        subprocess.run([*_make_command(config), "-s", *arguments], cwd=source, check=True)
+
+
+def install_with_progress(destination: Path) -> None:
+    """Like make_install, for someone who is watching. It counts the commands that make echoes."""
+    total = len(list(ROOT.glob("src/**/*.c")))
+    command = [*_make_command(PG_CONFIG), "--no-silent", "install", f"DESTDIR={destination}"]
+    with locked(ROOT), subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE,
+                                        text=True) as process:
+        assert process.stdout is not None
+        sources = (line.split()[-1] for line in process.stdout if " -c -o " in line)
+        for count, source in enumerate(sources, 1):
+            status = f"Compiling {count} of at most {total} files: {source}"
+            if sys.stdout.isatty():
+                print(f"\r{status}\x1b[K", end="", flush=True)
+            elif count % 50 == 1:
+                print(status, flush=True)
+    if process.returncode != 0:
+        raise subprocess.CalledProcessError(process.returncode, command)
+    print("\r\x1b[K" * sys.stdout.isatty() + "Built. Starting a throwaway cluster.", flush=True)
 
 
 def make_install(destination: Path, source: Path = ROOT,

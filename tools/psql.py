@@ -4,11 +4,12 @@ import signal
 import subprocess
 import sys
 
-from tools.cluster import BARE_STATEMENTS, Cluster, installed
+from tools.cluster import BARE_STATEMENTS, Cluster, install_with_progress, installed
 
 
 def main() -> int:
-    with installed() as installation, Cluster(installation, BARE_STATEMENTS) as cluster:
+    with installed(install_with_progress) as installation, \
+            Cluster(installation, BARE_STATEMENTS) as cluster:
         cluster.psql("CREATE EXTENSION stream")
         print("This cluster is deleted when psql exits. The README has an example to paste.",
               flush=True)
