@@ -9,6 +9,7 @@
 #include "plan/describe.h"
 #include "plan/level.h"
 #include "plan/pattern.h"
+#include "plan/windowtype.h"
 
 static bool
 keeps_aggregates_inputs(const PlanNode *node)
@@ -65,10 +66,10 @@ growth_by_inputs(const ViewPlan *plan, const PlanNode *node, const char *what, G
 Growth
 node_growth(const ViewPlan *plan, const PlanNode *node)
 {
-	if (!node_has_state(node))
-		return (Growth){GROWTH_NONE};
 	if (node_type(node)->growth != NULL)
 		return node_type(node)->growth(plan, node);
+	if (!node_has_state(node))
+		return (Growth){GROWTH_NONE};
 	return growth_by_inputs(plan, node, "each row", GROWTH_WITH_EVENTS);
 }
 
@@ -115,6 +116,31 @@ Growth
 growth_of_last_rows(const ViewPlan *plan, const PlanNode *node)
 {
 	return (Growth){GROWTH_WITH_KEYS, "the last rows of each key, for ever"};
+}
+
+/* A sliding window's events are no part of the view's state, but take memory and disk as that does.
+ */
+Growth
+growth_of_window(const ViewPlan *plan, const PlanNode *node)
+{
+	if (node_has_state(node))
+		return growth_of_last_rows(plan, node);
+	if (window_type(node->window->kind)->held_by_retention)
+		return (Growth){GROWTH_BOUNDED, "its events, in one copy for all the stream's views"};
+	return (Growth){GROWTH_NONE};
+}
+
+/* A key is forgotten only if no frame could reach its last row again. */
+Growth
+growth_of_frames(const ViewPlan *plan, const PlanNode *node)
+{
+	ListCell *cell;
+
+	foreach(cell, ((const OverNode *) node)->functions)
+		if (!((const OverFunction *) lfirst(cell))->by_range ||
+			((const OverFunction *) lfirst(cell))->start == OVER_UNBOUNDED)
+			return growth_of_last_rows(plan, node);
+	return (Growth){GROWTH_BOUNDED, "each row, while a frame can reach it"};
 }
 
 Growth

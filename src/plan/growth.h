@@ -32,6 +32,8 @@ extern Growth growth_of_sessions(const ViewPlan *plan, const PlanNode *node);
 extern Growth growth_of_distinct_rows(const ViewPlan *plan, const PlanNode *node);
 extern Growth growth_of_top_rows(const ViewPlan *plan, const PlanNode *node);
 extern Growth growth_of_last_rows(const ViewPlan *plan, const PlanNode *node);
+extern Growth growth_of_window(const ViewPlan *plan, const PlanNode *node);
+extern Growth growth_of_frames(const ViewPlan *plan, const PlanNode *node);
 extern Growth growth_of_history(const ViewPlan *plan, const PlanNode *node);
 extern Growth growth_of_time_bound(const ViewPlan *plan, const PlanNode *node);
 extern Growth growth_of_matches(const ViewPlan *plan, const PlanNode *node);

@@ -166,6 +166,8 @@ plan_columns(Level *level, Node *item, int rtindex, List *quals, List *vars)
 		return node_in_sessions(rel->node) ? session_plan(level, rel, item, vars) : rel;
 	}
 
+	if (sources_of_item(level->query, item) == READS_CLOCK)
+		level_give_up(level, "the current time among the arguments of a function or in VALUES");
 	if (sources_of_item(level->query, item) != 0)
 		level_give_up(level, "a subquery among the arguments of a function or in VALUES");
 	return rel_create(subquery_plan_constant(level, item, vars), vars, from_relids(item));

@@ -114,10 +114,13 @@ top_check(const Query *query)
 {
 	if (query->limitCount == NULL && query->limitOffset == NULL)
 		return NULL;
-	if (query->limitCount == NULL || top_constant(query->limitCount) < 0 ||
-		(query->limitOffset != NULL &&
-		 (top_constant(query->limitOffset) < 0 || query->limitOption == LIMIT_OPTION_WITH_TIES)))
+	if (query->limitCount == NULL)
+		return "an OFFSET without a LIMIT";
+	if (top_constant(query->limitCount) < 0 ||
+		(query->limitOffset != NULL && top_constant(query->limitOffset) < 0))
 		return "an OFFSET or LIMIT that is not a plain number";
+	if (query->limitOffset != NULL && query->limitOption == LIMIT_OPTION_WITH_TIES)
+		return "an OFFSET together with WITH TIES";
 	return NULL;
 }
 
