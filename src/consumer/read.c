@@ -262,7 +262,7 @@ describe_consumer(Oid stream, const Consumer *consumer, ReturnSetInfo *result)
 	tuplestore_putvalues(result->setResult, result->setDesc, values, (bool[lengthof(values)]){0});
 }
 
-/* stream.consumer_status(), for the streams that the user may read */
+/* stream.consumer_status(), for the streams that the user may watch */
 Datum
 consumer_status(PG_FUNCTION_ARGS)
 {
@@ -274,7 +274,7 @@ consumer_status(PG_FUNCTION_ARGS)
 	{
 		const Registration *entry = lfirst(streams);
 
-		if (entry->kind != KIND_STREAM || !role_may_read(entry->relation))
+		if (entry->kind != KIND_STREAM || !role_may_watch(entry->relation))
 			continue;
 		foreach(cell, consumer_list(entry->id, GetActiveSnapshot()))
 			describe_consumer(entry->relation, lfirst(cell), (ReturnSetInfo *) fcinfo->resultinfo);

@@ -13,6 +13,7 @@
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
+#include "consumer/consumer.h"
 #include "monitor/select.h"
 #include "monitor/status.h"
 #include "plan/describe.h"
@@ -40,10 +41,11 @@ enum { COLUMN_RELATION, COLUMN_KIND, COLUMN_NAME, COLUMN_STATUS, COLUMN_LAG, COL
 	"CASE kind WHEN 'sink' THEN target::oid END, CASE kind WHEN 'source' THEN target::oid END " \
 	"FROM stream.connectors ORDER BY 1"
 
-/* A sink keeps its place as a consumer, which is named for its epoch. */
+/* A sink keeps its place as a consumer, and is not to be drawn twice. */
 #define SELECT_CONSUMERS \
 	"SELECT 0::oid, 'consumer', consumer, NULL, extract(epoch FROM lag)::float8, stream::oid, " \
-	"0::oid FROM stream.consumers WHERE consumer !~ '^sink [0-9]{16}$' ORDER BY stream, consumer"
+	"0::oid FROM stream.consumers WHERE NOT starts_with(consumer, '" CONSUMER_SINK_PREFIX "') " \
+	"ORDER BY stream, consumer"
 
 typedef struct Picture
 {

@@ -24,13 +24,13 @@
 
 PG_FUNCTION_INFO_V1(trigger_status);
 
-/* A trigger's stream, or InvalidOid unless the user may read that */
+/* A trigger's stream, or InvalidOid unless the user may watch that */
 static Oid
-readable_stream(const TriggerEntry *entry, Snapshot snapshot)
+watchable_stream(const TriggerEntry *entry, Snapshot snapshot)
 {
 	Registration stream;
 
-	return registry_find_id(entry->source, snapshot, &stream) && role_may_read(stream.relation)
+	return registry_find_id(entry->source, snapshot, &stream) && role_may_watch(stream.relation)
 			   ? stream.relation
 			   : InvalidOid;
 }
@@ -188,7 +188,7 @@ trigger_status(PG_FUNCTION_ARGS)
 	InitMaterializedSRF(fcinfo, 0);
 	foreach(cell, triggers_list(GetActiveSnapshot()))
 	{
-		Oid stream = readable_stream(lfirst(cell), GetActiveSnapshot());
+		Oid stream = watchable_stream(lfirst(cell), GetActiveSnapshot());
 
 		if (OidIsValid(stream))
 			describe_trigger(lfirst(cell), stream, (ReturnSetInfo *) fcinfo->resultinfo);
@@ -208,7 +208,7 @@ trigger_warn_of_stopped(void)
 		const TriggerEntry *entry = lfirst(cell);
 		const char *name = NameStr(entry->name);
 
-		if (!OidIsValid(readable_stream(entry, snapshot)))
+		if (!OidIsValid(watchable_stream(entry, snapshot)))
 			continue;
 		if (triggers_has_failed(entry))
 			ereport(WARNING, errcode(ERRCODE_WARNING),
@@ -239,7 +239,7 @@ trigger_first_obstacle(void)
 		const char *obstacle;
 
 		if (sentence == NULL && triggers_is_active(entry) &&
-			OidIsValid(readable_stream(entry, snapshot)) &&
+			OidIsValid(watchable_stream(entry, snapshot)) &&
 			(obstacle = waiting_for(entry, snapshot)) != NULL)
 			sentence = psprintf("Continuous trigger \"%s\" is waiting for %s.",
 								NameStr(entry->name), obstacle);
