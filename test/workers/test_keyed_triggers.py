@@ -137,6 +137,37 @@ def test_uneven_lanes_survive_a_dump_and_changes_to_the_key(db, shared_cluster, 
         assert (lanes(copy), state(copy, "calls")) == (3, 4000)
 
 
+@pytest.mark.parametrize("removal, kept", [("DELETE FROM s WHERE n > 100", range(1, 101)),
+                                           ("DELETE FROM s", [])])
+def test_uneven_lanes_meet_across_deleted_events(new_cluster, removal, kept):
+    """The lanes must come level to change their number, and the event to meet at is gone."""
+    db = create_database(new_cluster(ROOMY), "app")
+    cql(db, KEYED)
+    db.execute("SELECT pg_advisory_lock(0, 0)")
+    send(db, 1, 1000)
+    wait_until(lambda: waiting(db) and value(db, "SELECT max(n) > 900 FROM handled"))
+    cql(db, "ALTER CONTINUOUS TRIGGER handle ON s PAUSE")
+    db.execute("SELECT pg_advisory_unlock(0, 0)")
+    done = [n for n, in rows(db, "SELECT n FROM handled")]
+    db.execute(removal)
+    set_further_workers(db, 1)
+    cql(db, "ALTER CONTINUOUS TRIGGER handle ON s RESUME")
+    send(db, 1001, 1100)
+    sync(db)
+    assert_handled(db, sorted({*done, *kept, *range(1001, 1101)}))
+
+
+def test_a_derived_stream_takes_a_keyed_trigger(db):
+    cql(db, KEYED.replace("CREATE STREAM s (k int, n int)", """CREATE STREAM raw (n int);
+        CREATE STREAM s AS SELECT n % 37 AS k, n FROM raw"""))
+    for n in range(1, 101):
+        db.execute("INSERT INTO raw VALUES (%s)", (n,))
+    sync(db)
+    assert dict(rows(db, "SELECT k, array_agg(n ORDER BY place) FROM handled GROUP BY k")) \
+        == dict(rows(db, "SELECT k, array_agg(n ORDER BY n) FROM s GROUP BY k"))
+    assert state(db, "calls") == 100
+
+
 def test_equal_keys_share_a_lane(db):
     cql(db, """CREATE STREAM s (a numeric, b text, n int);
                CREATE TABLE handled (place serial, a numeric, b text, n int);
