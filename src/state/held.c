@@ -23,6 +23,7 @@ held_shape(TupleDesc columns)
 	shape->plain = palloc(columns->natts * sizeof(Datum));
 	shape->nulls = palloc0(columns->natts * sizeof(bool));
 	shape->by_value = true;
+	shape->time_column = -1;
 	shape->leaf_rows = shape->fanout = DEFAULT_NODE_ITEMS;
 	for (int i = 0; i < columns->natts; i++)
 		shape->by_value &= shape->types[i].typbyval;

@@ -31,7 +31,8 @@ typedef struct HeldShape
 	/* For rows.h; the operator may set these before it makes any list. */
 	int leaf_rows;
 	int fanout;
-	bool keeps_end; /* its lists are mostly appended to: see rows_store.c */
+	bool keeps_end;	 /* its lists are mostly appended to: see rows_store.c */
+	int time_column; /* one that is never NULL, and is not stored if it equals Held.time; or -1 */
 	const struct RowListMethods *methods;
 	void *owner;
 } HeldShape;

@@ -3,15 +3,17 @@
  *	  The nodes of a RowList, on their way between memory and the store.
  *
  * A stored list is its number of rows, and unless that is 0, its height and its root.  A leaf is
- * its rows, each with its time and its note as differences from the last row's.  Any other node is
- * its branches, each an id, a count and such a difference of time.  If the list has summaries, a
- * node ends with 1 and its summary, or with 0.
+ * its rows, each with its time and its note as differences from the last row's.  A NULL in
+ * HeldShape.time_column stands for the row's time.  Any other node is its branches, each an id, a
+ * count and such a difference of time.  If the list has summaries, a node ends with 1 and its
+ * summary, or with 0.
  *
  * A branch with the id 0 is followed by its node.  HeldShape.keeps_end has the last nodes of each
  * level stored so, and a row can then be appended without fetching any block.
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
@@ -79,14 +81,29 @@ encode_rows(const HeldShape *shape, Held *const *rows, int count, StringInfo out
 {
 	int64 time = 0;
 	int64 note = 0;
+	bool nulls[MaxTupleAttributeNumber];
+	bool omits_time = shape->time_column >= 0 && shape->ncolumns <= (int) lengthof(nulls);
 
-	for (int i = 0; i < count; i++)
-		state_prefetch(rows[i]);
+	/* The allocator's header makes even a narrow row straddle two lines of the cache. */
 	for (int i = 0; i < count; i++)
 	{
-		put_difference(out, rows[i]->time, &time);
-		put_difference(out, rows[i]->note, &note);
-		row_encode(shape->list_codec, rows[i]->values, held_nulls(shape, rows[i]), out);
+		state_prefetch(rows[i]);
+		state_prefetch(held_nulls(shape, rows[i]));
+	}
+	for (int i = 0; i < count; i++)
+	{
+		const Held *row = rows[i];
+
+		put_difference(out, row->time, &time);
+		put_difference(out, row->note, &note);
+		if (omits_time)
+		{
+			Assert(!held_nulls(shape, row)[shape->time_column]);
+			bytes_copy_short((char *) nulls, (char *) held_nulls(shape, row), shape->ncolumns);
+			nulls[shape->time_column] = DatumGetInt64(row->values[shape->time_column]) == row->time;
+		}
+		row_encode(shape->list_codec, row->values, omits_time ? nulls : held_nulls(shape, row),
+				   out);
 	}
 }
 
@@ -104,6 +121,11 @@ decode_rows(const HeldShape *shape, Held **rows, int count, ByteReader *in, Stat
 		get_difference(in, &time);
 		get_difference(in, &note);
 		row_decode(shape->list_codec, in, values, nulls);
+		if (shape->time_column >= 0 && nulls[shape->time_column])
+		{
+			values[shape->time_column] = Int64GetDatum(time);
+			nulls[shape->time_column] = false;
+		}
 		rows[i] = held_create(shape, values, nulls, time, table->context);
 		rows[i]->note = note;
 	}

@@ -218,6 +218,34 @@ def test_a_straggler_far_back_in_a_long_partition(db):
                                  WHERE xmin = (SELECT xmin FROM {name} WHERE id = 20000)""") <= most
 
 
+@each_cache
+def test_many_rows_of_many_keys_in_few_transactions(db):
+    """The rows are set aside, and are taken key by key in several batches.  Key 0 has a third."""
+    wide = "repeat(id::text, v * 20)"
+    queries = {
+        "texts": same(f"SELECT id, lag({wide}) OVER (PARTITION BY k ORDER BY ts, id) FROM a"),
+        "twice": CHAINED["twice"],
+        "as_of": (f"""SELECT a.id, a.note, b.id AS other FROM (SELECT *, {wide} AS note FROM a) a
+                      ASOF LEFT JOIN b ON b.k = a.k AND b.ts <= a.ts""",
+                  f"""SELECT id, {wide}, other FROM (
+                          SELECT *, max(quote) OVER (PARTITION BY k ORDER BY ts) FROM (
+                              SELECT *, NULL::int FROM a UNION ALL SELECT *, id FROM b
+                          ) merged (ts, id, k, v, quote)) x (ts, id, k, v, quote, other)
+                      WHERE quote IS NULL""")}
+
+    def events(numbers):
+        return [(START + timedelta(seconds=i), i, i % 301 if i % 3 else 0, i % 7) for i in numbers]
+
+    create(db, queries)
+    send(db, "b", events(range(0, 16000, 4)))
+    send(db, "a", events(range(1, 16000, 2)))
+    check(db, queries)
+    send(db, "a", events(range(15998, 0, -4)))
+    send(db, "b", events(range(16000, 16400)))
+    check(db, queries)
+    assert late(db) == {}
+
+
 def test_a_corrected_row_takes_back_what_it_looked_up(db):
     create(db, {})
     cql(db, """CREATE TABLE names AS SELECT 0 AS k, 'old' AS name;

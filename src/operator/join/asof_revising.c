@@ -7,8 +7,8 @@
  * the output of the left rows from it to the next right row.
  *
  * The newest left rows wait for the flush, so that it costs nothing if their right rows come a
- *little later.  Right rows that would change some output wait too, and are then taken from the
- *latest to the earliest.  In the other order, each would change all the left rows after it.
+ * little later.  Right rows that would change some output wait too, and are then taken from the
+ * latest to the earliest.  In the other order, each would change all the left rows after it.
  *
  * A row's note is the arrival time until which it is kept.  Of the older rows, a key then has only
  *the last right ones, and in marks[LEFT] the time of the last left one.
@@ -17,6 +17,7 @@
 
 #include "utils/memutils.h"
 
+#include "dataflow/regroup.h"
 #include "dataflow/reject.h"
 #include "dataflow/spool.h"
 #include "dataflow/stretches.h"
@@ -28,15 +29,14 @@
 
 #define PREFETCH_ROWS 6
 
-/* A tick may have so many new rows matched, while they are still in the processor's cache. */
-#define WARM_ROWS 8192
-
 typedef struct AsOf
 {
 	TimeJoin join;
 	int64 keep;
 	bool retracts[2];
-	Spool *rights; /* a row's time is negated, and its note has the sign of its weight */
+	Spool *rights;	   /* a row's time is negated, and its note has the sign of its weight */
+	Regroup *lefts;	   /* that are not in their queues yet, */
+	TimestampTz until; /* and the arrival time until which those are to be kept */
 
 	int64 unflushed;			 /* rows that have been pushed */
 	TimestampTz first_unflushed; /* the time of the first of those left rows, */
@@ -207,6 +207,24 @@ is_late(const AsOf *self, const KeyRows *rows, int input, TimestampTz time)
 }
 
 static void
+take_regrouped(Operator *base, const Batch *batch)
+{
+	AsOf *self = (AsOf *) base;
+	TimeJoin *join = &self->join;
+	const HeldShape *shape = join->shapes[LEFT];
+	StateEntry *entries[BATCH_ROWS];
+
+	state_touch(join->table, batch->values, batch->nulls, batch->nrows, entries);
+	for (int i = 0; i < batch->nrows; i++)
+	{
+		batch_get_row(batch, i, shape->ncolumns, shape->values, shape->nulls);
+		change_left(join, entries[i], batch_time(batch, join->plan->times[LEFT], i),
+					batch->weights[i], self->until);
+	}
+	operator_emit_rest(base, join->output);
+}
+
+static void
 asof_push(Operator *base, const Batch *batch)
 {
 	AsOf *self = (AsOf *) base;
@@ -216,7 +234,12 @@ asof_push(Operator *base, const Batch *batch)
 	TimestampTz until = keep_until(base->dataflow->wall, self->keep);
 	bool keeps_order = self->retracts[LEFT] || self->retracts[RIGHT];
 	StateEntry *entries[BATCH_ROWS];
+	int aside[BATCH_ROWS];
+	int naside = 0;
 
+	if (until != self->until)
+		regroup_release(self->lefts, NULL);
+	self->until = until;
 	if (input == LEFT && self->first_unflushed == TIME_MAX)
 		self->first_unflushed = batch_time(batch, join->plan->times[LEFT], 0);
 	self->newest[input] = batch_time(batch, join->plan->times[input], batch->nrows - 1);
@@ -236,6 +259,8 @@ asof_push(Operator *base, const Batch *batch)
 			if (weight > 0)
 				reject_late_row(base, batch, i);
 		}
+		else if (input == LEFT && regroup_suits(&rows->queues[LEFT]))
+			aside[naside++] = i;
 		else if (input == LEFT)
 			change_left(join, entries[i], time, weight, until);
 		else if (changes_output(join, rows, time) || (keeps_order && spool_count(self->rights) > 0))
@@ -244,6 +269,7 @@ asof_push(Operator *base, const Batch *batch)
 			change_right(join, entries[i], time, weight, until);
 	}
 	operator_emit_rest(base, join->output);
+	regroup_add(self->lefts, batch, aside, naside, entries);
 }
 
 static void
@@ -307,17 +333,11 @@ remove_if_empty(TimeJoin *join, StateEntry *entry)
 }
 
 static void
-asof_flush(Operator *base)
+emit_changed(Operator *base)
 {
-	AsOf *self = (AsOf *) base;
-	TimeJoin *join = &self->join;
+	TimeJoin *join = (TimeJoin *) base;
 	StateCursor cursor;
 
-	if (!state_has_changes(join->table->state))
-		return;
-	self->unflushed = 0;
-	self->first_unflushed = TIME_MAX;
-	take_spooled_rights(self);
 	for (state_open_changes(&cursor, join->table->state, NO_SECTION); operator_next(base, &cursor);)
 	{
 		for (int i = 0; i < cursor.count; i++)
@@ -332,13 +352,27 @@ asof_flush(Operator *base)
 	}
 }
 
+static void
+asof_flush(Operator *base)
+{
+	AsOf *self = (AsOf *) base;
+
+	if (!state_has_changes(self->join.table->state))
+		return;
+	self->unflushed = 0;
+	self->first_unflushed = TIME_MAX;
+	take_spooled_rights(self);
+	regroup_release(self->lefts, emit_changed);
+	emit_changed(base);
+}
+
 /* Matching early is a loss unless the right rows have come for most of the waiting ones. */
 static void
 asof_tick(Operator *base, TimestampTz now)
 {
 	AsOf *self = (AsOf *) base;
 
-	if (self->unflushed < WARM_ROWS ||
+	if (self->unflushed < REGROUP_ROWS ||
 		(self->first_unflushed != TIME_MAX &&
 		 self->newest[RIGHT] <
 			 self->newest[LEFT] - (self->newest[LEFT] - self->first_unflushed) / 8))
@@ -389,7 +423,11 @@ drop_old_rows(TimeJoin *join, StateEntry *entry, TimestampTz now)
 static TimestampTz
 asof_wall_due(Operator *base)
 {
-	return timers_next(((TimeJoin *) base)->table->state);
+	const AsOf *self = (const AsOf *) base;
+	TimestampTz due = timers_next(self->join.table->state);
+
+	/* The rows that are set aside have set no timers yet. */
+	return self->lefts->count > 0 ? Min(due, self->until) : due;
 }
 
 static void
@@ -420,8 +458,12 @@ asof_revising_create(Dataflow *dataflow, const PlanNode *node)
 	self->keep = plan_keep_time(node);
 	self->first_unflushed = TIME_MAX;
 	for (int input = LEFT; input <= RIGHT; input++)
+	{
 		self->retracts[input] = plan_input(node, input)->retraction != RETRACT_NEVER;
+		self->join.shapes[input]->time_column = self->join.plan->times[input].column;
+	}
 	self->rights = spool_create(plan_input(node, RIGHT)->columns, true, NULL, 0);
+	self->lefts = regroup_create(&self->join.base, plan_input(node, LEFT)->columns, take_regrouped);
 	timejoin_keep_long(&self->join, 0);
 	return &self->join.base;
 }

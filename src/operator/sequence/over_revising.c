@@ -1,18 +1,19 @@
 /*
  * over_revising.c
  *	  Window functions in time order, in a view that corrects: rows may come in any order, and
- *leave.
+ *	  leave.
  *
  * A partition keeps its rows in order, each with the results that were last emitted for it.  Rows
  * after all the computed ones are simply computed at the flush.  Any other change leaves a mark at
- *its time.  The flush then computes again from each mark until it is out of the change's reach, and
- * replaces the rows whose results differ.
+ * its time.  The flush then computes again from each mark until it is out of the change's reach,
+ * and replaces the rows whose results differ.
  *
  * Rows that arrived long enough ago are frozen, and only those that later rows depend on stay.  A
- *row that would come before a frozen one is late.
+ * row that would come before a frozen one is late.
  */
 #include "postgres.h"
 
+#include "dataflow/regroup.h"
 #include "dataflow/reject.h"
 #include "dataflow/stretches.h"
 #include "expr/attempt.h"
@@ -22,9 +23,6 @@
 
 /* A partition gets so many rows computed before room is made. */
 #define VISIT_ROWS 8192
-
-/* A tick has so many new rows computed, while they are still in the processor's cache. */
-#define WARM_ROWS 8192
 
 /* Each row may be retracted and emitted again, in one batch. */
 #define ROUND_ROWS (BATCH_ROWS / 2)
@@ -59,7 +57,9 @@ typedef struct Over
 	bool retracts;
 	bool results_by_value;
 
-	int64 unflushed; /* rows that have been pushed */
+	int64 unflushed;   /* rows that have been pushed */
+	Regroup *aside;	   /* those of them that are not in their partitions yet, */
+	TimestampTz until; /* and the arrival time until which those are to be kept */
 
 	Task round[ROUND_ROWS];
 	int ntasks;
@@ -194,25 +194,53 @@ remove_row(Over *self, Sequence *sequence, TimestampTz time)
 	pfree(queue_take(rows, number));
 }
 
+static inline void
+take_row(Over *self, const Batch *batch, int row, StateEntry *entry)
+{
+	const HeldShape *shape = self->frames->shape;
+	TimestampTz time = batch_time(batch, self->plan->time, row);
+
+	memset(shape->nulls, true, shape->ncolumns);
+	batch_get_row(batch, row, self->ninputs, shape->values, shape->nulls);
+	if (batch->weights[row] > 0)
+		insert_row(self, entry, time, self->until);
+	else
+		remove_row(self, sequence_of(self, entry), time);
+}
+
+static void
+take_regrouped(Operator *base, const Batch *batch)
+{
+	Over *self = (Over *) base;
+	StateEntry *entries[BATCH_ROWS];
+
+	state_touch_columns(self->table, batch->values, batch->nulls, self->plan->partition,
+						batch->nrows, entries);
+	for (int i = 0; i < batch->nrows; i++)
+		take_row(self, batch, i, entries[i]);
+	operator_emit_rest(base, self->output);
+}
+
 static void
 over_push(Operator *base, const Batch *batch)
 {
 	Over *self = (Over *) base;
-	const HeldShape *shape = self->frames->shape;
 	TimestampTz until = keep_until(base->dataflow->wall, self->keep);
 	StateEntry *entries[BATCH_ROWS];
+	int aside[BATCH_ROWS];
+	int naside = 0;
 
+	if (until != self->until)
+		regroup_release(self->aside, NULL);
+	self->until = until;
 	self->unflushed += batch->nrows;
 	state_touch_columns(self->table, batch->values, batch->nulls, self->plan->partition,
 						batch->nrows, entries);
 	for (int i = 0; i < batch->nrows; i++)
 	{
 		TimestampTz time = batch_time(batch, self->plan->time, i);
-		Sequence *sequence = sequence_of(self, entries[i]);
+		const Sequence *sequence = sequence_of(self, entries[i]);
 		const Revision *revision = revision_of(self, sequence);
-
-		memset(shape->nulls, true, shape->ncolumns);
-		batch_get_row(batch, i, self->ninputs, shape->values, shape->nulls);
 
 		/* Where rows leave, one that is gone must not come back as its own replacement. */
 		if (unlikely(revision->has_frozen && time - self->retracts < revision->frozen))
@@ -220,12 +248,13 @@ over_push(Operator *base, const Batch *batch)
 			if (batch->weights[i] > 0)
 				reject_late_row(base, batch, i);
 		}
-		else if (batch->weights[i] > 0)
-			insert_row(self, entries[i], time, until);
+		else if (regroup_suits(&sequence->rows))
+			aside[naside++] = i;
 		else
-			remove_row(self, sequence, time);
+			take_row(self, batch, i, entries[i]);
 	}
 	operator_emit_rest(base, self->output);
+	regroup_add(self->aside, batch, aside, naside, entries);
 }
 
 /* Has a row the values that self->values has, in the columns from one to before another? */
@@ -451,7 +480,7 @@ write_behind(const Over *self, const StateEntry *entry)
 }
 
 static void
-over_flush(Operator *base)
+visit_changed(Operator *base)
 {
 	Over *self = (Over *) base;
 	State *state = self->table->state;
@@ -474,13 +503,22 @@ over_flush(Operator *base)
 				if (cursor.entries[i]->flags & ENTRY_LIVE)
 					write_behind(self, cursor.entries[i]);
 		}
+}
+
+static void
+over_flush(Operator *base)
+{
+	Over *self = (Over *) base;
+
+	regroup_release(self->aside, visit_changed);
+	visit_changed(base);
 	self->unflushed = 0;
 }
 
 static void
 over_tick(Operator *base, TimestampTz now)
 {
-	if (((const Over *) base)->unflushed >= WARM_ROWS)
+	if (((const Over *) base)->unflushed >= REGROUP_ROWS)
 		over_flush(base);
 }
 
@@ -529,7 +567,11 @@ freeze_old_rows(Over *self, StateEntry *entry, TimestampTz now)
 static TimestampTz
 over_wall_due(Operator *base)
 {
-	return timers_next(((Over *) base)->table->state);
+	const Over *self = (const Over *) base;
+	TimestampTz due = timers_next(self->table->state);
+
+	/* The rows that are set aside have set no timers yet. */
+	return self->aside->count > 0 ? Min(due, self->until) : due;
 }
 
 static void
@@ -605,6 +647,7 @@ over_revising_create(Dataflow *dataflow, const PlanNode *node)
 	shape->methods = &in_order;
 	shape->owner = self;
 	shape->keeps_end = true;
+	shape->time_column = self->plan->time.column;
 	self->mark_shape = held_shape(CreateTemplateTupleDesc(0));
 	self->ninputs = node->input->columns->natts;
 	self->ncolumns = node->columns->natts;
@@ -616,6 +659,7 @@ over_revising_create(Dataflow *dataflow, const PlanNode *node)
 	self->values = palloc0(shape->ncolumns * sizeof(Datum));
 	self->nulls = palloc0(shape->ncolumns * sizeof(bool));
 	self->output = batch_create_full(self->ncolumns);
+	self->aside = regroup_create(&self->base, node->input->columns, take_regrouped);
 	state =
 		state_create(node_partition_columns(node), MATCH_EQUAL,
 					 self->frames->size + (int) sizeof(Revision), &partition_methods, self, true);
