@@ -21,6 +21,8 @@
 #include "compat.h"
 #include "output/locations.h"
 
+#define PREFETCH_ROWS 16
+
 static void
 release_place(void *owner, void *payload)
 {
@@ -162,8 +164,16 @@ locations_hash(const Locations *self, Datum *const *values, bool *const *nulls, 
 		hashes[row] = self->seed;
 	for (int i = 0; i < self->nkeys; i++)
 		for (int row = 0, column = self->keys[i]; row < nrows; row++)
+		{
+			/* An operator that emits at its flush points into rows that have long been idle. */
+			if (!self->types[column].typbyval && row + PREFETCH_ROWS < nrows)
+			{
+				state_prefetch(DatumGetPointer(values[column][row + PREFETCH_ROWS]));
+				state_prefetch(DatumGetPointer(values[column][row + PREFETCH_ROWS]) + 64);
+			}
 			hashes[row] =
 				mix_value(self, hashes[row], column, values[column][row], nulls[column][row]);
+		}
 }
 
 void
