@@ -5,6 +5,8 @@
  * Finite values subtract exactly, but NaN, the infinities and the display
  * scale have to leave with their rows.  So the rows are counted by class: one
  * class for each scale, and one for each of the special values.
+ *
+ * Values that fit in a Decimal are added up in one, for as long as the sum fits too.
  */
 #include "postgres.h"
 
@@ -13,6 +15,7 @@
 #include "utils/numeric.h"
 
 #include "aggregate/accumulator.h"
+#include "codec/decimal.h"
 #include "codec/value.h"
 #include "compat.h"
 #include "state/count.h"
@@ -23,6 +26,9 @@
 #define CLASS_MINUS_INFINITY (-3)
 #define CLASS_OVERFLOW (-4) /* the sum was lost; lasts until the group is empty */
 
+/* A sum that takes no more bytes is too far from numeric's limit for a Decimal to overflow it. */
+#define SAFE_SUM_SIZE 1024
+
 typedef struct ClassCount
 {
 	int64 class;
@@ -32,9 +38,11 @@ typedef struct ClassCount
 typedef struct NumericSum
 {
 	int64 count;
-	Numeric sum; /* of the finite values; NULL for zero */
+	Decimal recent; /* the finite values that are not in "sum" yet */
+	Numeric sum;	/* of the other finite values; NULL for zero */
 	ClassCount *classes;
 	int nclasses;
+	bool is_long; /* "sum" exceeds SAFE_SUM_SIZE, so "recent" must stay zero */
 } NumericSum;
 
 static void
@@ -84,14 +92,43 @@ class_of(Numeric value)
 			   : CLASS_MINUS_INFINITY;
 }
 
+/* Try to add a value to state->recent. */
+static inline bool
+add_recent(NumericSum *state, Decimal value, int weight)
+{
+	Decimal sum = state->recent;
+
+	if (state->is_long || !decimal_align(&sum, &value) ||
+		__builtin_mul_overflow(value.units, weight, &value.units) ||
+		__builtin_add_overflow(sum.units, value.units, &sum.units))
+		return false;
+	state->recent = sum;
+	return true;
+}
+
+/* The sum of all the finite values, in the current memory context */
+static Numeric
+finite_sum(const NumericSum *state)
+{
+	Numeric recent = (Numeric) DatumGetPointer(decimal_to_numeric(state->recent));
+	Numeric sum;
+
+	if (state->sum == NULL)
+		return recent;
+	sum = numeric_add_opt_error(state->sum, recent, NULL);
+	pfree(recent);
+	return sum;
+}
+
 static void
 add_finite(NumericSum *state, Numeric value, int weight, MemoryContext context)
 {
-	Numeric sum = state->sum != NULL ? state->sum : int64_to_numeric(0);
+	Numeric before = finite_sum(state);
 	bool overflowed = false;
+	Numeric sum = weight > 0 ? numeric_add_opt_error(before, value, &overflowed)
+							 : numeric_sub_opt_error(before, value, &overflowed);
 
-	sum = weight > 0 ? numeric_add_opt_error(sum, value, &overflowed)
-					 : numeric_sub_opt_error(sum, value, &overflowed);
+	pfree(before);
 	if (overflowed)
 	{
 		count_class(state, CLASS_OVERFLOW, 1, context);
@@ -102,6 +139,8 @@ add_finite(NumericSum *state, Numeric value, int weight, MemoryContext context)
 	else if (VARSIZE(sum) > VARSIZE(state->sum))
 		state->sum = repalloc(state->sum, VARSIZE(sum));
 	memcpy(state->sum, sum, VARSIZE(sum));
+	state->recent = (Decimal){0};
+	state->is_long = VARSIZE(sum) > SAFE_SUM_SIZE;
 	pfree(sum);
 }
 
@@ -123,12 +162,20 @@ sum_add(Accumulator *acc, const AccumulatorInput *input)
 	foreach_argument(row, input)
 	{
 		NumericSum *state = accumulator_state(acc, input, row);
-		Numeric value = DatumGetNumeric(input->values[0][row]);
-		int class = class_of(value);
+		Decimal small;
 
-		count_class(state, class, input->weights[row], input->table->context);
-		if (class >= 0)
-			add_finite(state, value, input->weights[row], input->table->context);
+		if (decimal_from_numeric(input->values[0][row], &small) &&
+			add_recent(state, small, input->weights[row]))
+			count_class(state, small.scale, input->weights[row], input->table->context);
+		else
+		{
+			Numeric value = DatumGetNumeric(input->values[0][row]);
+			int class = class_of(value);
+
+			count_class(state, class, input->weights[row], input->table->context);
+			if (class >= 0)
+				add_finite(state, value, input->weights[row], input->table->context);
+		}
 		if ((state->count += input->weights[row]) == 0)
 			sum_release(acc, state);
 	}
@@ -147,7 +194,7 @@ sum_result(Accumulator *acc, void *state, bool *isnull)
 	const NumericSum *total = state;
 	bool plus = has_class(total, CLASS_PLUS_INFINITY);
 	bool minus = has_class(total, CLASS_MINUS_INFINITY);
-	Datum sum = NumericGetDatum(total->sum);
+	Datum sum;
 	int64 scale = 0;
 
 	if ((*isnull = total->count == 0))
@@ -162,7 +209,8 @@ sum_result(Accumulator *acc, void *state, bool *isnull)
 
 	for (int i = 0; i < total->nclasses; i++)
 		scale = Max(scale, total->classes[i].class);
-	if (scale != scale_of(total->sum))
+	sum = NumericGetDatum(finite_sum(total));
+	if (scale != scale_of(DatumGetNumeric(sum)))
 		sum = DirectFunctionCall2(numeric_round, sum, Int32GetDatum((int32) scale));
 	if (acc->plan.average)
 		sum =
@@ -178,8 +226,8 @@ sum_merge(Accumulator *acc, void *state, const void *later, MemoryContext contex
 	((NumericSum *) state)->count += other->count;
 	for (int i = 0; i < other->nclasses; i++)
 		count_class(state, other->classes[i].class, other->classes[i].count, context);
-	if (other->sum != NULL)
-		add_finite(state, other->sum, 1, context);
+	if (other->sum != NULL || !add_recent(state, other->recent, 1))
+		add_finite(state, finite_sum(other), 1, context);
 }
 
 static void
@@ -192,6 +240,7 @@ static void
 sum_encode(Accumulator *acc, void *state, StringInfo out)
 {
 	const NumericSum *total = state;
+	Numeric sum = finite_sum(total);
 
 	bytes_put_int(out, total->count);
 	bytes_put_uint(out, total->nclasses);
@@ -200,7 +249,8 @@ sum_encode(Accumulator *acc, void *state, StringInfo out)
 		bytes_put_int(out, total->classes[i].class);
 		bytes_put_int(out, total->classes[i].count);
 	}
-	value_encode(acc->private, NumericGetDatum(total->sum ? total->sum : int64_to_numeric(0)), out);
+	value_encode(acc->private, NumericGetDatum(sum), out);
+	pfree(sum);
 }
 
 /* The state was stored by integer.c, before the argument was widened. */
