@@ -101,6 +101,32 @@ arrangement_create(TupleDesc *columns, int input, const JoinKey *keys, int nkeys
 	return self;
 }
 
+/* Rows that match have the same shard, since the two inputs' hash functions are of one family. */
+Sharding
+arrangement_sharding(const Arrangement *self)
+{
+	Sharding sharding = {self->state, NIL, self->widths[self->input]};
+
+	for (int i = 0; i < self->state->nkeys; i++)
+		sharding.columns = lappend_int(sharding.columns, self->keys[i].columns[self->input]);
+	return sharding;
+}
+
+/* A key column as the State has it, given its entry in Arrangement.widths */
+Datum *
+arrangement_widen(Datum *values, int count, int width)
+{
+	Datum *wide;
+
+	if (width == 0 || width == sizeof(int64))
+		return values;
+	wide = palloc(count * sizeof(Datum));
+	for (int row = 0; row < count; row++)
+		wide[row] = Int64GetDatum(width == sizeof(int32) ? DatumGetInt32(values[row])
+														 : DatumGetInt16(values[row]));
+	return wide;
+}
+
 /* The key columns of a batch of one input, in the current memory context */
 static Batch
 keys_of(const Arrangement *self, const Batch *batch, int input)
@@ -111,16 +137,11 @@ keys_of(const Arrangement *self, const Batch *batch, int input)
 
 	for (int i = 0; i < nkeys; i++)
 	{
-		const Datum *values = keys.values[i] = batch->values[self->keys[i].columns[input]];
-		int width = self->widths[input][i];
+		int column = self->keys[i].columns[input];
 
-		keys.nulls[i] = batch->nulls[self->keys[i].columns[input]];
-		if (width == 0 || width == sizeof(int64))
-			continue;
-		keys.values[i] = palloc(batch->nrows * sizeof(Datum));
-		for (int row = 0; row < batch->nrows; row++)
-			keys.values[i][row] = Int64GetDatum(
-				width == sizeof(int32) ? DatumGetInt32(values[row]) : DatumGetInt16(values[row]));
+		keys.values[i] =
+			arrangement_widen(batch->values[column], batch->nrows, self->widths[input][i]);
+		keys.nulls[i] = batch->nulls[column];
 	}
 	return keys;
 }

@@ -33,6 +33,8 @@ typedef struct Arrangement
 
 extern Arrangement *arrangement_create(TupleDesc *columns, int input, const JoinKey *keys,
 									   int nkeys, bool only_grows);
+extern Sharding arrangement_sharding(const Arrangement *self);
+extern Datum *arrangement_widen(Datum *values, int count, int width);
 extern void arrangement_probe(const Arrangement *self, StateTable *table, const Batch *other,
 							  RowList **groups);
 extern void arrangement_touch(const Arrangement *self, StateTable *table, const Batch *batch,

@@ -60,16 +60,35 @@ is_pending(const StateEntry *entry)
 	return (entry->flags & (ENTRY_LIVE | ENTRY_CHANGED)) == (ENTRY_LIVE | ENTRY_CHANGED);
 }
 
+/* Prepare to spill keys of one section, and return the slot for them. */
+static TupleTableSlot *
+begin_spilling(State *state, TimestampTz section)
+{
+	ChangeSpill *spill = state->spill != NULL ? state->spill : (state->spill = create_spill(state));
+
+	spill->writing->tts_values[state->nkeys] = TimestampTzGetDatum(section);
+	spill->writing->tts_isnull[state->nkeys] = false;
+	spill->first_section = Min(spill->first_section, section);
+	return spill->writing;
+}
+
+static void
+spill_key(ChangeSpill *spill)
+{
+	TupleTableSlot *slot = spill->writing;
+
+	tuplestore_putvalues(spill->keys, slot->tts_tupleDescriptor, slot->tts_values,
+						 slot->tts_isnull);
+	spill->unread++;
+}
+
 /* The table is about to be evicted. */
 void
 changes_spill(StateTable *table)
 {
 	State *state = table->state;
-	ChangeSpill *spill = state->spill != NULL ? state->spill : (state->spill = create_spill(state));
-	TupleTableSlot *slot = spill->writing;
+	TupleTableSlot *slot = begin_spilling(state, table->section);
 
-	slot->tts_values[state->nkeys] = TimestampTzGetDatum(table->section);
-	slot->tts_isnull[state->nkeys] = false;
 	for (int64 i = table->next_change; i < table->changed.count; i++)
 	{
 		StateEntry *entry = table->changed.items[i];
@@ -80,11 +99,21 @@ changes_spill(StateTable *table)
 		state_amend_entry(table, entry);
 		memcpy(slot->tts_values, state_keys(state, entry), state->nkeys * sizeof(Datum));
 		memcpy(slot->tts_isnull, entry->nulls, state->nkeys * sizeof(bool));
-		tuplestore_putvalues(spill->keys, slot->tts_tupleDescriptor, slot->tts_values,
-							 slot->tts_isnull);
-		spill->unread++;
+		spill_key(state->spill);
 	}
-	spill->first_section = Min(spill->first_section, table->section);
+}
+
+/* Count as changed some keys that state_take_changes() has given in another process. */
+void
+state_give_changes(State *state, const Batch *keys)
+{
+	TupleTableSlot *slot = begin_spilling(state, keys->section);
+
+	for (int row = 0; row < keys->nrows; row++)
+	{
+		batch_get_row(keys, row, state->nkeys, slot->tts_values, slot->tts_isnull);
+		spill_key(state->spill);
+	}
 }
 
 void
@@ -133,6 +162,19 @@ read_keys(const State *state, ChangeSpill *spill, int limit)
 		ExecClearTuple(slot);
 	} while (batch->nrows < limit && peek_key(spill) &&
 			 DatumGetTimestampTz(slot->tts_values[state->nkeys]) == batch->section);
+}
+
+/* After state_evict(): the next of the changed keys, in the current memory context; or NULL */
+const Batch *
+state_take_changes(State *state)
+{
+	if (state->spill != NULL && peek_key(state->spill))
+	{
+		read_keys(state, state->spill, BATCH_ROWS);
+		return state->spill->batch;
+	}
+	changes_forget(state);
+	return NULL;
 }
 
 static inline void

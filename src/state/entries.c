@@ -125,6 +125,21 @@ hash_rows(const Probe *probe, int nrows, uint64 *hashes)
 		hashes[row] = finish_hash(shards[row], hashes[row]);
 }
 
+/* The shard of each row, given the State's first nshard_keys columns */
+void
+state_find_shards(const State *state, Datum *const *values, bool *const *nulls, int nrows,
+				  uint8 *shards)
+{
+	Probe probe = {.state = state, .keys = state->keys, .columns = values, .column_nulls = nulls};
+	uint64 hashes[BATCH_ROWS];
+
+	for (int row = 0; row < nrows; row++)
+		hashes[row] = HASH_SEED;
+	mix_columns(&probe, 0, state->nshard_keys, nrows, hashes);
+	for (int row = 0; row < nrows; row++)
+		shards[row] = hash_shard(finish_hash(hashes[row], 0));
+}
+
 static inline void
 list_entry(StateTable *table, EntryList *list, StateEntry *entry)
 {

@@ -284,6 +284,21 @@ table_evict(StateTable *table)
 		store_settle(table->state->host->store);
 }
 
+/* Leave nothing of a State in memory.  Its changed keys wait for state_take_changes(). */
+void
+state_evict(State *state)
+{
+	ListCell *cell;
+
+	Assert(state->user->busy == 0);
+	if (state->timers != NULL)
+		timers_begin_save(state);
+	foreach(cell, state->tables)
+		if (((StateTable *) lfirst(cell))->context != NULL)
+			table_evict(lfirst(cell));
+	table_sweep(state);
+}
+
 static bool
 is_mostly_vacant(const StateTable *table)
 {

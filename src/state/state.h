@@ -169,6 +169,14 @@ struct StateTable
 	TimestampTz saved_since;
 };
 
+/* How the rows of an operator's input find the shards of their entries */
+typedef struct Sharding
+{
+	const State *state;
+	List *columns;	   /* of the input, for the State's first keys; NIL if there is no way */
+	const int *widths; /* see arrangement_widen(); or NULL */
+} Sharding;
+
 /* Each of these entries may give two rows of one batch. */
 #define CURSOR_ENTRIES (BATCH_ROWS / 2)
 
@@ -218,6 +226,8 @@ extern void state_enter(StateTable *table, Datum *const *values, bool *const *nu
 						StateEntry **entries);
 extern void state_look_up(StateTable *table, const KeyColumn *keys, Datum *const *values,
 						  bool *const *nulls, int nrows, StateEntry **entries);
+extern void state_find_shards(const State *state, Datum *const *values, bool *const *nulls,
+							  int nrows, uint8 *shards);
 extern StateEntry *state_touch_row(StateTable *table, const Datum *values, const bool *nulls);
 extern void state_add_weights(StateTable *table, Datum *const *values, bool *const *nulls,
 							  const int32 *weights, int nrows);
@@ -231,6 +241,8 @@ extern void state_reset_entry(StateTable *table, StateEntry *entry);
 
 /* changes.c and scan.c */
 extern void state_open_changes(StateCursor *cursor, State *state, TimestampTz through);
+extern const struct Batch *state_take_changes(State *state);
+extern void state_give_changes(State *state, const struct Batch *keys);
 extern void state_open_scan(StateCursor *cursor, State *state, TimestampTz from,
 							TimestampTz through);
 
@@ -241,6 +253,7 @@ extern ByteReader state_read_block(StateTable *table, int64 id);
 /* save.c */
 extern const PayloadMethods state_count_methods; /* store the count that a payload begins with */
 extern void state_save(State *state);
+extern void state_evict(State *state);
 extern void state_retire_cold(State *state, TimestampTz clock);
 extern void state_begin_blocks(StateTable *table, const StateEntry *entry);
 extern void state_retire_tables(State *state, TimestampTz through);

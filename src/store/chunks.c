@@ -20,6 +20,22 @@
 #define CHUNK_HEADER_SIZE (VARHDRSZ + BYTES_HEADER_SIZE + (int) sizeof(pg_crc32c))
 #define LEAST_CAPACITY 512
 
+static Snapshot chunk_snapshot = SnapshotSelf;
+
+/*
+ * From now on this process also sees the chunks of open transactions, as a helper must see its
+ * leader's.  Only the leader writes the view's chunks, and no key is written twice, so the row
+ * that is found is the one that was meant.
+ */
+void
+chunks_read_uncommitted(void)
+{
+	static SnapshotData dirty;
+
+	InitDirtySnapshot(dirty);
+	chunk_snapshot = &dirty;
+}
+
 /* How much a chunk should hold.  A merge has several in memory, so a tiny cache gets small ones. */
 int
 chunks_capacity(void)
@@ -72,7 +88,7 @@ static TableScan *
 scan_of(ChunkReader *reader)
 {
 	if (!reader->is_open)
-		tables_scan_begin(&reader->scan, TABLE_CHUNK, SnapshotSelf);
+		tables_scan_begin(&reader->scan, TABLE_CHUNK, chunk_snapshot);
 	reader->is_open = true;
 	if (reader->detoasted != NULL)
 		pfree(reader->detoasted);

@@ -35,6 +35,7 @@ extern int chunks_capacity(void);
 extern void chunks_begin(StringInfo chunk);
 extern ItemPointerData chunks_put(Sink *sink, int64 run, int64 position, StringInfo chunk);
 
+extern void chunks_read_uncommitted(void);
 extern void chunks_open(ChunkReader *reader, int64 view);
 extern ByteReader chunks_get(ChunkReader *reader, int64 run, int64 position, ChunkHint *hint);
 extern void chunks_close(ChunkReader *reader);

@@ -21,15 +21,12 @@
 #define RUNS_PER_TIER 4
 #define MOST_RUNS_PER_TIER 16
 
-/* For each byte that is written, each merge reads so many, and so many are deleted. */
-#define WORK_PER_BYTE 4
-
 SortedRun *
 compact_create_run(StateStore *store)
 {
 	SortedRun *run = MemoryContextAllocZero(store->context, sizeof(SortedRun));
 
-	run->id = store->next_run++;
+	run->id = store_next_run(store);
 	store->manifest_changed = true;
 	return run;
 }
@@ -39,7 +36,7 @@ void
 compact_discard(StateStore *store, SortedRun *run)
 {
 	directory_forget(run);
-	if (run->nchunks > 0)
+	if (run->nchunks > 0 && !run->is_borrowed)
 	{
 		DeadRun *garbage = MemoryContextAlloc(store->context, sizeof(DeadRun));
 
@@ -188,13 +185,14 @@ compact_abandon(StorePart *part)
 	part->merges = NIL;
 }
 
-/* Each tier is four times as large as the last.  A run that is being merged is above all. */
+/* Each tier is four times as large as the last.  A run that cannot be merged now is above all. */
 static int
 tier_of(const StorePart *part, int index)
 {
 	const SortedRun *run = list_nth(part->runs, index);
 
-	return run->merging_into != 0 ? INT_MAX : pg_leftmost_one_pos64(run->bytes) / 2;
+	return run->merging_into != 0 || run->is_borrowed ? INT_MAX
+													  : pg_leftmost_one_pos64(run->bytes) / 2;
 }
 
 /* Find neighbouring runs that are due to be merged.  Returns false if none are. */
@@ -215,7 +213,8 @@ find_merge(const StorePart *part, int *first, int *last)
 	*last = list_length(part->runs) - 1;
 
 	/* A state that has shrunk may write no more, so its removals must not wait for their tier. */
-	if (part->merges == NIL && 3 * removals > records)
+	if (part->merges == NIL && 3 * removals > records &&
+		!((const SortedRun *) linitial(part->runs))->is_borrowed)
 		return true;
 	width = part->store->has_new_runs && !part->was_searched && 2 * part->overwrites < records
 				? MOST_RUNS_PER_TIER

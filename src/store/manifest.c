@@ -43,19 +43,16 @@ get_run(StateStore *store, ByteReader *in)
 	return run;
 }
 
-static void
-put_part(StringInfo out, const StorePart *part)
+void
+manifest_put_runs(StringInfo out, List *runs, List *merges)
 {
 	ListCell *cell;
 
-	bytes_put_int(out, part->id);
-	bytes_put_uint(out, part->stamp);
-	bytes_put_int(out, part->tail_from);
-	bytes_put_uint(out, list_length(part->runs));
-	foreach(cell, part->runs)
+	bytes_put_uint(out, list_length(runs));
+	foreach(cell, runs)
 		put_run(out, lfirst(cell));
-	bytes_put_uint(out, list_length(part->merges));
-	foreach(cell, part->merges)
+	bytes_put_uint(out, list_length(merges));
+	foreach(cell, merges)
 	{
 		const Merge *merge = lfirst(cell);
 
@@ -65,13 +62,12 @@ put_part(StringInfo out, const StorePart *part)
 	}
 }
 
-static void
-get_part(StateStore *store, ByteReader *in)
+/* Append to a part's runs and merges. */
+void
+manifest_get_runs(ByteReader *in, StorePart *part)
 {
-	StorePart *part = store_add_part(store, bytes_get_int(in));
+	StateStore *store = part->store;
 
-	part->stamp = bytes_get_uint(in);
-	part->tail_from = (int32) bytes_get_int(in);
 	for (uint64 left = bytes_get_uint(in); left > 0; left--)
 		store_append(store, &part->runs, get_run(store, in));
 	for (uint64 left = bytes_get_uint(in); left > 0; left--)
@@ -82,6 +78,63 @@ get_part(StateStore *store, ByteReader *in)
 		merge->next.section = bytes_get_int(in);
 		merge->next.hash = bytes_get_uint(in);
 		store_append(store, &part->merges, merge);
+	}
+}
+
+/* The borrowers' runs are newer than the part's own, and share no key with each other's. */
+static void
+put_part(StringInfo out, const StorePart *part)
+{
+	List *runs = list_copy(part->runs);
+	List *merges = list_copy(part->merges);
+	ListCell *cell;
+
+	foreach(cell, part->lent)
+	{
+		runs = list_concat(runs, ((const StorePart *) lfirst(cell))->runs);
+		merges = list_concat(merges, ((const StorePart *) lfirst(cell))->merges);
+	}
+	bytes_put_int(out, part->id);
+	bytes_put_uint(out, part->stamp);
+	bytes_put_int(out, part->tail_from);
+	manifest_put_runs(out, runs, merges);
+	list_free(runs);
+	list_free(merges);
+}
+
+static void
+get_part(StateStore *store, ByteReader *in)
+{
+	StorePart *part = store_add_part(store, bytes_get_int(in));
+
+	part->stamp = bytes_get_uint(in);
+	part->tail_from = (int32) bytes_get_int(in);
+	manifest_get_runs(in, part);
+}
+
+/* This goes on to the end of the bytes. */
+void
+manifest_put_garbage(StringInfo out, const StateStore *store)
+{
+	ListCell *cell;
+
+	foreach(cell, store->garbage)
+	{
+		bytes_put_int(out, ((const DeadRun *) lfirst(cell))->run);
+		bytes_put_int(out, ((const DeadRun *) lfirst(cell))->position);
+	}
+}
+
+void
+manifest_get_garbage(ByteReader *in, StateStore *store)
+{
+	while (!bytes_done(in))
+	{
+		DeadRun *garbage = MemoryContextAlloc(store->context, sizeof(DeadRun));
+
+		garbage->run = bytes_get_int(in);
+		garbage->position = bytes_get_int(in);
+		store_append(store, &store->garbage, garbage);
 	}
 }
 
@@ -99,17 +152,13 @@ manifest_write(StateStore *store)
 	chunks_begin(&out);
 	bytes_put_uint(&out, MANIFEST_VERSION);
 	bytes_put_uint(&out, store->stamp);
-	bytes_put_int(&out, store->next_run);
+	bytes_put_int(&out, Max(store->next_run, store->runs_end));
 	bytes_put_int(&out, store->tail_run);
 	bytes_put_int(&out, Max(store->serials_end, store->next_serial));
 	bytes_put_uint(&out, list_length(store->parts));
 	foreach(cell, store->parts)
 		put_part(&out, lfirst(cell));
-	foreach(cell, store->garbage)
-	{
-		bytes_put_int(&out, ((const DeadRun *) lfirst(cell))->run);
-		bytes_put_int(&out, ((const DeadRun *) lfirst(cell))->position);
-	}
+	manifest_put_garbage(&out, store);
 	if (old > 0)
 		sink->methods->drop_chunks(sink, MANIFEST_RUN, &old, &budget);
 	chunks_put(sink, MANIFEST_RUN, ++store->mark.manifest, &out);
@@ -134,12 +183,5 @@ manifest_read(StateStore *store, ChunkReader *reader)
 	store->next_serial = store->serials_end = bytes_get_int(&in);
 	for (uint64 left = bytes_get_uint(&in); left > 0; left--)
 		get_part(store, &in);
-	while (!bytes_done(&in))
-	{
-		DeadRun *garbage = MemoryContextAlloc(store->context, sizeof(DeadRun));
-
-		garbage->run = bytes_get_int(&in);
-		garbage->position = bytes_get_int(&in);
-		store_append(store, &store->garbage, garbage);
-	}
+	manifest_get_garbage(&in, store);
 }

@@ -28,6 +28,7 @@ merge_begin(MergeCursor *cursor, int64 view, Memtable *memtable, List *runs, Add
 	cursor->source = NO_SOURCE;
 	cursor->record.at = from;
 	cursor->bytes_read = 0;
+	cursor->shards = ALL_SHARDS;
 	initStringInfo(&cursor->keys);
 }
 
@@ -101,7 +102,7 @@ merge_next(MergeCursor *cursor)
 			cursor->keys.len = 0;
 		cursor->parts = record_split(cursor->record.body);
 		cursor->bytes_read += cursor->record.body.end - cursor->record.body.next + sizeof(uint64);
-	} while (is_superseded(cursor));
+	} while (!shards_contain(cursor->shards, cursor->record.at.hash) || is_superseded(cursor));
 	return true;
 }
 

@@ -15,6 +15,7 @@ typedef struct MergeCursor
 	Record record; /* after merge_next(); lasts until the next call */
 	RecordParts parts;
 	int64 bytes_read;
+	ShardRange shards; /* other records are skipped; the caller may narrow this */
 
 	ChunkReader reader;
 	Memtable *memtable; /* or NULL */

@@ -18,6 +18,16 @@
 #define HASH_BYTES 6
 #define SHARD_SHIFT (8 * (HASH_BYTES - 1))
 
+#define NUM_SHARDS 256
+
+typedef struct ShardRange
+{
+	uint8 first;
+	uint8 last;
+} ShardRange;
+
+#define ALL_SHARDS ((ShardRange){0, NUM_SHARDS - 1})
+
 typedef struct Address
 {
 	TimestampTz section;
@@ -56,6 +66,19 @@ static inline uint8
 hash_shard(uint64 hash)
 {
 	return (uint8) (hash >> SHARD_SHIFT);
+}
+
+/* The shards of one of so many processes */
+static inline ShardRange
+shards_of(int number, int count)
+{
+	return (ShardRange){number * NUM_SHARDS / count, (number + 1) * NUM_SHARDS / count - 1};
+}
+
+static inline bool
+shards_contain(ShardRange shards, uint64 hash)
+{
+	return shards.first <= hash_shard(hash) && hash_shard(hash) <= shards.last;
 }
 
 static inline uint64

@@ -67,6 +67,7 @@ typedef struct SortedRun
 	uint8 last_shard;
 	int64 merging_into; /* the id of the run that will replace it, or 0 */
 
+	bool is_borrowed;		/* another process merges and deletes it: see loan.c */
 	struct PageSlot *pages; /* see directory.c; NULL until the run is read */
 } SortedRun;
 

@@ -178,4 +178,6 @@ void
 run_writer_end(RunWriter *writer)
 {
 	write_page(writer);
+	if (writer->sink->methods->await_chunks != NULL)
+		writer->sink->methods->await_chunks(writer->sink);
 }

@@ -3,7 +3,8 @@
  *	  Where a view's operators write their state and their rejects.
  *
  * Operators write to the extension's tables only through a Sink, so they do not depend on
- * running in the process that commits the step.  dataflow/table_sink.c implements it.
+ * running in the process that commits the step.  dataflow/table_sink.c implements it for that
+ * process, and parallel/outlet.c for its helpers.
  *
  * A sink serves one view.  Its writes take effect in the order of the calls, and commit
  * with the view's progress or not at all.  Never write from within the RowAction of
@@ -17,6 +18,8 @@
 #include "timeline.h"
 
 typedef struct Sink Sink;
+struct Batch;
+struct Operator;
 
 /* A row for stream.rejects.  The sink gives it its number and its time. */
 typedef struct Reject
@@ -32,8 +35,11 @@ typedef struct Reject
 /* A method keeps no pointer that it is given. */
 typedef struct SinkMethods
 {
-	/* Store a bytea at a position where its run has no chunk, and say where its row is. */
+	/* Store a bytea at a position where its run has no chunk.  Say where its row is, if known. */
 	ItemPointerData (*put_chunk)(Sink *sink, int64 run, int64 position, Datum chunk);
+
+	/* Optional: wait until the chunks that have been put can be read. */
+	void (*await_chunks)(Sink *sink);
 
 	/*
 	 * Delete a run's chunks from *position on, while *budget lasts, which is in bytes.
@@ -42,6 +48,10 @@ typedef struct SinkMethods
 	bool (*drop_chunks)(Sink *sink, int64 run, int64 *position, int64 *budget);
 
 	void (*put_reject)(Sink *sink, const Reject *reject);
+
+	/* Optional: leave reject_row() to another process, for a row that is no event. */
+	void (*put_failure)(Sink *sink, const struct Operator *failed, const struct Batch *batch,
+						int row, const ErrorData *error);
 } SinkMethods;
 
 struct Sink

@@ -81,6 +81,7 @@ store_open(int64 view, Sink *sink, StoreMark mark)
 						  .mark = mark,
 						  .tail_run = 1,
 						  .next_run = 2,
+						  .run_stride = 1,
 						  .next_serial = 1};
 	MemoryContextRegisterResetCallback(context, &store->on_delete);
 	open_stores++;
@@ -114,8 +115,12 @@ store_add_part(StateStore *store, int64 id)
 {
 	StorePart *part = MemoryContextAlloc(store->context, sizeof(StorePart));
 
-	*part = (StorePart){
-		.store = store, .id = id, .memtable = {store->context}, .tail_from = store->mark.tail};
+	*part = (StorePart){.store = store,
+						.id = id,
+						.memtable = {store->context},
+						.tail_from = store->mark.tail,
+						.shards = ALL_SHARDS,
+						.dropped = TIME_MIN};
 	store_append(store, &store->parts, part);
 	return part;
 }
@@ -204,6 +209,13 @@ store_release(StorePart *part)
 	memtable_clear(&part->memtable);
 	store->manifest_changed |= part->id != TEMPORARY_PART;
 	pfree(part);
+}
+
+int64
+store_next_run(StateStore *store)
+{
+	store->next_run += store->run_stride;
+	return store->next_run - store->run_stride;
 }
 
 /* A number that is greater than any that this view has had, and so is never 0 */
@@ -296,6 +308,7 @@ store_drop(StorePart *part, TimestampTz through)
 	ListCell *cell;
 	bool found;
 
+	part->dropped = Max(part->dropped, through);
 	if (store_first_section(part, TIME_MIN, &found) > through || !found)
 		return;
 	memtable_drop(&part->memtable, through);
@@ -321,8 +334,9 @@ store_drop(StorePart *part, TimestampTz through)
 	}
 }
 
-static void
-flush(StorePart *part)
+/* Make a run of all that the part has in its memtable, and so in the tail. */
+void
+store_flush(StorePart *part)
 {
 	if (part->memtable.log.len == 0)
 		return;
@@ -336,7 +350,7 @@ store_limit_memtable(StorePart *part)
 {
 	if (memtable_bytes(&part->memtable) >
 		Min((Size) setting_state_memory * 1024 / MEMTABLE_DIVISOR, MAX_MEMTABLE_BYTES))
-		flush(part);
+		store_flush(part);
 }
 
 /*
@@ -348,7 +362,7 @@ store_begin_sorted(StorePart *part)
 {
 	SortedRun *run;
 
-	flush(part);
+	store_flush(part);
 	run = compact_create_run(part->store);
 	return (SortedWrite){part, run, run_writer_begin(run, part->store->sink)};
 }
@@ -383,7 +397,7 @@ store_settle(StateStore *store)
 
 	foreach(cell, store->parts)
 		if (((StorePart *) lfirst(cell))->memtable.log.len > tail_limit())
-			flush(lfirst(cell));
+			store_flush(lfirst(cell));
 	count_memory(store);
 }
 
@@ -406,17 +420,26 @@ log_memtables(StateStore *store)
 		return;
 	}
 	foreach(cell, store->parts)
-		flush(lfirst(cell));
+		store_flush(lfirst(cell));
 	tail_restart(store);
 	count_memory(store);
+}
+
+/* Do the merging that each commit does, whatever it has written. */
+void
+store_merge_some(StateStore *store)
+{
+	ListCell *cell;
+
+	foreach(cell, store->parts)
+		if (compact_is_due(lfirst(cell)))
+			compact_work(lfirst(cell), Min(CHORE_BYTES, setting_state_memory * INT64CONST(64)));
 }
 
 /* Write all that a later store_open() needs, which must be given the result. */
 StoreMark
 store_commit(StateStore *store)
 {
-	ListCell *cell;
-
 	for (int i = list_length(store->parts) - 1; i >= 0; i--)
 	{
 		StorePart *part = list_nth(store->parts, i);
@@ -426,9 +449,7 @@ store_commit(StateStore *store)
 			store_release(part);
 	}
 	log_memtables(store);
-	foreach(cell, store->parts)
-		if (compact_is_due(lfirst(cell)))
-			compact_work(lfirst(cell), Min(CHORE_BYTES, setting_state_memory * INT64CONST(64)));
+	store_merge_some(store);
 	compact_collect(store, Min(4 * CHORE_BYTES, setting_state_memory * INT64CONST(1024)));
 	if (store->manifest_changed)
 		manifest_write(store);
@@ -441,24 +462,30 @@ bool
 store_has_chores(const StateStore *store)
 {
 	ListCell *cell;
+	ListCell *lent;
 
 	foreach(cell, store->parts)
+	{
 		if (compact_is_due(lfirst(cell)))
 			return true;
+		foreach(lent, ((const StorePart *) lfirst(cell))->lent)
+			if (((const StorePart *) lfirst(lent))->merges != NIL)
+				return true;
+	}
 	return store->garbage != NIL;
 }
 
-/* Collect the removals of a section's records from an address on.  False if that was all of them.
- */
+/* Collect the removals of the records from an address on.  False if none is left after those. */
 static bool
-collect_removals(StorePart *part, Address *from, Memtable *removals)
+collect_removals(StorePart *part, Address *from, TimestampTz last, ShardRange shards,
+				 Memtable *removals)
 {
-	TimestampTz section = from->section;
 	MergeCursor records;
 	bool more;
 
 	store_scan(&records, part, *from);
-	while ((more = merge_next(&records) && records.record.at.section == section) &&
+	records.shards = shards;
+	while ((more = merge_next(&records) && records.record.at.section <= last) &&
 		   (removals->log.len < REMOVAL_BYTES || address_equal(records.record.at, *from)))
 	{
 		*from = records.record.at;
@@ -475,20 +502,20 @@ collect_removals(StorePart *part, Address *from, Memtable *removals)
 	return more;
 }
 
-/* Remove each record of one section.  store_settle() must follow. */
+/* Remove each record of some sections and shards.  store_settle() must follow. */
 void
-store_remove_section(StorePart *part, TimestampTz section)
+store_remove_range(StorePart *part, TimestampTz first, TimestampTz last, ShardRange shards)
 {
 	MemoryContext context =
 		AllocSetContextCreate(CurrentMemoryContext, "stream removals", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
-	Address from = {section, 0};
+	Address from = {first, 0};
 
-	for (bool more = store_may_have(part, section); more; MemoryContextReset(context))
+	for (bool more = true; more; MemoryContextReset(context))
 	{
 		Memtable removals = {.context = context};
 
-		more = collect_removals(part, &from, &removals);
+		more = collect_removals(part, &from, last, shards, &removals);
 		for (int i = 0; i < removals.count; i++)
 		{
 			Record record = memtable_record(&removals, i);
@@ -504,4 +531,12 @@ store_remove_section(StorePart *part, TimestampTz section)
 	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);
+}
+
+/* The same for one section */
+void
+store_remove_section(StorePart *part, TimestampTz section)
+{
+	if (store_may_have(part, section))
+		store_remove_range(part, section, section, part->shards);
 }

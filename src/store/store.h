@@ -14,6 +14,9 @@
 /* The id of a part that holds nothing at a commit */
 #define TEMPORARY_PART 0
 
+/* For each byte that is written, each merge reads so many, and so many are deleted. */
+#define WORK_PER_BYTE 4
+
 /* Where a store stands.  The view's progress keeps this, and so decides what has committed. */
 typedef struct StoreMark
 {
@@ -45,6 +48,11 @@ typedef struct StorePart
 	Memtable memtable;
 	int logged;		 /* so much of the memtable's log is in the tail */
 	int32 tail_from; /* the tail's earlier chunks have nothing for the memtable */
+
+	/* See loan.c. */
+	List *lent;			 /* for each borrower, a StorePart that lists its runs and merges */
+	ShardRange shards;	 /* all, unless the part is borrowed */
+	TimestampTz dropped; /* a borrower has dropped the sections up to here in this step */
 } StorePart;
 
 /* The chunks of a run from a position on, which are yet to be deleted */
@@ -69,6 +77,8 @@ typedef struct StateStore
 	List *parts;
 	List *garbage;
 	int64 next_run;
+	int run_stride; /* the lender and its borrowers take turns at the numbers of runs */
+	int64 runs_end; /* no borrower has used this number, or a greater */
 	int64 tail_run;
 	int64 tail_bytes;
 	int64 next_serial;
@@ -107,7 +117,24 @@ extern StoreMark store_commit(StateStore *store);
 extern bool store_has_chores(const StateStore *store);
 extern Size store_memory(void);
 
+/* loan.c */
+extern void store_lend(StateStore *store, List *parts, int nborrowers);
+extern void store_write_loan(StateStore *store, int borrower, StringInfo out);
+extern void store_read_loan(StateStore *store, ByteReader *in);
+extern void store_write_return(StateStore *store, StringInfo out);
+extern void store_read_return(StateStore *store, int borrower, ByteReader *in);
+extern void store_end_returns(StateStore *store, int64 written);
+
 /* For the files of this folder */
+extern int64 store_next_run(StateStore *store);
+extern void store_flush(StorePart *part);
+extern void store_merge_some(StateStore *store);
+extern void store_remove_range(StorePart *part, TimestampTz first, TimestampTz last,
+							   ShardRange shards);
+extern void manifest_put_runs(StringInfo out, List *runs, List *merges);
+extern void manifest_get_runs(ByteReader *in, StorePart *part);
+extern void manifest_put_garbage(StringInfo out, const StateStore *store);
+extern void manifest_get_garbage(ByteReader *in, StateStore *store);
 extern StorePart *store_add_part(StateStore *store, int64 id);
 extern void store_append(StateStore *store, List **list, void *item);
 extern void manifest_read(StateStore *store, ChunkReader *reader);
@@ -131,6 +158,7 @@ store_scan(MergeCursor *cursor, StorePart *part, Address from)
 {
 	part->was_searched = true;
 	merge_begin(cursor, part->store->view, &part->memtable, part->runs, from);
+	cursor->shards = part->shards;
 }
 
 #endif

@@ -66,7 +66,7 @@ tail_restart(StateStore *store)
 
 	*old = (SortedRun){.id = store->tail_run, .nchunks = store->mark.tail};
 	compact_discard(store, old);
-	store->tail_run = store->next_run++;
+	store->tail_run = store_next_run(store);
 	store->tail_bytes = store->mark.tail = 0;
 	foreach(cell, store->parts)
 	{
