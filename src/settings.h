@@ -7,6 +7,8 @@
 #ifndef STREAM_SETTINGS_H
 #define STREAM_SETTINGS_H
 
+#define LEAST_STATE_MEMORY 64 /* kB */
+
 /* The most helper processes that one worker can have */
 #define MAX_PARALLEL_WORKERS 64
 

@@ -29,6 +29,7 @@
 #include "support/invalidate.h"
 #include "synopsis/pool.h"
 #include "syntax/hint.h"
+#include "view/spread.h"
 #include "wakeup/commit_times.h"
 #include "wakeup/peers.h"
 #include "wakeup/waiters.h"
@@ -83,10 +84,11 @@ define_settings(void)
 		"stream.window_memory", "Sets the shared memory for the contents of windows.",
 		"What does not fit goes to temporary files.", &setting_window_memory, 64 * 1024, 0,
 		MAX_KILOBYTES, PGC_POSTMASTER, GUC_UNIT_KB, NULL, NULL, NULL);
-	DefineCustomIntVariable(
-		"stream.state_memory", "Sets the most memory that one worker uses for its views' state.",
-		"What does not fit is read from disk when it is needed.", &setting_state_memory,
-		2 * 1024 * 1024, 64, MAX_KILOBYTES, PGC_SIGHUP, GUC_UNIT_KB, NULL, NULL, NULL);
+	DefineCustomIntVariable("stream.state_memory",
+							"Sets the most memory that one worker uses for its views' state.",
+							"What does not fit is read from disk when it is needed.",
+							&setting_state_memory, 2 * 1024 * 1024, LEAST_STATE_MEMORY,
+							MAX_KILOBYTES, PGC_SIGHUP, GUC_UNIT_KB, NULL, NULL, NULL);
 	DefineCustomIntVariable(
 		"stream.max_workers", "Sets the most workers that run continuous views at the same time.",
 		"As many again may call continuous triggers. 0 leaves the limit to max_worker_processes.",
@@ -140,6 +142,7 @@ _PG_init(void)
 	ddl_handover_init();
 	ddl_internal_init();
 	hint_init();
+	spread_init();
 	launcher_register();
 
 	/* This discards the values of settings that are not defined yet, so it comes last. */

@@ -28,6 +28,8 @@ BARE_STATEMENTS = {"shared_preload_libraries": "stream, stream_grammar"}
 QUICK_BUILD = "-O0 -g0 -U_FORTIFY_SOURCE"
 # A stream.state_memory for every cluster, whatever a test asks for
 FORCED_STATE_MEMORY = os.environ.get("STREAM_TEST_STATE_MEMORY")
+# With a number here, every cluster's views take and leave up to so many helpers at random.
+FORCED_HELPERS = os.environ.get("STREAM_TEST_HELPERS")
 
 
 def pg_config(option: str, program: str | Path = PG_CONFIG) -> Path:
@@ -186,6 +188,8 @@ class Cluster:
                 conf.write(f"{name} = '{value}'\n")
             if FORCED_STATE_MEMORY:
                 conf.write(f"stream.state_memory = '{FORCED_STATE_MEMORY}'\n")
+            if FORCED_HELPERS:
+                conf.write(f"stream.debug_parallel = {FORCED_HELPERS}\n")
 
     def check_forced_setting(self) -> None:
         """The server only warns of a bad value, so the tests would pass with the default."""

@@ -18,8 +18,10 @@
 void
 instant_set_arrival(const Driver *self, TimestampTz arrival)
 {
-	if (self->dataflow->output_log != NULL)
-		output_log_set_arrival(self->dataflow->output_log, arrival);
+	if (self->dataflow->output_log == NULL)
+		return;
+	dataflow_await(self->dataflow);
+	output_log_set_arrival(self->dataflow->output_log, arrival);
 }
 
 void

@@ -96,6 +96,24 @@ operator_spill(Operator *self, State *state)
 	attach(self, state, TEMPORARY_PART);
 }
 
+/* Let helpers share an operator, all of whose States have their shards from some input columns. */
+void
+operator_shard_by_columns(Operator *self, const State *state, const Bitmapset *columns)
+{
+	List *key = NIL;
+
+	for (int i = -1; (i = bms_next_member(columns, i)) >= 0;)
+		key = lappend_int(key, i);
+	for (int input = 0; input < list_length(self->node->inputs); input++)
+		self->sharding[input] = (Sharding){state, key};
+}
+
+void
+operator_shard_by_partition(Operator *self, const State *state)
+{
+	operator_shard_by_columns(self, state, node_type(self->node)->partition_key(self->node));
+}
+
 /* The operator is about to be freed, and its States are to leave the store. */
 void
 operator_detach_states(Operator *self)
@@ -234,9 +252,9 @@ dataflow_count_memory(Dataflow *dataflow)
 	cache_set_fixed(&dataflow->host, bytes);
 }
 
-/* End a step by saving all that has changed, and return what the view's progress must record. */
-StoreMark
-dataflow_save(Dataflow *dataflow)
+/* A step is ending: put all that has changed in the store. */
+void
+dataflow_save_states(Dataflow *dataflow)
 {
 	ListCell *cell;
 
@@ -257,5 +275,12 @@ dataflow_save(Dataflow *dataflow)
 		if (state->cools_in != 0 && dataflow->clock != TIME_MIN)
 			state_retire_cold(state, dataflow->clock);
 	}
+}
+
+/* End a step by saving all that has changed, and return what the view's progress must record. */
+StoreMark
+dataflow_save(Dataflow *dataflow)
+{
+	dataflow_save_states(dataflow);
 	return store_commit(dataflow->host.store);
 }

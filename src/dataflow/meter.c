@@ -99,8 +99,8 @@ meter_charge(Dataflow *dataflow, int64 *samples)
 }
 
 /* Take an operator's figures out of it. */
-static NodeUsage
-collect(Operator *op)
+NodeUsage
+meter_collect(Operator *op)
 {
 	NodeUsage usage = op->usage;
 	ListCell *cell;
@@ -136,7 +136,7 @@ meter_divide(Dataflow *share)
 	/* The last operator is the fanout, which no member has. */
 	foreach(cell, share->operators)
 	{
-		NodeUsage usage = collect(lfirst(cell));
+		NodeUsage usage = meter_collect(lfirst(cell));
 
 		foreach(member, lnext(share->operators, cell) != NULL ? share->members : NIL)
 		{
@@ -176,8 +176,9 @@ meter_report(Dataflow *dataflow)
 
 	Assert(dataflow->meter.may_report);
 	for (int i = 0; i < nnodes; i++)
-		usage.nodes[i] = collect(list_nth(dataflow->operators, i));
+		usage.nodes[i] = meter_collect(list_nth(dataflow->operators, i));
 	dataflow->meter.cpu = dataflow->meter.samples = 0;
 	usage_add(dataflow->view, &usage);
+	dataflow->meter.listener(dataflow, &usage);
 	pfree(usage.nodes);
 }

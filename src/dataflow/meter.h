@@ -15,6 +15,7 @@ extern volatile sig_atomic_t meter_samples;
 extern void meter_start(void);
 extern void meter_stop(Dataflow *dataflow);
 extern void meter_charge(Dataflow *dataflow, int64 *samples);
+extern NodeUsage meter_collect(Operator *op);
 extern void meter_divide(Dataflow *share);
 extern void meter_report(Dataflow *dataflow);
 extern uint32 meter_shape(const ViewPlan *plan);

@@ -18,12 +18,10 @@ volatile uint32 rows_moved;
 /* An operator takes so many rows or entries at once, until it has shown what they cost. */
 #define FIRST_LIMIT 8
 
-/* Allocate a zeroed operator of "size" bytes, and connect it to those of its node's inputs. */
-Operator *
-operator_create(Dataflow *dataflow, const PlanNode *node, const OperatorMethods *methods, Size size)
+static Operator *
+allocate(Dataflow *dataflow, const PlanNode *node, const OperatorMethods *methods, Size size)
 {
 	Operator *self = palloc0(size);
-	ListCell *cell;
 
 	Assert(size >= sizeof(Operator));
 	self->methods = methods;
@@ -34,6 +32,16 @@ operator_create(Dataflow *dataflow, const PlanNode *node, const OperatorMethods 
 	self->scratch =
 		AllocSetContextCreate(dataflow->context, "stream scratch", ALLOCSET_DEFAULT_SIZES);
 	self->marks[LEFT] = self->marks[RIGHT] = NO_WATERMARK;
+	return self;
+}
+
+/* Allocate a zeroed operator of "size" bytes, and connect it to those of its node's inputs. */
+Operator *
+operator_create(Dataflow *dataflow, const PlanNode *node, const OperatorMethods *methods, Size size)
+{
+	Operator *self = allocate(dataflow, node, methods, size);
+	ListCell *cell;
+
 	foreach(cell, node->inputs)
 	{
 		Operator *input = list_nth(dataflow->operators, ((const PlanNode *) lfirst(cell))->number);
@@ -46,6 +54,19 @@ operator_create(Dataflow *dataflow, const PlanNode *node, const OperatorMethods 
 		dataflow->ticking = lappend(dataflow->ticking, self);
 	if (methods->wall_tick != NULL)
 		dataflow->aging = lappend(dataflow->aging, self);
+	return self;
+}
+
+/* Put a new operator right after another.  It is not listed, and so gets no flush and no tick. */
+Operator *
+operator_splice(Operator *source, const PlanNode *node, const OperatorMethods *methods, Size size)
+{
+	Operator *self = allocate(source->dataflow, node, methods, size);
+
+	self->next = source->next;
+	self->place = source->place;
+	source->next = self;
+	source->place = 0;
 	return self;
 }
 
@@ -69,6 +90,7 @@ operator_retire(Operator *self)
 	stand_in->presort = NULL;
 	stand_in->suspects = NULL;
 	stand_in->states = NIL;
+	memset(stand_in->sharding, 0, sizeof(stand_in->sharding));
 	lfirst(list_nth_cell(dataflow->operators, self->node->number)) = stand_in;
 	((Operator *) list_nth(dataflow->operators, self->node->input->number))->next = stand_in;
 	MemoryContextDelete(self->context);
@@ -199,14 +221,16 @@ operator_push(Operator *self, int input, const Batch *batch)
 void
 operator_emit(Operator *self, const Batch *batch)
 {
-	const Dataflow *dataflow = self->dataflow;
+	Dataflow *dataflow = self->dataflow;
 
-	meter_poll(self->dataflow, &self->usage.samples);
+	meter_poll(dataflow, &self->usage.samples);
 	if (batch->nrows == 0 || (dataflow->replaying && !dataflow->replayed[self->node->number]))
 		return;
 	if (!dataflow->replaying)
 		self->rows_out += batch->nrows;
 	rows_moved += batch->nrows;
+	if (unlikely(dataflow->at_leaf != NULL) && self->node->inputs == NIL)
+		dataflow->at_leaf(dataflow);
 	operator_push(self->next, self->place, batch);
 }
 
@@ -291,6 +315,39 @@ operator_advance(Operator *self, Watermark mark)
 	}
 }
 
+/* Have the operators that keep their state by an operator's sections drop one. */
+void
+operator_drop_section(const Operator *source, TimestampTz section)
+{
+	ListCell *cell;
+
+	for (Operator *each = source->next; each != NULL && each->node->sectioned; each = each->next)
+	{
+		if (each->methods->drop_section != NULL)
+			each->methods->drop_section(each, section);
+		else if (each->methods->makes_sections || each->methods->tick != NULL ||
+				 each->methods->defers_advance)
+			return;
+		foreach(cell, each->states)
+			state_drop_section(lfirst(cell), section);
+	}
+}
+
+static inline void
+await_remote(const Dataflow *dataflow)
+{
+	if (dataflow->remote != NULL)
+		dataflow->await_remote(dataflow->remote);
+}
+
+/* Have all rows that other processes are working on reach the operators above theirs. */
+void
+dataflow_await(Dataflow *dataflow)
+{
+	dataflow->waits++;
+	await_remote(dataflow);
+}
+
 /* All windows have moved to "now". */
 void
 dataflow_tick(Dataflow *dataflow, TimestampTz now)
@@ -301,8 +358,11 @@ dataflow_tick(Dataflow *dataflow, TimestampTz now)
 	{
 		Operator *each = lfirst(cell);
 
+		await_remote(dataflow);
 		CALL(each, tick, each, now);
 	}
+	if (dataflow->ticking != NIL)
+		dataflow_await(dataflow);
 	dataflow->clock = now;
 	hash_destroy(dataflow->late);
 	dataflow->late = NULL;
@@ -315,6 +375,8 @@ dataflow_due(const Dataflow *dataflow)
 	TimestampTz first = TIME_MAX;
 	ListCell *cell;
 
+	if (dataflow->ticking != NIL)
+		await_remote(dataflow);
 	foreach(cell, dataflow->ticking)
 	{
 		Operator *each = lfirst(cell);
@@ -334,6 +396,7 @@ dataflow_wall_tick(Dataflow *dataflow, TimestampTz now)
 	{
 		Operator *each = lfirst(cell);
 
+		dataflow_await(dataflow);
 		CALL(each, wall_tick, each, now);
 	}
 	dataflow->wall = now;
@@ -346,6 +409,8 @@ dataflow_wall_due(const Dataflow *dataflow)
 	TimestampTz first = TIME_MAX;
 	ListCell *cell;
 
+	if (dataflow->aging != NIL)
+		await_remote(dataflow);
 	foreach(cell, dataflow->aging)
 	{
 		Operator *each = lfirst(cell);
@@ -362,10 +427,12 @@ dataflow_flush(Dataflow *dataflow)
 {
 	ListCell *cell;
 
+	dataflow->waits++;
 	foreach(cell, dataflow->operators)
 	{
 		Operator *each = lfirst(cell);
 
+		await_remote(dataflow);
 		presort_release(each);
 		CALL(each, flush, each);
 		if (each->suspects != NULL)
@@ -401,6 +468,7 @@ dataflow_finish(Dataflow *dataflow)
 	{
 		Operator *each = lfirst(cell);
 
+		await_remote(dataflow);
 		presort_release(each);
 		CALL(each, finish, each);
 	}

@@ -54,6 +54,7 @@
 #define NO_INPUT (-1)
 
 typedef struct Operator Operator;
+struct Dataflow;
 
 /* How far an input has come */
 typedef struct Watermark
@@ -81,6 +82,7 @@ typedef struct Meter
 	int64 samples;	 /* those that fell in no operator */
 	bool may_report; /* the dataflow is a view's own, and has all its operators */
 	List *fills;	 /* see fill_progress.c */
+	void (*listener)(struct Dataflow *dataflow, const Usage *usage); /* gets each report too */
 } Meter;
 
 typedef struct Dataflow
@@ -130,6 +132,12 @@ typedef struct Dataflow
 	TimestampTz filled_at; /* the arrival time as of which the view was filled */
 	TimestampTz place;	   /* the arrival of the last transaction that has been taken */
 	bool retrying;		   /* the events of this instant all have that place */
+
+	/* See parallel/README.md. */
+	void *remote; /* stands for the operators that other processes run; or NULL */
+	void (*await_remote)(void *remote);
+	int64 waits; /* how often their rows were needed, or would have been */
+	void (*at_leaf)(struct Dataflow *dataflow); /* if set, called before a leaf emits */
 } Dataflow;
 
 /*
@@ -190,6 +198,9 @@ typedef struct OperatorMethods
 	 */
 	void (*mask_reject)(const Operator *self, bool *nulls);
 
+	/* For operator_drop_section(): drop a section from States that are kept elsewhere. */
+	void (*drop_section)(Operator *self, TimestampTz section);
+
 	bool makes_sections; /* its rows' sections have nothing to do with its inputs' */
 	bool defers_advance; /* "advance" stops here, and the operator passes it on later */
 } OperatorMethods;
@@ -214,6 +225,8 @@ struct Operator
 	MemoryContext scratch;	 /* reset after each method */
 	int64 rows_out;			 /* for stream.explain */
 	NodeUsage usage;		 /* what meter.c has yet to report */
+	Sharding sharding[2];	 /* by input, if helpers can divide its keys among them */
+	int64 remote_bytes;		 /* the memory of its copies in helpers */
 };
 
 /* Constructors run in the memory context that becomes the operator's. */
@@ -225,6 +238,8 @@ extern Operator *operator_create(Dataflow *dataflow, const PlanNode *node,
 #undef NODE_TYPE
 
 extern void operator_retire(Operator *self);
+extern Operator *operator_splice(Operator *source, const PlanNode *node,
+								 const OperatorMethods *methods, Size size);
 extern void operator_run(Operator *self, void (*method)(Operator *self));
 extern void operator_make_room(Operator *self);
 extern bool operator_next(Operator *self, StateCursor *cursor);
@@ -239,8 +254,10 @@ extern void operator_emit_copies(Operator *self, Batch *batch, const Datum *valu
 								 const bool *nulls, int64 copies);
 extern void operator_set_section(Operator *self, Batch *batch, TimestampTz section);
 extern void operator_advance(Operator *self, Watermark mark);
+extern void operator_drop_section(const Operator *source, TimestampTz section);
 
 /* For the driver and the scheduler */
+extern void dataflow_await(Dataflow *dataflow);
 extern void dataflow_tick(Dataflow *dataflow, TimestampTz now);
 extern TimestampTz dataflow_due(const Dataflow *dataflow);
 extern void dataflow_wall_tick(Dataflow *dataflow, TimestampTz now);
@@ -254,6 +271,8 @@ extern void dataflow_finish(Dataflow *dataflow);
 extern void operator_keep(Operator *self, State *state, int part, int input);
 extern void operator_keep_aside(Operator *self, State *state);
 extern void operator_spill(Operator *self, State *state);
+extern void operator_shard_by_columns(Operator *self, const State *state, const Bitmapset *columns);
+extern void operator_shard_by_partition(Operator *self, const State *state);
 extern void operator_detach_states(Operator *self);
 extern State *operator_part(const Operator *self, int part);
 extern Dataflow *dataflow_create(void);
@@ -263,6 +282,7 @@ extern uint64 dataflow_output_stamp(const Dataflow *dataflow);
 extern void dataflow_refresh(Dataflow *dataflow);
 extern bool dataflow_stays_unstored(Dataflow *dataflow, int64 events, int64 recent);
 extern void dataflow_count_memory(Dataflow *dataflow);
+extern void dataflow_save_states(Dataflow *dataflow);
 extern StoreMark dataflow_save(Dataflow *dataflow);
 
 /* Is one of the operator's inputs being replayed in this load? */

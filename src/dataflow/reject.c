@@ -272,6 +272,7 @@ reject_row(Operator *self, const Batch *batch, int row, const ErrorData *error)
 {
 	const PlanNode *input = self->node->input;
 	const Operator *sender = list_nth(self->dataflow->operators, input->number);
+	Sink *sink = self->dataflow->sink;
 	int ncolumns = input->columns->natts;
 	Datum *values;
 	bool *nulls;
@@ -281,6 +282,11 @@ reject_row(Operator *self, const Batch *batch, int row, const ErrorData *error)
 	{
 		if (batch->weights[row] > 0)
 			reject_event(self->dataflow, input->window->stream, batch->events[row], error);
+		return;
+	}
+	if (sink->methods->put_failure != NULL)
+	{
+		sink->methods->put_failure(sink, self, batch, row, error);
 		return;
 	}
 	values = palloc(ncolumns * sizeof(Datum));

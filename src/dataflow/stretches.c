@@ -216,20 +216,6 @@ note_freed(const Stretches *self, Ledger *ledger, TimestampTz first, TimestampTz
 	rows_touch(freed, index - 1)->note = last;
 }
 
-/* Have the operators that keep their state by an operator's sections drop one. */
-static void
-drop_section_above(const Operator *source, TimestampTz section)
-{
-	ListCell *cell;
-
-	for (const Operator *each = source->next;
-		 each != NULL && each->node->sectioned && !each->methods->makes_sections &&
-		 each->methods->tick == NULL && !each->methods->defers_advance;
-		 each = each->next)
-		foreach(cell, each->states)
-			state_drop_section(lfirst(cell), section);
-}
-
 /* From the owner's wall_tick, while it holds no entry: free the stretches whose time has come. */
 void
 stretches_sweep(Stretches *self, TimestampTz now)
@@ -269,8 +255,8 @@ stretches_sweep(Stretches *self, TimestampTz now)
 		dataflow_write_out(self->owner);
 	foreach(section, self->owner->node->sectioned ? sections : NIL)
 		foreach(source, self->sources)
-			drop_section_above(lfirst(source),
-							   DatumGetTimestampTz(PointerGetDatum(lfirst(section))));
+			operator_drop_section(lfirst(source),
+								  DatumGetTimestampTz(PointerGetDatum(lfirst(section))));
 	list_free(sections);
 }
 

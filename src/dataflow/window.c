@@ -31,6 +31,7 @@ window_create(Dataflow *dataflow, const PlanNode *node, const WindowMethods *met
 	self->pushed_through = TIME_MAX;
 	self->totals = NO_TOTALS;
 	self->output = batch_create(node->columns->natts, plan->used);
+	self->last_column = bms_prev_member(plan->used, -1);
 	self->output->events = palloc(BATCH_ROWS * sizeof(Event *));
 	if (methods == NULL)
 		return &self->base;
@@ -64,10 +65,22 @@ window_use_columns(Window *self, const Bitmapset *columns)
 		if (!bms_is_member(i, plan->used))
 		{
 			plan->used = bms_add_member(plan->used, i);
+			self->last_column = Max(self->last_column, i);
 			self->output->values[i] = palloc(BATCH_ROWS * sizeof(Datum));
 			self->output->nulls[i] = palloc(BATCH_ROWS * sizeof(bool));
 		}
 	MemoryContextSwitchTo(caller);
+}
+
+/* Decode some of the stream's columns no more, since helpers will. */
+void
+window_skip_columns(Window *self, const Bitmapset *columns)
+{
+	for (int i = -1; (i = bms_next_member(columns, i)) >= 0;)
+		self->output->values[i] = NULL;
+	self->last_column = self->plan->stream->codec->ncolumns - 1;
+	while (self->last_column >= 0 && self->output->values[self->last_column] == NULL)
+		self->last_column--;
 }
 
 /* The order of these fields is a stored format. */
@@ -162,8 +175,8 @@ window_decode(Window *self, Event *events, int count, int weight)
 		batch->events[row] = &events[row];
 		batch->weights[row] = weight;
 	}
-	events_decode(self->plan->stream->codec, events, count, bms_prev_member(self->plan->used, -1),
-				  batch->values, batch->nulls);
+	events_decode(self->plan->stream->codec, events, count, self->last_column, batch->values,
+				  batch->nulls);
 	decode_weights(self->plan->stream->codec, events, count, batch);
 	batch->nrows = count;
 	MemoryContextSwitchTo(caller);

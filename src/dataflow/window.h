@@ -73,6 +73,7 @@ struct Window
 	Event entering[BATCH_ROWS];
 	Event leaving[BATCH_ROWS];
 	Batch *output;
+	int last_column; /* of those that are decoded into that */
 };
 
 #define WINDOW_TYPE(kind, type, create) \
@@ -89,6 +90,7 @@ extern int window_filter(Window *self, Event *events, int count, bool reports);
 extern Operator *window_create(Dataflow *dataflow, const PlanNode *node,
 							   const WindowMethods *methods);
 extern void window_use_columns(Window *self, const Bitmapset *columns);
+extern void window_skip_columns(Window *self, const Bitmapset *columns);
 extern void window_save_marks(const Window *self, int64 *marks);
 extern void window_restore_marks(Window *self, const int64 *marks);
 extern Position window_horizon(const Window *self);

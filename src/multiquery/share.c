@@ -26,6 +26,7 @@
 #include "state/cache.h"
 #include "view/editions.h"
 #include "view/quarantine.h"
+#include "view/spread.h"
 
 /* For how many steps a view looks for partners, which may not be at its place at first */
 #define SEARCHES 3
@@ -173,7 +174,7 @@ may_share(const View *view)
 		   view->loaded.driver->begun && view->entry.kind == KIND_VIEW &&
 		   view->output->readers == NIL && !is_sealed(view->loaded.dataflow) &&
 		   (indexed_view(view) == NULL || indexed_view(view)->last_rest > 0) &&
-		   view_position(view) == view->progress.position &&
+		   view_position(view) == view->progress.position && !spread_is_wanted(view) &&
 		   common_can_share(view->loaded.dataflow->plan);
 }
 

@@ -8,5 +8,6 @@
 #include "dataflow/operator.h"
 
 extern void operators_create(Dataflow *dataflow, int nnodes);
+extern void operators_create_some(Dataflow *dataflow, const Bitmapset *nodes);
 
 #endif

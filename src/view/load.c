@@ -26,6 +26,7 @@
 #include "view/policies.h"
 #include "view/replace.h"
 #include "view/signature.h"
+#include "view/spread.h"
 #include "view/stored.h"
 #include "view/turn.h"
 
@@ -59,6 +60,7 @@ create_operators(View *view)
 	foreach(cell, dataflow->operators)
 		((Operator *) lfirst(cell))->rows_out =
 			progress_number(&progress->counters, 2 * foreach_current_index(cell), 0);
+	spread_create(view);
 	dataflow->meter.may_report = true;
 	view->loaded.driver = driver_create(dataflow);
 	if (!progress->filled)
@@ -278,7 +280,7 @@ view_load(View *view)
 	/* VACUUM FULL and CLUSTER move every row, and so make the output's locations wrong. */
 	if (loaded->dataflow != NULL &&
 		(loaded->storage != storage || loaded->dataflow->plan->view->owner != owner ||
-		 dependencies_have_changed(loaded->row_types)))
+		 dependencies_have_changed(loaded->row_types) || spread_has_lapsed(view)))
 		view_unload(view);
 	if ((fresh = loaded->dataflow == NULL))
 		build(view, output_log);
@@ -302,6 +304,7 @@ view_load(View *view)
 		if (view->progress.filled)
 			view_replace_end(view);
 	}
+	spread_begin_step(view);
 	view_leave(view);
 	return fresh;
 }

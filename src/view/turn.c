@@ -17,6 +17,7 @@
 #include "output/output.h"
 #include "state/cache.h"
 #include "view/replace.h"
+#include "view/spread.h"
 #include "view/stored.h"
 #include "view/turn.h"
 
@@ -58,6 +59,7 @@ view_fill(View *view, TimestampTz until)
 		view_require_events(view, view->start);
 	fill_progress_begin(dataflow, view->start);
 	view_enter(view);
+	spread_begin_turn(view);
 	driver_fill(view->loaded.driver, view->start);
 	view_leave(view);
 	view_require_events(view, view->start);
@@ -83,6 +85,7 @@ view_take_slice(View *view, TimestampTz until)
 	ListCell *cell;
 
 	Assert(view_is_entered(view));
+	spread_begin_turn(view);
 	foreach(cell, view->sources)
 		driver_offer(view->loaded.driver, ((Source *) lfirst(cell))->entry.id,
 					 source_slice(lfirst(cell), until));
@@ -177,7 +180,7 @@ record_progress(View *view)
 	foreach(cell, dataflow->operators)
 	{
 		const Operator *each = lfirst(cell);
-		int64 bytes = (int64) MemoryContextMemAllocated(each->context, true);
+		int64 bytes = (int64) MemoryContextMemAllocated(each->context, true) + each->remote_bytes;
 
 		if (view->loaded.turn->shared_bytes != NULL)
 			bytes += view->loaded.turn->shared_bytes(view, each->node->number);
@@ -200,6 +203,7 @@ view_finish_step(View *view)
 	/* view_publish_output has settled any other view after each turn. */
 	if (view->loaded.dataflow->output_log == NULL)
 		settle(view);
+	spread_finish_step(view);
 	view_save(view);
 	notify_of_output(view);
 	record_progress(view);

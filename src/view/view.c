@@ -186,6 +186,8 @@ void
 view_leave(View *view)
 {
 	Assert(view_is_entered(view));
+	if (view->loaded.dataflow != NULL)
+		dataflow_await(view->loaded.dataflow);
 	cache_leave();
 	role_leave(outside);
 	quarantine_watch(0);

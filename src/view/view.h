@@ -21,10 +21,11 @@ typedef struct LoadedView
 {
 	Dataflow *dataflow; /* NULL if the view is not loaded */
 	Driver *driver;
-	List *dependencies; /* what its plan has copied from the catalogs */
-	List *row_types;	/* Dependencies on the composite types that its operators may hash */
-	Oid storage;		/* of its table, when the rows were located */
-	TimestampTz expiry; /* when the wall clock will make a row too old */
+	List *dependencies;	   /* what its plan has copied from the catalogs */
+	List *row_types;	   /* Dependencies on the composite types that its operators may hash */
+	Oid storage;		   /* of its table, when the rows were located */
+	TimestampTz expiry;	   /* when the wall clock will make a row too old */
+	struct Spread *spread; /* see spread.c */
 	struct Replacing *replacing; /* between view_replace_begin and view_replace_end */
 
 	const struct TurnMethods *turn; /* never NULL: see turn.h */
@@ -62,6 +63,8 @@ typedef struct View
 	bool misfit;			 /* its stored state did not fit its plan: see view_rebuild */
 	uint64 policies_checked; /* see policies.c */
 	bool policies_due;		 /* it needs a step, if only to check its policies */
+
+	int next_segment; /* for spread.c, across a load: an index plus 1, or 0 */
 
 	LoadedView loaded;
 	dlist_node in_loaded; /* while it has a dataflow */

@@ -482,6 +482,8 @@ aggregate_create(Dataflow *dataflow, const PlanNode *node)
 	if (self->plan->panes && !is_sliding(node))
 		self->panes = create_groups(self, PART_PANES);
 
+	if (self->plan->permanent == NIL)
+		operator_shard_by_partition(&self->base, self->groups);
 	allow_presort(self);
 	self->ncolumns = node->columns->natts;
 	self->values = palloc0(CURSOR_ENTRIES * self->ncolumns * sizeof(Datum));

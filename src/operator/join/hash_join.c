@@ -389,6 +389,7 @@ hash_join_create(Dataflow *dataflow, const PlanNode *node, const OperatorMethods
 			arrangement_create(columns, input, self->plan->keys, self->plan->nkeys,
 							   plan_input(node, input)->retraction == RETRACT_NEVER);
 		operator_keep(&self->base, self->arrangements[input]->state, input, input);
+		self->base.sharding[input] = arrangement_sharding(self->arrangements[input]);
 	}
 	self->candidates = palloc0(sizeof(Candidates));
 	self->values = palloc0((self->plan->pair->natts + 1) * sizeof(Datum));

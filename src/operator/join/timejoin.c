@@ -88,6 +88,7 @@ timejoin_create(Dataflow *dataflow, const PlanNode *node, const OperatorMethods 
 	self->output = batch_create_full(node->columns->natts);
 	timers_create(state);
 	operator_keep(&self->base, state, 0, NO_INPUT);
+	operator_shard_by_partition(&self->base, state);
 	self->table = state_table(state, NO_SECTION, true);
 	return self;
 }

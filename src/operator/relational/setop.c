@@ -141,6 +141,8 @@ setop_create(Dataflow *dataflow, const PlanNode *node)
 		state_create(node->columns, MATCH_EQUAL, sizeof(Counts), &counts_methods, self, true);
 	operator_keep(&self->base, self->rows, 0,
 				  operator_refills(&self->base, RIGHT) ? LEFT : NO_INPUT);
+	operator_shard_by_columns(&self->base, self->rows,
+							  bms_add_range(NULL, 0, node->columns->natts - 1));
 	self->table = state_table(self->rows, NO_SECTION, true);
 	self->output = batch_create_full(node->columns->natts);
 	return &self->base;

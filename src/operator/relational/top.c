@@ -409,6 +409,7 @@ top_create(Dataflow *dataflow, const PlanNode *node)
 	self->partitions = state_create(node_partition_columns(node), MATCH_EQUAL, sizeof(Partition),
 									&partition_methods, self, true);
 	operator_keep(&self->base, self->partitions, 0, 0);
+	operator_shard_by_partition(&self->base, self->partitions);
 	presort_create(&self->base, plan->keys, plan->nkeys);
 	return &self->base;
 }

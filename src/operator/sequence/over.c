@@ -297,6 +297,7 @@ over_create(Dataflow *dataflow, const PlanNode *node)
 	self->waiting = spool_create(state->key_columns, false, NULL, 0);
 	timers_create(state);
 	operator_keep(&self->base, state, 0, NO_INPUT);
+	operator_shard_by_partition(&self->base, state);
 	self->table = state_table(state, NO_SECTION, true);
 	return &self->base;
 }

@@ -355,6 +355,7 @@ pattern_create(Dataflow *dataflow, const PlanNode *node)
 							   &partition_methods, self, false);
 	timers_create(self->state);
 	operator_keep(&self->base, self->state, 0, NO_INPUT);
+	operator_shard_by_partition(&self->base, self->state);
 	self->table = state_table(self->state, NO_SECTION, true);
 	return &self->base;
 }
