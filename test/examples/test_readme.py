@@ -7,13 +7,13 @@ import sys
 from tools.cluster import ROOT
 
 
-def test_example_gives_the_answer_in_its_comment():
+def test_example_gives_the_answers_in_its_comments():
     example = re.search(r"```sql\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
-    answer = example.splitlines()[-1].split("-- ")[1]
+    answers = re.findall(r"^SELECT \* .*-- (.*)", example, re.MULTILINE)
     done = subprocess.run([sys.executable, "-m", "tools.psql"], input=example, cwd=ROOT,
                           capture_output=True, text=True)
     assert "ERROR" not in done.stderr
-    assert answer in done.stdout
+    assert len(answers) == 2 and all(answer in done.stdout for answer in answers)
 
 
 def demo(scene):
