@@ -47,19 +47,34 @@ def run_rate(server: Server) -> None:
            f"{rate['stream']:,.0f} a second; plain table {rate['plain']:,.0f}")
 
 
+def quiet_insert(server: Server, relation: str) -> tuple[float, float]:
+    """When an insert was sent to a server at rest, and when its commit returned."""
+    time.sleep(0.02)
+    sent = time.perf_counter()
+    server.run(f"INSERT INTO {relation} VALUES (now(), 1, 41.5, 100)")
+    return sent, time.perf_counter()
+
+
 def run_latency(server: Server) -> None:
+    server.run(f"DROP TABLE IF EXISTS plain; CREATE TABLE plain ({trades.COLUMNS})")
     trades.create_stream(server)
     trades.create_view(server, "result", "")
     server.settle()
-    samples = []
-    for sent in range(1, LATENCY_SAMPLES + 1):
-        time.sleep(0.02)
-        start = time.perf_counter()
-        server.run("INSERT INTO trades VALUES (now(), 1, 41.5, 100)")
-        while (seen := server.value("SELECT coalesce(sum(n), 0) FROM result")) < sent:
-            check(time.perf_counter() < start + 60, "an insert never showed")
-        samples.append((time.perf_counter() - start) * 1000)
-        check(seen == sent, "latency")
-    median = statistics.median(samples)
+    plain, from_insert, from_commit = [], [], []
+    for count in range(1, LATENCY_SAMPLES + 1):
+        sent, committed = quiet_insert(server, "plain")
+        plain.append((committed - sent) * 1000)
+        sent, committed = quiet_insert(server, "trades")
+        while (seen := server.value("SELECT coalesce(sum(n), 0) FROM result")) < count:
+            check(time.perf_counter() < sent + 60, "an insert never showed")
+        visible = time.perf_counter()
+        from_insert.append((visible - sent) * 1000)
+        from_commit.append((visible - committed) * 1000)
+        check(seen == count, "latency")
+    baseline, median, delay = (statistics.median(each)
+                               for each in (plain, from_insert, from_commit))
     report("insert to visible, median", f"{median:.2f} ms", "< 3 ms", median < 3,
-           f"99th percentile {statistics.quantiles(samples, n=100)[98]:.2f} ms")
+           f"{median / baseline:.2f}x a plain insert; "
+           f"99th percentile {statistics.quantiles(from_insert, n=100)[98]:.2f} ms")
+    report("commit to visible, median", f"{delay / baseline:.2f}x", "< 2", delay < 2 * baseline,
+           f"{delay:.2f} ms; a plain insert with its commit {baseline:.2f} ms")
