@@ -16,7 +16,7 @@ typedef struct Head
 } Head;
 
 extern Head head_read(Snapshot snapshot);
-extern void head_write(const Head *head, TimestampTz previous);
+extern void head_write(const Head *head, Snapshot snapshot);
 
 /* Has a cut seen a transaction that has committed? */
 static inline bool

@@ -401,7 +401,7 @@ order_make_cut(TimestampTz due)
 	}
 	last_cut = result.head = Max(result.head, now);
 	result.anchor = (ArrivalAnchor){result.head, system_time};
-	head_write(&(Head){result.anchor, tables_era(), frontier_of_snapshot(snapshot)}, previous);
+	head_write(&(Head){result.anchor, tables_era(), frontier_of_snapshot(snapshot)}, snapshot);
 
 	qsort(list.items, list.count, sizeof(Unordered), by_source_and_arrival);
 	for (int64 start = 0, end = 0; start < list.count; start = end)

@@ -13,6 +13,7 @@
 #include "utils/timestamp.h"
 
 #include "log/clock.h"
+#include "log/head.h"
 #include "monitor/redact.h"
 #include "monitor/select.h"
 #include "monitor/status.h"
@@ -130,15 +131,9 @@ lacks_worker(void)
 static TimestampTz
 last_cut(void)
 {
-	TimestampTz time = PgStartTime;
-	TableScan scan;
+	TimestampTz time = head_read(GetActiveSnapshot()).anchor.arrival;
 
-	tables_scan_begin(&scan, TABLE_HEAD, GetActiveSnapshot());
-	tables_scan_seek(&scan, 0, NULL, InvalidStrategy, BackwardScanDirection);
-	if (tables_scan_next(&scan))
-		time = tables_scan_int(&scan, HEAD_ARRIVAL);
-	tables_scan_end(&scan);
-	return time;
+	return time != TIME_MIN ? time : PgStartTime;
 }
 
 /* The definition of stream.health cannot name stream.connectors, which may not exist. */

@@ -12,6 +12,7 @@
 #include "postgres.h"
 
 #include "access/heapam.h"
+#include "access/heaptoast.h"
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "catalog/index.h"
@@ -441,6 +442,47 @@ tables_scan_fetch(TableScan *scan, ItemPointerData place)
 		slot_getallattrs(scan->slot);
 	MemoryContextSwitchTo(caller);
 	return found;
+}
+
+/*
+ * Give the current row new values, with the same key, if its page has room for the new version.
+ * That takes no index entry, and one WAL record with only the bytes from the first that differs to
+ * the last.
+ *
+ * Otherwise the caller is to delete the row, and insert one with a greater key.  A backward scan
+ * then passes at most a page of dead versions, however many an old snapshot keeps.
+ */
+bool
+tables_scan_amend(TableScan *scan, Datum *values, bool *nulls)
+{
+	Relation table = scan->table;
+	HeapTuple tuple = heap_form_tuple(RelationGetDescr(table), values, nulls);
+	Buffer buffer = ReadBuffer(table, ItemPointerGetBlockNumber(&scan->slot->tts_tid));
+	List *indexes;
+	bool fits;
+
+	LockRelationOid(RelationGetRelid(table), RowExclusiveLock);
+	indexes = RelationGetIndexList(table);
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	fits = list_length(indexes) == 1 && tuple->t_len <= TOAST_TUPLE_THRESHOLD &&
+		   MAXALIGN(tuple->t_len) <= PageGetHeapFreeSpace(BufferGetPage(buffer));
+	UnlockReleaseBuffer(buffer);
+	list_free(indexes);
+	if (fits)
+	{
+		simple_heap_update(table, &scan->slot->tts_tid, tuple SINCE_16(&(TU_UpdateIndexes){0}));
+
+		/* Another worker may have filled the page meanwhile. */
+		if (!HeapTupleIsHeapOnly(tuple))
+		{
+			Relation index = index_open(RelationGetRelid(scan->index), RowExclusiveLock);
+
+			tables_index_row(table, index, values, nulls, &tuple->t_self, UNIQUE_CHECK_YES);
+			index_close(index, NoLock);
+		}
+	}
+	heap_freetuple(tuple);
+	return fits;
 }
 
 void

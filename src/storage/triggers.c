@@ -4,7 +4,7 @@
  *
  * An entry changes only under a lock on its definition that conflicts with the
  * RowExclusiveLock under which the trigger worker calls it and moves its progress.
- * Progress is written as a new row each time, for the reason given in view/progress.c.
+ * Progress is written as a new row each time, so that no reader walks over old versions.
  * A row's key has the number of its lane above that of its step.
  */
 #include "postgres.h"

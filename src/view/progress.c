@@ -2,21 +2,25 @@
  * progress.c
  *	  How far a view has come, in stream_catalog.progress.
  *
- * Each step inserts a row and deletes the last.  The newest is found first
- * however many dead ones an old snapshot keeps, which would not be so for a
- * row that is updated.
+ * Most steps only amend the last column of the view's row: see progress_changes.c.  Any other
+ * deletes the row, and inserts a whole one under the step's number.
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "catalog/pg_type.h"
+#include "funcapi.h"
 #include "mb/pg_wchar.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "storage/tables.h"
-#include "view/progress.h"
+#include "view/progress_changes.h"
+
+PG_FUNCTION_INFO_V1(progress_place);
 
 void
 progress_set_text(char *field, const char *text)
@@ -73,8 +77,16 @@ read_text(const TableScan *scan, int column, char *field)
 		progress_set_text(field, TextDatumGetCString(scan->values[column]));
 }
 
+static bool
+has_changes(const TableScan *scan)
+{
+	return RelationGetNumberOfAttributes(scan->table) > PROGRESS_CHANGES &&
+		   !scan->nulls[PROGRESS_CHANGES];
+}
+
+/* Read all the columns but the changes. */
 static void
-read_row(const TableScan *scan, Progress *progress)
+read_base(const TableScan *scan, Progress *progress)
 {
 	progress->step = tables_scan_int(scan, PROGRESS_STEP);
 	progress->filled = DatumGetBool(scan->values[PROGRESS_FILLED]);
@@ -114,12 +126,10 @@ read_row(const TableScan *scan, Progress *progress)
 									  DatumGetInt32(scan->values[PROGRESS_TAIL])};
 }
 
-/* A view that has recorded nothing is at the beginning. */
-void
-progress_read(int64 view, Snapshot snapshot, Progress *progress)
+/* Begin a scan, and read the base from the view's row if it has one. */
+static bool
+find_row(TableScan *scan, int64 view, Snapshot snapshot, Progress *progress)
 {
-	TableScan scan;
-
 	progress_free(progress);
 	*progress = (Progress){.context = progress->context,
 						   .filled_at = TIME_MIN,
@@ -129,19 +139,32 @@ progress_read(int64 view, Snapshot snapshot, Progress *progress)
 						   .wanted = TIME_MAX,
 						   .held = TIME_MAX,
 						   .behind = true};
-	tables_scan_begin(&scan, TABLE_PROGRESS, snapshot);
-	tables_scan_seek(&scan, 1, &view, BTEqualStrategyNumber, BackwardScanDirection);
-	if (tables_scan_next(&scan))
-		read_row(&scan, progress);
+	tables_scan_begin(scan, TABLE_PROGRESS, snapshot);
+	tables_scan_seek(scan, 1, &view, BTEqualStrategyNumber, BackwardScanDirection);
+	if (!tables_scan_next(scan))
+		return false;
+	read_base(scan, progress);
+	return true;
+}
+
+/* A view that has recorded nothing is at the beginning. */
+void
+progress_read(int64 view, Snapshot snapshot, Progress *progress)
+{
+	TableScan scan;
+
+	if (find_row(&scan, view, snapshot, progress) && has_changes(&scan))
+		progress_changes_apply(progress, scan.values[PROGRESS_CHANGES]);
 	tables_scan_end(&scan);
 }
 
-void
-progress_write(int64 view, Progress *progress)
+/* The row that has all of a Progress in its base */
+static HeapTuple
+form_row(const TableScan *scan, int64 view, const Progress *progress)
 {
 	Datum values[PROGRESS_COLUMNS] = {
 		[PROGRESS_VIEW] = Int64GetDatum(view),
-		[PROGRESS_STEP] = Int64GetDatum(progress->step + 1),
+		[PROGRESS_STEP] = Int64GetDatum(progress->step),
 		[PROGRESS_FILLED] = BoolGetDatum(progress->filled),
 		[PROGRESS_POSITION] = TimestampTzGetDatum(progress->position),
 		[PROGRESS_CLOCK] = TimestampTzGetDatum(progress->clock),
@@ -169,10 +192,69 @@ progress_write(int64 view, Progress *progress)
 	bool nulls[PROGRESS_COLUMNS] = {[PROGRESS_STOPPED_AT_RESUME] = !progress->stopped,
 									[PROGRESS_WAITING_FOR] = progress->waiting_for[0] == '\0',
 									[PROGRESS_LAST_ERROR] = progress->last_error[0] == '\0',
-									[PROGRESS_MANIFEST] = progress->unconverted};
+									[PROGRESS_MANIFEST] = progress->unconverted,
+									[PROGRESS_CHANGES] = true};
 
-	tables_delete(TABLE_PROGRESS, 2, (int64[]){view, progress->step++}, BTEqualStrategyNumber);
-	tables_insert(TABLE_PROGRESS, values, nulls);
+	return heap_form_tuple(RelationGetDescr(scan->table), values, nulls);
+}
+
+/* Going on from an earlier step than the last would take its events a second time. */
+static void
+check_step(const TableScan *scan, Progress *base, int64 step)
+{
+	if (has_changes(scan))
+		progress_changes_apply(base, scan->values[PROGRESS_CHANGES]);
+	if (base->step >= step)
+		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				errmsg("another process has moved the view"));
+	read_base(scan, base);
+}
+
+/* Store only changes in the scan's row, if applying them to *base gives the same as "whole". */
+static bool
+amend_row(TableScan *scan, Progress *base, Progress *progress, HeapTuple whole)
+{
+	Datum values[PROGRESS_COLUMNS];
+	bool nulls[PROGRESS_COLUMNS];
+	HeapTuple outcome;
+
+	if (base->unconverted || !progress_changes_fit(base, progress))
+		return false;
+	memcpy(values, scan->values, sizeof(values));
+	memcpy(nulls, scan->nulls, sizeof(nulls));
+	values[PROGRESS_CHANGES] = progress_changes_encode(base, progress);
+	nulls[PROGRESS_CHANGES] = false;
+
+	progress_changes_apply(base, values[PROGRESS_CHANGES]);
+	outcome = form_row(scan, tables_scan_int(scan, PROGRESS_VIEW), base);
+	return outcome->t_len == whole->t_len &&
+		   memcmp(outcome->t_data, whole->t_data, whole->t_len) == 0 &&
+		   tables_scan_amend(scan, values, nulls);
+}
+
+void
+progress_write(int64 view, Progress *progress)
+{
+	Progress base = {CurrentMemoryContext};
+	Datum values[PROGRESS_COLUMNS];
+	bool nulls[PROGRESS_COLUMNS];
+	HeapTuple whole;
+	TableScan scan;
+	bool found;
+
+	progress->step++;
+	CommandCounterIncrement();
+	if ((found = find_row(&scan, view, SnapshotSelf, &base)))
+		check_step(&scan, &base, progress->step);
+	whole = form_row(&scan, view, progress);
+	if (!found || !amend_row(&scan, &base, progress, whole))
+	{
+		if (found)
+			tables_scan_delete(&scan);
+		heap_deform_tuple(whole, RelationGetDescr(scan.table), values, nulls);
+		tables_insert(TABLE_PROGRESS, values, nulls);
+	}
+	tables_scan_end(&scan);
 }
 
 /* Write the progress of a view that nothing holds up any more. */
@@ -182,4 +264,20 @@ progress_record_success(int64 view, Progress *progress)
 	progress->stopped = false;
 	progress->waiting_for[0] = progress->last_error[0] = '\0';
 	progress_write(view, progress);
+}
+
+/* stream_catalog.place(view bigint): some columns of its row, with the changes applied */
+Datum
+progress_place(PG_FUNCTION_ARGS)
+{
+	Progress progress = {CurrentMemoryContext};
+	TupleDesc columns;
+
+	get_call_result_type(fcinfo, NULL, &columns);
+	progress_read(PG_GETARG_INT64(0), GetActiveSnapshot(), &progress);
+	return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(columns),
+											 (Datum[]){TimestampTzGetDatum(progress.position),
+													   TimestampTzGetDatum(progress.due),
+													   Int64GetDatum(progress.tally.sequence)},
+											 (bool[3]){0}));
 }

@@ -163,8 +163,9 @@ def test_the_wait_for_slow_producers_can_be_overridden(db, options, advances):
     wait_until(lambda: rows(db, "TABLE gaps"))
 
     # Otherwise the event would be shown by a cut that is five seconds after its time.
-    assert value(db, """SELECT min("position") < (SELECT max(ts) FROM s) + '5 s'
-                        FROM stream_catalog.progress WHERE sequence = 1""")
+    assert value(db, """SELECT min(p."position") < (SELECT max(ts) FROM s) + '5 s'
+                        FROM stream_catalog.progress, stream_catalog.place(view) p
+                        WHERE p.sequence = 1""")
 
 
 def test_transactions_first_seen_together_do_not_make_each_other_late(new_cluster):

@@ -7,7 +7,8 @@ from support import cql, create_database, rows, sync, value, wait_until
 from support.processes import restart, view_status
 
 REFUSAL = "unknown format version 99"
-STORED = {"log": "data", "cut": "data", "head": "running", "chunk": "data"}
+STORED = {"log": "data", "cut": "data", "head": "running", "chunk": "data",
+          "progress": "changes"}
 HEADERLESS = {"key": "digest", "key_sweep": "after"}  # digests, which are only compared
 
 
@@ -33,12 +34,15 @@ def test_unknown_version_is_refused(new_cluster, table):
                                  (SELECT sum(v) AS last2 FROM s [ROWS 2]) recent;
                INSERT INTO s VALUES (1), (2)""")
     sync(db)
+    while not value(db, f"SELECT count({STORED[table]}) FROM stream_catalog.{table}"):
+        db.execute("INSERT INTO s VALUES (1), (2)")
+        sync(db)
     known = value(db, f"SELECT max(get_byte({STORED[table]}, 0)) FROM stream_catalog.{table}")
     set_version(db, table, 99)
     with restart(cluster, db) as db:
         db.execute("INSERT INTO s VALUES (4)")
         wait_until(lambda: REFUSAL in cluster.read_log())
-        if table != "chunk":
+        if table not in ("chunk", "progress"):
             with pytest.raises(errors.FeatureNotSupported, match=REFUSAL):
                 db.execute("TABLE s")
         assert rows(db, "TABLE v") == [(3, 3)]

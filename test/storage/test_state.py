@@ -14,7 +14,7 @@ import pytest
 
 from support import (TINY_CACHE, connect, cql, create_database, reload_views, rows, status_of, sync,
                      value, wait_until)
-from support.processes import (WORKER, kill_backend, pids, private_kilobytes, reconnect, restart,
+from support.processes import (end_worker, kill_backend, private_kilobytes, reconnect, restart,
                                view_status, worker_pid)
 
 SUMS = "SELECT k, count(*), sum(v) FROM s GROUP BY k"
@@ -43,12 +43,6 @@ def stored_bytes(db):
     return value(db, "SELECT coalesce(sum(length(data)), 0) FROM stream_catalog.chunk")
 
 
-def end_worker(db):
-    """A worker reports its statistics when it exits."""
-    for pid in pids(db, WORKER, db.info.dbname):
-        db.execute("SELECT pg_terminate_backend(%s, 60000)", [pid])
-
-
 def pages_read(db, *tables):
     end_worker(db)
     return value(db, """SELECT sum(heap_blks_read + heap_blks_hit)::int
@@ -58,7 +52,8 @@ def pages_read(db, *tables):
 
 def await_chores(db):
     """A view whose store has nothing left to merge or to delete is not due soon."""
-    wait_until(lambda: value(db, "SELECT min(due) > now() + '1 min' FROM stream_catalog.progress"))
+    wait_until(lambda: value(db, """SELECT min((stream_catalog.place(view)).due) > now() + '1 min'
+                                    FROM stream_catalog.progress"""))
 
 
 @contextmanager

@@ -132,6 +132,12 @@ def crash(scenario, cluster, how):
     scenario.db = wait_until(lambda: try_to(lambda: connect(cluster, database)))
 
 
+def end_worker(db):
+    """A worker reports its statistics when it exits."""
+    for pid in pids(db, WORKER, db.info.dbname):
+        db.execute("SELECT pg_terminate_backend(%s, 60000)", [pid])
+
+
 def let_arrival_time_jump(connection, span):
     """Do what a system clock would that was so far ahead for one cut, and was then put right."""
     connection.execute("UPDATE stream_catalog.head SET arrival = arrival + %s::interval", [span])

@@ -53,7 +53,8 @@ CREATE TABLE stream_catalog.head (
     era bigint NOT NULL,
     next_xid bigint NOT NULL,
     running bytea NOT NULL,
-    made_at timestamptz                     -- by the system's clock
+    made_at timestamptz,                    -- by the system's clock
+    advance bigint                          -- microseconds from "arrival" to the last cut
 );
 
 CREATE TABLE stream_catalog.cut (
@@ -106,8 +107,13 @@ CREATE TABLE stream_catalog.progress (
     held timestamptz,                       -- the time of a result that waits for slow producers
     unmatched bigint,
     filled_at timestamptz,                  -- no event looks a table up as of an earlier time
+    changes bytea,                          -- by later steps; see src/view/progress_changes.c
     PRIMARY KEY (view, step)
 );
+
+CREATE FUNCTION stream_catalog.place(view bigint, OUT "position" timestamptz, OUT due timestamptz,
+                                     OUT sequence bigint)
+AS 'MODULE_PATHNAME', 'progress_place' LANGUAGE c STABLE STRICT;
 
 -- What the last change to a view's definition left to do; see src/storage/replacement.h
 CREATE TABLE stream_catalog.replacement (

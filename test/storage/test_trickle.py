@@ -1,0 +1,55 @@
+"""A step with one event amends a few rows, and a view goes on from what those say."""
+
+from support import connect, cql, create_database, rows, sync, value
+from support.processes import end_worker
+
+QUERY = "SELECT k, count(*), sum(n + {}) FROM s GROUP BY k"
+STEPS = 300
+
+
+def create_views(db, count):
+    cql(db, "CREATE STREAM s (k int, n int)")
+    for i in range(count):
+        cql(db, f"CREATE CONTINUOUS VIEW v{i} AS {QUERY.format(i)}")
+    sync(db)
+
+
+def trickle(db, numbers):
+    for n in numbers:
+        db.execute("INSERT INTO s VALUES (%s, %s)", [n % 7, n])
+        sync(db)
+
+
+def assert_right(db, count):
+    for i in range(count):
+        assert sorted(rows(db, f"TABLE v{i}")) == sorted(rows(db, QUERY.format(i)))
+
+
+def test_wal_of_a_step(new_cluster):
+    cluster = new_cluster({"fsync": "off", "full_page_writes": "off", "autovacuum": "off"})
+    costs = {}
+    for count in 1, 6:
+        with create_database(cluster, f"views{count}") as db:
+            create_views(db, count)
+            before = value(db, "SELECT pg_current_wal_insert_lsn()")
+            trickle(db, range(STEPS))
+            costs[count] = value(db, "SELECT pg_current_wal_insert_lsn() - %s", [before]) / STEPS
+            assert_right(db, count)
+    assert costs[1] < 1400 and costs[6] - costs[1] < 5 * 550, costs
+
+
+def test_a_new_worker_goes_on_after_any_number_of_steps(db, shared_cluster):
+    create_views(db, 2)
+    sent = 0
+    with connect(shared_cluster, db.info.dbname) as holder:
+        for steps in 1, 2, 5, 11, 17, 150:
+            # Under an old snapshot the pages fill, and the rows must move.
+            if steps == 150:
+                holder.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; TABLE v0")
+            trickle(db, range(sent, sent := sent + steps))
+            end_worker(db)
+        trickle(db, range(7))
+        assert value(holder, "SELECT sum(count) FROM v0") == 36
+    assert_right(db, 2)
+    assert rows(db, """SELECT (SELECT count(*) FROM stream_catalog.head), count(*)
+                       FROM stream_catalog.progress""") == [(1, 2)]
