@@ -4,8 +4,8 @@
  *
  * While a step runs, a timer ticks.  Each tick is charged to the view whose code is running, which
  * in turn is credited for the rows that the operators have moved.  So a view with much to do stays
- * in credit, and one that is slow or stuck runs into debt.  The time in which the process only
- * waits for a processor is not charged, so a busy machine does not make a view slow.
+ * in credit, and one that is slow or stuck runs into debt.  Time in which the process only
+ * waits for a processor counts for less, so a busy machine does not make a view slow.
  *
  * A step is cancelled, as a query would be, in three cases:
  *
@@ -95,7 +95,8 @@ cancel_step(void)
 
 /*
  * The part of a tick that is of the step's own making: all of it if the process has slept, and
- * otherwise its processor time.  getrusage() is a bare system call, and so is safe in a handler.
+ * otherwise its processor time.  It is never under a third, or a busy machine would let an endless
+ * loop run for long.  getrusage() is a bare system call, and so is safe in a handler.
  */
 static int64
 own_time(void)
@@ -108,7 +109,8 @@ own_time(void)
 	watch.cpu = (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * USECS_PER_SEC +
 				usage.ru_utime.tv_usec + usage.ru_stime.tv_usec;
 	watch.sleeps = usage.ru_nvcsw;
-	return watch.sleeps != sleeps ? watch.tick : Min(watch.cpu - cpu, watch.tick);
+	return watch.sleeps != sleeps ? watch.tick
+								  : Max(Min(watch.cpu - cpu, watch.tick), watch.tick / 3);
 }
 
 static void
