@@ -31,6 +31,17 @@ typedef struct Silence
 	TimestampTz not_before;	 /* the earliest time for the next try */
 } Silence;
 
+/* How a view is using the step under way, in microseconds: see watchdog.c */
+typedef struct Account
+{
+	int64 patience;	 /* the debt at which it is to leave, or 0 for none */
+	bool fills;		 /* it was not filled when the step began */
+	bool loaded;	 /* its turns have begun.  Neither loading nor a fill counts as "spent". */
+	int64 debt;		 /* its time, less the credit for its rows */
+	int64 spent;	 /* only the signal handler writes this and "debt" */
+	int64 allowance; /* for the events that it has been given */
+} Account;
+
 /* What a worker has learned of a view since it began to run it */
 typedef struct Tenure
 {
@@ -42,8 +53,7 @@ typedef struct Tenure
 	ApartReason verdict; /* why it is to leave in the next round, or APART_NOT */
 
 	/* See watchdog.c. */
-	volatile int64 debt;
-	int64 patience;
+	volatile Account account;
 	int costly_steps;
 	TimestampTz costly_at;
 } Tenure;

@@ -81,6 +81,7 @@ extern TimestampTz placement_rejoins_at(const View *view);
 /* watchdog.c */
 extern void watchdog_init(void);
 extern void watchdog_start(const Graph *graph, List *views);
+extern void watchdog_allow(const View *view, int64 events);
 extern bool watchdog_is_pressing(void);
 extern bool watchdog_has_caused(int sqlerrcode);
 extern void watchdog_judge(Graph *graph, List *views, bool committed);

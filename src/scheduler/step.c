@@ -213,6 +213,7 @@ needs_turn(const Step *step, View *view)
 static void
 take_turn(const Step *step, View *view)
 {
+	int64 events = 0;
 	ListCell *cell;
 
 	/* Have the view's operators in memory, as its last step left them. */
@@ -228,11 +229,11 @@ take_turn(const Step *step, View *view)
 	{
 		Slice slice = source_slice(lfirst(cell), step->until);
 
-		/* The watchdog must allow time for these, even if other processes take them. */
 		if (slice.count > 0)
-			rows_moved += (uint32) (cut_totals_after(&slice.transactions[slice.count - 1]).events -
-									slice.transactions->first_event);
+			events += cut_totals_after(&slice.transactions[slice.count - 1]).events -
+					  slice.transactions->first_event;
 	}
+	watchdog_allow(view, events);
 
 	/*
 	 * As the view's owner, push the events through its operators: by a plain, an indexed or a

@@ -7,9 +7,12 @@
  * in credit, and one that is slow or stuck runs into debt.  Time in which the process only
  * waits for a processor counts for less, so a busy machine does not make a view slow.
  *
+ * A view may also be slow because it makes a great many rows of each event.  So its overtime is
+ * counted too, with more tolerance: what it has spent beyond an allowance for its input alone.
+ *
  * A step is cancelled, as a query would be, in three cases:
  *
- *   - a view's debt exceeds stream.turn_timeout, and the view is to leave;
+ *   - a view has too much debt or overtime, and is to leave;
  *   - it is a step of views that are behind, has taken a part of that time, and they are to leave;
  *   - a command has been waiting for one of its locks: see worker/blockers.c.
  *
@@ -32,9 +35,15 @@
 #define LONGEST_TICK 25000
 #define TICKS_PER_TIMEOUT 40
 
-/* Many times what a row should cost.  A view saves up to MOST_CREDIT, to store its state with. */
+/*
+ * Many times what a row should cost.  A view saves up to MOST_CREDIT, to store its state with,
+ * which after one huge transaction may take as long again.
+ */
 #define ROW_CREDIT 20
-#define MOST_CREDIT(timeout) (3 * (timeout))
+#define MOST_CREDIT(timeout, elapsed) Max(3 * (timeout), elapsed)
+
+#define EVENT_ALLOWANCE 200
+#define OVERTIME_TOLERANCE 3 /* overtime counts as this fraction of a debt */
 
 /* A view that a worker has to itself holds up only cuts, and views that are yet to be created. */
 #define LONE_PATIENCE(timeout) (3 * (timeout))
@@ -113,13 +122,25 @@ own_time(void)
 								  : Max(Min(watch.cpu - cpu, watch.tick), watch.tick / 3);
 }
 
+/* A view's debt or its overtime, whichever is worse */
+static int64
+excess_of(const View *view)
+{
+	const volatile Account *account = &tenure_of(view)->account;
+
+	return Max(account->debt, (account->spent - account->allowance) / OVERTIME_TOLERANCE);
+}
+
 static void
 charge(View *view, int64 time, int64 rows)
 {
-	Tenure *tenure = tenure_of(view);
+	volatile Account *account = &tenure_of(view)->account;
 
-	tenure->debt = Max(tenure->debt + time - rows * ROW_CREDIT, -MOST_CREDIT(watch.timeout));
-	if (tenure->patience > 0 && tenure->debt > tenure->patience && watch.cancels == 0)
+	account->debt =
+		Max(account->debt + time - rows * ROW_CREDIT, -MOST_CREDIT(watch.timeout, watch.elapsed));
+	if (account->loaded && !account->fills)
+		account->spent += time;
+	if (account->patience > 0 && excess_of(view) > account->patience && watch.cancels == 0)
 		watch.culprit = view;
 }
 
@@ -270,12 +291,23 @@ watchdog_start(const Graph *graph, List *views)
 	watch.too_long = false;
 	foreach(cell, views)
 	{
-		tenure_of(lfirst(cell))->debt = 0;
-		tenure_of(lfirst(cell))->patience = patience_with(lfirst(cell), graph, independent);
+		const View *view = lfirst(cell);
+
+		tenure_of(view)->account = (Account){.patience = patience_with(view, graph, independent),
+											 .fills = !view->progress.filled};
 	}
 	this_worker.slot->blocks_command = false;
 	watch.running = true;
 	enable_timeout_every(timer, GetCurrentTimestamp() + watch.tick, (int) (watch.tick / 1000));
+}
+
+/* A view that is loaded and filled is about to take so many events, or to have helpers do so. */
+void
+watchdog_allow(const View *view, int64 events)
+{
+	tenure_of(view)->account.allowance += events * EVENT_ALLOWANCE;
+	tenure_of(view)->account.loaded = true;
+	rows_moved += (uint32) events;
 }
 
 /* Is a command waiting for the step to end? */
@@ -300,13 +332,13 @@ static void
 judge_cost(Graph *graph, const View *view)
 {
 	Tenure *tenure = tenure_of(view);
-	bool costly = watch.timeout > 0 && tenure->debt > COSTLY_DEBT(watch.timeout);
+	bool costly = watch.timeout > 0 && excess_of(view) > COSTLY_DEBT(watch.timeout);
 
 	/* To catch up may be costly for any view. */
 	if (costly && (tenure->caught_up || view_placement(view)->reason == APART_SLOW))
 		tenure->costly_at = GetCurrentTimestamp();
 	tenure->costly_steps = costly ? tenure->costly_steps + 1 : 0;
-	if (tenure->costly_steps >= COSTLY_STEPS && tenure->patience == watch.timeout)
+	if (tenure->costly_steps >= COSTLY_STEPS && tenure->account.patience == watch.timeout)
 		placement_give_verdict(graph, view, APART_SLOW);
 }
 

@@ -154,6 +154,17 @@ def test_two_stuck_views_do_not_hold_each_other_up(hasty):
         assert value(db, "TABLE one") == 0
 
 
+def test_a_view_that_makes_endless_rows_of_one_event_leaves(hasty):
+    db = hasty
+    cql(db, """CREATE CONTINUOUS VIEW endless AS SELECT count(*) FROM s,
+                 generate_series(1, v) a, generate_series(1, v) b, generate_series(1, v) c""")
+    wait_for_rejoining(db)
+    db.execute("INSERT INTO s VALUES (10000)")
+    keeps_up(db)
+    assert view_status(db, "endless") == "catching_up"
+    cql(db, "DROP CONTINUOUS VIEW endless")
+
+
 def test_a_slow_view_commits_its_backlog_in_pieces(hasty):
     db = hasty
     cql(db, """CREATE FUNCTION dawdle(v int) RETURNS int STABLE LANGUAGE plpgsql AS $$
