@@ -14,6 +14,7 @@
 #include "utils/memutils.h"
 
 #include "expr/prepare.h"
+#include "expr/quick.h"
 
 ExprState *
 prepare_expression(Expr *expression)
@@ -21,6 +22,7 @@ prepare_expression(Expr *expression)
 	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
 	ExprState *state = ExecInitExpr(expression_planner(copyObject(expression)), NULL);
 
+	quick_substitute(state);
 	MemoryContextSwitchTo(caller);
 	return state;
 }

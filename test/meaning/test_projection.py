@@ -65,6 +65,38 @@ def test_comparisons_logic_and_case(db):
     check_views(db, queries)
 
 
+def draw_numeric(draw):
+    """Mostly near the limits of a 64-bit integer, and of the scale that fits in one."""
+    if draw.random() < 0.05:
+        return draw.choice(["NaN", "Infinity", "-Infinity", "0", "0.000", "1e40", "1e-30"])
+    units = draw.choice([draw.randrange(10 ** draw.randint(1, 20)), 10 ** draw.randint(0, 19),
+                         2 ** 63 + draw.randint(-2, 1), 3037000499 + draw.randint(0, 1)])
+    return f"{draw.choice(['', '-'])}{units}e-{draw.choice([0, 0, 2, 2, 3, 9, 10, 18, 19])}"
+
+
+def test_arithmetic_on_numerics_and_lengths_of_texts(db):
+    draw = random.Random(5)
+    db.execute("CREATE TABLE t (id int, a numeric, b numeric, n bigint, note text)")
+    queries = {
+        "computed": """SELECT id, a + b AS sum, a - b AS difference, a * b AS product,
+                              ARRAY[a = b, a <> b, a < b, a <= b, a > b, a >= b] AS compared,
+                              n::numeric AS big, (n % 2147483648)::int::numeric AS small,
+                              length(note), char_length(note) FROM t""",
+        "summed": "SELECT id % 700 AS k, sum(a), avg(b) FROM t GROUP BY 1"}
+    create_views(db, queries)
+    with db.cursor().copy("COPY t FROM STDIN") as copy:
+        for number in range(3000):
+            a = draw_numeric(draw)
+            note = "x" * draw.choice([0, 3, 8, 13, 200, 9000])
+            place = draw.randint(0, len(note))
+            copy.write_row((number, a, a if number % 9 == 0 else draw_numeric(draw),
+                            draw.choice([0, -2 ** 63, 2 ** 63 - 1, draw.randrange(10 ** 12)]),
+                            note[:place] + draw.choice(["", "é"]) + note[place:]))
+    check_views(db, queries)
+    db.execute("DELETE FROM t WHERE id % 3 = 0")
+    check_views(db, queries)
+
+
 def test_costly_expressions_as_their_inputs_repeat_and_cease_to(db):
     cql(db, "CREATE STREAM s (n int, url text, amount numeric, tags int[])")
     queries = {"parts": """
