@@ -388,11 +388,27 @@ sort_wanted(bytea *const *digests, int count)
 	return wanted;
 }
 
+/*
+ * As form_row(), given the row of a digest of the same size.  The digest is the last column, and is
+ * never compressed before it is inserted, so the two rows differ only in their last bytes.
+ */
+static HeapTuple
+form_similar_row(HeapTuple similar, const bytea *digest)
+{
+	HeapTuple row = heap_copytuple(similar);
+	Size size = VARSIZE(digest) - VARHDRSZ;
+
+	StaticAssertStmt(KEY_DIGEST == KEY_COLUMNS - 1, "the digest must be the last column");
+	memcpy((char *) row->t_data + row->t_len - size, VARDATA(digest), size);
+	return row;
+}
+
 /* Insert the rows of some keys with one WAL record for a page, and note their places. */
 static void
 insert_rows(Keys *keys, Wanted *wanted, int count, Taker taker)
 {
 	MemoryContext caller = MemoryContextSwitchTo(keys->scan.context);
+	HeapTuple row = NULL;
 
 	Assert(count <= ROWS_AT_ONCE);
 	for (int i = 0; i < count; i++)
@@ -400,7 +416,10 @@ insert_rows(Keys *keys, Wanted *wanted, int count, Taker taker)
 		if (keys->slots[i] == NULL)
 			keys->slots[i] =
 				MakeSingleTupleTableSlot(RelationGetDescr(keys->scan.table), &TTSOpsHeapTuple);
-		ExecStoreHeapTuple(form_row(keys, wanted[i].digest, taker), keys->slots[i], true);
+		row = i > 0 && VARSIZE(wanted[i].digest) == VARSIZE(wanted[i - 1].digest)
+				  ? form_similar_row(row, wanted[i].digest)
+				  : form_row(keys, wanted[i].digest, taker);
+		ExecStoreHeapTuple(row, keys->slots[i], true);
 	}
 	MemoryContextSwitchTo(caller);
 	heap_multi_insert(keys->scan.table, keys->slots, count, GetCurrentCommandId(true), 0, NULL);
