@@ -99,6 +99,7 @@ def measure(system: postgres.System, peer: flink.Flink | None, query: Query,
     return report.Result(
         query.name, query.title, expected[0], median(run.seconds for run in ours),
         median(run.producer_cpu for run in ours), median(run.worker_cpu for run in ours),
+        median(run.helper_cpu for run in ours),
         median(run.seconds for run in theirs) if theirs else None,
         median(run.cpu for run in theirs) if theirs else None)
 
@@ -113,7 +114,7 @@ def compare_with_release(systems: Sequence[postgres.System], queries: Sequence[Q
             for side in (0, 1) if (number + repeat) % 2 else (1, 0):
                 runs[side].append(run_checked(systems[side], query, expected[query.name]))
         seconds = [median(run.seconds for run in side) for side in runs]
-        cpu = [median(run.worker_cpu for run in side) for side in runs]
+        cpu = [median(run.worker_cpu + run.helper_cpu for run in side) for side in runs]
         ratios.append(seconds[1] / seconds[0])
         note(f"{query.name} {query.title}", f"{ratios[-1]:.2f}x",
              f"{seconds[0]:.2f} s against {seconds[1]:.2f}; "
@@ -162,6 +163,7 @@ def main() -> None:
             results.append(measure(system, peer, query, expected[query.name], arguments))
             print(report.line(results[-1]), flush=True)
 
+    print(f"\n{report.projection(results)}")
     if any(result.ratio is not None for result in results):
         arguments.chart.parent.mkdir(parents=True, exist_ok=True)
         arguments.chart.write_text(report.chart(

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta, timezone
 from pathlib import Path
@@ -27,6 +27,7 @@ class Run:
     seconds: float
     producer_cpu: float
     worker_cpu: float
+    helper_cpu: float
     checksum: list[int]
 
 
@@ -154,10 +155,14 @@ def expected(cluster: Cluster, load: Load, queries: Sequence[Query]) -> dict[str
     return {query.name: known[query.plain] for query in queries}
 
 
-def _cpu(connection: Connection, backend_type: str) -> float:
-    return sum(cpu_seconds(pid) for pid, in connection.execute(
-        "SELECT pid FROM pg_stat_activity WHERE backend_type = %s AND datname = current_database()",
-        [backend_type]))
+def _cpu(connection: Connection, backend_type: str) -> dict[int, float]:
+    """The processor time of each process of a type.  An idle helper may end at any moment."""
+    times = {}
+    for pid, in connection.execute("SELECT pid FROM pg_stat_activity WHERE backend_type = %s "
+                                   "AND datname = current_database()", [backend_type]):
+        with suppress(FileNotFoundError, ProcessLookupError):
+            times[pid] = cpu_seconds(pid)
+    return times
 
 
 class System:
@@ -171,8 +176,9 @@ class System:
         self.producers = producers
         self.load = load
 
-    def _cpu(self) -> tuple[float, float]:
-        return _cpu(self.connection, "client backend"), _cpu(self.connection, "stream worker")
+    def _cpu(self) -> list[dict[int, float]]:
+        return [_cpu(self.connection, backend_type)
+                for backend_type in ("client backend", "stream worker", "stream helper")]
 
     def _clear(self) -> None:
         """Leave no events and no state, and no free pages where they were."""
@@ -205,11 +211,12 @@ class System:
         finish(self.connection, self.load.dataset)
         seconds = time.perf_counter() - start
 
-        after = self._cpu()
+        producers, worker, helpers = (sum(cpu - earlier.get(pid, 0) for pid, cpu in later.items())
+                                      for earlier, later in zip(before, self._cpu()))
         check(not (found := faults(self.connection)), str(found))
         answer = checksum(self.connection, query.answer)
         self._clear()
-        return Run(seconds, after[0] - before[0], after[1] - before[1], answer)
+        return Run(seconds, producers, worker, helpers, answer)
 
 
 @contextmanager

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
 
+PROJECTED_CORES = (8, 32)
+
 
 @dataclass(frozen=True)
 class Result:
@@ -15,6 +17,7 @@ class Result:
     seconds: float
     producer_cpu: float
     worker_cpu: float
+    helper_cpu: float
     flink_seconds: float | None
     flink_cpu: float | None
 
@@ -22,11 +25,16 @@ class Result:
     def ratio(self) -> float | None:
         return None if self.flink_seconds is None else self.flink_seconds / self.seconds
 
+    @property
+    def serial_share(self) -> float:
+        """Producers and helpers can be many, but a query has one worker."""
+        return self.worker_cpu / (self.producer_cpu + self.worker_cpu + self.helper_cpu)
+
 
 HEADER = """\
 | query                                |      rows | stream, s | producers' CPU | worker's CPU \
-| Flink, s | Flink's CPU | ratio |
-|---|--:|--:|--:|--:|--:|--:|--:|"""
+| helpers' CPU | Flink, s | Flink's CPU | ratio |
+|---|--:|--:|--:|--:|--:|--:|--:|--:|"""
 
 
 def _figure(value: float | None, width: int) -> str:
@@ -35,9 +43,28 @@ def _figure(value: float | None, width: int) -> str:
 
 def line(result: Result) -> str:
     figures = [(result.seconds, 9), (result.producer_cpu, 14), (result.worker_cpu, 12),
-               (result.flink_seconds, 8), (result.flink_cpu, 11), (result.ratio, 5)]
+               (result.helper_cpu, 12), (result.flink_seconds, 8), (result.flink_cpu, 11),
+               (result.ratio, 5)]
     return (f"| {result.name:<3} {result.title:<32} | {result.rows:9,} | "
             + " | ".join(_figure(*figure) for figure in figures) + " |")
+
+
+def speedup(serial_share: float, cores: int) -> float:
+    """Over one core, by Amdahl's law"""
+    return 1 / (serial_share + (1 - serial_share) / cores)
+
+
+def projection(results: Sequence[Result]) -> str:
+    lines = ["A projection, not a measurement: the speed-up over one core that the serial share "
+             "allows.", "",
+             f"| {'query':<36} | serial share | "
+             + " | ".join(f"{cores:2} cores" for cores in PROJECTED_CORES) + " |",
+             "|---|--:|" + "--:|" * len(PROJECTED_CORES)]
+    for result in results:
+        lines.append(f"| {result.name:<3} {result.title:<32} | {result.serial_share:12.0%} | "
+                     + " | ".join(f"{speedup(result.serial_share, cores):7.1f}x"
+                                  for cores in PROJECTED_CORES) + " |")
+    return "\n".join(lines)
 
 
 def _ratios(results: Sequence[Result]) -> dict[str, float]:

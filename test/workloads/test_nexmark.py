@@ -102,8 +102,10 @@ def test_generator_has_the_benchmark_s_proportions(dataset, tables):
 
 
 def test_report_leaves_out_what_flink_cannot_run():
-    results = [report.Result(name, "a < b", 1, 2.0, 1.0, 1.0, seconds, seconds)
+    results = [report.Result(name, "a < b", 1, 2.0, 1.0, 1.0, 2.0, seconds, seconds)
                for name, seconds in [("q0", 16.0), ("q6", None), ("q7", 1.0)]]
     assert report.summary(results) == "Geometric mean of 2 ratios: 2.00. Behind Flink: q7."
+    assert [cell.strip() for cell in report.projection(results).splitlines()[-1].split("|")[2:5]
+            ] == ["25%", "2.9x", "3.7x"]
     texts = [node.text for node in ElementTree.fromstring(report.chart(results, "caption"))]
     assert {"q0 a < b", "8.00", "0.50", "2.00"} <= set(texts) and "q6 a < b" not in texts
