@@ -4,7 +4,7 @@ import psycopg
 import pytest
 
 from support import connect, cql, create_database, rows, run_client, sync, value, wait_until
-from support.processes import kill_postmaster, reconnect
+from support.processes import has_exited, kill_postmaster, reconnect
 from support.receiver import HANG, Reply
 from support.sinks import (await_sent, await_status, column, create_server, create_sink, insert,
                            numbers, received, without_repeats)
@@ -231,6 +231,38 @@ def test_a_crash_repeats_messages_under_the_same_numbers(new_cluster, receiver):
     sent = [message for request in receiver.requests for message in request.json()]
     assert numbers(sent).count(3) == 2
     assert numbers(without_repeats(sent)) == list(range(1, 9))
+
+
+def test_workers_that_wait_for_a_receiver_hold_up_nothing(new_cluster, receiver, mock_broker):
+    cluster = new_cluster({"fsync": "off"})
+    receiver.default = HANG
+    mock_broker.stop()
+
+    def start_waiting(db):
+        asked = len(receiver.requests)
+        cql(db, """CREATE CONTINUOUS SINK hook FROM s INTO SERVER remote;
+                   CREATE CONTINUOUS SINK topic FROM s INTO SERVER bus WITH (topic = 't')""")
+        wait_until(lambda: len(receiver.requests) > asked)
+        await_status(db, "retrying", "could not reach", "topic")
+        return [column(db, "pid", sink) for sink in ("hook", "topic")]
+
+    def prepare(name):
+        db = create_database(cluster, name)
+        create_server(db, "webhook", url=receiver.url, timeout="1 hour")
+        create_server(db, "kafka", "bus", brokers=mock_broker.address)
+        cql(db, "CREATE STREAM s (n int); INSERT INTO s VALUES (1)")
+        return db
+
+    with prepare("doomed") as db:
+        workers = start_waiting(db)
+        cql(db, "DROP CONTINUOUS SINK hook; DROP CONTINUOUS SINK topic")
+        wait_until(lambda: all(map(has_exited, workers)))
+        start_waiting(db)
+    with prepare("lasting") as db:
+        db.execute("DROP DATABASE doomed")
+        workers = start_waiting(db)
+    cluster.stop("fast")
+    assert all(map(has_exited, workers))
 
 
 def test_copies_pause_and_send_under_an_epoch_of_their_own(db, shared_cluster, receiver, tmp_path):

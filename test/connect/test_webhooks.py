@@ -7,7 +7,7 @@ import re
 import psycopg
 import pytest
 
-from support import cql, wait_until
+from support import cql, rows, wait_until
 from support.processes import has_exited
 from support.receiver import HANG, HANG_UP, Receiver, Reply, make_certificate
 from support.sinks import (await_sent, await_status, column, create_server, create_sink, insert,
@@ -73,6 +73,8 @@ def test_a_refusal_fails_the_sink_which_keeps_its_place(db, sink, receiver):
     insert(db, 4, 5)
     await_status(db, "failed", "messages 4 to 5 with HTTP status 400")
     assert column(db, "pending") == 2
+    assert rows(db, "SELECT problem FROM stream.health WHERE detail LIKE '%status 400%'") == \
+        [("failed",)]
 
     cql(db, "ALTER CONTINUOUS SINK outlet RESUME")
     await_status(db, "failed", "redirects are not followed")
