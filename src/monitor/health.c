@@ -136,31 +136,37 @@ last_cut(void)
 	return time != TIME_MIN ? time : PgStartTime;
 }
 
-/* The definition of stream.health cannot name stream.connectors, which may not exist. */
+/* The definition of stream.health cannot name the views of stream_connect, which may not exist. */
+static const char *const connector_problems =
+	"SELECT relation,"
+	"  CASE WHEN status IN ('failed', 'paused') THEN status"
+	"       WHEN status = 'running' THEN 'lagging' ELSE 'stuck' END,"
+	"  CASE status WHEN 'running' THEN 'It is not keeping up.'"
+	"       WHEN 'starting' THEN 'It is waiting for a worker to start.'"
+	"       WHEN 'retrying' THEN 'It is waiting for another try, after: ' || last_error"
+	"       ELSE coalesce(last_error,"
+	"         'It is waiting for ALTER CONTINUOUS ' || upper(kind) || ' ... RESUME.') END,"
+	"  coalesce(since, now() - lag, now()) "
+	"FROM stream.connectors "
+	"WHERE status IN ('failed', 'paused') OR lag > '1 min'"
+	"   OR (status = 'retrying' AND since < now() - interval '5 s') "
+	"UNION ALL "
+	"SELECT name, 'failed events',"
+	"  'stream.rejects has ' || count(*) || ' from the last 5 minutes.', min(rejected_at) "
+	"FROM stream.source_rejects WHERE rejected_at > now() - interval '5 min' GROUP BY name";
+
 static void
 put_connectors(FunctionCallInfo fcinfo)
 {
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
 	ListCell *cell;
 
-	foreach(
-		cell,
-		select_rows(
-			"SELECT relation,"
-			"  CASE WHEN status IN ('failed', 'paused') THEN status"
-			"       WHEN status = 'running' THEN 'lagging' ELSE 'stuck' END,"
-			"  CASE status WHEN 'running' THEN 'It is not keeping up.'"
-			"       WHEN 'starting' THEN 'It is waiting for " STATUS_STARVED ".'"
-			"       WHEN 'retrying' THEN 'It is waiting for another try, after: ' || last_error"
-			"       ELSE coalesce(last_error,"
-			"         'It is waiting for ALTER CONTINUOUS ' || upper(kind) || ' ... RESUME.') END,"
-			"  coalesce(since, now() - lag, now()) "
-			"FROM stream.connectors "
-			"WHERE status IN ('failed', 'paused') OR lag > '1 min'"
-			"   OR (status = 'retrying' AND since < now() - interval '5 s')"))
-		tuplestore_putvalues(result->setResult, result->setDesc,
-							 ((SelectedRow *) lfirst(cell))->values,
-							 ((SelectedRow *) lfirst(cell))->nulls);
+	foreach(cell, select_rows(connector_problems))
+	{
+		SelectedRow *row = lfirst(cell);
+
+		tuplestore_putvalues(result->setResult, result->setDesc, row->values, row->nulls);
+	}
 }
 
 /* stream.problem_status() */

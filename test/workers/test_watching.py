@@ -11,6 +11,7 @@ import pytest
 from support import connect, cql, rows, sync, value, wait_until
 from support.receiver import Reply
 from support.sinks import create_server
+from support.sources import load
 
 WITHHELD = "<insufficient privilege>"
 STREAM = "CREATE STREAM s (ts timestamptz, k text, v int) WITH (event_time = ts, retention = '2 h')"
@@ -225,3 +226,11 @@ def test_connectors_that_need_a_person(db, receiver):
     db.execute("INSERT INTO s VALUES (1)")
     (name, problem, detail), = wait_until(health)
     assert (name, problem) == ("page", "stuck") and "503" in detail
+
+
+def test_a_source_is_drawn_and_its_rejects_need_a_person(db, broker):
+    load(db, broker, "CREATE STREAM s (n int)", [{"n": 1}, {"n": "one"}])
+    assert rows(db, "SELECT name::text, problem, detail FROM stream.health") == [
+        ("inlet", "failed events", "stream.rejects has 1 from the last 5 minutes.")]
+    nodes, edges = render(db)
+    assert nodes["inlet"][0] == "source" and set(edges) == {("inlet", "s")}
