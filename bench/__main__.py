@@ -4,8 +4,8 @@ import sys
 
 from bench import (conditions, events, held_snapshot, inserts, joins, keyed_triggers, keys, large,
                    large_flink, ledger, lookups, many, memory, neighbours, overload, parallel,
-                   recent, released, restart, scaling, sequences, stragglers, strain, trades,
-                   trickle)
+                   recent, released, restart, scaling, sequences, stragglers, strain, timing,
+                   trades, trickle)
 from bench.harness import SETTINGS, Server
 from tools.cluster import Cluster, installed
 
@@ -16,7 +16,7 @@ BENCHMARKS = {"trades": trades.run, "inserts": inserts.run_rate, "latency": inse
               "stragglers": stragglers.run_rates, "year": stragglers.run_year,
               "failing": strain.run_failing, "steady": strain.run_steady,
               "binary": trades.run_binary, "keys": keys.run, "events": events.run,
-              "parallel": parallel.run,
+              "parallel": parallel.run, "timing": timing.run,
               "views": many.run_views, "cores": many.run_cores, "held_snapshot": held_snapshot.run,
               "large": large.run, "many_keys": memory.run_many_keys, "feed": memory.run_feed,
               "wide": memory.run_wide, "restart": restart.run, "trickle": trickle.run,

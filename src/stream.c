@@ -10,6 +10,7 @@
 
 #include "catalog/streamdef.h"
 #include "command/retype.h"
+#include "dataflow/meter.h"
 #include "ddl/handover.h"
 #include "ddl/hooks.h"
 #include "ddl/internal.h"
@@ -143,6 +144,7 @@ _PG_init(void)
 	ddl_internal_init();
 	hint_init();
 	spread_init();
+	meter_init();
 	launcher_register();
 
 	/* This discards the values of settings that are not defined yet, so it comes last. */

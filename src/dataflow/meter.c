@@ -16,6 +16,7 @@
 #include <time.h>
 
 #include "common/hashfn.h"
+#include "utils/guc.h"
 
 #include "dataflow/fill_progress.h"
 #include "dataflow/meter.h"
@@ -31,7 +32,18 @@
 
 volatile sig_atomic_t meter_samples;
 
+static bool track_timing = true;
+static bool sampling;		/* track_timing, as of the last meter_start() */
 static int64 charged_until; /* by cpu_clock() */
+
+void
+meter_init(void)
+{
+	DefineCustomBoolVariable(
+		"stream.track_timing", "Measures the processor time of views and their operators.",
+		"Turn it off only to find what that costs, since parallel = 'auto' goes by these times.",
+		&track_timing, true, PGC_SIGHUP, GUC_NOT_IN_SAMPLE, NULL, NULL, NULL);
+}
 
 static int64
 cpu_clock(void)
@@ -51,31 +63,32 @@ take_sample(SIGNAL_ARGS)
 
 /* This timer stands still while the process sleeps, and so never wakes an idle worker. */
 static void
-start_sampling(void)
+set_sampling(bool wanted)
 {
-	struct timeval period = {0, SAMPLE_MICROSECONDS};
+	struct timeval period = {0, wanted ? SAMPLE_MICROSECONDS : 0};
 
+	sampling = wanted;
 	pqsignal(SIGPROF, take_sample);
 	if (setitimer(ITIMER_PROF, &(struct itimerval){period, period}, NULL) != 0)
-		elog(LOG, "could not start the timer that samples operators: %m");
+		elog(LOG, "could not set the timer that samples operators: %m");
 }
 
 /* Some view's work begins.  The time since the last meter_stop() was no view's. */
 void
 meter_start(void)
 {
-	if (charged_until == 0)
-		start_sampling();
-	charged_until = cpu_clock();
+	if (sampling != track_timing)
+		set_sampling(track_timing);
+	if (sampling)
+		charged_until = cpu_clock();
 	meter_samples = 0;
 }
 
 static void
 charge_time(Dataflow *dataflow, int64 *samples)
 {
-	int64 now = cpu_clock();
+	int64 now = sampling ? cpu_clock() : charged_until;
 
-	Assert(charged_until != 0);
 	dataflow->meter.cpu += now - charged_until;
 	charged_until = now;
 	*samples += (int64) meter_samples * SAMPLE_WEIGHT;
@@ -178,7 +191,8 @@ meter_report(Dataflow *dataflow)
 	for (int i = 0; i < nnodes; i++)
 		usage.nodes[i] = meter_collect(list_nth(dataflow->operators, i));
 	dataflow->meter.cpu = dataflow->meter.samples = 0;
-	usage_add(dataflow->view, &usage);
+	if (sampling)
+		usage_add(dataflow->view, &usage);
 	dataflow->meter.listener(dataflow, &usage);
 	pfree(usage.nodes);
 }

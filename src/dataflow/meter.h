@@ -12,6 +12,7 @@
 /* The samples that have been taken, and charged to nothing yet */
 extern volatile sig_atomic_t meter_samples;
 
+extern void meter_init(void);
 extern void meter_start(void);
 extern void meter_stop(Dataflow *dataflow);
 extern void meter_charge(Dataflow *dataflow, int64 *samples);

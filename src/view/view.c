@@ -174,7 +174,8 @@ view_enter_unloaded(View *view, const ViewDef *definition)
 	Assert(!InSecurityRestrictedOperation());
 	view_running = view;
 	meter_start();
-	report_activity(view);
+	if (pgstat_track_activities)
+		report_activity(view);
 	quarantine_watch(view->entry.id);
 	outside = role_enter(definition->owner, definition->settings);
 	cache_leave();
