@@ -120,6 +120,18 @@ class Broker:
                   stdin=b"".join((text if isinstance(text, bytes) else text.encode())
                                  + separator.encode() for text in texts))
 
+    def produce_at(self, topic: str, partition: int,
+                   values: Iterable[tuple[float, object]]) -> None:
+        """Send values as JSON, each with a timestamp in seconds. kcat cannot set one."""
+        tag_topic, tag_partition, tag_value, tag_flags, tag_time, copy = 1, 3, 4, 7, 8, 2
+        _call("brokers_add", self._client, self.address)
+        for seconds, item in values:
+            text = json.dumps(item).encode()
+            _check(_call("producev", self._client, tag_topic, topic, tag_partition, partition,
+                         tag_value, text, ctypes.c_size_t(len(text)), tag_flags, copy,
+                         tag_time, ctypes.c_int64(round(seconds * 1000)), 0))
+        _check(_call("flush", self._client, PATIENCE_SECONDS * 1000))
+
     def consume(self, topic: str) -> list[Message]:
         """All that the topic holds now, by partition and offset."""
         messages = []

@@ -36,6 +36,14 @@
 /* Past this many, all the chunks in memory are written. */
 #define MAX_CHUNKS 32
 
+/* See log_append_bound_clock().  With a source of 0 there are none. */
+typedef struct ClockBounds
+{
+	int64 source;
+	TimestampTz least;
+	TimestampTz most;
+} ClockBounds;
+
 typedef struct Pending
 {
 	Chunk chunk;
@@ -44,11 +52,13 @@ typedef struct Pending
 	int owner_level;   /* the nesting level whose abort undoes the events */
 	int written_level; /* the level whose abort undoes the tuple; 0 if none */
 	bool open;		   /* it takes more rows */
+	ClockBounds bounds;
 } Pending;
 
 void (*log_append_observer)(const StreamDef *stream, const StringInfoData *row);
 
-static List *chunks;	  /* those that are not yet safely written */
+static List *chunks; /* those that are not yet safely written */
+static ClockBounds bounds;
 static int64 next_number; /* nonzero once the transaction has appended */
 
 /*
@@ -84,6 +94,9 @@ write_chunks(int64 source, int64 commit_order)
 		if (source != 0 && pending->chunk.source != source)
 			continue;
 		pending->open = false;
+		if (pending->bounds.source == pending->chunk.source)
+			pending->chunk.clock =
+				Min(Max(pending->chunk.clock, pending->bounds.least), pending->bounds.most);
 		if (pending->written_level == 0)
 		{
 			chunk_write(&pending->chunk, tables_era(),
@@ -160,6 +173,7 @@ chunk_for(int64 source, Oid stream, CommandId command, const StringInfoData *row
 	}
 	pending = begin_chunk(source, stream, command);
 	pending->open = true;
+	pending->bounds = bounds;
 	return &pending->chunk;
 }
 
@@ -171,6 +185,17 @@ log_append(const StreamDef *stream, CommandId command, const StringInfoData *row
 	chunk_add(chunk_for(stream->id, stream->relid, command, row), stream, row, time);
 	if (unlikely(log_append_observer != NULL))
 		log_append_observer(stream, row);
+}
+
+/*
+ * Keep the clock that a stream's events give it within bounds, for a producer that knows of events
+ * to come.  This applies to the chunks that the transaction begins from now on, so call it before a
+ * subtransaction.
+ */
+void
+log_append_bound_clock(const StreamDef *stream, TimestampTz least, TimestampTz most)
+{
+	bounds = (ClockBounds){stream->id, least, most};
 }
 
 /* Count an event that is dropped.  It moves the clock as if it had been kept. */
@@ -280,6 +305,7 @@ seal_transaction(void)
 static void
 on_transaction(XactEvent event, void *arg)
 {
+	bounds.source = 0;
 	if (next_number == 0)
 		return;
 	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)

@@ -13,6 +13,7 @@ extern void (*log_append_observer)(const StreamDef *stream, const StringInfoData
 extern void log_append_init(void);
 extern void log_append(const StreamDef *stream, CommandId command, const StringInfoData *row,
 					   TimestampTz time);
+extern void log_append_bound_clock(const StreamDef *stream, TimestampTz least, TimestampTz most);
 extern void log_append_shed(const StreamDef *stream, CommandId command, TimestampTz time);
 extern void log_append_change(const StreamDef *table, const StringInfoData *row, bool in_order);
 extern void log_append_mark(int64 source, TimestampTz clock);

@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import signal
 import time
 from datetime import datetime, timedelta, timezone
@@ -123,7 +124,8 @@ def test_catching_up_makes_no_event_late(db, broker, column):
                                 "seconds": START.timestamp() + n} for n in range(0, 6000, step)],
                        "-X", "batch.num.messages=100", partition=partition)
     create_bus(db, broker)
-    db.execute("""ALTER SERVER bus OPTIONS (ADD "max.partition.fetch.bytes" '10000')""")
+    db.execute("""ALTER SERVER bus OPTIONS ("max.partition.fetch.bytes" '10000',
+                                            "message.max.bytes" '20000000')""")
     cql(db, f"""CREATE STREAM s ({column}, seconds float8) WITH (event_time = ts, lateness = '0');
                 CREATE CONTINUOUS VIEW minutes WITH (emit = 'final') AS
                   SELECT window_start, count(*) FROM s [TUMBLE 1 MINUTE] GROUP BY 1""")
@@ -134,6 +136,29 @@ def test_catching_up_makes_no_event_late(db, broker, column):
     sync(db)
     assert value(db, "SELECT late FROM stream.views") == 0
     assert value(db, "SELECT sum(count) FROM minutes") == total
+
+
+def test_catching_up_allows_the_disorder_that_live_producers_may_have(db, broker):
+    """Events are sent up to 4 seconds late. Some come from a fast device, and some are absurd."""
+    choose = random.Random(1)
+    topic = broker.new_topic(3)
+    began = time.time() - 3600
+    for partition in range(3):
+        sent = [began + n / 5 for n in range(6000)]
+        errors = [{1000: -1500, 2000: -1e10}.get(n, choose.uniform(0, 4)) for n in range(6000)]
+        broker.produce_at(topic, partition, [(at, {"ts": at - error})
+                                             for at, error in zip(sent, errors)])
+    create_bus(db, broker)
+    cql(db, """CREATE STREAM s (ts timestamptz) WITH (event_time = ts, max_lag = '1 min');
+               CREATE CONTINUOUS VIEW seconds WITH (emit = 'final') AS
+                 SELECT window_start, count(*) FROM s [TUMBLE 1 SECOND] GROUP BY 1""")
+    create_source(db, topic, "epoch = 'seconds'")
+    await_messages(db, 18000)
+    assert value(db, "SELECT late FROM stream.views") == 0
+    assert value(db, "SELECT extract(epoch FROM clock) FROM stream.streams") > began + 1197
+    db.execute("SELECT stream.advance('s', now())")
+    sync(db)
+    assert value(db, "SELECT sum(count) FROM seconds") == 18000 - 3
 
 
 def test_a_partition_that_is_far_ahead_waits_in_bounded_memory(db, broker):

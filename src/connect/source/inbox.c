@@ -21,6 +21,9 @@
 #define LEAST_SHARE (1024 * 1024)
 #define BLOCK_BYTES (32 * 1024)
 
+/* The size of a reply, unless one batch is larger.  Each message takes far more when parsed. */
+#define FETCH_BYTES 4194304
+
 /* librdkafka stops fetching while its queue has either of these. */
 #define QUEUE_MESSAGES 200000
 #define QUEUE_KILOBYTES 65536
@@ -44,11 +47,16 @@ Inbox *
 inbox_open(const Connector *connector, const SourceOptions *options, TimestampTz start)
 {
 	/* A fetch that waits for messages also holds up a partition that has just been started. */
-	static const char *const defaults[] = {"fetch.wait.max.ms", "100", "fetch.max.bytes",
-										   "16777216", NULL};
+	static const char *const defaults[] = {"fetch.wait.max.ms", "100", NULL};
 	rd_kafka_conf_t *conf = kafka_configure(connector, defaults);
 	Inbox *self = palloc(sizeof(Inbox));
 
+	/* librdkafka refuses a limit on fetches below message.max.bytes, which is there for sinks. */
+	if (connector_option(connector->server_options, "fetch.max.bytes") == NULL)
+	{
+		kafka_set(conf, "fetch.max.bytes", CppAsString2(FETCH_BYTES));
+		kafka_set(conf, "message.max.bytes", CppAsString2(FETCH_BYTES));
+	}
 	kafka_set(conf, "enable.auto.commit", "false");
 	kafka_set(conf, "enable.auto.offset.store", "false");
 	kafka_set(conf, "auto.offset.reset", "error");
@@ -60,6 +68,7 @@ inbox_open(const Connector *connector, const SourceOptions *options, TimestampTz
 					.client = kafka_open(RD_KAFKA_CONSUMER, conf),
 					.context = CurrentMemoryContext,
 					.by_number = palloc(0),
+					.merged = TIME_MIN,
 					.npartitions = -1,
 					.surveyed = time(NULL)};
 	if ((self->topic = rd_kafka_topic_new(self->client->handle, options->topic, NULL)) == NULL)

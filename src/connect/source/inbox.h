@@ -39,6 +39,8 @@ typedef struct Inbox
 	KafkaClient *client;
 	List *partitions; /* those that are being read */
 
+	TimestampTz merged; /* for take.c: the latest turn of a row that has been written */
+
 	/* The rest is for inbox.c. */
 	MemoryContext context;
 	rd_kafka_topic_t *topic;

@@ -35,6 +35,14 @@ typedef struct Header
 	int32 size;
 } Header;
 
+/* Have the processor begin to load some memory, which need not all be valid. */
+static inline void
+prefetch_bytes(const void *start, int size)
+{
+	for (int offset = 0; offset < size; offset += 64)
+		__builtin_prefetch((const char *) start + offset);
+}
+
 static inline const char *
 message_key(const Message *message)
 {

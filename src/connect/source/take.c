@@ -19,17 +19,25 @@
 
 #include "connect/source/rejects.h"
 #include "connect/source/take.h"
+#include "log/append.h"
+#include "log/clock.h"
 #include "support/error.h"
 
 /* The limits of a batch, which should stay in the processor's cache */
-#define BATCH_MESSAGES 2048
+#define BATCH_MESSAGES 1024
 #define BATCH_BYTES (4 * 1024 * 1024)
+
+/* So much of a batch's memory is kept for the next, which would otherwise fault it in again. */
+#define KEPT_BYTES (1024 * 1024)
+
+/* The processor cannot foresee reads that take turns among many partitions. */
+#define PREFETCH_BYTES 320
 
 /*
  * The limits of a transaction.  With more than 64 subtransactions that have written, every
  * snapshot in the server would need pg_subtrans.
  */
-#define MOST_WRITES 48
+#define MOST_WRITES 60
 #define MOST_MILLISECONDS 100
 
 /* A partition's part in a merge */
@@ -45,6 +53,7 @@ typedef struct Batch
 	const Inbox *inbox;
 	Target *target;
 	TimestampTz now;
+	TimestampTz latest; /* that the stream takes, by its max_future */
 	int most;
 
 	/* Each head is in one of these, until its partition has no more messages. */
@@ -127,9 +136,18 @@ add_row(Batch *self, const Row *row)
 }
 
 /*
- * An error leaves the head that raised it last in Batch.undecoded.  No event moves the clock past
- * the present, so one from the future need not keep the rest of its partition waiting.
+ * A row's turn in the merge.  An event from a fast device must not keep the rest of its partition
+ * waiting, so it goes by when it was sent.  One that the stream is going to refuse goes at once.
  */
+static inline TimestampTz
+turn_of(const Batch *self, const Row *row)
+{
+	if (row->time > self->latest)
+		return TIME_MIN;
+	return Min(row->time, row->message->time != TIME_MIN ? row->message->time : self->now);
+}
+
+/* An error leaves the head that raised it last in Batch.undecoded. */
 static void
 merge_rows(void *arg)
 {
@@ -152,9 +170,10 @@ merge_rows(void *arg)
 		{
 			CHECK_FOR_INTERRUPTS();
 			head->row = (Row){.message = head->next};
-			head->next = head->next->next;
+			if ((head->next = head->next->next) != NULL)
+				prefetch_bytes(head->next, PREFETCH_BYTES);
 			target_decode(self->target, &head->row);
-			head->row.time = Min(head->row.time, self->now);
+			head->row.time = turn_of(self, &head->row);
 			push_head(self, head);
 		}
 		else if (self->target->has_event_time && inbox_expects_more(self->inbox, head->partition))
@@ -265,6 +284,8 @@ begin_batch(const Inbox *inbox, Target *target, int most)
 					.undecoded = palloc(npartitions * sizeof(Head *)),
 					.heap = palloc(npartitions * sizeof(Head *)),
 					.rows = palloc(most * sizeof(Row))};
+	self->latest =
+		target->has_event_time ? self->now + target->stream->options.max_future : TIME_MAX;
 	for (int i = 0; i < npartitions; i++)
 	{
 		const Partition *partition = list_nth(inbox->partitions, i);
@@ -275,6 +296,51 @@ begin_batch(const Inbox *inbox, Target *target, int most)
 	return self;
 }
 
+/* Do messages follow the batch?  One offset at a partition's end may be a transaction's marker. */
+static bool
+has_backlog(const Batch *self)
+{
+	for (int i = 0; i < self->nundecoded; i++)
+	{
+		const Partition *partition = self->undecoded[i]->partition;
+
+		if (self->undecoded[i]->next != NULL ||
+			inbox_end_offset(partition) > partition->fetched + 1)
+			return true;
+	}
+	return self->nheap > 0;
+}
+
+/* The latest turn among some rows, apart from those that are rejected */
+static TimestampTz
+last_turn(const Row *rows, int count)
+{
+	TimestampTz last = TIME_MIN;
+
+	for (int i = 0; i < count; i++)
+		if (rows[i].error == NULL)
+			last = Max(last, rows[i].time);
+	return last;
+}
+
+/*
+ * While there is a backlog, hold the stream's clock behind the merge by the disorder that the
+ * stream allows its live producers.  The batch that ends the backlog lets it catch up.
+ */
+static void
+bound_clock(const Batch *self)
+{
+	const StreamDef *stream = self->target->stream;
+	int64 lateness = stream->options.lateness;
+	TimestampTz turn = Max(self->inbox->merged, last_turn(self->rows, self->nrows));
+
+	if (has_backlog(self) && turn != TIME_MIN)
+		log_append_bound_clock(stream, TIME_MIN,
+							   turn - (stream->options.has_lateness ? lateness : CLOCK_ORDER_WAIT));
+	else
+		log_append_bound_clock(stream, time_add(self->inbox->merged, -lateness), TIME_MAX);
+}
+
 /* Messages that were decoded and not written stay in the inbox, for the next batch. */
 static int
 take_batch(Oid id, Inbox *inbox, Target *target, int most, int *writes)
@@ -283,7 +349,10 @@ take_batch(Oid id, Inbox *inbox, Target *target, int most, int *writes)
 	int count;
 
 	decode_batch(batch);
+	if (target->has_event_time)
+		bound_clock(batch);
 	count = write_rows(target, batch->rows, batch->nrows, writes);
+	inbox->merged = Max(inbox->merged, last_turn(batch->rows, count));
 	for (const Row *row = batch->rows; row < batch->rows + count; row++)
 	{
 		Partition *partition = inbox_find(inbox, row->message->partition);
@@ -300,7 +369,7 @@ int64
 take_messages(Oid id, Inbox *inbox, Target *target, int64 most)
 {
 	MemoryContext context =
-		AllocSetContextCreate(CurrentMemoryContext, "stream source batch", BATCH_MESSAGES * 512,
+		AllocSetContextCreate(CurrentMemoryContext, "stream source batch", KEPT_BYTES,
 							  ALLOCSET_DEFAULT_INITSIZE, ALLOCSET_DEFAULT_MAXSIZE);
 	TimestampTz until = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), MOST_MILLISECONDS);
 	int64 taken = 0;

@@ -27,6 +27,8 @@
 #include "connect/source/target.h"
 #include "storage/registry.h"
 
+#define PREFETCH_ROWS 4
+
 static const FormatMethods *const formats[] = {[FORMAT_JSON] = &json_format,
 											   [FORMAT_CSV] = &csv_format,
 											   [FORMAT_BYTES] = &bytes_format,
@@ -303,6 +305,8 @@ append_events(Target *self, const Row *rows, int count, volatile int *done)
 		if (rows[*done].error != NULL)
 			continue;
 		CHECK_FOR_INTERRUPTS();
+		if (*done + PREFETCH_ROWS < count)
+			prefetch_bytes(rows[*done + PREFETCH_ROWS].values, self->natts * sizeof(NullableDatum));
 		routines->ExecForeignInsert(self->estate, self->result, fill_slot(self, &rows[*done]),
 									NULL);
 	}
