@@ -80,14 +80,18 @@ offsets_accept_gap(Oid id)
 	run_for(&query, id);
 }
 
+/* Leave is for one worker, and for the gap that was last shown. */
 static bool
 take_leave_to_skip(Oid id)
 {
-	static CatalogQuery query = {"UPDATE stream_connect.source SET skips_gap = false"
-								 " WHERE connector = $1 AND skips_gap RETURNING 1",
-								 {REGCLASSOID}};
+	static CatalogQuery query = {
+		"UPDATE stream_connect.source s SET has_gap = false, skips_gap = false"
+		" FROM stream_connect.source was WHERE s.connector = $1 AND was.connector = $1"
+		" AND (was.has_gap OR was.skips_gap) RETURNING was.skips_gap",
+		{REGCLASSOID}};
+	const List *rows = run_for(&query, id);
 
-	return run_for(&query, id) != NIL;
+	return rows != NIL && DatumGetBool(((CatalogRow *) linitial(rows))->values[0]);
 }
 
 /*
@@ -160,8 +164,9 @@ offsets_store(Oid id, const Inbox *inbox)
 		" FROM ROWS FROM (unnest($2), unnest($3), unnest($4), unnest($5)) AS given (p, n, e, t)"
 		" ON CONFLICT (connector, partition) DO UPDATE"
 		" SET next_offset = excluded.next_offset, end_offset = excluded.end_offset,"
-		" waiting_since = least(excluded.waiting_since, CASE stored.next_offset"
-		" WHEN excluded.next_offset THEN stored.waiting_since END)",
+		" waiting_since = CASE WHEN stored.next_offset = excluded.next_offset"
+		" AND stored.waiting_since < excluded.waiting_since"
+		" THEN stored.waiting_since ELSE excluded.waiting_since END",
 		{REGCLASSOID, INT4ARRAYOID, INT8ARRAYOID, INT8ARRAYOID, TIMESTAMPTZARRAYOID}};
 	ArrayBuildState *arrays[4] = {0};
 	Datum arguments[1 + lengthof(arrays)] = {ObjectIdGetDatum(id)};
