@@ -72,6 +72,13 @@ check_table(const ServerType *type, List *stored)
 	kind->check_options(connector.options);
 }
 
+/* The log would otherwise have the statement that we refuse, and any password in it. */
+static void
+hide_statement(void *arg)
+{
+	errhidestmt(true);
+}
+
 /* stream.kafka_validator(options text[], catalog oid), and its like for each type of server */
 Datum
 kinds_validate(PG_FUNCTION_ARGS)
@@ -79,9 +86,12 @@ kinds_validate(PG_FUNCTION_ARGS)
 	const ServerType *type = find_by_validator(fcinfo->flinfo->fn_oid);
 	List *options = untransformRelOptions(PG_GETARG_DATUM(0));
 	Oid catalog = PG_GETARG_OID(1);
+	ErrorContextCallback hide = {error_context_stack, hide_statement};
 
 	if (type == NULL)
 		PG_RETURN_VOID();
+	if (catalog != ForeignTableRelationId)
+		error_context_stack = &hide;
 	if (catalog == ForeignServerRelationId)
 		type->check_server(options);
 	else if (catalog == UserMappingRelationId)
@@ -92,5 +102,6 @@ kinds_validate(PG_FUNCTION_ARGS)
 		ereport(ERROR, errcode(ERRCODE_FDW_INVALID_OPTION_NAME),
 				errmsg("invalid option \"%s\"", linitial_node(DefElem, options)->defname),
 				errhint("Only servers, user mappings and connectors take options."));
+	error_context_stack = hide.previous;
 	PG_RETURN_VOID();
 }
