@@ -80,6 +80,15 @@ sleep_or_leave(void)
 	}
 }
 
+static void
+send_results(void)
+{
+	if (results.len > 0 && shm_mq_send(queues[QUEUE_RESULTS], results.len, results.data, false,
+									   true) != SHM_MQ_SUCCESS)
+		proc_exit(0);
+	results.len = 0;
+}
+
 static ByteReader
 receive(ChannelQueue queue)
 {
@@ -87,7 +96,7 @@ receive(ChannelQueue queue)
 	Size size;
 	void *data;
 
-	link_flush();
+	send_results();
 	while ((result = shm_mq_receive(queues[queue], &size, &data, true)) == SHM_MQ_WOULD_BLOCK)
 		sleep_or_leave();
 	if (result != SHM_MQ_SUCCESS)
@@ -108,21 +117,12 @@ link_await_reply(void)
 	return receive(QUEUE_REPLIES);
 }
 
-void
-link_flush(void)
-{
-	if (results.len > 0 && shm_mq_send(queues[QUEUE_RESULTS], results.len, results.data, false,
-									   true) != SHM_MQ_SUCCESS)
-		proc_exit(0);
-	results.len = 0;
-}
-
 /* Begin a result, and return where its fields go. */
 StringInfo
 link_begin(ResultKind kind)
 {
 	if (results.len >= PACKET_BYTES)
-		link_flush();
+		send_results();
 	appendStringInfoCharMacro(&results, kind);
 	return &results;
 }

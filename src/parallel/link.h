@@ -10,7 +10,6 @@
 extern Oid link_attach(Datum handle);
 extern ByteReader link_receive(void);
 extern StringInfo link_begin(ResultKind kind);
-extern void link_flush(void);
 extern ByteReader link_await_reply(void);
 extern void link_leave_error(const ErrorData *error);
 

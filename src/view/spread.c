@@ -2,9 +2,10 @@
  * spread.c
  *	  Deciding when a view uses helpers, how many, and for which of its operators.
  *
- * Steps grow with the backlog, so a view that takes long in one step has one.  The meter's samples
- * then say which segment has the time.  If moving that would save far more than it costs to move
- * its rows, helpers take it over: within the step if they can, and otherwise at the next.
+ * Steps grow with the backlog, so long steps that follow each other mean that there is one.  Once a
+ * view has had enough time in them, the meter's samples say which segment took it.  If moving that
+ * would save far more than it costs to move its rows, helpers take it over: within the step if
+ * they can, and otherwise at the next.
  *
  * The only way back is to unload the view, which happens once helpers have not paid for a while.
  */
@@ -12,6 +13,7 @@
 
 #include <unistd.h>
 
+#include "access/xact.h"
 #include "common/pg_prng.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
@@ -24,8 +26,11 @@
 #include "view/spread.h"
 #include "view/turn.h"
 
-/* These are in nanoseconds.  A step that has taken so long is busy. */
-#define BUSY_STEP 50e6
+/* A step that has taken so long is busy. */
+#define BUSY_STEP (50 * 1000)
+
+/* These are in nanoseconds.  So much of a view's time has enough samples to go by. */
+#define TRIAL_TIME 50e6
 
 /* To send a row one way; to wait for the helpers once; to save an entry and fetch it again */
 #define ROW_COST 40
@@ -60,8 +65,9 @@ typedef struct Spread
 	int asked;			/* how many helpers were wanted for it */
 	TimestampTz paid_at;
 
-	/* What the step under way has taken so far; or between steps, the last one */
-	bool has_had_turn;
+	bool has_had_turn; /* in the step under way */
+
+	/* The trial: the last step, and the busy ones before it as far as TRIAL_TIME needs them */
 	double cpu;
 	double samples;
 	double *node_samples;
@@ -69,7 +75,8 @@ typedef struct Spread
 	int64 waits_before;
 
 	TimestampTz ended; /* the last step */
-	double streak;	   /* the time of the busy steps that led up to this one */
+	bool was_busy;
+	double streak; /* the time of the trials that led up to this one */
 } Spread;
 
 static int debug_parallel;
@@ -128,7 +135,7 @@ segments_of(const View *view)
 	return self->segments;
 }
 
-/* How much of the step's time a segment has taken */
+/* How much of the trial's time a segment has taken */
 static double
 time_of(const View *view, const Segment *segment)
 {
@@ -155,7 +162,7 @@ rows_of(const View *view, int node)
 	return (double) (op->rows_out - view->loaded.spread->rows_before[node]);
 }
 
-/* What it would have cost the leader in the step to move a segment's rows, and to wait */
+/* What it would have cost the leader in the trial to move a segment's rows, and to wait */
 static double
 cost_of(const View *view, const Segment *segment)
 {
@@ -243,7 +250,7 @@ time_if_it_pays(const View *view, const Segment *segment)
 	return option_of(view) != PARALLEL_AUTO || pays(view, segment) ? time_of(view, segment) : 0;
 }
 
-/* Go by the step's figures, and ask for no more helpers than the leader can keep busy. */
+/* Go by the trial's figures, and ask for no more helpers than the leader can keep busy. */
 static void
 consider(const View *view)
 {
@@ -252,7 +259,7 @@ consider(const View *view)
 	const Segment *segment;
 	double time;
 
-	if (self->cpu < BUSY_STEP || (self->nhelpers = most_helpers(view)) < 2 ||
+	if (self->cpu < TRIAL_TIME || (self->nhelpers = most_helpers(view)) < 2 ||
 		(choice = choose(view, time_if_it_pays)) == NO_CHOICE)
 		return;
 	segment = list_nth(self->segments, choice);
@@ -317,7 +324,7 @@ take_report(Dataflow *dataflow, const Usage *usage)
 		self->node_samples[i] += (double) usage->nodes[i].samples;
 		self->samples += (double) usage->nodes[i].samples;
 	}
-	if (self->exchange == NULL && self->has_had_turn && self->cpu >= BUSY_STEP)
+	if (self->exchange == NULL && self->has_had_turn && self->cpu >= TRIAL_TIME)
 		dataflow->at_leaf = consider_at_leaf;
 }
 
@@ -366,11 +373,11 @@ spread_has_lapsed(View *view)
 		return true;
 	if (is_random(view))
 		return random_below(4) == 0;
-	if (self->cpu >= BUSY_STEP && has_better_segment(view))
+	if (self->cpu >= TRIAL_TIME && has_better_segment(view))
 		return true;
 	now = GetCurrentTimestamp();
 	if (option_of(view) != PARALLEL_AUTO ||
-		(self->cpu >= BUSY_STEP && pays(view, &exchange->lease.segment)))
+		(self->was_busy && pays(view, &exchange->lease.segment)))
 		self->paid_at = Max(self->paid_at, self->ended);
 	return option_of(view) == PARALLEL_AUTO && now > self->paid_at + UNPAID_PATIENCE;
 }
@@ -383,7 +390,10 @@ plan_step(View *view, bool follows_on)
 	int remembered = view->next_segment - 1;
 
 	view->next_segment = 0;
-	self->wanted = NO_CHOICE;
+
+	/* A view that was in a share has had no turn of its own in which to act on its last choice. */
+	if (!follows_on)
+		self->wanted = NO_CHOICE;
 	if (is_random(view) && most_helpers(view) >= 2 && segments_of(view) != NIL)
 	{
 		self->wanted = random_below(list_length(self->segments));
@@ -407,13 +417,18 @@ spread_begin_step(View *view)
 {
 	Spread *self = view->loaded.spread;
 	Dataflow *dataflow = view->loaded.dataflow;
-	bool follows_on = self->cpu >= BUSY_STEP && GetCurrentTimestamp() < self->ended + STREAK_GAP;
+	bool follows_on = self->was_busy && GetCurrentTimestamp() < self->ended + STREAK_GAP;
 	ListCell *cell;
 
 	if (self->exchange == NULL)
 		plan_step(view, follows_on);
-	self->streak = follows_on ? self->streak + self->cpu : 0;
 	self->has_had_turn = false;
+	dataflow->at_leaf = NULL;
+
+	/* One of many views may have little of each step, though together they take all of it. */
+	if (follows_on && self->cpu < TRIAL_TIME)
+		return;
+	self->streak = follows_on ? self->streak + self->cpu : 0;
 	self->cpu = self->samples = 0;
 	self->waits_before = dataflow->waits;
 	foreach(cell, dataflow->operators)
@@ -421,7 +436,6 @@ spread_begin_step(View *view)
 		self->node_samples[foreach_current_index(cell)] = 0;
 		self->rows_before[foreach_current_index(cell)] = ((Operator *) lfirst(cell))->rows_out;
 	}
-	dataflow->at_leaf = NULL;
 }
 
 /* The view is entered, and is about to take a turn or its fill with its own driver. */
@@ -451,6 +465,7 @@ spread_finish_step(const View *view)
 		exchange_finish_step(self->exchange);
 	self->has_had_turn = false;
 	self->ended = GetCurrentTimestamp();
+	self->was_busy = self->ended - GetCurrentTransactionStartTimestamp() >= BUSY_STEP;
 }
 
 /* Has the view helpers, or is it to get some?  Then it must take its turns alone. */

@@ -149,12 +149,31 @@ def test_by_default_only_a_backlog_of_safe_work_gets_helpers(new_cluster):
     db.execute("INSERT INTO s (ts, t) VALUES (now(), 'one')")
     sync(db)
     assert handovers(cluster) == []
-    db.execute("INSERT INTO s (ts, t) SELECT now(), i FROM generate_series(1, 30000) i")
+    db.execute("INSERT INTO s (ts, t) SELECT now(), i FROM generate_series(1, 15000) i")
     sync(db)
     assert {view for _, _, view in handovers(cluster)} == {"safe"}
     assert rows(db, "TABLE safe ORDER BY 1") == rows(db, "TABLE unsafe ORDER BY 1")
-    assert value(db, "SELECT sum(count) FROM safe") == 30001
+    assert value(db, "SELECT sum(count) FROM safe") == 15001
     wait_until(lambda: not pids(db, HELPER, "app"))
+
+
+@pytest.mark.skipif(os.cpu_count() < 2, reason="one core gains nothing from helpers")
+def test_many_views_that_each_take_a_little_share_the_helpers(new_cluster):
+    cluster, db = start(new_cluster)
+    db.execute(COSTLY.format("SAFE"))
+    queries = [f"SELECT costly(t || {n}), count(*) FROM s GROUP BY 1" for n in range(12)]
+    for n, query in enumerate(queries):
+        cql(db, f"CREATE CONTINUOUS VIEW v{n} AS {query}")
+
+    def most_are_spread():
+        db.execute("INSERT INTO s (ts, t) SELECT now(), random() FROM generate_series(1, 700)")
+        sync(db)
+        return len({view for _, _, view in handovers(cluster)}) > len(queries) / 2
+
+    wait_until(most_are_spread)
+    most_are_spread()
+    for n in 0, 11:
+        assert rows(db, f"TABLE v{n} ORDER BY 1") == rows(db, f"{queries[n]} ORDER BY 1")
 
 
 def test_without_processes_to_spare_the_worker_does_it_all(new_cluster):
