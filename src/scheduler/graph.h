@@ -54,7 +54,8 @@ typedef struct Tenure
 
 	/* See watchdog.c. */
 	volatile Account account;
-	int costly_steps;
+	int setbacks;	  /* its steps in a row that were cancelled for a slow view */
+	int costly_steps; /* its steps in a row that were costly */
 	TimestampTz costly_at;
 } Tenure;
 

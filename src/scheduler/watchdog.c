@@ -45,6 +45,12 @@
 #define EVENT_ALLOWANCE 200
 #define OVERTIME_TOLERANCE 3 /* overtime counts as this fraction of a debt */
 
+/*
+ * Several views may hang at one event, and are found one step after another.  So that the rest need
+ * not wait the whole timeout for each, every such step halves the patience, up to so many times.
+ */
+#define MOST_SETBACKS 3
+
 /* A view that a worker has to itself holds up only cuts, and views that are yet to be created. */
 #define LONE_PATIENCE(timeout) (3 * (timeout))
 
@@ -240,7 +246,8 @@ patience_with(const View *view, const Graph *graph, int independent)
 	if (tenure_of(view)->commit == COMMIT_TOGETHER)
 		return 0;
 	if (reason == APART_NOT)
-		return list_length(graph->views) > 1 ? watch.timeout : LONE_PATIENCE(watch.timeout);
+		return list_length(graph->views) > 1 ? watch.timeout >> tenure_of(view)->setbacks
+											 : LONE_PATIENCE(watch.timeout);
 	if (!is_side_worker() && reason == APART_SLOW && list_length(graph->views) > 1)
 		return CROWDED_PATIENCE(watch.timeout, tenure_of(view)->departures);
 	return independent > (reason != APART_READER) ? watch.timeout : 0;
@@ -352,7 +359,10 @@ watchdog_judge(Graph *graph, List *views, bool committed)
 	foreach(cell, views)
 	{
 		const View *view = lfirst(cell);
+		Tenure *tenure = tenure_of(view);
 
+		tenure->setbacks =
+			watch.culprit != NULL && !committed ? Min(tenure->setbacks + 1, MOST_SETBACKS) : 0;
 		if (view == watch.culprit)
 			placement_give_verdict(graph, view, APART_SLOW);
 		else if (watch.too_long && !committed)
