@@ -2,10 +2,10 @@
 
 import sys
 
-from bench import (conditions, events, held_snapshot, inserts, joins, keyed_triggers, keys, large,
-                   large_flink, ledger, lookups, many, memory, neighbours, overload, parallel,
-                   recent, released, restart, scaling, sequences, stragglers, strain, timing,
-                   trades, trickle)
+from bench import (conditions, events, held_snapshot, inserts, joins, kafka, keyed_triggers, keys,
+                   large, large_flink, ledger, lookups, many, memory, neighbours, overload,
+                   parallel, recent, released, restart, scaling, sequences, stragglers, strain,
+                   timing, trades, trickle)
 from bench.harness import SETTINGS, Server
 from tools.cluster import Cluster, installed
 
@@ -21,7 +21,8 @@ BENCHMARKS = {"trades": trades.run, "inserts": inserts.run_rate, "latency": inse
               "large": large.run, "many_keys": memory.run_many_keys, "feed": memory.run_feed,
               "wide": memory.run_wide, "restart": restart.run, "trickle": trickle.run,
               "conditions": conditions.run, "recent": recent.run, "lookups": lookups.run,
-              "keyed_triggers": keyed_triggers.run, "neighbours": neighbours.run}
+              "keyed_triggers": keyed_triggers.run, "neighbours": neighbours.run,
+              "kafka": kafka.run}
 # These need Flink, or the project's git history, and run only when they are named.
 PEERS = {"large_flink": large_flink.run, "released": released.run}
 

@@ -204,7 +204,7 @@ def test_a_database_in_another_encoding(shared_cluster, db, broker):
 
 def test_rejects_show_in_health_and_go_with_retention(db, broker):
     load(db, broker, "CREATE STREAM s (n int)", ["broken"])
-    assert len(rejects(db)) == 1
+    assert rows(db, "SELECT name::text, problem FROM stream.health") == [("inlet", "failed events")]
     cql(db, "ALTER STREAM s SET (retention = '0'); ALTER CONTINUOUS SOURCE inlet RESUME")
     wait_until(lambda: rejects(db) == {})
 
