@@ -162,12 +162,12 @@ def test_catching_up_allows_the_disorder_that_live_producers_may_have(db, broker
 
 
 def test_a_partition_that_is_far_ahead_waits_in_bounded_memory(db, broker):
-    """With so many partitions each has a megabyte, so the large ones are stopped and started."""
-    topic = broker.new_topic(64)
+    """With so many partitions, the large ones have no room for all that one fetch brings."""
+    topic = broker.new_topic(300)
     for partition in range(3):
         broker.produce(topic, [{"ts": (START + timedelta(days=-partition, seconds=n)).isoformat(),
                                 "n": n, "filler": "x" * 1000} for n in range(3500)],
-                       "-X", "batch.num.messages=100", partition=partition)
+                       partition=partition)
     create_bus(db, broker)
     cql(db, """CREATE STREAM s (ts timestamptz, n int) WITH (event_time = ts, lateness = '0');
                CREATE CONTINUOUS VIEW v WITH (grace = '0') AS
@@ -276,7 +276,11 @@ def test_a_source_follows_changes_to_its_target(db, broker):
     cql(db, "ALTER STREAM s ADD COLUMN note text; ALTER STREAM s DROP COLUMN old")
     broker.produce(topic, [{"n": 2, "note": "later", "old": "gone"}])
     await_messages(db, 2)
-    assert rows(db, "SELECT * FROM s ORDER BY n") == [(1, None), (2, "later")]
+    cql(db, "ALTER STREAM s ADD COLUMN kafka_headers jsonb")
+    broker.produce(topic, [{"n": 3}], "-H", "a=b")
+    await_messages(db, 3)
+    assert rows(db, "SELECT * FROM s ORDER BY n") == [
+        (1, None, None), (2, "later", None), (3, None, {"a": "b"})]
 
 
 @pytest.mark.slow

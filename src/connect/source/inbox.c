@@ -16,9 +16,12 @@
 #include "connect/source/inbox.h"
 #include "timeline.h"
 
-/* The partitions share so many bytes, but each may have at least the second number. */
-#define INBOX_BYTES (64 * 1024 * 1024)
-#define LEAST_SHARE (1024 * 1024)
+/*
+ * The partitions share so many bytes, but each has room for at least the second number.  One is
+ * stopped at a third of its room, since more may be on the way, and is started again at a quarter.
+ */
+#define INBOX_BYTES (192 * 1024 * 1024)
+#define LEAST_ROOM (384 * 1024)
 #define BLOCK_BYTES (32 * 1024)
 
 /* The size of a reply, unless one batch is larger.  Each message takes far more when parsed. */
@@ -44,7 +47,8 @@ struct InboxBlock
 };
 
 Inbox *
-inbox_open(const Connector *connector, const SourceOptions *options, TimestampTz start)
+inbox_open(const Connector *connector, const SourceOptions *options, TimestampTz start,
+		   bool keeps_headers)
 {
 	/* A fetch that waits for messages also holds up a partition that has just been started. */
 	static const char *const defaults[] = {"fetch.wait.max.ms", "100", NULL};
@@ -68,6 +72,7 @@ inbox_open(const Connector *connector, const SourceOptions *options, TimestampTz
 					.client = kafka_open(RD_KAFKA_CONSUMER, conf),
 					.context = CurrentMemoryContext,
 					.by_number = palloc(0),
+					.keeps_headers = keeps_headers,
 					.merged = TIME_MIN,
 					.npartitions = -1,
 					.surveyed = time(NULL)};
@@ -173,11 +178,13 @@ copy_headers(const rd_kafka_headers_t *headers, char *to)
 }
 
 static bool
-keep_message(Partition *partition, const rd_kafka_message_t *sent, Size limit)
+keep_message(const Inbox *self, Partition *partition, const rd_kafka_message_t *sent)
 {
-	rd_kafka_headers_t *headers;
-	Size headers_size =
-		rd_kafka_message_headers(sent, &headers) == 0 ? copy_headers(headers, NULL) : 0;
+	Size limit = self->options->max_message_bytes;
+	rd_kafka_headers_t *headers = NULL;
+	Size headers_size = self->keeps_headers && rd_kafka_message_headers(sent, &headers) == 0
+							? copy_headers(headers, NULL)
+							: 0;
 	Size full_size = sent->len + sent->key_len + headers_size;
 	Size value_size = Min(sent->len, limit);
 	Size key_size = Min(sent->key_len, limit - value_size);
@@ -207,7 +214,8 @@ keep_message(Partition *partition, const rd_kafka_message_t *sent, Size limit)
 
 /*
  * After some errors, such as a bad checksum, librdkafka goes on with later messages.  So we ignore
- * all that follows an error, and fetch again from where it struck.
+ * all that follows an error, and fetch again from where it struck.  The same goes for what a
+ * partition has no room for.  Either way inbox_fill() stops that fetch before it next calls us.
  *
  * Offsets have gaps where a topic is compacted, and for the markers and the aborted messages of
  * transactions.  Only the event for a partition's end takes us over a gap at that end.
@@ -219,7 +227,8 @@ on_message(rd_kafka_message_t *sent, void *arg)
 	Partition *partition = inbox_find(self, sent->partition);
 
 	self->drained_bytes += (int64) sent->len;
-	if (partition == NULL || partition->is_broken || self->lacks_memory)
+	if (partition == NULL || partition->is_broken || partition->bytes > self->room ||
+		self->lacks_memory)
 		return;
 	partition->error = RD_KAFKA_RESP_ERR_NO_ERROR;
 	if (sent->err == RD_KAFKA_RESP_ERR__PARTITION_EOF)
@@ -235,7 +244,7 @@ on_message(rd_kafka_message_t *sent, void *arg)
 	}
 	else if (sent->offset >= partition->fetched)
 	{
-		self->lacks_memory = !keep_message(partition, sent, self->options->max_message_bytes);
+		self->lacks_memory = !keep_message(self, partition, sent);
 		partition->fetched = sent->offset + 1;
 		partition->has_received = true;
 	}
@@ -259,11 +268,11 @@ set_fetching(Inbox *self, Partition *partition, bool fetches)
 void
 inbox_fill(Inbox *self)
 {
-	Size share = Max(INBOX_BYTES / Max(list_length(self->partitions), 1), LEAST_SHARE);
 	bool was_full;
 	ListCell *cell;
 
 	kafka_poll(self->client);
+	self->room = Max(INBOX_BYTES / Max(list_length(self->partitions), 1), LEAST_ROOM);
 	self->drained_bytes = 0;
 	was_full =
 		rd_kafka_consume_callback_queue(self->queue, 0, on_message, self) >= QUEUE_MESSAGES ||
@@ -285,9 +294,9 @@ inbox_fill(Inbox *self)
 		partition->has_received = false;
 
 		/* librdkafka would take up to a second to notice that its queue has room again. */
-		if (was_full || partition->is_broken || partition->bytes > share)
+		if (was_full || partition->is_broken || partition->bytes > self->room / 3)
 			set_fetching(self, partition, false);
-		if (!partition->is_broken && partition->bytes <= share / 2)
+		if (!partition->is_broken && partition->bytes <= self->room / 4)
 			set_fetching(self, partition, true);
 	}
 }

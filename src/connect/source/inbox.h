@@ -37,7 +37,8 @@ typedef struct Inbox
 {
 	const SourceOptions *options;
 	KafkaClient *client;
-	List *partitions; /* those that are being read */
+	bool keeps_headers; /* looking for them is costly, even if there are none */
+	List *partitions;	/* those that are being read */
 
 	TimestampTz merged; /* for take.c: the latest turn of a row that has been written */
 
@@ -52,12 +53,13 @@ typedef struct Inbox
 	rd_kafka_resp_err_t error; /* of the last survey */
 	time_t surveyed;		   /* when one last succeeded, or we began */
 	bool knows_ends;		   /* that was lately */
+	Size room;				   /* in bytes, for each partition */
 	int64 drained_bytes;
 	bool lacks_memory;
 } Inbox;
 
 extern Inbox *inbox_open(const Connector *connector, const SourceOptions *options,
-						 TimestampTz start);
+						 TimestampTz start, bool keeps_headers);
 
 /* Returns a successful survey, if there is a new one.  The caller must free() it. */
 extern Survey *inbox_take_survey(Inbox *self);

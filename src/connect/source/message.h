@@ -18,7 +18,7 @@ typedef struct Message
 	int64 offset;
 	TimestampTz time; /* Kafka's; TIME_MIN if it has none */
 	int32 partition;
-	int32 full_size; /* of the key, the value and the headers as they were sent */
+	int32 full_size; /* of the key, the value and any headers that are kept, before cutting */
 
 	/* If full_size is above max_message_bytes, the key and the value are cut, with no headers. */
 	int32 value_size;

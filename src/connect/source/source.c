@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "storage/ipc.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
@@ -140,6 +141,10 @@ commit_messages(Reader *self)
 	connector_begin();
 	target = target_open(self->connector, &self->options);
 	self->in_order = target->has_event_time;
+
+	/* The column is new, so leave it to the next worker to fetch the messages again. */
+	if (target->has_headers && !self->inbox->keeps_headers)
+		proc_exit(0);
 	if (take_is_ready(self->inbox, self->in_order))
 		taken = take_messages(id, self->inbox, target, pace_allow(&self->pace, target->stream));
 	self->pace.left -= taken;
@@ -163,13 +168,18 @@ run(const Connector *connector)
 	MemoryContext round =
 		AllocSetContextCreate(CurrentMemoryContext, "stream source", ALLOCSET_SMALL_SIZES);
 	TimestampTz start;
+	Target *target;
+	bool has_headers;
 
 	self->connector = connector;
 	self->options = source_options_read(connector->options);
 	connector_begin();
 	start = offsets_start(connector, &self->options);
+	target = target_open(connector, &self->options);
+	has_headers = target->has_headers;
+	target_close(target);
 	connector_commit(0);
-	self->inbox = inbox_open(connector, &self->options, start);
+	self->inbox = inbox_open(connector, &self->options, start, has_headers);
 
 	for (MemoryContextSwitchTo(round);; MemoryContextReset(round))
 	{

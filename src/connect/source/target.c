@@ -80,6 +80,7 @@ make_columns(Target *self)
 		column = column_make(self->rel, i);
 		if (self->has_event_time && self->stream->attnums[self->stream->time_column] == i + 1)
 			column->zone = self->stream->options.timezone;
+		self->has_headers |= column->origin == ORIGIN_HEADERS;
 		if (column->origin == ORIGIN_VALUE)
 			values = lappend(values, column);
 		else

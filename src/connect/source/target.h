@@ -46,6 +46,7 @@ struct Target
 	int natts;
 	const StreamDef *stream; /* NULL for a table */
 	bool has_event_time;
+	bool has_headers; /* the column kafka_headers */
 
 	/* All but the generated columns: first those of ORIGIN_VALUE, in the relation's order */
 	Column **columns;
