@@ -19,6 +19,7 @@
 #include "connect/launch.h"
 #include "ddl/connectors.h"
 #include "timeline.h"
+#include "wakeup/wakeup.h"
 
 /* Nothing tells us when a new worker has taken its claim, or when a process becomes free. */
 #define STARTING_POLL_MICROSECONDS 100000
@@ -173,6 +174,7 @@ launch_missing_workers(void)
 			next = Min(next, now + STARTING_POLL_MICROSECONDS);
 		else
 		{
+			wakeup_note_shortage();
 			note_starved(connector->id);
 			next = Min(next, now + STARVED_POLL_MICROSECONDS);
 		}

@@ -21,7 +21,6 @@
 #include "parallel/crew.h"
 #include "parallel/protocol.h"
 #include "settings.h"
-#include "wakeup/wakeup.h"
 
 typedef struct Helper
 {
@@ -205,20 +204,6 @@ add_helper(Helper *helper)
 		shm_mq_set_handle(helper->queues[kind], helper->process);
 	dsm_pin_mapping(helper->memory);
 	return true;
-}
-
-/* Is a worker of any database waiting for a process?  It has the better right to one. */
-bool
-crew_is_needed_elsewhere(void)
-{
-	bool starved = false;
-
-	LWLockAcquire(wakeup_control->lock, LW_SHARED);
-	for (int i = 0; i < wakeup_control->nslots; i++)
-		starved |=
-			OidIsValid(wakeup_control->slots[i].database) && wakeup_control->slots[i].starved;
-	LWLockRelease(wakeup_control->lock);
-	return starved;
 }
 
 /* Claim the crew and enlarge it, as far as that is possible.  Returns how many may be used. */

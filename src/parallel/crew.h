@@ -9,7 +9,6 @@
 
 extern uint64 crew_claim(void);
 extern int crew_hire(int wanted);
-extern bool crew_is_needed_elsewhere(void);
 extern int64 crew_open_lease(void);
 extern void crew_close_lease(int64 lease, uint64 generation);
 

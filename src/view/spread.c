@@ -25,6 +25,7 @@
 #include "parallel/exchange.h"
 #include "view/spread.h"
 #include "view/turn.h"
+#include "wakeup/wakeup.h"
 
 /* A step that has taken so long is busy. */
 #define BUSY_STEP (50 * 1000)
@@ -282,7 +283,7 @@ hand_over(View *view, bool at_rest)
 
 	Assert(view_is_entered(view) && self->exchange == NULL);
 	if (view->retries > 0 || !exchange_can_begin(dataflow, segment, at_rest) ||
-		crew_is_needed_elsewhere())
+		wakeup_is_short_of_processes())
 		return;
 	if ((hired = crew_hire(self->nhelpers)) >= 2)
 	{
@@ -369,7 +370,7 @@ spread_has_lapsed(View *view)
 	if (exchange == NULL)
 		return false;
 	if (!exchange_has_helpers(exchange) || most_helpers(view) != self->asked ||
-		crew_is_needed_elsewhere())
+		wakeup_is_short_of_processes())
 		return true;
 	if (is_random(view))
 		return random_below(4) == 0;

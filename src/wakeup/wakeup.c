@@ -15,12 +15,16 @@
 #include "miscadmin.h"
 #include "storage/shmem.h"
 #include "utils/resowner.h"
+#include "utils/timestamp.h"
 
 #include "timeline.h"
 #include "wakeup/apart.h"
 #include "wakeup/wakeup.h"
 
 #define LOCK_TRANCHE "stream workers"
+
+/* Whoever has found no process free asks again within this time. */
+#define SHORTAGE_MICROSECONDS (15 * USECS_PER_SEC)
 
 WakeupControl *wakeup_control;
 ThisWorker this_worker = {.number = -1, .due_after_exit = TIME_MIN};
@@ -273,6 +277,26 @@ wakeup_is_starved(void)
 	starved = slot != NULL && slot->starved;
 	LWLockRelease(wakeup_control->lock);
 	return starved;
+}
+
+void
+wakeup_note_shortage(void)
+{
+	LWLockAcquire(wakeup_control->lock, LW_EXCLUSIVE);
+	wakeup_control->short_at = GetCurrentTimestamp();
+	LWLockRelease(wakeup_control->lock);
+}
+
+/* Has any database lately wanted a process in vain?  It has a better right to one than helpers. */
+bool
+wakeup_is_short_of_processes(void)
+{
+	TimestampTz since;
+
+	LWLockAcquire(wakeup_control->lock, LW_SHARED);
+	since = wakeup_control->short_at;
+	LWLockRelease(wakeup_control->lock);
+	return GetCurrentTimestamp() < since + SHORTAGE_MICROSECONDS;
 }
 
 static void

@@ -76,8 +76,9 @@ typedef struct WakeupControl
 {
 	LWLock *lock;
 	Latch *launcher;
-	bool rescan; /* the launcher should visit every database */
-	int nslots;	 /* no slot beyond these has ever been used */
+	bool rescan;		  /* the launcher should visit every database */
+	int nslots;			  /* no slot beyond these has ever been used */
+	TimestampTz short_at; /* when a worker or a connector last found no process free */
 	DatabaseSlot slots[WAKEUP_SLOTS];
 } WakeupControl;
 
@@ -120,5 +121,7 @@ extern void wakeup_triggers(TimestampTz horizon, bool needed);
 extern bool wakeup_take_reason(int reason);
 extern void wakeup_hold_database(Oid database);
 extern bool wakeup_is_starved(void);
+extern void wakeup_note_shortage(void);
+extern bool wakeup_is_short_of_processes(void);
 
 #endif

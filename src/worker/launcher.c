@@ -210,6 +210,8 @@ launch(int index, TimestampTz now)
 		slot->due = TIME_MIN;
 		slot->starved = false;
 	}
+	else
+		wakeup_control->short_at = now;
 	MemoryContextSwitchTo(caller);
 	return launched;
 }

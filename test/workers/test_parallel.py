@@ -187,6 +187,24 @@ def test_without_processes_to_spare_the_worker_does_it_all(new_cluster):
     assert handovers(cluster) == []
 
 
+def test_helpers_make_way_for_a_view_that_is_to_run_apart(new_cluster):
+    cluster = new_cluster({**SETTINGS, "max_worker_processes": 4,
+                           "max_logical_replication_workers": 0})
+    db = create_database(cluster, "app")
+    cql(db, SOURCES + f"; CREATE CONTINUOUS VIEW v WITH (parallel = 2) AS {QUERIES[0][0]}")
+
+    def busy_with(backend_type):
+        db.execute("INSERT INTO s (ts, k) VALUES (now(), 1)")
+        sync(db)
+        return len(pids(db, backend_type, "app")) == 2
+
+    wait_until(lambda: busy_with(HELPER))
+    cql(db, "CREATE CONTINUOUS VIEW apart WITH (commit = 'alone') AS SELECT count(*) FROM s")
+    wait_until(lambda: busy_with("stream worker"))
+    sync(db)
+    assert rows(db, "SELECT count FROM v") == rows(db, "TABLE apart")
+
+
 def test_a_helpers_error_fails_the_view_with_its_message(new_cluster):
     cluster, db = start(new_cluster)
     cql(db, """CREATE CONTINUOUS VIEW strict WITH (parallel = 2, on_error = 'stop')
