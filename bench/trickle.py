@@ -10,6 +10,8 @@ INSERTS = 3_000
 SECONDS = 30  # after which a case stops short of INSERTS
 GROUP_SIZES = [1_000, 100_000, 1_000_000]
 PERCENTILE_BYTES = 4_000
+ONE_VIEW_BYTES = 800
+FURTHER_VIEW_BYTES = 300
 
 # Aggregates that keep their inputs, and windows in which all of a case's events are one group
 KEEPERS = {
@@ -64,6 +66,7 @@ def run_plain(server: Server) -> None:
     server.run(f"DROP TABLE IF EXISTS plain; CREATE TABLE plain ({trades.COLUMNS})")
     cost = measure(server, "plain")
     note("trickle, a table", cost.figure, cost.detail)
+    costs = {}
     for name, views in (("a stream", 0), ("one view", 1), ("ten views", 10)):
         trades.create_stream(server)
         # Views of the same aggregates would share their state.
@@ -71,10 +74,17 @@ def run_plain(server: Server) -> None:
                    for i in range(views)}
         for view, query in queries.items():
             server.cql(f"CREATE CONTINUOUS VIEW {view} AS {query}")
-        cost = measure(server, "trades")
+        costs[views] = cost = measure(server, "trades")
         for view, query in queries.items():
             check(server.checksum(f"TABLE {view}") == server.checksum(query), f"trickle, {name}")
-        note(f"trickle, {name}", cost.figure, cost.detail)
+        if views == 1:
+            report(f"trickle, {name}", cost.figure, f"< {ONE_VIEW_BYTES} B",
+                   cost.wal_bytes < ONE_VIEW_BYTES, cost.detail)
+        else:
+            note(f"trickle, {name}", cost.figure, cost.detail)
+    further = (costs[10].wal_bytes - costs[1].wal_bytes) / 9
+    report("trickle, each further view", f"{further:,.0f} B", f"< {FURTHER_VIEW_BYTES} B",
+           further < FURTHER_VIEW_BYTES, "of WAL")
 
 
 def run_keeper(server: Server, name: str, size: int) -> None:

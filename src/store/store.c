@@ -174,6 +174,7 @@ store_set_part_stamp(StorePart *part, uint64 stamp)
 static void
 leave_tail(StorePart *part)
 {
+	tail_forget(part);
 	part->logged = 0;
 	part->tail_from = part->store->mark.tail;
 	part->store->manifest_changed |= part->id != TEMPORARY_PART;
@@ -202,6 +203,7 @@ store_release(StorePart *part)
 	ListCell *cell;
 
 	compact_abandon(part);
+	tail_forget(part);
 	store->parts = list_delete_ptr(store->parts, part);
 	foreach(cell, part->runs)
 		compact_discard(store, lfirst(cell));

@@ -9,6 +9,8 @@
 #ifndef STREAM_STORE_H
 #define STREAM_STORE_H
 
+#include "port/pg_crc32c.h"
+
 #include "store/merge.h"
 
 /* The id of a part that holds nothing at a commit */
@@ -17,11 +19,23 @@
 /* For each byte that is written, each merge reads so many, and so many are deleted. */
 #define WORK_PER_BYTE 4
 
+/* With this much, a simple view's progress is under the tenth of a page at which pruning begins. */
+#define TAIL_END_SIZE 384
+
+/* The pieces that follow the tail's last chunk */
+typedef struct TailEnd
+{
+	int size;
+	pg_crc32c checksum;
+	char data[TAIL_END_SIZE];
+} TailEnd;
+
 /* Where a store stands.  The view's progress keeps this, and so decides what has committed. */
 typedef struct StoreMark
 {
 	int64 manifest; /* its number; 0 if there is none */
 	int32 tail;		/* how many chunks that has */
+	TailEnd end;
 } StoreMark;
 
 /* A merge that is under way.  Its inputs are the runs whose merging_into names its output. */
@@ -141,6 +155,7 @@ extern void manifest_read(StateStore *store, ChunkReader *reader);
 extern void manifest_write(StateStore *store);
 extern void tail_read(StateStore *store, ChunkReader *reader);
 extern void tail_append(StateStore *store);
+extern void tail_forget(StorePart *part);
 extern void tail_restart(StateStore *store);
 extern SortedRun *compact_create_run(StateStore *store);
 extern void compact_add_run(StorePart *part, SortedRun *run);

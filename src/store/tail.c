@@ -2,8 +2,9 @@
  * tail.c
  *	  The tail: the log from which a load makes the memtables again.
  *
- * A small step writes one chunk, whatever the number of its states.  A chunk is a sequence
- * of pieces, each a part's id, a length, and that much of the part's log.
+ * The tail is a sequence of pieces, each a part's id, a length, and that much of the part's log.
+ * The last few are in the StoreMark, since a row of their own would cost many times their size in
+ * WAL.  When that has no room, they go into a chunk together with the step's new ones.
  */
 #include "postgres.h"
 
@@ -19,17 +20,52 @@ write_chunk(StateStore *store, StringInfo chunk)
 	chunks_begin(chunk);
 }
 
+static pg_crc32c
+checksum(const TailEnd *end)
+{
+	pg_crc32c crc;
+
+	INIT_CRC32C(crc);
+	COMP_CRC32C(crc, end->data, end->size);
+	FIN_CRC32C(crc);
+	return crc;
+}
+
+static void
+set_end(TailEnd *end, const char *data, int size)
+{
+	Assert(size <= TAIL_END_SIZE);
+	memmove(end->data, data, end->size = size);
+	end->checksum = checksum(end);
+}
+
+/* Read a piece, and return its part's id. */
+static int64
+read_piece(ByteReader *in, ByteReader *log)
+{
+	int64 id = (int64) bytes_get_uint(in);
+	uint64 size = bytes_get_uint(in);
+
+	log->next = bytes_take(in, size);
+	log->end = in->next;
+	return id;
+}
+
 /* Append what is new in each memtable's log. */
 void
 tail_append(StateStore *store)
 {
 	int capacity = chunks_capacity();
-	int room = capacity;
+	TailEnd *end = &store->mark.end;
+	int room = capacity - end->size;
 	StringInfoData chunk;
+	int header;
 	ListCell *cell;
 
 	initStringInfo(&chunk);
 	chunks_begin(&chunk);
+	header = chunk.len;
+	bytes_put(&chunk, end->data, end->size);
 	foreach(cell, store->parts)
 	{
 		StorePart *part = lfirst(cell);
@@ -53,8 +89,33 @@ tail_append(StateStore *store)
 			room -= PIECE_HEADER_SIZE + size;
 		}
 	}
-	write_chunk(store, &chunk);
+	if (chunk.len - header > TAIL_END_SIZE)
+		write_chunk(store, &chunk);
+	set_end(end, chunk.data + header, chunk.len - header);
 	pfree(chunk.data);
+}
+
+/*
+ * Remove a part's pieces from the tail's end.  Its tail_from goes by chunks, and could not tell
+ * them from later ones in the same chunk.
+ */
+void
+tail_forget(StorePart *part)
+{
+	TailEnd *end = &part->store->mark.end;
+	ByteReader in = {end->data, end->data + end->size};
+	int kept = 0;
+
+	while (!bytes_done(&in))
+	{
+		const char *start = in.next;
+
+		if (read_piece(&in, &(ByteReader){0}) == part->id)
+			continue;
+		memmove(end->data + kept, start, in.next - start);
+		kept += (int) (in.next - start);
+	}
+	set_end(end, end->data, kept);
 }
 
 /* Begin another tail.  The memtables have all become runs. */
@@ -64,6 +125,7 @@ tail_restart(StateStore *store)
 	SortedRun *old = MemoryContextAlloc(store->context, sizeof(SortedRun));
 	ListCell *cell;
 
+	Assert(store->mark.end.size == 0);
 	*old = (SortedRun){.id = store->tail_run, .nchunks = store->mark.tail};
 	compact_discard(store, old);
 	store->tail_run = store_next_run(store);
@@ -87,28 +149,44 @@ redo(StorePart *part, const StringInfoData *log)
 	part->logged = part->memtable.log.len;
 }
 
+/* Add the pieces at a position of the tail to the logs of their parts. */
+static void
+gather(StateStore *store, StringInfoData *logs, int32 position, ByteReader in)
+{
+	ListCell *cell;
+
+	while (!bytes_done(&in))
+	{
+		ByteReader log;
+		int64 id = read_piece(&in, &log);
+
+		store->tail_bytes += log.end - log.next;
+		foreach(cell, store->parts)
+			if (((StorePart *) lfirst(cell))->id == id &&
+				((StorePart *) lfirst(cell))->tail_from <= position)
+				bytes_put(&logs[foreach_current_index(cell)], log.next, (int) (log.end - log.next));
+	}
+}
+
 /* Fill the memtables of a store whose manifest has just been read. */
 void
 tail_read(StateStore *store, ChunkReader *reader)
 {
 	StringInfoData *logs = palloc(list_length(store->parts) * sizeof(StringInfoData));
+	const TailEnd *end = &store->mark.end;
 	ListCell *cell;
 
 	foreach(cell, store->parts)
 		initStringInfo(&logs[foreach_current_index(cell)]);
 	for (int32 position = 0; position < store->mark.tail; position++)
-		for (ByteReader in = chunks_get(reader, store->tail_run, position, NULL); !bytes_done(&in);)
-		{
-			int64 id = (int64) bytes_get_uint(&in);
-			uint64 size = bytes_get_uint(&in);
-			const char *piece = bytes_take(&in, size);
-
-			store->tail_bytes += (int64) size;
-			foreach(cell, store->parts)
-				if (((StorePart *) lfirst(cell))->id == id &&
-					((StorePart *) lfirst(cell))->tail_from <= position)
-					bytes_put(&logs[foreach_current_index(cell)], piece, (int) size);
-		}
+		gather(store, logs, position, chunks_get(reader, store->tail_run, position, NULL));
+	if (end->size > 0 && !EQ_CRC32C(end->checksum, checksum(end)))
+		ereport(
+			ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+			errmsg("the view's stored state is damaged: the end of its tail fails its checksum"),
+			errhint("Run ALTER CONTINUOUS VIEW ... RESUME. State that tables and windows cannot "
+					"give again needs a REFRESH instead."));
+	gather(store, logs, store->mark.tail, (ByteReader){end->data, end->data + end->size});
 	foreach(cell, store->parts)
 		redo(lfirst(cell), &logs[foreach_current_index(cell)]);
 }

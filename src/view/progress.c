@@ -158,7 +158,7 @@ progress_read(int64 view, Snapshot snapshot, Progress *progress)
 	tables_scan_end(&scan);
 }
 
-/* The row that has all of a Progress in its base */
+/* The row whose base has all of a Progress, apart from the end of its store's tail */
 static HeapTuple
 form_row(const TableScan *scan, int64 view, const Progress *progress)
 {
@@ -252,6 +252,11 @@ progress_write(int64 view, Progress *progress)
 		if (found)
 			tables_scan_delete(&scan);
 		heap_deform_tuple(whole, RelationGetDescr(scan.table), values, nulls);
+		if (progress->store.end.size > 0)
+		{
+			values[PROGRESS_CHANGES] = progress_changes_encode(progress, progress);
+			nulls[PROGRESS_CHANGES] = false;
+		}
 		tables_insert(TABLE_PROGRESS, values, nulls);
 	}
 	tables_scan_end(&scan);

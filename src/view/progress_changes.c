@@ -5,6 +5,9 @@
  * The changes are the last column of the view's row, so that a small step's WAL has little else.
  * Each number is stored as its difference from a guess.  Most guesses are right, so a group of
  * numbers begins with a byte that has a bit for each one that is stored.
+ *
+ * The end of the store's tail comes last, and backwards.  A WAL record leaves out the bytes at the
+ * end of a row that have not changed, and so has only the new pieces.
  */
 #include "postgres.h"
 
@@ -97,16 +100,29 @@ progress_changes_fit(const Progress *base, const Progress *now)
 		   base->counters.count == now->counters.count;
 }
 
+static void
+copy_backwards(char *to, const char *from, int size)
+{
+	for (int i = 0; i < size; i++)
+		to[i] = from[size - 1 - i];
+}
+
 /* *now keeps its value. */
 Datum
 progress_changes_encode(const Progress *base, Progress *now)
 {
+	const TailEnd *end = &now->store.end;
 	StringInfoData out;
 
 	Assert(progress_changes_fit(base, now));
 	initStringInfo(&out);
 	bytes_begin(&out);
 	code_progress(&(Coder){.out = &out}, base, now);
+	if (end->size > 0)
+	{
+		bytes_put(&out, &end->checksum, sizeof(end->checksum));
+		copy_backwards(bytes_extend(&out, end->size), end->data, end->size);
+	}
 	return bytes_finish(&out);
 }
 
@@ -114,5 +130,14 @@ progress_changes_encode(const Progress *base, Progress *now)
 void
 progress_changes_apply(Progress *progress, Datum stored)
 {
-	code_progress(&(Coder){.in = bytes_open(stored)}, progress, progress);
+	Coder coder = {.in = bytes_open(stored)};
+	TailEnd *end = &progress->store.end;
+
+	code_progress(&coder, progress, progress);
+	if (!bytes_done(&coder.in))
+		bytes_get(&coder.in, &end->checksum, sizeof(end->checksum));
+	if (coder.in.end - coder.in.next > TAIL_END_SIZE)
+		bytes_corrupt();
+	end->size = (int) (coder.in.end - coder.in.next);
+	copy_backwards(end->data, coder.in.next, end->size);
 }

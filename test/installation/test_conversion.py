@@ -130,7 +130,9 @@ def old(old_installation):
 
 @pytest.fixture
 def upgraded(old, installation, state_memory):
-    settings = {"stream.state_memory": state_memory} if state_memory else {}
+    # A view whose turn is cut short would begin its conversion again.
+    settings = {"stream.turn_timeout": 0,
+                **({"stream.state_memory": state_memory} if state_memory else {})}
     with Cluster(installation, settings, backup_of=old.cluster) as cluster:
         yield cluster
 

@@ -1,7 +1,7 @@
 """A step with one event amends a few rows, and a view goes on from what those say."""
 
 from support import connect, cql, create_database, rows, sync, value
-from support.processes import end_worker
+from support.processes import end_worker, view_status
 
 QUERY = "SELECT k, count(*), sum(n + {}) FROM s GROUP BY k"
 STEPS = 300
@@ -35,7 +35,7 @@ def test_wal_of_a_step(new_cluster):
             trickle(db, range(STEPS))
             costs[count] = value(db, "SELECT pg_current_wal_insert_lsn() - %s", [before]) / STEPS
             assert_right(db, count)
-    assert costs[1] < 1400 and costs[6] - costs[1] < 5 * 550, costs
+    assert costs[1] < 1200 and costs[6] - costs[1] < 5 * 400, costs
 
 
 def test_a_new_worker_goes_on_after_any_number_of_steps(db, shared_cluster):
@@ -53,3 +53,25 @@ def test_a_new_worker_goes_on_after_any_number_of_steps(db, shared_cluster):
     assert_right(db, 2)
     assert rows(db, """SELECT (SELECT count(*) FROM stream_catalog.head), count(*)
                        FROM stream_catalog.progress""") == [(1, 2)]
+
+
+def test_damage_to_the_end_of_a_tail_fails_only_its_view(db):
+    create_views(db, 2)
+    trickle(db, range(2))
+    cql(db, "ALTER CONTINUOUS VIEW v0 PAUSE")
+    sync(db)
+    assert db.execute("""
+        UPDATE stream_catalog.progress
+        SET changes = set_byte(changes, length(changes) - 9,
+                               get_byte(changes, length(changes) - 9) # 1)
+        FROM stream_catalog.registry WHERE id = view AND relation = 'v0'::regclass
+            AND length(changes) > 40""").rowcount == 1
+    end_worker(db)
+    cql(db, "ALTER CONTINUOUS VIEW v0 RESUME")
+    trickle(db, [2])
+    assert "tail fails its checksum" in view_status(db, "v0", "last_error")
+    assert view_status(db, "v1") == "running"
+
+    cql(db, "ALTER CONTINUOUS VIEW v0 REFRESH")
+    sync(db)
+    assert_right(db, 2)
