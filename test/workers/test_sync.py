@@ -155,6 +155,17 @@ def test_commit_warns_on_a_timeout_or_a_cancel(views, second, shared_cluster):
     assert (value(views, "TABLE doubled"), seen) == (6, [])
 
 
+def test_views_that_run_apart_are_awaited(views):
+    cql(views, """CREATE CONTINUOUS VIEW apart WITH (commit = 'alone') AS SELECT n FROM doubled;
+                  CREATE CONTINUOUS VIEW beyond AS SELECT n + 1 FROM apart""")
+    for sent in range(1, 41):
+        views.execute(f"SET stream.synchronous = {sent % 2}")
+        views.execute("INSERT INTO s VALUES (1)")
+        if sent % 2 == 0:
+            sync_views(views, "beyond")
+        assert value(views, "TABLE beyond") == 2 * sent + 1
+
+
 def test_commit_to_many_sources(db):
     names = [f"s{i}" for i in range(40)]
     cql(db, ";".join(f"CREATE STREAM {name} (n int); "
