@@ -115,7 +115,10 @@ output_add_columns(Dataflow *dataflow, int32 weight, Datum *values, bool *nulls)
 	return count;
 }
 
-/* An empty slot, made on first use. */
+/*
+ * An empty slot, made on first use.  table_multi_insert() would copy a virtual slot's values before
+ * it formed their tuple.  Writing this one invalidates its tts_values.
+ */
 TupleTableSlot *
 output_slot(const Operator *self, TupleDesc columns, TupleTableSlot **slot)
 {
@@ -123,7 +126,7 @@ output_slot(const Operator *self, TupleDesc columns, TupleTableSlot **slot)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(self->context);
 
-		*slot = MakeSingleTupleTableSlot(columns, &TTSOpsVirtual);
+		*slot = MakeSingleTupleTableSlot(columns, &TTSOpsHeapTuple);
 		MemoryContextSwitchTo(caller);
 	}
 	return ExecClearTuple(*slot);

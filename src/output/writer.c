@@ -140,6 +140,16 @@ begin_kind(Writer *writer, CmdType kind)
 	}
 }
 
+/* A row as bytes to compare.  ExecCopySlotMinimalTuple() would keep part of a heap tuple's header.
+ */
+static MinimalTuple
+form_image(TupleTableSlot *slot)
+{
+	slot_getallattrs(slot);
+	return heap_form_minimal_tuple(slot->tts_tupleDescriptor, slot->tts_values,
+								   slot->tts_isnull SINCE_18(0));
+}
+
 /* The table must hold the query's result, so a trigger may only look. */
 static void
 fire_before_row(Writer *writer, CmdType kind, TupleTableSlot *slot)
@@ -156,7 +166,7 @@ fire_before_row(Writer *writer, CmdType kind, TupleTableSlot *slot)
 							   : triggers->trig_delete_before_row))
 		return;
 
-	before = ExecCopySlotMinimalTuple(slot);
+	before = form_image(slot);
 	EvalPlanQualInit(&recheck, writer->estate, NULL, NIL, -1 SINCE_16(NIL));
 	if (kind == CMD_INSERT)
 		proceed = ExecBRInsertTriggers(writer->estate, writer->target, slot);
@@ -168,9 +178,7 @@ fire_before_row(Writer *writer, CmdType kind, TupleTableSlot *slot)
 									   NULL SINCE_16(NULL, NULL) SINCE_18(false));
 	EvalPlanQualEnd(&recheck);
 
-	slot_getallattrs(slot);
-	after = heap_form_minimal_tuple(slot->tts_tupleDescriptor, slot->tts_values,
-									slot->tts_isnull SINCE_18(0));
+	after = form_image(slot);
 	if (!proceed || (kind != CMD_DELETE &&
 					 (before->t_len != after->t_len || memcmp(before, after, before->t_len) != 0)))
 		ereport(ERROR, errcode(ERRCODE_TRIGGERED_DATA_CHANGE_VIOLATION),
