@@ -63,7 +63,8 @@ reserve(Regroup *self, int count)
 
 /* Copy some rows of a column to a place in another. */
 static inline void
-gather(const Batch *from, int column, const int *rows, int count, Batch *to, int place)
+gather(const Batch *from, int column, const int *rows, int count, Batch *to, int place,
+	   bool with_nulls)
 {
 	const Datum *from_values = from->values[column];
 	const bool *from_nulls = from->nulls[column];
@@ -71,10 +72,9 @@ gather(const Batch *from, int column, const int *rows, int count, Batch *to, int
 	bool *nulls = to->nulls[column] + place;
 
 	for (int i = 0; i < count; i++)
-	{
 		values[i] = from_values[rows[i]];
+	for (int i = 0; with_nulls && i < count; i++)
 		nulls[i] = from_nulls[rows[i]];
-	}
 }
 
 /*
@@ -93,7 +93,7 @@ regroup_add(Regroup *self, const Batch *batch, const int *rows, int count,
 	{
 		Datum *values = self->rows.values[column];
 
-		gather(batch, column, rows, count, &self->rows, self->count);
+		gather(batch, column, rows, count, &self->rows, self->count, true);
 		for (int i = self->count; !self->types[column].typbyval && i < self->count + count; i++)
 			if (!self->rows.nulls[column][i])
 				values[i] = key_copy(&self->types[column], values[i], self->context);
@@ -138,7 +138,7 @@ create_piece(const Regroup *self, int nrows)
 	for (int i = 0; i < self->ncolumns; i++)
 	{
 		piece.values[i] = palloc(nrows * sizeof(Datum));
-		piece.nulls[i] = palloc(nrows * sizeof(bool));
+		piece.nulls[i] = palloc0(nrows * sizeof(bool));
 	}
 	MemoryContextSwitchTo(caller);
 	return piece;
@@ -166,12 +166,19 @@ regroup_release(Regroup *self, void (*flush)(Operator *owner))
 	int mask;
 	const int *order;
 	Batch piece;
+	bool *has_nulls;
 
 	if (self->count == 0)
 		return;
 	mask = (int) Min(pg_nextpower2_32(self->count), MOST_BUCKETS) - 1;
 	order = sort_by_bucket(self, mask);
 	piece = create_piece(self, limit);
+
+	/* Each array that is gathered from costs a miss in the cache for most rows. */
+	has_nulls = MemoryContextAlloc(self->context, self->ncolumns * sizeof(bool));
+	for (int column = 0; column < self->ncolumns; column++)
+		has_nulls[column] = memchr(self->rows.nulls[column], true, self->count) != NULL;
+
 	for (int first = 0; first < self->count; first += piece.nrows)
 	{
 		int end = Min(first + limit, self->count);
@@ -179,7 +186,7 @@ regroup_release(Regroup *self, void (*flush)(Operator *owner))
 
 		piece.nrows = (boundary > first ? boundary : end) - first;
 		for (int column = 0; column < self->ncolumns; column++)
-			gather(&self->rows, column, order + first, piece.nrows, &piece, 0);
+			gather(&self->rows, column, order + first, piece.nrows, &piece, 0, has_nulls[column]);
 		for (int i = 0; i < piece.nrows; i++)
 			piece.weights[i] = self->rows.weights[order[first + i]];
 		self->take(self->owner, &piece);

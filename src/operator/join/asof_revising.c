@@ -27,8 +27,6 @@
 /* A walk along a key's rows gives back their memory after so many. */
 #define WALK_ROWS 4096
 
-#define PREFETCH_ROWS 6
-
 typedef struct AsOf
 {
 	TimeJoin join;
@@ -305,8 +303,6 @@ emit_waiting(TimeJoin *join, KeyRows *rows)
 	{
 		const Held *left = queue_at(lefts, number);
 
-		if (number + PREFETCH_ROWS < lefts->next)
-			state_prefetch(queue_at(lefts, number + PREFETCH_ROWS));
 		if (left->time + join->plan->most >= next_time)
 		{
 			int64 found = find_right(join, rows, left->time);

@@ -22,13 +22,19 @@ release_rows(void *owner, void *payload)
 	rows_clear(&((KeyRows *) payload)->queues[RIGHT].rows);
 }
 
-/* So many of a queue's first rows are needed only by a straggler. */
+/*
+ * So many of a queue's first rows are needed only by a straggler.  An ASOF join's next left rows
+ * may be a little behind its right ones, and would then have to fetch the leaf before the last.
+ */
 static int64
 count_cold(const TimeJoin *self, const Queue *queue, int input)
 {
+	int64 cold;
+
 	if (self->warm < 0 || rows_count(&queue->rows) <= self->shapes[input]->leaf_rows)
 		return 0;
-	return rows_roughly_before(&queue->rows, rows_last(&queue->rows)->time - self->warm);
+	cold = rows_roughly_before(&queue->rows, rows_last(&queue->rows)->time - self->warm);
+	return input == RIGHT && cold > 0 ? cold - 1 : cold;
 }
 
 /* Put those of a touched entry in the store.  Nothing may point to its rows. */

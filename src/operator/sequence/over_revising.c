@@ -362,9 +362,14 @@ add_task(Over *self, Sequence *sequence, int64 number, bool only_leads)
 {
 	int64 leaving = number - self->frames->reach_rows - 1;
 
-	state_prefetch(queue_at(&sequence->rows, number));
+	/* The row itself has just been inserted, but the one that leaves its frame has been idle. */
 	if (self->frames->reach_rows > 0 && leaving >= sequence->rows.first)
-		state_prefetch(queue_at(&sequence->rows, leaving));
+	{
+		const Held *row = queue_at(&sequence->rows, leaving);
+
+		state_prefetch(row);
+		state_prefetch(held_nulls(self->frames->shape, row));
+	}
 	self->round[self->ntasks++] = (Task){sequence, number, only_leads};
 	if (self->ntasks == ROUND_ROWS)
 		run_round(self);
