@@ -26,6 +26,7 @@ typedef struct Wait
 {
 	List *views;		 /* their Registrations */
 	TimestampTz through; /* the arrival time that they must reach */
+	int layers;			 /* see survey_are_through */
 	Unordered *unplaced; /* the transactions that have yet to get a time, which raises that one */
 	int64 nunplaced;
 } Wait;
@@ -42,15 +43,6 @@ begin_survey(void)
 	return survey_begin(snapshot);
 }
 
-static void
-look_up_all(Survey *survey, List *views)
-{
-	ListCell *cell;
-
-	foreach(cell, views)
-		survey_look_up(survey, survey_find(survey, ((const Registration *) lfirst(cell))->id));
-}
-
 /* Find what has committed to the views' sources, and what has fallen due, up to this moment. */
 static void
 choose_target(Wait *wait)
@@ -60,7 +52,7 @@ choose_target(Wait *wait)
 
 	wait->through = arrival_now(survey->snapshot, GetCurrentTimestamp());
 	wait->unplaced = order_find_new(survey->snapshot, &count);
-	look_up_all(survey, wait->views);
+	survey_look_up_all(survey, wait->views);
 	for (int64 i = 0; i < count; i++)
 		if (survey_find(survey, wait->unplaced[i].source)->looked_up)
 			wait->unplaced[wait->nunplaced++] = wait->unplaced[i];
@@ -73,7 +65,6 @@ is_over(Wait *wait)
 	Survey *survey = begin_survey();
 	Head head = head_read(survey->snapshot);
 	bool over;
-	ListCell *cell;
 
 	for (; wait->nunplaced > 0; wait->nunplaced--)
 	{
@@ -83,11 +74,9 @@ is_over(Wait *wait)
 			break;
 		wait->through = Max(wait->through, head.anchor.arrival);
 	}
-	over = wait->nunplaced == 0;
-	foreach(cell, wait->views)
-		over = over &&
-			   survey_is_through(survey, survey_find(survey, ((Registration *) lfirst(cell))->id),
-								 wait->through);
+	over =
+		wait->nunplaced == 0 && survey_are_through(survey, survey_look_up_all(survey, wait->views),
+												   &wait->through, &wait->layers);
 	UnregisterSnapshot(survey->snapshot);
 	return over;
 }
@@ -160,7 +149,7 @@ await_with_upstream(List *views)
 	const Reader *reader;
 	Registration entry;
 
-	look_up_all(survey, views);
+	survey_look_up_all(survey, views);
 	hash_seq_init(&each, survey->readers);
 	while ((reader = hash_seq_search(&each)) != NULL)
 		if (registry_find_id(reader->id, survey->snapshot, &entry))

@@ -2,9 +2,9 @@
  * survey.c
  *	  How far views have come, by the committed tables alone.
  *
- * A view's output has the arrival time of what caused it, so arrival times tell how far even a
- * distant reader is through a stream.  A view that nothing has reached records nothing, so its
- * position may be old although it has nothing to do.
+ * A view's output arrives with what caused it, or at the end of that slice, so arrival times tell
+ * how far even a distant reader is through a stream.  A view that nothing has reached records
+ * nothing, so its position may be old although it has nothing to do.
  */
 #include "postgres.h"
 
@@ -90,6 +90,7 @@ survey_look_up(Survey *survey, Reader *reader)
 		return reader;
 
 	progress_read(reader->id, survey->snapshot, &progress);
+	reader->depth = 1;
 	reader->runs = !entry.paused && !progress_has_failed(&progress, &entry);
 	foreach(cell, inputs_of_view(reader->id, survey->snapshot))
 		if (((const Input *) lfirst(cell))->column_id == 0)
@@ -99,6 +100,7 @@ survey_look_up(Survey *survey, Reader *reader)
 
 			reader->sources = lappend(reader->sources, source);
 			reader->runs &= source->runs;
+			reader->depth = Max(reader->depth, source->depth + 1);
 		}
 	reader->filled = progress.filled;
 	reader->due = progress.due;
@@ -113,6 +115,22 @@ survey_look_up(Survey *survey, Reader *reader)
 		reader->position = Max(reader->position, skipped);
 	}
 	return reader;
+}
+
+/* The same for some Registrations.  Returns their Readers. */
+List *
+survey_look_up_all(Survey *survey, List *entries)
+{
+	List *readers = NIL;
+	ListCell *cell;
+
+	foreach(cell, entries)
+	{
+		const Registration *entry = lfirst(cell);
+
+		readers = lappend(readers, survey_look_up(survey, survey_find(survey, entry->id)));
+	}
+	return readers;
 }
 
 /* The arrival of the first thing that the view itself has to do */
@@ -160,16 +178,73 @@ survey_arrears(Survey *survey, Reader *view)
 	return *arrears;
 }
 
-/* Is there no more to wait for, if a view is to show all that cuts have placed up to a time? */
-bool
-survey_is_through(Survey *survey, Reader *view, TimestampTz arrival)
+/* Has a view, or one that it reads, anything left to do that arrived by a time? */
+static bool
+has_work_by(Survey *survey, Reader *view, TimestampTz arrival)
 {
-	Arrears arrears;
+	Arrears arrears = survey_arrears(survey, view);
 
-	if (!survey_look_up(survey, view)->runs)
-		return true;
-	arrears = survey_arrears(survey, view);
-	return !arrears.fills && arrears.oldest > arrival && arrears.held > arrival;
+	return arrears.fills || arrears.oldest <= arrival || arrears.held <= arrival;
+}
+
+/* The arrival of the last output of the views that one reads, directly or not */
+static TimestampTz
+last_input(const Survey *survey, Reader *view)
+{
+	ListCell *cell;
+
+	if (view->last_input != 0)
+		return view->last_input;
+	view->last_input = TIME_MIN;
+	foreach(cell, view->sources)
+	{
+		Reader *source = lfirst(cell);
+		TimestampTz last;
+
+		if (source->depth == 0)
+			continue;
+		last = last_input(survey, source);
+		view->last_input = Max(view->last_input, last);
+		last = cut_totals(source->id, survey->snapshot).arrival;
+		view->last_input = Max(view->last_input, last);
+	}
+	return view->last_input;
+}
+
+/*
+ * Is there no more to wait for, if some views are to show all that cuts have placed up to a time?
+ *
+ * A view may put the effect of a transaction out together with that of later ones, and so at a
+ * later arrival.  Once a layer of views is through, "through" is therefore raised to cover their
+ * output.  The caller keeps it for its next survey, with the count of "layers", which begins at 0.
+ * If it were raised at every survey, a reader that stays a little behind would never reach it.
+ */
+bool
+survey_are_through(Survey *survey, List *views, TimestampTz *through, int *layers)
+{
+	for (;; ++*layers)
+	{
+		TimestampTz next = *through;
+		bool has_more = false;
+		ListCell *cell;
+
+		foreach(cell, views)
+		{
+			Reader *view = survey_look_up(survey, lfirst(cell));
+
+			if (!view->runs)
+				continue;
+			if (has_work_by(survey, view, *through))
+				return false;
+			if (view->depth <= *layers + 1)
+				continue;
+			has_more = true;
+			next = Max(next, last_input(survey, view));
+		}
+		if (!has_more)
+			return true;
+		*through = next;
+	}
 }
 
 /*

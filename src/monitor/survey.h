@@ -34,10 +34,12 @@ typedef struct Reader
 	TimestampTz position; /* if it is not filled, its start; TIME_MIN until a cut has placed that */
 	TimestampTz due;
 	TimestampTz held;
+	int depth; /* the longest chain of views that ends in it; 0 if it is no view */
 
 	bool has_arrears;
 	Arrears arrears;
-	TimestampTz unplaced; /* see survey_unplaced; 0 until that is known */
+	TimestampTz unplaced;	/* see survey_unplaced; 0 until that is known */
+	TimestampTz last_input; /* likewise */
 } Reader;
 
 typedef struct Survey
@@ -53,8 +55,9 @@ extern Survey *survey_begin(Snapshot snapshot);
 extern Reader *survey_find(Survey *survey, int64 id);
 extern List *survey_readers(Survey *survey, Reader *source);
 extern Reader *survey_look_up(Survey *survey, Reader *reader);
+extern List *survey_look_up_all(Survey *survey, List *entries);
 extern Arrears survey_arrears(Survey *survey, Reader *view);
-extern bool survey_is_through(Survey *survey, Reader *view, TimestampTz arrival);
+extern bool survey_are_through(Survey *survey, List *views, TimestampTz *through, int *layers);
 extern TimestampTz survey_unplaced(Survey *survey, Reader *reader);
 
 #endif

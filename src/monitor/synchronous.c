@@ -41,36 +41,36 @@ static int setting_synchronous_timeout; /* ms */
 static AwaitedCommit awaited; /* by this transaction, unless nsources is 0 */
 static ProcessUtility_hook_type next_process_utility;
 
-/* Have all the views that read a source, directly or not, taken a commit? */
-static bool
-readers_are_through(Survey *survey, Reader *source, const AwaitedCommit *commit)
+/* Add the views that read a source, directly or not, unless the commit has reached them already. */
+static List *
+add_readers(List *views, Survey *survey, Reader *source, const AwaitedCommit *commit)
 {
 	ListCell *cell;
 
 	check_stack_depth();
-	if (source->reached == commit->xid)
-		return true;
-	source->reached = commit->xid;
 	foreach(cell, survey_readers(survey, source))
-		if (!survey_is_through(survey, lfirst(cell), commit->through) ||
-			!readers_are_through(survey, lfirst(cell), commit))
-			return false;
-	return true;
+	{
+		Reader *view = lfirst(cell);
+
+		if (view->reached == commit->xid)
+			continue;
+		view->reached = commit->xid;
+		views = add_readers(lappend(views, view), survey, view, commit);
+	}
+	return views;
 }
 
 static bool
-is_taken(Survey *survey, const AwaitedCommit *commit)
+is_taken(Survey *survey, AwaitedCommit *commit)
 {
-	ListCell *cell;
+	List *views = NIL;
 
-	for (int i = 0; i < Min(commit->nsources, MAX_AWAITED_SOURCES); i++)
-		if (!readers_are_through(survey, survey_find(survey, commit->sources[i]), commit))
-			return false;
-	foreach(cell, commit->nsources > MAX_AWAITED_SOURCES ? registry_list(survey->snapshot) : NIL)
-		if (!survey_is_through(survey, survey_find(survey, ((Registration *) lfirst(cell))->id),
-							   commit->through))
-			return false;
-	return true;
+	if (commit->nsources > MAX_AWAITED_SOURCES)
+		views = survey_look_up_all(survey, registry_list(survey->snapshot));
+	else
+		for (int i = 0; i < commit->nsources; i++)
+			views = add_readers(views, survey, survey_find(survey, commit->sources[i]), commit);
+	return survey_are_through(survey, views, &commit->through, &commit->layers);
 }
 
 /* In a worker, between transactions: let the backends go whose views have done enough. */

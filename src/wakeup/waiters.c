@@ -162,8 +162,11 @@ waiters_answer(List *commits)
 
 		if (waiter->database != MyDatabaseId || waiter->commit.xid != commit->xid)
 			continue;
-		if (waiter->commit.through == TIME_MIN)
+		if (waiter->commit.through == TIME_MIN || waiter->commit.layers < commit->layers)
+		{
 			waiter->commit.through = commit->through;
+			waiter->commit.layers = commit->layers;
+		}
 		waiter->commit.taken |= commit->taken;
 		if (commit->taken)
 			SetLatch(waiter->latch);

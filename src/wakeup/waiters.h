@@ -18,6 +18,7 @@ typedef struct AwaitedCommit
 	int nsources; /* that it has changed; above MAX_AWAITED_SOURCES, it waits for all views */
 	int64 sources[MAX_AWAITED_SOURCES];
 	TimestampTz through; /* of a cut that has seen the transaction; TIME_MIN until one is known */
+	int layers;			 /* of views whose output that covers too: see survey_are_through */
 	bool taken;			 /* by all the views that read its changes */
 } AwaitedCommit;
 

@@ -271,3 +271,29 @@ def test_lag_while_a_synchronous_standby_is_away(new_cluster):
         db.execute("SELECT pg_reload_conf()")
         sync(db)
         assert (value(db, "TABLE doubled"), state_of(db, "doubled")) == (2, (0, None))
+
+
+@pytest.mark.parametrize("statement", [
+    "SET stream.synchronous = on; INSERT INTO s VALUES (1)",
+    "INSERT INTO s VALUES (1); COMMIT; SELECT stream.sync(views => '{doubled}')"])
+def test_a_reader_is_awaited_when_its_source_merges_a_commit_with_a_later_one(
+        shared_cluster, views, second, statement):
+    with connect(shared_cluster, views.info.dbname) as third, \
+            connect(shared_cluster, views.info.dbname) as producer, ThreadPoolExecutor() as pool:
+        block(second, "total")
+        block(third, "doubled")
+        try:
+            read = pool.submit(lambda: producer.execute(statement) and
+                               value(producer, "TABLE doubled"))
+            wait_until(lambda: is_waiting(views, producer) and value(
+                views, "SELECT waiting_for FROM stream.views WHERE name = 'total'::regclass"))
+            views.execute("INSERT INTO s VALUES (2)")
+            second.execute("COMMIT")
+            sync_views(views, "total")
+            # A waiter that had been let go would have read the old row by the end of this.
+            views.execute("INSERT INTO other VALUES (1)")
+            sync_views(views, "unrelated")
+        finally:
+            second.execute("COMMIT")
+            third.execute("COMMIT")
+        assert read.result() in (2, 4)
