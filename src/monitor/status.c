@@ -98,7 +98,8 @@ typedef struct Visit
 {
 	FunctionCallInfo fcinfo;
 	const Registration *entry;
-	int64 lag; /* of a view */
+	int64 lag;		   /* of a view, */
+	const char *cause; /* and see cause_of_lag */
 } Visit;
 
 /* Neither the locks nor the memory that one row takes outlast it. */
@@ -305,6 +306,35 @@ lag_of(Survey *survey, const Registration *entry)
 	return now - Min(Min(placed, unplaced), now);
 }
 
+/*
+ * A worker that is stuck in one view cannot record that for those that it holds up.  Returns words
+ * that complete "waiting for", or NULL.
+ */
+static const char *
+cause_of_lag(Survey *survey, const Registration *entry, int64 lag)
+{
+	Reader *view = survey_find(survey, entry->id);
+	Registration source;
+	const char *name;
+	ListCell *cell;
+
+	if (lag < USECS_PER_SEC)
+		return NULL;
+	foreach(cell, view->sources)
+	{
+		const Reader *each = lfirst(cell);
+
+		if (each->arrears.oldest == view->arrears.oldest &&
+			apart_find(each->id).reason != APART_NOT &&
+			registry_find_id(each->id, survey->snapshot, &source) &&
+			(name = get_rel_name(source.relation)) != NULL)
+			return psprintf("\"%s\", which it reads", name);
+	}
+	if (apart_find(entry->id).reason == APART_NOT && apart_list(AT_HOME) != NIL)
+		return "another view in its worker, for which there is no process to spare";
+	return NULL;
+}
+
 /* A view that has skipped slices has come further than it has recorded: see skip_record. */
 static void
 add_what_was_skipped(const ViewPlan *plan, Progress *progress)
@@ -339,9 +369,10 @@ obstacle_of(const Registration *entry, const Progress *progress)
 }
 
 static const char *
-waiting_for(const Registration *entry, const ViewPlan *plan, const Progress *progress, int64 lag)
+waiting_for(const Visit *visit, const ViewPlan *plan, const Progress *progress)
 {
-	const char *holdup = lag > 0 || wakeup_is_starved() ? holdup_of_workers() : NULL;
+	const Registration *entry = visit->entry;
+	const char *holdup = visit->lag > 0 || wakeup_is_starved() ? holdup_of_workers() : NULL;
 	const char *apart = progress->behind ? apart_obstacle(entry->id) : NULL;
 
 	if (!tables_up_to_date())
@@ -350,16 +381,17 @@ waiting_for(const Registration *entry, const ViewPlan *plan, const Progress *pro
 		return "ALTER CONTINUOUS VIEW ... RESUME";
 	if (holdup != NULL)
 		return holdup;
-	if (progress->waiting_for[0] == '\0' && apart != NULL)
-		return apart;
+	if (progress->waiting_for[0] == '\0' && (visit->cause != NULL || apart != NULL))
+		return visit->cause != NULL ? visit->cause : apart;
 	if (progress->waiting_for[0] != '\0' || plan == NULL)
 		return obstacle_of(entry, progress);
 	return waiting_for_clock(plan, progress);
 }
 
 static void
-describe_view(const Registration *entry, int64 lag, Row *row)
+describe_view(const Visit *visit, Row *row)
 {
+	const Registration *entry = visit->entry;
 	Inspection inspection = inspect(entry);
 	const ViewPlan *plan = attempt(build_plan, &inspection)->plan;
 	Usage usage = usage_read(entry->id);
@@ -372,11 +404,11 @@ describe_view(const Registration *entry, int64 lag, Row *row)
 		add_what_was_skipped(plan, &progress);
 
 	add(row, ObjectIdGetDatum(entry->relation), false);
-	add_text(row, status_of(entry, &progress, lag));
+	add_text(row, status_of(entry, &progress, visit->lag));
 	add(row, BoolGetDatum(plan != NULL && plan_reevaluated(plan) == NULL), plan == NULL);
 	add(row, TimestampTzGetDatum(progress.clock), progress.clock == TIME_MIN);
-	add_duration(row, lag);
-	add_text(row, waiting_for(entry, plan, &progress, lag));
+	add_duration(row, visit->lag);
+	add_text(row, waiting_for(visit, plan, &progress));
 	add(row, Int64GetDatum(progress.state_bytes), false);
 	add(row, Int64GetDatum(progress.tally.late), false);
 	add(row, Int64GetDatum(progress.tally.failed), false);
@@ -395,7 +427,7 @@ put_view(void *arg)
 	const Visit *visit = arg;
 	Row row = {0};
 
-	describe_view(visit->entry, visit->lag, &row);
+	describe_view(visit, &row);
 	put_row(visit->fcinfo, &row);
 }
 
@@ -407,7 +439,12 @@ status_views(PG_FUNCTION_ARGS)
 
 	InitMaterializedSRF(fcinfo, 0);
 	foreach(cell, readable(true, registry_list(GetActiveSnapshot())))
-		run_visit(put_view, &(Visit){fcinfo, lfirst(cell), lag_of(survey, lfirst(cell))});
+	{
+		int64 lag = lag_of(survey, lfirst(cell));
+
+		run_visit(put_view,
+				  &(Visit){fcinfo, lfirst(cell), lag, cause_of_lag(survey, lfirst(cell), lag)});
+	}
 	return (Datum) 0;
 }
 

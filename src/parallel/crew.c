@@ -16,11 +16,16 @@
 #include "postmaster/bgworker.h"
 #include "storage/dsm.h"
 #include "utils/memutils.h"
+#include "utils/timestamp.h"
 
 #include "parallel/channel.h"
 #include "parallel/crew.h"
 #include "parallel/protocol.h"
 #include "settings.h"
+#include "wakeup/wakeup.h"
+
+/* Helpers that have sent nothing for so long may be stuck, and never see the end of their step. */
+#define SILENCE_MILLISECONDS 3000
 
 typedef struct Helper
 {
@@ -40,6 +45,7 @@ static struct
 	bool is_claimed;
 	int size;
 	Helper helpers[MAX_PARALLEL_WORKERS];
+	TimestampTz waiting_since; /* for a packet; or 0 */
 	int64 last_lease;
 	int nleases;  /* that are open, in this generation */
 	List *closed; /* the leases whose end the helpers have yet to hear of */
@@ -57,6 +63,7 @@ dismiss(bool stop)
 	}
 	MemoryContextReset(crew.context);
 	crew.size = crew.nleases = 0;
+	crew.waiting_since = 0;
 	crew.closed = NIL;
 	crew.generation++;
 }
@@ -280,6 +287,7 @@ crew_inbox(int number)
 	if (result != SHM_MQ_SUCCESS)
 		return NULL;
 	helper->inbox = (ByteReader){data, (char *) data + size};
+	crew.waiting_since = 0;
 	return &helper->inbox;
 }
 
@@ -300,9 +308,17 @@ crew_wait(void)
 
 	for (int i = 0; i < crew.size; i++)
 		has_sent |= send_some(&crew.helpers[i], 1);
+	if (has_sent || crew.waiting_since == 0)
+		crew.waiting_since = has_sent ? 0 : GetCurrentTimestamp();
+	else if (TimestampDifferenceExceeds(crew.waiting_since, GetCurrentTimestamp(),
+										SILENCE_MILLISECONDS) &&
+			 wakeup_is_short_of_processes())
+		ereport(ERROR, errcode(ERRCODE_OPERATOR_INTERVENTION),
+				errmsg("the helper processes are needed for other work"));
 	if (has_sent)
 		return;
-	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_EXIT_ON_PM_DEATH, -1, PG_WAIT_EXTENSION);
+	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, SILENCE_MILLISECONDS,
+					 PG_WAIT_EXTENSION);
 	ResetLatch(MyLatch);
 	CHECK_FOR_INTERRUPTS();
 }

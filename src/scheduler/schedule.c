@@ -120,6 +120,15 @@ reads_any(const View *view, List *views)
 	return false;
 }
 
+/* A slow view's step may be cancelled, and no other's work is to be lost with it. */
+static bool
+steps_alone(const View *view)
+{
+	ApartReason reason = view_placement(view)->reason;
+
+	return reason == APART_ALONE || reason == APART_SLOW;
+}
+
 /* May a view that is behind share the step of another, up to an arrival time? */
 static bool
 fits_cohort(const View *view, List *cohort, TimestampTz limit)
@@ -129,8 +138,7 @@ fits_cohort(const View *view, List *cohort, TimestampTz limit)
 	if (view->progress.filled != first->progress.filled ||
 		view_position(view) != view_position(first) || view_is_apart(view) != view_is_apart(first))
 		return false;
-	if (view_placement(view)->reason == APART_ALONE ||
-		(view_placement(first)->reason == APART_ALONE && !reads_any(view, cohort)))
+	if (steps_alone(view) || (steps_alone(first) && !reads_any(view, cohort)))
 		return false;
 	return view_waits_for(view, cohort) == NULL && view_limited_by(view, cohort, limit) == NULL;
 }

@@ -248,8 +248,10 @@ patience_with(const View *view, const Graph *graph, int independent)
 	if (reason == APART_NOT)
 		return list_length(graph->views) > 1 ? watch.timeout >> tenure_of(view)->setbacks
 											 : LONE_PATIENCE(watch.timeout);
-	if (!is_side_worker() && reason == APART_SLOW && list_length(graph->views) > 1)
-		return CROWDED_PATIENCE(watch.timeout, tenure_of(view)->departures);
+	if (!is_side_worker() && list_length(graph->views) > 1)
+		return reason == APART_CATCHING_UP
+				   ? watch.timeout
+				   : CROWDED_PATIENCE(watch.timeout, tenure_of(view)->departures);
 	return independent > (reason != APART_READER) ? watch.timeout : 0;
 }
 

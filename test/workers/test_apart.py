@@ -261,6 +261,27 @@ def test_with_no_spare_process_a_view_stays_and_says_so(new_cluster):
         wait_until(lambda: view_status(db, "stuck", "waiting_for") is None)
 
 
+def test_with_no_spare_process_a_stuck_fill_starves_no_other_view(new_cluster):
+    cluster = new_cluster({"fsync": "off", "stream.turn_timeout": "40ms", "stream.max_workers": 1})
+    with create(cluster, "crowded") as db:
+        with closed_gate(db):
+            cql(db, """CREATE CONTINUOUS VIEW stuck AS SELECT count(gate(v)) FROM s;
+                       CREATE CONTINUOUS VIEW fresh AS SELECT count(*) FROM s;
+                       CREATE CONTINUOUS VIEW reader AS SELECT count FROM stuck""")
+            keeps_up(db, "fresh")
+            count = keeps_up(db)
+        sync(db)
+        assert value(db, "TABLE reader") == count
+
+
+def test_the_reader_of_a_stuck_view_names_it(hasty):
+    cql(hasty, """CREATE CONTINUOUS VIEW stuck AS SELECT count(gate(v)) FROM s;
+                  CREATE CONTINUOUS VIEW reader AS SELECT count FROM stuck""")
+    sync(hasty)
+    with closed_gate(hasty):
+        wait_until(lambda: view_status(hasty, "reader", "waiting_for") == '"stuck", which it reads')
+
+
 @pytest.mark.parametrize("function, commit, command", [
     ("gate", "together", "ALTER CONTINUOUS VIEW stuck PAUSE"),
     ("stubborn", "together", "DROP CONTINUOUS VIEW stuck"),
