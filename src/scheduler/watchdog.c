@@ -222,7 +222,7 @@ watchdog_init(void)
 	on_shmem_exit(pass_verdict_on, (Datum) 0);
 }
 
-/* How many of a side worker's views would stay if another left, taking its readers along */
+/* How many of a worker's views would stay if another left, taking its readers along */
 static int
 count_independent(const Graph *graph)
 {
@@ -235,11 +235,12 @@ count_independent(const Graph *graph)
 }
 
 /*
- * The debt at which a view is to leave, or 0 for none.  A view leaves a side worker only for a
- * new one, and only if that frees some other view.
+ * The debt at which a view's step is cancelled, or 0 for none.  For a view that is apart already,
+ * that is done only if it frees some other view.  "can_leave" says that a further side worker could
+ * take it from this one.
  */
 static int64
-patience_with(const View *view, const Graph *graph, int independent)
+patience_with(const View *view, const Graph *graph, int independent, bool can_leave)
 {
 	ApartReason reason = view_placement(view)->reason;
 
@@ -248,11 +249,11 @@ patience_with(const View *view, const Graph *graph, int independent)
 	if (reason == APART_NOT)
 		return list_length(graph->views) > 1 ? watch.timeout >> tenure_of(view)->setbacks
 											 : LONE_PATIENCE(watch.timeout);
-	if (!is_side_worker() && list_length(graph->views) > 1)
-		return reason == APART_CATCHING_UP
-				   ? watch.timeout
-				   : CROWDED_PATIENCE(watch.timeout, tenure_of(view)->departures);
-	return independent > (reason != APART_READER) ? watch.timeout : 0;
+	if (independent <= (reason != APART_READER))
+		return 0;
+	return can_leave || reason == APART_CATCHING_UP
+			   ? watch.timeout
+			   : CROWDED_PATIENCE(watch.timeout, tenure_of(view)->departures);
 }
 
 /*
@@ -260,14 +261,14 @@ patience_with(const View *view, const Graph *graph, int independent)
  * would otherwise send them away again.
  */
 static int64
-patience_with_step(List *views, const Graph *graph, int independent)
+patience_with_step(List *views, const Graph *graph, bool can_leave)
 {
 	const View *first = linitial(views);
 	ApartReason reason = view_placement(first)->reason;
 	bool all_returned = true;
 	ListCell *cell;
 
-	if (reason == APART_READER && !first->progress.filled && independent > 0)
+	if (reason == APART_READER && !first->progress.filled && can_leave)
 		return CATCH_UP_PATIENCE(watch.timeout);
 	if (reason != APART_NOT || !first->progress.behind)
 		return 0;
@@ -284,8 +285,8 @@ patience_with_step(List *views, const Graph *graph, int independent)
 void
 watchdog_start(const Graph *graph, List *views)
 {
-	int independent =
-		is_side_worker() && peers_vacant_side() != AT_HOME ? count_independent(graph) : 0;
+	int independent = graph->has_apart ? count_independent(graph) : 0;
+	bool can_leave = is_side_worker() && independent > 0 && peers_vacant_side() != AT_HOME;
 	ListCell *cell;
 
 	Assert(!watch.running);
@@ -294,7 +295,7 @@ watchdog_start(const Graph *graph, List *views)
 					 ? LONGEST_TICK
 					 : Min(Max(setting_turn_timeout / TICKS_PER_TIMEOUT, 1) * INT64CONST(1000),
 						   LONGEST_TICK);
-	watch.catch_up_patience = patience_with_step(views, graph, independent);
+	watch.catch_up_patience = patience_with_step(views, graph, can_leave);
 	watch.elapsed = watch.blocked = watch.cancels = 0;
 	watch.rows = rows_moved;
 	watch.too_long = false;
@@ -302,8 +303,9 @@ watchdog_start(const Graph *graph, List *views)
 	{
 		const View *view = lfirst(cell);
 
-		tenure_of(view)->account = (Account){.patience = patience_with(view, graph, independent),
-											 .fills = !view->progress.filled};
+		tenure_of(view)->account =
+			(Account){.patience = patience_with(view, graph, independent, can_leave),
+					  .fills = !view->progress.filled};
 	}
 	this_worker.slot->blocks_command = false;
 	watch.running = true;

@@ -60,6 +60,8 @@ def waiters(db):
 
 @contextmanager
 def closed_gate(db, number=1):
+    # To PostgreSQL, a command of ours that waits for the stuck view is a deadlock.
+    db.execute("SET deadlock_timeout = '1 min'")
     db.execute(f"SELECT pg_advisory_lock({number}); INSERT INTO s VALUES ({number})")
     yield
     db.execute(f"SELECT pg_advisory_unlock({number})")
@@ -261,8 +263,11 @@ def test_with_no_spare_process_a_view_stays_and_says_so(new_cluster):
         wait_until(lambda: view_status(db, "stuck", "waiting_for") is None)
 
 
-def test_with_no_spare_process_a_stuck_fill_starves_no_other_view(new_cluster):
-    cluster = new_cluster({"fsync": "off", "stream.turn_timeout": "40ms", "stream.max_workers": 1})
+@pytest.mark.parametrize("limit", [
+    {"stream.max_workers": 1}, {"max_worker_processes": 3, "max_logical_replication_workers": 0}
+], ids=["no side worker", "one side worker"])
+def test_with_no_spare_process_a_stuck_fill_starves_no_other_view(new_cluster, limit):
+    cluster = new_cluster({"fsync": "off", "stream.turn_timeout": "40ms", **limit})
     with create(cluster, "crowded") as db:
         with closed_gate(db):
             cql(db, """CREATE CONTINUOUS VIEW stuck AS SELECT count(gate(v)) FROM s;
