@@ -58,9 +58,13 @@ graph_adopt(Source *source)
 	if (!source->schedule->ours && view != NULL)
 		view_adopt(view);
 	source->schedule->ours = true;
-	if (view != NULL && view->entry.paused && !view->progress.behind)
+
+	/* What it waited for, often the lock of PAUSE itself, would show again after RESUME. */
+	if (view != NULL && view->entry.paused &&
+		(!view->progress.behind || view->progress.waiting_for[0] != '\0'))
 	{
 		view->progress.behind = true;
+		view->progress.waiting_for[0] = '\0';
 		progress_write(view->entry.id, &view->progress);
 	}
 }
