@@ -304,6 +304,8 @@ def test_commands_do_not_wait_for_a_stuck_view(db, function, commit, command):
         sync(db)
         assert value(db, "TABLE small") == 1
         assert rows(db, "SELECT FROM stream.views WHERE last_error IS NOT NULL") == []
+        if command.endswith("PAUSE"):
+            assert value(db, "SELECT max(waiting_for) FROM stream_catalog.progress") in (None, "")
         if commit == "alone":
             wait_until(lambda: has_exited(worker))
 
