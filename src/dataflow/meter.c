@@ -29,6 +29,7 @@
 #define SAMPLE_WEIGHT (1 << 16)
 
 #define REPORT_NANOSECONDS (100 * 1000 * 1000)
+#define TRUST_NANOSECONDS (500 * 1000)
 
 volatile sig_atomic_t meter_samples;
 
@@ -46,13 +47,33 @@ meter_init(void)
 }
 
 static int64
-cpu_clock(void)
+read_clock(clockid_t clock)
 {
 	struct timespec now;
 
-	/* While ITIMER_PROF is set, the clock of the whole process moves only at the kernel's ticks. */
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+	clock_gettime(clock, &now);
 	return now.tv_sec * INT64CONST(1000000000) + now.tv_nsec;
+}
+
+/*
+ * Reading the processor's clock is a system call, and a small step of many views would make several
+ * for each.  So for TRUST_NANOSECONDS after a reading, the process is taken to have kept running.
+ * If it has not, the next reading is up to so much less than the result before it.
+ */
+static int64
+cpu_clock(void)
+{
+	static int64 last_cpu;
+	static int64 last_wall;
+	int64 wall = read_clock(CLOCK_MONOTONIC);
+
+	if (wall - last_wall < TRUST_NANOSECONDS)
+		return last_cpu + (wall - last_wall);
+
+	/* While ITIMER_PROF is set, the clock of the whole process moves only at the kernel's ticks. */
+	last_cpu = read_clock(CLOCK_THREAD_CPUTIME_ID);
+	last_wall = read_clock(CLOCK_MONOTONIC);
+	return last_cpu;
 }
 
 static void
@@ -89,7 +110,7 @@ charge_time(Dataflow *dataflow, int64 *samples)
 {
 	int64 now = sampling ? cpu_clock() : charged_until;
 
-	dataflow->meter.cpu += now - charged_until;
+	dataflow->meter.cpu += Max(now - charged_until, 0);
 	charged_until = now;
 	*samples += (int64) meter_samples * SAMPLE_WEIGHT;
 	meter_samples = 0;
