@@ -10,7 +10,8 @@ import os
 import subprocess
 import threading
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -64,13 +65,28 @@ class Message:
 class Broker:
     """A cluster that is running already. Topics that are made on it are left there."""
 
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, transactional_id: str | None = None) -> None:
         self.address = address
         self._error = ctypes.create_string_buffer(512), ctypes.c_size_t(512)
         settings = _new("conf_new")
         for name, text in {"log_level": "0", "bootstrap.servers": address}.items():
             _call("conf_set", settings, name, text, *self._error)
+        if transactional_id:
+            _call("conf_set", settings, "transactional.id", transactional_id, *self._error)
         self._client = _new("new", 0, settings, *self._error)
+        if transactional_id:
+            self._transact("init_transactions", PATIENCE_SECONDS * 1000)
+
+    def _transact(self, name: str, *arguments: object) -> None:
+        if error := _call(name, self._client, *arguments, returns=ctypes.c_void_p):
+            _check(_call("error_code", ctypes.c_void_p(error)))
+
+    @contextmanager
+    def transaction(self, commits: bool) -> Iterator[None]:
+        """Put what produce_at() sends in a transaction. The mock hides no aborted message."""
+        self._transact("begin_transaction")
+        yield
+        self._transact(f"{'commit' if commits else 'abort'}_transaction", PATIENCE_SECONDS * 1000)
 
     def new_topic(self, partitions: int = 1) -> str:
         """Create a topic under a name of its own."""

@@ -41,6 +41,9 @@ on_error(rd_kafka_t *handle, int error, const char *reason, void *opaque)
 	KafkaClient *client = opaque;
 	char *timing;
 
+	/* Some brokers refuse a password by hanging up. */
+	if (error == RD_KAFKA_RESP_ERR__TRANSPORT && strstr(reason, " in state AUTH") != NULL)
+		error = RD_KAFKA_RESP_ERR__AUTHENTICATION;
 	if (rank(error) <= rank(client->error))
 		return;
 	client->error = error;

@@ -13,7 +13,7 @@ import pytest
 from support import connect, cql, create_database, rows, run_client, sync, value, wait_until
 from support.sources import (await_messages, await_status, create_bus, create_source, load, shown)
 from tools.broker import (FETCH, NO_ERROR, REAL_BROKERS, TOPIC_AUTHORIZATION_FAILED, UNKNOWN_TOPIC,
-                          MockBroker)
+                          Broker, MockBroker)
 
 START = datetime(2024, 3, 1, tzinfo=timezone.utc)
 
@@ -177,16 +177,21 @@ def test_a_partition_that_is_far_ahead_waits_in_bounded_memory(db, broker):
     assert rows(db, "SELECT count, sum FROM v") == [(3500, sum(range(3500)))] * 3
 
 
-def test_gaps_of_transactions_are_passed(db, broker):
-    topic = broker.new_topic()
-    for first in 1, 4:
-        broker.produce(topic, numbered(first, first + 2), "-X", f"transactional.id={topic}")
+@pytest.mark.skipif(not REAL_BROKERS, reason="the mock hides no message, and leaves no gap")
+def test_only_committed_transactions_count_and_an_open_one_holds_up_nothing(db, broker):
+    topic = broker.new_topic(2)
     create_bus(db, broker)
-    cql(db, "CREATE STREAM s (n int)")
+    cql(db, "CREATE STREAM s (n int, kafka_time timestamptz) WITH (event_time = kafka_time)")
     create_source(db, topic)
-    await_messages(db, 6)
-    wait_until(lambda: shown(db, "pending") == 0)
-    assert numbers(db) == [1, 2, 3, 4, 5, 6]
+    with Broker(broker.address, transactional_id=topic) as producer:
+        for n, commits in enumerate([False, True, False], 1):
+            with producer.transaction(commits):
+                producer.produce_at(topic, 0, [(time.time(), {"n": n})])
+                broker.produce(topic, [{"n": 10 * n}], partition=1)
+                await_messages(db, n + (n == 3))
+    wait_until(lambda: value(db, "SELECT sum(next_offset) FROM stream_connect.source_offset") == 9)
+    assert numbers(db) == [2, 10, 20, 30]
+    assert shown(db, "pending") == 0
 
 
 @pytest.mark.parametrize("overload", ["wait", "error"])
