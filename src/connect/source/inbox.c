@@ -100,7 +100,8 @@ inbox_add(Inbox *self, int32 number, int64 next)
 	Partition *partition = palloc(sizeof(Partition));
 
 	Assert(inbox_find(self, number) == NULL && number < self->npartitions);
-	*partition = (Partition){.number = number, .fetched = next, .stored_next = -1};
+	*partition =
+		(Partition){.number = number, .fetched = next, .turn_offset = -1, .stored_next = -1};
 	if (number >= self->nnumbers)
 		self->by_number = repalloc(self->by_number, self->npartitions * sizeof(Partition *));
 	while (self->nnumbers < self->npartitions && self->nnumbers <= number)

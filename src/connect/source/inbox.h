@@ -28,6 +28,10 @@ typedef struct Partition
 	rd_kafka_resp_err_t error; /* that ended a fetch, until another has succeeded */
 	bool is_broken;			   /* the current fetch has had that error */
 
+	/* For take.c: the turn of a message that an earlier batch decoded, and did not take */
+	int64 turn_offset;
+	TimestampTz turn;
+
 	/* These are for offsets.c. */
 	int64 stored_next;
 	int64 stored_end;

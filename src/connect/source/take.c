@@ -43,7 +43,7 @@
 /* A partition's part in a merge */
 typedef struct Head
 {
-	const Partition *partition;
+	Partition *partition;
 	const Message *next; /* the first that has not been decoded */
 	Row row;			 /* while the head is in Batch.heap */
 } Head;
@@ -147,6 +147,14 @@ turn_of(const Batch *self, const Row *row)
 	return Min(row->time, row->message->time != TIME_MIN ? row->message->time : self->now);
 }
 
+static inline void
+decode_row(const Batch *self, Row *row)
+{
+	CHECK_FOR_INTERRUPTS();
+	target_decode(self->target, row);
+	row->time = turn_of(self, row);
+}
+
 /* An error leaves the head that raised it last in Batch.undecoded. */
 static void
 merge_rows(void *arg)
@@ -162,18 +170,23 @@ merge_rows(void *arg)
 			if (self->nheap == 0)
 				return;
 			head = self->undecoded[self->nundecoded++] = pop_head(self);
+			if (head->row.values == NULL)
+				decode_row(self, &head->row);
 			add_row(self, &head->row);
 			continue;
 		}
 		head = self->undecoded[self->nundecoded - 1];
 		if (head->next != NULL)
 		{
-			CHECK_FOR_INTERRUPTS();
 			head->row = (Row){.message = head->next};
 			if ((head->next = head->next->next) != NULL)
 				prefetch_bytes(head->next, PREFETCH_BYTES);
-			target_decode(self->target, &head->row);
-			head->row.time = turn_of(self, &head->row);
+
+			/* With many partitions, most first messages would be decoded by batch after batch. */
+			if (head->row.message->offset == head->partition->turn_offset)
+				head->row.time = head->partition->turn;
+			else
+				decode_row(self, &head->row);
 			push_head(self, head);
 		}
 		else if (self->target->has_event_time && inbox_expects_more(self->inbox, head->partition))
@@ -288,7 +301,7 @@ begin_batch(const Inbox *inbox, Target *target, int most)
 		target->has_event_time ? self->now + target->stream->options.max_future : TIME_MAX;
 	for (int i = 0; i < npartitions; i++)
 	{
-		const Partition *partition = list_nth(inbox->partitions, i);
+		Partition *partition = list_nth(inbox->partitions, i);
 
 		heads[i] = (Head){partition, partition->first};
 		self->undecoded[self->nundecoded++] = &heads[i];
@@ -349,6 +362,11 @@ take_batch(Oid id, Inbox *inbox, Target *target, int most, int *writes)
 	int count;
 
 	decode_batch(batch);
+	for (int i = 0; i < batch->nheap; i++)
+	{
+		batch->heap[i]->partition->turn_offset = batch->heap[i]->row.message->offset;
+		batch->heap[i]->partition->turn = batch->heap[i]->row.time;
+	}
 	if (target->has_event_time)
 		bound_clock(batch);
 	count = write_rows(target, batch->rows, batch->nrows, writes);
