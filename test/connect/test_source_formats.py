@@ -199,7 +199,7 @@ def test_a_database_in_another_encoding(shared_cluster, db, broker):
         assert rows(latin, "TABLE s") == [("é",), ("é",)]
         assert rows(latin, "SELECT sqlstate, event->>'text' FROM stream.rejects ORDER BY 1") == [
             ("22P02", '{"é": é}'), ("22P05", None)]
-    db.execute(f"DROP DATABASE {name}")
+    db.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
 
 def test_rejects_show_in_health_and_go_with_retention(db, broker):

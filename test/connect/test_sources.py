@@ -360,4 +360,4 @@ def test_a_dump_keeps_the_definition_and_the_offsets(db, shared_cluster, broker,
             cql(restored, "DROP STREAM s CASCADE")
             assert rows(restored, "TABLE stream.connectors") == []
     finally:
-        db.execute(f"DROP DATABASE {name}")
+        db.execute(f"DROP DATABASE {name} WITH (FORCE)")
