@@ -46,13 +46,16 @@ cut_write(int64 source, const Cut *cut)
 		[CUT_BYTES] = Int64GetDatum(cut->totals.bytes),
 		[CUT_SHED] = Int64GetDatum(cut->totals.shed)};
 	bool nulls[CUT_COLUMNS] = {0};
+	int64 events = 0;
 
 	Assert(cut->ntransactions <= CUT_MAX_TRANSACTIONS);
 
+	for (int i = 0; i < cut->ntransactions; i++)
+		events += cut->transactions[i].events;
+
 	/* log_trim() files old cuts again, under a negative id. */
-	if (source > 0 && cut->ntransactions > 0 &&
-		cut->totals.events > cut->transactions[0].first_event)
-		usage_count_events(source, cut->transactions[0].first_event, cut->totals.events);
+	if (source > 0 && events > 0)
+		usage_count_events(source, cut->totals.events - events, cut->totals.events);
 
 	initStringInfo(&out);
 	bytes_begin_version(&out, CUT_VERSION);

@@ -8,7 +8,8 @@ from xml.etree import ElementTree
 import psycopg
 import pytest
 
-from support import connect, cql, rows, sync, value, wait_until
+from support import connect, cql, create_database, rows, sync, value, wait_until
+from support.processes import restart
 from support.receiver import Reply
 from support.sinks import create_server
 from support.sources import load
@@ -234,3 +235,15 @@ def test_a_source_is_drawn_and_its_rejects_need_a_person(db, broker):
         ("inlet", "failed events", "stream.rejects has 1 from the last 5 minutes.")]
     nodes, edges = render(db)
     assert nodes["inlet"][0] == "source" and set(edges) == {("inlet", "s")}
+
+
+def test_a_rate_leaves_out_the_events_from_before_a_restart(new_cluster):
+    cluster = new_cluster()
+    db = create_database(cluster, "app")
+    cql(db, "CREATE STREAM s (k int); CREATE CONTINUOUS VIEW v AS SELECT count(*) FROM s")
+    db.execute("INSERT INTO s SELECT generate_series(1, 10000)")
+    sync(db)
+    with restart(cluster, db) as db:
+        db.execute("INSERT INTO s VALUES (1)")
+        sync(db)
+        assert 0 < float(render(db)[1]["s", "v"].removesuffix("/s")) <= 1
