@@ -16,6 +16,8 @@
 
 #include "connect/kafka.h"
 
+#define OAUTH_OPTION "sasl.oauthbearer.config"
+
 /* How much an error says about why there is no connection */
 static int
 rank(rd_kafka_resp_err_t error)
@@ -34,6 +36,16 @@ rank(rd_kafka_resp_err_t error)
 	}
 }
 
+/* After this option's name, librdkafka quotes a part of its value, which is a secret. */
+static void
+cut_quotation(char *reason)
+{
+	char *name = strstr(reason, OAUTH_OPTION);
+
+	if (name != NULL)
+		name[strlen(OAUTH_OPTION)] = '\0';
+}
+
 /* The first of equally telling errors is kept, or last_error would change at every attempt. */
 static void
 on_error(rd_kafka_t *handle, int error, const char *reason, void *opaque)
@@ -48,6 +60,7 @@ on_error(rd_kafka_t *handle, int error, const char *reason, void *opaque)
 		return;
 	client->error = error;
 	strlcpy(client->reason, reason, sizeof(client->reason));
+	cut_quotation(client->reason);
 	if ((timing = strstr(client->reason, " (after ")) != NULL)
 		*timing = '\0';
 }
@@ -88,6 +101,7 @@ kafka_open(rd_kafka_type_t type, rd_kafka_conf_t *conf)
 	pthread_sigmask(SIG_SETMASK, &all, &before);
 	client->handle = rd_kafka_new(type, conf, client->reason, sizeof(client->reason));
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	cut_quotation(client->reason);
 
 	/* The cause may be a missing password or file, which can be put right without RESUME. */
 	if (client->handle == NULL)
