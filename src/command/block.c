@@ -11,9 +11,9 @@
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
+#include "catalog/connectors.h"
 #include "command/command.h"
 #include "command/execute.h"
-#include "ddl/connectors.h"
 #include "monitor/explain.h"
 #include "storage/tables.h"
 #include "syntax/hint.h"

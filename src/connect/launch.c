@@ -4,6 +4,9 @@
  *
  * A worker holds a lock, its claim, for as long as it runs, and nothing else records it.  So a
  * second worker for one connector is harmless: it finds the claim taken, and exits.
+ *
+ * A source's worker holds a second lock while it knows that it has read all there is.  A source
+ *that is paused, cut off or yet to be started thus does not vouch for that.
  */
 #include "postgres.h"
 
@@ -14,10 +17,10 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "catalog/connectors.h"
 #include "connect/catalog.h"
 #include "connect/connector.h"
 #include "connect/launch.h"
-#include "ddl/connectors.h"
 #include "timeline.h"
 #include "wakeup/wakeup.h"
 
@@ -52,6 +55,47 @@ launch_claim(Oid id)
 	LOCKTAG tag = claim_tag(id);
 
 	return LockAcquire(&tag, ExclusiveLock, true, true) != LOCKACQUIRE_NOT_AVAIL;
+}
+
+static LOCKTAG
+vouching_tag(Oid id)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_OBJECT(tag, MyDatabaseId, ForeignTableRelationId, id, 1);
+	return tag;
+}
+
+/* In a source's worker: say whether all the messages that the brokers have are committed. */
+void
+launch_vouch(Oid id, bool is_current)
+{
+	static bool vouches;
+	LOCKTAG tag = vouching_tag(id);
+
+	if (is_current && !vouches)
+		vouches = LockAcquire(&tag, ExclusiveLock, true, true) != LOCKACQUIRE_NOT_AVAIL;
+	else if (!is_current && vouches)
+		vouches = !LockRelease(&tag, ExclusiveLock, true);
+}
+
+bool
+launch_may_have_unread(Oid stream)
+{
+	ListCell *cell;
+
+	foreach(cell, connector_list())
+	{
+		const Connector *connector = lfirst(cell);
+		LOCKTAG tag = vouching_tag(connector->id);
+
+		if (connector->kind->is_sink || connector->target != stream ||
+			LockAcquire(&tag, ShareLock, false, true) == LOCKACQUIRE_NOT_AVAIL)
+			continue;
+		LockRelease(&tag, ShareLock, false);
+		return true;
+	}
+	return false;
 }
 
 static pid_t

@@ -10,5 +10,7 @@
 extern TimestampTz launch_missing_workers(void);
 extern bool launch_claim(Oid id);
 extern pid_t launch_find_worker(Oid id);
+extern void launch_vouch(Oid id, bool is_current);
+extern bool launch_may_have_unread(Oid stream);
 
 #endif

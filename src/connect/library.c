@@ -8,11 +8,11 @@
 #include "catalog/pg_class.h"
 #include "fmgr.h"
 
+#include "catalog/connectors.h"
 #include "connect/catalog.h"
 #include "connect/connector.h"
 #include "connect/launch.h"
 #include "connect/statement.h"
-#include "ddl/connectors.h"
 #include "wakeup/wakeup.h"
 
 PG_MODULE_MAGIC;
@@ -50,7 +50,8 @@ stream_connect_library(void)
 	static const ConnectorsLibrary library = {.run_statement = statement_run_connector,
 											  .follow_create = follow_create,
 											  .follow_drop = follow_drop,
-											  .start_workers = launch_missing_workers};
+											  .start_workers = launch_missing_workers,
+											  .may_have_unread = launch_may_have_unread};
 
 	return &library;
 }

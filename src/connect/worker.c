@@ -25,10 +25,10 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "catalog/connectors.h"
 #include "connect/catalog.h"
 #include "connect/launch.h"
 #include "connect/worker.h"
-#include "ddl/connectors.h"
 #include "storage/transaction.h"
 #include "support/error.h"
 #include "support/role.h"

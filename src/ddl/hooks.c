@@ -29,11 +29,11 @@
 #include "utils/syscache.h"
 
 #include "capture/capture.h"
+#include "catalog/connectors.h"
 #include "catalog/options.h"
 #include "catalog/ready.h"
 #include "compat.h"
 #include "consumer/consumer.h"
-#include "ddl/connectors.h"
 #include "ddl/follow.h"
 #include "ddl/function.h"
 #include "ddl/hooks.h"

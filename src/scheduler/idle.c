@@ -13,6 +13,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "catalog/connectors.h"
 #include "log/append.h"
 #include "scheduler/scheduler.h"
 
@@ -116,6 +117,15 @@ look_at(Source *source, TimestampTz now)
 		silence->last_event = totals->arrival;
 }
 
+/* A stream is not silent while its events wait in a topic.  They would be late when they came. */
+static bool
+may_have_unread(const Source *source)
+{
+	const ConnectorsLibrary *library = connectors_library();
+
+	return library != NULL && library->may_have_unread(source->entry.relation);
+}
+
 /*
  * Punctuate a source if that is due, in the transaction that made the last cut.  A stream
  * that has no clock yet gets a mark without a time: see clock_is_dormant.
@@ -136,6 +146,12 @@ idle_apply(Source *source, TimestampTz now)
 	if (idle_due(source) > now)
 		return;
 	silence->not_before = now + TIMER_INTERVAL;
+	if (may_have_unread(source))
+	{
+		silence->last_event = silence->still_since = now;
+		silence->still_clock = standing_clock(&source->totals);
+		return;
+	}
 	silence->punctuated = time_add(silence->still_clock, now - moving_since(silence));
 	log_append_mark(source->entry.id, silence->punctuated);
 }

@@ -9,8 +9,8 @@
 
 #include "utils/timestamp.h"
 
+#include "catalog/connectors.h"
 #include "catalog/ready.h"
-#include "ddl/connectors.h"
 #include "ddl/restore.h"
 #include "storage/transaction.h"
 #include "timeline.h"

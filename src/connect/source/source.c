@@ -8,6 +8,7 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "connect/launch.h"
 #include "connect/source/offsets.h"
 #include "connect/source/pace.h"
 #include "connect/source/rejects.h"
@@ -161,6 +162,18 @@ commit_messages(Reader *self)
 	return taken;
 }
 
+static bool
+has_read_all(const Inbox *inbox)
+{
+	ListCell *cell;
+
+	foreach(cell, inbox->partitions)
+		if (((const Partition *) lfirst(cell))->first != NULL ||
+			inbox_expects_more(inbox, lfirst(cell)))
+			return false;
+	return inbox->knows_ends;
+}
+
 static void
 run(const Connector *connector)
 {
@@ -197,6 +210,7 @@ run(const Connector *connector)
 		/* Until the brokers have answered, the last worker's problem may still be true. */
 		if ((problem = inbox_problem(self->inbox)) != NULL || self->inbox->knows_ends)
 			connector_report(problem);
+		launch_vouch(connector->id, problem == NULL && has_read_all(self->inbox));
 		connector_wait(self->inbox->client->wakeup, taken > 0 ? 0
 													: take_is_ready(self->inbox, self->in_order)
 														? HELD_MILLISECONDS

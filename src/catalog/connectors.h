@@ -23,6 +23,9 @@ typedef struct ConnectorsLibrary
 
 	/* Start the workers that are missing, and return when to look again, or TIME_MAX. */
 	TimestampTz (*start_workers)(void);
+
+	/* Could a source have messages for a stream that it has not inserted yet? */
+	bool (*may_have_unread)(Oid stream);
 } ConnectorsLibrary;
 
 extern const ConnectorsLibrary *connectors_library(void);

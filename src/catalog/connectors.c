@@ -14,7 +14,7 @@
 #include "postmaster/bgworker.h"
 #include "storage/proc.h"
 
-#include "ddl/connectors.h"
+#include "catalog/connectors.h"
 
 typedef const ConnectorsLibrary *(*LibraryFunction)(void);
 
