@@ -62,6 +62,9 @@ def test_standby_reads_and_carries_on_after_promotion(installation, new_cluster)
         assert view_status(db, "counted") == "running"
         assert rows(db, "TABLE stream.rejects") == []
         assert rows(db, "SELECT stream.explain('counted')")
+        assert rows(db, "SELECT stream.explain_query(definition) FROM stream.views")
+        assert "counted" in value(db, "SELECT stream.graph()")
+        assert rows(db, "TABLE stream.health") == []
         for statement in ("INSERT INTO s VALUES (0)", "COPY s FROM STDIN", "SELECT stream.sync()",
                           "SELECT stream.read(NULL::s, 'c')",
                           "DO LANGUAGE cql 'CREATE STREAM t (v int)'",
