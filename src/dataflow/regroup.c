@@ -177,7 +177,7 @@ regroup_release(Regroup *self, void (*flush)(Operator *owner))
 	/* Each array that is gathered from costs a miss in the cache for most rows. */
 	has_nulls = MemoryContextAlloc(self->context, self->ncolumns * sizeof(bool));
 	for (int column = 0; column < self->ncolumns; column++)
-		has_nulls[column] = memchr(self->rows.nulls[column], true, self->count) != NULL;
+		has_nulls[column] = memchr(self->rows.nulls[column], 1, self->count) != NULL;
 
 	for (int first = 0; first < self->count; first += piece.nrows)
 	{
