@@ -183,7 +183,8 @@ sign(const Webhook *webhook, const char *prefix, const StringInfoData *body)
 		elog(ERROR, "could not sign a request: %s", pg_hmac_error(hmac));
 	pg_hmac_free(hmac);
 	CurrentResourceOwner = outside;
-	pg_b64_encode((void *) digest, sizeof(digest), encoded, size);
+	if (pg_b64_encode((void *) digest, sizeof(digest), encoded, size) < 0)
+		elog(ERROR, "could not encode a signature");
 	return encoded;
 }
 
