@@ -7,6 +7,9 @@
  */
 #include "postgres.h"
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 #include <signal.h>
 
 #include "access/xact.h"
@@ -74,6 +77,10 @@ worker_sleep(TimestampTz until)
 		/* stream.state_memory may be less, and no step may come to notice that. */
 		cache_leave();
 		cache_make_room();
+#ifdef __GLIBC__
+		/* By itself, malloc gives back only what lies above its last block that is in use. */
+		malloc_trim(0);
+#endif
 	}
 }
 
