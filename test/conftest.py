@@ -14,8 +14,9 @@ from tools.cluster import Cluster, installed
 os.environ.setdefault("ASSERTIONS", "1")
 pytest.register_assert_rewrite("support.real_data")
 database_numbers = itertools.count(1)
-# By default no view leaves the others for being slow, which would depend on the machine's load.
-SETTINGS = {"stream.turn_timeout": os.environ.get("STREAM_TEST_TURN_TIMEOUT", "0")}
+# Whether a view leaves the others, or takes helpers unasked, would depend on the machine's speed.
+SETTINGS = {"stream.turn_timeout": os.environ.get("STREAM_TEST_TURN_TIMEOUT", "0"),
+            "stream.debug_parallel": 1}
 
 
 @pytest.hookimpl(optionalhook=True)

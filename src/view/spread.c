@@ -87,8 +87,9 @@ spread_init(void)
 {
 	DefineCustomIntVariable(
 		"stream.debug_parallel", "Has views take and leave up to so many helpers at random.",
-		"This is for testing. It applies to views with parallel = 'auto'.", &debug_parallel, 0, 0,
-		MAX_PARALLEL_WORKERS, PGC_SIGHUP, GUC_NOT_IN_SAMPLE, NULL, NULL, NULL);
+		"This is for testing. It applies to views with parallel = 'auto', which get none at 1.",
+		&debug_parallel, 0, 0, MAX_PARALLEL_WORKERS, PGC_SIGHUP, GUC_NOT_IN_SAMPLE, NULL, NULL,
+		NULL);
 }
 
 static int
@@ -100,7 +101,7 @@ option_of(const View *view)
 static bool
 is_random(const View *view)
 {
-	return debug_parallel > 1 && option_of(view) == PARALLEL_AUTO;
+	return debug_parallel > 0 && option_of(view) == PARALLEL_AUTO;
 }
 
 static int

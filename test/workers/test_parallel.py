@@ -14,7 +14,7 @@ from support.processes import kill_backend, pids, reconnect
 HELPER = "stream helper"
 # More helpers than a small machine has cores
 SETTINGS = {"fsync": "off", "max_worker_processes": 16, "stream.max_parallel_workers": 5,
-            "log_min_messages": "debug1"}
+            "stream.debug_parallel": 0, "log_min_messages": "debug1"}
 
 SOURCES = """CREATE STREAM s (ts timestamptz, id int, k int, t text, v int) WITH (event_time = ts);
              CREATE TABLE a (id int PRIMARY KEY, k int, v int);
