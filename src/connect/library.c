@@ -27,13 +27,15 @@ static void
 follow_create(Oid relid)
 {
 	const Connector *connector = connector_read(relid);
+	ObjectAddress self;
+	ObjectAddress target;
 
 	if (connector == NULL)
 		return;
+	ObjectAddressSet(self, RelationRelationId, relid);
+	ObjectAddressSet(target, RelationRelationId, connector->target);
 	if (OidIsValid(connector->target))
-		recordDependencyOn(&(ObjectAddress){RelationRelationId, relid, 0},
-						   &(ObjectAddress){RelationRelationId, connector->target, 0},
-						   DEPENDENCY_NORMAL);
+		recordDependencyOn(&self, &target, DEPENDENCY_NORMAL);
 	wakeup_at_commit(WAKEUP_CONNECTORS);
 }
 

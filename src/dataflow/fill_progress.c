@@ -45,7 +45,7 @@ estimate_rows(Oid relid)
 	foreach(cell, capture_members(relid, NULL, NoLock))
 	{
 		Relation rel = table_open(lfirst_oid(cell), NoLock);
-		double rows;
+		double rows = 0;
 
 		estimate_rel_size(rel, NULL, &(BlockNumber){0}, &rows, &(double){0});
 		total += Max(rows, 0);

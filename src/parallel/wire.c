@@ -110,18 +110,20 @@ put_column(StringInfo out, Form_pg_attribute type, const Datum *values, const bo
 		   const int *rows, int count)
 {
 	bool *own_nulls = (bool *) bytes_extend(out, count);
-	Datum own_values[BATCH_ROWS];
 	int base;
 
 	for (int i = 0; i < count; i++)
-	{
 		own_nulls[i] = nulls[rows[i]];
-		own_values[i] = values[rows[i]];
-	}
 	base = (int) ((char *) put_aligned(out, (count + 1) * sizeof(Datum)) - out->data);
-	for (int i = 0; !type->attbyval && i < count; i++)
-		own_values[i] = nulls[rows[i]] ? 0 : put_value(out, base, own_values[i], type->attlen);
-	memcpy(out->data + base, own_values, count * sizeof(Datum));
+	for (int i = 0; i < count; i++)
+	{
+		Datum value = values[rows[i]];
+
+		/* This may move out->data. */
+		if (!type->attbyval && !nulls[rows[i]])
+			value = put_value(out, base, value, type->attlen);
+		((Datum *) (out->data + base))[i] = value;
+	}
 
 	/* The last element is the offset of the column's end. */
 	((Datum *) (out->data + base))[count] = (Datum) (out->len - base);
