@@ -63,6 +63,25 @@ def test_another_encoding_is_sent_as_utf8(shared_cluster, receiver):
     assert '"déjà"'.encode() in receiver.requests[0].body
 
 
+@pytest.mark.parametrize("encoding, target", [("SQL_ASCII", "s"), ("WIN1252", "v")])
+def test_a_sink_stops_just_before_text_that_is_not_utf8(shared_cluster, receiver, encoding, target):
+    with connect(shared_cluster) as admin:
+        admin.execute(f"CREATE DATABASE odd_sink TEMPLATE template0 ENCODING {encoding} LOCALE 'C'")
+        with connect(shared_cluster, "odd_sink") as db:
+            db.execute("SET client_encoding = UTF8; CREATE EXTENSION stream")
+            create_server(db, "webhook", url=receiver.url)
+            cql(db, f"""CREATE STREAM s (n int, note text);
+                        CREATE CONTINUOUS VIEW v AS SELECT ISTREAM(n, note) FROM s;
+                        CREATE CONTINUOUS SINK outlet FROM {target} INTO SERVER remote""")
+            db.execute(r"INSERT INTO s VALUES (1, 'a'), (2, E'\x81'), (3, 'c')")
+            assert "SET (start = 3)" in await_status(db, "failed", "message 2 ")
+            assert numbers(received(receiver)) == [1]
+            cql(db, "ALTER CONTINUOUS SINK outlet SET (start = 3)")
+            await_sent(db)
+        admin.execute("DROP DATABASE odd_sink")
+    assert numbers(received(receiver)) == [1, 3]
+
+
 @pytest.mark.parametrize("target", ["s", "v"])
 def test_start_chooses_the_place_and_a_replay_has_a_new_epoch(db, receiver, target):
     cql(db, "CREATE STREAM s (n int); CREATE CONTINUOUS VIEW v AS SELECT ISTREAM(n) FROM s")

@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/namespace.h"
 #include "catalog/pg_type.h"
 #include "mb/pg_wchar.h"
 #include "nodes/makefuncs.h"
@@ -18,6 +19,9 @@
 #include "utils/memutils.h"
 
 #include "connect/sink/batch.h"
+
+/* The size of a text that has no equivalent in UTF-8 */
+#define NOT_UTF8 (-1)
 
 typedef struct Field
 {
@@ -40,6 +44,7 @@ void
 sink_batch_clear(SinkBatch *batch)
 {
 	batch->count = 0;
+	batch->is_cut = false;
 	resetStringInfo(&batch->bytes);
 }
 
@@ -160,17 +165,29 @@ put_value(StringInfo out, Field *field, Datum value)
 	}
 }
 
-/* Convert what follows an offset from the database's encoding, and return its new size. */
+/* Convert what follows an offset to UTF-8.  Returns its new size, or NOT_UTF8. */
 static int
 end_text(StringInfo out, int start)
 {
-	const char *converted = pg_server_to_any(out->data + start, out->len - start, PG_UTF8);
+	int encoding = GetDatabaseEncoding();
+	int size = out->len - start;
+	Size room = (Size) size * MAX_CONVERSION_GROWTH + 1;
+	Oid conversion;
+	char *converted;
 
-	if (converted != out->data + start)
-	{
-		out->len = start;
-		appendStringInfoString(out, converted);
-	}
+	if (encoding == PG_UTF8)
+		return size;
+	if (encoding == PG_SQL_ASCII)
+		return pg_verify_mbstr(PG_UTF8, out->data + start, size, true) ? size : NOT_UTF8;
+	conversion = FindDefaultConversionProc(encoding, PG_UTF8);
+	converted = palloc(room);
+	if (!OidIsValid(conversion) ||
+		pg_do_encoding_conversion_buf(conversion, encoding, PG_UTF8,
+									  (unsigned char *) out->data + start, size,
+									  (unsigned char *) converted, (int) room, true) != size)
+		return NOT_UTF8;
+	out->len = start;
+	appendStringInfoString(out, converted);
 	return out->len - start;
 }
 
@@ -189,7 +206,11 @@ put_key(StringInfo out, Field *field, Datum value)
 	return end_text(out, start);
 }
 
-void
+/*
+ * Returns false if the row cannot be sent.  The batch then ends before it, and the next raises the
+ * error, so that skipping that row loses no other.
+ */
+bool
 sink_batch_add_row(SinkBatch *batch, RowEncoder *encoder, int64 sequence, const Datum *values,
 				   const bool *nulls)
 {
@@ -223,7 +244,23 @@ sink_batch_add_row(SinkBatch *batch, RowEncoder *encoder, int64 sequence, const 
 		message->key = out->len;
 		message->key_size = put_key(out, encoder->key, values[encoder->key->column]);
 	}
-	batch->count++;
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(encoder->garbage);
+
+	if (message->value_size != NOT_UTF8 && message->key_size != NOT_UTF8)
+	{
+		batch->count++;
+		return true;
+	}
+	if (batch->count == 0)
+		ereport(ERROR, errcode(ERRCODE_CHARACTER_NOT_IN_REPERTOIRE),
+				errmsg("message " INT64_FORMAT
+					   " has text that cannot be converted from %s to UTF-8",
+					   sequence, GetDatabaseEncodingName()),
+				errhint("To give up on it, run ALTER CONTINUOUS SINK ... SET (start = " INT64_FORMAT
+						").",
+						sequence + 1));
+	out->len = message->value;
+	batch->is_cut = true;
+	return false;
 }

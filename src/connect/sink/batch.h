@@ -28,6 +28,7 @@ typedef struct SinkBatch
 	int max_messages;
 	int max_bytes; /* the message that passes this is the last */
 	int count;
+	bool is_cut; /* it ends before a row that cannot be sent */
 	SinkMessage *messages;
 	StringInfoData bytes;
 } SinkBatch;
@@ -36,13 +37,14 @@ typedef struct RowEncoder RowEncoder;
 
 extern void sink_batch_clear(SinkBatch *batch);
 extern RowEncoder *sink_batch_make_encoder(TupleDesc columns, const char *key);
-extern void sink_batch_add_row(SinkBatch *batch, RowEncoder *encoder, int64 sequence,
+extern bool sink_batch_add_row(SinkBatch *batch, RowEncoder *encoder, int64 sequence,
 							   const Datum *values, const bool *nulls);
 
 static inline bool
 sink_batch_is_full(const SinkBatch *batch)
 {
-	return batch->count >= batch->max_messages || batch->bytes.len >= batch->max_bytes;
+	return batch->is_cut || batch->count >= batch->max_messages ||
+		   batch->bytes.len >= batch->max_bytes;
 }
 
 #endif

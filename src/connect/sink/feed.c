@@ -128,13 +128,15 @@ read_stream(Oid relid, Place place, const char *key, SinkBatch *batch)
 	while (!sink_batch_is_full(batch) && (event = log_cursor_peek(cursor)) != NULL)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(garbage);
+		bool is_added;
 
 		CHECK_FOR_INTERRUPTS();
 		streamdef_decode(stream, event_row(event), NULL, values, nulls);
-		sink_batch_add_row(batch, encoder, event->at.ordinal + 1, values, nulls);
+		is_added = sink_batch_add_row(batch, encoder, event->at.ordinal + 1, values, nulls);
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(garbage);
-		log_cursor_advance(cursor);
+		if (is_added)
+			log_cursor_advance(cursor);
 	}
 	place = cursor->place;
 	log_cursor_end(cursor);
@@ -184,8 +186,8 @@ read_view(const Registration *feed, Place place, const char *key, SinkBatch *bat
 		for (uint64 i = 0; i < fetched && !sink_batch_is_full(batch); i++)
 		{
 			heap_deform_tuple(table->vals[i], table->tupdesc, values, nulls);
-			place.event = DatumGetInt64(values[sequence]);
-			sink_batch_add_row(batch, encoder, place.event, values, nulls);
+			if (sink_batch_add_row(batch, encoder, DatumGetInt64(values[sequence]), values, nulls))
+				place.event = DatumGetInt64(values[sequence]);
 		}
 		SPI_freetuptable(table);
 	} while (fetched == FETCH_ROWS && !sink_batch_is_full(batch));
