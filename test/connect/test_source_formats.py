@@ -1,8 +1,10 @@
 """Sources: what each format makes of good and of bad messages."""
 
 import base64
+import hashlib
 import json
 import random
+import uuid
 from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
 
@@ -256,13 +258,111 @@ def test_debezium_encodings(db, broker):
              "n": 1, "price": decimal(-12345), "local": 1709288430250000, "span": -90000000500000,
              **common})},
           change("c", after={"n": 2, "price": "-123.45", "local": 1709288430250,
-                             "span": -90000000500, **common})],
+                             "span": -90000000500000, **common})],
          "format = 'debezium', epoch = 'milliseconds'")
     assert rejects(db) == {}
     assert rows(db, "SELECT * FROM s ORDER BY n") == [
         (n, Decimal("-123.45"), Decimal("100000000000000000.001"), date(2024, 3, 1),
          MOMENT.replace(tzinfo=None), MOMENT, time(1, 2, 3, 4000), -timedelta(seconds=90000000.5),
          {"k": 1}, b"\x00\xff") for n in (1, 2)]
+
+
+def in_base64(data):
+    return base64.b64encode(data).decode()
+
+
+def with_schema(event, fields):
+    return {"schema": {"fields": [{"field": "after", "fields": fields}]}, "payload": event}
+
+
+HUNDREDTHS = {"name": "org.apache.kafka.connect.data.Decimal", "parameters": {"scale": "2"}}
+
+
+def test_debezium_placeholders_keep_values(db, broker):
+    mark = "__debezium_unavailable_value"
+    codes = list(mark.encode())
+    cases = [
+        ("text[]", ["a", mark], [mark]), ("int[]", codes[:-1] + [0], codes),
+        ("bigint[]", [95], codes), ("float8[]", [1.5], [float(code) for code in codes]),
+        ("date[]", [1], codes), ("jsonb[]", ["1"], [mark]), ("jsonb", '["a"]', [mark]),
+        ("bytea[]", ["AP8="], [in_base64(mark.encode())]),
+        ("uuid[]", [str(uuid.UUID(int=1))],
+         [str(uuid.UUID(bytes=hashlib.md5(mark.encode()).digest(), version=3))]),
+        ("jsonb", '{"a":"b"}', json.dumps({mark: mark}, separators=(",", ":"))),
+        ("jsonb", {"a": "b"}, {mark: mark}),
+        ("numeric[]", [1], [{"scale": 0, "value": in_base64(bytes([code]))} for code in codes]),
+        ("numeric[]", [1], [in_base64((code * 100).to_bytes(2, "big")) for code in codes])]
+    names = [f"c{i}" for i in range(len(cases))]
+    types, given, marked = (dict(zip(names, column)) for column in zip(*cases))
+    events = [change("c", after={"n": 1, "v": 1, **given}),
+              change("c", after={"n": 2, "v": 2, **given}),
+              change("u", after={"n": 1, "v": 2, **marked}),
+              change("u", after={"n": 3, "v": 2, **marked})]
+    columns = ", ".join(f"{name} {kind}" for name, kind in types.items())
+    load(db, broker, f"CREATE TABLE s (n int PRIMARY KEY, v int, {columns})",
+         [with_schema(event, [{"field": names[-1], "items": HUNDREDTHS}]) for event in events],
+         "format = 'debezium'")
+    updated, untouched = rows(db, "TABLE s ORDER BY n")
+    assert updated[1:] == untouched[1:] and None not in updated
+    assert states(db) == {3: "22004"}
+
+
+def test_debezium_values_are_right_or_rejected(db, broker):
+    moment = "2024-03-01 10:20:30.25"
+    millis = {"name": "io.debezium.time.Timestamp"}
+    cases = [
+        ("timestamp", {}, 1709288430250000, moment), ("timestamp(3)", {}, 1709288430250, moment),
+        ("timestamp(0)", {}, 1709288430000, moment[:-3]), ("time(3)", {}, 1500, "00:00:01.5"),
+        ("timestamp(4)", {}, 1709288430250000, moment),
+        ("timestamp(3)", {}, 1709288430250000, None),
+        ("timestamp(3)", {"name": "io.debezium.time.MicroTimestamp"}, 1709288430250000, moment),
+        ("interval(3)", {}, 1500000, "00:00:01.5"),
+        ("timestamp", {}, 9223372036825200000, "infinity"),
+        ("timestamp", {}, -9223372036832400000, "-infinity"),
+        ("timestamp", millis, 9223372036825200000, "infinity"),
+        ("timestamp", millis, -9223372036832400, "-infinity"),
+        ("date", {}, -2147472692, "infinity"), ("date", {}, -2147472691, "-infinity"),
+        ("bytea[]", {}, ["aGk=", None], "{hi,NULL}"),
+        ("jsonb[]", {}, ["[1]", '"s"'], r'{[1],\"s\"}'),
+        ("numeric(3, 1)[]", {"items": HUNDREDTHS}, ["AJs="], "{1.6}"),
+        ("date[]", {}, [19783, -2147472692], "{2024-03-01,infinity}"),
+        ("timestamp(3)[]", {}, [1709288430250], f"{{{moment}}}"),
+        ("timestamp[]", {"items": millis}, [1709288430250], f"{{{moment}}}"),
+        ("text[]", {}, ["a", 'b"', "NULL", ""], r'{a,b\","NULL",""}'), ("int[]", {}, [], "{}"),
+        ("int[]", {}, [1, -22, 333], "{1,-22,333}"), ("bytea[]", {}, [["aGk="]], None),
+        ("few", {}, [1], "{1}"), ("few", {}, [1, 2], None),
+        ("bit(1)", {}, True, "1"), ("bit(10)", {}, "BQI=", "1000000101"),
+        ("bit(10)", {}, "", "0000000000"), ("bit(2)", {}, "BQ==", None),
+        ("varbit", {}, "B101", None),
+        ("point", {}, {"x": 1.5, "y": -2, "wkb": "", "srid": None}, "(1.5,-2)"),
+        ("point", {}, {"x": 1}, None)]
+    db.execute("CREATE DOMAIN few AS int[] CHECK (cardinality(VALUE) < 2)")
+    columns = ", ".join(f"c{n} {case[0]}" for n, case in enumerate(cases))
+    load(db, broker, f"CREATE TABLE s (n int PRIMARY KEY, {columns})",
+         [with_schema(change("c", after={"n": n, f"c{n}": sent}), [{"field": f"c{n}", **schema}])
+          for n, (_, schema, sent, _) in enumerate(cases)],
+         "format = 'debezium', epoch = 'microseconds'")
+    assert set(rejects(db)) == {n for n, case in enumerate(cases) if case[3] is None}
+    for n, (kind, _, _, expected) in enumerate(cases):
+        if expected is not None:
+            assert rows(db, f"SELECT c{n}::text FROM s WHERE n = {n}") == rows(
+                db, f"SELECT %s::{kind}::text", [expected]), cases[n]
+
+
+@pytest.mark.parametrize("form, text", [
+    ("csv", "north"), ("json", '{"shop": "north"}'),
+    ("debezium", '{"op": "c", "after": {"shop": "north"}}')])
+def test_a_byte_order_mark_is_skipped(db, broker, form, text):
+    load(db, broker, "CREATE TABLE s (shop text PRIMARY KEY)", [text.encode("utf-8-sig")],
+         f"format = '{form}'")
+    assert rows(db, "TABLE s") == [("north",)]
+
+
+def test_a_time_out_of_range_names_its_unit(db, broker):
+    load(db, broker, "CREATE TABLE s (ts timestamptz)", [{"ts": 1709288430250000000}],
+         "epoch = 'milliseconds'")
+    (sqlstate, message), = rejects(db).values()
+    assert sqlstate == "22008" and "1709288430250000000 milliseconds" in message
 
 
 def test_bad_definitions_are_refused(db, mock_broker):

@@ -16,6 +16,7 @@
 #include "mb/pg_wchar.h"
 #include "nodes/makefuncs.h"
 #include "rewrite/rewriteHandler.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/date.h"
 #include "utils/fmgroids.h"
@@ -99,24 +100,19 @@ make_populator(const Column *column)
 	return self;
 }
 
-/* The column lasts as long as the current memory context. */
-Column *
-column_make(Relation rel, int index)
+static Column *
+make_of_type(const char *name, Oid type, int32 typmod)
 {
-	Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(rel), index);
 	Column *self = palloc(sizeof(Column));
 	Oid input;
 
-	*self = (Column){.name = pstrdup(NameStr(attribute->attname)),
-					 .name_size = (int) strlen(NameStr(attribute->attname)),
-					 .index = index,
-					 .origin = origin_of(NameStr(attribute->attname)),
-					 .type = attribute->atttypid,
-					 .typmod = attribute->atttypmod,
-					 .base_typmod = attribute->atttypmod,
+	*self = (Column){.name = name,
+					 .name_size = (int) strlen(name),
+					 .type = type,
+					 .typmod = typmod,
+					 .base_typmod = typmod,
 					 .zone = session_timezone,
-					 .default_value = (Expr *) build_column_default(rel, index + 1),
-					 .quick = literal_reader_for(attribute->atttypid, attribute->atttypmod)};
+					 .quick = literal_reader_for(type, typmod)};
 	self->base_type = getBaseTypeAndTypmod(self->type, &self->base_typmod);
 	self->is_time = self->base_type == TIMESTAMPTZOID || self->base_type == TIMESTAMPOID ||
 					self->base_type == DATEOID;
@@ -126,6 +122,25 @@ column_make(Relation rel, int index)
 	fmgr_info(input, &self->input);
 	if (self->is_structured)
 		self->populator = make_populator(self);
+
+	/* An int2vector has elements too, but is not laid out as their array is. */
+	if (type_is_array(self->base_type) &&
+		get_array_type(get_element_type(self->base_type)) == self->base_type)
+		self->element = make_of_type(name, get_element_type(self->base_type), self->base_typmod);
+	return self;
+}
+
+/* The column lasts as long as the current memory context. */
+Column *
+column_make(Relation rel, int index)
+{
+	Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(rel), index);
+	Column *self = make_of_type(pstrdup(NameStr(attribute->attname)), attribute->atttypid,
+								attribute->atttypmod);
+
+	self->index = index;
+	self->origin = origin_of(self->name);
+	self->default_value = (Expr *) build_column_default(rel, index + 1);
 	check_origin(self);
 	return self;
 }
@@ -205,23 +220,40 @@ read_plain_epoch(const Field *field, EpochUnit epoch, int64 *microseconds)
 	return zeros == 0;
 }
 
-/* An instant, to the nearest microsecond; or an invalid one if the number is out of range */
+/* Microseconds, to the nearest, from any spelling.  Returns false if they overflow. */
+static bool
+read_any_epoch(const Field *field, EpochUnit epoch, int64 *microseconds)
+{
+	Datum number = DirectFunctionCall3(numeric_in, CStringGetDatum(field_cstring(field)),
+									   ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1));
+	Datum unit = NumericGetDatum(int64_div_fast_to_numeric(USECS_PER_SEC, (int) epoch));
+	Datum product = DirectFunctionCall2(numeric_mul, number, unit);
+
+	if (DatumGetBool(DirectFunctionCall2(numeric_gt, DirectFunctionCall1(numeric_abs, product),
+										 NumericGetDatum(int64_to_numeric(PG_INT64_MAX)))))
+		return false;
+	*microseconds = DatumGetInt64(DirectFunctionCall1(numeric_int8, product));
+	return true;
+}
+
 static TimestampTz
 read_epoch(const Field *field, EpochUnit epoch)
 {
+	static const char *const units[] = {[EPOCH_SECONDS] = "seconds",
+										[EPOCH_MILLISECONDS] = "milliseconds",
+										[EPOCH_MICROSECONDS] = "microseconds",
+										[EPOCH_NANOSECONDS] = "nanoseconds"};
 	int64 microseconds;
 	TimestampTz time;
 
-	if (!read_plain_epoch(field, epoch, &microseconds))
-	{
-		Datum number = DirectFunctionCall3(numeric_in, CStringGetDatum(field_cstring(field)),
-										   ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1));
-		Datum unit = NumericGetDatum(int64_div_fast_to_numeric(USECS_PER_SEC, (int) epoch));
-
-		microseconds = DatumGetInt64(
-			DirectFunctionCall1(numeric_int8, DirectFunctionCall2(numeric_mul, number, unit)));
-	}
-	return pg_add_s64_overflow(microseconds, UNIX_EPOCH, &time) ? DT_NOEND : time;
+	if (!(read_plain_epoch(field, epoch, &microseconds) ||
+		  read_any_epoch(field, epoch, &microseconds)) ||
+		pg_add_s64_overflow(microseconds, UNIX_EPOCH, &time) || !IS_VALID_TIMESTAMP(time))
+		ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
+				errmsg("%s %s since 1970 is out of range for a time", field_cstring(field),
+					   units[epoch]),
+				errhint("The source's option epoch gives the unit of such numbers."));
+	return time;
 }
 
 static NullableDatum
@@ -271,6 +303,21 @@ column_read_bytes(Column *self, const char *bytes, int size, EpochUnit epoch)
 	if (self->base_type == BYTEAOID)
 		return of_base_value(self, PointerGetDatum(cstring_to_text_with_len(bytes, size)));
 	return column_read(self, field_of_utf8(bytes, size), epoch);
+}
+
+/* An array of one dimension, from values of Column.element */
+NullableDatum
+column_of_elements(Column *self, Datum *values, bool *nulls, int count)
+{
+	Oid type = self->element->type;
+	int16 length;
+	bool by_value;
+	char alignment;
+
+	get_typlenbyvalalign(type, &length, &by_value, &alignment);
+	return of_base_value(self,
+						 PointerGetDatum(construct_md_array(values, nulls, 1, &count, (int[]){1},
+															type, length, by_value, alignment)));
 }
 
 /* Returns NULL if the bytes are not UTF-8, or have a character that the database cannot hold. */

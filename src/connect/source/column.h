@@ -6,6 +6,7 @@
 #define STREAM_CONNECT_SOURCE_COLUMN_H
 
 #include "nodes/execnodes.h"
+#include "pgtime.h"
 
 #include "connect/source/field.h"
 #include "connect/source/message.h"
@@ -38,6 +39,7 @@ typedef struct Column
 	bool is_structured; /* an array or a composite */
 	pg_tz *zone;		/* in which an instant becomes a local time or a date; NULL for UTC */
 	Expr *default_value;
+	struct Column *element; /* of an array, or NULL */
 
 	/* These are for column.c. */
 	LiteralReader quick;
@@ -52,6 +54,7 @@ extern Column *column_make(Relation rel, int index);
 /* Each of these returns a value that has passed the constraints of any domain. */
 extern NullableDatum column_read(Column *self, Field field, EpochUnit epoch);
 extern NullableDatum column_read_bytes(Column *self, const char *bytes, int size, EpochUnit epoch);
+extern NullableDatum column_of_elements(Column *self, Datum *values, bool *nulls, int count);
 extern NullableDatum column_read_origin(Column *self, const Message *message);
 
 /* Two ways to show any bytes */

@@ -4,32 +4,21 @@
  *
  * Debezium delivers at least once, and a snapshot may repeat rows.  So a create, a read and an
  * update all mean that the table is to have the row, and a delete that it is not to.
- *
- * Some values have encodings of their own, which a message's schema names if it has one.  Without
- * one we go by the column's type, and reject what could mean two things.
  */
 #include "postgres.h"
 
 #include "access/genam.h"
 #include "catalog/pg_am.h"
-#include "catalog/pg_type.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
 #include "utils/jsonb.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
-#include "utils/numeric.h"
 #include "utils/rel.h"
 
 #include "compat.h"
+#include "connect/source/debezium_value.h"
 #include "connect/source/target.h"
-
-/* What stands for a large value that an update has left as it was, as text and in base64 */
-#define UNAVAILABLE "__debezium_unavailable_value"
-#define UNAVAILABLE_BYTES "X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ=="
-
-/* The most bytes of a decimal, which is room for a precision of 1000 */
-#define MAX_DECIMAL_BYTES 512
 
 typedef enum Action
 {
@@ -42,8 +31,9 @@ typedef enum Action
 typedef struct Change
 {
 	Action action;
-	NullableDatum *old_key; /* by Column.index; NULL if the message has none */
-	bool *is_given;			/* for each of the first Target.nvalues columns */
+	NullableDatum *old_key;	   /* by Column.index; NULL if the message has none */
+	bool *is_given;			   /* for each of the first Target.nvalues columns */
+	const Column *unavailable; /* one whose value Debezium has left out, or NULL */
 } Change;
 
 typedef struct Envelope
@@ -54,13 +44,6 @@ typedef struct Envelope
 	Field before;
 	Field after;
 } Envelope;
-
-/* What a schema says of one column */
-typedef struct Encoding
-{
-	const char *name; /* such as io.debezium.time.Date; empty if there is none */
-	const char *scale;
-} Encoding;
 
 typedef struct Debezium
 {
@@ -218,6 +201,8 @@ read_schema(Target *target, const Field *text)
 	{
 		const JsonbValue *field = field_schema(row, target->columns[i]->name);
 
+		if (member_of(field, "items") != NULL)
+			field = member_of(field, "items");
 		self->encodings[i] = (Encoding){string_of(field, "name"),
 										string_of(member_of(field, "parameters"), "scale")};
 	}
@@ -226,170 +211,38 @@ read_schema(Target *target, const Field *text)
 	return self->encodings;
 }
 
-static Field
-text_field(const char *text)
+static const Encoding *
+encoding_at(const Encoding *encodings, int position)
 {
-	return field_of_text(text, (int) strlen(text));
-}
+	static const Encoding none = {"", ""};
 
-static bytea *
-read_base64(Field string)
-{
-	if (string.kind == FIELD_ESCAPED)
-		string = scan_json_unescape(string);
-	return DatumGetByteaP(DirectFunctionCall2(
-		binary_decode, CStringGetTextDatum(field_cstring(&string)), CStringGetTextDatum("base64")));
-}
-
-/* A decimal is its digits as an integer in two's complement, with the high byte first. */
-static Field
-read_decimal(Field string, const char *scale)
-{
-	const bytea *bytes = read_base64(string);
-	int size = VARSIZE(bytes) - VARHDRSZ;
-	Numeric digits;
-
-	if (size == 0 || size > MAX_DECIMAL_BYTES)
-		refuse_message("invalid decimal");
-	digits = int64_to_numeric((int8) VARDATA(bytes)[0]);
-	for (int i = 1; i < size; i++)
-		digits = numeric_add_opt_error(numeric_mul_opt_error(digits, int64_to_numeric(256), NULL),
-									   int64_to_numeric((uint8) VARDATA(bytes)[i]), NULL);
-	return text_field(DatumGetCString(DirectFunctionCall1(
-		numeric_out,
-		DirectFunctionCall3(numeric_in,
-							CStringGetDatum(psprintf("%se" INT64_FORMAT, numeric_normalize(digits),
-													 -(int64) pg_strtoint32(scale))),
-							ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1)))));
-}
-
-static void
-visit_decimal(void *arg, const Field *name, const Field *value)
-{
-	Field *parts = arg;
-
-	if (field_equals(name, "value") && field_is_string(value))
-		parts[0] = *value;
-	else if (field_equals(name, "scale"))
-		parts[1] = *value;
-}
-
-/* A numeric without a fixed scale is an object, which has the scale. */
-static Field
-read_variable_decimal(Field object)
-{
-	Field parts[2] = {0};
-
-	scan_json_object(object, visit_decimal, parts);
-	if (parts[0].kind == FIELD_MISSING || parts[1].kind != FIELD_NUMBER)
-		refuse_message("invalid decimal");
-	return read_decimal(parts[0], field_cstring(&parts[1]));
-}
-
-/* The unit of a type such as io.debezium.time.MicroTimestamp, or else that of the option */
-static EpochUnit
-unit_of(const Target *target, const Encoding *encoding)
-{
-	const char *dot = strrchr(encoding->name, '.');
-
-	if (dot == NULL)
-		return target->options->epoch;
-	if (strncmp(dot, ".Micro", strlen(".Micro")) == 0)
-		return EPOCH_MICROSECONDS;
-	return strncmp(dot, ".Nano", strlen(".Nano")) == 0 ? EPOCH_NANOSECONDS : EPOCH_MILLISECONDS;
-}
-
-/* A date counts days.  A timestamp counts from 1970 as if it were in UTC, whatever its zone is. */
-static NullableDatum
-read_time(const Target *target, const Column *column, Field number, const Encoding *encoding)
-{
-	const char *dot = strrchr(encoding->name, '.');
-	Column in_utc = *column;
-
-	in_utc.zone = NULL;
-	if (dot != NULL ? strcmp(dot, ".Date") != 0 : column->base_type != DATEOID)
-		return column_read(&in_utc, number, unit_of(target, encoding));
-	return column_read(
-		&in_utc,
-		text_field(
-			psprintf(INT64_FORMAT, (int64) SECS_PER_DAY * pg_strtoint32(field_cstring(&number)))),
-		EPOCH_SECONDS);
-}
-
-/* A time of day or an interval, as a text that both types read */
-static Field
-read_duration(const Target *target, Field number, const Encoding *encoding)
-{
-	EpochUnit unit = unit_of(target, encoding);
-	int64 count =
-		DatumGetInt64(DirectFunctionCall1(int8in, CStringGetDatum(field_cstring(&number))));
-	int64 per_second = 1;
-	int64 seconds;
-
-	if (unit == EPOCH_NONE)
-		ereport(ERROR, errcode(ERRCODE_INVALID_DATETIME_FORMAT),
-				errmsg("the number " INT64_FORMAT " has no unit of time", count),
-				errhint("Send schemas with the messages, or give the source the option epoch."));
-	for (int i = 0; i < unit; i++)
-		per_second *= 10;
-	seconds = count / per_second;
-	return text_field(
-		psprintf("%s%lld:%02d:%02d.%0*lld", count < 0 ? "-" : "", llabs(seconds / SECS_PER_HOUR),
-				 abs((int) (seconds / SECS_PER_MINUTE % MINS_PER_HOUR)),
-				 abs((int) (seconds % SECS_PER_MINUTE)), (int) unit, llabs(count % per_second)));
-}
-
-static NullableDatum
-read_value(Target *target, Column *column, Field field, const Encoding *encoding)
-{
-	Oid type = column->base_type;
-
-	target->column = column;
-	if (field.kind == FIELD_NUMBER && column->is_time)
-		return read_time(target, column, field, encoding);
-	if (field.kind == FIELD_NUMBER && (type == TIMEOID || type == INTERVALOID))
-		field = read_duration(target, field, encoding);
-	else if (field.kind == FIELD_OBJECT && type == NUMERICOID)
-		field = read_variable_decimal(field);
-	else if (field_is_string(&field) &&
-			 strcmp(encoding->name, "org.apache.kafka.connect.data.Decimal") == 0)
-		field = read_decimal(field, encoding->scale);
-	else if (field_is_string(&field) && type == BYTEAOID)
-	{
-		const bytea *bytes = read_base64(field);
-
-		return column_read_bytes(column, VARDATA(bytes), VARSIZE(bytes) - VARHDRSZ, EPOCH_NONE);
-	}
-	else if (field.kind == FIELD_STRING)
-		field.kind = FIELD_TEXT; /* a JSON document is sent within a string */
-	else if (field.kind == FIELD_ESCAPED)
-		field = scan_json_unescape(field);
-	return column_read(column, field, EPOCH_NONE);
+	return encodings != NULL ? &encodings[position] : &none;
 }
 
 static bool
-is_given(const Field *field)
+is_given(const Target *target, int position, const Encoding *encodings)
 {
-	return field->kind != FIELD_MISSING &&
-		   !(field->kind == FIELD_STRING &&
-			 (field_equals(field, UNAVAILABLE) || field_equals(field, UNAVAILABLE_BYTES)));
+	return target->fields[position].kind != FIELD_MISSING &&
+		   !debezium_value_is_unavailable(target->fields[position],
+										  encoding_at(encodings, position));
 }
 
 static NullableDatum
 read_field(Target *target, int position, const Encoding *encodings)
 {
-	return read_value(target, target->columns[position], target->fields[position],
-					  encodings != NULL ? &encodings[position] : &(Encoding){"", ""});
+	target->column = target->columns[position];
+	return debezium_value_read(target->columns[position], target->fields[position],
+							   encoding_at(encodings, position), target->options->epoch);
 }
 
 static bool
-has_key(const Target *target)
+has_key(const Target *target, const Encoding *encodings)
 {
 	const Debezium *self = target->format;
 
 	for (int i = 0; i < target->nvalues; i++)
 		if (self->is_key[i] &&
-			(!is_given(&target->fields[i]) || target->fields[i].kind == FIELD_NULL))
+			(!is_given(target, i, encodings) || target->fields[i].kind == FIELD_NULL))
 			return false;
 	return true;
 }
@@ -404,7 +257,7 @@ read_old_key(Target *target, Field before, const Encoding *encodings)
 	if (before.kind != FIELD_OBJECT)
 		return NULL;
 	formats_find_members(target, before, false);
-	if (!has_key(target))
+	if (!has_key(target, encodings))
 		return NULL;
 	key = palloc(target->natts * sizeof(NullableDatum));
 	for (int i = 0; i < target->ncolumns; i++)
@@ -421,14 +274,19 @@ read_new_row(Target *target, Row *row, Field after, const Encoding *encodings)
 	if (after.kind != FIELD_OBJECT)
 		refuse_message("the change event has no \"after\"");
 	formats_find_members(target, after, true);
-	if (!has_key(target))
+	if (!has_key(target, encodings))
 		refuse_message("the change event's \"after\" lacks a column of the key");
 	row->change->is_given = palloc(target->nvalues * sizeof(bool));
 	for (int i = 0; i < target->nvalues; i++)
-		row->values[target->columns[i]->index] =
-			(row->change->is_given[i] = is_given(&target->fields[i]))
-				? read_field(target, i, encodings)
-				: (NullableDatum){.isnull = true};
+	{
+		NullableDatum *value = &row->values[target->columns[i]->index];
+
+		*value = (NullableDatum){.isnull = true};
+		if ((row->change->is_given[i] = is_given(target, i, encodings)))
+			*value = read_field(target, i, encodings);
+		else if (target->fields[i].kind != FIELD_MISSING)
+			row->change->unavailable = target->columns[i];
+	}
 	target_set_origins(target, row);
 }
 
@@ -460,8 +318,8 @@ decode_debezium(Target *target, Row *row)
 	row->change = palloc0(sizeof(Change));
 	if (row->message->value_size == NO_BYTES)
 		return;
-	scan_json_object(field_of_utf8(row->message->bytes, row->message->value_size), visit_envelope,
-					 &envelope);
+	scan_json_object(field_of_document(row->message->bytes, row->message->value_size),
+					 visit_envelope, &envelope);
 	if (envelope.payload.kind == FIELD_NULL)
 		return;
 	if (envelope.payload.kind == FIELD_OBJECT)
@@ -560,6 +418,13 @@ put_row(Target *target, Statements *statements, const Row *row)
 		statements->update = target_prepare(target, update_text(target), target->nvalues);
 	if (target_execute(target, &statements->update, row->values, row->change->is_given) > 0)
 		return;
+	if (row->change->unavailable != NULL)
+		ereport(
+			ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+			errmsg("the change event leaves out column \"%s\" of a row that is not in the table",
+				   row->change->unavailable->name),
+			errhint(
+				"Give the table that Debezium follows REPLICA IDENTITY FULL, or take a new snapshot."));
 	for (int i = 0; i < target->nvalues; i++)
 		if (!row->change->is_given[i])
 			row->values[target->columns[i]->index] = target_default(target, i);

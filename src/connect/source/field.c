@@ -9,6 +9,8 @@
 #include "connect/source/field.h"
 #include "ingest/copy/literal.h"
 
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+
 /* The text must be valid in the database's encoding. */
 Field
 field_of_text(const char *text, int size)
@@ -27,6 +29,17 @@ field_of_utf8(const char *bytes, int size)
 	const char *text = pg_any_to_server(bytes, size, PG_UTF8);
 
 	return field_of_text(text, text == bytes ? size : (int) strlen(text));
+}
+
+/* The same for a whole text of JSON or CSV, which some programs begin with a byte order mark */
+Field
+field_of_document(const char *bytes, int size)
+{
+	int mark = (int) strlen(BYTE_ORDER_MARK);
+
+	if (size >= mark && memcmp(bytes, BYTE_ORDER_MARK, mark) == 0)
+		return field_of_utf8(bytes + mark, size - mark);
+	return field_of_utf8(bytes, size);
 }
 
 static void

@@ -32,12 +32,14 @@ typedef struct Field
 /* field.c */
 extern Field field_of_text(const char *text, int size);
 extern Field field_of_utf8(const char *bytes, int size);
+extern Field field_of_document(const char *bytes, int size);
 extern int field_split_csv(Field line, char delimiter, Field *fields, int most);
 
 /* scan_json.c */
 typedef void (*MemberVisitor)(void *arg, const Field *name, const Field *value);
 
 extern void scan_json_object(Field text, MemberVisitor visit, void *arg);
+extern void scan_json_array(Field array, MemberVisitor visit, void *arg);
 extern Field scan_json_unescape(Field string);
 
 static inline bool

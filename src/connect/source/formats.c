@@ -15,7 +15,7 @@ value_as_text(const Message *message)
 	if (message->value_size == NO_BYTES)
 		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
 				errmsg("the message is a tombstone: it has no value"));
-	return field_of_utf8(message->bytes, message->value_size);
+	return field_of_document(message->bytes, message->value_size);
 }
 
 /* Members usually come in the order of the columns, so the search begins after the last match. */

@@ -5,7 +5,7 @@
  * PostgreSQL's parser copies every name and scalar, which would cost more than all the rest of an
  * insertion.  This scanner only checks the grammar and finds where each member lies.  It accepts
  * what json_in() accepts, and leaves the wording of errors and the meaning of escapes to
- *PostgreSQL.
+ * PostgreSQL.
  *
  * Each skip_ function returns the end of what it skipped, or NULL if that is malformed.  None needs
  * a bound, because the text ends with a zero byte and has no other.
@@ -183,6 +183,14 @@ scan_json_object(Field text, MemberVisitor visit, void *arg)
 	DirectFunctionCall1(json_in, CStringGetDatum(field_cstring(&text)));
 	ereport(ERROR, errcode(ERRCODE_INVALID_TEXT_REPRESENTATION),
 			errmsg("the message is not a JSON object"));
+}
+
+/* Visit each element of a FIELD_ARRAY, as a member whose name is missing. */
+void
+scan_json_array(Field array, MemberVisitor visit, void *arg)
+{
+	Assert(array.kind == FIELD_ARRAY);
+	skip_container(array.start, ']', visit, arg);
 }
 
 /* The contents of a FIELD_ESCAPED, as a FIELD_TEXT */
