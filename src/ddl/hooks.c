@@ -13,6 +13,7 @@
 #include "catalog/pg_class.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_database.h"
+#include "catalog/pg_extension.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_trigger.h"
@@ -20,6 +21,7 @@
 #include "commands/dbcommands.h"
 #include "commands/defrem.h"
 #include "miscadmin.h"
+#include "storage/lmgr.h"
 #include "tcop/utility.h"
 #include "utils/acl.h"
 #include "utils/inval.h"
@@ -295,6 +297,21 @@ clear_database(const Node *command)
 	}
 }
 
+static bool
+is_our_update(const Node *command)
+{
+	return IsA(command, AlterExtensionStmt) &&
+		   strcmp(((const AlterExtensionStmt *) command)->extname, "stream") == 0;
+}
+
+/* The script locks our tables in another order than workers do, but those take this lock first. */
+static void
+keep_workers_out(void)
+{
+	if (tables_installed() && !tables_up_to_date() && superuser())
+		LockDatabaseObject(ExtensionRelationId, tables_extension(), 0, AccessExclusiveLock);
+}
+
 static void
 notify_workers(const Node *command)
 {
@@ -305,8 +322,7 @@ notify_workers(const Node *command)
 	ddl_announce_policies(command);
 
 	/* Views and triggers may have been waiting for this. */
-	if (IsA(command, AlterExtensionStmt) &&
-		strcmp(((const AlterExtensionStmt *) command)->extname, "stream") == 0 && ready_exists())
+	if (is_our_update(command) && ready_exists())
 		log_append_definitions_changed();
 
 	/* We cannot tell what a prepared transaction did, so assume that it wrote events. */
@@ -349,6 +365,8 @@ on_utility(PlannedStmt *statement, const char *text, bool read_only, ProcessUtil
 		ddl_check_command(command);
 	ddl_protect_triggers(command);
 	restore_check_command(command);
+	if (is_our_update(command))
+		keep_workers_out();
 	running = &own;
 	PG_TRY();
 	{
@@ -366,6 +384,8 @@ on_utility(PlannedStmt *statement, const char *text, bool read_only, ProcessUtil
 	function_follow_changes(own.functions);
 	ddl_follow_command(command);
 	ddl_follow_tables(command);
+	if (is_our_update(command) && ready_is_set())
+		ddl_adopt_lookups();
 	ddl_follow_lookups(command);
 	restore_follow_command(command, context == PROCESS_UTILITY_TOPLEVEL);
 	notify_workers(command);

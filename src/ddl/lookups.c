@@ -111,11 +111,21 @@ ddl_captured_lookups(int64 view, const ViewPlan *plan)
 	return tables;
 }
 
+/* A worker reads a view's sources only when it meets it anew, as after RESUME. */
+static void
+replace_inputs(Registration *entry, const ViewPlan *plan)
+{
+	ddl_replace_inputs(entry->id, plan, true);
+	entry->resumes++;
+	registry_update(entry);
+	log_append_definitions_changed();
+}
+
 /* A view of version 0.1 has captured none of the tables that it looks up. */
 static void
 adopt_lookups(void *arg)
 {
-	const Registration *entry = arg;
+	Registration *entry = arg;
 	ViewDef *view = viewdef_read(entry->definition);
 	const ViewPlan *plan = plan_build(view, NULL);
 	List *tables = exact_lookups(plan);
@@ -137,15 +147,16 @@ adopt_lookups(void *arg)
 													options_find(view->stored_options, "lookup")),
 									makeDefElem("lookup", (Node *) makeString("current"), -1)));
 	if (tables != NIL && !ddl_inputs_are_current(entry->id, plan))
-		ddl_replace_inputs(entry->id, plan, true);
+		replace_inputs(entry, plan);
 }
 
-/* After an upgrade or a restore, when no worker has met the views yet */
+/* After an upgrade or a restore, when no worker has run the views yet */
 void
 ddl_adopt_lookups(void)
 {
 	ListCell *cell;
 
+	CommandCounterIncrement();
 	foreach(cell, tables_up_to_date() ? registry_list(SnapshotSelf) : NIL)
 	{
 		Registration *entry = lfirst(cell);
@@ -159,7 +170,7 @@ ddl_adopt_lookups(void)
 	}
 }
 
-/* Bring a view's inputs up to what its lookups now read, and have the worker meet it anew. */
+/* Bring a view's inputs up to what its lookups now read. */
 static void
 follow_view(const ViewPlan *plan)
 {
@@ -179,12 +190,8 @@ follow_view(const ViewPlan *plan)
 			report_current(WARNING, plan, table, obstacle);
 	}
 	LockRelationOid(entry.relation, ShareRowExclusiveLock);
-	if (!registry_find(entry.relation, &entry))
-		return;
-	ddl_replace_inputs(entry.id, plan, true);
-	entry.resumes++;
-	registry_update(&entry);
-	log_append_definitions_changed();
+	if (registry_find(entry.relation, &entry))
+		replace_inputs(&entry, plan);
 }
 
 /* The relation of which a command may have changed what a lookup reads, or NULL */
@@ -268,12 +275,6 @@ ddl_follow_lookups(const Node *command)
 	ListCell *cell;
 	Oid relid;
 
-	if (IsA(command, AlterExtensionStmt) &&
-		strcmp(((const AlterExtensionStmt *) command)->extname, "stream") == 0 && ready_is_set())
-	{
-		CommandCounterIncrement();
-		ddl_adopt_lookups();
-	}
 	if ((name == NULL && !may_cascade_from_table(command)) || !ready_is_set() ||
 		!tables_up_to_date())
 		return;

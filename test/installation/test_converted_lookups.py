@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import connect, cql, create_database, rows, sync
+from support import connect, cql, create_database, rows, sync, wait_until
 from support.dumps import copy_plain, new_target
 from support.processes import warnings_of
 from tools.cluster import Cluster
@@ -40,6 +40,9 @@ def check_lookups(db):
 def test_update(old, installation):
     with Cluster(installation, backup_of=old) as cluster, connect(cluster, "app") as db:
         warnings = warnings_of(db)
+        # A worker then knows the views, and not yet the tables that they look up.
+        wait_until(lambda: rows(db, """SELECT FROM pg_stat_activity WHERE datname = 'app'
+                                       AND backend_type = 'stream worker' AND state = 'idle'"""))
         db.execute("ALTER EXTENSION stream UPDATE")
         assert warnings == [
             'continuous view "limited" will look "price" up as it is when an event is processed']
