@@ -124,7 +124,7 @@ check_event_time(InsertState *state, Relation rel, const TupleTableSlot *slot)
 		ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
 				errmsg("event time %s is too far in the future for stream \"%s\"",
 					   timestamptz_to_str(time), RelationGetRelationName(rel)),
-				errdetail("It would move the stream's clock and make the events after it late."),
+				errdetail("Such a time is usually the fault of a producer's clock."),
 				errhint("The stream's max_future is %s.",
 						duration_to_string(stream->options.max_future)),
 				errtablecol(rel, attnum));

@@ -13,6 +13,8 @@
 
 #define BRACKET_HINT \
 	"A window follows its stream in brackets: FROM s [TUMBLE 1 HOUR], [HOP 1 HOUR EVERY 5 MINUTES] or [SESSION GAP 10 MINUTES]. Then select and group by window_start or window_end."
+#define SUBQUERY_HINT \
+	"A window cannot follow a subquery. Write CREATE STREAM name AS the subquery, and put the window after that name."
 #define CONNECTOR_HINT \
 	"A stream has no connector of its own. Create it without one, and feed it with CREATE CONTINUOUS SOURCE name INTO stream FROM SERVER server WITH (topic = '...')."
 #define FINAL_HINT \
@@ -67,6 +69,8 @@ const Spelling spellings_in_statements[] = {
 	 "^tumble|tumble_start|tumble_end|hop|hop_start|hop_end|session|session_start|session_end (",
 	 BRACKET_HINT},
 	{ERRCODE_SYNTAX_ERROR, "window tumbling|hopping|session ^(", BRACKET_HINT},
+	{ERRCODE_SYNTAX_ERROR, ") * ^[", SUBQUERY_HINT},
+	{ERRCODE_SYNTAX_ERROR, ") as * ^[", SUBQUERY_HINT},
 	{ERRCODE_UNDEFINED_FUNCTION, "^time_bucket (",
 	 "Write FROM s [TUMBLE 1 HOUR], or FROM t [TUMBLE 1 HOUR ON ts] for a table, and group by window_start. date_bin('1 hour', ts, '2000-01-01') works too."},
 	{ERRCODE_UNDEFINED_FUNCTION, "^time_bucket_gapfill (",

@@ -45,6 +45,10 @@ ADVICE = [
       VIEW + "count(*) FROM clicks GROUP BY TUMBLE(ts, INTERVAL '1' HOUR)",
       VIEW + "u, count(*) FROM clicks WINDOW TUMBLING (SIZE 1 HOUR) GROUP BY u EMIT CHANGES"],
      VIEW + TUMBLING, "[TUMBLE 1 HOUR]"),
+    ([VIEW + COUNTED.format("(SELECT ts FROM clicks) c [TUMBLE 1 HOUR]"),
+      VIEW + COUNTED.format("(SELECT ts FROM clicks) AS c [SESSION GAP 1 HOUR]")],
+     "CREATE STREAM c AS SELECT ts FROM clicks; " + VIEW + COUNTED.format("c [TUMBLE 1 HOUR]"),
+     "CREATE STREAM name AS"),
     ([VIEW + "time_bucket('1 hour', ts), count(*) FROM orders GROUP BY 1",
       "CREATE MATERIALIZED VIEW v WITH (timescaledb.continuous) AS"
       " SELECT time_bucket('1 hour', ts), count(*) FROM orders GROUP BY 1"],
