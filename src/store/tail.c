@@ -144,8 +144,17 @@ redo(StorePart *part, const StringInfoData *log)
 	TimestampTz dropped;
 
 	while (!bytes_done(&in))
-		if (memtable_redo(&part->memtable, &in, &dropped))
-			store_drop(part, dropped);
+	{
+		if (!memtable_redo(&part->memtable, &in, &dropped))
+			continue;
+
+		/*
+		 * store_drop() logs nothing if the manifest has lost those sections already.  The log could
+		 * then be empty, and store_flush() would leave the drop in the tail, to hit later runs.
+		 */
+		memtable_drop(&part->memtable, dropped);
+		store_drop(part, dropped);
+	}
 	part->logged = part->memtable.log.len;
 }
 
