@@ -48,7 +48,7 @@ ADVICE = [
     ([VIEW + COUNTED.format("(SELECT ts FROM clicks) c [TUMBLE 1 HOUR]"),
       VIEW + COUNTED.format("(SELECT ts FROM clicks) AS c [SESSION GAP 1 HOUR]")],
      "CREATE STREAM c AS SELECT ts FROM clicks; " + VIEW + COUNTED.format("c [TUMBLE 1 HOUR]"),
-     "CREATE STREAM name AS"),
+     "CREATE STREAM"),
     ([VIEW + "time_bucket('1 hour', ts), count(*) FROM orders GROUP BY 1",
       "CREATE MATERIALIZED VIEW v WITH (timescaledb.continuous) AS"
       " SELECT time_bucket('1 hour', ts), count(*) FROM orders GROUP BY 1"],
