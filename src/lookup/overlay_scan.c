@@ -293,10 +293,12 @@ offer_paths(PlannerInfo *root, RelOptInfo *rel, Index number, RangeTblEntry *rte
 RangeTblEntry *
 overlay_scan_entry(const Overlay *overlay)
 {
-	TupleDesc columns = CreateTupleDescCopy(overlay->layout->columns);
+	TupleDesc columns = CreateTemplateTupleDesc(overlay->codec.ncolumns);
 	RangeTblEntry *rte;
 
-	columns->natts = overlay->codec.ncolumns;
+	for (int column = 1; column <= columns->natts; column++)
+		TupleDescCopyEntry(columns, (AttrNumber) column, overlay->layout->columns,
+						   (AttrNumber) column);
 	rte = input_scan_entry(0, columns, false);
 	rte->enrname = psprintf(NAME_PREFIX "%d", overlay->number);
 	rte->eref->aliasname = "overlay";
