@@ -28,7 +28,7 @@
 /* A sample counts so much, so that a shared operator's can be divided among many views. */
 #define SAMPLE_WEIGHT (1 << 16)
 
-#define REPORT_NANOSECONDS (100 * 1000 * 1000)
+#define REPORT_NANOSECONDS (50 * 1000 * 1000)
 #define TRUST_NANOSECONDS (500 * 1000)
 
 volatile sig_atomic_t meter_samples;

@@ -26,6 +26,9 @@
 #define REST_TIMEOUTS 5
 #define MOST_DOUBLINGS 7
 
+/* A fill of so many events would only be begun at home, and be cancelled there. */
+#define LARGE_FILL 500000
+
 /* What one call of placement_settle has decided so far */
 typedef struct Moves
 {
@@ -179,6 +182,21 @@ placement_rejoins_at(const View *view)
 										   << doublings);
 }
 
+static bool
+has_large_fill(const View *view)
+{
+	int64 events = 0;
+	ListCell *cell;
+
+	foreach(cell, view->progress.filled || setting_turn_timeout == 0 ? NIL : view->sources)
+	{
+		const Source *source = lfirst(cell);
+
+		events += source->totals.events - cut_trimmed(source->entry.id, GetActiveSnapshot()).events;
+	}
+	return events >= LARGE_FILL;
+}
+
 static ApartReason
 choose_reason(const View *view)
 {
@@ -192,6 +210,8 @@ choose_reason(const View *view)
 		return APART_ALONE;
 	if (tenure->verdict != APART_NOT)
 		return Max(reason, tenure->verdict);
+	if (reason == APART_NOT && inherited == APART_NOT && has_large_fill(view))
+		return APART_CATCHING_UP;
 	if (placement_rejoins_at(view) > GetCurrentTimestamp())
 		tenure->rounds_ready = 0;
 	return ++tenure->rounds_ready > ROUNDS_TO_REJOIN ? inherited : Max(reason, inherited);
