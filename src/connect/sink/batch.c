@@ -15,6 +15,7 @@
 #include "utils/datetime.h"
 #include "utils/fmgroids.h"
 #include "utils/json.h"
+#include "utils/jsonb.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
@@ -128,6 +129,24 @@ put_varlena(StringInfo out, Datum value)
 	appendBinaryStringInfo(out, VARDATA_ANY(bytes), (int) VARSIZE_ANY_EXHDR(bytes));
 }
 
+/* escape_json() goes byte by byte, and most text has nothing to escape. */
+static void
+put_string(StringInfo out, const char *text)
+{
+	const unsigned char *end = (const unsigned char *) text;
+
+	while (*end >= ' ' && *end != '"' && *end != '\\')
+		end++;
+	if (*end != '\0')
+	{
+		escape_json(out, text);
+		return;
+	}
+	appendStringInfoCharMacro(out, '"');
+	appendBinaryStringInfo(out, text, (int) ((const char *) end - text));
+	appendStringInfoCharMacro(out, '"');
+}
+
 static void
 put_value(StringInfo out, Field *field, Datum value)
 {
@@ -158,7 +177,10 @@ put_value(StringInfo out, Field *field, Datum value)
 		case TEXTOID:
 		case VARCHAROID:
 		case UUIDOID:
-			escape_json(out, OutputFunctionCall(&field->output, value));
+			put_string(out, OutputFunctionCall(&field->output, value));
+			break;
+		case JSONBOID:
+			JsonbToCString(out, &DatumGetJsonbP(value)->root, 0);
 			break;
 		default:
 			put_varlena(out, FunctionCall1(&field->to_json, value));

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "storage/ipc.h"
+#include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
@@ -183,6 +184,9 @@ run(const Connector *connector)
 	TimestampTz start;
 	Target *target;
 	bool has_headers;
+
+	/* A commit that a crash takes back takes its offsets along, and is made again. */
+	SetConfigOption("synchronous_commit", "off", PGC_USERSET, PGC_S_OVERRIDE);
 
 	self->connector = connector;
 	self->options = source_options_read(connector->options);
