@@ -11,16 +11,16 @@
  */
 #include "postgres.h"
 
-#include <unistd.h>
-
 #include "access/xact.h"
 #include "common/pg_prng.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "parallel/cores.h"
 #include "parallel/crew.h"
 #include "parallel/exchange.h"
 #include "view/spread.h"
@@ -33,10 +33,11 @@
 /* These are in nanoseconds.  So much of a view's time has enough samples to go by. */
 #define TRIAL_TIME 50e6
 
-/* To send a row one way; to wait for the helpers once; to save an entry and fetch it again */
+/* To send a row one way; to wait for the helpers once; to save and fetch an entry, or a byte */
 #define ROW_COST 40
 #define WAIT_COST 30e3
 #define ENTRY_COST 300
+#define BYTE_COST 3
 
 /* A segment is moved if it takes this share of the view's time, and so many times its costs. */
 #define LEAST_SHARE 0.5
@@ -117,7 +118,7 @@ most_helpers(const View *view)
 	int most = option_of(view);
 
 	if (most == PARALLEL_AUTO)
-		most = is_random(view) ? debug_parallel : (int) sysconf(_SC_NPROCESSORS_ONLN);
+		most = is_random(view) ? debug_parallel : cores_total();
 	return Min(most, setting_max_parallel_workers);
 }
 
@@ -201,7 +202,9 @@ has_waited_enough(const View *view, const Segment *segment)
 	foreach(state, core->states)
 		foreach(cell, ((const State *) lfirst(state))->tables)
 			entries += (double) ((const StateTable *) lfirst(cell))->count;
-	return self->streak + self->cpu >= entries * ENTRY_COST;
+	return self->streak + self->cpu >=
+		   Max(entries * ENTRY_COST,
+			   (double) MemoryContextMemAllocated(core->context, true) * BYTE_COST);
 }
 
 /* Before anything has been measured: what the planner makes of a segment, with a unit for a core */
@@ -261,8 +264,16 @@ consider(const View *view)
 	const Segment *segment;
 	double time;
 
-	if (self->cpu < TRIAL_TIME || (self->nhelpers = most_helpers(view)) < 2 ||
-		(choice = choose(view, time_if_it_pays)) == NO_CHOICE)
+	if (self->cpu < TRIAL_TIME)
+		return;
+	self->nhelpers = most_helpers(view);
+	if (option_of(view) == PARALLEL_AUTO)
+		self->nhelpers = Min(self->nhelpers, cores_free());
+
+	/* Time in which helpers could not have run does not count as waiting for them. */
+	if (self->nhelpers < 2)
+		self->streak = -self->cpu;
+	if (self->nhelpers < 2 || (choice = choose(view, time_if_it_pays)) == NO_CHOICE)
 		return;
 	segment = list_nth(self->segments, choice);
 	time = time_of(view, segment);
@@ -319,6 +330,7 @@ take_report(Dataflow *dataflow, const Usage *usage)
 	View *view = dataflow->owner;
 	Spread *self = view->loaded.spread;
 
+	cores_sample();
 	self->cpu += (double) usage->cpu;
 	self->samples += (double) usage->samples;
 	for (int i = 0; i < usage->nnodes; i++)

@@ -8,7 +8,8 @@ from random import Random
 
 import pytest
 
-from support import cql, create_database, each_cache, rows, status_of, sync, value, wait_until
+from support import (connect, cql, create_database, each_cache, rows, status_of, sync, value,
+                     wait_until)
 from support.processes import kill_backend, pids, reconnect
 
 HELPER = "stream helper"
@@ -149,6 +150,9 @@ def test_by_default_only_a_backlog_of_safe_work_gets_helpers(new_cluster):
     db.execute("INSERT INTO s (ts, t) VALUES (now(), 'one')")
     sync(db)
     assert handovers(cluster) == []
+    # Sessions that have ended take no core.
+    for session in [connect(cluster, "app") for _ in range(min(os.cpu_count(), 20))]:
+        session.close()
     db.execute("INSERT INTO s (ts, t) SELECT now(), i FROM generate_series(1, 15000) i")
     sync(db)
     assert {view for _, _, view in handovers(cluster)} == {"safe"}
