@@ -54,6 +54,9 @@
 
 #define UNPAID_PATIENCE (5 * USECS_PER_SEC)
 
+/* Helpers have no tail, so each small step costs them a run and a manifest. */
+#define MOST_QUIET_STEPS 20
+
 #define NO_CHOICE (-1)
 
 typedef struct Spread
@@ -77,8 +80,8 @@ typedef struct Spread
 	int64 waits_before;
 
 	TimestampTz ended; /* the last step */
-	bool was_busy;
-	double streak; /* the time of the trials that led up to this one */
+	int quiet_steps;   /* since the last busy one */
+	double streak;	   /* the time of the trials that led up to this one */
 } Spread;
 
 static int debug_parallel;
@@ -391,9 +394,10 @@ spread_has_lapsed(View *view)
 		return true;
 	now = GetCurrentTimestamp();
 	if (option_of(view) != PARALLEL_AUTO ||
-		(self->was_busy && pays(view, &exchange->lease.segment)))
+		(self->quiet_steps == 0 && pays(view, &exchange->lease.segment)))
 		self->paid_at = Max(self->paid_at, self->ended);
-	return option_of(view) == PARALLEL_AUTO && now > self->paid_at + UNPAID_PATIENCE;
+	return option_of(view) == PARALLEL_AUTO &&
+		   (now > self->paid_at + UNPAID_PATIENCE || self->quiet_steps >= MOST_QUIET_STEPS);
 }
 
 /* Decide what is to be handed over at the step's first turn, if anything. */
@@ -431,7 +435,7 @@ spread_begin_step(View *view)
 {
 	Spread *self = view->loaded.spread;
 	Dataflow *dataflow = view->loaded.dataflow;
-	bool follows_on = self->was_busy && GetCurrentTimestamp() < self->ended + STREAK_GAP;
+	bool follows_on = self->quiet_steps == 0 && GetCurrentTimestamp() < self->ended + STREAK_GAP;
 	ListCell *cell;
 
 	if (self->exchange == NULL)
@@ -479,7 +483,9 @@ spread_finish_step(const View *view)
 		exchange_finish_step(self->exchange);
 	self->has_had_turn = false;
 	self->ended = GetCurrentTimestamp();
-	self->was_busy = self->ended - GetCurrentTransactionStartTimestamp() >= BUSY_STEP;
+	self->quiet_steps = self->ended - GetCurrentTransactionStartTimestamp() >= BUSY_STEP
+							? 0
+							: Min(self->quiet_steps + 1, MOST_QUIET_STEPS);
 }
 
 /* Has the view helpers, or is it to get some?  Then it must take its turns alone. */
