@@ -60,7 +60,11 @@ extern bool capture_has_triggers(Oid member);
 extern void capture_update_triggers(Oid member);
 extern void capture_add_reader(int64 view, Oid table, List *column_names);
 extern void capture_set_columns(int64 view, Oid table, List *column_names);
+
+/* release.c */
+extern void capture_lock_readers(Oid table);
 extern void capture_release(int64 source);
+extern bool capture_sweep(bool waits);
 
 /* read.c */
 typedef void (*ChangeSink)(void *arg, ByteReader row, int weight);

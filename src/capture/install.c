@@ -1,6 +1,6 @@
 /*
  * install.c
- *	  Beginning and ending the capture of a table.
+ *	  Beginning the capture of a table, and keeping its triggers right.
  *
  * The triggers are ordinary ones, so that they are dumped, and restored after
  * the rows.  They have no arguments, and serve every source that their table is
@@ -29,7 +29,6 @@
 #include "catalog/managed.h"
 #include "catalog/marker.h"
 #include "compat.h"
-#include "log/append.h"
 #include "storage/inputs.h"
 #include "storage/tables.h"
 
@@ -196,16 +195,12 @@ capture_update_triggers(Oid relid)
 	relation_close(member, NoLock);
 }
 
-/*
- * Make the members log what the inputs now ask for.  Chunks in memory have the old layout, so
- * write them first.
- */
+/* Make the members log what the inputs now ask for. */
 static void
 update_members(List *members)
 {
 	ListCell *cell;
 
-	log_append_flush();
 	foreach(cell, members)
 		capture_update_triggers(lfirst_oid(cell));
 	CommandCounterIncrement();
@@ -249,7 +244,10 @@ capture_add_reader(int64 view, Oid table, List *column_names)
 	ListCell *cell;
 
 	if (!registry_find(table, &source) || source.kind != KIND_VIEW)
+	{
 		members = capture_members(table, NULL, ShareRowExclusiveLock);
+		capture_lock_readers(table);
+	}
 	capture_check(table);
 	if (!registry_find(table, &source))
 	{
@@ -296,23 +294,5 @@ capture_set_columns(int64 view, Oid table, List *column_names)
 	foreach(cell, surplus)
 		tables_delete(TABLE_INPUT, 3, (int64[]){view, source.id, lfirst_int(cell)},
 					  BTEqualStrategyNumber);
-	update_members(members);
-}
-
-/*
- * A view no longer reads a source.  Stop logging the columns that no other view needs, or stop
- * capturing the table.
- */
-void
-capture_release(int64 id)
-{
-	Registration source;
-	List *members;
-
-	if (!registry_find_id(id, SnapshotSelf, &source) || source.kind != KIND_TABLE)
-		return;
-	members = capture_members(source.relation, NULL, ShareRowExclusiveLock);
-	if (inputs_of_source(id) == NIL)
-		registry_remove(id);
 	update_members(members);
 }

@@ -184,7 +184,7 @@ log_change(const ColumnMap *mapping, TupleTableSlot *old, TupleTableSlot *new, i
 	if (new != NULL)
 		capture_encode(mapping, new, 0, &new_row);
 	if (old != NULL && new != NULL &&
-		old_row.len == new_row.len &&memcmp(old_row.data, new_row.data, old_row.len - 1) == 0)
+		new_row.len == old_row.len &&memcmp(old_row.data, new_row.data, old_row.len - 1) == 0)
 		return;
 	if (old != NULL)
 		log_append_change(mapping->layout, &old_row, is_removed_in_order(old));

@@ -93,6 +93,13 @@ forget_relation(Oid relid)
 	replacement_remove(entry.id);
 }
 
+static bool
+is_our_drop(const Node *command)
+{
+	return IsA(command, DropStmt) && ((const DropStmt *) command)->removeType == OBJECT_EXTENSION &&
+		   list_member(((const DropStmt *) command)->objects, makeString("stream"));
+}
+
 /* Does a command drop whole tables, if it drops any of their parts? */
 static bool
 drops_tables(const Node *command)
@@ -102,8 +109,7 @@ drops_tables(const Node *command)
 	if (!IsA(command, DropStmt))
 		return IsA(command, DropOwnedStmt);
 	return drop->removeType != OBJECT_INDEX && drop->removeType != OBJECT_TRIGGER &&
-		   (drop->removeType != OBJECT_EXTENSION ||
-			!list_member(drop->objects, makeString("stream")));
+		   !is_our_drop(command);
 }
 
 static void
@@ -304,12 +310,18 @@ is_our_update(const Node *command)
 		   strcmp(((const AlterExtensionStmt *) command)->extname, "stream") == 0;
 }
 
-/* The script locks our tables in another order than workers do, but those take this lock first. */
+/* Before the extension is updated or dropped */
 static void
-keep_workers_out(void)
+prepare_extension(const Node *command)
 {
-	if (tables_installed() && !tables_up_to_date() && superuser())
+	if (!(is_our_update(command) || is_our_drop(command)) || !tables_installed() || !superuser())
+		return;
+
+	/* The command takes its locks in another order than workers do, but those take this first. */
+	if (is_our_drop(command) || !tables_up_to_date())
 		LockDatabaseObject(ExtensionRelationId, tables_extension(), 0, AccessExclusiveLock);
+	if (is_our_drop(command))
+		capture_sweep(true);
 }
 
 static void
@@ -365,8 +377,7 @@ on_utility(PlannedStmt *statement, const char *text, bool read_only, ProcessUtil
 		ddl_check_command(command);
 	ddl_protect_triggers(command);
 	restore_check_command(command);
-	if (is_our_update(command))
-		keep_workers_out();
+	prepare_extension(command);
 	running = &own;
 	PG_TRY();
 	{

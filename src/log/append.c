@@ -210,14 +210,18 @@ log_append_shed(const StreamDef *stream, CommandId command, TimestampTz time)
 
 /*
  * Append a change to a captured table.  No user's query reads those, so successive commands can
- * share a chunk.  A chunk has only one layout, so whoever changes which columns are captured must
- * call log_append_flush() first.
+ * share a chunk, unless the captured columns have changed in between.
  */
 void
 log_append_change(const StreamDef *table, const StringInfoData *row, bool in_order)
 {
 	Chunk *chunk = chunk_for(table->id, InvalidOid, FirstCommandId, row);
 
+	if (unlikely(!chunk_has_layout(chunk, table)))
+	{
+		write_chunks(table->id, 0);
+		chunk = chunk_for(table->id, InvalidOid, FirstCommandId, row);
+	}
 	chunk_add(chunk, table, row, TIME_MIN);
 	chunk->sorted &= in_order;
 }

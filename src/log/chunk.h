@@ -35,6 +35,16 @@ chunk_takes(const Chunk *chunk, const StringInfoData *row)
 		   (chunk->events < BATCH_ROWS && chunk->data.len + row->len <= TABLE_CHUNK_SIZE);
 }
 
+static inline bool
+chunk_has_layout(const Chunk *chunk, const StreamDef *stream)
+{
+	int start = VARHDRSZ + BYTES_HEADER_SIZE;
+
+	return chunk->events == 0 ||
+		   (chunk->data.len >= start + stream->layout.len &&
+			memcmp(chunk->data.data + start, stream->layout.data, stream->layout.len) == 0);
+}
+
 static inline void
 chunk_raise_clock(Chunk *chunk, const StreamDef *stream, TimestampTz time)
 {

@@ -7,11 +7,11 @@
 #include "access/xact.h"
 #include "catalog/pg_extension.h"
 #include "storage/lmgr.h"
-#include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "capture/capture.h"
 #include "catalog/ready.h"
 #include "log/order.h"
 #include "monitor/lag.h"
@@ -34,6 +34,7 @@ scheduler_create(void)
 	Scheduler *self = MemoryContextAllocZero(TopMemoryContext, sizeof(Scheduler));
 
 	self->horizon = self->last_cut.arrival = TIME_MIN;
+	self->sweep_at = TIME_MAX;
 	quarantine_start(psprintf("views%d", this_worker.number));
 	watchdog_init();
 	return self;
@@ -134,6 +135,8 @@ make_cut(Scheduler *self, RoundResult *result)
 	if (news & NEWS_DEFINITIONS)
 	{
 		graph_follow_registry(&self->graph);
+		if (this_worker.number == 0)
+			self->sweep_at = TIME_MIN;
 
 		/* Another worker may be waiting for this before it takes a view: see claim.c. */
 		peers_post(NEWS_REREAD);
@@ -251,8 +254,7 @@ begin_round(Scheduler *self, RoundResult *result)
 		step_follows |= view_can_run(lfirst(cell)) && view_has_work(lfirst(cell), result->head) &&
 						!view_is_blocked(lfirst(cell), result->head);
 	if (step_follows && self->convicts == NIL)
-		set_config_option("synchronous_commit", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL,
-						  true, 0, false);
+		transaction_skip_flush();
 	return news & NEWS_DEFINITIONS;
 }
 
@@ -284,6 +286,19 @@ tidy_up(Scheduler *self)
 		garbage_collect(&self->garbage, &self->graph);
 	transaction_commit();
 	return true;
+}
+
+/* Drop capture triggers that nothing needs.  That locks tables, so it must wait for no standby. */
+static void
+sweep_captures(Scheduler *self)
+{
+	TimestampTz now = GetCurrentTimestamp();
+
+	if (self->sweep_at > now || !transaction_begin())
+		return;
+	transaction_skip_flush();
+	self->sweep_at = capture_sweep(false) ? TIME_MAX : now + USECS_PER_SEC;
+	transaction_commit();
 }
 
 /* Take one of our views into account for how far they have come, and when the next round is due. */
@@ -324,13 +339,15 @@ survey(const Scheduler *self, RoundResult *result)
 	else
 		result->has_work = (graph->pipelines != NIL || !self->settled) &&
 						   this_worker.number < setting_workers_per_database;
-	result->has_work |= self->garbage.wanted || self->garbage.under_way;
+	result->has_work |=
+		self->garbage.wanted || self->garbage.under_way || self->sweep_at != TIME_MAX;
 	result->nviews = graph->nviews;
 	if (!self->settled || graph->awaits_side || graph->has_verdicts)
 		result->complete = TIME_MIN;
 	result->next = arrival_to_system_time(self->last_cut, first_due(self));
 	result->next =
 		Max(result->next, Min(self->timers_rest, GetCurrentTimestamp() + TIMER_INTERVAL));
+	result->next = Min(result->next, self->sweep_at);
 	if (garbage_is_due(&self->garbage) || graph->has_verdicts)
 		result->next = Min(result->next, GetCurrentTimestamp());
 	foreach(cell, graph->sources)
@@ -420,6 +437,7 @@ round_run(Scheduler *self)
 	spent = GetCurrentTimestamp() - started;
 	while (tidy_up(self) && GetCurrentTimestamp() - started < spent + spent / TIDY_SHARE)
 		CHECK_FOR_INTERRUPTS();
+	sweep_captures(self);
 	self->was_slow = spent > SLOW_ROUND;
 	survey(self, &result);
 	return result;

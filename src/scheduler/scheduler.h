@@ -63,6 +63,7 @@ struct Scheduler
 	TimestampTz shed_after; /* no pipeline is to be shed before this time */
 	TimestampTz horizon;	/* the last that was handed to the trigger worker */
 	List *convicts;			/* the crashing views that the round under way has stopped */
+	TimestampTz sweep_at;	/* when to look for capture triggers that nothing needs */
 	Garbage garbage;
 };
 

@@ -9,6 +9,7 @@
 #include "miscadmin.h"
 #include "parser/analyze.h"
 #include "storage/lmgr.h"
+#include "utils/guc.h"
 #include "utils/snapmgr.h"
 
 #include "storage/tables.h"
@@ -49,6 +50,14 @@ transaction_begin(void)
 		return true;
 	transaction_commit();
 	return false;
+}
+
+/* Let this transaction commit without waiting for the disk or for a standby. */
+void
+transaction_skip_flush(void)
+{
+	set_config_option("synchronous_commit", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL,
+					  true, 0, false);
 }
 
 void

@@ -6,6 +6,7 @@
 #define STREAM_STORAGE_TRANSACTION_H
 
 extern bool transaction_begin(void);
+extern void transaction_skip_flush(void);
 extern void transaction_commit(void);
 extern ErrorData *transaction_try(void (*action)(void *arg), void *arg);
 
