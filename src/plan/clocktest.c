@@ -366,6 +366,9 @@ clocktest_split(Node *node)
 	if (!IsA(node, ScalarArrayOpExpr) || !IsA(lsecond(in->args), ArrayExpr) ||
 		lsecond_node(ArrayExpr, in->args)->multidims)
 		return NULL;
+	/* ruleutils.c would crash on an AND or an OR that has no arguments. */
+	if (lsecond_node(ArrayExpr, in->args)->elements == NIL)
+		return makeBoolConst(!in->useOr, false);
 	foreach(cell, lsecond_node(ArrayExpr, in->args)->elements)
 		parts = lappend(parts, make_opclause(in->opno, BOOLOID, false, linitial(in->args),
 											 lfirst(cell), InvalidOid, in->inputcollid));
