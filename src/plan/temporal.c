@@ -144,6 +144,7 @@ stream_timed_by(const PlanNode *node, int column)
 		case NODE_JOIN:
 		case NODE_INTERVAL:
 		case NODE_ASOF:
+		case NODE_ASOF_REVISING:
 			if (column >= node->input->columns->natts)
 				return stream_timed_by(plan_input(node, RIGHT),
 									   column - node->input->columns->natts);
