@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
 #include "catalog/pg_type.h"
 #include "commands/defrem.h"
 #include "foreign/foreign.h"
@@ -289,6 +290,17 @@ streamdef_get(Relation rel)
 	MemoryContextSetParent(context, CacheMemoryContext);
 	entry->stream = stream;
 	entry->valid = true;
+	return stream;
+}
+
+/* The same, for a stream that the caller has locked */
+const StreamDef *
+streamdef_of(Oid relid)
+{
+	Relation rel = table_open(relid, NoLock);
+	const StreamDef *stream = streamdef_get(rel);
+
+	table_close(rel, NoLock);
 	return stream;
 }
 

@@ -37,8 +37,7 @@
 static int
 choose_id(Oid relid)
 {
-	Relation rel = table_open(relid, NoLock);
-	const StreamDef *stream = streamdef_get(rel);
+	const StreamDef *stream = streamdef_of(relid);
 	bool taken;
 	int id;
 
@@ -49,7 +48,6 @@ choose_id(Oid relid)
 		for (int i = 0; i < stream->columns->natts; i++)
 			taken |= stream->column_ids[i] == id;
 	} while (taken);
-	table_close(rel, NoLock);
 	return id;
 }
 

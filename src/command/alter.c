@@ -7,7 +7,6 @@
  */
 #include "postgres.h"
 
-#include "access/table.h"
 #include "catalog/namespace.h"
 #include "foreign/foreign.h"
 #include "miscadmin.h"
@@ -44,16 +43,6 @@ merge_options(List *stored, List *given, bool resets)
 	return resets ? result : list_concat(result, given);
 }
 
-static bool
-has_event_time(Oid relid)
-{
-	Relation rel = table_open(relid, NoLock);
-	bool result = streamdef_has_event_time(streamdef_get(rel));
-
-	table_close(rel, NoLock);
-	return result;
-}
-
 static void
 set_stream_options(const Statement *statement, const Registration *entry, List *given, bool resets)
 {
@@ -66,7 +55,7 @@ set_stream_options(const Statement *statement, const Registration *entry, List *
 	if (!resets)
 		options_check_stream(statement->pstate, given,
 							 derived ? viewdef_read(entry->definition)->options.own_clock
-									 : has_event_time(entry->relation),
+									 : streamdef_has_event_time(streamdef_of(entry->relation)),
 							 derived);
 	foreach(cell, stored)
 		actions = lappend(actions, makeDefElemExtended(NULL, lfirst_node(DefElem, cell)->defname,

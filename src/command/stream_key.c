@@ -7,7 +7,6 @@
  */
 #include "postgres.h"
 
-#include "access/table.h"
 #include "catalog/pg_constraint.h"
 #include "parser/parser.h"
 #include "storage/lmgr.h"
@@ -84,16 +83,6 @@ stream_key_extract(List **elements)
 		}
 	}
 	return keys;
-}
-
-static const StreamDef *
-read_stream(Oid relid)
-{
-	Relation rel = table_open(relid, NoLock);
-	const StreamDef *stream = streamdef_get(rel);
-
-	table_close(rel, NoLock);
-	return stream;
 }
 
 static void
@@ -244,9 +233,9 @@ add_key(const Statement *statement, Oid relid, const Constraint *key)
 
 	Assert(CheckRelationOidLockedByMe(relid, AccessExclusiveLock, false));
 	tables_require_up_to_date();
-	check_key(statement, read_stream(relid), key);
+	check_key(statement, streamdef_of(relid), key);
 	add_marker(statement, relid, key);
-	backfill(read_stream(relid), key->contype == CONSTR_PRIMARY);
+	backfill(streamdef_of(relid), key->contype == CONSTR_PRIMARY);
 	foreach(cell, key->contype == CONSTR_PRIMARY ? key->keys : NIL)
 		execute_alter_table(statement, relid, AT_SetNotNull, strVal(lfirst(cell)), NULL);
 }
@@ -269,7 +258,7 @@ stream_key_check_options(const Statement *statement, Oid relid, List *options)
 
 	if (option == NULL)
 		option = options_find(options, "dedup_for");
-	if (option != NULL && read_stream(relid)->key == NULL)
+	if (option != NULL && streamdef_of(relid)->key == NULL)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("option \"%s\" needs a key", option->defname),
 				errhint("Give the stream a PRIMARY KEY or UNIQUE constraint. LIKE copies one "

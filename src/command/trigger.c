@@ -63,20 +63,6 @@ require(const Parser *parser, bool satisfied)
 		statement_syntax_error(parser->statement, parser->next, parser->hint);
 }
 
-static List *
-take_qualified_name(Parser *parser)
-{
-	List *names = NIL;
-
-	do
-	{
-		require(parser,
-				token_is_name(parser->next) || (names != NIL && parser->next->kind == TOKEN_WORD));
-		names = lappend(names, makeString(pstrdup(parser->next++->value)));
-	} while (clause_accept(parser, "."));
-	return names;
-}
-
 static Target
 take_target(Parser *parser)
 {
@@ -85,9 +71,9 @@ take_target(Parser *parser)
 
 	require(parser, token_is_name(parser->next));
 	parser->next++;
-	require(parser, clause_accept(parser, "on"));
+	clause_expect(parser, "on");
 	location = parser->next->start;
-	target.stream = makeRangeVarFromNameList(take_qualified_name(parser));
+	target.stream = makeRangeVarFromNameList(clause_qualified_name(parser));
 	target.stream->location = location;
 	return target;
 }
@@ -98,37 +84,14 @@ take_columns(Parser *parser)
 {
 	List *names = NIL;
 
-	require(parser, clause_accept(parser, "("));
+	clause_expect(parser, "(");
 	do
 	{
 		require(parser, token_is_name(parser->next));
 		names = lappend(names, makeString(pstrdup(parser->next++->value)));
 	} while (clause_accept(parser, ","));
-	require(parser, clause_accept(parser, ")"));
+	clause_expect(parser, ")");
 	return names;
-}
-
-/*
- * Parse the parenthesized text that comes next as the end of a statement that begins with "head".
- * The head must fit in front of it.
- */
-static Node *
-take_parenthesis(Parser *parser, const char *head)
-{
-	Statement *statement = parser->statement;
-	const Token *opening = parser->next;
-	int length;
-
-	require(parser, token_is(opening, "("));
-	parser->next = token_closing(opening);
-	require(parser, token_is(parser->next, ")"));
-	length = parser->next++->end - opening->start;
-
-	Assert(strlen(head) <= (size_t) opening->start);
-	memset(statement->lowered, ' ', strlen(statement->text));
-	memcpy(statement->lowered, head, strlen(head));
-	memcpy(statement->lowered + opening->start, statement->text + opening->start, length);
-	return statement_parse(statement, parser->hint);
 }
 
 /*
@@ -260,17 +223,18 @@ command_create_trigger(Statement *statement)
 	Oid stream;
 
 	PreventCommandIfReadOnly("CREATE CONTINUOUS TRIGGER");
-	require(&parser, clause_accept(&parser, "for each"));
+	clause_expect(&parser, "for each");
 	per_transaction = clause_accept(&parser, "transaction");
 	require(&parser, per_transaction || clause_accept(&parser, "event"));
 	if (clause_accept(&parser, "partition by"))
 		key = take_columns(&parser);
 	if (clause_accept(&parser, "when"))
-		condition = castNode(SelectStmt, take_parenthesis(&parser, "SELECT WHERE"))->whereClause;
+		condition = castNode(SelectStmt, clause_parenthesis(&parser, "SELECT WHERE"))->whereClause;
 	if (clause_accept(&parser, "with"))
-		options = castNode(CreateStmt, take_parenthesis(&parser, "CREATE TABLE t()WITH"))->options;
-	require(&parser, clause_accept(&parser, "execute function"));
-	function = take_qualified_name(&parser);
+		options =
+			castNode(CreateStmt, clause_parenthesis(&parser, "CREATE TABLE t()WITH"))->options;
+	clause_expect(&parser, "execute function");
+	function = clause_qualified_name(&parser);
 	clause_accept(&parser, "( )");
 	require(&parser, parser.next->kind == TOKEN_END);
 	options_for_trigger(statement->pstate, options);

@@ -48,18 +48,24 @@ node_has_state(const PlanNode *node)
 	return type->state_name != NULL && (type->has_state == NULL || type->has_state(node));
 }
 
-List *
-node_state_types(const PlanNode *node)
+static List *
+input_types(const PlanNode *node)
 {
 	List *types = NIL;
 	ListCell *cell;
 
-	Assert(node_has_state(node));
-	if (node_type(node)->state_types != NULL)
-		return node_type(node)->state_types(node);
 	foreach(cell, node->inputs)
 		types = list_concat(types, column_types(((const PlanNode *) lfirst(cell))->columns));
 	return types;
+}
+
+List *
+node_state_types(const PlanNode *node)
+{
+	Assert(node_has_state(node));
+	if (node_type(node)->state_types != NULL)
+		return node_type(node)->state_types(node);
+	return input_types(node);
 }
 
 List *
@@ -72,16 +78,11 @@ column_types(TupleDesc columns)
 	return types;
 }
 
-/* Those of its inputs' columns and of its own */
+/* Those of its own columns, and then of its inputs' */
 List *
 node_all_types(const PlanNode *node)
 {
-	List *types = column_types(node->columns);
-	ListCell *cell;
-
-	foreach(cell, node->inputs)
-		types = list_concat(types, column_types(((const PlanNode *) lfirst(cell))->columns));
-	return types;
+	return list_concat(column_types(node->columns), input_types(node));
 }
 
 bool

@@ -119,18 +119,11 @@ static Node *
 add_reference(Reader *reader, Reference reference, const Node *original)
 {
 	PatternNode *plan = reader->plan;
-	Param *param = makeNode(Param);
 
 	reference.type = exprType(original);
 	plan->references =
 		lappend(plan->references, memcpy(palloc(sizeof(Reference)), &reference, sizeof(Reference)));
-	param->paramkind = PARAM_EXTERN;
-	param->paramid = list_length(plan->references);
-	param->paramtype = reference.type;
-	param->paramtypmod = exprTypmod(original);
-	param->paramcollid = exprCollation(original);
-	param->location = -1;
-	return (Node *) param;
+	return (Node *) expr_parameter(original, list_length(plan->references));
 }
 
 /* The marker begins with a variable and FINAL, and the reference has its unread value. */

@@ -15,6 +15,7 @@
 #include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
 
+#include "plan/expr.h"
 #include "plan/layout.h"
 #include "plan/policy.h"
 #include "storage/inputs.h"
@@ -54,14 +55,8 @@ spell_column(const Spelling *spelling, const Var *var)
 {
 	const Input *input = inputs_find(spelling->inputs, spelling->source,
 									 get_attname(spelling->relid, var->varattno, false));
-	Param *param = makeNode(Param);
 
-	param->paramkind = PARAM_EXTERN;
-	param->paramid = input != NULL ? input->column_id : 0;
-	param->paramtype = var->vartype;
-	param->paramtypmod = var->vartypmod;
-	param->paramcollid = var->varcollid;
-	return (Node *) param;
+	return (Node *) expr_parameter((const Node *) var, input != NULL ? input->column_id : 0);
 }
 
 /* Parsing a printed expression can move a cast into an array, and flatten an AND or an OR. */

@@ -20,6 +20,7 @@
 #include "storage/registry.h"
 #include "catalog/streamdef.h"
 #include "compat.h"
+#include "plan/level.h"
 #include "plan/weight.h"
 
 #define SUBQUERY_HINT "Select stream.weight() as a column in a subquery that reads only the stream."
@@ -164,8 +165,7 @@ resolve_level(Query *query, const Resolving *outer)
 
 	if (!contains_weight((Node *) query, NULL))
 		return;
-	if (query->hasAggs || query->groupClause != NIL || query->groupingSets != NIL ||
-		query->havingQual != NULL)
+	if (level_is_aggregating(query))
 		check_grouped((Node *) list_make2(query->targetList, query->havingQual), &level);
 	query->targetList = (List *) resolve((Node *) query->targetList, &level);
 	query->havingQual = resolve(query->havingQual, &level);
