@@ -2,8 +2,8 @@
  * connectors.h
  *	  The calls from this library to that of the optional extension stream_connect.
  */
-#ifndef STREAM_DDL_CONNECTORS_H
-#define STREAM_DDL_CONNECTORS_H
+#ifndef STREAM_CATALOG_CONNECTORS_H
+#define STREAM_CATALOG_CONNECTORS_H
 
 #include "datatype/timestamp.h"
 

@@ -64,8 +64,10 @@ set_stream_options(const Statement *statement, const Registration *entry, List *
 	if (actions != NIL)
 		execute_alter_table(statement, entry->relation, AT_GenericOptions, NULL, (Node *) actions);
 
-	/* The clock may now run otherwise, so give the views a step.  An empty stream would turn
-	 * dormant. */
+	/*
+	 * The clock may now run otherwise, so give the views a step.  An empty stream would turn
+	 * dormant.
+	 */
 	if (!derived && cut_totals(entry->id, SnapshotSelf).events > 0 &&
 		(options_find(given, "lateness") != NULL || options_find(given, "idle") != NULL))
 		log_append_mark(entry->id, TIME_MIN);

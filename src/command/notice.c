@@ -7,10 +7,11 @@
 #include "utils/lsyscache.h"
 
 #include "command/notice.h"
-#include "plan/nodetype.h"
 #include "plan/pattern.h"
 
-/* Say so if the query needs a stream's events in order, and the user has not said how long to wait.
+/*
+ * Say so if the query needs a stream's events in order, and the user has not said how long to
+ * wait.
  */
 static void
 notice_disorder(const ViewPlan *plan)

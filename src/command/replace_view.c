@@ -22,7 +22,6 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "capture/capture.h"
 #include "command/execute.h"
 #include "command/replace_view.h"
 #include "command/view_query.h"
@@ -30,7 +29,6 @@
 #include "ddl/lookups.h"
 #include "ddl/register.h"
 #include "log/append.h"
-#include "output/output.h"
 #include "storage/inputs.h"
 #include "view/replace.h"
 

@@ -7,7 +7,7 @@
 #include "postgres.h"
 
 #include "plan/describe.h"
-#include "plan/level.h"
+#include "plan/nodetype.h"
 #include "plan/pattern.h"
 #include "plan/windowtype.h"
 
@@ -118,7 +118,9 @@ growth_of_last_rows(const ViewPlan *plan, const PlanNode *node)
 	return (Growth){GROWTH_WITH_KEYS, "the last rows of each key, for ever"};
 }
 
-/* A sliding window's events are no part of the view's state, but take memory and disk as that does.
+/*
+ * A sliding window's events are no part of the view's state, but take memory and disk as that
+ * does.
  */
 Growth
 growth_of_window(const ViewPlan *plan, const PlanNode *node)

@@ -104,7 +104,6 @@ extern Rel *rel_keep(Level *level, const Rel *rel, List *needed);
 
 /* window.c */
 extern Rel *window_plan(const Level *level, Node *item);
-extern void window_describe(StringInfo out, const WindowNode *window);
 extern void window_describe_extents(StringInfo out, const WindowNode *window);
 extern bool window_same_extents(const WindowNode *a, const WindowNode *b);
 extern bool window_same(const WindowNode *a, const WindowNode *b);

@@ -10,10 +10,9 @@
 typedef struct LookedUp
 {
 	Oid relid;
-	List *columns; /* their names, as Strings */
-	const char
-		*obstacle;	 /* why no log could show what is read, as the end of a sentence; or NULL */
-	bool for_policy; /* only a policy of another table reads it */
+	List *columns;		  /* their names, as Strings */
+	const char *obstacle; /* completes a sentence: why no log could show what is read; or NULL */
+	bool for_policy;	  /* only a policy of another table reads it */
 } LookedUp;
 
 extern LookedUp *looked_up_entry(const Query *query, int index);

@@ -11,7 +11,6 @@
 #include "optimizer/optimizer.h"
 #include "utils/lsyscache.h"
 
-#include "plan/expr.h"
 #include "plan/level.h"
 
 /* A node without inputs yet.  It promises nothing about its rows, which may leave in any order. */

@@ -175,7 +175,7 @@ typedef struct JoinNode
 	Expr *condition; /* on a pair; may be NULL */
 	bool can_fail;
 
-	/* NODE_INTERVAL and NODE_ASOF, whose keys are the first columns of both inputs */
+	/* The joins by time, whose keys are the first columns of both inputs */
 	TimeColumn times[2];
 	int64 least; /* of the right time minus the left */
 	int64 most;

@@ -3,8 +3,8 @@
  *	  The ways in which a query reads the current time.
  *
  * present_normalize() spells them all with now(), so the rest of the planner knows only that and
- * stream.now().  Neither is ever called: temporal_lift.c takes the comparisons, and period.c the
- *rest.
+ * stream.now().  Neither is ever called: temporal_lift.c takes the comparisons, and period.c
+ * the rest.
  */
 #include "postgres.h"
 

@@ -165,7 +165,8 @@ rel_compute(Level *level, const Rel *rel, List *expressions)
 						(List *) rel_resolve(level, rel->vars, columns, (Node *) expressions));
 }
 
-/* Apply the waiting conditions and lookups, and keep only the columns that some expressions read.
+/*
+ * Apply the waiting conditions and lookups, and keep only the columns that some expressions read.
  */
 Rel *
 rel_keep(Level *level, const Rel *rel, List *needed)

@@ -51,8 +51,7 @@ only_looks_up(const Query *query, Node *item, const Node *window, int bounds)
 	return result && !bms_is_member(bounds, vars_relids(((FromExpr *) item)->quals));
 }
 
-/* Does the level go on to group the window's events by session, and by nothing coarser? */
-/* Such events come and go, and so cannot be merged into their sessions. */
+/* Events that are compared with a clock come and go, so their sessions cannot merge them. */
 static bool
 compares_events_with_clock(const Query *query)
 {
@@ -62,6 +61,7 @@ compares_events_with_clock(const Query *query)
 						PVC_INCLUDE_AGGREGATES | PVC_RECURSE_WINDOWFUNCS)));
 }
 
+/* Does the level go on to group the window's events by session, and by nothing coarser? */
 static bool
 is_aggregated(const Level *level, const Rel *rel, const JoinExpr *window)
 {

@@ -244,7 +244,8 @@ survey_item(Survey *survey, const RangeTblRef *item, const JoinExpr *window)
 		if (marker_is_call(lfirst(cell), MARKER_FILTER))
 			survey_node((Node *) lfirst_node(FuncExpr, cell)->args, survey);
 
-	/* Only at CREATE: a plain view that is looked up may be replaced, and is then taken as it is.
+	/*
+	 * Only at CREATE: a plain view that is looked up may be replaced, and is then taken as it is.
 	 */
 	if (rte->rtekind == RTE_RELATION && rte->relkind == RELKIND_VIEW && survey->pstate != NULL)
 	{

@@ -260,15 +260,18 @@ resolve_levels(Node *node, Resolving *outer)
 	return query_tree_walker(level.query, resolve_levels, outer, QTW_IGNORE_JOINALIASES);
 }
 
-/* Rewrite the windows on tables, in place and at every level.  The query has passed
- * sources_check(). */
+/*
+ * Rewrite the windows on tables, in place and at every level.  The query has passed
+ * sources_check().
+ */
 void
 table_window_resolve(Query *query, const ViewDef *view, ParseState *pstate)
 {
 	resolve_levels((Node *) query, &(Resolving){view, pstate});
 }
 
-/* Anyone can call stream.windows_of(), so its arguments get the checks that a window's markers do.
+/*
+ * Anyone can call stream.windows_of(), so its arguments get the checks that a window's markers do.
  */
 static WindowNode
 window_of_arguments(List *arguments)

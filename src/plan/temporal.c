@@ -159,7 +159,9 @@ stream_timed_by(const PlanNode *node, int column)
 	return column < node->input->columns->natts ? stream_timed_by(node->input, column) : NULL;
 }
 
-/* A comparison of stream.now() with a timestamp or a date that is event time has its stream's zone.
+/*
+ * A comparison of stream.now() with a timestamp or a date that is event time has its stream's
+ * zone.
  */
 ClockTest *
 temporal_read_test(const Rel *rel, Node *comparison)

@@ -11,9 +11,8 @@
 typedef enum TestKind
 {
 	TEST_DIRECT,	/* the one operand is a time that the one function is compared with */
-	TEST_MONOTONIC, /* the condition changes once as its one function rises from "least" to "most"
-					 */
-	TEST_STEPPED	/* the condition may change whenever one of its functions does */
+	TEST_MONOTONIC, /* it changes once as its one function rises from "least" to "most" */
+	TEST_STEPPED	/* it may change whenever one of its functions does */
 } TestKind;
 
 typedef struct ClockTest
@@ -26,7 +25,8 @@ typedef struct ClockTest
 	List *functions; /* TimeFunctions */
 	bool filters;	 /* rows that fail it are dropped; otherwise its result is a further column */
 
-	/* Unless it is stepped: does it hold with the function below the row's bound, at it, above it?
+	/*
+	 * Unless it is stepped: does it hold with the function below the row's bound, at it, above it?
 	 */
 	bool less;
 	bool equal;

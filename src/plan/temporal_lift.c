@@ -228,8 +228,10 @@ temporal_lift_some(Level *level, const Rel **rel, List *expressions, List *neede
 	return temporal_lift_some(level, rel, lifted, needed);
 }
 
-/* Replace the comparisons in expressions, and the subqueries too, by columns that are added to
- * *rel. */
+/*
+ * Replace the comparisons in expressions, and the subqueries too, by columns that are added to
+ * *rel.
+ */
 List *
 temporal_lift(Level *level, const Rel **rel, List *expressions)
 {

@@ -50,8 +50,10 @@ round_down(int64 value, int64 step)
 	return value - (excess < 0 ? excess + step : excess);
 }
 
-/* PostgreSQL reads a skipped time by the offset before the change, and a repeated one by that
- * after. */
+/*
+ * PostgreSQL reads a skipped time by the offset before the change, and a repeated one by that
+ * after.
+ */
 static Piece
 from_local(const pg_tz *zone, Timestamp local)
 {

@@ -192,8 +192,7 @@ timejoin_plan_asof(Level *level, const Rel *left, const Rel *right, JoinKind kin
 {
 	Conditions conditions = sort_conditions(left, right, quals);
 
-	if (conditions.most == PG_INT64_MAX || conditions.others != NIL ||
-		(conditions.most != 0 && conditions.most != -1))
+	if (conditions.others != NIL || (conditions.most != 0 && conditions.most != -1))
 		ereport(
 			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 			errmsg(
@@ -202,7 +201,8 @@ timejoin_plan_asof(Level *level, const Rel *left, const Rel *right, JoinKind kin
 				"Write a ASOF JOIN b ON a.k = b.k AND b.ts <= a.ts, where neither stream has a window."),
 			parser_errposition(level->pstate, location));
 
-	/* Unless it is revised, a match is made at the left row's instant, and could miss a right row.
+	/*
+	 * Unless it is revised, a match is made at the left row's instant, and could miss a right row.
 	 */
 	if (!level->plan->revises_sequences && ordered_zone(left->node) != ordered_zone(right->node))
 		ereport(

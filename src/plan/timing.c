@@ -182,8 +182,10 @@ has_pattern(Node *node, void *unused)
 		   query_tree_walker((Query *) node, has_pattern, unused, 0);
 }
 
-/* Before planning.  A pattern needs all that is below it in order, and makes the view wait for
- * that. */
+/*
+ * Before planning.  A pattern needs all that is below it in order, and makes the view wait for
+ * that.
+ */
 bool
 timing_revises_sequences(const ViewDef *view)
 {

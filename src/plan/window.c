@@ -218,7 +218,7 @@ window_describe_extents(StringInfo out, const WindowNode *window)
 }
 
 /* What follows the stream's name in a query */
-void
+static void
 window_describe(StringInfo out, const WindowNode *window)
 {
 	if (window->kind != WINDOW_NONE && !window->implied)

@@ -4,8 +4,8 @@
  *
  * PostgreSQL deparses the query, under its objects' present names, with the markers of
  * catalog/marker.h.  Its tokens are then copied, and each run of them that spells a window, an
- * ASOF JOIN or a MATCH_RECOGNIZE is replaced.  The markers are plain SQL that CREATE accepts too,
- *so they are left wherever there is no other way to say the same.
+ * ASOF JOIN or a MATCH_RECOGNIZE is replaced.  The markers are plain SQL that CREATE accepts
+ * too, so they are left wherever there is no other way to say the same.
  */
 #include "postgres.h"
 
