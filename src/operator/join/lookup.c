@@ -124,6 +124,10 @@ add_result(Lookup *self, const Batch *batch, int row, const Held *result)
 					  self->shape->nulls);
 		row_encode(self->shape->codec, self->shape->values, self->shape->nulls,
 				   &self->encoded[row]);
+
+		/* A result without columns encodes as nothing, so pinning_push() could not count it. */
+		if (self->shape->ncolumns == 0)
+			appendStringInfoChar(&self->encoded[row], 0);
 	}
 	if (output->events != NULL)
 		output->events[output->nrows] = batch->events[row];
@@ -512,6 +516,8 @@ pinning_push(Operator *base, const Batch *batch)
 		while (!bytes_done(&in))
 		{
 			row_decode(shape->codec, &in, shape->values, shape->nulls);
+			if (shape->ncolumns == 0)
+				bytes_take(&in, 1);
 			operator_emit_copies(base, self->output, shape->values, shape->nulls, -1);
 		}
 	}
