@@ -102,8 +102,7 @@ fetch_row(void *arg, int64 index, Datum *values, bool *nulls)
 		bag->row = rows[0];
 		bag->end += bag->row->note;
 	}
-	memcpy(values, bag->row->values, shape->ncolumns * sizeof(Datum));
-	memcpy(nulls, held_nulls(shape, bag->row), shape->ncolumns * sizeof(bool));
+	held_load(shape, bag->row, values, nulls);
 }
 
 /* Give each copy of each row, until bag_end_rows().  This makes room, as operator_next() does. */

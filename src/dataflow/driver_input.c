@@ -7,10 +7,10 @@
  */
 #include "postgres.h"
 
-#include "dataflow/retry.h"
 #include "utils/snapmgr.h"
 
 #include "dataflow/driver_input.h"
+#include "dataflow/retry.h"
 
 /*
  * Hand over the next transactions of one of the view's sources, for driver_take().  Any that

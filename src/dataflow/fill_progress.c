@@ -8,8 +8,8 @@
 #include "optimizer/plancat.h"
 #include "utils/snapmgr.h"
 
+#include "capture/capture.h"
 #include "dataflow/fill_progress.h"
-#include "dataflow/table_input.h"
 #include "dataflow/window.h"
 #include "log/edition.h"
 

@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include "access/table.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 

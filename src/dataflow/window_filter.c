@@ -8,11 +8,11 @@
  */
 #include "postgres.h"
 
-#include "dataflow/retry.h"
 #include "executor/executor.h"
 #include "utils/memutils.h"
 
 #include "dataflow/reject.h"
+#include "dataflow/retry.h"
 #include "dataflow/window.h"
 #include "expr/attempt.h"
 #include "expr/condition.h"

@@ -137,15 +137,11 @@ touch_stretch(const Sessions *self, TimestampTz end)
 					section - dataflow_section_length(self->base.dataflow, self->gap), section);
 }
 
-typedef enum Assignment
-{
-	ASSIGNED,
-	WOULD_MERGE,
-	IS_LATE
-} Assignment;
-
-/* Put an event in its session, and set *id. */
-static Assignment
+/*
+ * Put an event in its session, and set *id.  Returns false if the event is late, or would merge two
+ * sessions and may not.
+ */
+static bool
 assign(Sessions *self, SessionList *list, Position at, bool may_merge, int64 *id)
 {
 	int64 next = find_later(list, at.time);
@@ -157,9 +153,9 @@ assign(Sessions *self, SessionList *list, Position at, bool may_merge, int64 *id
 
 	if ((joins_later && is_closed(self, later)) || (joins && is_closed(self, session)) ||
 		may_join_forgotten(self, event, joins ? &session : NULL))
-		return IS_LATE;
+		return false;
 	if (joins && joins_later && !may_merge)
-		return WOULD_MERGE;
+		return false;
 	if (self->stretches != NULL)
 		touch_stretch(self, event.end);
 	if (joins_later)
@@ -179,7 +175,7 @@ assign(Sessions *self, SessionList *list, Position at, bool may_merge, int64 *id
 	else
 		sessions_insert(self, list, event);
 	*id = event.id;
-	return ASSIGNED;
+	return true;
 }
 
 /*
@@ -206,8 +202,7 @@ sessions_assign(Operator *base, const Batch *events, Datum *assigned)
 
 		ref->list = state_payload(state, entries[count]);
 		assigned[count] = PointerGetDatum(ref);
-		if (assign(self, ref->list, events->events[count]->at, count == 0, &ref->session.id) !=
-			ASSIGNED)
+		if (!assign(self, ref->list, events->events[count]->at, count == 0, &ref->session.id))
 			break;
 	}
 	for (int row = count; row < events->nrows; row++)

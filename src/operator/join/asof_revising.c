@@ -15,8 +15,6 @@
  */
 #include "postgres.h"
 
-#include "utils/memutils.h"
-
 #include "dataflow/regroup.h"
 #include "dataflow/reject.h"
 #include "dataflow/spool.h"

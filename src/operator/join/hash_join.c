@@ -68,8 +68,8 @@ hash_join_load(HashJoiner *self, int input, const Held *row)
 }
 
 /* A row whose key has a NULL matches nothing. */
-bool
-hash_join_has_key(const HashJoiner *self, int row)
+static bool
+has_key(const HashJoiner *self, int row)
 {
 	for (int i = 0; i < self->plan->nkeys; i++)
 		if (self->batch->nulls[self->plan->keys[i].columns[self->base.sender]][row])
@@ -94,7 +94,7 @@ hash_join_store(HashJoiner *self, int row, int64 matches)
 	int input = self->base.sender;
 	Held *gone;
 
-	if (!hash_join_has_key(self, row) && !needs_keyless_rows(self, input))
+	if (!has_key(self, row) && !needs_keyless_rows(self, input))
 		return;
 	gone = arrangement_change(self->arrangements[input], self->tables[input], self->own[row],
 							  self->batch, row, matches);

@@ -46,7 +46,6 @@ extern void hash_join_all(HashJoiner *self, const Batch *batch, const HashJoinMe
 extern void hash_join_advance(Operator *base, Watermark mark);
 extern void hash_join_replay(Operator *base);
 
-extern bool hash_join_has_key(const HashJoiner *self, int row);
 extern void hash_join_load_row(HashJoiner *self, int row);
 extern void hash_join_load(HashJoiner *self, int input, const Held *row);
 extern int64 hash_join_count_match(HashJoiner *self, int row, int64 index);

@@ -122,9 +122,8 @@ find_candidates(const IntervalJoin *self, int index, int64 *first)
 	TimestampTz time = self->rows[index]->time;
 
 	*first = queue_search(others, time - reach_of(plan, !input));
-	for (int i = 0; i < plan->nkeys; i++)
-		if (self->batch->nulls[i][index])
-			return *first;
+	if (timejoin_has_null_key(&self->join, self->batch, index))
+		return *first;
 	return queue_search(others, time + reach_of(plan, input) + 1);
 }
 

@@ -22,7 +22,7 @@
 #include "dataflow/reject.h"
 #include "expr/attempt.h"
 #include "expr/subquery.h"
-#include "state/queue.h"
+#include "state/held.h"
 
 /* The lookup's query, or the one that finds its misses, with the overlays or without */
 typedef struct Variant

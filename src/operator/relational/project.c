@@ -10,15 +10,14 @@
 #include <math.h>
 
 #include "executor/executor.h"
-#include "utils/memutils.h"
 
+#include "dataflow/pinned.h"
 #include "dataflow/reject.h"
 #include "expr/attempt.h"
 #include "expr/columnar.h"
 #include "expr/condition.h"
 #include "expr/memoize.h"
 #include "expr/prepare.h"
-#include "dataflow/pinned.h"
 #include "plan/expr.h"
 
 /* How an output column is made */

@@ -7,8 +7,6 @@
  */
 #include "postgres.h"
 
-#include "utils/memutils.h"
-
 #include "operator/window/partition.h"
 #include "plan/nodetype.h"
 #include "state/rows.h"
