@@ -176,7 +176,6 @@ make_live(Running *running, RunningState *state, MemoryContext parent)
 		(LiveState){.context = context,
 					.spoiled = true,
 					.room = Max(VARSIZE(DatumGetPointer(state->frozen.value)), LEAST_NOTED_BYTES),
-
 					.on_delete = {uncount_live, live}};
 	MemoryContextRegisterResetCallback(context, &live->on_delete);
 	state->live = live;

@@ -4,11 +4,11 @@
  *
  * The view takes them in the order of arrival.  Before each, and at the end of a slice, it does
  * what the time that has passed since the last one asks for.  So it makes no difference where
- *slices end.
+ * slices end.
  *
  * If the view is untimed, each transaction is one instant.  If it is timed, the transaction's
- *changes to the inputs without a window and its stragglers come first, at the clock.  Then the view
- *moves all its windows together to the new clock.
+ * changes to the inputs without a window and its stragglers come first, at the clock.  Then the
+ * view moves all its windows together to the new clock.
  */
 #include "postgres.h"
 

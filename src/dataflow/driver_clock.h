@@ -1,6 +1,6 @@
 /*
  * driver_clock.h
- *	  A view's clock, from those of its streams.  Only driver.c uses this.
+ *	  A view's clock, from those of its streams.
  */
 #ifndef STREAM_DATAFLOW_DRIVER_CLOCK_H
 #define STREAM_DATAFLOW_DRIVER_CLOCK_H

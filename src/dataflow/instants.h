@@ -1,6 +1,6 @@
 /*
  * instants.h
- *	  Moving a view's windows and timers through time.  Only driver.c uses this.
+ *	  Moving a view's windows and timers through time.
  */
 #ifndef STREAM_DATAFLOW_INSTANTS_H
 #define STREAM_DATAFLOW_INSTANTS_H

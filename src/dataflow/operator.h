@@ -175,7 +175,8 @@ typedef struct OperatorMethods
 	 */
 	void (*wall_tick)(Operator *self, TimestampTz now);
 
-	/* The arrival time at which the operator needs a wall_tick, or TIME_MAX.  This must be quick.
+	/*
+	 * The arrival time at which the operator needs a wall_tick, or TIME_MAX.  This must be quick.
 	 */
 	TimestampTz (*wall_due)(Operator *self);
 
@@ -229,6 +230,9 @@ struct Operator
 	int64 remote_bytes;		 /* the memory of its copies in helpers */
 };
 
+/* Counts the rows that this process moves.  A signal handler reads it, to tell work from a hang. */
+extern volatile uint32 rows_moved;
+
 /* Constructors run in the memory context that becomes the operator's. */
 extern Operator *operator_create(Dataflow *dataflow, const PlanNode *node,
 								 const OperatorMethods *methods, Size size);
@@ -244,9 +248,6 @@ extern void operator_run(Operator *self, void (*method)(Operator *self));
 extern void operator_make_room(Operator *self);
 extern bool operator_next(Operator *self, StateCursor *cursor);
 extern void operator_push(Operator *self, int input, const Batch *batch);
-/* Counts the rows that this process moves.  A signal handler reads it, to tell work from a hang. */
-extern volatile uint32 rows_moved;
-
 extern void operator_emit(Operator *self, const Batch *batch);
 extern void operator_emit_if_full(Operator *self, Batch *batch);
 extern void operator_emit_rest(Operator *self, Batch *batch);

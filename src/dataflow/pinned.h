@@ -1,6 +1,6 @@
 /*
  * pinned.h
- *	  Remembering what a projection made of each row, until the row leaves.
+ *	  Remembering what a projection or a lookup made of each row, until the row leaves.
  */
 #ifndef STREAM_DATAFLOW_PINNED_H
 #define STREAM_DATAFLOW_PINNED_H

@@ -2,8 +2,8 @@
  * row_order.h
  *	  Comparing rows by sort keys.
  */
-#ifndef STREAM_OPERATOR_SEQUENCE_ORDER_H
-#define STREAM_OPERATOR_SEQUENCE_ORDER_H
+#ifndef STREAM_DATAFLOW_ROW_ORDER_H
+#define STREAM_DATAFLOW_ROW_ORDER_H
 
 #include "utils/sortsupport.h"
 

@@ -4,15 +4,15 @@
  *
  * Without a grace, state that is made of events' own rows goes once it is closed and no event has
  * touched it for a while, by arrival time.  An event is late only if it needs state that has gone,
- *so we must tell a freed stretch from one that never had events.  A stretch is known by its end,
- *which is the section of its rows.
+ * so we must tell a freed stretch from one that never had events.  A stretch is known by its end,
+ * which is the section of its rows.
  *
  * The driver has every sweep done that is due before it takes a transaction.  A stretch that may be
  * freed stays so, since a late event touches nothing.  So which events are late does not depend on
  * when the sweeps are.
  *
  * A sweep drops the sections in the operators above.  An owner that keeps its rows by key drops
- *those when it next visits the key, and until then does not read them.
+ * those when it next visits the key, and until then does not read them.
  */
 #include "postgres.h"
 
@@ -22,7 +22,8 @@
 #include "state/rows.h"
 #include "state/timer.h"
 
-/* A stretch counts as closed once the clock is so far past it, so that it has its first stragglers.
+/*
+ * A stretch counts as closed once the clock is so far past it, so that it has its first stragglers.
  */
 #define CLOSING_TIME USECS_PER_MINUTE
 
@@ -120,7 +121,8 @@ stretches_last_freed(Stretches *self)
 	return summary_of(self)->last_freed;
 }
 
-/* An event has come in the stretch after one time, through another.  False if that has been freed.
+/*
+ * An event has come in the stretch after one time, through another.  False if that has been freed.
  */
 bool
 stretches_touch(Stretches *self, TimestampTz after, TimestampTz section)

@@ -92,10 +92,8 @@ put_reject(Sink *sink, const Reject *reject)
 Sink *
 table_sink_create(Dataflow *dataflow)
 {
-	static const SinkMethods methods = {.put_chunk = put_chunk,
-										.drop_chunks = drop_chunks,
-
-										.put_reject = put_reject};
+	static const SinkMethods methods = {
+		.put_chunk = put_chunk, .drop_chunks = drop_chunks, .put_reject = put_reject};
 	TableSink *self = MemoryContextAlloc(dataflow->context, sizeof(TableSink));
 
 	*self = (TableSink){{&methods}, dataflow};

@@ -57,7 +57,8 @@ struct Window
 	LogTotals totals;  /* of its stream, after the last transaction taken */
 	bool takes_early;  /* it may be moved ahead of the view's clock */
 
-	/* Cursors see all of a transaction's stragglers, but those after this time are not yet pushed.
+	/*
+	 * Cursors see all of a transaction's stragglers, but those after this time are not yet pushed.
 	 */
 	TimestampTz pushed_through;
 

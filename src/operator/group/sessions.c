@@ -88,7 +88,8 @@ section_of(const Sessions *self, TimestampTz end)
 	return dataflow_section(self->base.dataflow, end, self->gap);
 }
 
-/* A rebuild computes whole the sessions that reach past its seal, and its filter drops the others.
+/*
+ * A rebuild computes whole the sessions that reach past its seal, and its filter drops the others.
  */
 static TimestampTz
 expired_through(const Sessions *self)
@@ -111,7 +112,8 @@ is_closed(const Sessions *self, Session session)
 								section_of(self, session.end)));
 }
 
-/* Might an event have joined a session that is no longer known?  "within" is one that it does join.
+/*
+ * Might an event have joined a session that is no longer known?  "within" is one that it does join.
  */
 static bool
 may_join_forgotten(const Sessions *self, Session event, const Session *within)
@@ -351,7 +353,8 @@ sessions_due(Operator *base)
 	return timers_next(((Sessions *) base)->partitions->state);
 }
 
-/* Close the sessions whose stretches are freed, and remove those that no straggler can come near.
+/*
+ * Close the sessions whose stretches are freed, and remove those that no straggler can come near.
  */
 static void
 free_sessions(Sessions *self, SessionList *list)

@@ -11,7 +11,7 @@
  * latest to the earliest.  In the other order, each would change all the left rows after it.
  *
  * A row's note is the arrival time until which it is kept.  Of the older rows, a key then has only
- *the last right ones, and in marks[LEFT] the time of the last left one.
+ * the last right ones, and in marks[LEFT] the time of the last left one.
  */
 #include "postgres.h"
 
@@ -136,7 +136,8 @@ change_left(TimeJoin *join, StateEntry *entry, TimestampTz time, int32 weight, T
 	pfree(queue_take(lefts, number));
 }
 
-/* A right row has just come, or is about to go.  Replace the output of the left rows that it has.
+/*
+ * A right row has just come, or is about to go.  Replace the output of the left rows that it has.
  */
 static void
 rematch(TimeJoin *join, KeyRows *rows, int64 right, int32 weight)
@@ -374,8 +375,10 @@ asof_tick(Operator *base, TimestampTz now)
 	asof_flush(base);
 }
 
-/* The number of a queue's first row that is still to be kept.  Its key is to be visited when it is
- * not. */
+/*
+ * The number of a queue's first row that is still to be kept.  Its key is to be visited when it is
+ * not.
+ */
 static int64
 find_kept(TimeJoin *join, StateEntry *entry, Queue *queue, TimestampTz now)
 {

@@ -8,8 +8,8 @@
  * arrival time.
  *
  * A row's note says whether it has had a match.  What an outer, anti or mark join emits for an
- *unmatched row may have to be retracted, so it is in a section that lasts while a match can still
- *come.
+ * unmatched row may have to be retracted, so it is in a section that lasts while a match can still
+ * come.
  */
 #include "postgres.h"
 
@@ -55,7 +55,8 @@ is_preserved(const JoinNode *plan, int input)
 	return plan->kind == JOINS_FULL || (input == LEFT && plan->kind != JOINS_INNER);
 }
 
-/* The instant of a value of an input's event time.  A row's reach is in the other input's values.
+/*
+ * The instant of a value of an input's event time.  A row's reach is in the other input's values.
  */
 static inline TimestampTz
 instant_of(const JoinNode *plan, int input, Timestamp time)

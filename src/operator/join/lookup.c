@@ -493,10 +493,13 @@ pin_additions(Lookup *self, const Batch *batch)
 		}
 	if (added->nrows > 0)
 		lookup_push(&self->input.base, added);
-	for (int row = 0, next = 0; row<batch->nrows; next += batch->weights[row++]> 0)
+	for (int row = 0, next = 0; row < batch->nrows; row++)
 		if (batch->weights[row] > 0)
-			pinned_note_encoded(self->pinned, row, self->encoded[next].data,
-								self->encoded[next].len);
+		{
+			const StringInfoData *results = &self->encoded[next++];
+
+			pinned_note_encoded(self->pinned, row, results->data, results->len);
+		}
 }
 
 /* A row that leaves takes back the results that it got, whatever the tables now have. */

@@ -14,8 +14,7 @@
 typedef struct Period
 {
 	Operator base;
-	StateTable
-		*table; /* has an entry, with no keys, once there is a row; its payload is the time */
+	StateTable *table; /* once there is a row, has its time in an entry with no keys */
 	Batch *output;
 } Period;
 

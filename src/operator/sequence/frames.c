@@ -260,7 +260,8 @@ frames_look_ahead(const Frames *frames, const Sequence *sequence, int64 number, 
 	}
 }
 
-/* The first row that the rows to come need.  The last is always among those, to tell what is late.
+/*
+ * The first row that the rows to come need.  The last is always among those, to tell what is late.
  */
 int64
 frames_first_needed(const Frames *frames, const Sequence *sequence)

@@ -16,8 +16,10 @@ typedef struct Frame
 	int64 head;
 } Frame;
 
-/* Where rows are revised, a row's note is a serial number that is unique in its partition, and
- * these. */
+/*
+ * Where rows are revised, a row's note is a serial number that is unique in its partition, and
+ * these.
+ */
 #define SEQUENCE_SHOWN 0x01	 /* it has been emitted, with the results that it is stored with */
 #define SEQUENCE_FAILED 0x02 /* its functions could not be computed */
 #define SEQUENCE_FLAG_BITS 2

@@ -347,7 +347,8 @@ row_failed(void *arg, int index, const ErrorData *error)
 	self->converged = false;
 }
 
-/* Compute the round's rows.  The output points into them, so emit it before any is computed again.
+/*
+ * Compute the round's rows.  The output points into them, so emit it before any is computed again.
  */
 static void
 run_round(Over *self)

@@ -3,8 +3,8 @@
  *	  Putting a partition's frames back to an earlier row, so that it can be computed again.
  *
  * That should cost about as much as the rows that then change.  A frame with two edges is moved
- *back if its aggregate can give up any row, and is otherwise filled anew.  The aggregates of all
- *the rows so far cannot be moved back, so now and then a row has a checkpoint of them.
+ * back if its aggregate can give up any row, and is otherwise filled anew.  The aggregates of all
+ * the rows so far cannot be moved back, so now and then a row has a checkpoint of them.
  */
 #include "postgres.h"
 

@@ -2,10 +2,10 @@
  * hop.c
  *	  [TUMBLE d] and [HOP d EVERY s].
  *
- * Rows enter and never leave; the operators above drop a window's state when
- * they are told that the clock has passed its grace, or when stretches.c frees it.  A pane is the
- *time between one boundary, a start or an end, and the next: its events all fall in the same
- *windows, and so make one batch.
+ * Rows enter and never leave; the operators above drop a window's state when they are told that the
+ * clock has passed its grace, or when stretches.c frees it.  A pane is the time between one
+ * boundary, a start or an end, and the next: its events all fall in the same windows, and so make
+ * one batch.
  *
  * The window's note is the time of the latest event that has entered.
  */
@@ -23,7 +23,8 @@ typedef struct HopWindow
 	Stretches *stretches; /* NULL unless windows are freed; it may be another window's */
 } HopWindow;
 
-/* The windows that end by this time are past their grace.  An early event does not bring that on.
+/*
+ * The windows that end by this time are past their grace.  An early event does not bring that on.
  */
 static TimestampTz
 expired_through(const Window *self, TimestampTz view_clock)
@@ -199,7 +200,8 @@ hop_move(Window *self, TimestampTz time)
 	pass_time(self, time);
 }
 
-/* When the grace of a window that has had events next ends: a final result appears, and state goes.
+/*
+ * When the grace of a window that has had events next ends: a final result appears, and state goes.
  */
 static TimestampTz
 next_expiry(const Window *self)
