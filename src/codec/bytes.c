@@ -1,6 +1,6 @@
 /*
  * bytes.c
- *	  The envelope around every stored bytea.
+ *	  The envelope around every stored bytea, and checksums.
  */
 #include "postgres.h"
 
@@ -14,6 +14,17 @@ void
 bytes_corrupt(void)
 {
 	ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED), errmsg("stored stream data is corrupt"));
+}
+
+pg_crc32c
+bytes_checksum(const char *data, Size size)
+{
+	pg_crc32c crc;
+
+	INIT_CRC32C(crc);
+	COMP_CRC32C(crc, data, size);
+	FIN_CRC32C(crc);
+	return crc;
 }
 
 /* Start a bytea in an initialized buffer, discarding what it held. */

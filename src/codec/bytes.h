@@ -9,6 +9,7 @@
 #define STREAM_CODEC_BYTES_H
 
 #include "lib/stringinfo.h"
+#include "port/pg_crc32c.h"
 
 #include "compat.h"
 
@@ -23,6 +24,7 @@ typedef struct ByteReader
 } ByteReader;
 
 extern void bytes_corrupt(void) pg_attribute_noreturn();
+extern pg_crc32c bytes_checksum(const char *data, Size size);
 
 /* Every stored bytea opens with the format version and the database encoding. */
 #define BYTES_HEADER_SIZE 2

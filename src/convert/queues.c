@@ -30,8 +30,8 @@ read_queue(Queue *queue, const HeldShape *shape, ByteReader *in, StateTable *tab
 		queue->first = queue->next = first;
 	if (queue->first != first || staying > (uint64) rows_count(&queue->rows))
 		bytes_corrupt();
-	for (; (uint64) rows_count(&queue->rows) > staying; queue->next--)
-		pfree(rows_take(&queue->rows, rows_count(&queue->rows) - 1));
+	while ((uint64) rows_count(&queue->rows) > staying)
+		pfree(queue_take(queue, queue->next - 1));
 
 	for (uint64 left = bytes_get_uint(in); left > 0; left--)
 	{

@@ -55,8 +55,6 @@ static const SketchParameter epsilon_parameter = {"epsilon", 0.001, 0.5, 0.01};
 static void
 reserve(ExpHist *hist, int count)
 {
-	Size size;
-
 	if (count <= hist->allocated)
 		return;
 	if (count > MAX_BUCKETS)
@@ -64,9 +62,7 @@ reserve(ExpHist *hist, int count)
 				errmsg("exphist sketch has too many buckets"),
 				errhint("Raise epsilon, or aggregate the events in order of time."));
 	hist->allocated = Min(count + count / 4 + 1, MAX_BUCKETS);
-	size = hist->allocated * sizeof(Bucket);
-	hist->buckets = hist->buckets == NULL ? MemoryContextAlloc(hist->base.context, size)
-										  : repalloc(hist->buckets, size);
+	hist->buckets = sketch_realloc(&hist->base, hist->buckets, hist->allocated * sizeof(Bucket));
 }
 
 /* The time that is a span before the newest event */

@@ -101,9 +101,7 @@ static void
 allocate_hashes(Hll *hll, int count)
 {
 	hll->allocated = count;
-	hll->hashes = hll->hashes == NULL
-					  ? MemoryContextAlloc(hll->base.context, count * sizeof(uint64))
-					  : repalloc(hll->hashes, count * sizeof(uint64));
+	hll->hashes = sketch_realloc(&hll->base, hll->hashes, count * sizeof(uint64));
 }
 
 /* Returns false if there is no room. */

@@ -10,26 +10,14 @@
 
 #include "common/base64.h"
 #include "libpq/pqformat.h"
-#include "port/pg_crc32c.h"
 
 #include "sketch/sketch.h"
-
-static pg_crc32c
-checksum(const char *data, int size)
-{
-	pg_crc32c crc;
-
-	INIT_CRC32C(crc);
-	COMP_CRC32C(crc, data, size);
-	FIN_CRC32C(crc);
-	return crc;
-}
 
 static bytea *
 to_binary(const bytea *packed)
 {
 	int size = VARSIZE_ANY_EXHDR(packed);
-	pg_crc32c crc = checksum(VARDATA_ANY(packed), size);
+	pg_crc32c crc = bytes_checksum(VARDATA_ANY(packed), size);
 	StringInfoData out;
 
 	pq_begintypsend(&out);
@@ -47,7 +35,7 @@ from_binary(const SketchKind *kind, const char *data, int size)
 	if ((size -= (int) sizeof(crc)) < 0)
 		sketch_invalid(kind, "It ends too soon.");
 	memcpy(&crc, data + size, sizeof(crc));
-	if (!EQ_CRC32C(crc, checksum(data, size)))
+	if (!EQ_CRC32C(crc, bytes_checksum(data, size)))
 		sketch_invalid(kind, "Its checksum is wrong.");
 
 	packed = palloc(VARHDRSZ + size);

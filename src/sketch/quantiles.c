@@ -70,12 +70,9 @@ measure_room(Quantiles *q)
 static void
 ensure_levels(Quantiles *q, int nlevels)
 {
-	Size size = nlevels * sizeof(Level);
-
 	if (nlevels <= q->nlevels)
 		return;
-	q->levels =
-		q->levels == NULL ? MemoryContextAlloc(q->base.context, size) : repalloc(q->levels, size);
+	q->levels = sketch_realloc(&q->base, q->levels, nlevels * sizeof(Level));
 	while (q->nlevels < nlevels)
 		q->levels[q->nlevels++] = (Level){0};
 }
@@ -83,10 +80,7 @@ ensure_levels(Quantiles *q, int nlevels)
 static void
 resize(const Quantiles *q, Level *level, int allocated)
 {
-	Size size = allocated * sizeof(float8);
-
-	level->values = level->values == NULL ? MemoryContextAlloc(q->base.context, size)
-										  : repalloc(level->values, size);
+	level->values = sketch_realloc(&q->base, level->values, allocated * sizeof(float8));
 	level->allocated = allocated;
 }
 

@@ -40,10 +40,8 @@ count_items(const Reservoir *reservoir)
 static void
 allocate(Reservoir *reservoir, int count)
 {
-	Size size = count * sizeof(SketchItem);
-
-	reservoir->items = reservoir->items == NULL ? MemoryContextAlloc(reservoir->base.context, size)
-												: repalloc(reservoir->items, size);
+	reservoir->items =
+		sketch_realloc(&reservoir->base, reservoir->items, count * sizeof(SketchItem));
 	reservoir->allocated = count;
 }
 

@@ -89,6 +89,13 @@ extern SketchItem sketch_get_item(SketchReader *in);
 extern int64 sketch_get_int_parameter(SketchReader *in, const SketchParameter *parameter);
 extern float8 sketch_get_float_parameter(SketchReader *in, const SketchParameter *parameter);
 
+/* Resize one of a sketch's arrays, which may be NULL so far. */
+static inline void *
+sketch_realloc(const Sketch *sketch, void *array, Size size)
+{
+	return array == NULL ? MemoryContextAlloc(sketch->context, size) : repalloc(array, size);
+}
+
 static inline void
 sketch_put_word(StringInfo out, uint64 word)
 {

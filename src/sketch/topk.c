@@ -50,10 +50,7 @@ capacity(const TopK *top)
 static void
 allocate(TopK *top, int count)
 {
-	Size size = count * sizeof(Counter);
-
-	top->counters = top->counters == NULL ? MemoryContextAlloc(top->base.context, size)
-										  : repalloc(top->counters, size);
+	top->counters = sketch_realloc(&top->base, top->counters, count * sizeof(Counter));
 	top->allocated = count;
 }
 

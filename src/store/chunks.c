@@ -9,7 +9,6 @@
 
 #include "access/htup_details.h"
 #include "fmgr.h"
-#include "port/pg_crc32c.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
@@ -44,17 +43,6 @@ chunks_capacity(void)
 					 TABLE_CHUNK_SIZE - CHUNK_HEADER_SIZE);
 }
 
-static pg_crc32c
-checksum(ByteReader contents)
-{
-	pg_crc32c crc;
-
-	INIT_CRC32C(crc);
-	COMP_CRC32C(crc, contents.next, contents.end - contents.next);
-	FIN_CRC32C(crc);
-	return crc;
-}
-
 /* Start a chunk in an initialized buffer. */
 void
 chunks_begin(StringInfo chunk)
@@ -66,8 +54,7 @@ chunks_begin(StringInfo chunk)
 ItemPointerData
 chunks_put(Sink *sink, int64 run, int64 position, StringInfo chunk)
 {
-	pg_crc32c crc =
-		checksum((ByteReader){chunk->data + CHUNK_HEADER_SIZE, chunk->data + chunk->len});
+	pg_crc32c crc = bytes_checksum(chunk->data + CHUNK_HEADER_SIZE, chunk->len - CHUNK_HEADER_SIZE);
 
 	memcpy(chunk->data + CHUNK_HEADER_SIZE - sizeof(crc), &crc, sizeof(crc));
 	return sink->methods->put_chunk(sink, run, position, bytes_finish(chunk));
@@ -206,7 +193,7 @@ chunks_get(ChunkReader *reader, int64 run, int64 position, ChunkHint *hint)
 		report_damage(reader, run, position, "is cut short");
 	contents = bytes_open(PointerGetDatum(stored));
 	bytes_get(&contents, &crc, sizeof(crc));
-	if (!EQ_CRC32C(crc, checksum(contents)))
+	if (!EQ_CRC32C(crc, bytes_checksum(contents.next, contents.end - contents.next)))
 		report_damage(reader, run, position, "fails its checksum");
 	if (hint != NULL)
 		note_place(scan, stored, hint);

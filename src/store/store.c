@@ -477,6 +477,14 @@ store_has_chores(const StateStore *store)
 	return store->garbage != NIL;
 }
 
+static void
+put_removal(Memtable *memtable, Address at, ByteReader key)
+{
+	bytes_put(memtable_begin(memtable, at), key.next, (int) (key.end - key.next));
+	memtable_end_key(memtable, true);
+	memtable_end(memtable);
+}
+
 /* Collect the removals of the records from an address on.  False if none is left after those. */
 static bool
 collect_removals(StorePart *part, Address *from, TimestampTz last, ShardRange shards,
@@ -493,10 +501,7 @@ collect_removals(StorePart *part, Address *from, TimestampTz last, ShardRange sh
 		*from = records.record.at;
 		if (records.parts.is_removal)
 			continue;
-		bytes_put(memtable_begin(removals, *from), records.parts.key.next,
-				  (int) (records.parts.key.end - records.parts.key.next));
-		memtable_end_key(removals, true);
-		memtable_end(removals);
+		put_removal(removals, *from, records.parts.key);
 	}
 	if (more)
 		*from = records.record.at;
@@ -521,12 +526,8 @@ store_remove_range(StorePart *part, TimestampTz first, TimestampTz last, ShardRa
 		for (int i = 0; i < removals.count; i++)
 		{
 			Record record = memtable_record(&removals, i);
-			RecordParts parts = record_split(record.body);
 
-			bytes_put(memtable_begin(&part->memtable, record.at), parts.key.next,
-					  (int) (parts.key.end - parts.key.next));
-			memtable_end_key(&part->memtable, true);
-			memtable_end(&part->memtable);
+			put_removal(&part->memtable, record.at, record_split(record.body).key);
 			part->overwrites++;
 		}
 		store_limit_memtable(part);

@@ -20,23 +20,12 @@ write_chunk(StateStore *store, StringInfo chunk)
 	chunks_begin(chunk);
 }
 
-static pg_crc32c
-checksum(const TailEnd *end)
-{
-	pg_crc32c crc;
-
-	INIT_CRC32C(crc);
-	COMP_CRC32C(crc, end->data, end->size);
-	FIN_CRC32C(crc);
-	return crc;
-}
-
 static void
 set_end(TailEnd *end, const char *data, int size)
 {
 	Assert(size <= TAIL_END_SIZE);
 	memmove(end->data, data, end->size = size);
-	end->checksum = checksum(end);
+	end->checksum = bytes_checksum(end->data, end->size);
 }
 
 /* Read a piece, and return its part's id. */
@@ -189,7 +178,7 @@ tail_read(StateStore *store, ChunkReader *reader)
 		initStringInfo(&logs[foreach_current_index(cell)]);
 	for (int32 position = 0; position < store->mark.tail; position++)
 		gather(store, logs, position, chunks_get(reader, store->tail_run, position, NULL));
-	if (end->size > 0 && !EQ_CRC32C(end->checksum, checksum(end)))
+	if (end->size > 0 && !EQ_CRC32C(end->checksum, bytes_checksum(end->data, end->size)))
 		ereport(
 			ERROR, errcode(ERRCODE_DATA_CORRUPTED),
 			errmsg("the view's stored state is damaged: the end of its tail fails its checksum"),

@@ -87,17 +87,6 @@ page_contents(Cursor *cursor, const SynopsisPage *page)
 	return cursor->buffer.data;
 }
 
-/* Otherwise each cursor of each view would keep a buffer as large as the widest event. */
-static inline void
-shrink_buffer(Cursor *cursor)
-{
-	if (unlikely(cursor->buffer.maxlen > 2 * POOL_PAGE_SIZE))
-	{
-		cursor->buffer.data = repalloc(cursor->buffer.data, cursor->buffer.maxlen = POOL_PAGE_SIZE);
-		resetStringInfo(&cursor->buffer);
-	}
-}
-
 static int
 read_matched(Cursor *cursor, Position through, int limit, Event *events)
 {
@@ -176,7 +165,7 @@ cursor_read(Cursor *cursor, Position through, int limit, Event *events)
 			cursor->after = end;
 	}
 	if (count == 0)
-		shrink_buffer(cursor);
+		pages_shrink_buffer(&cursor->buffer);
 	return count;
 }
 
@@ -217,7 +206,7 @@ cursor_peek(Cursor *cursor, Position through)
 			cursor->page = NULL;
 			cursor->serial = 0;
 		}
-		shrink_buffer(cursor);
+		pages_shrink_buffer(&cursor->buffer);
 	}
 	return found ? event.at : POSITION_MAX;
 }

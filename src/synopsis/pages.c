@@ -345,13 +345,7 @@ pages_insert(Pages *pages, const Event *events, int count)
 	for (int done = 0; done < count;)
 		done += insert_some(pages, events + done, count - done);
 	end_change(pages, next_event, POSITION_MIN);
-
-	/* An oversized event must not leave its buffer behind. */
-	if (pages->scratch.maxlen > 2 * POOL_PAGE_SIZE)
-	{
-		pages->scratch.data = repalloc(pages->scratch.data, pages->scratch.maxlen = POOL_PAGE_SIZE);
-		resetStringInfo(&pages->scratch);
-	}
+	pages_shrink_buffer(&pages->scratch);
 }
 
 /*

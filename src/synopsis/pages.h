@@ -43,6 +43,17 @@ extern void pages_read(const Pages *pages, const SynopsisPage *page, StringInfo 
 extern const char *pages_hold(Pages *pages, const SynopsisPage *page, PageHold *hold);
 extern void pages_release_holds(Pages *pages);
 
+/* If a buffer for pages has grown for an oversized event, empty it and give that memory back. */
+static inline void
+pages_shrink_buffer(StringInfo buffer)
+{
+	if (unlikely(buffer->maxlen > 2 * POOL_PAGE_SIZE))
+	{
+		buffer->data = repalloc(buffer->data, buffer->maxlen = POOL_PAGE_SIZE);
+		resetStringInfo(buffer);
+	}
+}
+
 static inline Position
 position_max(Position a, Position b)
 {
