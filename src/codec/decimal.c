@@ -102,8 +102,7 @@ decimal_from_numeric(Datum numeric, Decimal *value)
 	return true;
 }
 
-/* Write the bytes that numeric_in() would give, and return how many.  "to" is aligned for an int.
- */
+/* Write the bytes that numeric_in() would give, and return how many.  "to" is int-aligned. */
 int
 decimal_store(Decimal value, char *to)
 {

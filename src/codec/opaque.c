@@ -22,7 +22,9 @@
 
 const LabelMethods *value_labels;
 
-/* The text of these loses the grouping of operators, or cannot be read.  They have no OIDs to lose.
+/*
+ * The text of these loses the grouping of operators, or cannot be read.  They have no OIDs to
+ * lose.
  */
 static bool
 is_stored_whole(Oid type)

@@ -189,7 +189,7 @@ value_take_frame(ByteReader *in)
 	return contents;
 }
 
-/* value_encode, for all but scalars and short varlenas */
+/* value_encode, for all but scalars, integers and short varlenas */
 void
 value_encode_general(ValueCodec *codec, Datum value, StringInfo out)
 {
@@ -216,7 +216,7 @@ value_encode_general(ValueCodec *codec, Datum value, StringInfo out)
 	}
 }
 
-/* value_decode, for all but scalars and short varlenas */
+/* value_decode, for all but scalars, integers and short varlenas */
 Datum
 value_decode_general(ValueCodec *codec, ByteReader *in)
 {

@@ -190,7 +190,6 @@ push_retained(Reader *self)
 	State *staged = reader_stage(self, 0, columns, MATCH_IDENTICAL, skip_bag_row, NULL);
 	StateCursor cursor;
 
-	batch->section = NO_SECTION;
 	for (reader_open_scan(self, &cursor, staged); operator_next(&self->base, &cursor);)
 	{
 		for (int i = 0; i < cursor.count; i++)

@@ -7,8 +7,7 @@
  * closed windows, whose rows only the table knows.  If the result cannot be replayed at all, the
  * table is taken as it is.
  *
- * A refresh gives the rows in place of a replay, and says which of the table's rows it has
- *computed.
+ * A refresh gives the rows in place of a replay, and says which of the table's rows they cover.
  */
 #include "postgres.h"
 

@@ -20,7 +20,6 @@
 #include "dataflow/reject.h"
 #include "output/output.h"
 #include "output/replace.h"
-#include "output/writer.h"
 #include "plan/boundary.h"
 
 typedef struct ReplaceFilter

@@ -21,7 +21,6 @@
 #include "commands/trigger.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
-#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/parse_relation.h"
 #include "storage/bufmgr.h"
@@ -140,8 +139,7 @@ begin_kind(Writer *writer, CmdType kind)
 	}
 }
 
-/* A row as bytes to compare.  ExecCopySlotMinimalTuple() would keep part of a heap tuple's header.
- */
+/* A row as bytes to compare.  ExecCopySlotMinimalTuple() would keep part of a heap header. */
 static MinimalTuple
 form_image(TupleTableSlot *slot)
 {

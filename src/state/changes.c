@@ -4,8 +4,8 @@
  *
  * Each table lists its changed entries.  When it is evicted, their keys go to a temporary file,
  * from which they are fetched again in the same order.  Meanwhile their records keep
- * ENTRY_SPILLED.  Without that a busy key would be listed at every eviction,
- * and its operator would compute its result as many times.
+ * ENTRY_SPILLED.  Without that a busy key would be listed at every eviction, and its operator
+ * would compute its result as many times.
  */
 #include "postgres.h"
 

@@ -9,8 +9,6 @@
  */
 #include "postgres.h"
 
-#include "port/pg_bitutils.h"
-
 #include "state/table.h"
 #include "state/timer.h"
 

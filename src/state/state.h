@@ -103,8 +103,10 @@ typedef struct State
 	bool tracks_changes;	  /* its stored records depend on this */
 	bool is_restoring;		  /* for now, the entries that are touched do not count as changed */
 	bool keeps_past_sections; /* they stay in use after their time */
-	int64 cools_in; /* if not 0, only stragglers need an entry that is untouched for so much event
-					   time */
+
+	/* If not 0, only stragglers need an entry that is untouched for so much event time. */
+	int64 cools_in;
+
 	struct Timers *timers; /* or NULL */
 
 	List *tables;			/* in order of section */

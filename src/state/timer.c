@@ -14,7 +14,6 @@
 #include "postgres.h"
 
 #include "state/batch.h"
-#include "state/cache.h"
 #include "state/table.h"
 #include "state/timer.h"
 
@@ -184,7 +183,7 @@ timers_begin_save(State *state)
 	timers->has_fired = false;
 }
 
-/* An entry or its removal has been saved: bring the index up to date. */
+/* An entry or its removal is being saved: bring the index up to date. */
 void
 timers_save(State *state, StateEntry *entry)
 {

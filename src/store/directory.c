@@ -11,6 +11,7 @@
  */
 #include "postgres.h"
 
+#include "lib/ilist.h"
 #include "utils/memutils.h"
 
 #include "settings.h"
@@ -65,10 +66,7 @@ slots_of(SortedRun *run)
 	if (likely(run->pages != NULL))
 		return run->pages;
 
-	/*
-	 * With such small blocks, a page is malloc'd by itself, and freeing it gives the memory
-	 * back.
-	 */
+	/* With such small blocks, a page is malloc'd by itself, so freeing it gives memory back. */
 	if (context == NULL)
 		context =
 			AllocSetContextCreate(TopMemoryContext, "stream directories", ALLOCSET_SMALL_SIZES);

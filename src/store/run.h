@@ -10,8 +10,6 @@
 #ifndef STREAM_RUN_H
 #define STREAM_RUN_H
 
-#include "lib/ilist.h"
-
 #include "store/chunks.h"
 #include "store/record.h"
 
@@ -35,8 +33,8 @@ typedef struct DirectoryPage
 } DirectoryPage;
 
 /*
- * A data chunk is its header; a SectionStart for each of its sections; a slot of 8 bytes for
- * each record, which is its hash shifted over the 16-bit offset of its body; and the bodies.
+ * A data chunk is its header; the start of each of its sections; a slot of 8 bytes for each
+ * record, which is its hash shifted over the 16-bit offset of its body; and the bodies.
  */
 typedef struct DataHeader
 {
@@ -44,7 +42,7 @@ typedef struct DataHeader
 	uint16 nsections;
 } DataHeader;
 
-/* The section, and the index of its first record */
+/* A section's start is the section, and the index of its first record. */
 #define SECTION_START_SIZE (sizeof(TimestampTz) + sizeof(uint16))
 #define SLOT_OFFSET_BITS 16
 

@@ -9,7 +9,7 @@
 #include "settings.h"
 #include "store/store.h"
 
-/* store_remove_section() reads keys of about so many bytes before it writes any. */
+/* store_remove_range() reads keys of about so many bytes before it writes any. */
 #define REMOVAL_BYTES (64 * 1024)
 
 /* A load reads the whole tail, so it becomes runs once it is this long. */

@@ -110,10 +110,10 @@ read_matched(Cursor *cursor, Position through, int limit, Event *events)
 }
 
 /*
- * Move over up to "limit" events that are at or before a position, and return
- * them.  They last until this cursor is used again, or the synopsis is added to or trimmed.
- * They come from one page, so they take no more than that or than one event.
- * Only a result of 0 means that the cursor has reached the position.
+ * Move over up to "limit" events that are at or before a position, and return them.  They last
+ * until this cursor is used again, or the synopsis is added to or trimmed.  They come from one
+ * page, so they take no more than that or than one event; matched events, about EVENT_BATCH_BYTES
+ * at most.  Only a result of 0 means that the cursor has reached the position.
  */
 int
 cursor_read(Cursor *cursor, Position through, int limit, Event *events)
