@@ -36,6 +36,7 @@
 #include "support/error.h"
 #include "support/role.h"
 #include "view/progress.h"
+#include "view/refresh.h"
 #include "view/stored.h"
 #include "wakeup/apart.h"
 #include "wakeup/wakeup.h"
@@ -140,7 +141,7 @@ read_view(void *arg)
 static void
 build_plan(void *arg)
 {
-	((Inspection *) arg)->plan = plan_build(((Inspection *) arg)->view, NULL);
+	((Inspection *) arg)->plan = refresh_plan_as_owner(((Inspection *) arg)->view);
 }
 
 static void

@@ -49,21 +49,30 @@ refresh_lock(Oid relid)
  * Planning may call the view's functions, so do it as the owner.  This may be another user's
  * session, whose temporary tables must not stand in for the owner's.
  */
-static void
-plan_as_owner(void *arg)
+const ViewPlan *
+refresh_plan_as_owner(const ViewDef *definition)
 {
-	Planning *planning = arg;
-	List *settings = planning->definition->settings;
+	List *settings = definition->settings;
 	DefElem *path = options_find(settings, "search_path");
 	const char *schemas = path != NULL ? defGetString(path) : "";
+	const ViewPlan *plan;
 	RoleSwitch outside;
 
 	path = makeDefElem(
 		"search_path",
 		(Node *) makeString(psprintf("%s%spg_temp", schemas, schemas[0] != '\0' ? ", " : "")), -1);
-	outside = role_enter(planning->definition->owner, lappend(list_copy(settings), path));
-	planning->plan = plan_build(planning->definition, NULL);
+	outside = role_enter(definition->owner, lappend(list_copy(settings), path));
+	plan = plan_build(definition, NULL);
 	role_leave(outside);
+	return plan;
+}
+
+static void
+plan_as_owner(void *arg)
+{
+	Planning *planning = arg;
+
+	planning->plan = refresh_plan_as_owner(planning->definition);
 }
 
 /* A view's plan, or NULL if it can no longer be made */
@@ -158,13 +167,10 @@ void
 refresh_on_request(Oid relid, bool force)
 {
 	Refresh self = {0};
-	Planning planning;
 
 	registry_find(relid, &self.change.entry);
-	planning.definition = viewdef_read(self.change.entry.definition);
-	plan_as_owner(&planning);
-	self.change.before = planning.plan;
-	self.change.after = revise_sequences(&self.change.entry, planning.plan);
+	self.change.before = refresh_plan_as_owner(viewdef_read(self.change.entry.definition));
+	self.change.after = revise_sequences(&self.change.entry, self.change.before);
 	assess(&self);
 	if (self.loss != NULL && !force)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
