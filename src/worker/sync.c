@@ -58,7 +58,7 @@ request_and_wait(DatabaseSlot *slot, TimestampTz deadline)
 					errmsg("continuous views are waiting for %s", STATUS_STARVED));
 		if (remaining <= 0)
 			return false;
-		ConditionVariableTimedSleep(&slot->progress, remaining, PG_WAIT_EXTENSION);
+		ConditionVariableTimedSleep(&slot->progress, Min(remaining, INT_MAX), PG_WAIT_EXTENSION);
 	}
 	return true;
 }

@@ -135,7 +135,11 @@ stream_worker_main(Datum argument)
 		unstarted = this_worker.number == 0 ? unstarted_start() : UNSTARTED_NONE;
 		round = round_run(scheduler);
 		if (this_worker.number == 0 && unstarted == UNSTARTED_NONE)
-			round.next = Min(round.next, connectors_start_workers());
+		{
+			TimestampTz due = connectors_start_workers();
+
+			round.next = Min(round.next, due);
+		}
 		MemoryContextReset(context);
 		if (unstarted != UNSTARTED_NONE)
 		{
