@@ -13,6 +13,7 @@
 #include "dataflow/meter.h"
 #include "dataflow/window.h"
 #include "monitor/explain.h"
+#include "monitor/status.h"
 #include "plan/growth.h"
 #include "support/role.h"
 #include "view/refresh.h"
@@ -140,22 +141,15 @@ status_explain(PG_FUNCTION_ARGS)
 	Oid relid = PG_GETARG_OID(0);
 	Explanation self = {(ReturnSetInfo *) fcinfo->resultinfo, describe_figures,
 						.progress = {CurrentMemoryContext}};
-	Registration entry;
+	const Registration *entry = status_find_view(relid);
 
-	if (get_rel_name(relid) == NULL)
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
-				errmsg("relation with OID %u does not exist", relid));
-	if (!registry_find(relid, &entry) || entry.relation != relid || !registration_is_view(&entry))
-		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-				errmsg("\"%s\" is not a continuous view", get_rel_name(relid)),
-				errhint("stream.views lists the continuous views."));
 	if (!role_may_watch(relid))
 		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, get_rel_name(relid));
 
-	self.plan = refresh_plan_as_owner(viewdef_read(entry.definition));
-	progress_read(entry.id, GetActiveSnapshot(), &self.progress);
+	self.plan = refresh_plan_as_owner(viewdef_read(entry->definition));
+	progress_read(entry->id, GetActiveSnapshot(), &self.progress);
 	view_number_counters(&self.progress, self.plan);
-	read_usage(&self, entry.id);
+	read_usage(&self, entry->id);
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
 	explain_node(&self, llast(self.plan->nodes), 0);
 	return (Datum) 0;

@@ -80,6 +80,22 @@ put_row(FunctionCallInfo fcinfo, Row *row)
 	tuplestore_putvalues(result->setResult, result->setDesc, row->values, row->nulls);
 }
 
+/* The entry of a view that the user has named.  Raises an error for any other relation. */
+Registration *
+status_find_view(Oid relid)
+{
+	Registration *entry = palloc(sizeof(Registration));
+
+	if (get_rel_name(relid) == NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+				errmsg("relation with OID %u does not exist", relid));
+	if (!registry_find(relid, entry) || entry->relation != relid || !registration_is_view(entry))
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("\"%s\" is not a continuous view", get_rel_name(relid)),
+				errhint("stream.views lists the continuous views."));
+	return entry;
+}
+
 /* Keep the streams, or the views, that the user may watch.  A derived stream is both. */
 static List *
 readable(bool views, List *entries)

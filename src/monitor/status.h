@@ -9,6 +9,7 @@
 
 #define STATUS_STARVED "a free background worker slot (max_worker_processes)"
 
+extern Registration *status_find_view(Oid relid);
 extern const struct ViewPlan *status_try_plan(const Registration *entry);
 extern void status_warn_of_stopped(List *entries);
 extern char *status_first_obstacle(List *entries);

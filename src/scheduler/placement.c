@@ -55,7 +55,6 @@ placement_give_verdict(Graph *graph, const View *view, ApartReason reason)
 void
 placement_watch(View *view, Snapshot snapshot)
 {
-	TimestampTz soon = GetCurrentTimestamp() + USECS_PER_SEC;
 	int64 step = view->progress.step;
 	ListCell *cell;
 
@@ -69,8 +68,7 @@ placement_watch(View *view, Snapshot snapshot)
 		progress_resize(&view->progress, &view->progress.horizons, 0);
 	foreach(cell,
 			view->progress.step != step ? lappend(list_copy(view->sources), view->output) : NIL)
-		((Source *) lfirst(cell))->schedule->trim_at =
-			Min(((Source *) lfirst(cell))->schedule->trim_at, soon);
+		retention_apply_soon(lfirst(cell));
 }
 
 static void

@@ -73,16 +73,6 @@ respect_places(Garbage *garbage, Source *source, TrimLimits *limits, int *budget
 	return oldest;
 }
 
-static int
-place_among_sources(const View *view, const Source *source)
-{
-	int place = 0;
-
-	while (list_nth(view->sources, place) != source)
-		place++;
-	return place;
-}
-
 /*
  * Trim the rejects of our views whose first source this is.  Returns the time of the oldest that is
  * left, or TIME_MAX.  Another worker's view may be deleting its own, in a step that never ends.
@@ -130,9 +120,7 @@ respect_views(const Source *source, TrimLimits *limits)
 			fills_elsewhere |= !view->progress.filled;
 		}
 		limits->arrival = Min(limits->arrival, view->progress.position);
-		limits->time =
-			Min(limits->time, progress_number(&view->progress.horizons,
-											  place_among_sources(view, source), TIME_MIN));
+		limits->time = Min(limits->time, view_horizon(view, source));
 	}
 	PopActiveSnapshot();
 	return fills_elsewhere;
@@ -167,6 +155,15 @@ trim_log(Garbage *garbage, Source *source, TimestampTz through, int *budget)
 	if (is_stream && !fills_elsewhere && source_scrub(source, budget))
 		return TIME_MIN;
 	return is_stream && oldest_cut > through ? Min(oldest, oldest_cut) : oldest;
+}
+
+/* A source or one of its readers has moved, so have retention applied to it within a second. */
+void
+retention_apply_soon(Source *source)
+{
+	TimestampTz soon = GetCurrentTimestamp() + USECS_PER_SEC;
+
+	source->schedule->trim_at = Min(source->schedule->trim_at, soon);
 }
 
 /*

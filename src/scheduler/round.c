@@ -68,8 +68,7 @@ note_totals(Source *source, LogTotals totals)
 	if (totals.arrival == before.arrival)
 		return;
 	idle_note_move(source, &before);
-	source->schedule->trim_at =
-		Min(source->schedule->trim_at, GetCurrentTimestamp() + USECS_PER_SEC);
+	retention_apply_soon(source);
 }
 
 /*
@@ -276,7 +275,7 @@ tidy_up(Scheduler *self)
 		Source *source = lfirst(cell);
 
 		if (places_moved && source->schedule->has_places)
-			source->schedule->trim_at = Min(source->schedule->trim_at, now + USECS_PER_SEC);
+			retention_apply_soon(source);
 		due |= source->schedule->trim_at <= now && source->schedule->pipeline != NULL;
 	}
 	if (!due || !transaction_begin())

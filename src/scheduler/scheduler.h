@@ -110,6 +110,7 @@ extern TimestampTz idle_due(const Source *source);
 extern void idle_apply(Source *source, TimestampTz now);
 
 /* retention.c */
+extern void retention_apply_soon(Source *source);
 extern void retention_apply(Garbage *garbage, Source *source);
 
 /* expire_keys.c */

@@ -396,8 +396,7 @@ run_step(void *arg)
 		Source *source = lfirst(cell);
 
 		skip_record(source, step->until);
-		source->schedule->trim_at =
-			Min(source->schedule->trim_at, GetCurrentTimestamp() + USECS_PER_SEC);
+		retention_apply_soon(source);
 	}
 	transaction_commit();
 
@@ -409,8 +408,7 @@ run_step(void *arg)
 		if (view->step.active || view->step.ran)
 		{
 			quarantine_acquit(view->entry.id);
-			view->output->schedule->trim_at =
-				Min(view->output->schedule->trim_at, GetCurrentTimestamp() + USECS_PER_SEC);
+			retention_apply_soon(view->output);
 		}
 	}
 }

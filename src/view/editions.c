@@ -94,13 +94,10 @@ static Reader *
 describe_reader(const View *view, const Source *source)
 {
 	Reader *reader = palloc(sizeof(Reader));
-	int place = 0;
 
-	while (list_nth(view->sources, place) != source)
-		place++;
-	*reader = (Reader){
-		edition_of_view(view->entry.id, source->entry.id).number, view->progress.position,
-		progress_number(&view->progress.horizons, place, TIME_MIN), may_go_by_arrival(view)};
+	*reader =
+		(Reader){edition_of_view(view->entry.id, source->entry.id).number, view->progress.position,
+				 view_horizon(view, source), may_go_by_arrival(view)};
 	return reader;
 }
 

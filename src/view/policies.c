@@ -26,6 +26,7 @@
 #include "support/invalidate.h"
 #include "view/policies.h"
 #include "view/refresh.h"
+#include "view/replace.h"
 #include "view/signature.h"
 
 /* This counts the invalidations of roles, of functions and of the "watched" relations. */
@@ -253,9 +254,7 @@ fill_from_now(const View *view)
 	}
 	log_append_mark(registration_start_mark(view->entry.id), TIME_MIN);
 	registry_find_id(view->entry.id, SnapshotSelf, &entry);
-	entry.resumes++;
-	registry_update(&entry);
-	log_append_definitions_changed();
+	view_announce_change(&entry);
 }
 
 /*

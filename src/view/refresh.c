@@ -14,7 +14,6 @@
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
-#include "log/append.h"
 #include "output/replace.h"
 #include "support/error.h"
 #include "support/role.h"
@@ -109,9 +108,7 @@ record(Refresh *self)
 {
 	if (!self->standing->is_new)
 		replace_record_rebuild(&self->change, self->standing, self->kept);
-	self->change.entry.resumes++;
-	registry_update(&self->change.entry);
-	log_append_definitions_changed();
+	view_announce_change(&self->change.entry);
 }
 
 /* Has the view's table rows of the windows that stay?  Its retention may have deleted them all. */

@@ -22,6 +22,15 @@
 
 #define FORCE_HINT "To go ahead all the same, add the option force = true."
 
+/* Have the worker load the view anew.  If it had failed, it tries again. */
+void
+view_announce_change(Registration *entry)
+{
+	entry->resumes++;
+	registry_update(entry);
+	log_append_definitions_changed();
+}
+
 /* Have the new plan take over the stored states of the nodes below "stale_from". */
 static void
 record_carry(const Redefinition *change, Standing *standing, int stale_from)
@@ -259,7 +268,5 @@ view_replace_misfit(const Registration *entry, const ViewPlan *plan)
 						"and RESUME it. To rebuild it all the same, run ALTER CONTINUOUS VIEW ... "
 						"SET (force = true)."));
 	replace_record_rebuild(&change, standing, closed);
-	change.entry.resumes++;
-	registry_update(&change.entry);
-	log_append_definitions_changed();
+	view_announce_change(&change.entry);
 }

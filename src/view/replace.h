@@ -29,6 +29,7 @@ typedef struct Redefinition
 extern void view_replace_await_tables(Redefinition *change);
 
 /* replace.c */
+extern void view_announce_change(Registration *entry);
 extern void view_replace_record(Redefinition *change);
 extern void view_replace_misfit(const Registration *entry, const ViewPlan *plan);
 

@@ -209,9 +209,10 @@ view_replace_end(View *view)
 	if (replacing == NULL)
 		return;
 	if (dataflow->refilling)
+	{
 		release_primed(view->loaded.driver);
-	if (dataflow->refilling)
 		driver_settle(view->loaded.driver);
+	}
 	dataflow->refilling = false;
 	dataflow->instant = view->loaded.driver->time;
 	output_replace_end(replacing->filter);

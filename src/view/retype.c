@@ -13,7 +13,6 @@
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 
-#include "log/append.h"
 #include "plan/layout.h"
 #include "plan/retype.h"
 #include "view/refresh.h"
@@ -74,9 +73,7 @@ load_again(Oid table)
 	Registration entry;
 
 	registry_find(table, &entry);
-	entry.resumes++;
-	registry_update(&entry);
-	log_append_definitions_changed();
+	view_announce_change(&entry);
 }
 
 /* An anonymous record names the types of its fields, and equals none that has other types. */

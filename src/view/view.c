@@ -96,6 +96,17 @@ view_free(View *view)
 	pfree(view);
 }
 
+/* The time from which the view still needs the events of one of its sources, by its progress */
+TimestampTz
+view_horizon(const View *view, const Source *source)
+{
+	int place = 0;
+
+	while (list_nth(view->sources, place) != source)
+		place++;
+	return progress_number(&view->progress.horizons, place, TIME_MIN);
+}
+
 /* A followed table's partitions are needed until the view has read them, and a lookup's always. */
 static List *
 relations_needed(const View *view)

@@ -76,6 +76,7 @@ extern View *view_running; /* the view to blame for an error, or NULL */
 extern View *view_create(Source *output, List *all_sources);
 extern void view_adopt(View *view);
 extern void view_free(View *view);
+extern TimestampTz view_horizon(const View *view, const Source *source);
 extern const char *view_lock(const View *view);
 extern void view_enter(View *view);
 extern void view_enter_unloaded(View *view, const ViewDef *definition);

@@ -131,10 +131,7 @@ find_engaged(int number)
 {
 	DatabaseSlot *slot = wakeup_find_worker(MyDatabaseId, number, false);
 
-	return slot != NULL && (slot->pid != 0 || pg_atomic_read_u64(&slot->requests) !=
-												  pg_atomic_read_u64(&slot->served))
-			   ? slot
-			   : NULL;
+	return slot != NULL && (slot->pid != 0 || slot_has_requests(slot)) ? slot : NULL;
 }
 
 /* The number of a side worker that could be started, or AT_HOME */

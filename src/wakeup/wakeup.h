@@ -105,6 +105,13 @@ typedef struct ThisWorker
 
 extern ThisWorker this_worker;
 
+/* Has the slot requests that no worker has served? */
+static inline bool
+slot_has_requests(DatabaseSlot *slot)
+{
+	return pg_atomic_read_u64(&slot->requests) != pg_atomic_read_u64(&slot->served);
+}
+
 extern void wakeup_init(void);
 extern void wakeup_request_shmem(void);
 extern void wakeup_attach_shmem(void);

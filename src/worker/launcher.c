@@ -160,12 +160,6 @@ reap(TimestampTz now, int *running)
 	}
 }
 
-static bool
-has_requests(DatabaseSlot *slot)
-{
-	return pg_atomic_read_u64(&slot->requests) != pg_atomic_read_u64(&slot->served);
-}
-
 /* When a slot that has no worker will need one.  If that is never, free the slot. */
 static TimestampTz
 needs_worker(int index, List *databases)
@@ -180,7 +174,7 @@ needs_worker(int index, List *databases)
 		slot->due = TIME_MAX;
 		apart_forget_database(slot->database);
 	}
-	if (has_requests(slot))
+	if (slot_has_requests(slot))
 		return launches[index].not_before;
 	if (slot->due == TIME_MAX && slot->waiters == 0)
 	{
@@ -228,8 +222,8 @@ yields_before(int a, int b)
 
 	if (first->number != second->number)
 		return first->number > second->number;
-	if (has_requests(first) != has_requests(second))
-		return !has_requests(first);
+	if (slot_has_requests(first) != slot_has_requests(second))
+		return !slot_has_requests(first);
 	return launches[a].started < launches[b].started;
 }
 
@@ -281,7 +275,7 @@ give_back(WorkerRole role, TimestampTz now)
 			continue;
 		if (slot->yield)
 			return;
-		if (rounds != launches[i].rounds || has_requests(slot))
+		if (rounds != launches[i].rounds || slot_has_requests(slot))
 			launches[i].still_since = now;
 		launches[i].rounds = rounds;
 		if ((slot->number > 0 || now >= launches[i].still_since + IDLE_MICROSECONDS) &&

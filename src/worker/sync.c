@@ -297,21 +297,6 @@ names_unregistered(ArrayType *names)
 	return false;
 }
 
-static Registration *
-find_view(Oid relid)
-{
-	Registration *entry = palloc(sizeof(Registration));
-
-	if (get_rel_name(relid) == NULL)
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
-				errmsg("relation with OID %u does not exist", relid));
-	if (!registry_find(relid, entry) || entry->relation != relid || !registration_is_view(entry))
-		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-				errmsg("\"%s\" is not a continuous view", get_rel_name(relid)),
-				errhint("stream.views lists the continuous views."));
-	return entry;
-}
-
 static List *
 find_views(ArrayType *names)
 {
@@ -326,7 +311,7 @@ find_views(ArrayType *names)
 			ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
 					errmsg("views must not contain nulls"),
 					errhint("Leave the argument out to wait for all views."));
-		views = lappend(views, find_view(DatumGetObjectId(name)));
+		views = lappend(views, status_find_view(DatumGetObjectId(name)));
 	}
 	return views;
 }

@@ -14,6 +14,7 @@
 
 #include "scheduler/round.h"
 #include "timeline.h"
+#include "view/view.h"
 #include "worker/worker.h"
 
 /*
@@ -129,7 +130,7 @@ stream_worker_main(Datum argument)
 
 		ticket = pg_atomic_read_u64(&this_worker.slot->requests);
 		pg_memory_barrier();
-		pgstat_report_activity(STATE_RUNNING, "running continuous views");
+		pgstat_report_activity(STATE_RUNNING, VIEWS_ACTIVITY);
 
 		MemoryContextSwitchTo(context);
 		unstarted = this_worker.number == 0 ? unstarted_start() : UNSTARTED_NONE;
