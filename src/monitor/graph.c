@@ -11,7 +11,6 @@
 #include "fmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "utils/timestamp.h"
 
 #include "consumer/consumer.h"
 #include "monitor/select.h"

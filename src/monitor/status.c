@@ -11,7 +11,6 @@
 #include "access/table.h"
 #include "catalog/pg_foreign_table.h"
 #include "funcapi.h"
-#include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"

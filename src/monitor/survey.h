@@ -39,7 +39,7 @@ typedef struct Reader
 	bool has_arrears;
 	Arrears arrears;
 	TimestampTz unplaced;	/* see survey_unplaced; 0 until that is known */
-	TimestampTz last_input; /* likewise */
+	TimestampTz last_input; /* see last_input(); 0 until that is known */
 } Reader;
 
 typedef struct Survey

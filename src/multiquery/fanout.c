@@ -111,7 +111,7 @@ fanout_wall_due(Operator *base)
 }
 
 /* Put it above the dataflow's last operator.  "watch" is told whose operators are to run. */
-Operator *
+void
 fanout_create(Dataflow *dataflow, FanoutWatcher watch)
 {
 	static const OperatorMethods methods = {.push = fanout_push,
@@ -131,5 +131,4 @@ fanout_create(Dataflow *dataflow, FanoutWatcher watch)
 	node->inputs = list_make1(unconstify(PlanNode *, node->input = input));
 	self = (Fanout *) operator_create(dataflow, node, &methods, sizeof(Fanout));
 	self->watch = watch;
-	return &self->base;
 }

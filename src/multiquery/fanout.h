@@ -9,6 +9,6 @@
 
 typedef void (*FanoutWatcher)(Dataflow *member);
 
-extern Operator *fanout_create(Dataflow *dataflow, FanoutWatcher watch);
+extern void fanout_create(Dataflow *dataflow, FanoutWatcher watch);
 
 #endif

@@ -12,7 +12,7 @@
 #include "scheduler/scheduler.h"
 #include "storage/tables.h"
 #include "storage/triggers.h"
-#include "wakeup/peers.h"
+#include "wakeup/wakeup.h"
 
 static int
 by_id(const ListCell *left, const ListCell *right)

@@ -15,8 +15,6 @@
 #include "pgstat.h"
 #include "utils/array.h"
 #include "utils/guc.h"
-#include "utils/lsyscache.h"
-#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
 #include "expr/attempt.h"

@@ -43,8 +43,7 @@ gone_through(const Redefinition *change, const Standing *standing, const WindowN
 	return window->stream->by_arrival ? gone.arrival : gone.time.high;
 }
 
-/* The end of the last window of a plan that has had events which a rebuild would lack, or TIME_MIN
- */
+/* The end of a plan's last window that has had events which a rebuild would lack, or TIME_MIN */
 static TimestampTz
 incomplete_through(const Redefinition *change, const Standing *standing, const WindowNode *closing)
 {

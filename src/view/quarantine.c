@@ -74,11 +74,8 @@ on_fault(int signal_number)
 	raise(signal_number);
 }
 
-/*
- * Open this worker's file, and count a strike against the view or trigger that it names.
- * Returns the id of the last suspect if that has been convicted, and otherwise 0.
- */
-int64
+/* Open this worker's file, and count a strike against the view or trigger that it names. */
+void
 quarantine_start(const char *worker)
 {
 	char *path = psprintf("%s/stream_%u_%s.attempt", PG_STAT_TMP_DIR, MyDatabaseId, worker);
@@ -101,7 +98,6 @@ quarantine_start(const char *worker)
 	signal(SIGSEGV, on_fault);
 	signal(SIGBUS, on_fault);
 	signal(SIGILL, on_fault);
-	return quarantine_holds(record.suspect) ? record.suspect : 0;
 }
 
 /* Say whose code is about to run; 0 for nobody's. */

@@ -5,7 +5,7 @@
 #ifndef STREAM_VIEW_QUARANTINE_H
 #define STREAM_VIEW_QUARANTINE_H
 
-extern int64 quarantine_start(const char *worker);
+extern void quarantine_start(const char *worker);
 extern void quarantine_watch(int64 view);
 extern void quarantine_note(int64 view);
 extern void quarantine_acquit(int64 view);

@@ -224,8 +224,7 @@ refresh_or_record(Oid relid, ProblemKind kind, const char *detail)
 	return refresh_or_record_from(relid, TIME_MIN, kind, detail);
 }
 
-/* The same, where only events from a time on are at fault, by the time that the view's windows go
- * by */
+/* The same, where only the events from a time on are at fault.  "from" is in the windows' time. */
 bool
 refresh_or_record_from(Oid relid, TimestampTz from, ProblemKind kind, const char *detail)
 {

@@ -18,7 +18,6 @@
 
 #include "convert/convert.h"
 #include "dataflow/operator.h"
-#include "plan/compare.h"
 #include "plan/layout.h"
 #include "plan/nodetype.h"
 #include "plan/replay.h"

@@ -253,7 +253,7 @@ read_slice(Source *source, TimestampTz until)
 
 /*
  * Return the transactions that the step has yet to take, up to an arrival time, and add
- * their events to the synopses that are in use. The first call for a slice allocates it in
+ * their events to the synopses that are in use.  The first call for a slice allocates it in
  * the current memory context, which must last as long as the slice.
  */
 Slice

@@ -57,6 +57,4 @@ extern void source_release_unused(Source *source);
 extern void source_unload(Source *source);
 extern LoadedEdition *source_edition(Source *source, Edition edition);
 
-extern Synopsis *view_synopsis(const struct View *view, const WindowNode *window);
-
 #endif

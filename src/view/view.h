@@ -88,6 +88,9 @@ extern void view_unload(View *view);
 extern void view_unload_idle(void);
 extern void view_rebuild(View *view);
 extern Window *view_window(const View *view, int index);
+
+/* source.c */
+extern Synopsis *view_synopsis(const View *view, const WindowNode *window);
 extern void view_require_events(const View *view, TimestampTz arrival);
 
 /* failure.c */

@@ -8,7 +8,6 @@
 #include "utils/timestamp.h"
 
 #include "settings.h"
-#include "timeline.h"
 #include "wakeup/apart.h"
 #include "wakeup/peers.h"
 
@@ -184,7 +183,7 @@ peers_is_running(int number)
 
 /*
  * Have the remaining workers take the pipelines or views that an absent worker ran, or was summoned
- * for. "slot" is the absent worker's, or NULL if it was denied even that.
+ * for.  "slot" is the absent worker's, or NULL if it was denied even that.
  */
 static void
 note_absence(Oid database, int number, DatabaseSlot *slot, Absence absence)

@@ -43,7 +43,7 @@ typedef struct DatabaseSlot
 	bool starved;					/* no process could be had for the worker */
 	bool yield;						/* the worker should make way for another database's */
 	int holds;						/* commands that need the database to themselves */
-	int waiters;					/* backends in stream.sync */
+	int waiters;					/* backends in stream.sync or a synchronous COMMIT */
 	TimestampTz due;				/* with no worker: when one is next needed */
 	TimestampTz horizon;			/* for triggers: the last arrival that they may take */
 	LaneWork claim;					/* for triggers: the lane that the worker has to itself */
@@ -52,8 +52,7 @@ typedef struct DatabaseSlot
 	TimestampTz denied_until;		/* worker 0's: summon no further worker before then */
 	TimestampTz sides_denied_until; /* likewise for side workers */
 
-	/* Of the step under way.  A signal handler uses these, with no lock: see scheduler/watchdog.c.
-	 */
+	/* Of the step under way.  The signal handler in scheduler/watchdog.c uses these unlocked. */
 	volatile bool in_long_step;
 	volatile bool stalled;		  /* it has taken so long that it may never end */
 	volatile bool blocks_command; /* the launcher has seen a command wait for its locks */
@@ -100,7 +99,7 @@ typedef struct ThisWorker
 	uint64 requests;			/* how many of its commits have made a request */
 	TimestampTz stays_until;	/* while it has work, it does not make way before this time */
 	TimestampTz due_after_exit; /* TIME_MIN, or what worker_exit was told */
-	volatile sig_atomic_t shutting_down; /* the postmaster has told it to exit */
+	volatile sig_atomic_t shutting_down; /* the postmaster or the watchdog ordered its exit */
 } ThisWorker;
 
 extern ThisWorker this_worker;

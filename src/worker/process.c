@@ -12,7 +12,6 @@
 #endif
 #include <signal.h>
 
-#include "access/xact.h"
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "postmaster/bgworker.h"
@@ -22,7 +21,6 @@
 #include "storage/sinval.h"
 #include "tcop/tcopprot.h"
 #include "utils/guc.h"
-#include "utils/memutils.h"
 #include "utils/timestamp.h"
 
 #include "state/cache.h"
@@ -88,6 +86,7 @@ static void
 detach(int code, Datum argument)
 {
 	DatabaseSlot *slot = this_worker.slot;
+
 	LWLockAcquire(wakeup_control->lock, LW_EXCLUSIVE);
 
 	/* No view or trigger is to blame for an exit that the server or a command has ordered. */
