@@ -8,6 +8,7 @@
 #include "catalog/pg_foreign_server.h"
 #include "catalog/pg_foreign_table.h"
 #include "catalog/pg_user_mapping.h"
+#include "commands/defrem.h"
 #include "fmgr.h"
 #include "foreign/foreign.h"
 
@@ -87,9 +88,14 @@ kinds_validate(PG_FUNCTION_ARGS)
 	List *options = untransformRelOptions(PG_GETARG_DATUM(0));
 	Oid catalog = PG_GETARG_OID(1);
 	ErrorContextCallback hide = {error_context_stack, hide_statement};
+	ListCell *cell;
 
 	if (type == NULL)
 		PG_RETURN_VOID();
+
+	/* A direct call can pass an option without a value, on which strVal() would crash. */
+	foreach(cell, options)
+		(void) defGetString(lfirst_node(DefElem, cell));
 	if (catalog != ForeignTableRelationId)
 		error_context_stack = &hide;
 	if (catalog == ForeignServerRelationId)

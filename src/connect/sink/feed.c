@@ -41,6 +41,11 @@ feed_find(const Connector *connector)
 {
 	Registration feed = {0};
 
+	/* A foreign table that was written or altered by hand may name no relation. */
+	if (get_rel_name(connector->target) == NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
+				errmsg("continuous sink \"%s\" has no stream or view to send", connector->name),
+				errhint("Drop the sink, and create it again."));
 	if (!registry_find(connector->target, &feed) || feed.kind == KIND_TABLE)
 		refuse_target(connector->target);
 	return feed;
