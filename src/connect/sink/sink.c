@@ -162,6 +162,10 @@ sink_resume(const Connector *connector)
 
 	if (!sink_place_read(connector->id, &place))
 	{
+		/* The foreign table may be hand-made, and a place would hold back the target's retention.
+		 */
+		sink_check_target(connector);
+
 		/* A sequence number in "start" belongs to events that were not restored. */
 		place = sink_place_make(connector, feed.id);
 		sink_place_move(&place, connector->owner,
