@@ -6,7 +6,7 @@
  * second worker for one connector is harmless: it finds the claim taken, and exits.
  *
  * A source's worker holds a second lock while it knows that it has read all there is.  A source
- *that is paused, cut off or yet to be started thus does not vouch for that.
+ * that is paused, cut off or yet to be started thus does not vouch for that.
  */
 #include "postgres.h"
 
@@ -30,6 +30,13 @@
 
 #define STARVED "no background worker slot is free; raise max_worker_processes"
 
+/* The locks that a worker holds on its connector */
+typedef enum WorkerLock
+{
+	WORKER_LOCK_CLAIM,
+	WORKER_LOCK_VOUCHING
+} WorkerLock;
+
 /* A worker that has been registered, and has not yet been seen with its claim */
 typedef struct Starting
 {
@@ -40,11 +47,11 @@ typedef struct Starting
 static List *starting; /* in TopMemoryContext */
 
 static LOCKTAG
-claim_tag(Oid id)
+worker_tag(Oid id, WorkerLock lock)
 {
 	LOCKTAG tag;
 
-	SET_LOCKTAG_OBJECT(tag, MyDatabaseId, ForeignTableRelationId, id, 0);
+	SET_LOCKTAG_OBJECT(tag, MyDatabaseId, ForeignTableRelationId, id, lock);
 	return tag;
 }
 
@@ -52,18 +59,9 @@ claim_tag(Oid id)
 bool
 launch_claim(Oid id)
 {
-	LOCKTAG tag = claim_tag(id);
+	LOCKTAG tag = worker_tag(id, WORKER_LOCK_CLAIM);
 
 	return LockAcquire(&tag, ExclusiveLock, true, true) != LOCKACQUIRE_NOT_AVAIL;
-}
-
-static LOCKTAG
-vouching_tag(Oid id)
-{
-	LOCKTAG tag;
-
-	SET_LOCKTAG_OBJECT(tag, MyDatabaseId, ForeignTableRelationId, id, 1);
-	return tag;
 }
 
 /* In a source's worker: say whether all the messages that the brokers have are committed. */
@@ -71,7 +69,7 @@ void
 launch_vouch(Oid id, bool is_current)
 {
 	static bool vouches;
-	LOCKTAG tag = vouching_tag(id);
+	LOCKTAG tag = worker_tag(id, WORKER_LOCK_VOUCHING);
 
 	if (is_current && !vouches)
 		vouches = LockAcquire(&tag, ExclusiveLock, true, true) != LOCKACQUIRE_NOT_AVAIL;
@@ -87,7 +85,7 @@ launch_may_have_unread(Oid stream)
 	foreach(cell, connector_list())
 	{
 		const Connector *connector = lfirst(cell);
-		LOCKTAG tag = vouching_tag(connector->id);
+		LOCKTAG tag = worker_tag(connector->id, WORKER_LOCK_VOUCHING);
 
 		if (connector->kind->is_sink || connector->target != stream ||
 			LockAcquire(&tag, ShareLock, false, true) == LOCKACQUIRE_NOT_AVAIL)
@@ -101,7 +99,7 @@ launch_may_have_unread(Oid stream)
 static pid_t
 find_claim(const LockData *locks, Oid id)
 {
-	LOCKTAG tag = claim_tag(id);
+	LOCKTAG tag = worker_tag(id, WORKER_LOCK_CLAIM);
 
 	for (int i = 0; i < locks->nelements; i++)
 		if (locks->locks[i].holdMask != 0 &&

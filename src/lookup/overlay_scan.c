@@ -227,20 +227,13 @@ offer_path(PlannerInfo *root, RelOptInfo *rel, const Overlay *overlay, Relids ou
 	ParamPathInfo *parameters = get_baserel_parampathinfo(root, rel, outer);
 	List *conditions =
 		list_concat_copy(rel->baserestrictinfo, parameters != NULL ? parameters->ppi_clauses : NIL);
-	CustomPath *path = makeNode(CustomPath);
+	CustomPath *path = replace_make_path(rel, parameters, &path_methods);
 
-	path->path.pathtype = T_CustomScan;
-	path->path.parent = rel;
-	path->path.pathtarget = rel->reltarget;
-	path->path.param_info = parameters;
-	path->path.rows = parameters != NULL ? parameters->ppi_rows : rel->rows;
 	path->path.total_cost = cpu_tuple_cost;
 	if (usable_equalities(root, rel, conditions) == NIL)
 		path->path.total_cost +=
 			cpu_operator_cost * (double) (shelf_size(overlay->removed) / sizeof(Version));
-	path->flags = CUSTOMPATH_SUPPORT_PROJECTION;
 	path->custom_private = list_make1(makeInteger(overlay->number));
-	path->methods = &path_methods;
 
 	/* add_path() would drop all but one, and a custom path cannot be given further parameters. */
 	rel->pathlist = lappend(rel->pathlist, path);

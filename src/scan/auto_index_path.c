@@ -246,16 +246,9 @@ offer_path(PlannerInfo *root, RelOptInfo *rel, Relids outer, bool offered)
 		return false;
 	if (!offered)
 		return true;
-	path = makeNode(CustomPath);
-	path->path.pathtype = T_CustomScan;
-	path->path.parent = rel;
-	path->path.pathtarget = rel->reltarget;
-	path->path.param_info = parameters;
-	path->path.rows = parameters != NULL ? parameters->ppi_rows : rel->rows;
+	path = replace_make_path(rel, parameters, &path_methods);
 	path->path.total_cost =
 		cpu_tuple_cost * (PROBE_ROWS + (has_varying_probe(equalities) ? 0 : path->path.rows));
-	path->flags = CUSTOMPATH_SUPPORT_PROJECTION;
-	path->methods = &path_methods;
 	add_path(rel, &path->path);
 	return true;
 }

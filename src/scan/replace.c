@@ -26,7 +26,23 @@ replace_paths(RelOptInfo *rel, const CustomPathMethods *methods)
 	add_path(rel, &path->path);
 }
 
-/* The caller must then set custom_scan_tlist. */
+/* A path for a scan of a relation.  "parameters" may be NULL.  The caller sets its cost. */
+CustomPath *
+replace_make_path(RelOptInfo *rel, ParamPathInfo *parameters, const CustomPathMethods *methods)
+{
+	CustomPath *path = makeNode(CustomPath);
+
+	path->path.pathtype = T_CustomScan;
+	path->path.parent = rel;
+	path->path.pathtarget = rel->reltarget;
+	path->path.param_info = parameters;
+	path->path.rows = parameters != NULL ? parameters->ppi_rows : rel->rows;
+	path->flags = CUSTOMPATH_SUPPORT_PROJECTION;
+	path->methods = methods;
+	return path;
+}
+
+/* The caller must then set either custom_scan_tlist or scanrelid. */
 CustomScan *
 replace_make_plan(const CustomScanMethods *methods, List *tlist, List *clauses)
 {

@@ -7,6 +7,7 @@
 
 #include "connect/connector.h"
 #include "connect/sink/batch.h"
+#include "connect/sink/place.h"
 
 /* The values of SinkOptions.start that are not a sequence number */
 #define START_EARLIEST 0
@@ -53,6 +54,12 @@ extern void sink_create(const Connector *connector);
 extern void sink_alter(const Connector *before, const Connector *after, List *given);
 extern void sink_resume(const Connector *connector);
 extern ConnectorBacklog sink_measure(const Connector *connector);
+
+/* The fields of a ConnectorKind that are the same for every sink */
+#define SINK_METHODS \
+	.is_sink = true, .check_target = sink_check_target, .create = sink_create, \
+	.alter = sink_alter, .resume = sink_resume, .forget = sink_place_forget, \
+	.measure = sink_measure
 
 /* send.c */
 extern void sink_run(const Connector *connector, const Transport *transport);

@@ -11,7 +11,6 @@
 #include "utils/timestamp.h"
 
 #include "connect/kafka.h"
-#include "connect/sink/place.h"
 #include "connect/sink/sink.h"
 #include "connect/worker.h"
 
@@ -241,13 +240,5 @@ run_producer(const Connector *connector)
 	sink_run(connector, &transport);
 }
 
-const ConnectorKind kafka_sink_kind = {.server_type = &kafka_server_type,
-									   .is_sink = true,
-									   .check_options = check_options,
-									   .check_target = sink_check_target,
-									   .create = sink_create,
-									   .alter = sink_alter,
-									   .resume = sink_resume,
-									   .forget = sink_place_forget,
-									   .measure = sink_measure,
-									   .run = run_producer};
+const ConnectorKind kafka_sink_kind = {SINK_METHODS, .server_type = &kafka_server_type,
+									   .check_options = check_options, .run = run_producer};

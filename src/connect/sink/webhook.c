@@ -18,7 +18,6 @@
 #include "utils/timestamp.h"
 
 #include "connect/sink/http.h"
-#include "connect/sink/place.h"
 #include "connect/sink/sink.h"
 #include "support/duration.h"
 
@@ -270,13 +269,5 @@ run_webhook(const Connector *connector)
 	sink_run(connector, &transport);
 }
 
-const ConnectorKind webhook_sink_kind = {.server_type = &webhook_server_type,
-										 .is_sink = true,
-										 .check_options = check_options,
-										 .check_target = sink_check_target,
-										 .create = sink_create,
-										 .alter = sink_alter,
-										 .resume = sink_resume,
-										 .forget = sink_place_forget,
-										 .measure = sink_measure,
-										 .run = run_webhook};
+const ConnectorKind webhook_sink_kind = {SINK_METHODS, .server_type = &webhook_server_type,
+										 .check_options = check_options, .run = run_webhook};
