@@ -195,7 +195,7 @@ kafka_configure(const Connector *connector, const char *const *defaults)
 	kafka_set(conf, "socket.keepalive.enable", "true");
 	kafka_set(conf, "socket.nagle.disable", "true");
 	kafka_set(conf, "reconnect.backoff.max.ms", "2000");
-	for (; defaults != NULL && *defaults != NULL; defaults += 2)
+	for (; *defaults != NULL; defaults += 2)
 		kafka_set(conf, defaults[0], defaults[1]);
 	foreach(cell, list_concat_copy(connector->server_options, connector->credentials))
 		kafka_set(conf, property_of(lfirst_node(DefElem, cell)->defname),

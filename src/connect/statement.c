@@ -14,7 +14,6 @@
 #include "commands/defrem.h"
 #include "foreign/foreign.h"
 #include "miscadmin.h"
-#include "nodes/makefuncs.h"
 #include "storage/latch.h"
 #include "storage/lmgr.h"
 #include "utils/formatting.h"
@@ -167,13 +166,13 @@ create(Statement *statement, const char *noun, bool is_sink)
  * place.
  */
 static void
-lock_out_worker(Oid id, LOCKMODE mode)
+lock_out_worker(Oid id)
 {
 	pid_t worker;
 
 	for (int waited = 0; waited < PATIENCE_MILLISECONDS; waited += POLL_MILLISECONDS)
 	{
-		if (ConditionalLockRelationOid(id, mode))
+		if (ConditionalLockRelationOid(id, AccessExclusiveLock))
 			return;
 		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
 						 POLL_MILLISECONDS, PG_WAIT_EXTENSION);
@@ -182,7 +181,7 @@ lock_out_worker(Oid id, LOCKMODE mode)
 	}
 	if ((worker = launch_find_worker(id)) != 0)
 		kill(worker, SIGTERM);
-	LockRelationOid(id, mode);
+	LockRelationOid(id, AccessExclusiveLock);
 }
 
 /* Find and lock a connector of the user's. */
@@ -201,7 +200,7 @@ find_owned(const RangeVar *name, const char *noun, bool missing_ok)
 				errmsg("must be owner of continuous %s \"%s\"", noun, name->relname));
 	if (connector != NULL)
 	{
-		lock_out_worker(id, AccessExclusiveLock);
+		lock_out_worker(id);
 		connector = connector_read(id);
 	}
 	if (connector == NULL && !missing_ok)

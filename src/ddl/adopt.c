@@ -8,13 +8,10 @@
  */
 #include "postgres.h"
 
-#include "access/relation.h"
-#include "access/xact.h"
 #include "executor/spi.h"
 #include "fmgr.h"
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
-#include "utils/rel.h"
 #include "utils/snapmgr.h"
 
 #include "catalog/ready.h"
@@ -25,7 +22,6 @@
 #include "log/append.h"
 #include "log/order.h"
 #include "storage/registry.h"
-#include "storage/tables.h"
 #include "storage/triggers.h"
 #include "support/error.h"
 #include "support/role.h"

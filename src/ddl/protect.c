@@ -13,7 +13,6 @@
 #include "nodes/makefuncs.h"
 #include "parser/parse_type.h"
 #include "utils/acl.h"
-#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -161,7 +160,9 @@ changes_referrers(char action)
 	return action != FKCONSTR_ACTION_NOACTION && action != FKCONSTR_ACTION_RESTRICT;
 }
 
-/* stream.guard() would refuse the key's action, even where that finds no row.  A dump may have one.
+/*
+ * stream.guard() would refuse a foreign key's action, even one that finds no row.  A dump may have
+ * such a key, so a restore is let through.
  */
 static void
 check_view_constraint(const Registration *entry, const Constraint *key)

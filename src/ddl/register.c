@@ -14,7 +14,6 @@
 #include "ddl/lookups.h"
 #include "ddl/register.h"
 #include "log/append.h"
-#include "log/edition.h"
 #include "plan/looked_up.h"
 #include "storage/inputs.h"
 

@@ -1,6 +1,6 @@
 /*
  * restore.h
- *	  Following a restore as it runs, and starting what it has brought.
+ *	  Following a restore as it runs.
  */
 #ifndef STREAM_DDL_RESTORE_H
 #define STREAM_DDL_RESTORE_H

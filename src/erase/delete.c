@@ -16,10 +16,8 @@
 #include "executor/executor.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/appendinfo.h"
-#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
-#include "utils/snapmgr.h"
 
 #include "consumer/consumer.h"
 #include "erase/erase.h"
@@ -236,7 +234,9 @@ end_delete(EState *estate, ResultRelInfo *result)
 	if (!state->deleted)
 		return;
 
-	/* Under SERIALIZABLE, readers find a writer by its chunks.  Only its query logs a derived one.
+	/*
+	 * Under SERIALIZABLE, readers find a writer by its chunks, so we log one.  Only its query may
+	 * write a derived stream's log, so there we just note the write.
 	 */
 	if (stream->derived)
 		conflict_note_write(stream->relid);

@@ -8,7 +8,6 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "utils/rel.h"
 #include "utils/snapmgr.h"
 
 #include "erase/erase.h"

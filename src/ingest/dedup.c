@@ -120,8 +120,7 @@ refuse_duplicate(const Dedup *self, const StringInfoData *row)
 {
 	const char *key = keys_describe(self->stream, (ByteReader){row->data, row->data + row->len});
 
-	/* As on a table, a transaction that looked for the key first gets an error that it can retry.
-	 */
+	/* As on a table, a transaction that looked for the key first gets a retryable error. */
 	conflict_note_write(self->stream->relid);
 	ereport(
 		ERROR, errcode(ERRCODE_UNIQUE_VIOLATION),

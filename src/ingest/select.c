@@ -13,7 +13,6 @@
 #include "access/table.h"
 #include "commands/explain.h"
 #include "executor/executor.h"
-#include "ingest/locator.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
@@ -25,6 +24,7 @@
 
 #include "compat.h"
 #include "ingest/bounds.h"
+#include "ingest/locator.h"
 #include "ingest/ordered.h"
 #include "ingest/select.h"
 #include "ingest/weight.h"
@@ -158,8 +158,7 @@ private_item(const ForeignScanState *node, int item)
 	return list_nth(castNode(ForeignScan, node->ss.ps.plan)->fdw_private, item);
 }
 
-/* Does a DELETE have the scanned stream as its target?  A subquery may then compare ctids with it.
- */
+/* Is the scanned stream the target of a DELETE?  A subquery may then compare ctids with it. */
 static bool
 reads_target(const ForeignScanState *node)
 {

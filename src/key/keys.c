@@ -155,7 +155,9 @@ keys_delete_row(Relation table, ItemPointer place, bool wait)
 					   false) == TM_Ok;
 }
 
-/* Was the scan's row deleted by the running subtransaction that inserted it?  It then never counts.
+/*
+ * Was the scan's row deleted by the running subtransaction that inserted it?  Such a row is dead
+ * whether that commits or not.
  */
 static bool
 is_withdrawn(const Keys *keys)
@@ -219,7 +221,8 @@ form_row(const Keys *keys, const bytea *digest, Taker taker)
 	return heap_form_tuple(RelationGetDescr(keys->scan.table), row.values, row.nulls);
 }
 
-/* Index our new row.  If its key has another holder, return false with *rival.  This never waits.
+/*
+ * Index our new row, without waiting.  If its key has another holder, set *rival and return false.
  */
 static bool
 publish_row(Keys *keys, const bytea *digest, Taker taker, ItemPointer place, Holder *rival)
@@ -356,8 +359,7 @@ keys_give_back(Keys *keys)
 	keys_delete_row(keys->scan.table, &keys->taken, true);
 }
 
-/* By digest, and then by number, so that the first of a batch's equal keys is the one to be taken
- */
+/* By digest and then by number, so that the first of a batch's equal keys is the one taken */
 static int
 compare_wanted(const void *left, const void *right)
 {

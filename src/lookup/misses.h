@@ -9,8 +9,7 @@
 
 #define MAX_WAKE_KEYS 3
 
-/* Of all the changes to a table, only a new row with an event's value in this column can match it.
- */
+/* Of a table's changes, only a new row with an event's value in this column can match the event. */
 typedef struct WakeKey
 {
 	Oid table;

@@ -98,7 +98,9 @@ overlay_subquery_entry(Query *query)
 	return rte;
 }
 
-/* Each of the table's columns, from the table or else from the overlay; NULL if it is not captured
+/*
+ * Each of the table's columns, from the table or else from the overlay.  One that is not captured
+ * is a null constant.
  */
 static List *
 list_columns(const Overlay *overlay, TupleDesc columns, bool from_table)

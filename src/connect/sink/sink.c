@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include "commands/defrem.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
@@ -162,8 +161,7 @@ sink_resume(const Connector *connector)
 
 	if (!sink_place_read(connector->id, &place))
 	{
-		/* The foreign table may be hand-made, and a place would hold back the target's retention.
-		 */
+		/* The sink may be hand-made, and a place would hold back its target's retention. */
 		sink_check_target(connector);
 
 		/* A sequence number in "start" belongs to events that were not restored. */
