@@ -74,8 +74,11 @@ class Billing:
                         connection.execute("SELECT stream.sync()")
                     with connection.transaction():
                         return work(connection)
-            except psycopg.OperationalError as error:
-                if time.monotonic() > deadline:
+            except psycopg.DatabaseError as error:
+                # A connection that breaks within a batch gives a plain DatabaseError.
+                passes = (isinstance(error, psycopg.OperationalError)
+                          or type(error) is psycopg.DatabaseError and error.sqlstate is None)
+                if not passes or time.monotonic() > deadline:
                     raise
                 print(f"trying again: {error}", file=sys.stderr)
                 time.sleep(0.1)
