@@ -305,6 +305,26 @@ streamdef_of(Oid relid)
 }
 
 /*
+ * A query that names only a stream's type takes no lock, so ALTER STREAM may commit before it
+ * reads. Events still fit the row type that it knows, since a column keeps its number, a new one is
+ * last, and a dropped one is NULL; but not if a column has been widened.
+ */
+void
+streamdef_check_row_type(const StreamDef *stream, TupleDesc known)
+{
+	for (int i = 0; i < stream->columns->natts && stream->attnums[i] <= known->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(stream->columns, i);
+
+		if (TupleDescAttr(known, stream->attnums[i] - 1)->atttypid != column->atttypid)
+			ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+					errmsg("the type of column \"%s\" of stream \"%s\" has changed",
+						   NameStr(column->attname), get_rel_name(stream->relid)),
+					errhint("Run the query again."));
+	}
+}
+
+/*
  * Decode an event as a row of the foreign table.
  * If "wanted" is given, the columns that it leaves out are NULL.
  */

@@ -59,6 +59,7 @@ extern const StreamDef *streamdef_by_arrival(const StreamDef *stream);
 extern const StreamDef *streamdef_in_edition(const StreamDef *stream, Edition edition);
 extern const StreamDef *streamdef_get(Relation rel);
 extern const StreamDef *streamdef_of(Oid relid);
+extern void streamdef_check_row_type(const StreamDef *stream, TupleDesc known);
 extern void streamdef_decode(const StreamDef *stream, ByteReader row, const bool *wanted,
 							 Datum *values, bool *nulls);
 

@@ -209,13 +209,8 @@ consumer_read(PG_FUNCTION_ARGS)
 		consumer = begin_consumer(&request);
 	first = consumer->place.event;
 
-	/*
-	 * The query names only the stream's type, so it took no lock, and begin_request may have
-	 * waited behind ALTER STREAM.  Return the row type that the query knows.  Our values fit
-	 * that too: a column keeps its number and type, a new one is last, and a dropped one is NULL.
-	 */
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
-	Assert(result->setDesc->natts <= request.stream->table_natts);
+	streamdef_check_row_type(request.stream, result->setDesc);
 	count = take_events(request.stream, consumer, limit, result);
 	if (count < limit && !IsolationUsesXactSnapshot())
 	{

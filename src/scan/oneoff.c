@@ -36,6 +36,9 @@ struct WindowRead
 {
 	MemoryContext context;
 	const StreamDef *stream;
+	Datum *values; /* a row of the stream as it is now, */
+	bool *nulls;
+	int nknown; /* of whose columns the query knows so many */
 	WindowRequest request;
 	int64 surplus; /* events to skip, being too old for a row window */
 
@@ -165,7 +168,7 @@ make_request(const StreamDef *stream, Oid size_type, NullableDatum size, Snapsho
 
 /* The size is an interval or a bigint. */
 WindowRead *
-oneoff_begin(Oid relid, Oid size_type, NullableDatum size, Snapshot snapshot)
+oneoff_begin(Oid relid, TupleDesc known, Oid size_type, NullableDatum size, Snapshot snapshot)
 {
 	MemoryContext context =
 		AllocSetContextCreate(CurrentMemoryContext, "stream window", ALLOCSET_DEFAULT_SIZES);
@@ -180,6 +183,10 @@ oneoff_begin(Oid relid, Oid size_type, NullableDatum size, Snapshot snapshot)
 	read->stream = streamdef_get(rel);
 	read->stream = streamdef_in_edition(read->stream, edition_current(read->stream->id, snapshot));
 	relation_close(rel, NoLock);
+	streamdef_check_row_type(read->stream, known);
+	read->values = palloc(read->stream->table_natts * sizeof(Datum));
+	read->nulls = palloc(read->stream->table_natts * sizeof(bool));
+	read->nknown = known->natts;
 
 	conflict_note_read(read->stream, snapshot);
 	read->request = make_request(read->stream, size_type, size, snapshot);
@@ -237,7 +244,9 @@ oneoff_next(WindowRead *read, Datum *values, bool *nulls)
 			return false;
 	} while (!window_request_covers(&read->request, &event) || read->surplus-- > 0);
 
-	streamdef_decode(read->stream, event_row(&event), NULL, values, nulls);
+	streamdef_decode(read->stream, event_row(&event), NULL, read->values, read->nulls);
+	memcpy(values, read->values, read->nknown * sizeof(Datum));
+	memcpy(nulls, read->nulls, read->nknown * sizeof(bool));
 	return true;
 }
 
@@ -255,16 +264,18 @@ scan_window_function(PG_FUNCTION_ARGS)
 {
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
 	Oid relid = oneoff_stream_of(get_fn_expr_argtype(fcinfo->flinfo, 0));
-	WindowRead *read = oneoff_begin(relid, get_fn_expr_argtype(fcinfo->flinfo, 1), fcinfo->args[1],
-									GetActiveSnapshot());
-	Datum *values = palloc(read->stream->table_natts * sizeof(Datum));
-	bool *nulls = palloc(read->stream->table_natts * sizeof(bool));
-	MemoryContext row_context =
-		AllocSetContextCreate(read->context, "stream window row", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext row_context;
 	MemoryContext caller;
+	WindowRead *read;
+	Datum *values;
+	bool *nulls;
 
-	/* We may have waited behind ALTER STREAM: see consumer_read. */
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
+	read = oneoff_begin(relid, result->setDesc, get_fn_expr_argtype(fcinfo->flinfo, 1),
+						fcinfo->args[1], GetActiveSnapshot());
+	values = palloc(result->setDesc->natts * sizeof(Datum));
+	nulls = palloc(result->setDesc->natts * sizeof(bool));
+	row_context = AllocSetContextCreate(read->context, "stream window row", ALLOCSET_DEFAULT_SIZES);
 	caller = MemoryContextSwitchTo(row_context);
 	while (oneoff_next(read, values, nulls))
 	{

@@ -11,7 +11,8 @@
 typedef struct WindowRead WindowRead;
 
 extern Oid oneoff_stream_of(Oid rowtype);
-extern WindowRead *oneoff_begin(Oid relid, Oid size_type, NullableDatum size, Snapshot snapshot);
+extern WindowRead *oneoff_begin(Oid relid, TupleDesc known, Oid size_type, NullableDatum size,
+								Snapshot snapshot);
 extern bool oneoff_next(WindowRead *read, Datum *values, bool *nulls);
 extern bool oneoff_uses_synopsis(const WindowRead *read);
 extern void oneoff_end(WindowRead *read);

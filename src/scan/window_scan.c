@@ -70,7 +70,8 @@ next_row(ScanState *node)
 		NullableDatum size;
 
 		size.value = ExecEvalExprSwitchContext(state->size, context, &size.isnull);
-		state->read = oneoff_begin(state->stream, exprType(size_expression(&state->base)), size,
+		state->read = oneoff_begin(state->stream, slot->tts_tupleDescriptor,
+								   exprType(size_expression(&state->base)), size,
 								   node->ps.state->es_snapshot);
 		state->origin = oneoff_uses_synopsis(state->read) ? "synopsis" : "log";
 	}

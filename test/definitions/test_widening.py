@@ -1,10 +1,12 @@
 """Columns are widened, and labels renamed, with views in place."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import psycopg
 import pytest
 
 from support import (connect, cql, each_cache, reload_views, rows, run_client, status_of, sync,
-                     trim, value)
+                     trim, value, wait_until)
 
 
 def types_of(db, name):
@@ -333,3 +335,20 @@ def test_rollup_that_has_outlived_its_source(db):
     db.execute("INSERT INTO s VALUES ('2020-01-02 10:00:01Z', 1)")
     sync(db)
     assert rows(db, "TABLE total") == [(10, 7, 7)]
+
+
+@pytest.mark.parametrize("query", [
+    "SELECT a FROM stream.read(NULL::s, 'c')", "SELECT a FROM stream.window(NULL::s, 5)",
+    "SELECT a FROM stream.window(NULL::s, 5) WITH ORDINALITY"])
+def test_read_that_waits_behind_a_widening_is_repeated(db, shared_cluster, query):
+    cql(db, "CREATE STREAM s (a int)")
+    assert rows(db, query) == []
+    db.execute("INSERT INTO s VALUES (7)")
+    with connect(shared_cluster, db.info.dbname) as other, ThreadPoolExecutor(1) as pool:
+        with other.transaction():
+            cql(other, "ALTER STREAM s ALTER COLUMN a TYPE numeric")
+            read = pool.submit(rows, db, query)
+            wait_until(lambda: value(other, "SELECT pg_blocking_pids(%s)", [db.info.backend_pid]))
+        with pytest.raises(psycopg.errors.SerializationFailure, match='column "a"'):
+            read.result()
+    assert rows(db, query) == [(7,)]
