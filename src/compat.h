@@ -29,7 +29,9 @@
 #if PG_VERSION_NUM >= 180000
 #define SINCE_18(...) , __VA_ARGS__
 #define UNTIL_17(...)
+#define compat_without_overlaps(key) ((key)->without_overlaps)
 #else
+#define compat_without_overlaps(key) false
 #define SINCE_18(...)
 #define UNTIL_17(...) , __VA_ARGS__
 #endif

@@ -82,12 +82,6 @@ value_codec(Oid type)
 	return codec;
 }
 
-static bool
-is_integer(Oid type)
-{
-	return type == INT2OID || type == INT4OID || type == INT8OID;
-}
-
 /*
  * A view's state does not say what types it has, and must stay readable when a column is widened.
  * So it has integers of every width in one form, a byte for the size and then so many bytes, which
@@ -98,7 +92,7 @@ value_codec_for_state(Oid type)
 {
 	ValueCodec *codec = value_codec(type);
 
-	if (is_integer(codec->type))
+	if (type_is_integer(codec->type))
 		codec->form = VALUE_INTEGER;
 	return codec;
 }
@@ -109,9 +103,9 @@ value_tag_widens(uint8 tag, const ValueCodec *codec)
 {
 	Oid stored = tag < lengthof(builtins) ? builtins[tag].type : InvalidOid;
 
-	if (is_integer(stored))
+	if (type_is_integer(stored))
 		return codec->type == NUMERICOID ||
-			   (is_integer(codec->type) && codec->width > builtins[tag].width);
+			   (type_is_integer(codec->type) && codec->width > builtins[tag].width);
 	return (stored == TEXTOID || stored == VARCHAROID) &&
 		   (codec->type == TEXTOID || codec->type == VARCHAROID);
 }

@@ -5,6 +5,7 @@
 #ifndef STREAM_CODEC_VALUE_H
 #define STREAM_CODEC_VALUE_H
 
+#include "catalog/pg_type_d.h"
 #include "fmgr.h"
 #include "nodes/pg_list.h"
 
@@ -175,6 +176,12 @@ value_skip(int width, ByteReader *in)
 		bytes_take(in, VARSIZE_SHORT(in->next));
 	else
 		value_take_frame(in);
+}
+
+static inline bool
+type_is_integer(Oid type)
+{
+	return type == INT2OID || type == INT4OID || type == INT8OID;
 }
 
 #endif

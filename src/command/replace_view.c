@@ -28,7 +28,6 @@
 #include "command/view_table.h"
 #include "ddl/lookups.h"
 #include "ddl/register.h"
-#include "log/append.h"
 #include "storage/inputs.h"
 #include "view/replace.h"
 
@@ -154,15 +153,6 @@ replace_definition(const Statement *statement, Registration *entry, Node *query,
 	CommandCounterIncrement();
 }
 
-/* Have the worker load the view anew.  If it had failed, it tries again. */
-static void
-announce(Registration *entry)
-{
-	entry->resumes++;
-	registry_update(entry);
-	log_append_definitions_changed();
-}
-
 /*
  * Before the new query is planned, give its ViewDef the old view's table, owner and order of
  * columns.
@@ -222,7 +212,7 @@ replace_view_finish(const Statement *statement, const Registration *entry,
 		unconstify(ViewDef *, plan->view)->settings = change.before->view->settings;
 	add_columns(statement, entry->relation, columns);
 	replace_definition(statement, &change.entry, parsed->query, plan);
-	announce(&change.entry);
+	view_announce_change(&change.entry);
 	ddl_replace_inputs(entry->id, plan, false);
 	view_table_index_for_retention(statement, plan);
 }
@@ -259,7 +249,7 @@ replace_view_options(const Statement *statement, const Registration *entry, List
 		LockRelationOid(entry->relation, AccessExclusiveLock);
 	view_replace_record(&change);
 	viewdef_set_options(entry->definition, options);
-	announce(&change.entry);
+	view_announce_change(&change.entry);
 	if (effect == OPTION_CHANGES_INPUTS || !ddl_inputs_are_current(entry->id, change.after))
 		ddl_replace_inputs(entry->id, change.after, effect != OPTION_CHANGES_INPUTS);
 	view_table_index_for_retention(statement, change.after);

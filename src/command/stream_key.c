@@ -18,6 +18,7 @@
 
 #include "command/execute.h"
 #include "command/stream_key.h"
+#include "compat.h"
 #include "key/keys.h"
 #include "log/append.h"
 #include "log/range.h"
@@ -107,10 +108,10 @@ check_key(const Statement *statement, const StreamDef *stream, const Constraint 
 				errhint("A repeat is refused or skipped when it is inserted."),
 				parser_errposition(statement->pstate, key->location));
 	if (key->including != NIL || key->options != NIL || key->indexname != NULL ||
-		key->indexspace != NULL)
+		compat_without_overlaps(key) || key->indexspace != NULL)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("a stream's key has no index of its own"),
-				errhint("Leave out INCLUDE, WITH and USING INDEX."),
+				errhint("Leave out WITHOUT OVERLAPS, INCLUDE, WITH and USING INDEX."),
 				parser_errposition(statement->pstate, key->location));
 	foreach(cell, key->keys)
 	{

@@ -20,11 +20,11 @@
 #include "catalog/ready.h"
 #include "ddl/lookups.h"
 #include "ddl/register.h"
-#include "log/append.h"
 #include "plan/looked_up.h"
 #include "storage/inputs.h"
 #include "storage/tables.h"
 #include "support/error.h"
+#include "view/replace.h"
 
 #define RIGHTS_HINT \
 	"Grant the continuous view's owner REFERENCES or TRIGGER on the table, or use WITH (lookup = " \
@@ -116,9 +116,7 @@ static void
 replace_inputs(Registration *entry, const ViewPlan *plan)
 {
 	ddl_replace_inputs(entry->id, plan, true);
-	entry->resumes++;
-	registry_update(entry);
-	log_append_definitions_changed();
+	view_announce_change(entry);
 }
 
 /* A view of version 0.1 has captured none of the tables that it looks up. */

@@ -55,20 +55,10 @@ typedef struct SelectState
 	OrderedScan *ordered; /* NULL for the order of the log */
 } SelectState;
 
-static const StreamDef *
-stream_of(Oid relid)
-{
-	Relation rel = table_open(relid, NoLock);
-	const StreamDef *stream = streamdef_get(rel);
-
-	table_close(rel, NoLock);
-	return stream;
-}
-
 static void
 estimate_size(PlannerInfo *root, RelOptInfo *baserel, Oid relid)
 {
-	int64 source = stream_of(relid)->id;
+	int64 source = streamdef_of(relid)->id;
 	int64 events =
 		cut_totals(source, SnapshotSelf).events - cut_trimmed(source, SnapshotSelf).events;
 
@@ -120,7 +110,7 @@ add_paths(PlannerInfo *root, RelOptInfo *baserel, Oid relid)
 {
 	Cost startup = baserel->baserestrictcost.startup;
 	Cost run = baserel->tuples * (cpu_tuple_cost + baserel->baserestrictcost.per_tuple);
-	PathKey *key = wanted_order(root, baserel, stream_of(relid));
+	PathKey *key = wanted_order(root, baserel, streamdef_of(relid));
 	int expected =
 		root->limit_tuples > 0 ? (int) Min(root->limit_tuples, INT_MAX) : DEFAULT_EXPECTED;
 
@@ -145,7 +135,7 @@ make_plan(PlannerInfo *root, RelOptInfo *baserel, Oid relid, ForeignPath *path, 
 {
 	List *quals = extract_actual_clauses(clauses, false);
 	List *strategies;
-	List *bounds = bounds_find(stream_of(relid), baserel->relid, quals, &strategies);
+	List *bounds = bounds_find(streamdef_of(relid), baserel->relid, quals, &strategies);
 
 	return make_foreignscan(tlist, quals, baserel->relid, bounds,
 							list_make3(used_attnums(baserel), strategies, path->fdw_private), NIL,

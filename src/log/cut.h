@@ -81,8 +81,7 @@ extern void cut_reader_end(CutReader *reader);
 
 #define NO_TOTALS ((LogTotals){.arrival = TIME_MIN, .time = NO_STREAM_TIME})
 
-/* The totals through a transaction that a cut has recorded, but for the bytes and the shed events
- */
+/* The totals through a transaction of a cut, but for the bytes and the shed events */
 static inline LogTotals
 cut_totals_after(const LogTransaction *transaction)
 {

@@ -16,7 +16,6 @@
 #include "monitor/status.h"
 #include "plan/growth.h"
 #include "support/role.h"
-#include "view/refresh.h"
 #include "view/stored.h"
 
 PG_FUNCTION_INFO_V1(status_explain);
@@ -146,7 +145,7 @@ status_explain(PG_FUNCTION_ARGS)
 	if (!role_may_watch(relid))
 		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, get_rel_name(relid));
 
-	self.plan = refresh_plan_as_owner(viewdef_read(entry->definition));
+	self.plan = plan_build(viewdef_read(entry->definition), NULL);
 	progress_read(entry->id, GetActiveSnapshot(), &self.progress);
 	view_number_counters(&self.progress, self.plan);
 	read_usage(&self, entry->id);

@@ -35,7 +35,6 @@
 #include "support/error.h"
 #include "support/role.h"
 #include "view/progress.h"
-#include "view/refresh.h"
 #include "view/stored.h"
 #include "wakeup/apart.h"
 #include "wakeup/wakeup.h"
@@ -156,7 +155,7 @@ read_view(void *arg)
 static void
 build_plan(void *arg)
 {
-	((Inspection *) arg)->plan = refresh_plan_as_owner(((Inspection *) arg)->view);
+	((Inspection *) arg)->plan = plan_build(((Inspection *) arg)->view, NULL);
 }
 
 static void

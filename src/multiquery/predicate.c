@@ -24,12 +24,6 @@
 #include "plan/windowtype.h"
 
 static bool
-is_integer(Oid type)
-{
-	return type == INT2OID || type == INT4OID || type == INT8OID;
-}
-
-static bool
 is_indexable(Oid type)
 {
 	static const Oid types[] = {BOOLOID,	  FLOAT4OID,	  FLOAT8OID,   NUMERICOID, TEXTOID,
@@ -39,7 +33,7 @@ is_indexable(Oid type)
 	for (size_t i = 0; i < lengthof(types); i++)
 		if (type == types[i])
 			return true;
-	return is_integer(type);
+	return type_is_integer(type);
 }
 
 static bool
@@ -70,7 +64,7 @@ fits(Datum value, Oid from, Oid to)
 {
 	int64 number = DatumGetInt64(value);
 
-	if (from == to || !is_integer(from) || !is_integer(to))
+	if (from == to || !type_is_integer(from) || !type_is_integer(to))
 		return from == to;
 	return to == INT8OID || number == (to == INT4OID ? (int32) number : (int16) number);
 }

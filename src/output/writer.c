@@ -60,12 +60,13 @@ struct Writer
 };
 
 static Oid table_being_written;
+static TransactionId writing_in; /* an error leaves both set */
 
 /* Is the engine itself, rather than one of the table's triggers, writing? */
 bool
 writer_is_writing(Oid table)
 {
-	return table == table_being_written &&
+	return table == table_being_written && TransactionIdIsCurrentTransactionId(writing_in) &&
 		   DatumGetInt32(DirectFunctionCall1(pg_trigger_depth, (Datum) 0)) == 1;
 }
 
@@ -113,6 +114,7 @@ writer_begin(Oid table, int ncolumns)
 		AfterTriggerSetState(makeNode(ConstraintsSetStmt));
 		AfterTriggerBeginQuery();
 		table_being_written = table;
+		writing_in = GetCurrentTransactionId();
 	}
 	return writer;
 }

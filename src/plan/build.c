@@ -8,16 +8,18 @@
 #include "postgres.h"
 
 #include "catalog/pg_class.h"
+#include "commands/defrem.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "parser/parsetree.h"
-#include "plan/table_window.h"
 #include "utils/lsyscache.h"
 
 #include "plan/level.h"
 #include "plan/present.h"
 #include "plan/replay.h"
+#include "plan/table_window.h"
 #include "plan/weight.h"
+#include "support/role.h"
 
 static void
 list_nodes(ViewPlan *plan, PlanNode *node)
@@ -74,9 +76,8 @@ check_sources(const ViewPlan *plan)
 			errhint("Other windows never close, nor do those on a table. Leave out the option."));
 }
 
-/* Build the plan in the current memory context. */
-ViewPlan *
-plan_build(const ViewDef *view, ParseState *pstate)
+static ViewPlan *
+build(const ViewDef *view, ParseState *pstate)
 {
 	ViewPlan *plan = palloc0(sizeof(ViewPlan));
 	Query *query = copyObject(view->query);
@@ -96,6 +97,30 @@ plan_build(const ViewDef *view, ParseState *pstate)
 	check_sources(plan);
 	plan->replayed = replay_choose_nodes(plan, true);
 	plan->replayed_if_kept = replay_choose_nodes(plan, false);
+	return plan;
+}
+
+/*
+ * Build the plan in the current memory context.  That may call the view's functions, so it is done
+ * as the owner.  This may be another user's session, whose temporary tables must not stand in for
+ * the owner's.
+ */
+ViewPlan *
+plan_build(const ViewDef *view, ParseState *pstate)
+{
+	DefElem *path = options_find(view->settings, "search_path");
+	const char *schemas = path != NULL ? defGetString(path) : "";
+	RoleSwitch outside;
+	ViewPlan *plan;
+
+	if (GetUserId() == view->owner && (pstate != NULL || InSecurityRestrictedOperation()))
+		return build(view, pstate);
+	path = makeDefElem(
+		"search_path",
+		(Node *) makeString(psprintf("%s%spg_temp", schemas, schemas[0] != '\0' ? ", " : "")), -1);
+	outside = role_enter(view->owner, lappend(list_copy(view->settings), path));
+	plan = build(view, pstate);
+	role_leave(outside);
 	return plan;
 }
 

@@ -28,19 +28,13 @@ typedef struct Conditions
 } Conditions;
 
 static bool
-is_integer(Oid type)
-{
-	return type == INT2OID || type == INT4OID || type == INT8OID;
-}
-
-static bool
 take_key(Conditions *conditions, Node *qual)
 {
 	const OpExpr *test =
 		join_as_key(qual, conditions->rels[LEFT]->relids, conditions->rels[RIGHT]->relids);
 	Oid left = test != NULL ? exprType(linitial(test->args)) : InvalidOid;
 	Oid right = test != NULL ? exprType(lsecond(test->args)) : InvalidOid;
-	bool integers = left != right && is_integer(left) && is_integer(right);
+	bool integers = left != right && type_is_integer(left) && type_is_integer(right);
 
 	if (test == NULL ||
 		(!integers &&

@@ -29,12 +29,6 @@ decode_group(void *owner, void *payload, ByteReader *in, StateTable *table)
 	rows_decode(payload, ((const Arrangement *) owner)->shape, in, table);
 }
 
-static bool
-is_integer(Oid type)
-{
-	return type == INT2OID || type == INT4OID || type == INT8OID;
-}
-
 /* Say how a key is hashed and compared, and set its type as the State has it. */
 static void
 prepare_key(Arrangement *self, int number, TupleDesc *columns, TupleDesc keys, KeyColumn *own)
@@ -51,7 +45,7 @@ prepare_key(Arrangement *self, int number, TupleDesc *columns, TupleDesc keys, K
 	op_input_types(key->opno, &types[0], &types[1]);
 	TupleDescCopyEntry(keys, (AttrNumber) (number + 1), columns[input],
 					   (AttrNumber) (key->columns[input] + 1));
-	if (builtin && types[0] != types[1] && is_integer(types[0]) && is_integer(types[1]))
+	if (builtin && types[0] != types[1] && type_is_integer(types[0]) && type_is_integer(types[1]))
 	{
 		TupleDescInitEntry(keys, (AttrNumber) (number + 1), "key", INT8OID, -1, 0);
 		for (int i = 0; i < 2; i++)

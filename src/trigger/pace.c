@@ -10,7 +10,6 @@
 
 #include "access/xact.h"
 #include "miscadmin.h"
-#include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
@@ -105,8 +104,7 @@ make_calls(const Pace *pace, Run *run)
 
 	/* If a crash loses a lane's passing over of other lanes' events, it only does that again. */
 	if (run->keyed && run->done == 0)
-		set_config_option("synchronous_commit", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL,
-						  true, 0, false);
+		transaction_skip_flush();
 }
 
 static void

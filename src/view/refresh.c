@@ -8,7 +8,6 @@
  */
 #include "postgres.h"
 
-#include "commands/defrem.h"
 #include "nodes/makefuncs.h"
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
@@ -16,7 +15,6 @@
 
 #include "output/replace.h"
 #include "support/error.h"
-#include "support/role.h"
 #include "view/refresh.h"
 #include "view/standing.h"
 
@@ -44,34 +42,12 @@ refresh_lock(Oid relid)
 	LockRelationOid(relid, ShareRowExclusiveLock);
 }
 
-/*
- * Planning may call the view's functions, so do it as the owner.  This may be another user's
- * session, whose temporary tables must not stand in for the owner's.
- */
-const ViewPlan *
-refresh_plan_as_owner(const ViewDef *definition)
-{
-	List *settings = definition->settings;
-	DefElem *path = options_find(settings, "search_path");
-	const char *schemas = path != NULL ? defGetString(path) : "";
-	const ViewPlan *plan;
-	RoleSwitch outside;
-
-	path = makeDefElem(
-		"search_path",
-		(Node *) makeString(psprintf("%s%spg_temp", schemas, schemas[0] != '\0' ? ", " : "")), -1);
-	outside = role_enter(definition->owner, lappend(list_copy(settings), path));
-	plan = plan_build(definition, NULL);
-	role_leave(outside);
-	return plan;
-}
-
 static void
-plan_as_owner(void *arg)
+make_plan(void *arg)
 {
 	Planning *planning = arg;
 
-	planning->plan = refresh_plan_as_owner(planning->definition);
+	planning->plan = plan_build(planning->definition, NULL);
 }
 
 /* A view's plan, or NULL if it can no longer be made */
@@ -80,7 +56,7 @@ refresh_plan(const Registration *entry)
 {
 	Planning planning = {viewdef_read(entry->definition)};
 
-	return error_catch(plan_as_owner, &planning) == NULL ? planning.plan : NULL;
+	return error_catch(make_plan, &planning) == NULL ? planning.plan : NULL;
 }
 
 /* Work out what a refresh would keep and lose.  Its change must have the entry and the plans. */
@@ -150,7 +126,7 @@ revise_sequences(const Registration *entry, const ViewPlan *plan)
 	LockRelationOid(entry->relation, AccessExclusiveLock);
 	planning.definition = viewdef_read(entry->definition);
 	planning.definition->options.revises_sequences = true;
-	if (error_catch(plan_as_owner, &planning) != NULL ||
+	if (error_catch(make_plan, &planning) != NULL ||
 		list_length(planning.plan->tables) != list_length(plan->tables))
 		return plan;
 	viewdef_set_options(entry->definition, lappend(list_copy(plan->view->stored_options),
@@ -166,7 +142,7 @@ refresh_on_request(Oid relid, bool force)
 	Refresh self = {0};
 
 	registry_find(relid, &self.change.entry);
-	self.change.before = refresh_plan_as_owner(viewdef_read(self.change.entry.definition));
+	self.change.before = plan_build(viewdef_read(self.change.entry.definition), NULL);
 	self.change.after = revise_sequences(&self.change.entry, self.change.before);
 	assess(&self);
 	if (self.loss != NULL && !force)

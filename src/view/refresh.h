@@ -16,7 +16,6 @@
 #include "storage/registry.h"
 
 extern void refresh_lock(Oid relid);
-extern const ViewPlan *refresh_plan_as_owner(const ViewDef *definition);
 extern const ViewPlan *refresh_plan(const Registration *entry);
 extern void refresh_on_request(Oid relid, bool force);
 extern bool refresh_if_lossless(Oid relid);

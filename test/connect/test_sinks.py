@@ -339,3 +339,21 @@ def test_a_failover_pauses_a_sink_unless_it_is_to_resume(installation, new_clust
         assert column(db, "pending", "careful") == 1
     assert numbers(received(receiver)) == [1, 1, 2]
     assert len(epochs(receiver)) == 3
+
+
+def test_a_sink_that_is_made_by_hand_is_checked(db, new_role):
+    stranger = new_role("stranger")
+    cql(db, f"""CREATE STREAM secret (n int); GRANT USAGE ON FOREIGN SERVER remote TO {stranger};
+                SET ROLE {stranger};
+                CREATE FOREIGN TABLE outlet (CONSTRAINT target CHECK (stream.connects('secret')))
+                  SERVER remote OPTIONS (kind 'sink')""")
+    with pytest.raises(psycopg.errors.InsufficientPrivilege):
+        cql(db, "ALTER CONTINUOUS SINK outlet RESUME")
+    db.execute("ALTER FOREIGN TABLE outlet DROP CONSTRAINT target")
+    with pytest.raises(psycopg.Error, match="no stream or view"):
+        cql(db, "ALTER CONTINUOUS SINK outlet RESUME")
+    with pytest.raises(psycopg.errors.SyntaxError, match="requires a parameter"):
+        db.execute("""SELECT stream.webhook_validator('{kind=sink,start}',
+                                                      'pg_foreign_table'::regclass::oid)""")
+    db.execute("RESET ROLE")
+    assert rows(db, "TABLE stream.consumers") == []

@@ -188,3 +188,22 @@ def test_workers_have_the_databases_settings_but_not_the_superusers(db, shared_c
     db.execute("INSERT INTO s VALUES ('app.region'), ('app.admin'), ('work_mem')")
     sync(db)
     assert dict(rows(db, "TABLE v")) == {"app.region": "north", "app.admin": "", "work_mem": "4MB"}
+
+
+@pytest.mark.parametrize("look", [
+    "SELECT * FROM stream.views", "SELECT stream.explain('v')", "ALTER TABLE t ADD COLUMN n int",
+    "DO LANGUAGE cql $$ ALTER CONTINUOUS VIEW v SET (commit = 'alone') $$",
+    "DO LANGUAGE cql $$ CREATE OR REPLACE CONTINUOUS VIEW v AS SELECT count(*) FROM t $$"])
+def test_planning_calls_a_views_functions_as_its_owner(db, new_role, look):
+    owner = new_role("owner")
+    db.execute(f"CREATE TABLE t (ts timestamptz); GRANT SELECT, TRIGGER ON t TO {owner}")
+    run_as(db, owner, """
+        CREATE FUNCTION span() RETURNS interval IMMUTABLE LANGUAGE plpgsql
+          AS 'BEGIN RAISE NOTICE ''as %'', current_user; RETURN ''1 hour''; END';
+        CREATE FUNCTION cutoff() RETURNS timestamptz STABLE RETURN now() - public.span();
+        CREATE CONTINUOUS VIEW v AS SELECT count(*) FROM t WHERE ts > cutoff()""")
+    sync(db)
+    notices = set()
+    db.add_notice_handler(lambda notice: notices.add(notice.message_primary))
+    db.execute(look)
+    assert {notice for notice in notices if notice.startswith("as ")} == {f"as {owner}"}

@@ -8,7 +8,7 @@ TRIGGERS = "SELECT count(*) FROM pg_trigger WHERE tgname LIKE 'stream_capture%'"
 
 
 @pytest.fixture
-def other(cluster, db):
+def other(shared_cluster, db):
     """A second client, beside two views that read different columns of a partitioned table"""
     db.execute("""SET lock_timeout = '20 s';
                   CREATE TABLE t (k int, note text, v int) PARTITION BY LIST (k);
@@ -17,7 +17,7 @@ def other(cluster, db):
     cql(db, """CREATE CONTINUOUS VIEW notes AS SELECT note, count(*) FROM t GROUP BY note;
                CREATE CONTINUOUS VIEW total AS SELECT sum(v) FROM t""")
     sync(db)
-    with connect(cluster, db.info.dbname) as connection:
+    with connect(shared_cluster, db.info.dbname) as connection:
         connection.execute("SET lock_timeout = '20 s'")
         yield connection
 

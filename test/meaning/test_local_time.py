@@ -265,3 +265,19 @@ def test_zones_survive_a_dump_and_streams_without_one_keep_utc(new_cluster, tmp_
         assert value(db, "SELECT clock = '2025-03-02 00:00+00' FROM stream.streams "
                          "WHERE name = 'old'::regclass")
         assert rows(db, "TABLE v") == [(datetime(2025, 3, 1, 23, tzinfo=timezone.utc), 2)]
+
+
+@pytest.mark.parametrize("options", ["", "WITH (grace = '0')"])
+def test_the_right_side_of_an_asof_join_keeps_its_zone(db, options):
+    db.execute("SET TimeZone = 'UTC'")
+    create_sources(db, a=("timestamp", "Asia/Tokyo"), b=("timestamp", "Asia/Tokyo"))
+    cql(db, f"""CREATE CONTINUOUS VIEW fresh {options} AS
+                SELECT a.id FROM a ASOF JOIN b ON a.k = b.k AND b.ts <= a.ts
+                WHERE b.ts > stream.now() - interval '1 hour'""")
+    noon = datetime(2020, 1, 1, 12)
+    send(db, "b", [(noon - timedelta(hours=3), 1, 0), (noon - timedelta(minutes=5), 2, 0)])
+    send(db, "a", [(noon, 1, 1), (noon, 2, 2)])
+    db.execute("""SELECT stream.advance(name, '2020-01-01 12:01 Asia/Tokyo')
+                  FROM unnest('{a,b}'::regclass[]) name""")
+    sync(db)
+    assert rows(db, "TABLE fresh") == [(2,)]

@@ -355,3 +355,12 @@ def test_a_view_that_needs_every_is_filled_at_once(db):
                    SELECT n FROM t WHERE length(now()::text) > n""")
     sync(db)
     assert rows(db, "TABLE v") == [(1,)]
+
+
+def test_the_time_is_in_no_empty_array(db):
+    db.execute("CREATE TABLE moments AS SELECT timestamptz '2999-01-01' AS ts")
+    cql(db, """CREATE CONTINUOUS VIEW counted AS SELECT count(*) FROM moments
+               WHERE ts > now() AND NOT now() = ANY (ARRAY[]::timestamptz[])""")
+    sync(db)
+    assert rows(db, "TABLE counted") == [(1,)]
+    assert rows(db, "SELECT stream.explain('counted')") != []

@@ -279,3 +279,17 @@ def test_closed_state_of_ever_new_keys_leaves_memory(db, name):
         send(db, stream, [(START - timedelta(seconds=1), -1, 0, 0)])
     sync(db)
     assert value(db, "TABLE v") == {"sessions": 400000, "near": 2}[name]
+
+
+def test_a_revision_takes_back_a_lookup_that_gave_no_column(db):
+    cql(db, """CREATE STREAM a (ts timestamptz, k int) WITH (event_time = ts);
+               CREATE STREAM b (ts timestamptz, k int, v int) WITH (event_time = ts);
+               CREATE TABLE known AS SELECT 1 AS v UNION SELECT 2;
+               CREATE CONTINUOUS VIEW total AS SELECT count(*)
+                 FROM (SELECT b.v FROM a ASOF JOIN b ON a.k = b.k AND b.ts <= a.ts) j
+                 JOIN known USING (v)""")
+    for event in "b VALUES ('2020-01-01', 1, 1)", "a VALUES ('2020-01-03', 1)", \
+            "b VALUES ('2020-01-02', 1, 2)":
+        db.execute(f"INSERT INTO {event}")
+        sync(db)
+    assert rows(db, "TABLE total") == [(1,)]

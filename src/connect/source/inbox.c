@@ -251,8 +251,7 @@ on_message(rd_kafka_message_t *sent, void *arg)
 	}
 }
 
-/* Stopping or starting a fetch makes librdkafka discard whatever the last one has yet to deliver.
- */
+/* Stopping or starting a fetch makes librdkafka discard what the last has yet to deliver. */
 static void
 set_fetching(Inbox *self, Partition *partition, bool fetches)
 {
