@@ -309,6 +309,19 @@ leave_dependent(RoleSwitch outside, const ErrorContextCallback *callback)
 	role_leave(outside);
 }
 
+/* Call this outside enter_dependent(): the view's functions need the view's own settings. */
+static const ViewPlan *
+plan_dependent(Dependent *dependent)
+{
+	ErrorContextCallback callback = {error_context_stack, blame_dependent, dependent};
+	const ViewPlan *plan;
+
+	error_context_stack = &callback;
+	plan = plan_build(viewdef_read(dependent->view), NULL);
+	error_context_stack = callback.previous;
+	return plan;
+}
+
 /* In the text, an implicit cast from smallint to int would be explicit, and narrow a bigint. */
 static Node *
 strip_casts(Node *node, void *context)
@@ -354,9 +367,9 @@ dependents_prepare(List *dependents)
 			(Query *) strip_casts((Node *) copyObject(get_view_query(view)), NULL), false);
 		relation_close(view, NoLock);
 		dependent->narrow = analyze_text(dependent->text);
-		if (dependent->result != dependent->view)
-			dependent->plan = plan_build(viewdef_read(dependent->view), NULL);
 		leave_dependent(outside, &callback);
+		if (dependent->result != dependent->view)
+			dependent->plan = plan_dependent(dependent);
 	}
 }
 
@@ -466,7 +479,6 @@ dependents_widen(const Statement *statement, List *dependents)
 	foreach(cell, dependents)
 	{
 		Dependent *dependent = lfirst(cell);
-		const ViewPlan *plan = NULL;
 		ErrorContextCallback callback;
 		RoleSwitch outside;
 		Query *wide;
@@ -476,11 +488,9 @@ dependents_widen(const Statement *statement, List *dependents)
 		outside = enter_dependent(dependent, &callback);
 		if (!equal(wide = analyze_text(dependent->text), dependent->narrow))
 			store_query(statement, dependent, dependents, wide);
-		if (dependent->plan != NULL)
-			plan = plan_build(viewdef_read(dependent->view), NULL);
 		leave_dependent(outside, &callback);
-		if (plan != NULL)
-			view_follow_widening(dependent->plan, plan);
+		if (dependent->plan != NULL)
+			view_follow_widening(dependent->plan, plan_dependent(dependent));
 		CommandCounterIncrement();
 	}
 }
