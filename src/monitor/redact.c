@@ -7,10 +7,15 @@
  */
 #include "postgres.h"
 
+#include "catalog/catalog.h"
+#include "catalog/pg_rewrite.h"
 #include "fmgr.h"
+#include "nodes/nodeFuncs.h"
+#include "rewrite/rewriteSupport.h"
 #include "utils/builtins.h"
 #include "utils/rls.h"
 #include "utils/snapmgr.h"
+#include "utils/syscache.h"
 
 #include "catalog/viewdef.h"
 #include "monitor/redact.h"
@@ -22,6 +27,41 @@ PG_FUNCTION_INFO_V1(secrecy_shows_rejects);
 PG_FUNCTION_INFO_V1(secrecy_trigger_message);
 
 #define WITHHELD "<insufficient privilege>"
+
+static bool
+names_closed_catalog(Node *node, void *context)
+{
+	const RangeTblEntry *rte = (const RangeTblEntry *) node;
+
+	if (node == NULL)
+		return false;
+	if (IsA(node, RangeTblEntry))
+		return rte->rtekind == RTE_RELATION && IsCatalogRelationOid(rte->relid) &&
+			   !role_may_read(rte->relid);
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, names_closed_catalog, context,
+								 QTW_EXAMINE_RTES_BEFORE);
+	return expression_tree_walker(node, names_closed_catalog, context);
+}
+
+/*
+ * Is a relation a view of a system catalog that the user may not read?  pg_depend records no
+ * dependency on one, so viewdef_relations() leaves those out.  This waits for no lock.
+ */
+static bool
+reads_closed_catalog(Oid relid)
+{
+	HeapTuple rule =
+		SearchSysCache2(RULERELNAME, ObjectIdGetDatum(relid), CStringGetDatum(ViewSelectRuleName));
+	Node *actions;
+
+	if (!HeapTupleIsValid(rule))
+		return false;
+	actions = stringToNode(TextDatumGetCString(
+		SysCacheGetAttr(RULERELNAME, rule, Anum_pg_rewrite_ev_action, &(bool){false})));
+	ReleaseSysCache(rule);
+	return names_closed_catalog(actions, NULL);
+}
 
 /*
  * May the user read every row and column of all that a view's query names, also through plain
@@ -35,9 +75,10 @@ may_read_all(const Registration *entry)
 	foreach(cell, viewdef_relations(entry->definition, true))
 		if (lfirst_oid(cell) != entry->definition &&
 			(!role_may_read(lfirst_oid(cell)) ||
-			 check_enable_rls(lfirst_oid(cell), InvalidOid, true) == RLS_ENABLED))
+			 check_enable_rls(lfirst_oid(cell), InvalidOid, true) == RLS_ENABLED ||
+			 reads_closed_catalog(lfirst_oid(cell))))
 			return false;
-	return true;
+	return !reads_closed_catalog(entry->definition);
 }
 
 const char *
