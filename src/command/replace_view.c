@@ -20,7 +20,6 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
-#include "utils/snapmgr.h"
 
 #include "command/execute.h"
 #include "command/replace_view.h"
@@ -28,7 +27,6 @@
 #include "command/view_table.h"
 #include "ddl/lookups.h"
 #include "ddl/register.h"
-#include "storage/inputs.h"
 #include "view/replace.h"
 
 #define COLUMNS_HINT "A replacement can only add columns, at the end."
@@ -92,38 +90,6 @@ check_columns(const Redefinition *change, List *names)
 	}
 	table_close(table, NoLock);
 	return list_copy_tail(view_table_define_columns(columns), natts);
-}
-
-/*
- * Refuse a query that reads the view's own result, directly or not.  Each source is locked, so
- * that no concurrent replacement can complete a cycle.
- */
-static void
-check_not_circular(const Redefinition *change)
-{
-	List *relations = NIL;
-	Registration entry;
-	ListCell *cell;
-	ListCell *input;
-
-	foreach(cell, change->after->windows)
-		relations = lappend_oid(relations, ((const WindowNode *) lfirst(cell))->stream->relid);
-	foreach(cell, change->after->tables)
-		relations = lappend_oid(relations, ((const TableNode *) lfirst(cell))->relid);
-	foreach(cell, relations)
-	{
-		if (lfirst_oid(cell) == change->entry.relation)
-			ereport(ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
-					errmsg("continuous view \"%s\" would read its own result",
-						   get_rel_name(change->entry.relation)),
-					errhint("Read its sources, and not the view or those built on it."));
-		LockRelationOid(lfirst_oid(cell), AccessShareLock);
-		if (!registry_find(lfirst_oid(cell), &entry))
-			continue;
-		foreach(input, inputs_of_view(entry.id, SnapshotSelf))
-			if (registry_find_id(((const Input *) lfirst(input))->source, SnapshotSelf, &entry))
-				relations = list_append_unique_oid(relations, entry.relation);
-	}
 }
 
 static void
@@ -198,7 +164,7 @@ replace_view_finish(const Statement *statement, const Registration *entry,
 
 	Assert(CheckRelationOidLockedByMe(entry->relation, ShareUpdateExclusiveLock, true));
 	view_table_check_retention(statement, plan);
-	check_not_circular(&change);
+	ddl_check_not_circular(change.after);
 	change.change = plan_compare_queries(change.before, plan);
 	view_replace_await_tables(&change);
 	LockRelationOid(entry->relation, AccessExclusiveLock);
@@ -238,7 +204,7 @@ replace_view_options(const Statement *statement, const Registration *entry, List
 	if (effect == OPTION_CHANGES_INPUTS)
 	{
 		view_query_rehearse(change.after);
-		check_not_circular(&change);
+		ddl_check_not_circular(change.after);
 		view_replace_await_tables(&change);
 	}
 	else if (before->options.lookup_current && !after.options.lookup_current)

@@ -8,6 +8,10 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/pg_class.h"
+#include "executor/executor.h"
 #include "executor/spi.h"
 #include "fmgr.h"
 #include "miscadmin.h"
@@ -15,6 +19,7 @@
 #include "utils/snapmgr.h"
 
 #include "catalog/ready.h"
+#include "catalog/streamdef.h"
 #include "ddl/adopt.h"
 #include "ddl/lookups.h"
 #include "ddl/register.h"
@@ -58,7 +63,8 @@ static const char *const find_definitions = FIND_MARKED("stream.continuous");
 static const char *const find_triggers = FIND_MARKED("stream.continuous_trigger");
 
 static const char *const find_guarded =
-	"SELECT g.tgrelid FROM pg_trigger g WHERE g.tgfoid = 'stream.guard'::regproc";
+	"SELECT g.tgrelid FROM pg_trigger g JOIN pg_class c ON c.oid = g.tgrelid AND c.relkind = 'r'"
+	" WHERE g.tgfoid = 'stream.guard'::regproc";
 
 static List *
 find_unregistered(const char *query)
@@ -79,12 +85,54 @@ find_unregistered(const char *query)
 	return found;
 }
 
+/* A superuser who restores a dump vouches for the rights of its objects' owners. */
+static bool
+is_vouched_for(void)
+{
+	return MyBackendType != B_BG_WORKER && superuser_arg(GetOuterUserId());
+}
+
+/* Refuse a newly registered stream that cannot be read, which would make stream.streams fail. */
+static void
+check_stream(Oid relid)
+{
+	Relation rel = table_open(relid, AccessShareLock);
+	const StreamDef *stream;
+
+	CommandCounterIncrement();
+	stream = streamdef_read(rel);
+	for (int i = 0; i < stream->columns->natts; i++)
+		for (int j = 0; j < i; j++)
+			if (stream->column_ids[i] == stream->column_ids[j])
+				ereport(ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
+						errmsg("two columns have the id %d", stream->column_ids[i]));
+	table_close(rel, AccessShareLock);
+}
+
+static void
+adopt_stream(Oid relid, List *outputs)
+{
+	Registration entry;
+
+	if (registry_find(relid, &entry))
+		return;
+	registry_add((Registration){.kind = KIND_STREAM, .relation = relid});
+	check_stream(relid);
+}
+
 static void
 adopt_trigger(Oid definition, List *outputs)
 {
 	const TriggerDef *trigger = triggerdef_read(definition);
 	Registration stream;
 
+	if (!is_vouched_for())
+	{
+		RoleSwitch outside = role_enter(trigger->owner, NIL);
+
+		triggerdef_check_privileges(trigger);
+		role_leave(outside);
+	}
 	if (registry_find(trigger->stream, &stream) && stream.relation == trigger->stream &&
 		stream.kind == KIND_STREAM && triggers_find_name(stream.id, trigger->name) == NULL)
 		ddl_register_trigger(definition, trigger, stream.id);
@@ -98,16 +146,23 @@ static void
 adopt_view(Oid definition, List *outputs)
 {
 	const ViewDef *view = viewdef_read(definition);
+	int ncolumns = ExecCleanTargetListLength(view->query->targetList) + viewdef_added_columns(view);
 	Registration entry;
 
-	if (!registry_find(view->table, &entry) && role_owner_of(view->table) == view->owner &&
-		list_member_oid(outputs, view->table))
-		ddl_register_view(definition);
+	if (registry_find(view->table, &entry) || role_owner_of(view->table) != view->owner ||
+		!list_member_oid(outputs, view->table))
+		return;
+	if (ncolumns > 0 && get_attname(view->table, (AttrNumber) ncolumns, true) == NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
+				errmsg("\"%s\" has fewer columns than its query", get_rel_name(view->table)));
+	ddl_register_view(definition);
+	if (view->makes_stream)
+		check_stream(view->table);
 }
 
 /*
- * Register what a view reads.  The owner's right to capture tables is checked, unless a superuser
- * is restoring the dump and so vouches for it.
+ * Register what a view reads.  That keeps a stream's events even while the view has failed, so the
+ * owner's rights cannot be left for the worker to check.
  */
 static void
 adopt_inputs(Oid definition, List *outputs)
@@ -118,8 +173,15 @@ adopt_inputs(Oid definition, List *outputs)
 	if (!registry_find(definition, &entry))
 		return;
 	plan = plan_build(viewdef_read(definition), NULL);
-	if (MyBackendType == B_BG_WORKER || !superuser_arg(GetOuterUserId()))
+	if (!is_vouched_for())
+	{
+		RoleSwitch outside = role_enter(plan->view->owner, NIL);
+
+		plan_check_privileges(plan);
 		ddl_check_may_capture(plan);
+		role_leave(outside);
+	}
+	ddl_check_not_circular(plan);
 	ddl_register_inputs(entry.id, plan);
 }
 
@@ -146,9 +208,11 @@ try_each(AdoptFunction adopt, List *definitions, List *outputs)
 			error_catch(adopt_one, &(Adoption){adopt, lfirst_oid(cell), outputs});
 
 		if (error != NULL)
-			ereport(WARNING, errcode(error->sqlerrcode),
-					errmsg("could not start what view \"%s\" defines: %s",
-						   get_rel_name(lfirst_oid(cell)), error->message));
+			ereport(
+				WARNING, errcode(error->sqlerrcode),
+				errmsg("could not start what %s \"%s\" defines: %s",
+					   get_rel_relkind(lfirst_oid(cell)) == RELKIND_VIEW ? "view" : "foreign table",
+					   get_rel_name(lfirst_oid(cell)), error->message));
 	}
 }
 
@@ -159,8 +223,6 @@ ddl_start(PG_FUNCTION_ARGS)
 	List *definitions;
 	List *streams;
 	List *outputs;
-	Registration entry;
-	ListCell *cell;
 
 	order_check_era();
 	SPI_connect();
@@ -169,9 +231,7 @@ ddl_start(PG_FUNCTION_ARGS)
 	definitions = find_unregistered(find_definitions);
 
 	try_each(adopt_view, definitions, outputs);
-	foreach(cell, streams)
-		if (!registry_find(lfirst_oid(cell), &entry))
-			registry_add((Registration){.kind = KIND_STREAM, .relation = lfirst_oid(cell)});
+	try_each(adopt_stream, streams, NIL);
 
 	/* Only now can a plan tell what kind each of its sources is. */
 	try_each(adopt_inputs, definitions, NIL);

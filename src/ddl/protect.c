@@ -189,6 +189,10 @@ check_view_change(const Registration *entry, const AlterTableCmd *change)
 		refuse_view_change(entry, "the durability");
 	if (change->subtype == AT_AddInherit)
 		refuse_view_change(entry, "the parent");
+
+	/* ALTER TYPE ... CASCADE would then change the columns. */
+	if (change->subtype == AT_AddOf)
+		refuse_view_change(entry, "the type");
 }
 
 static void

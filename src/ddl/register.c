@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
@@ -121,6 +122,38 @@ ddl_check_may_capture(const ViewPlan *plan)
 				errmsg("permission denied to follow table %s", get_rel_name(table)),
 				errhint("The continuous view's owner needs REFERENCES or TRIGGER on the table, as "
 						"well as SELECT."));
+	}
+}
+
+/*
+ * Refuse a query that reads the view's own result, directly or not.  Each source is locked, so
+ * that no concurrent replacement can complete a cycle.
+ */
+void
+ddl_check_not_circular(const ViewPlan *plan)
+{
+	List *relations = NIL;
+	Registration entry;
+	ListCell *cell;
+	ListCell *input;
+
+	foreach(cell, plan->windows)
+		relations = lappend_oid(relations, ((const WindowNode *) lfirst(cell))->stream->relid);
+	foreach(cell, plan->tables)
+		relations = lappend_oid(relations, ((const TableNode *) lfirst(cell))->relid);
+	foreach(cell, relations)
+	{
+		if (lfirst_oid(cell) == plan->view->table)
+			ereport(ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
+					errmsg("continuous view \"%s\" would read its own result",
+						   get_rel_name(plan->view->table)),
+					errhint("Read its sources, and not the view or those built on it."));
+		LockRelationOid(lfirst_oid(cell), AccessShareLock);
+		if (!registry_find(lfirst_oid(cell), &entry))
+			continue;
+		foreach(input, inputs_of_view(entry.id, SnapshotSelf))
+			if (registry_find_id(((const Input *) lfirst(input))->source, SnapshotSelf, &entry))
+				relations = list_append_unique_oid(relations, entry.relation);
 	}
 }
 
