@@ -213,6 +213,19 @@ take_field(Reading *reading, Node *node)
 	return (Node *) call;
 }
 
+/* Does an expression read the argument of a CASE around it, or an element of an array's cast? */
+static bool
+reads_case_value(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, CaseExpr) && ((CaseExpr *) node)->arg != NULL)
+		return reads_case_value((Node *) ((CaseExpr *) node)->arg, NULL);
+	if (IsA(node, ArrayCoerceExpr))
+		return reads_case_value((Node *) ((ArrayCoerceExpr *) node)->arg, NULL);
+	return IsA(node, CaseTestExpr) || expression_tree_walker(node, reads_case_value, NULL);
+}
+
 /* Replace the row's expressions and the functions of the clock by Params. */
 static Node *
 take_apart(Node *node, Reading *reading)
@@ -222,7 +235,8 @@ take_apart(Node *node, Reading *reading)
 
 	if (node == NULL || IsA(node, Const) || IsA(node, CaseTestExpr))
 		return node;
-	if (IsA(node, List) || IsA(node, CaseWhen) || IsA(node, NamedArgExpr))
+	if (IsA(node, List) || IsA(node, CaseWhen) || IsA(node, NamedArgExpr) ||
+		reads_case_value(node, NULL))
 		return expression_tree_mutator(node, take_apart, reading);
 	if (present_clocks_in(node) == 0)
 		return contain_var_clause(node) || !check_is_repeatable(node) || checkExprHasSubLink(node)

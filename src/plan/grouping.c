@@ -81,7 +81,8 @@ collect(Node *node, Grouping *grouping)
 	{
 		Node *direct = (Node *) ((Aggref *) node)->aggdirectargs;
 
-		if (contain_var_clause(direct) || checkExprHasSubLink(direct))
+		if (contain_var_clause(direct) || checkExprHasSubLink(direct) ||
+			temporal_reads_clock(direct))
 			level_give_up(grouping->level, "a varying direct argument of an aggregate");
 		grouping->aggrefs = list_append_unique(grouping->aggrefs, node);
 	}
@@ -240,7 +241,10 @@ align(Grouping *grouping, const Rel *rel, List **copies)
 			by_bound = true;
 			aligned &= is_in_every_set(grouping, list_nth_int(grouping->references, i));
 		}
-	if (rel->node->sectioned && rel->node->window != NULL && !rel->node->settled && !by_bound)
+
+	/* After an obstacle the input is a stand-in, which may have lost the bounds. */
+	if (rel->node->sectioned && rel->node->window != NULL && !rel->node->settled && !by_bound &&
+		grouping->level->obstacle == NULL)
 		ereport(
 			ERROR, errcode(ERRCODE_GROUPING_ERROR),
 			errmsg(

@@ -392,6 +392,8 @@ plan_by_partition(Level *level, const Rel *rel, Calls *calls)
 	node->partition = partition;
 	node->query = subquery_of_windows(level, rel_create(input, vars, NULL),
 									  list_concat_copy(vars, calls->functions));
+	if (temporal_reads_clock((Node *) list_make2(node->query->targetList, query->windowClause)))
+		level_give_up(level, "a use of the current time that is no comparison");
 	return name_results(&node->node, rel, vars, calls, calls->functions);
 }
 

@@ -10,6 +10,7 @@
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
 
 #include "plan/level.h"
 #include "plan/present.h"
@@ -22,6 +23,14 @@ typedef struct Supplying
 	List *inputs;
 	Node *readings[PRESENT_VIEW + 1]; /* by PRESENT flag: the subquery that reads its input */
 } Supplying;
+
+/* The clocks in the keys of grouping sets, which are becoming the columns of a FROM item */
+typedef struct Sharing
+{
+	List *keys;
+	List *calls;
+	int rtindex;
+} Sharing;
 
 /*
  * Is the wall clock the view's own?  A period is then released before wall_tick reaches it, so
@@ -82,13 +91,69 @@ refuse_without_period(const Node *call, ParseState *pstate)
 }
 
 static Node *
+refer_to_item(Node *node, Sharing *sharing)
+{
+	if (present_clock_of(node) == 0)
+		return expression_tree_mutator(node, refer_to_item, sharing);
+	sharing->calls = list_append_unique(sharing->calls, node);
+	return (Node *) makeVar(sharing->rtindex,
+							(AttrNumber) (expr_position(sharing->calls, node) + 1), TIMESTAMPTZOID,
+							-1, InvalidOid, 0);
+}
+
+static Node *
+rewrite_keys(Node *node, Sharing *sharing)
+{
+	return list_member(sharing->keys, node) ? refer_to_item(node, sharing)
+											: expression_tree_mutator(node, rewrite_keys, sharing);
+}
+
+/*
+ * PostgreSQL plans each copy of a subquery apart.  It would then not recognize a key within another
+ * expression, and not make it NULL in the sets that lack it.  So keys read the time from FROM.
+ */
+static Query *
+share_clocks_of_keys(Query *original)
+{
+	Sharing sharing = {get_sortgrouplist_exprs(original->groupClause, original->targetList)};
+	Level level = {0};
+	Query *times;
+	Query *query;
+	Alias *names;
+	ListCell *cell;
+
+	if (original->groupingSets == NIL || !temporal_reads_clock((Node *) sharing.keys))
+		return original;
+	level.query = query = copyObject(original);
+	sharing.rtindex = level_add_entry(&level, times = makeNode(Query));
+	query->targetList = (List *) rewrite_keys((Node *) query->targetList, &sharing);
+	query->havingQual = rewrite_keys(query->havingQual, &sharing);
+	query->jointree->fromlist = lappend(query->jointree->fromlist, expr_reference(sharing.rtindex));
+
+	/* The OFFSET keeps the item from being pulled up, which would make the copies again. */
+	times->commandType = CMD_SELECT;
+	times->jointree = makeFromExpr(NIL, NULL);
+	times->limitOffset = (Node *) makeNullConst(INT8OID, -1, InvalidOid);
+	names = llast_node(RangeTblEntry, query->rtable)->eref;
+	foreach(cell, sharing.calls)
+	{
+		names->colnames = lappend(names->colnames, makeString("now"));
+		times->targetList = lappend(
+			times->targetList,
+			makeTargetEntry(lfirst(cell), (AttrNumber) list_length(names->colnames), "now", false));
+	}
+	return query;
+}
+
+static Node *
 supply(Node *node, Supplying *supplying)
 {
 	int clock = present_clock_of(node);
 
 	if (node != NULL && IsA(node, Query))
 	{
-		Query *query = query_tree_mutator((Query *) node, supply, supplying, 0);
+		Query *query =
+			query_tree_mutator(share_clocks_of_keys((Query *) node), supply, supplying, 0);
 
 		query->hasSubLinks = true;
 		return (Node *) query;

@@ -37,7 +37,7 @@ only_looks_up(const Query *query, Node *item, const Node *window, int bounds)
 	if (item == window)
 		return true;
 	if (!bms_is_member(bounds, from_relids(item)))
-		return !(sources_of_item(query, item) & (READS_STREAM | READS_VIEW)) &&
+		return !(sources_of_item(query, item) & (READS_STREAM | READS_VIEW | READS_CLOCK)) &&
 			   !bms_is_member(bounds, vars_relids(item)) &&
 			   !bms_is_member(bounds, vars_relids((Node *) from_lateral_vars(query, item)));
 	if (IsA(item, JoinExpr))
@@ -51,14 +51,19 @@ only_looks_up(const Query *query, Node *item, const Node *window, int bounds)
 	return result && !bms_is_member(bounds, vars_relids(((FromExpr *) item)->quals));
 }
 
-/* Events that are compared with a clock come and go, so their sessions cannot merge them. */
+/*
+ * Events that are compared with a clock, or with a subquery that reads one, come and go.  So their
+ * sessions cannot merge them.
+ */
 static bool
 compares_events_with_clock(const Query *query)
 {
-	return temporal_reads_clock((Node *) list_make3(
+	Node *expressions = (Node *) list_make3(
 		query->jointree, get_sortgrouplist_exprs(query->groupClause, query->targetList),
 		pull_var_clause((Node *) list_make2(query->targetList, query->havingQual),
-						PVC_INCLUDE_AGGREGATES | PVC_RECURSE_WINDOWFUNCS)));
+						PVC_INCLUDE_AGGREGATES | PVC_RECURSE_WINDOWFUNCS));
+
+	return temporal_reads_clock(expressions) || (sources_read_by(expressions) & READS_CLOCK);
 }
 
 /* Does the level go on to group the window's events by session, and by nothing coarser? */

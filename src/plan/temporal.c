@@ -108,13 +108,41 @@ temporal_reads_clock(Node *expression)
 	return present_clocks_in(expression) != 0;
 }
 
+/*
+ * The input column that an expression is, or that a window function takes; or -1.  A FILTER or a
+ * scalar subquery puts it in a CASE that has no other result.
+ */
+static int
+column_behind(const Node *value)
+{
+	const CaseExpr *choice = (const CaseExpr *) value;
+
+	if (IsA(value, CaseExpr) && list_length(choice->args) == 1 && IsA(choice->defresult, Const) &&
+		((const Const *) choice->defresult)->constisnull)
+		return column_behind((Node *) linitial_node(CaseWhen, choice->args)->result);
+	if (IsA(value, WindowFunc) && ((const WindowFunc *) value)->args != NIL)
+		value = linitial(((const WindowFunc *) value)->args);
+	return IsA(value, Var) ? ((const Var *) value)->varattno - 1 : -1;
+}
+
+static int
+column_before_expansion(const ExpandNode *expand, int column)
+{
+	int found = -1;
+	ListCell *cell;
+
+	foreach(cell, expand->variants)
+		found = Max(found, column_behind(list_nth(lfirst(cell), column)));
+	return found;
+}
+
 /* The stream whose event time a column of a node is, or NULL */
 static const StreamDef *
 stream_timed_by(const PlanNode *node, int column)
 {
-	const Node *target;
-
 	check_stack_depth();
+	if (column >= node->columns->natts)
+		return NULL;
 	if (column < 0 || node->input == NULL || node->kind == NODE_WINDOW)
 		return node->kind == NODE_WINDOW && streamdef_has_event_time(node->window->stream) &&
 					   column == node->window->stream->time_column
@@ -123,8 +151,27 @@ stream_timed_by(const PlanNode *node, int column)
 	switch (node->kind)
 	{
 		case NODE_PROJECT:
-			target = list_nth(((const ProjectNode *) node)->targets, column);
-			column = IsA(target, Var) ? ((const Var *) target)->varattno - 1 : -1;
+			column = column_behind(list_nth(((const ProjectNode *) node)->targets, column));
+			break;
+		case NODE_EXPAND:
+			column = column_before_expansion((const ExpandNode *) node, column);
+			break;
+		case NODE_PARTITIONS:
+			column = column_behind(
+				(Node *) list_nth_node(TargetEntry,
+									   ((const SubqueryNode *) node)->query->targetList, column)
+					->expr);
+			break;
+		case NODE_OVER:
+		case NODE_OVER_REVISING:
+			if (column >= node->input->columns->natts)
+			{
+				const OverFunction *function = list_nth(((const OverNode *) node)->functions,
+														column - node->input->columns->natts);
+
+				column =
+					function->item != NULL ? function->item->first_argument : function->argument;
+			}
 			break;
 		case NODE_LOOKUP:
 			column = list_nth_int(((const SubqueryNode *) node)->passed, column);
@@ -142,6 +189,7 @@ stream_timed_by(const PlanNode *node, int column)
 			}
 			break;
 		case NODE_JOIN:
+		case NODE_SEMIJOIN:
 		case NODE_INTERVAL:
 		case NODE_ASOF:
 		case NODE_ASOF_REVISING:
@@ -151,12 +199,11 @@ stream_timed_by(const PlanNode *node, int column)
 			break;
 		case NODE_REEVALUATE:
 		case NODE_PATTERN:
-		case NODE_EXPAND:
 			return NULL;
 		default:
 			break;
 	}
-	return column < node->input->columns->natts ? stream_timed_by(node->input, column) : NULL;
+	return stream_timed_by(node->input, column);
 }
 
 /*

@@ -114,6 +114,22 @@ lift_boolean(const BoolExpr *boolean, Lifting *lifting)
 }
 
 static Node *
+lift_coalesce(const CoalesceExpr *original, Lifting *lifting)
+{
+	CoalesceExpr *choice = copyObject(unconstify(CoalesceExpr *, original));
+	ListCell *cell;
+
+	foreach(cell, choice->args)
+	{
+		Expr *argument = lfirst(cell);
+
+		lfirst(cell) = lift((Node *) argument, lifting);
+		add_guard(lifting, expr_null_test(argument), IS_TRUE);
+	}
+	return (Node *) choice;
+}
+
+static Node *
 lift_aggregate(const Aggref *original, Lifting *lifting)
 {
 	Aggref *aggref = copyObject(unconstify(Aggref *, original));
@@ -164,6 +180,8 @@ lift(Node *node, Lifting *lifting)
 		result = lift_case((CaseExpr *) node, lifting);
 	else if (IsA(node, BoolExpr))
 		result = lift_boolean((BoolExpr *) node, lifting);
+	else if (IsA(node, CoalesceExpr))
+		result = lift_coalesce((CoalesceExpr *) node, lifting);
 	else if (IsA(node, Aggref))
 		result = lift_aggregate((Aggref *) node, lifting);
 	else if ((result = lift_comparison(node, lifting)) == NULL)
