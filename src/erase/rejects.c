@@ -2,9 +2,11 @@
  * rejects.c
  *	  Removing deleted events from stream.rejects.
  *
- * A reject has its event as JSON, which its reader made under its own settings and with the columns
- * of that time.  So each is turned into a row of the stream and back, and is then compared with the
- * deleted events in the columns that it has.
+ * A reject's event is compared with the deleted ones by value.  Where it can be had, that comes
+ *from the reject's own bytes or from the log, which follow the columns through renames and drops.
+ * Otherwise there is only JSON, which the reader made under its own settings and with the columns
+ * of that time.  That is turned into a row of the stream and back, and compared in the columns
+ * that it has.
  *
  * An error's message may quote any event of the call that raised it.  So the other rejects of that
  * call lose their message, and so does a trigger that is held up by an error.
@@ -28,6 +30,7 @@
 #include "dataflow/reject.h"
 #include "erase/erase.h"
 #include "expr/attempt.h"
+#include "log/cursor.h"
 #include "storage/inputs.h"
 #include "storage/triggers.h"
 
@@ -35,18 +38,26 @@
 
 struct RejectIndex
 {
+	const StreamDef *stream;
 	TupleDesc columns;
+	List *logged; /* RejectIds whose events are yet to be read from the log */
 	List *shapes; /* Bitmapsets: each set of columns, from 0, that some reject has */
 	HTAB *quotes;
 	HTAB *calls; /* the trigger and the number of each call that has lost a reject */
 	MemoryContext context;
 };
 
+typedef struct RejectId
+{
+	int64 key[2];
+	int64 ordinal; /* of its event, where known */
+} RejectId;
+
 /* The rejects that quote the same values */
 typedef struct Quote
 {
 	uint64 digest;
-	List *rejects; /* the primary key of each */
+	List *rejects; /* RejectIds */
 } Quote;
 
 /* A reject that is being indexed */
@@ -129,40 +140,111 @@ is_no_event(void *arg, int row, const ErrorData *error)
 }
 
 static void
-add_reject(RejectIndex *index, const TableScan *scan)
+add_quote(RejectIndex *index, RejectId *reject, Jsonb *event, const Bitmapset *columns)
 {
-	Reading reading = {index->columns, DatumGetJsonbP(scan->values[REJECT_EVENT])};
 	MemoryContext caller;
 	int shape = 0;
-	int64 *key;
 	uint64 digest;
 	Quote *quote;
 	bool found;
 
-	if ((reading.shape = shape_of(index->columns, reading.event)) == NULL)
-		return;
-	if (JB_ROOT_IS_OBJECT(reading.event))
-		attempt_rows(1, normalize, is_no_event, &reading);
-	if (reading.failed)
-		return;
 	while (shape < list_length(index->shapes) &&
-		   !bms_equal(list_nth(index->shapes, shape), reading.shape))
+		   !bms_equal(list_nth(index->shapes, shape), columns))
 		shape++;
-	digest = digest_of(reading.event, shape);
+	digest = digest_of(event, shape);
 
 	caller = MemoryContextSwitchTo(index->context);
 	if (shape == list_length(index->shapes))
-		index->shapes = lappend(index->shapes, bms_copy(reading.shape));
-	key = palloc(2 * sizeof(int64));
-	key[0] = tables_scan_int(scan, REJECT_VIEW);
-	key[1] = tables_scan_int(scan, REJECT_NUMBER);
+		index->shapes = lappend(index->shapes, bms_copy(columns));
 	quote = hash_search(index->quotes, &digest, HASH_ENTER, &found);
-	quote->rejects = lappend(found ? quote->rejects : NIL, key);
+	quote->rejects = lappend(found ? quote->rejects : NIL, reject);
 	MemoryContextSwitchTo(caller);
 }
 
+/* The row is in the stream's present layout. */
 static void
-add_reader(RejectIndex *index, int64 reader)
+add_row(RejectIndex *index, RejectId *reject, ByteReader row)
+{
+	int ncolumns = index->columns->natts;
+	Bitmapset *all = bms_add_range(NULL, 0, ncolumns - 1);
+	Datum *values = palloc(ncolumns * sizeof(Datum));
+	bool *nulls = palloc(ncolumns * sizeof(bool));
+
+	streamdef_decode(index->stream, row, NULL, values, nulls);
+	add_quote(index, reject, row_as_json(index->columns, values, nulls, all), all);
+}
+
+static void
+add_json(RejectIndex *index, RejectId *reject, Jsonb *event)
+{
+	Reading reading = {index->columns, event, shape_of(index->columns, event)};
+
+	if (reading.shape == NULL)
+		return;
+	if (JB_ROOT_IS_OBJECT(event))
+		attempt_rows(1, normalize, is_no_event, &reading);
+	if (!reading.failed)
+		add_quote(index, reject, reading.event, reading.shape);
+}
+
+static void
+add_reject(RejectIndex *index, const TableScan *scan, int64 first_retained)
+{
+	RejectId *reject = MemoryContextAlloc(index->context, sizeof(RejectId));
+
+	*reject = (RejectId){{tables_scan_int(scan, REJECT_VIEW), tables_scan_int(scan, REJECT_NUMBER)},
+						 tables_scan_int(scan, REJECT_ORDINAL)};
+	if (!scan->nulls[REJECT_DATA])
+		add_row(index, reject,
+				log_read_lone_row(index->stream, bytes_open(scan->values[REJECT_DATA])));
+	else if (!scan->nulls[REJECT_ORDINAL] && reject->ordinal >= first_retained &&
+			 tables_scan_int(scan, REJECT_SOURCE) == index->stream->id)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(index->context);
+
+		index->logged = lappend(index->logged, reject);
+		MemoryContextSwitchTo(caller);
+	}
+	else
+		add_json(index, reject, DatumGetJsonbP(scan->values[REJECT_EVENT]));
+}
+
+static int
+by_ordinal(const ListCell *left, const ListCell *right)
+{
+	const RejectId *a = lfirst(left);
+	const RejectId *b = lfirst(right);
+
+	return (a->ordinal > b->ordinal) - (a->ordinal < b->ordinal);
+}
+
+/* Add the rejects in index->logged, in one pass over the stream's cuts. */
+static void
+add_logged(RejectIndex *index)
+{
+	MemoryContext garbage =
+		AllocSetContextCreate(CurrentMemoryContext, "stream reject", ALLOCSET_DEFAULT_SIZES);
+	LogCursor *cursor = log_cursor_begin(index->stream, SnapshotSelf, PLACE_START, TIME_MAX);
+	ListCell *cell;
+
+	list_sort(index->logged, by_ordinal);
+	foreach(cell, index->logged)
+	{
+		RejectId *reject = lfirst(cell);
+		const Event *event = log_cursor_find(cursor, reject->ordinal);
+		MemoryContext caller = MemoryContextSwitchTo(garbage);
+
+		if (event != NULL)
+			add_row(index, reject, event_row(event));
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(garbage);
+	}
+	log_cursor_end(cursor);
+	MemoryContextDelete(garbage);
+}
+
+static void
+add_reader(RejectIndex *index, int64 reader, int64 first_retained)
 {
 	MemoryContext garbage =
 		AllocSetContextCreate(CurrentMemoryContext, "stream reject", ALLOCSET_DEFAULT_SIZES);
@@ -175,7 +257,7 @@ add_reader(RejectIndex *index, int64 reader)
 		MemoryContext caller = MemoryContextSwitchTo(garbage);
 
 		if (!scan.nulls[REJECT_EVENT])
-			add_reject(index, &scan);
+			add_reject(index, &scan, first_retained);
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(garbage);
 	}
@@ -242,15 +324,19 @@ erase_index_rejects(Relation stream)
 		.keysize = 2 * sizeof(int64), .entrysize = 2 * sizeof(int64), .hcxt = CurrentMemoryContext};
 	RejectIndex *index = palloc(sizeof(RejectIndex));
 	int64 source = streamdef_get(stream)->id;
+	int64 first_retained = cut_trimmed(source, SnapshotSelf).events;
 	ListCell *cell;
 
 	*index = (RejectIndex){
-		RelationGetDescr(stream), NIL,
+		streamdef_get(stream),
+		RelationGetDescr(stream),
+		NIL,
+		NIL,
 		hash_create("stream rejects", 64, &sizes, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT),
 		hash_create("stream calls", 64, &call_sizes, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT),
 		CurrentMemoryContext};
 	foreach(cell, inputs_of_source(source))
-		add_reader(index, ((const Input *) lfirst(cell))->view);
+		add_reader(index, ((const Input *) lfirst(cell))->view, first_retained);
 	foreach(cell, triggers_list(SnapshotSelf))
 	{
 		const TriggerEntry *trigger = lfirst(cell);
@@ -259,8 +345,9 @@ erase_index_rejects(Relation stream)
 			continue;
 		if (hold_trigger(trigger))
 			erase_last_error(trigger->id);
-		add_reader(index, trigger->id);
+		add_reader(index, trigger->id, first_retained);
 	}
+	add_logged(index);
 	return index->shapes != NIL ? index : NULL;
 }
 
@@ -300,7 +387,7 @@ erase_rejects_of(const RejectIndex *index, const TupleTableSlot *event)
 		const Quote *quote = hash_search(index->quotes, &digest, HASH_REMOVE, NULL);
 
 		foreach(cell, quote != NULL ? quote->rejects : NIL)
-			delete_reject(index, lfirst(cell));
+			delete_reject(index, ((const RejectId *) lfirst(cell))->key);
 	}
 }
 

@@ -105,6 +105,22 @@ log_cursor_advance(LogCursor *cursor)
 	return find_event(cursor);
 }
 
+/* Move forward to an ordinal, and peek at its event.  Returns NULL if that is not there. */
+const Event *
+log_cursor_find(LogCursor *cursor, int64 ordinal)
+{
+	for (;; log_cursor_advance(cursor))
+	{
+		const Event *event;
+
+		cursor->place.event = Max(cursor->place.event, ordinal);
+		if ((event = log_cursor_peek(cursor)) == NULL || event->at.ordinal > ordinal)
+			return NULL;
+		if (event->at.ordinal == ordinal)
+			return event;
+	}
+}
+
 void
 log_cursor_end(LogCursor *cursor)
 {

@@ -34,6 +34,7 @@ extern LogCursor *log_cursor_begin(const StreamDef *stream, Snapshot snapshot, P
 								   TimestampTz horizon);
 extern const Event *log_cursor_peek(LogCursor *cursor);
 extern bool log_cursor_advance(LogCursor *cursor);
+extern const Event *log_cursor_find(LogCursor *cursor, int64 ordinal);
 extern void log_cursor_skip_transaction(LogCursor *cursor);
 extern void log_cursor_end(LogCursor *cursor);
 

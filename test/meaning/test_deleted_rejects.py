@@ -1,0 +1,25 @@
+"""DELETE finds an event's rejects though the columns have changed. See src/erase/rejects.c."""
+
+import pytest
+
+from support import cql, rows, sync
+
+
+@pytest.mark.parametrize("change", [
+    "ALTER STREAM s RENAME COLUMN id TO n",
+    "ALTER STREAM s RENAME COLUMN id TO n; ALTER STREAM s RENAME COLUMN note TO remark",
+    "ALTER STREAM s RENAME COLUMN id TO n; ALTER STREAM s DROP COLUMN note;"
+    "ALTER STREAM s ADD COLUMN note text"], ids=["one renamed", "all renamed", "name used again"])
+def test_only_the_rejects_of_the_deleted_events_go(db, change):
+    cql(db, """CREATE STREAM s (id int, note text);
+               CREATE FUNCTION fail(e s) RETURNS int LANGUAGE plpgsql AS 'BEGIN RETURN 1 / 0; END';
+               CREATE CONTINUOUS TRIGGER fail ON s FOR EACH EVENT WITH (on_error = 'reject')
+                 EXECUTE FUNCTION fail;
+               CREATE CONTINUOUS VIEW v AS SELECT 1 / (id % 1000) AS q FROM s""")
+    db.execute("INSERT INTO s VALUES (0, 'a')")
+    db.execute("INSERT INTO s SELECT i, 'a' FROM generate_series(999, 3001) i")
+    sync(db)
+    cql(db, change)
+    db.execute("DELETE FROM s WHERE n NOT IN (1000, 3000)")
+    assert rows(db, "SELECT event->>'id' FROM stream.rejects ORDER BY 1") == [
+        ("1000",), ("1000",), ("3000",), ("3000",)]
