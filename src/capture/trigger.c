@@ -174,21 +174,21 @@ is_removed_in_order(TupleTableSlot *slot)
 
 /*
  * Log an insertion, deletion or update; either row may be NULL.  An update that changes no
- * captured column is left out.  The old row gets "flags".
+ * captured column is left out.  The row "before" gets "flags".
  */
 static void
-log_change(const ColumnMap *mapping, TupleTableSlot *old, TupleTableSlot *new, int flags)
+log_change(const ColumnMap *mapping, TupleTableSlot *before, TupleTableSlot *after, int flags)
 {
-	if (old != NULL)
-		capture_encode(mapping, old, flags, &old_row);
-	if (new != NULL)
-		capture_encode(mapping, new, 0, &new_row);
-	if (old != NULL && new != NULL &&
-		new_row.len == old_row.len &&memcmp(old_row.data, new_row.data, old_row.len - 1) == 0)
+	if (before != NULL)
+		capture_encode(mapping, before, flags, &old_row);
+	if (after != NULL)
+		capture_encode(mapping, after, 0, &new_row);
+	if (before != NULL && after != NULL && old_row.len == new_row.len &&
+		memcmp(old_row.data, new_row.data, old_row.len - 1) == 0)
 		return;
-	if (old != NULL)
-		log_append_change(mapping->layout, &old_row, is_removed_in_order(old));
-	if (new != NULL)
+	if (before != NULL)
+		log_append_change(mapping->layout, &old_row, is_removed_in_order(before));
+	if (after != NULL)
 		log_append_change(mapping->layout, &new_row, true);
 }
 

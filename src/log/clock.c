@@ -5,8 +5,8 @@
  * The clock moves with the wall clock too: towards an event that was stamped in the future, through
  * the wait for slow producers, and on through a silence.  None of that is written anywhere.  The
  * clock is a function of the stream's totals and an arrival time, so a view that reads the log
- *later finds the same clock at each place in the order.  The result may fall when the totals
- *change.  A view's own time never does.
+ * later finds the same clock at each place in the order.  The result may fall when the totals
+ * change.  A view's own time never does.
  */
 #include "postgres.h"
 

@@ -35,8 +35,7 @@ extern TimestampTz clock_reaches(ClockKind kind, const StreamDef *stream, const 
 extern TimestampTz clock_read_firm(const StreamDef *stream, const LogTotals *totals,
 								   TimestampTz now);
 
-/* A stream is dormant if it has had a transaction, but no event or clock.  It holds no view back.
- */
+/* A dormant stream has had a transaction, but no event or clock.  It holds no view back. */
 static inline bool
 clock_is_dormant(const LogTotals *totals)
 {
