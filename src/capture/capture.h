@@ -57,12 +57,13 @@ extern bool capture_is_own_catalog(Oid table);
 extern const char *capture_obstacle(Oid table);
 extern void capture_check(Oid table);
 extern bool capture_has_triggers(Oid member);
+extern void capture_drop_triggers(Oid member, bool spares_new);
 extern void capture_update_triggers(Oid member);
 extern void capture_add_reader(int64 view, Oid table, List *column_names);
 extern void capture_set_columns(int64 view, Oid table, List *column_names);
 
 /* release.c */
-extern void capture_lock_readers(Oid table);
+extern List *capture_lock_for_reader(Oid table);
 extern void capture_release(int64 source);
 extern bool capture_sweep(bool waits);
 

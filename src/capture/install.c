@@ -170,11 +170,14 @@ create_trigger(Relation member, int index)
 	SetUserIdAndSecContext(user, security);
 }
 
-/* Give a relation its triggers if it is a member of a source, and else take them away. */
+/*
+ * Take a relation's triggers away.  A restore creates a trigger and then enables it by name, so
+ * "spares_new" leaves those that are as CREATE TRIGGER makes them.  A partition's copy of a trigger
+ * that a user has made is not ours.
+ */
 void
-capture_update_triggers(Oid relid)
+capture_drop_triggers(Oid relid, bool spares_new)
 {
-	bool wanted = capture_sources_of(relid) != NIL;
 	Relation member = relation_open(relid, ShareRowExclusiveLock);
 
 	for (int i = 0; i < (int) lengthof(triggers) && member->rd_rel->relkind == RELKIND_RELATION;
@@ -182,15 +185,34 @@ capture_update_triggers(Oid relid)
 	{
 		const Trigger *trigger = find_trigger(member, i);
 
-		if (wanted && trigger == NULL)
-			create_trigger(member, i);
-		else if (wanted && trigger->tgenabled != TRIGGER_FIRES_ALWAYS)
-			compat_enable_trigger_always(member, triggers[i].name);
-		else if (!wanted && trigger != NULL)
+		if (trigger != NULL && !trigger->tgisclone &&
+			!(spares_new && trigger->tgenabled == TRIGGER_FIRES_ON_ORIGIN))
 			performDeletion(&(ObjectAddress){TriggerRelationId, trigger->tgoid, 0}, DROP_RESTRICT,
 							PERFORM_DELETION_INTERNAL);
 		CommandCounterIncrement();
 	}
+	relation_close(member, NoLock);
+}
+
+/* Give a relation its triggers if it is a member of a source, and else take them away. */
+void
+capture_update_triggers(Oid relid)
+{
+	Relation member = relation_open(relid, ShareRowExclusiveLock);
+
+	if (capture_sources_of(relid) == NIL)
+		capture_drop_triggers(relid, false);
+	else if (member->rd_rel->relkind == RELKIND_RELATION)
+		for (int i = 0; i < (int) lengthof(triggers); i++)
+		{
+			const Trigger *trigger = find_trigger(member, i);
+
+			if (trigger == NULL)
+				create_trigger(member, i);
+			else if (trigger->tgenabled != TRIGGER_FIRES_ALWAYS)
+				compat_enable_trigger_always(member, triggers[i].name);
+			CommandCounterIncrement();
+		}
 	CacheInvalidateRelcache(member);
 	relation_close(member, NoLock);
 }
@@ -210,16 +232,11 @@ update_members(List *members)
 static int
 choose_column_id(const Registration *source, const char *name)
 {
-	List *inputs = inputs_of_source(source->id);
-	const Input *known = inputs_find(inputs, source->id, name);
-	int last = 0;
-	ListCell *cell;
+	const Input *known = inputs_find(inputs_of_source(source->id), source->id, name);
 
 	if (source->kind == KIND_VIEW)
 		return get_attnum(source->relation, name);
-	foreach(cell, inputs)
-		last = Max(last, ((const Input *) lfirst(cell))->column_id);
-	return known != NULL ? known->column_id : last + 1;
+	return known != NULL ? known->column_id : inputs_new_column_id(source->id);
 }
 
 static void
@@ -244,14 +261,11 @@ capture_add_reader(int64 view, Oid table, List *column_names)
 	ListCell *cell;
 
 	if (!registry_find(table, &source) || source.kind != KIND_VIEW)
-	{
-		members = capture_members(table, NULL, ShareRowExclusiveLock);
-		capture_lock_readers(table);
-	}
+		members = capture_lock_for_reader(table);
 	capture_check(table);
 	if (!registry_find(table, &source))
 	{
-		registry_add((Registration){.kind = KIND_TABLE, .relation = table});
+		inputs_begin_table(registry_add((Registration){.kind = KIND_TABLE, .relation = table}));
 		registry_find(table, &source);
 	}
 
@@ -287,8 +301,6 @@ capture_set_columns(int64 view, Oid table, List *column_names)
 	}
 	if (source.kind == KIND_TABLE && (missing != NIL || surplus != NIL))
 		members = capture_members(table, NULL, ShareRowExclusiveLock);
-
-	/* Add first, or a new column could get the id that a surplus one has in the log. */
 	foreach(cell, missing)
 		add_column(view, &source, strVal(lfirst(cell)));
 	foreach(cell, surplus)

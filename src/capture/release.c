@@ -17,8 +17,9 @@
 #include "catalog/pg_class.h"
 #include "catalog/pg_trigger.h"
 #include "commands/trigger.h"
+#include "miscadmin.h"
 #include "storage/lmgr.h"
-#include "utils/fmgroids.h"
+#include "utils/builtins.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
@@ -34,10 +35,37 @@
  * Whoever adds or removes a reader holds this, so that the last to go knows that it is the last.
  * It is no lock on the relation, and so conflicts with nothing else.
  */
-void
-capture_lock_readers(Oid table)
+static LOCKTAG
+readers_tag(Oid table)
 {
-	LockDatabaseObject(RelationRelationId, table, 0, ExclusiveLock);
+	LOCKTAG tag;
+
+	SET_LOCKTAG_OBJECT(tag, MyDatabaseId, RelationRelationId, table, 0);
+	return tag;
+}
+
+/*
+ * Take that lock, lock a table's members against writers, and return them.  A transaction that
+ * drops a view may write to the table before or after, so neither kind of lock is held while we
+ * wait for the other.
+ */
+List *
+capture_lock_for_reader(Oid table)
+{
+	LOCKTAG tag = readers_tag(table);
+
+	for (;;)
+	{
+		List *members = capture_members(table, NULL, ShareRowExclusiveLock);
+		ListCell *cell;
+
+		if (LockAcquire(&tag, ExclusiveLock, false, true) != LOCKACQUIRE_NOT_AVAIL)
+			return members;
+		foreach(cell, members)
+			UnlockRelationOid(lfirst_oid(cell), ShareRowExclusiveLock);
+		LockAcquire(&tag, ExclusiveLock, false, false);
+		LockRelease(&tag, ExclusiveLock, false);
+	}
 }
 
 /* Returns false if the table is in use, and "waits" is not set. */
@@ -50,8 +78,8 @@ drop_triggers(Oid table, bool waits)
 		return false;
 
 	/* By now it may be gone, or followed again. */
-	if (get_rel_name(table) != NULL)
-		capture_update_triggers(table);
+	if (get_rel_name(table) != NULL && capture_sources_of(table) == NIL)
+		capture_drop_triggers(table, !waits);
 	return true;
 }
 
@@ -65,13 +93,18 @@ capture_release(int64 id)
 	Registration source;
 	List *members;
 	ListCell *cell;
+	LOCKTAG tag;
 
 	if (!registry_find_id(id, SnapshotSelf, &source) || source.kind != KIND_TABLE)
 		return;
 	members = capture_members(source.relation, NULL, AccessShareLock);
-	capture_lock_readers(source.relation);
+	tag = readers_tag(source.relation);
+	LockAcquire(&tag, ExclusiveLock, false, false);
 	if (inputs_of_source(id) == NIL)
+	{
 		registry_remove(id);
+		inputs_remove(id);
+	}
 	foreach(cell, members)
 	{
 		CacheInvalidateRelcacheByRelid(lfirst_oid(cell));
@@ -89,25 +122,23 @@ find_released(void)
 {
 	Relation triggers = table_open(TriggerRelationId, AccessShareLock);
 	List *tables = NIL;
-	SysScanDesc scan;
-	ScanKeyData key;
+	SysScanDesc scan = systable_beginscan(triggers, InvalidOid, false, NULL, 0, NULL);
 	HeapTuple tuple;
 
-	ScanKeyInit(&key, Anum_pg_trigger_tgname, BTEqualStrategyNumber, F_NAMEEQ,
-				CStringGetDatum(CAPTURE_ROW_TRIGGER));
-	scan = systable_beginscan(triggers, InvalidOid, false, NULL, 1, &key);
 	while ((tuple = systable_getnext(scan)) != NULL)
 	{
 		Form_pg_trigger trigger = (Form_pg_trigger) GETSTRUCT(tuple);
 
-		/* A restore creates a trigger, and then enables it by name. */
-		if (trigger->tgenabled == TRIGGER_FIRES_ALWAYS &&
+		if ((namestrcmp(&trigger->tgname, CAPTURE_ROW_TRIGGER) == 0 ||
+			 namestrcmp(&trigger->tgname, CAPTURE_TRUNCATE_TRIGGER) == 0) &&
 			marker_is_function(trigger->tgfoid, "capture") &&
 			capture_sources_of(trigger->tgrelid) == NIL)
 			tables = lappend_oid(tables, trigger->tgrelid);
 	}
 	systable_endscan(scan);
 	table_close(triggers, AccessShareLock);
+	list_sort(tables, list_oid_cmp);
+	list_deduplicate_oid(tables);
 	return tables;
 }
 

@@ -5,9 +5,13 @@
  * A view's plan says the same, but this table can be read without locking the sources, and while
  * they are being dropped.  Columns go by name, which unlike their number survives a restore.  All
  * the views of a table use one id for a column.
+ *
+ * A table's log may still have a column that no view reads any more, so no id is used twice.  A
+ * row that has the table's id as both view and source holds the next one, and is no Input.
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/xact.h"
 #include "utils/builtins.h"
 #include "utils/snapmgr.h"
@@ -35,6 +39,33 @@ inputs_remove(int64 view)
 	tables_delete(TABLE_INPUT, 1, &view, BTEqualStrategyNumber);
 }
 
+/* A table is being captured.  inputs_remove() with its id undoes this. */
+void
+inputs_begin_table(int64 source)
+{
+	inputs_add(source, source, 1, NULL);
+}
+
+/*
+ * An id that no column of a captured table has had.  The caller has locked the table's writers out.
+ * Version 0.1 kept no count, and numbered the columns that were in use from 1.
+ */
+int
+inputs_new_column_id(int64 source)
+{
+	TableScan scan;
+	int id;
+
+	tables_scan_begin(&scan, TABLE_INPUT, SnapshotSelf);
+	tables_scan_seek(&scan, 1, &source, BTEqualStrategyNumber, ForwardScanDirection);
+	id = tables_scan_next(&scan) ? (int) tables_scan_int(&scan, INPUT_COLUMN_ID)
+								 : MaxHeapAttributeNumber + 1;
+	tables_scan_end(&scan);
+	inputs_remove(source);
+	inputs_add(source, source, id + 1, NULL);
+	return id;
+}
+
 /* Either id may be 0, for any. */
 static List *
 read_inputs(int64 view, int64 source, Snapshot snapshot)
@@ -46,13 +77,15 @@ read_inputs(int64 view, int64 source, Snapshot snapshot)
 	tables_scan_seek(&scan, view != 0, &view, BTEqualStrategyNumber, ForwardScanDirection);
 	while (tables_scan_next(&scan))
 	{
+		int64 its_source = tables_scan_int(&scan, INPUT_SOURCE);
 		Input *input;
 
-		if (source != 0 && tables_scan_int(&scan, INPUT_SOURCE) != source)
+		if ((source != 0 && its_source != source) ||
+			its_source == tables_scan_int(&scan, INPUT_VIEW))
 			continue;
 		inputs = lappend(inputs, input = palloc0(sizeof(Input)));
 		input->view = tables_scan_int(&scan, INPUT_VIEW);
-		input->source = tables_scan_int(&scan, INPUT_SOURCE);
+		input->source = its_source;
 		input->column_id = (int) tables_scan_int(&scan, INPUT_COLUMN_ID);
 		if (!scan.nulls[INPUT_COLUMN_NAME])
 			input->column_name = *DatumGetName(scan.values[INPUT_COLUMN_NAME]);

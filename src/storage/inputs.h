@@ -18,6 +18,8 @@ typedef struct Input
 
 extern void inputs_add(int64 view, int64 source, int column_id, const char *column_name);
 extern void inputs_remove(int64 view);
+extern void inputs_begin_table(int64 source);
+extern int inputs_new_column_id(int64 source);
 extern void inputs_rename(int64 source, const char *old_name, const char *new_name);
 extern List *inputs_of_view(int64 view, Snapshot snapshot);
 extern List *inputs_of_source(int64 source);
