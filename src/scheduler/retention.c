@@ -50,7 +50,8 @@ trim_rejects(Garbage *garbage, int64 id, TimestampTz through, int64 retry_throug
  * triggers' rejects.  Returns the time of the oldest reject left, or TIME_MAX.
  */
 static TimestampTz
-respect_places(Garbage *garbage, Source *source, TrimLimits *limits, int *budget)
+respect_places(Garbage *garbage, Source *source, TimestampTz through, TrimLimits *limits,
+			   int *budget)
 {
 	TimestampTz least = consumer_least_place(source->entry.id);
 	TimestampTz oldest = TIME_MAX;
@@ -64,8 +65,7 @@ respect_places(Garbage *garbage, Source *source, TrimLimits *limits, int *budget
 		if (trigger->source != source->entry.id)
 			continue;
 		least = Min(least, trigger->progress.place.after);
-		oldest_reject =
-			trim_rejects(garbage, trigger->id, limits->arrival, trigger->retry_through, budget);
+		oldest_reject = trim_rejects(garbage, trigger->id, through, trigger->retry_through, budget);
 		oldest = Min(oldest, oldest_reject);
 	}
 	source->schedule->has_places = least != TIME_MAX;
@@ -145,7 +145,7 @@ trim_log(Garbage *garbage, Source *source, TimestampTz through, int *budget)
 		TimestampTz truncated = edition_truncated_through(id, GetActiveSnapshot());
 
 		limits.arrival = Max(limits.arrival, truncated);
-		oldest = respect_places(garbage, source, &limits, budget);
+		oldest = respect_places(garbage, source, through, &limits, budget);
 	}
 	fills_elsewhere = respect_views(source, &limits);
 

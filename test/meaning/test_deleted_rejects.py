@@ -1,8 +1,8 @@
-"""DELETE finds an event's rejects though the columns have changed. See src/erase/rejects.c."""
+"""What DELETE and TRUNCATE do to the rejects of their events. See src/erase/rejects.c."""
 
 import pytest
 
-from support import cql, rows, sync
+from support import cql, rows, sync, value, wait_until
 
 
 @pytest.mark.parametrize("change", [
@@ -23,3 +23,16 @@ def test_only_the_rejects_of_the_deleted_events_go(db, change):
     db.execute("DELETE FROM s WHERE n NOT IN (1000, 3000)")
     assert rows(db, "SELECT event->>'id' FROM stream.rejects ORDER BY 1") == [
         ("1000",), ("1000",), ("3000",), ("3000",)]
+
+
+def test_truncate_leaves_a_trigger_its_rejects_to_retry(db):
+    cql(db, """CREATE STREAM s (id int);
+               CREATE FUNCTION invert(e s) RETURNS int RETURN 1 / (e).id;
+               CREATE CONTINUOUS TRIGGER invert ON s FOR EACH EVENT WITH (on_error = 'reject')
+                 EXECUTE FUNCTION invert""")
+    for number in 0, 1:
+        db.execute("INSERT INTO s VALUES (%s)", [number])
+        sync(db)
+    db.execute("TRUNCATE s")
+    wait_until(lambda: value(db, "SELECT count(*) FROM stream_catalog.log WHERE events > 0") == 0)
+    assert rows(db, "SELECT event FROM stream.rejects") == [({"id": 0},)]
