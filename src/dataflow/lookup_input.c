@@ -10,6 +10,7 @@
 #include "capture/capture.h"
 #include "dataflow/lookup_input.h"
 #include "expr/subquery.h"
+#include "plan/expr.h"
 #include "plan/looked_up.h"
 #include "storage/inputs.h"
 
@@ -40,18 +41,50 @@ find_window(const Operator *base)
 	return node->kind == NODE_WINDOW ? list_nth(base->dataflow->operators, node->number) : NULL;
 }
 
-/* Could an event miss in one of its windows and not in another? */
+/*
+ * Do a window's bounds decide which rows a node makes of an event, or what is in some of their
+ * columns?  Only projections and lookups lie between the node and the window.
+ */
+static bool
+depends_on_bounds(const PlanNode *node, const Bitmapset *columns)
+{
+	Bitmapset *below;
+
+	if (node->kind == NODE_PROJECT)
+	{
+		const ProjectNode *project = (const ProjectNode *) node;
+
+		below = expr_columns((Node *) project->condition);
+		for (int i = -1; (i = bms_next_member(columns, i)) >= 0;)
+			below = bms_join(below, expr_columns(list_nth(project->targets, i)));
+		return depends_on_bounds(node->input, below);
+	}
+	if (node->kind == NODE_LOOKUP)
+	{
+		const SubqueryNode *lookup = (const SubqueryNode *) node;
+
+		below = bms_copy(lookup->deciding);
+		for (int i = -1; (i = bms_next_member(columns, i)) >= 0;)
+			if (list_nth_int(lookup->passed, i) >= 0)
+				below = bms_add_member(below, list_nth_int(lookup->passed, i));
+		return depends_on_bounds(node->input, below);
+	}
+	Assert(node->kind == NODE_WINDOW);
+	for (int i = -1; (i = bms_next_member(columns, i)) >= 0;)
+		if (node->bounds[i] != BOUND_NONE)
+			return true;
+	return false;
+}
+
+/* Could an event miss in one of its windows and not in another?  A retry would repeat the latter.
+ */
 static bool
 differs_by_window(const LookupInput *self)
 {
-	const SubqueryNode *lookup = (const SubqueryNode *) self->base.node;
 	const WindowNode *window = self->window->plan;
 
-	for (int i = -1; window->kind == WINDOW_HOP && window->slide < window->size &&
-					 (i = bms_next_member(lookup->deciding, i)) >= 0;)
-		if (lookup->node.input->bounds[i] != BOUND_NONE)
-			return true;
-	return false;
+	return window->kind == WINDOW_HOP && window->slide < window->size &&
+		   depends_on_bounds(self->base.node, NULL);
 }
 
 /* Call this from the constructor of a lookup that is exact. */
