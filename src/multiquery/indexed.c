@@ -46,7 +46,10 @@ close_entry(PredicateEntry *entry)
 	matched_trim(&entry->matched, POSITION_MAX);
 }
 
-/* Make a view that has just been built an indexed one, if it has tests.  Returns whether it has. */
+/*
+ * Make a view that has just been built an indexed one, if it has tests and one source.  A captured
+ * table that it looks up is a second.  Returns whether the view is now indexed.
+ */
 static bool
 add_view(View *view)
 {
@@ -56,7 +59,7 @@ add_view(View *view)
 	Window *window;
 
 	Assert(view_is_entered(view));
-	if (tests == NIL)
+	if (tests == NIL || list_length(view->sources) > 1)
 		return false;
 	window = view_window(view, 0);
 	indexed = palloc0(sizeof(IndexedView));

@@ -170,6 +170,42 @@ def test_an_event_waits_for_its_row(db, source, group):
     assert view_status(db, "v", "unmatched") == 0
 
 
+@pytest.mark.parametrize("events", [
+    "SELECT {item} AS item FROM {hop}",
+    "SELECT unnest(ARRAY[{item}]) AS item FROM {hop}",
+    "SELECT item FROM (SELECT window_start, unnest('{{pen, ink}}'::text[]) AS item FROM {hop}) y"
+    " WHERE item = {item}",
+])
+def test_an_event_whose_key_differs_by_window_does_not_wait(db, events):
+    set_up(db, "WITH (event_time = ts)")
+    events = events.format(
+        hop="sale [HOP 2 HOURS EVERY 1 HOUR]",
+        item="CASE WHEN window_start < '2020-01-01 10:00Z' THEN 'pen' ELSE 'ink' END")
+    create(db, f"SELECT item FROM ({events}) x JOIN price USING (item)")
+    sell(db, 1)
+    assert contents(db) == [("pen",)]
+    db.execute("INSERT INTO price VALUES ('ink', 1)")
+    assert contents(db) == [("pen",)]
+    assert view_status(db, "v", "unmatched") == 1
+
+
+@pytest.mark.parametrize("captured_first", [False, True])
+def test_a_selective_view_may_look_a_table_up(db, captured_first):
+    db.execute("CREATE TABLE price (item text, p int)")
+    if captured_first:
+        create(db, "SELECT count(*) FROM price", name="prices")
+    cql(db, "CREATE STREAM sale (id int, item text, ts timestamptz)")
+    for number in 1, 2:
+        create(db, f"SELECT id, p FROM (SELECT * FROM sale WHERE id = {number}) x"
+                   " JOIN price USING (item)", name=f"v{number}")
+        create(db, f"SELECT id FROM sale WHERE id = {number}", name=f"plain{number}")
+    for number in 1, 3:
+        sell(db, number)
+        assert contents(db, "v1") == []
+    db.execute("INSERT INTO price VALUES ('pen', 10)")
+    assert (contents(db, "v1"), contents(db, "v2")) == ([(1, 10)], [])
+
+
 def test_only_a_missing_key_waits_and_counts(db):
     set_up(db)
     create(db, JOIN + " WHERE p > 50 AND id > 0", "WITH (lookup_wait = '1 hour')")
