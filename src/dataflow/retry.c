@@ -64,7 +64,8 @@ hold_back(Window *window, TimestampTz start)
 {
 	Dataflow *dataflow = window->base.dataflow;
 	int64 source = window->plan->stream->id;
-	int64 first = cut_trimmed(source, GetActiveSnapshot()).events;
+	int64 trimmed = cut_trimmed(source, GetActiveSnapshot()).events;
+	int64 first = Max(trimmed, window->plan->stream->edition.first_event);
 	int64 next = cut_totals_at(source, GetActiveSnapshot(), start).events;
 	int64 capacity = BATCH_ROWS;
 	MemoryContext caller = MemoryContextSwitchTo(window->base.context);

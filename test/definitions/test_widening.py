@@ -344,6 +344,7 @@ def test_read_that_waits_behind_a_widening_is_repeated(db, shared_cluster, query
     cql(db, "CREATE STREAM s (a int)")
     assert rows(db, query) == []
     db.execute("INSERT INTO s VALUES (7)")
+    sync(db)
     with connect(shared_cluster, db.info.dbname) as other, ThreadPoolExecutor(1) as pool:
         with other.transaction():
             cql(other, "ALTER STREAM s ALTER COLUMN a TYPE numeric")
