@@ -4,7 +4,9 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/transam.h"
+#include "catalog/pg_aggregate.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
@@ -13,6 +15,7 @@
 #include "parser/parse_coerce.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 
 #include "catalog/marker.h"
 #include "plan/check.h"
@@ -250,4 +253,37 @@ bool
 check_is_repeatable(Node *expression)
 {
 	return !sources_any_node(expression, is_unrepeatable, NULL);
+}
+
+static bool
+is_users_own(Oid function)
+{
+	return function >= FirstNormalObjectId && !function_is_written_in_c(function);
+}
+
+/*
+ * Could an aggregate give another result for the same state?  A user's function may read a table,
+ * and json_agg and its kin show the names of a row's fields.
+ */
+bool
+check_result_may_change(const Aggref *aggref)
+{
+	HeapTuple tuple = SearchSysCache1(AGGFNOID, ObjectIdGetDatum(aggref->aggfnoid));
+	Form_pg_aggregate form;
+	bool shows_names;
+	bool result;
+	ListCell *cell;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for aggregate %u", aggref->aggfnoid);
+	form = (Form_pg_aggregate) GETSTRUCT(tuple);
+	result = is_users_own(form->aggtransfn) || is_users_own(form->aggcombinefn) ||
+			 is_users_own(form->aggfinalfn);
+	shows_names = form->aggtransfn < FirstNormalObjectId &&
+				  func_volatile(form->aggtransfn) != PROVOLATILE_IMMUTABLE;
+	ReleaseSysCache(tuple);
+	foreach(cell, shows_names ? aggref->aggargtypes : NIL)
+		result |= lfirst_oid(cell) >= FirstNormalObjectId || lfirst_oid(cell) == RECORDOID ||
+				  lfirst_oid(cell) == RECORDARRAYOID;
+	return result;
 }

@@ -18,5 +18,6 @@ extern void check_no_markers(Node *node, ParseState *pstate);
 extern bool check_is_correlated(Query *query);
 extern bool check_can_fail(Node *expression);
 extern bool check_is_repeatable(Node *expression);
+extern bool check_result_may_change(const Aggref *aggref);
 
 #endif

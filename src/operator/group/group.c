@@ -4,20 +4,13 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
-#include "access/transam.h"
-#include "catalog/pg_aggregate.h"
-#include "catalog/pg_proc.h"
-#include "catalog/pg_type.h"
 #include "utils/datum.h"
-#include "utils/lsyscache.h"
-#include "utils/syscache.h"
 
-#include "catalog/marker.h"
 #include "dataflow/reject.h"
 #include "expr/attempt.h"
 #include "operator/group/distinct_args.h"
 #include "operator/group/group.h"
+#include "plan/check.h"
 #include "state/count.h"
 
 /* Larger results are computed again rather than stored. */
@@ -32,39 +25,6 @@ typedef struct Addition
 	char *groups[BATCH_ROWS];
 	int32 weights[BATCH_ROWS];
 } Addition;
-
-static bool
-is_users_own(Oid function)
-{
-	return function >= FirstNormalObjectId && !function_is_written_in_c(function);
-}
-
-/*
- * Could an aggregate give another result for the same state?  A user's function may read a table,
- * and json_agg and its kin show the names of a row's fields.
- */
-static bool
-may_change_result(const Aggref *aggref)
-{
-	HeapTuple tuple = SearchSysCache1(AGGFNOID, ObjectIdGetDatum(aggref->aggfnoid));
-	Form_pg_aggregate form;
-	bool shows_names;
-	bool result;
-	ListCell *cell;
-
-	if (!HeapTupleIsValid(tuple))
-		elog(ERROR, "cache lookup failed for aggregate %u", aggref->aggfnoid);
-	form = (Form_pg_aggregate) GETSTRUCT(tuple);
-	result = is_users_own(form->aggtransfn) || is_users_own(form->aggcombinefn) ||
-			 is_users_own(form->aggfinalfn);
-	shows_names = form->aggtransfn < FirstNormalObjectId &&
-				  func_volatile(form->aggtransfn) != PROVOLATILE_IMMUTABLE;
-	ReleaseSysCache(tuple);
-	foreach(cell, shows_names ? aggref->aggargtypes : NIL)
-		result |= lfirst_oid(cell) >= FirstNormalObjectId || lfirst_oid(cell) == RECORDOID ||
-				  lfirst_oid(cell) == RECORDARRAYOID;
-	return result;
-}
 
 GroupShape *
 group_shape(Operator *aggregate)
@@ -102,7 +62,7 @@ group_shape(Operator *aggregate)
 		shape->add_can_fail |= acc->plan.kind->stage != NULL;
 		shape->result_can_fail |= acc->plan.kind->result_can_fail;
 		shape->result_is_costly |= acc->plan.kind->result_is_costly;
-		shape->depends_on_others |= may_change_result(acc->plan.aggref);
+		shape->depends_on_others |= check_result_may_change(acc->plan.aggref);
 		shape->codecs[i] = value_codec_for_state(acc->plan.aggref->aggtype);
 	}
 	return shape;
