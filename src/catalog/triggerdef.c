@@ -183,7 +183,7 @@ triggerdef_read(Oid definition)
 	trigger->name = TextDatumGetCString(get_constant(definition, marker, ARGUMENT_NAME));
 	trigger->options = options_for_trigger(
 		NULL, untransformRelOptions(get_constant(definition, marker, ARGUMENT_OPTIONS)));
-	trigger->settings = untransformRelOptions(get_constant(definition, marker, ARGUMENT_SETTINGS));
+	trigger->settings = viewdef_read_settings(get_constant(definition, marker, ARGUMENT_SETTINGS));
 	read_condition(trigger, list_nth(marker->args, ARGUMENT_CONDITION), relation);
 	return trigger;
 }

@@ -65,6 +65,23 @@ viewdef_current_settings(void)
 	return settings;
 }
 
+/* Stored settings.  Any others that a definition has been given by hand do not reach a worker. */
+List *
+viewdef_read_settings(Datum array)
+{
+	List *stored = untransformRelOptions(array);
+	List *settings = NIL;
+
+	for (size_t i = 0; i < lengthof(kept_settings); i++)
+	{
+		DefElem *setting = options_find(stored, kept_settings[i]);
+
+		if (setting != NULL && setting->arg != NULL)
+			settings = lappend(settings, setting);
+	}
+	return settings;
+}
+
 /* DefElems as a literal array of name=value, the form of reloptions. */
 static Node *
 make_pairs(List *pairs)
@@ -141,7 +158,7 @@ viewdef_read(Oid definition)
 		view->output++;
 	view->stored_options = untransformRelOptions(get_argument(rel, call, 2));
 	view->options = options_for_view(NULL, view->stored_options);
-	view->settings = untransformRelOptions(get_argument(rel, call, 3));
+	view->settings = viewdef_read_settings(get_argument(rel, call, 3));
 	if (view->query == NULL || view->output == NUM_OUTPUT_KINDS)
 		refuse_definition(rel);
 

@@ -32,6 +32,7 @@ typedef struct ViewDef
 } ViewDef;
 
 extern List *viewdef_current_settings(void);
+extern List *viewdef_read_settings(Datum array);
 extern SelectStmt *viewdef_wrap(Node *query, const ViewDef *view);
 extern CommitChoice viewdef_commit(Oid definition);
 extern void viewdef_set_options(Oid definition, List *options);

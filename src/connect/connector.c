@@ -23,6 +23,7 @@
 
 #include "catalog/marker.h"
 #include "catalog/options.h"
+#include "catalog/viewdef.h"
 #include "connect/connector.h"
 #include "support/role.h"
 
@@ -46,7 +47,7 @@ connector_take_options(Connector *connector, List *stored)
 		DefElem *option = lfirst_node(DefElem, cell);
 
 		if (strcmp(option->defname, CONNECTOR_OPTION_SETTINGS) == 0)
-			connector->settings = untransformRelOptions(
+			connector->settings = viewdef_read_settings(
 				OidInputFunctionCall(F_ARRAY_IN, defGetString(option), TEXTOID, -1));
 		else if (strcmp(option->defname, CONNECTOR_OPTION_KIND) != 0)
 			connector->options = lappend(connector->options, option);

@@ -41,6 +41,13 @@ def test_sound_definitions_start(db, write):
     assert value(db, "SELECT calls FROM stream.triggers") == 1
 
 
+def test_only_the_settings_that_a_view_keeps_reach_its_worker(db, write):
+    query = """SELECT current_setting('exit_on_error') || current_setting('TimeZone') AS k,
+                      1::bigint AS n FROM s"""
+    write(TABLE + GUARD + definition(query).replace("{}')", "{exit_on_error=on,TimeZone=Cuba}')"))
+    assert rows(db, "TABLE v") == [("offCuba", 1)]
+
+
 @pytest.mark.parametrize("rest", [
     definition("TABLE v"),
     "CREATE TABLE w (LIKE v);" + GUARD.replace("ON v", "ON w")
