@@ -211,19 +211,31 @@ note_hidden(Normalizing *normalizing, Oid function, const Node *call)
 
 static Node *normalize(Node *node, Normalizing *normalizing);
 
-/* A condition on now() that is no comparison has the level evaluated at each period. */
+/*
+ * A use of now() that is no comparison has the level evaluated at each period.  A set operation has
+ * no WHERE to put that in.
+ */
 static Query *
 normalize_query(Query *query, const Normalizing *outer)
 {
 	Normalizing normalizing = {outer->plan, outer->pstate};
+	Expr *always;
 
 	query = query_tree_mutator(query, normalize, &normalizing, 0);
-	if (normalizing.hides && pattern_is_level(query))
+	if (!normalizing.hides)
+		return query;
+	if (pattern_is_level(query))
 		plan_refuse(outer->pstate, "the current time within MATCH_RECOGNIZE", -1);
-	if (normalizing.hides)
-		query->jointree->quals = make_and_qual(
-			query->jointree->quals,
-			(Node *) make_notclause(expr_null_test((Expr *) make_call(F_NOW, NIL, -1))));
+
+	always = make_notclause(expr_null_test((Expr *) make_call(F_NOW, NIL, -1)));
+	if (query->setOperations == NULL)
+		query->jointree->quals = make_and_qual(query->jointree->quals, (Node *) always);
+	else
+	{
+		Node **bound = query->limitCount != NULL ? &query->limitCount : &query->limitOffset;
+
+		*bound = (Node *) expr_case(always, (Expr *) *bound, NULL);
+	}
 	return query;
 }
 

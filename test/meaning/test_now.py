@@ -349,6 +349,20 @@ def test_a_function_that_hides_the_time_is_evaluated_at_each_period(db):
         db, "SELECT count(*) FROM t WHERE fresh(ts)"))
 
 
+@pytest.mark.parametrize("clause, before, after", [("LIMIT", 1, 2), ("OFFSET", 2, 1)])
+def test_a_set_operation_may_hide_the_time_in_its_bounds(db, clause, before, after):
+    db.execute("""CREATE TABLE t AS SELECT generate_series(1, 3) n;
+                  CREATE TABLE deadline AS SELECT timestamptz 'infinity' AS at;
+                  CREATE FUNCTION bound() RETURNS int LANGUAGE plpgsql STABLE
+                    AS $$ BEGIN RETURN 1 + (now() > (TABLE deadline))::int; END $$""")
+    cql(db, f"""CREATE CONTINUOUS VIEW v WITH (every = '100 ms') AS
+                TABLE t UNION TABLE t ORDER BY 1 {clause} bound()""")
+    sync(db)
+    assert value(db, "SELECT count(*) FROM v") == before
+    db.execute("UPDATE deadline SET at = now()")
+    wait_until(lambda: value(db, "SELECT count(*) FROM v") == after)
+
+
 def test_a_view_that_needs_every_is_filled_at_once(db):
     cql(db, """CREATE TABLE t AS SELECT 1 AS n;
                CREATE CONTINUOUS VIEW v WITH (every = '100 years') AS
