@@ -160,6 +160,9 @@ extern bool temporal_read_comparison(Node *qual, TimeComparison *comparison);
 extern void temporal_reverse(TimeComparison *comparison);
 extern bool temporal_reads_clock(Node *expression);
 
+/* origin.c */
+extern const StreamDef *origin_stream(const PlanNode *node, int column);
+
 /* over.c */
 extern const Rel *over_plan(Level *level, const Rel *rel);
 

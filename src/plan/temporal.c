@@ -9,7 +9,6 @@
 
 #include "access/transam.h"
 #include "catalog/pg_type.h"
-#include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
@@ -109,104 +108,6 @@ temporal_reads_clock(Node *expression)
 }
 
 /*
- * The input column that an expression is, or that a window function takes; or -1.  A FILTER or a
- * scalar subquery puts it in a CASE that has no other result.
- */
-static int
-column_behind(const Node *value)
-{
-	const CaseExpr *choice = (const CaseExpr *) value;
-
-	if (IsA(value, CaseExpr) && list_length(choice->args) == 1 && IsA(choice->defresult, Const) &&
-		((const Const *) choice->defresult)->constisnull)
-		return column_behind((Node *) linitial_node(CaseWhen, choice->args)->result);
-	if (IsA(value, WindowFunc) && ((const WindowFunc *) value)->args != NIL)
-		value = linitial(((const WindowFunc *) value)->args);
-	return IsA(value, Var) ? ((const Var *) value)->varattno - 1 : -1;
-}
-
-static int
-column_before_expansion(const ExpandNode *expand, int column)
-{
-	int found = -1;
-	ListCell *cell;
-
-	foreach(cell, expand->variants)
-		found = Max(found, column_behind(list_nth(lfirst(cell), column)));
-	return found;
-}
-
-/* The stream whose event time a column of a node is, or NULL */
-static const StreamDef *
-stream_timed_by(const PlanNode *node, int column)
-{
-	check_stack_depth();
-	if (column >= node->columns->natts)
-		return NULL;
-	if (column < 0 || node->input == NULL || node->kind == NODE_WINDOW)
-		return node->kind == NODE_WINDOW && streamdef_has_event_time(node->window->stream) &&
-					   column == node->window->stream->time_column
-				   ? node->window->stream
-				   : NULL;
-	switch (node->kind)
-	{
-		case NODE_PROJECT:
-			column = column_behind(list_nth(((const ProjectNode *) node)->targets, column));
-			break;
-		case NODE_EXPAND:
-			column = column_before_expansion((const ExpandNode *) node, column);
-			break;
-		case NODE_PARTITIONS:
-			column = column_behind(
-				(Node *) list_nth_node(TargetEntry,
-									   ((const SubqueryNode *) node)->query->targetList, column)
-					->expr);
-			break;
-		case NODE_OVER:
-		case NODE_OVER_REVISING:
-			if (column >= node->input->columns->natts)
-			{
-				const OverFunction *function = list_nth(((const OverNode *) node)->functions,
-														column - node->input->columns->natts);
-
-				column =
-					function->item != NULL ? function->item->first_argument : function->argument;
-			}
-			break;
-		case NODE_LOOKUP:
-			column = list_nth_int(((const SubqueryNode *) node)->passed, column);
-			break;
-		case NODE_AGGREGATE:
-		case NODE_SESSIONS:
-			if (column >= ((const AggregateNode *) node)->nkeys)
-			{
-				List *items = ((const AggregateNode *) node)->items;
-
-				column -= ((const AggregateNode *) node)->nkeys;
-				column = column < list_length(items)
-							 ? ((const AggregateItem *) list_nth(items, column))->first_argument
-							 : -1;
-			}
-			break;
-		case NODE_JOIN:
-		case NODE_SEMIJOIN:
-		case NODE_INTERVAL:
-		case NODE_ASOF:
-		case NODE_ASOF_REVISING:
-			if (column >= node->input->columns->natts)
-				return stream_timed_by(plan_input(node, RIGHT),
-									   column - node->input->columns->natts);
-			break;
-		case NODE_REEVALUATE:
-		case NODE_PATTERN:
-			return NULL;
-		default:
-			break;
-	}
-	return stream_timed_by(node->input, column);
-}
-
-/*
  * A comparison of stream.now() with a timestamp or a date that is event time has its stream's
  * zone.
  */
@@ -221,7 +122,7 @@ temporal_read_test(const Rel *rel, Node *comparison)
 		Oid type = getBaseType(exprType(lfirst(cell)));
 
 		if (stream == NULL && (type == TIMESTAMPOID || type == DATEOID))
-			stream = stream_timed_by(rel->node, vars_position(rel->vars, lfirst(cell)));
+			stream = origin_stream(rel->node, vars_position(rel->vars, lfirst(cell)));
 	}
 	return clocktest_read(comparison, stream);
 }

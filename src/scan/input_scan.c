@@ -87,6 +87,13 @@ input_scan_entry(int number, TupleDesc columns, bool numbered)
 	return rte;
 }
 
+/* The input that a range table entry stands for, or -1 */
+int
+input_scan_number(const RangeTblEntry *rte)
+{
+	return is_input(rte) ? pg_strtoint32(rte->enrname + strlen(NAME_PREFIX)) : -1;
+}
+
 static bool
 set_sizes(Node *node, InputRows *inputs)
 {
@@ -97,8 +104,7 @@ set_sizes(Node *node, InputRows *inputs)
 	if (node == NULL || !IsA(node, RangeTblEntry))
 		return expression_tree_walker(node, set_sizes, inputs);
 	if (is_input(rte))
-		rte->enrtuples =
-			(double) Max(inputs[pg_strtoint32(rte->enrname + strlen(NAME_PREFIX))].count, 1);
+		rte->enrtuples = (double) Max(inputs[input_scan_number(rte)].count, 1);
 	return false;
 }
 

@@ -20,6 +20,7 @@ typedef struct InputRows
 extern void input_scan_init(void);
 extern void input_scan_offer(RelOptInfo *rel, const RangeTblEntry *rte);
 extern RangeTblEntry *input_scan_entry(int number, TupleDesc columns, bool numbered);
+extern int input_scan_number(const RangeTblEntry *rte);
 extern List *input_scan_columns(PlannerInfo *root, const RelOptInfo *rel);
 extern void input_scan_estimate(Query *query, const InputRows *inputs);
 extern QueryEnvironment *input_scan_environment(InputRows *inputs, int count);

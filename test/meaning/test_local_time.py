@@ -281,3 +281,24 @@ def test_the_right_side_of_an_asof_join_keeps_its_zone(db, options):
                   FROM unnest('{a,b}'::regclass[]) name""")
     sync(db)
     assert rows(db, "TABLE fresh") == [(2,)]
+
+
+@pytest.mark.parametrize("source", [
+    "a MATCH_RECOGNIZE (ORDER BY ts MEASURES x.id AS id, x.ts AS ts PATTERN (x) DEFINE x AS true)",
+    """a MATCH_RECOGNIZE (ORDER BY ts MEASURES x.id AS id, max(x.ts) AS ts
+                          PATTERN (x) DEFINE x AS true)""",
+    "(SELECT id, ts FROM a [UNBOUNDED] ORDER BY id OFFSET 1)",
+    """(SELECT id, (SELECT max(ts) FROM a [UNBOUNDED] y WHERE y.id <= x.id) AS ts
+        FROM a [UNBOUNDED] x ORDER BY id OFFSET 1)""",
+    """(WITH RECURSIVE r AS (SELECT id, ts FROM a [UNBOUNDED] UNION TABLE r) TABLE r)""",
+], ids=["pattern", "measure", "offset", "subquery", "recursive"])
+def test_event_time_keeps_its_zone_through_patterns_and_reevaluation(db, source):
+    db.execute("SET TimeZone = 'UTC'")
+    create_sources(db, a=("timestamp", "Asia/Tokyo"))
+    cql(db, f"""CREATE CONTINUOUS VIEW fresh AS
+                SELECT id FROM {source} s WHERE ts > stream.now() - interval '1 hour'""")
+    noon = datetime(2020, 1, 1, 12)
+    send(db, "a", [(noon - timedelta(minutes=ago), 0, id) for id, ago in enumerate([200, 180, 5])])
+    db.execute("SELECT stream.advance('a', '2020-01-01 12:01 Asia/Tokyo')")
+    sync(db)
+    assert rows(db, "TABLE fresh") == [(2,)]
