@@ -3,7 +3,7 @@
  *	  Removing deleted events from stream.rejects.
  *
  * A reject's event is compared with the deleted ones by value.  Where it can be had, that comes
- *from the reject's own bytes or from the log, which follow the columns through renames and drops.
+ * from the reject's own bytes or from the log, which follow the columns through renames and drops.
  * Otherwise there is only JSON, which the reader made under its own settings and with the columns
  * of that time.  That is turned into a row of the stream and back, and compared in the columns
  * that it has.

@@ -21,8 +21,10 @@ def test_only_the_rejects_of_the_deleted_events_go(db, change):
     sync(db)
     cql(db, change)
     db.execute("DELETE FROM s WHERE n NOT IN (1000, 3000)")
-    assert rows(db, "SELECT event->>'id' FROM stream.rejects ORDER BY 1") == [
-        ("1000",), ("1000",), ("3000",), ("3000",)]
+
+    # The view's refresh may already have rejected the events again, under the new name.
+    ids = rows(db, "SELECT coalesce(event->>'id', event->>'n') FROM stream.rejects ORDER BY 1")
+    assert ids == [("1000",), ("1000",), ("3000",), ("3000",)]
 
 
 def test_truncate_leaves_a_trigger_its_rejects_to_retry(db):
