@@ -24,8 +24,12 @@
 #define LEAST_ROOM (384 * 1024)
 #define BLOCK_BYTES (32 * 1024)
 
-/* The size of a reply, unless one batch is larger.  Each message takes far more when parsed. */
-#define FETCH_BYTES 4194304
+/*
+ * The size of a reply, unless one batch is larger.  Stopping a partition wastes its part of the
+ * fetch that is under way.  Under a backlog one partition fills a reply of this size, so the next
+ * fetch is for another.
+ */
+#define FETCH_BYTES 524288
 
 /* librdkafka stops fetching while its queue has either of these. */
 #define QUEUE_MESSAGES 200000
