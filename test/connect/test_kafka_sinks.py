@@ -1,12 +1,13 @@
 """Sinks into Kafka, as kcat reads them."""
 
 import json
+import time
 from itertools import groupby
 
 import psycopg
 import pytest
 
-from support import cql, rows, sync, wait_until
+from support import connect, cql, rows, sync, wait_until
 from support.sinks import (await_sent, await_status, column, create_server, create_sink, insert,
                            numbers, without_repeats)
 from tools.broker import (MESSAGE_TOO_LARGE, NO_ERROR, NOT_ENOUGH_REPLICAS, PRODUCE,
@@ -110,6 +111,32 @@ def test_a_worker_that_ends_before_the_acknowledgement_is_repeated(db, mock_brok
     assert column(db, "messages") == 100
     assert sorted(n for _, messages in groupby(mock_broker.consume(topic), lambda m: m.partition)
                   for n in numbers(without_repeats(values(messages)))) == list(range(1, 101))
+
+
+def test_a_batch_that_was_read_ahead_does_not_outlast_a_delete(db, mock_broker):
+    topic = sink_into(db, mock_broker, options=", batch_size = 10")
+    mock_broker.stop()
+    insert(db, 1, 30)
+    await_status(db, "retrying", "could not reach")
+    wait_until(lambda: rows(db, "SELECT FROM stream_connect.sink WHERE seen = 30"))
+    db.execute("DELETE FROM s WHERE n > 10 AND n < 30")
+    time.sleep(0.2)
+    mock_broker.start()
+    await_sent(db)
+    assert numbers(values(mock_broker.consume(topic))) == [*range(1, 11), 30]
+
+
+def test_an_error_in_reading_ahead_waits_for_the_batch_before(shared_cluster, broker):
+    with connect(shared_cluster) as admin:
+        admin.execute("CREATE DATABASE ahead TEMPLATE template0 ENCODING SQL_ASCII LOCALE 'C'")
+        with connect(shared_cluster, "ahead") as db:
+            db.execute("SET client_encoding = UTF8; CREATE EXTENSION stream")
+            topic = sink_into(db, broker, options=", batch_size = 2")
+            db.execute(r"INSERT INTO s VALUES (1, 'a'), (2, 'b'), (3, E'\x81'), (4, 'd')")
+            await_status(db, "failed", "message 3 ")
+            assert column(db, "messages") == 2
+        admin.execute("DROP DATABASE ahead")
+    assert numbers(values(broker.consume(topic))) == [1, 2]
 
 
 def test_bad_options_are_refused(db, mock_broker):

@@ -10,6 +10,7 @@
  * - A copy of the database goes on to number its own events.  So it gets another epoch.
  *
  * Each attempt reads its batch afresh, and so leaves out events that have been deleted meanwhile.
+ * Under a backlog, a batch is read while the last is on its way, and used if that arrives promptly.
  */
 #include "postgres.h"
 
@@ -23,6 +24,7 @@
 #include "connect/sink/place.h"
 #include "connect/sink/sink.h"
 #include "connect/worker.h"
+#include "support/error.h"
 
 /* The waits between looks for new rows, and between attempts, double from the first to the last. */
 #define FIRST_IDLE_MILLISECONDS 2
@@ -30,15 +32,26 @@
 #define FIRST_RETRY_MICROSECONDS (USECS_PER_SEC / 4)
 #define LAST_RETRY_MICROSECONDS (30 * USECS_PER_SEC)
 
+/* How long a batch that has been read ahead may wait to be sent */
+#define FRESH_MILLISECONDS 100
+
+/* A batch, and the places that it lies between */
+typedef struct Parcel
+{
+	SinkBatch batch;
+	Place before;
+	Place after;
+} Parcel;
+
 typedef struct Sink
 {
 	const Connector *connector;
 	SinkOptions options;
 	Registration feed;
 	SinkPlace place;
-	SinkBatch batch;
-	Place before; /* the batch lies between these two */
-	Place after;
+	Parcel current;
+	Parcel next;		 /* if it has been read ahead; otherwise its batch is empty */
+	TimestampTz next_at; /* when that was */
 	long idle_wait;
 	int64 retry_wait;
 } Sink;
@@ -88,7 +101,7 @@ start_sink(Sink *sink)
 
 	/* The commit that stored "seen" or the epoch may itself be visible and not yet durable. */
 	sink->place.seen = sink->place.sent;
-	sink->batch.epoch = sink->place.epoch;
+	sink->current.batch.epoch = sink->next.batch.epoch = sink->place.epoch;
 	connector_commit(0);
 }
 
@@ -111,21 +124,22 @@ static bool
 take_batch(Sink *sink)
 {
 	SinkPlace *place = &sink->place;
+	Parcel *parcel = &sink->current;
 	int64 end;
 
 	connector_begin();
-	sink_batch_clear(&sink->batch);
+	sink_batch_clear(&parcel->batch);
 
 	/* If the lock had to wait for a rewrite, an earlier snapshot would see the table as empty. */
 	PushActiveSnapshot(GetTransactionSnapshot());
 	end = feed_end(&sink->feed, GetActiveSnapshot()).event;
 	if (end > place->sent)
 	{
-		sink->before = lock_place(sink);
-		sink->after = feed_read(&sink->feed, sink->before, sink->options.key, &sink->batch);
+		parcel->before = lock_place(sink);
+		parcel->after = feed_read(&sink->feed, parcel->before, sink->options.key, &parcel->batch);
 
 		/* This write gives the commit something to flush. */
-		if (sink->after.event > place->seen)
+		if (parcel->after.event > place->seen)
 		{
 			place->seen = end;
 			place->seen_at = GetCurrentTimestamp();
@@ -135,19 +149,66 @@ take_batch(Sink *sink)
 	}
 	PopActiveSnapshot();
 	connector_commit(0);
-	return end > place->sent && sink->after.event > place->sent;
+	return end > place->sent && parcel->after.event > place->sent;
+}
+
+static void
+read_next(void *arg)
+{
+	Sink *sink = arg;
+
+	sink->next.before = sink->current.after;
+	sink->next.after =
+		feed_read(&sink->feed, sink->next.before, sink->options.key, &sink->next.batch);
+}
+
+/*
+ * Read the batch after the current one, as far as rows are known to be durable.  An error is left
+ * for take_batch() to meet again, so that the sink fails with all that comes before it recorded.
+ */
+static void
+read_ahead(Sink *sink)
+{
+	if (sink->current.after.event >= sink->place.seen)
+		return;
+	sink->next_at = GetCurrentTimestamp();
+	connector_begin();
+	PushActiveSnapshot(GetTransactionSnapshot());
+	if (error_catch(read_next, sink) != NULL || sink->next.after.event > sink->place.seen)
+		sink_batch_clear(&sink->next.batch);
+	PopActiveSnapshot();
+	connector_commit(0);
+}
+
+/* Make the batch that was read ahead the current one, unless it is stale or out of turn. */
+static bool
+take_next(Sink *sink)
+{
+	Parcel last = sink->current;
+	bool is_fit =
+		sink->next.batch.count > 0 && sink->next.before.event == sink->place.sent &&
+		!TimestampDifferenceExceeds(sink->next_at, GetCurrentTimestamp(), FRESH_MILLISECONDS);
+
+	if (is_fit)
+	{
+		sink->current = sink->next;
+		sink->next = last;
+	}
+	sink_batch_clear(&sink->next.batch);
+	return is_fit;
 }
 
 /* Move past the batch's first messages, or past all of it. */
 static void
 record_sent(Sink *sink, int accepted)
 {
-	Place to = sink->after;
+	const Parcel *parcel = &sink->current;
+	Place to = parcel->after;
 
-	if (accepted < sink->batch.count)
+	if (accepted < parcel->batch.count)
 	{
-		to = sink->before;
-		to.event = sink->batch.messages[accepted - 1].sequence;
+		to = parcel->before;
+		to.event = parcel->batch.messages[accepted - 1].sequence;
 	}
 	connector_begin();
 	lock_place(sink);
@@ -175,16 +236,22 @@ back_off(Sink *sink, int64 at_least)
 static void
 send_batch(Sink *sink, const Transport *transport, void *state)
 {
+	SinkBatch *batch = &sink->current.batch;
 	Delivery delivery = {0};
 
-	if (sink->batch.count > 0)
-		delivery = transport->send(state, &sink->batch);
-	if (delivery.accepted > 0 || sink->batch.count == 0)
+	if (batch->count > 0 && transport->begin != NULL)
+	{
+		transport->begin(state, batch);
+		read_ahead(sink);
+	}
+	if (batch->count > 0)
+		delivery = transport->send(state, batch);
+	if (delivery.accepted > 0 || batch->count == 0)
 		record_sent(sink, delivery.accepted);
 	if (delivery.too_large)
 	{
-		Assert(sink->batch.count > 1);
-		sink->batch.max_messages = sink->batch.count / 2;
+		Assert(batch->count > 1);
+		batch->max_messages = sink->next.batch.max_messages = batch->count / 2;
 	}
 	connector_report(delivery.problem);
 	if (delivery.problem != NULL)
@@ -202,6 +269,18 @@ sink_describe_messages(int64 first, int64 last)
 	return psprintf("messages " INT64_FORMAT " to " INT64_FORMAT, first, last);
 }
 
+static SinkBatch
+make_batch(const Sink *sink, const Transport *transport)
+{
+	SinkBatch batch = {.max_messages = sink->options.batch_size > 0 ? sink->options.batch_size
+																	: transport->batch_size,
+					   .max_bytes = transport->batch_bytes};
+
+	batch.messages = palloc(batch.max_messages * sizeof(SinkMessage));
+	initStringInfo(&batch.bytes);
+	return batch;
+}
+
 /* The body of a sink's worker */
 void
 sink_run(const Connector *connector, const Transport *transport)
@@ -211,11 +290,8 @@ sink_run(const Connector *connector, const Transport *transport)
 	MemoryContext garbage =
 		AllocSetContextCreate(CurrentMemoryContext, "stream sink", ALLOCSET_DEFAULT_SIZES);
 
-	sink.batch.max_messages =
-		sink.options.batch_size > 0 ? sink.options.batch_size : transport->batch_size;
-	sink.batch.max_bytes = transport->batch_bytes;
-	sink.batch.messages = palloc(sink.batch.max_messages * sizeof(SinkMessage));
-	initStringInfo(&sink.batch.bytes);
+	sink.current.batch = make_batch(&sink, transport);
+	sink.next.batch = make_batch(&sink, transport);
 
 	/* To lose a commit of record_sent() only repeats a batch, and take_batch() forces its own. */
 	SetConfigOption("synchronous_commit", "off", PGC_USERSET, PGC_S_OVERRIDE);
@@ -228,7 +304,7 @@ sink_run(const Connector *connector, const Transport *transport)
 	{
 		MemoryContextSwitchTo(garbage);
 		MemoryContextReset(garbage);
-		if (take_batch(&sink))
+		if (take_next(&sink) || take_batch(&sink))
 		{
 			send_batch(&sink, transport, state);
 			sink.idle_wait = 0;

@@ -40,6 +40,9 @@ typedef struct Transport
 	/* Returns the state for the other methods. */
 	void *(*open)(const Connector *connector);
 
+	/* Optional: set a batch on its way without waiting.  send() follows, with the same batch. */
+	void (*begin)(void *state, const SinkBatch *batch);
+
 	/* The batch has a message, and is not needed after the return. */
 	Delivery (*send)(void *state, const SinkBatch *batch);
 

@@ -25,7 +25,8 @@ typedef struct Producer
 	KafkaClient *client;
 	rd_kafka_topic_t *topic;
 	const char *topic_name;
-	int unreported;			   /* messages without a delivery report */
+	int queued;				   /* of the batch's messages, from the first on */
+	int unreported;			   /* those without a delivery report */
 	rd_kafka_resp_err_t error; /* the first that a report gave */
 	TimestampTz probe_at;
 	char problem[1024]; /* what the last probe found, or empty */
@@ -193,33 +194,41 @@ await_reports(Producer *producer)
 	}
 }
 
-static Delivery
-send_to_topic(void *state, const SinkBatch *batch)
+static void
+begin_sending(void *state, const SinkBatch *batch)
 {
 	Producer *producer = state;
-	int64 first = batch->messages[0].sequence;
-	int queued = queue_messages(producer, batch);
+
+	producer->unreported = producer->queued = queue_messages(producer, batch);
 
 	/* A message that could not be queued comes first in the next batch, and is dealt with here. */
-	if (queued == 0)
+	if (producer->queued == 0)
 	{
+		int64 first = batch->messages[0].sequence;
 		rd_kafka_resp_err_t error = rd_kafka_last_error();
 
 		if (error == RD_KAFKA_RESP_ERR__FATAL)
 			error = rd_kafka_fatal_error(producer->client->handle, NULL, 0);
 		raise_failure(producer, error, first, first);
 	}
-	producer->unreported = queued;
+}
+
+static Delivery
+finish_sending(void *state, const SinkBatch *batch)
+{
+	Producer *producer = state;
+
 	await_reports(producer);
 	if (producer->error == RD_KAFKA_RESP_ERR__PURGE_QUEUE)
 		producer->error = rd_kafka_fatal_error(producer->client->handle, NULL, 0);
 	if (producer->error != RD_KAFKA_RESP_ERR_NO_ERROR)
-		raise_failure(producer, producer->error, first, batch->messages[queued - 1].sequence);
+		raise_failure(producer, producer->error, batch->messages[0].sequence,
+					  batch->messages[producer->queued - 1].sequence);
 
 	kafka_clear_problem(producer->client);
 	producer->problem[0] = '\0';
 	producer->probe_at = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), PROBE_MILLISECONDS);
-	return (Delivery){.accepted = queued};
+	return (Delivery){.accepted = producer->queued};
 }
 
 static void
@@ -234,7 +243,8 @@ run_producer(const Connector *connector)
 	static const Transport transport = {.batch_size = 20000,
 										.batch_bytes = 4 * 1024 * 1024,
 										.open = open_producer,
-										.send = send_to_topic,
+										.begin = begin_sending,
+										.send = finish_sending,
 										.probe = probe_producer};
 
 	sink_run(connector, &transport);
