@@ -1,5 +1,9 @@
 """What a sink sends and where it stands, whichever way it sends."""
 
+import json
+import random
+import re
+
 import psycopg
 import pytest
 
@@ -48,6 +52,40 @@ def test_messages_are_what_to_json_gives(db, receiver):
         {**row, "stream_epoch": of_view}
         for row, in rows(db, "SELECT to_json(r) FROM v r ORDER BY stream_seq")]
     assert [request.body.count(b'"stream_seq"') for request in receiver.requests] == [2, 2]
+
+
+def random_number(rng):
+    digits = rng.randrange(10 ** rng.randrange(1, 22))
+    return f"{rng.choice(['', '-'])}{digits}e-{rng.randrange(22)}"
+
+
+def random_text(rng):
+    return "".join(rng.choices('abc é"\\\n\x01\x7f', k=rng.randrange(4)))
+
+
+def random_json(rng, depth):
+    kind = rng.randrange(5 if depth else 3)
+    if kind < 3:
+        return [random_number(rng), json.dumps(random_text(rng)),
+                rng.choice(["true", "false", "null"])][kind]
+    parts = [random_json(rng, depth - 1) for _ in range(rng.randrange(4))]
+    if kind == 3:
+        return f"[{','.join(parts)}]"
+    return "{" + ",".join(f"{json.dumps(random_text(rng))}:{part}" for part in parts) + "}"
+
+
+def test_values_have_the_very_bytes_that_to_json_gives(db, receiver):
+    cql(db, """CREATE STREAM s (n numeric, t text, u uuid, j jsonb);
+               CREATE CONTINUOUS SINK outlet FROM s INTO SERVER remote""")
+    rng = random.Random(1)
+    with db.cursor().copy("COPY s FROM STDIN") as copy:
+        for _ in range(2000):
+            copy.write_row((random_number(rng), random_text(rng), f"{rng.getrandbits(128):032x}",
+                            random_json(rng, 3)))
+    await_sent(db)
+    sent = ",".join(request.body.decode()[1:-1] for request in receiver.requests)
+    assert re.sub(r',"stream_epoch":\d+,"stream_seq":\d+', "", sent) == value(
+        db, "SELECT string_agg(to_json(s)::text, ',') FROM s")
 
 
 def test_another_encoding_is_sent_as_utf8(shared_cluster, receiver):

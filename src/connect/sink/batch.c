@@ -1,25 +1,19 @@
 /*
  * batch.c
  *	  Writing rows as JSON objects, in UTF-8.
- *
- * A value is written as to_json() would write it.  That function looks the type up at every call,
- * so the common types are written here.
  */
 #include "postgres.h"
 
 #include "catalog/namespace.h"
 #include "catalog/pg_type.h"
 #include "mb/pg_wchar.h"
-#include "nodes/makefuncs.h"
 #include "utils/builtins.h"
-#include "utils/datetime.h"
-#include "utils/fmgroids.h"
 #include "utils/json.h"
-#include "utils/jsonb.h"
-#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
+#include "compat.h"
 #include "connect/sink/batch.h"
+#include "connect/sink/write_json.h"
 
 /* The size of a text that has no equivalent in UTF-8 */
 #define NOT_UTF8 (-1)
@@ -27,10 +21,8 @@
 typedef struct Field
 {
 	int column;
-	Oid type;			  /* for a domain, its base type */
 	StringInfoData label; /* the quoted name and a colon */
-	FmgrInfo output;
-	FmgrInfo to_json;
+	JsonType type;
 } Field;
 
 struct RowEncoder
@@ -52,22 +44,11 @@ sink_batch_clear(SinkBatch *batch)
 static void
 prepare_field(Field *field, Form_pg_attribute attribute)
 {
-	Oid output;
-
 	field->column = attribute->attnum - 1;
-	field->type = getBaseType(attribute->atttypid);
 	initStringInfo(&field->label);
 	escape_json(&field->label, NameStr(attribute->attname));
 	appendStringInfoChar(&field->label, ':');
-	getTypeOutputInfo(field->type, &output, &(bool){false});
-	fmgr_info(output, &field->output);
-
-	/* to_json() learns its argument's type from the expression that calls it. */
-	fmgr_info(F_TO_JSON, &field->to_json);
-	fmgr_info_set_expr((Node *) makeFuncExpr(F_TO_JSON, JSONOID,
-											 list_make1(makeNullConst(field->type, -1, InvalidOid)),
-											 InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL),
-					   &field->to_json);
+	write_json_prepare(&field->type, attribute->atttypid);
 }
 
 /* "key" names the column that gives each message its key, or is NULL. */
@@ -92,99 +73,6 @@ sink_batch_make_encoder(TupleDesc columns, const char *key)
 	}
 	Assert((key == NULL) == (encoder->key == NULL));
 	return encoder;
-}
-
-static void
-put_integer(StringInfo out, int64 value)
-{
-	enlargeStringInfo(out, MAXINT8LEN + 1);
-	out->len += pg_lltoa(value, out->data + out->len);
-}
-
-static void
-put_number(StringInfo out, const char *text)
-{
-	/* JSON has no number for NaN and the infinities. */
-	if (isdigit((unsigned char) text[text[0] == '-']))
-		appendStringInfoString(out, text);
-	else
-		escape_json(out, text);
-}
-
-static void
-put_time(StringInfo out, Datum value, Oid type)
-{
-	char text[MAXDATELEN + 1];
-
-	appendStringInfoCharMacro(out, '"');
-	appendStringInfoString(out, JsonEncodeDateTime(text, value, type, NULL));
-	appendStringInfoCharMacro(out, '"');
-}
-
-static void
-put_varlena(StringInfo out, Datum value)
-{
-	const struct varlena *bytes = PG_DETOAST_DATUM_PACKED(value);
-
-	appendBinaryStringInfo(out, VARDATA_ANY(bytes), (int) VARSIZE_ANY_EXHDR(bytes));
-}
-
-/* escape_json() goes byte by byte, and most text has nothing to escape. */
-static void
-put_string(StringInfo out, const char *text)
-{
-	const unsigned char *end = (const unsigned char *) text;
-
-	while (*end >= ' ' && *end != '"' && *end != '\\')
-		end++;
-	if (*end != '\0')
-	{
-		escape_json(out, text);
-		return;
-	}
-	appendStringInfoCharMacro(out, '"');
-	appendBinaryStringInfo(out, text, (int) ((const char *) end - text));
-	appendStringInfoCharMacro(out, '"');
-}
-
-static void
-put_value(StringInfo out, Field *field, Datum value)
-{
-	switch (field->type)
-	{
-		case BOOLOID:
-			appendStringInfoString(out, DatumGetBool(value) ? "true" : "false");
-			break;
-		case INT2OID:
-			put_integer(out, DatumGetInt16(value));
-			break;
-		case INT4OID:
-			put_integer(out, DatumGetInt32(value));
-			break;
-		case INT8OID:
-			put_integer(out, DatumGetInt64(value));
-			break;
-		case FLOAT4OID:
-		case FLOAT8OID:
-		case NUMERICOID:
-			put_number(out, OutputFunctionCall(&field->output, value));
-			break;
-		case DATEOID:
-		case TIMESTAMPOID:
-		case TIMESTAMPTZOID:
-			put_time(out, value, field->type);
-			break;
-		case TEXTOID:
-		case VARCHAROID:
-		case UUIDOID:
-			put_string(out, OutputFunctionCall(&field->output, value));
-			break;
-		case JSONBOID:
-			JsonbToCString(out, &DatumGetJsonbP(value)->root, 0);
-			break;
-		default:
-			put_varlena(out, FunctionCall1(&field->to_json, value));
-	}
 }
 
 /* Convert what follows an offset to UTF-8.  Returns its new size, or NOT_UTF8. */
@@ -219,12 +107,14 @@ put_key(StringInfo out, Field *field, Datum value)
 {
 	int start = out->len;
 
-	if (field->type == BYTEAOID)
+	if (field->type.base == BYTEAOID)
 	{
-		put_varlena(out, value);
+		const bytea *bytes = DatumGetByteaPP(value);
+
+		appendBinaryStringInfo(out, VARDATA_ANY(bytes), (int) VARSIZE_ANY_EXHDR(bytes));
 		return out->len - start;
 	}
-	appendStringInfoString(out, OutputFunctionCall(&field->output, value));
+	appendStringInfoString(out, OutputFunctionCall(&field->type.output, value));
 	return end_text(out, start);
 }
 
@@ -251,13 +141,13 @@ sink_batch_add_row(SinkBatch *batch, RowEncoder *encoder, int64 sequence, const 
 		if (nulls[field->column])
 			appendStringInfoString(out, "null");
 		else
-			put_value(out, field, values[field->column]);
+			write_json(out, &field->type, values[field->column]);
 		appendStringInfoCharMacro(out, ',');
 	}
 	appendStringInfoString(out, "\"" FIELD_EPOCH "\":");
-	put_integer(out, batch->epoch);
+	write_json_integer(out, batch->epoch);
 	appendStringInfoString(out, ",\"" FIELD_SEQUENCE "\":");
-	put_integer(out, sequence);
+	write_json_integer(out, sequence);
 	appendStringInfoCharMacro(out, '}');
 	message->value_size = end_text(out, message->value);
 
