@@ -6,6 +6,7 @@
 
 #include "pgstat.h"
 #include "storage/lmgr.h"
+#include "storage/sinval.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -154,18 +155,32 @@ view_lock(const View *view)
 	return NULL;
 }
 
-/* Name the view in pg_stat_activity. */
 static void
-report_activity(const View *view)
+look_up_name(View *view)
 {
-	char *schema = get_namespace_name(get_rel_namespace(view->entry.relation));
-	char *name = get_rel_name(view->entry.relation);
+	char *schema;
+	char *name;
+
+	view->named_at = SharedInvalidMessageCounter + 1;
+	schema = get_namespace_name(get_rel_namespace(view->entry.relation));
+	name = get_rel_name(view->entry.relation);
+	strlcpy(view->name, name != NULL ? quote_qualified_identifier(schema, name) : "",
+			sizeof(view->name));
+}
+
+/* Name the view in pg_stat_activity.  In a small step, the lookups would be a cost that shows. */
+static void
+report_activity(View *view)
+{
 	bool fills = !view->progress.filled ||
 				 (view->loaded.dataflow != NULL && view->loaded.dataflow->meter.fills != NIL);
+	char activity[NAMEDATALEN + sizeof(view->name)];
 
-	pgstat_report_activity(STATE_RUNNING,
-						   psprintf("%s continuous view %s", fills ? "filling" : "running",
-									name != NULL ? quote_qualified_identifier(schema, name) : ""));
+	if (view->named_at != SharedInvalidMessageCounter + 1)
+		look_up_name(view);
+	strcpy(stpcpy(activity, fills ? "filling continuous view " : "running continuous view "),
+		   view->name);
+	pgstat_report_activity(STATE_RUNNING, activity);
 }
 
 /*

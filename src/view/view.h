@@ -66,6 +66,10 @@ typedef struct View
 
 	int next_segment; /* for spread.c, across a load: an index plus 1, or 0 */
 
+	/* For pg_stat_activity: its quoted name, and SharedInvalidMessageCounter + 1 as of that */
+	char name[2 * (2 * NAMEDATALEN + 1)];
+	uint64 named_at;
+
 	LoadedView loaded;
 	dlist_node in_loaded; /* while it has a dataflow */
 	ViewStep step;

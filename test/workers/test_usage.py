@@ -110,3 +110,20 @@ def test_a_fill_shows_its_name_and_its_progress(db, shared_cluster, source):
             ('filling continuous view public."Slow"',)]
         assert 0 < status(db, '"Slow"', "fill_percent") < 100
     wait_until(lambda: status(db, '"Slow"', "fill_percent") is None)
+
+
+def test_a_view_shows_the_name_that_its_schema_has_now(db):
+    cql(db, """CREATE SCHEMA old; CREATE STREAM s (n int);
+               CREATE FUNCTION gate(n int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$ BEGIN
+                 WHILE NOT pg_try_advisory_xact_lock(1) LOOP PERFORM pg_sleep(0.01); END LOOP;
+                 RETURN n;
+               END $$;
+               CREATE CONTINUOUS VIEW old.v AS SELECT sum(gate(n)) FROM s""")
+    db.execute("INSERT INTO s VALUES (1)")
+    sync(db)
+    db.execute("ALTER SCHEMA old RENAME TO later; SELECT pg_advisory_lock(1)")
+    db.execute("INSERT INTO s VALUES (2)")
+    assert wait_until(lambda: rows(db, """SELECT query FROM pg_stat_activity
+                                          WHERE datname = current_database()
+                                            AND wait_event = 'PgSleep'""")) == [
+        ("running continuous view later.v",)]
