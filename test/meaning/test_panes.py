@@ -119,3 +119,17 @@ def test_a_group_whose_panes_cannot_be_merged_is_absent_until_they_can(db):
         sync(db)
         results.append(value(db, "SELECT (TABLE v)"))
     assert results == [0, 1, 2, None, None, None, None, 4]
+
+
+def test_a_pane_that_closes_between_instants_changes_nothing(db):
+    cql(db, """CREATE STREAM s (ts timestamptz) WITH (event_time = ts);
+               CREATE CONTINUOUS VIEW v WITH (grace = '3 s') AS
+               SELECT CHANGES(extract(epoch FROM window_end)::int AS until, count(*))
+               FROM s [HOP 20 SECONDS EVERY 10 SECONDS] GROUP BY window_end""")
+    for statement in ["INSERT INTO s VALUES (to_timestamp(5))",
+                      "SELECT stream.advance('s', to_timestamp(11))",
+                      "INSERT INTO s VALUES (to_timestamp(12))"]:
+        db.execute(statement)
+        sync(db)
+    assert rows(db, "SELECT until, count, stream_diff FROM v ORDER BY 1, 2, 3") == [
+        (10, 1, 1), (20, 1, -1), (20, 1, 1), (20, 2, 1), (30, 1, 1)]

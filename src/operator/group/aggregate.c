@@ -250,19 +250,40 @@ touch_in_window(const Aggregate *self, const StateEntry *part)
 	return group_of(self, state_touch_row(self->table, state_keys(self->panes, part), part->nulls));
 }
 
+/*
+ * The group that a part of a closing pane is merged into.  If the last flush had all of the pane,
+ * the results stay as they are.  That must not count as a change, since no flush need follow.
+ */
+static Group *
+open_for_merge(const Aggregate *self, const StateEntry *part)
+{
+	StateEntry *entry = NULL;
+
+	if (!self->final && !state_has_changes(self->panes))
+		entry = state_find(self->table, state_keys(self->panes, part), part->nulls);
+	if (entry == NULL)
+		return touch_in_window(self, part);
+	state_amend_entry(self->table, entry);
+	return group_of(self, entry);
+}
+
 static void
 merge_part(void *arg, int index)
 {
 	Aggregate *self = arg;
-	Group *group = touch_in_window(self, self->entries[index]);
+	const Group *part = group_of(self, self->entries[index]);
+	Group *group;
 
-	group_merge(self->shape, group, group_of(self, self->entries[index]), self->table->context);
+	if (part->rows == 0)
+		return;
+	group = open_for_merge(self, self->entries[index]);
+	group_merge(self->shape, group, part, self->table->context);
 }
 
 static void
 merge_failed(void *arg, int index, const ErrorData *error)
 {
-	touch_in_window(arg, ((Aggregate *) arg)->entries[index])->lost = true;
+	open_for_merge(arg, ((Aggregate *) arg)->entries[index])->lost = true;
 }
 
 /* In each of a pane's windows: merge a cursor's groups in, or only touch them. */
