@@ -23,8 +23,8 @@ static Snapshot chunk_snapshot = SnapshotSelf;
 
 /*
  * From now on this process also sees the chunks of open transactions, as a helper must see its
- * leader's.  Only the leader writes the view's chunks, and no key is written twice, so the row
- * that is found is the one that was meant.
+ * leader's.  That includes those that the leader has deleted.  But only the leader writes the
+ * view's chunks, and no run's number is used twice, so the row that is found is the one meant.
  */
 void
 chunks_read_uncommitted(void)
@@ -206,4 +206,19 @@ chunks_close(ChunkReader *reader)
 	if (reader->is_open)
 		tables_scan_end(scan_of(reader));
 	reader->is_open = false;
+}
+
+/* Delete a view's chunks.  Returns the number of the last run that they had, or 0. */
+int64
+chunks_delete_all(int64 view)
+{
+	TableScan scan;
+	int64 last;
+
+	tables_scan_begin(&scan, TABLE_CHUNK, SnapshotSelf);
+	tables_scan_seek(&scan, 1, &view, BTEqualStrategyNumber, BackwardScanDirection);
+	last = tables_scan_next(&scan) ? tables_scan_int(&scan, CHUNK_RUN) : 0;
+	tables_scan_end(&scan);
+	tables_delete(TABLE_CHUNK, 1, &view, BTEqualStrategyNumber);
+	return last;
 }

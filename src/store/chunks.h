@@ -39,6 +39,7 @@ extern void chunks_read_uncommitted(void);
 extern void chunks_open(ChunkReader *reader, int64 view);
 extern ByteReader chunks_get(ChunkReader *reader, int64 run, int64 position, ChunkHint *hint);
 extern void chunks_close(ChunkReader *reader);
+extern int64 chunks_delete_all(int64 view);
 
 /*
  * Begin to bring a chunk's buffer into the processor's cache.  Returns where its contents may

@@ -101,6 +101,19 @@ store_open(int64 view, Sink *sink, StoreMark mark)
 	return store;
 }
 
+/*
+ * Delete what the view had stored, once an empty store has been opened in its place.  Helpers still
+ * see those chunks until the commit, so the new runs get other numbers.
+ */
+void
+store_discard_stored(StateStore *store)
+{
+	int64 last_run = chunks_delete_all(store->view);
+
+	Assert(store->mark.manifest == 0 && store->parts == NIL);
+	store->next_run = Max(store->next_run, last_run + 1);
+}
+
 void
 store_append(StateStore *store, List **list, void *item)
 {

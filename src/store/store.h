@@ -110,6 +110,7 @@ typedef struct SortedWrite
 
 /* store.c */
 extern StateStore *store_open(int64 view, Sink *sink, StoreMark mark);
+extern void store_discard_stored(StateStore *store);
 extern StorePart *store_find_part(const StateStore *store, int64 id);
 extern StorePart *store_part(StateStore *store, int64 id);
 extern bool store_set_stamp(StateStore *store, uint64 stamp);

@@ -18,7 +18,6 @@
 #include "plan/replay.h"
 #include "storage/kept.h"
 #include "storage/replacement.h"
-#include "storage/tables.h"
 #include "view/stored.h"
 
 /* Fold in the version that the system's library now has of a collation, if it has any. */
@@ -130,16 +129,15 @@ view_open_store(View *view)
 {
 	Dataflow *dataflow = view->loaded.dataflow;
 	Progress *progress = &view->progress;
+	bool discards = progress->store.manifest != 0 && !needs_stored_state(view);
 	bool has_changed;
 
 	view_number_counters(progress, dataflow->plan);
-	if (!needs_stored_state(view))
-	{
-		if (progress->store.manifest != 0)
-			tables_delete(TABLE_CHUNK, 1, &view->entry.id, BTEqualStrategyNumber);
+	if (discards)
 		progress->store = (StoreMark){0};
-	}
 	dataflow_open_store(dataflow, progress->store);
+	if (discards)
+		store_discard_stored(dataflow->host.store);
 	dataflow->stamp = make_stamp(view);
 	dataflow->resumes = progress->begun;
 	has_changed = store_set_stamp(dataflow->host.store, stamp_of_meaning(view));

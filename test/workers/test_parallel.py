@@ -95,6 +95,28 @@ def test_helpers_come_and_go_in_any_number(new_cluster):
 
 
 @each_cache
+@pytest.mark.parametrize("how", ["refresh", "repair"])
+def test_helpers_read_nothing_of_the_state_that_the_same_step_has_discarded(new_cluster, how):
+    cluster, db = start(new_cluster)
+    create_views(db, "WITH (parallel = 3)")
+    chance = Random(3)
+    for _ in range(3):
+        change(db, chance)
+        sync(db)
+        for n in range(len(QUERIES)):
+            cql(db, f"ALTER CONTINUOUS VIEW v{n} PAUSE")
+        change(db, chance)
+        sync(db)
+        if how == "repair":
+            db.execute("UPDATE stream_catalog.progress SET repair = true")
+        for n in range(len(QUERIES)):
+            cql(db, f"ALTER CONTINUOUS VIEW v{n} RESUME;"
+                    + (f"ALTER CONTINUOUS VIEW v{n} REFRESH" if how == "refresh" else ""))
+        assert_right(db)
+    assert "keyed" in {kind for _, kind, _ in handovers(cluster)}
+
+
+@each_cache
 def test_kills_of_helpers_and_of_the_leader_lose_nothing(new_cluster):
     cluster, db = start(new_cluster)
     create_views(db, "WITH (parallel = 3)")
