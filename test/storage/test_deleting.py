@@ -96,8 +96,8 @@ def test_a_large_transaction_is_deleted_in_parts(db, shared_cluster, command):
         cql(db, command)
         wait_until(lambda: count(db, "log") == 0)
         assert most_deleted_at_once(holder, "log") <= BUDGET + 10
-        # The cut, and then the deletion
-        assert entries_read(db, "stream_catalog.log") < 2.5 * CHUNKS
+        # The cut, the deletion, and a worker that starts again midway. Each part anew gives 3.75.
+        assert entries_read(db, "stream_catalog.log") < 3 * CHUNKS
     assert count(db, "cut") == (0 if command.startswith("DROP") else 1)
 
 
