@@ -167,23 +167,33 @@ viewdef_read(Oid definition)
 	return view;
 }
 
+/* The query of any view, or NULL if the relation is none or is gone.  This takes no lock. */
+Query *
+viewdef_stored_query(Oid relid)
+{
+	HeapTuple rule =
+		SearchSysCache2(RULERELNAME, ObjectIdGetDatum(relid), CStringGetDatum(ViewSelectRuleName));
+	List *actions;
+
+	if (!HeapTupleIsValid(rule))
+		return NULL;
+	actions = stringToNode(TextDatumGetCString(
+		SysCacheGetAttr(RULERELNAME, rule, Anum_pg_rewrite_ev_action, &(bool){false})));
+	ReleaseSysCache(rule);
+	return linitial_node(Query, actions);
+}
+
 /* A view's option "commit".  This waits for no lock, and accepts a definition that is gone. */
 CommitChoice
 viewdef_commit(Oid definition)
 {
-	HeapTuple rule = SearchSysCache2(RULERELNAME, ObjectIdGetDatum(definition),
-									 CStringGetDatum(ViewSelectRuleName));
+	const Query *wrapper = viewdef_stored_query(definition);
 	const FuncExpr *call;
 	const Const *options;
-	List *actions;
-	bool isnull;
 
-	if (!HeapTupleIsValid(rule))
+	if (wrapper == NULL)
 		return COMMIT_AUTO;
-	actions = stringToNode(TextDatumGetCString(
-		SysCacheGetAttr(RULERELNAME, rule, Anum_pg_rewrite_ev_action, &isnull)));
-	ReleaseSysCache(rule);
-	call = (const FuncExpr *) linitial_node(Query, actions)->jointree->quals;
+	call = (const FuncExpr *) wrapper->jointree->quals;
 	if (!marker_is_call((const Node *) call, MARKER_CONTINUOUS))
 		return COMMIT_AUTO;
 	options = lthird(call->args);

@@ -34,6 +34,7 @@ typedef struct ViewDef
 extern List *viewdef_current_settings(void);
 extern List *viewdef_read_settings(Datum array);
 extern SelectStmt *viewdef_wrap(Node *query, const ViewDef *view);
+extern Query *viewdef_stored_query(Oid relid);
 extern CommitChoice viewdef_commit(Oid definition);
 extern void viewdef_set_options(Oid definition, List *options);
 extern ViewDef *viewdef_read(Oid definition);

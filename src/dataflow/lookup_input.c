@@ -76,7 +76,8 @@ depends_on_bounds(const PlanNode *node, const Bitmapset *columns)
 	return false;
 }
 
-/* Could an event miss in one of its windows and not in another?  A retry would repeat the latter.
+/*
+ * Could an event miss in one of its windows and not in another?  A retry would repeat the latter.
  */
 static bool
 differs_by_window(const LookupInput *self)

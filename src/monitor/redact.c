@@ -8,14 +8,11 @@
 #include "postgres.h"
 
 #include "catalog/catalog.h"
-#include "catalog/pg_rewrite.h"
 #include "fmgr.h"
 #include "nodes/nodeFuncs.h"
-#include "rewrite/rewriteSupport.h"
 #include "utils/builtins.h"
 #include "utils/rls.h"
 #include "utils/snapmgr.h"
-#include "utils/syscache.h"
 
 #include "catalog/viewdef.h"
 #include "monitor/redact.h"
@@ -51,16 +48,7 @@ names_closed_catalog(Node *node, void *context)
 static bool
 reads_closed_catalog(Oid relid)
 {
-	HeapTuple rule =
-		SearchSysCache2(RULERELNAME, ObjectIdGetDatum(relid), CStringGetDatum(ViewSelectRuleName));
-	Node *actions;
-
-	if (!HeapTupleIsValid(rule))
-		return false;
-	actions = stringToNode(TextDatumGetCString(
-		SysCacheGetAttr(RULERELNAME, rule, Anum_pg_rewrite_ev_action, &(bool){false})));
-	ReleaseSysCache(rule);
-	return names_closed_catalog(actions, NULL);
+	return names_closed_catalog((Node *) viewdef_stored_query(relid), NULL);
 }
 
 /*
