@@ -23,7 +23,8 @@ def write(db, new_role):
 
     def run(statements):
         db.execute(f"SET ROLE {role}; {statements}")
-        db.execute("SET check_function_bodies = off; SET search_path = ''")
+        # As pg_dump does it. SET would store the path as a pair of quotes.
+        db.execute("SET check_function_bodies = off; SELECT set_config('search_path', '', false)")
         db.execute("CREATE VIEW public.last_of_dump AS SELECT")
         db.execute("RESET ALL; RESET ROLE")
         sync(db)

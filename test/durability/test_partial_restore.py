@@ -99,7 +99,8 @@ def test_handwritten_definition_captures_nothing(db, new_role, shared_cluster):
     db.execute(f"CREATE TABLE t (n int); GRANT SELECT ON t TO {forger}")
     with psycopg.connect(shared_cluster.conninfo(db.info.dbname), user=forger,
                          autocommit=True) as session:
-        session.execute("SET check_function_bodies = off; SET search_path = ''")
+        session.execute("SET check_function_bodies = off; "
+                        "SELECT set_config('search_path', '', false)")
         session.execute("""
             CREATE TABLE public.v (n int);
             CREATE TRIGGER stream_guard BEFORE INSERT ON public.v EXECUTE FUNCTION stream.guard();
