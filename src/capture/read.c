@@ -97,7 +97,7 @@ read_later(const ChangeReader *reader, TimestampTz arrival, int which, int sign)
 	CutReader *cuts = cut_reader_begin(reader->layout->id, snapshot, arrival);
 	LogReader *log = log_reader_begin(reader->layout, snapshot);
 	int64 nunordered;
-	Unordered *unordered = order_find_new(snapshot, &nunordered);
+	LogEntry *unordered = order_find_new(snapshot, &nunordered);
 	const LogTransaction *transaction;
 	int64 events = 0;
 

@@ -66,6 +66,17 @@ bytes_copy_short(char *to, const char *from, int size)
 	return size;
 }
 
+/*
+ * The WAL record of an amended row leaves out the bytes at its start and end that have not changed.
+ * A bytea begins with its length, so what is appended to one costs least if it is stored backwards.
+ */
+static inline void
+bytes_copy_backwards(char *to, const char *from, int size)
+{
+	for (int i = 0; i < size; i++)
+		to[i] = from[size - 1 - i];
+}
+
 static inline void
 bytes_put(StringInfo out, const void *data, int size)
 {

@@ -56,7 +56,7 @@ static bool
 has_events(int64 source)
 {
 	bool found = log_has_own_events(source);
-	Unordered *unordered;
+	LogEntry *unordered;
 	int64 count;
 
 	PushActiveSnapshot(GetLatestSnapshot());

@@ -126,7 +126,7 @@ find_unplaced(int64 source, bool last)
 	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
 	int64 order = last ? 0 : PG_INT64_MAX;
 	int64 count;
-	Unordered *found = order_find_new(snapshot, &count);
+	LogEntry *found = order_find_new(snapshot, &count);
 
 	for (int64 i = 0; i < count; i++)
 		if (found[i].source == source && found[i].commit_order != PG_INT64_MAX)

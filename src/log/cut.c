@@ -2,17 +2,21 @@
  * cut.c
  *	  The recorded order of each source's transactions.
  *
- * A cut has a row for each source that it touches, or several if it is long.
- * The row lists the transactions and carries the source's running totals, and
- * is keyed by its last arrival time.
+ * A row lists some of a source's transactions, of one cut or of several.  It carries the source's
+ * running totals, and is keyed by its last arrival time.  The most recent transactions may still be
+ * in the head, and the readers here take those for one more row.
  */
 #include "postgres.h"
 
+#include "fmgr.h"
+#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "codec/bytes.h"
 #include "log/cut.h"
-#include "storage/usage.h"
+#include "log/head.h"
+
+PG_FUNCTION_INFO_V1(cut_next_arrival);
 
 /* Version 1 has of a StreamTime only the clock, all of which was firm, and no previous cut. */
 #define CUT_VERSION 2
@@ -46,17 +50,8 @@ cut_write(int64 source, const Cut *cut)
 		[CUT_BYTES] = Int64GetDatum(cut->totals.bytes),
 		[CUT_SHED] = Int64GetDatum(cut->totals.shed)};
 	bool nulls[CUT_COLUMNS] = {0};
-	int64 events = 0;
 
 	Assert(cut->ntransactions <= CUT_MAX_TRANSACTIONS);
-
-	for (int i = 0; i < cut->ntransactions; i++)
-		events += cut->transactions[i].events;
-
-	/* log_trim() files old cuts again, under a negative id. */
-	if (source > 0 && events > 0)
-		usage_count_events(source, cut->totals.events - events, cut->totals.events);
-
 	initStringInfo(&out);
 	bytes_begin_version(&out, CUT_VERSION);
 	put_delta(&out, cut->totals.time.high_arrival, cut->totals.arrival);
@@ -153,6 +148,7 @@ cut_decode(const TableScan *scan, Cut *cut)
 		cut->transactions[i].first_event = next_event -= cut->transactions[i].events;
 }
 
+/* The totals of the last row that ends by a time */
 static LogTotals
 last_totals(int64 source, Snapshot snapshot, TimestampTz through)
 {
@@ -168,10 +164,61 @@ last_totals(int64 source, Snapshot snapshot, TimestampTz through)
 	return totals;
 }
 
+/* Put one source's entries in rows.  They follow the last row that the snapshot sees. */
+void
+cut_file(const LogEntry *entries, int64 count, Snapshot snapshot)
+{
+	Cut cut;
+
+	cut.totals = last_totals(entries->source, snapshot, TIME_MAX);
+	cut.ntransactions = 0;
+	for (int64 i = 0; i < count; i++)
+	{
+		cut.transactions[cut.ntransactions++] = cut_count_entry(&cut.totals, &entries[i]);
+		if (i + 1 == count || cut.ntransactions == CUT_MAX_TRANSACTIONS ||
+			entries[i + 1].transaction.era != entries[i].transaction.era)
+		{
+			cut_write(entries->source, &cut);
+			cut.ntransactions = 0;
+		}
+	}
+}
+
+/*
+ * Read the source's transactions that are still in the head.  Returns false if there are none, and
+ * the cut then has no totals.  The snapshot must be the same for the head and the rows.
+ */
+bool
+cut_read_recent(int64 source, Snapshot snapshot, Cut *cut)
+{
+	LogEntry entries[CUT_MAX_TRANSACTIONS];
+	int count = head_read_recent(snapshot, entries);
+
+	Assert(IsMVCCSnapshot(snapshot));
+	cut->ntransactions = 0;
+	for (int i = 0; i < count; i++)
+	{
+		if (entries[i].source != source)
+			continue;
+		if (cut->ntransactions == 0)
+			cut->totals = last_totals(source, snapshot, TIME_MAX);
+		cut->transactions[cut->ntransactions++] = cut_count_entry(&cut->totals, &entries[i]);
+	}
+	return cut->ntransactions > 0;
+}
+
 LogTotals
 cut_totals(int64 source, Snapshot snapshot)
 {
-	return last_totals(source, snapshot, TIME_MAX);
+	CutReader *reader = cut_reader_begin_backward(source, snapshot);
+	LogTotals totals = NO_TOTALS;
+
+	if (reader->cut.ntransactions > 0)
+		totals = reader->cut.totals;
+	else if (tables_scan_next(&reader->scan))
+		read_totals(&reader->scan, &totals, &(ByteReader){0});
+	cut_reader_end(reader);
+	return totals;
 }
 
 /* The totals of the transactions that arrived by a time */
@@ -212,6 +259,20 @@ cut_count(LogTotals *totals, LogTransaction *transaction)
 	totals->bytes += transaction->bytes;
 }
 
+/* The same for an entry that has been placed.  Returns its transaction as readers have it. */
+LogTransaction
+cut_count_entry(LogTotals *totals, const LogEntry *entry)
+{
+	LogTransaction transaction = entry->transaction;
+
+	if (transaction.max_time == TIME_MIN)
+		transaction.min_time = transaction.max_time = transaction.arrival;
+	transaction.first_event = totals->events;
+	cut_count(totals, &transaction);
+	totals->shed += entry->shed;
+	return transaction;
+}
+
 /* The totals of what retention has removed.  If "events" is 0, the other fields mean nothing. */
 LogTotals
 cut_trimmed(int64 source, Snapshot snapshot)
@@ -234,8 +295,8 @@ cut_trimmed(int64 source, Snapshot snapshot)
 }
 
 /*
- * The arrival of the last cut through which every event's time is earlier than "time", or TIME_MIN.
- * The greatest time never falls, so go back from the last cut in steps that double, and then
+ * The arrival of the last row through which every event's time is earlier than "time", or TIME_MIN.
+ * The greatest time never falls, so go back from the last row in steps that double, and then
  * bisect.
  */
 TimestampTz
@@ -282,6 +343,17 @@ cut_first_after(int64 source, Snapshot snapshot, TimestampTz after, LogTransacti
 	return first != NULL;
 }
 
+/* stream_catalog.next_arrival(source bigint, after timestamptz) */
+Datum
+cut_next_arrival(PG_FUNCTION_ARGS)
+{
+	LogTransaction next;
+
+	if (!cut_first_after(PG_GETARG_INT64(0), GetActiveSnapshot(), PG_GETARG_TIMESTAMPTZ(1), &next))
+		PG_RETURN_NULL();
+	PG_RETURN_TIMESTAMPTZ(next.arrival);
+}
+
 /* Read, in order, a source's transactions that arrived after the given time. */
 CutReader *
 cut_reader_begin(int64 source, Snapshot snapshot, TimestampTz after)
@@ -291,14 +363,15 @@ cut_reader_begin(int64 source, Snapshot snapshot, TimestampTz after)
 	tables_scan_begin(&reader->scan, TABLE_CUT, snapshot);
 	tables_scan_seek(&reader->scan, 2, (int64[]){source, after}, BTGreaterStrategyNumber,
 					 ForwardScanDirection);
+	reader->source = source;
 	reader->after = after;
+	reader->has_ended = false;
 	reader->next = reader->cut.ntransactions = 0;
 	return reader;
 }
 
 /*
- * The next transaction, which is valid until the next call; or NULL.  Do not call again after a
- * NULL, since the index scan would start over.
+ * The next transaction, which is valid until the next call; or NULL.
  *
  * Arrivals rise strictly, so an entry that repeats one is skipped.  Version 0.1 could record such
  * an entry for a prepared transaction; see README.md.
@@ -318,9 +391,12 @@ cut_reader_next(CutReader *reader)
 				return transaction;
 			}
 		}
-		if (!tables_scan_next(&reader->scan))
+		if (reader->has_ended)
 			return NULL;
-		cut_decode(&reader->scan, &reader->cut);
+		if ((reader->has_ended = !tables_scan_next(&reader->scan)))
+			cut_read_recent(reader->source, reader->scan.snapshot, &reader->cut);
+		else
+			cut_decode(&reader->scan, &reader->cut);
 		reader->next = 0;
 	}
 }
@@ -333,12 +409,16 @@ cut_reader_begin_backward(int64 source, Snapshot snapshot)
 
 	tables_scan_begin(&reader->scan, TABLE_CUT, snapshot);
 	tables_scan_seek(&reader->scan, 1, &source, BTEqualStrategyNumber, BackwardScanDirection);
+	cut_read_recent(source, reader->scan.snapshot, &reader->cut);
 	reader->after = TIME_MAX;
-	reader->next = 0;
+	reader->next = reader->cut.ntransactions;
 	return reader;
 }
 
-/* Like cut_reader_next().  It ends early once all the remaining events are before "time". */
+/*
+ * Like cut_reader_next(), but not to be called again after a NULL.  It ends early once all the
+ * remaining events are before "time".
+ */
 const LogTransaction *
 cut_reader_previous(CutReader *reader, TimestampTz time)
 {

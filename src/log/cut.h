@@ -35,6 +35,15 @@ typedef struct LogTransaction
 	bool sorted; /* its events are in time order; a table's, in the order of the changes */
 } LogTransaction;
 
+/* A transaction's part in one source, before it is counted in the source's totals */
+typedef struct LogEntry
+{
+	int64 source;
+	int64 commit_order;
+	int64 shed;
+	LogTransaction transaction; /* no ordinal, its own clock, and no arrival until it is placed */
+} LogEntry;
+
 /* A source's totals, from its beginning through some transaction */
 typedef struct LogTotals
 {
@@ -47,7 +56,7 @@ typedef struct LogTotals
 
 #define CUT_MAX_TRANSACTIONS 128
 
-/* One row of stream_catalog.cut */
+/* One row of stream_catalog.cut, or a source's recent transactions */
 typedef struct Cut
 {
 	LogTotals totals; /* through the last of the transactions */
@@ -58,14 +67,19 @@ typedef struct Cut
 typedef struct CutReader
 {
 	TableScan scan;
+	int64 source;
 	TimestampTz after; /* the arrival that has been reached, in either direction */
+	bool has_ended;	   /* going forward: "cut" has the recent transactions */
 	int next;
 	Cut cut;
 } CutReader;
 
 extern void cut_count(LogTotals *totals, LogTransaction *transaction);
+extern LogTransaction cut_count_entry(LogTotals *totals, const LogEntry *entry);
 extern void cut_write(int64 source, const Cut *cut);
+extern void cut_file(const LogEntry *entries, int64 count, Snapshot snapshot);
 extern void cut_decode(const TableScan *scan, Cut *cut);
+extern bool cut_read_recent(int64 source, Snapshot snapshot, Cut *cut);
 extern LogTotals cut_totals(int64 source, Snapshot snapshot);
 extern LogTotals cut_totals_at(int64 source, Snapshot snapshot, TimestampTz arrival);
 extern LogTotals cut_trimmed(int64 source, Snapshot snapshot);

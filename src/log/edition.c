@@ -94,7 +94,7 @@ edition_next_event(int64 stream, Snapshot snapshot)
 {
 	int64 next = cut_totals(stream, snapshot).events;
 	int64 count;
-	Unordered *unordered = order_find_new(snapshot, &count);
+	LogEntry *unordered = order_find_new(snapshot, &count);
 
 	for (int64 i = 0; i < count; i++)
 		if (unordered[i].source == stream)
@@ -119,7 +119,7 @@ static void
 count_unordered(LogTotals *totals, int64 stream, Snapshot snapshot, int64 first_event)
 {
 	int64 count;
-	Unordered *unordered = order_find_new(snapshot, &count);
+	LogEntry *unordered = order_find_new(snapshot, &count);
 
 	for (int64 i = 0; i < count && totals->events < first_event; i++)
 	{

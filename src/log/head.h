@@ -7,16 +7,19 @@
 
 #include "log/arrival.h"
 #include "log/frontier.h"
+#include "log/recent.h"
 
 typedef struct Head
 {
 	ArrivalAnchor anchor; /* its arrival is TIME_MIN if there has been no cut */
 	int64 era;			  /* and this is then 0 */
 	Frontier frontier;
+	Recent recent;
 } Head;
 
 extern Head head_read(Snapshot snapshot);
-extern void head_write(const Head *head, Snapshot snapshot);
+extern int head_read_recent(Snapshot snapshot, LogEntry *entries);
+extern void head_write(Head *head, Snapshot snapshot);
 
 /* Has a cut seen a transaction that has committed? */
 static inline bool

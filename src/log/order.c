@@ -21,14 +21,15 @@
 #include "log/head.h"
 #include "log/order.h"
 #include "log/tid_hint.h"
+#include "storage/usage.h"
 #include "wakeup/commit_times.h"
 
-typedef struct UnorderedList
+typedef struct EntryList
 {
-	Unordered *items;
+	LogEntry *items;
 	int64 count;
 	int64 capacity;
-} UnorderedList;
+} EntryList;
 
 #define STALL (USECS_PER_SEC / 4)
 #define MOST_LOOKS 2
@@ -36,17 +37,17 @@ typedef struct UnorderedList
 static TimestampTz last_cut = TIME_MIN;
 
 /* The entry for a chunk's transaction and source.  The index returns their chunks together. */
-static Unordered *
-entry_for_chunk(UnorderedList *list, const TableScan *chunk)
+static LogEntry *
+entry_for_chunk(EntryList *list, const TableScan *chunk)
 {
-	Unordered entry = {.source = tables_scan_int(chunk, LOG_SOURCE),
-					   .transaction = {.era = tables_scan_int(chunk, LOG_ERA),
-									   .xid = tables_scan_int(chunk, LOG_XID),
-									   .min_time = TIME_MAX,
-									   .max_time = TIME_MIN,
-									   .time = NO_STREAM_TIME,
-									   .sorted = true}};
-	Unordered *last = list->count > 0 ? &list->items[list->count - 1] : NULL;
+	LogEntry entry = {.source = tables_scan_int(chunk, LOG_SOURCE),
+					  .transaction = {.era = tables_scan_int(chunk, LOG_ERA),
+									  .xid = tables_scan_int(chunk, LOG_XID),
+									  .min_time = TIME_MAX,
+									  .max_time = TIME_MIN,
+									  .time = NO_STREAM_TIME,
+									  .sorted = true}};
+	LogEntry *last = list->count > 0 ? &list->items[list->count - 1] : NULL;
 
 	if (last != NULL && last->source == entry.source &&
 		last->transaction.xid == entry.transaction.xid &&
@@ -56,7 +57,7 @@ entry_for_chunk(UnorderedList *list, const TableScan *chunk)
 	if (list->count == list->capacity)
 	{
 		list->capacity *= 2;
-		list->items = repalloc_huge(list->items, list->capacity * sizeof(Unordered));
+		list->items = repalloc_huge(list->items, list->capacity * sizeof(LogEntry));
 	}
 	list->items[list->count] = entry;
 	return &list->items[list->count++];
@@ -76,13 +77,12 @@ note_clock(StreamTime *time, const TableScan *chunk)
 
 /* Add the chunks in a range of the log's primary key to their transactions' entries. */
 static void
-gather_chunks(UnorderedList *list, TableScan *scan, int nkeys, const int64 *keys,
-			  StrategyNumber last)
+gather_chunks(EntryList *list, TableScan *scan, int nkeys, const int64 *keys, StrategyNumber last)
 {
 	tables_scan_seek(scan, nkeys, keys, last, ForwardScanDirection);
 	while (tables_scan_next(scan))
 	{
-		Unordered *entry = entry_for_chunk(list, scan);
+		LogEntry *entry = entry_for_chunk(list, scan);
 		LogTransaction *sum = &entry->transaction;
 
 		tid_hint_note(scan);
@@ -103,7 +103,7 @@ gather_chunks(UnorderedList *list, TableScan *scan, int nkeys, const int64 *keys
 }
 
 static bool
-same_transaction(const Unordered *a, const Unordered *b)
+same_transaction(const LogEntry *a, const LogEntry *b)
 {
 	return a->transaction.xid == b->transaction.xid && a->transaction.era == b->transaction.era;
 }
@@ -113,7 +113,7 @@ same_transaction(const Unordered *a, const Unordered *b)
  * sources.  Our own transaction has none yet, and sorts last.
  */
 static void
-share_commit_orders(UnorderedList *list)
+share_commit_orders(EntryList *list)
 {
 	for (int64 start = 0, end; start < list->count; start = end)
 	{
@@ -134,8 +134,8 @@ share_commit_orders(UnorderedList *list)
 static int
 by_commit_order(const void *left, const void *right)
 {
-	const Unordered *a = left;
-	const Unordered *b = right;
+	const LogEntry *a = left;
+	const LogEntry *b = right;
 
 	RETURN_IF_UNEQUAL(a->transaction.era, b->transaction.era);
 	RETURN_IF_UNEQUAL(a->commit_order, b->commit_order);
@@ -146,8 +146,8 @@ by_commit_order(const void *left, const void *right)
 static int
 by_source_and_arrival(const void *left, const void *right)
 {
-	const Unordered *a = left;
-	const Unordered *b = right;
+	const LogEntry *a = left;
+	const LogEntry *b = right;
 
 	RETURN_IF_UNEQUAL(a->source, b->source);
 	RETURN_IF_UNEQUAL(a->transaction.arrival, b->transaction.arrival);
@@ -170,34 +170,27 @@ is_in_the_future(int64 era, int64 xid)
 void
 order_check_era(void)
 {
-	static const struct
-	{
-		TableId table;
-		int era;
-		int xid;
-	} newest[] = {{TABLE_HEAD, HEAD_ERA, HEAD_NEXT_XID}, {TABLE_LOG, LOG_ERA, LOG_XID}};
+	Head head = head_read(SnapshotSelf);
+	TableScan log;
 
-	for (size_t i = 0; i < lengthof(newest); i++)
-	{
-		TableScan scan;
-
-		tables_scan_begin(&scan, newest[i].table, SnapshotSelf);
-		tables_scan_seek(&scan, 0, NULL, InvalidStrategy, BackwardScanDirection);
-		if (tables_scan_next(&scan) && is_in_the_future(tables_scan_int(&scan, newest[i].era),
-														tables_scan_int(&scan, newest[i].xid)))
-			tables_begin_era(tables_scan_int(&scan, newest[i].era) + 1);
-		tables_scan_end(&scan);
-	}
+	if (is_in_the_future(head.era, head.frontier.next_xid))
+		tables_begin_era(head.era + 1);
+	tables_scan_begin(&log, TABLE_LOG, SnapshotSelf);
+	tables_scan_seek(&log, 0, NULL, InvalidStrategy, BackwardScanDirection);
+	if (tables_scan_next(&log) &&
+		is_in_the_future(tables_scan_int(&log, LOG_ERA), tables_scan_int(&log, LOG_XID)))
+		tables_begin_era(tables_scan_int(&log, LOG_ERA) + 1);
+	tables_scan_end(&log);
 }
 
 /*
  * The transactions that the snapshot sees and the last cut did not, in commit order.
  * *last gets the time of that cut.
  */
-static UnorderedList
+static EntryList
 find_new(Snapshot snapshot, ArrivalAnchor *last)
 {
-	UnorderedList list = {.items = palloc(16 * sizeof(Unordered)), .capacity = 16};
+	EntryList list = {.items = palloc(16 * sizeof(LogEntry)), .capacity = 16};
 	Head head = head_read(snapshot);
 	int64 era = head.era;
 	TableScan log;
@@ -228,15 +221,15 @@ find_new(Snapshot snapshot, ArrivalAnchor *last)
 	tables_scan_end(&log);
 
 	share_commit_orders(&list);
-	qsort(list.items, list.count, sizeof(Unordered), by_commit_order);
+	qsort(list.items, list.count, sizeof(LogEntry), by_commit_order);
 	return list;
 }
 
 /* What the snapshot sees beyond its last cut, in the order a cut would give. */
-Unordered *
+LogEntry *
 order_find_new(Snapshot snapshot, int64 *count)
 {
-	UnorderedList list = find_new(snapshot, &(ArrivalAnchor){0});
+	EntryList list = find_new(snapshot, &(ArrivalAnchor){0});
 
 	*count = list.count;
 	return list.items;
@@ -254,14 +247,14 @@ UnplacedEvents
 order_find_unplaced(Snapshot snapshot)
 {
 	ArrivalAnchor last;
-	UnorderedList list;
+	EntryList list;
 	UnplacedEvents result = {0};
 
 	/* During a restore, the head need not fit the log. */
 	if (!ready_is_set())
 		return result;
 	list = find_new(snapshot, &last);
-	qsort(list.items, list.count, sizeof(Unordered), by_source_and_arrival);
+	qsort(list.items, list.count, sizeof(LogEntry), by_source_and_arrival);
 	for (int64 start = 0, end; start < list.count; start = end)
 	{
 		Unplaced sum = {.source = list.items[start].source};
@@ -300,32 +293,74 @@ order_unplaced_of(UnplacedEvents all, int64 source)
 	return found != NULL ? *found : none;
 }
 
-/* Record one source's entries, and return its new totals. */
-static LogTotals
-write_source(Snapshot snapshot, const Unordered *entries, int64 count)
+/* How many entries, from one on, have its source */
+static int64
+count_of_source(const EntryList *list, int64 start)
 {
-	Cut cut;
+	int64 end = start;
 
-	cut.totals = cut_totals(entries->source, snapshot);
-	cut.ntransactions = 0;
-	for (int64 i = 0; i < count; i++)
+	while (end < list->count && list->items[end].source == list->items[start].source)
+		end++;
+	return end - start;
+}
+
+/* The MovedSources of the entries that a cut has placed, which are in order of source */
+static List *
+count_moves(const EntryList *list, Snapshot snapshot)
+{
+	List *moves = NIL;
+
+	for (int64 start = 0, count; start < list->count; start += count)
 	{
-		LogTransaction *transaction = &cut.transactions[cut.ntransactions++];
+		MovedSource *moved = palloc(sizeof(MovedSource));
+		int64 before;
 
-		*transaction = entries[i].transaction;
-		if (transaction->max_time == TIME_MIN)
-			transaction->min_time = transaction->max_time = transaction->arrival;
-		cut_count(&cut.totals, transaction);
-		cut.totals.shed += entries[i].shed;
+		count = count_of_source(list, start);
+		moved->source = list->items[start].source;
+		moved->totals = cut_totals(moved->source, snapshot);
+		before = moved->totals.events;
+		for (int64 i = start; i < start + count; i++)
+			cut_count_entry(&moved->totals, &list->items[i]);
+		usage_count_events(moved->source, before, moved->totals.events);
+		moves = lappend(moves, moved);
+	}
+	return moves;
+}
 
-		if (i + 1 == count || cut.ntransactions == CUT_MAX_TRANSACTIONS ||
-			entries[i + 1].transaction.era != transaction->era)
+/*
+ * May a cut's entries wait in the head?  Marks of definitions, whose ids are even, may not.  So
+ * log_drop() and the garbage collector, which run after such a mark, find all that they delete in
+ * rows.
+ */
+static bool
+may_stay_recent(const EntryList *list)
+{
+	for (int64 i = 0; i < list->count; i++)
+		if (list->items[i].source % 2 == 0 || list->items[i].transaction.era != tables_era())
+			return false;
+	return tables_up_to_date();
+}
+
+/* Store a cut's entries and the head's recent ones: all in *recent, or else all in rows. */
+static void
+record_entries(const EntryList *placed, bool must_file, Snapshot snapshot, Recent *recent)
+{
+	EntryList all = {.capacity = CUT_MAX_TRANSACTIONS + placed->count};
+
+	all.items = palloc_extended(all.capacity * sizeof(LogEntry), MCXT_ALLOC_HUGE);
+	all.count = head_read_recent(snapshot, all.items);
+	memcpy(all.items + all.count, placed->items, placed->count * sizeof(LogEntry));
+	all.count += placed->count;
+	if (must_file || !may_stay_recent(&all) || !recent_encode(recent, all.items, all.count))
+	{
+		qsort(all.items, all.count, sizeof(LogEntry), by_source_and_arrival);
+		for (int64 start = 0, count; start < all.count; start += count)
 		{
-			cut_write(entries->source, &cut);
-			cut.ntransactions = 0;
+			count = count_of_source(&all, start);
+			cut_file(&all.items[start], count, snapshot);
 		}
 	}
-	return cut.totals;
+	pfree(all.items);
 }
 
 /*
@@ -344,13 +379,13 @@ await_invalidations(const LogTransaction *transaction)
  * Take a new active snapshot, and find what is new to it.  Sets *system_time to about when it was
  * taken.  Views count on a cut having all that committed by its time, so look again after a stall.
  */
-static UnorderedList
+static EntryList
 find_new_now(ArrivalAnchor *last, TimestampTz *system_time)
 {
 	for (int looks = 1;; looks++)
 	{
 		TimestampTz began = GetCurrentTimestamp();
-		UnorderedList list;
+		EntryList list;
 
 		PopActiveSnapshot();
 		PushActiveSnapshot(GetTransactionSnapshot());
@@ -365,24 +400,26 @@ find_new_now(ArrivalAnchor *last, TimestampTz *system_time)
 /*
  * Give arrival times to the transactions that have committed since the last cut.  If there are
  * none, a cut is made only to record that arrival time has reached "due", or that the system's
- * clock has gone back.  The active snapshot is then that of the cut.
+ * clock has gone back, or with "must_file", which leaves no transaction in the head.  The active
+ * snapshot is then that of the cut.
  */
 CutResult
-order_make_cut(TimestampTz due)
+order_make_cut(TimestampTz due, bool must_file)
 {
 	CutResult result = {0};
 	TimestampTz system_time;
-	UnorderedList list = find_new_now(&result.anchor, &system_time);
+	EntryList list = find_new_now(&result.anchor, &system_time);
 	Snapshot snapshot = GetActiveSnapshot();
 	TimestampTz previous = result.anchor.arrival;
 	TimestampTz now = arrival_at(result.anchor, system_time);
+	Head head = {.era = tables_era()};
 
 	/* The snapshot would not list our own id, so no later cut would look for our chunks. */
 	Assert(!TransactionIdIsValid(GetTopTransactionIdIfAny()));
 
 	arrival_report(now, system_time);
 	last_cut = result.head = previous;
-	if (list.count == 0 && (due > now || due <= previous) &&
+	if (list.count == 0 && (due > now || due <= previous) && !must_file &&
 		system_time >= Min(previous, result.anchor.system_time))
 		return result;
 
@@ -400,20 +437,13 @@ order_make_cut(TimestampTz due)
 		list.items[i].transaction.previous_cut = previous;
 	}
 	last_cut = result.head = Max(result.head, now);
-	result.anchor = (ArrivalAnchor){result.head, system_time};
-	head_write(&(Head){result.anchor, tables_era(), frontier_of_snapshot(snapshot)}, snapshot);
+	head.anchor = result.anchor = (ArrivalAnchor){result.head, system_time};
+	head.frontier = frontier_of_snapshot(snapshot);
 
-	qsort(list.items, list.count, sizeof(Unordered), by_source_and_arrival);
-	for (int64 start = 0, end = 0; start < list.count; start = end)
-	{
-		MovedSource *moved = palloc(sizeof(MovedSource));
-
-		moved->source = list.items[start].source;
-		while (end < list.count && list.items[end].source == moved->source)
-			end++;
-		moved->totals = write_source(snapshot, &list.items[start], end - start);
-		result.moved = lappend(result.moved, moved);
-	}
+	qsort(list.items, list.count, sizeof(LogEntry), by_source_and_arrival);
+	result.moved = count_moves(&list, snapshot);
+	record_entries(&list, must_file, snapshot, &head.recent);
+	head_write(&head, snapshot);
 	return result;
 }
 

@@ -8,15 +8,6 @@
 #include "log/arrival.h"
 #include "log/cut.h"
 
-/* A transaction's part in one source, before any cut has placed it */
-typedef struct Unordered
-{
-	int64 source;
-	int64 commit_order;
-	int64 shed;
-	LogTransaction transaction; /* no arrival or ordinal, and its own clock */
-} Unordered;
-
 /* What has committed to a source since the last cut */
 typedef struct Unplaced
 {
@@ -47,10 +38,10 @@ typedef struct CutResult
 } CutResult;
 
 extern void order_check_era(void);
-extern Unordered *order_find_new(Snapshot snapshot, int64 *count);
+extern LogEntry *order_find_new(Snapshot snapshot, int64 *count);
 extern UnplacedEvents order_find_unplaced(Snapshot snapshot);
 extern Unplaced order_unplaced_of(UnplacedEvents all, int64 source);
-extern CutResult order_make_cut(TimestampTz due);
+extern CutResult order_make_cut(TimestampTz due, bool must_file);
 extern TimestampTz order_last_cut(void);
 
 #endif

@@ -13,6 +13,7 @@
 #include "access/xact.h"
 
 #include "log/output_log.h"
+#include "storage/usage.h"
 
 static void
 open_transaction(OutputLog *output_log)
@@ -64,9 +65,13 @@ write_chunk(OutputLog *output_log)
 static void
 write_cut(OutputLog *output_log)
 {
-	if (output_log->cut.ntransactions > 0)
-		cut_write(output_log->stream->id, &output_log->cut);
-	output_log->cut.ntransactions = 0;
+	Cut *cut = &output_log->cut;
+
+	if (cut->ntransactions == 0)
+		return;
+	cut_write(output_log->stream->id, cut);
+	usage_count_events(output_log->stream->id, cut->transactions->first_event, cut->totals.events);
+	cut->ntransactions = 0;
 }
 
 static void
@@ -84,6 +89,7 @@ close_transaction(OutputLog *output_log)
 		if (transaction->max_time == TIME_MIN)
 			transaction->min_time = transaction->max_time = transaction->arrival;
 		transaction->previous_cut = Min(output_log->last_cut, transaction->arrival - 1);
+		transaction->first_event = output_log->cut.totals.events;
 		cut_count(&output_log->cut.totals, transaction);
 		output_log->cut.transactions[output_log->cut.ntransactions++] = *transaction;
 		if (output_log->cut.ntransactions == CUT_MAX_TRANSACTIONS)

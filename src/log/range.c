@@ -28,7 +28,7 @@ struct RangeScan
 	MemoryContext context;
 
 	CutReader *cuts; /* NULL once they are read */
-	Unordered *unordered;
+	LogEntry *unordered;
 	int64 nunordered;
 	int64 unordered_read;
 	const LogTransaction *current; /* whose events are being returned */
@@ -136,7 +136,7 @@ next_unordered(RangeScan *scan)
 	while (scan->unordered_read < scan->nunordered)
 	{
 		int64 i = scan->unordered_read++;
-		const Unordered *entry =
+		const LogEntry *entry =
 			&scan->unordered[scan->order == RANGE_NEWEST_FIRST ? scan->nunordered - 1 - i : i];
 
 		if (entry->source == scan->stream->id)

@@ -2,8 +2,8 @@
  * trim.c
  *	  Removing the oldest part of a source's log.
  *
- * Whole cuts go, oldest first.  The last to go leaves an empty row behind, which
- * carries the source's clock and totals up to there.
+ * Whole transactions go, oldest first.  The last to go leaves an empty row of stream_catalog.cut
+ * behind, which carries the source's clock and totals up to there.
  *
  * One cut may have any number of chunks, but a call deletes only as many rows as its budget
  * allows.  A reader must never find a cut that lacks some of its chunks.  So if the budget ends
@@ -62,10 +62,38 @@ begin_scans(int64 id, const TrimPlace *place, TableScan *cuts, TableScan *log)
 					 ForwardScanDirection);
 }
 
+static bool
+may_go(const LogTransaction *transaction, TrimLimits limits)
+{
+	return transaction->arrival <= limits.arrival && transaction->time.high < limits.time;
+}
+
+/* Move the transactions that must stay from the end of a cut to *rest.  The first may go. */
+static void
+split_cut(Cut *cut, TrimLimits limits, Cut *rest)
+{
+	int count = 1;
+
+	while (count < cut->ntransactions && may_go(&cut->transactions[count], limits))
+		count++;
+	rest->totals = cut->totals;
+	rest->ntransactions = cut->ntransactions - count;
+	if (rest->ntransactions == 0)
+		return;
+	memcpy(rest->transactions, &cut->transactions[count],
+		   rest->ntransactions * sizeof(LogTransaction));
+	cut->ntransactions = count;
+	cut->totals = cut_totals_after(&cut->transactions[count - 1]);
+	cut->totals.shed = rest->totals.shed;
+	cut->totals.bytes = rest->totals.bytes;
+	for (int i = 0; i < rest->ntransactions; i++)
+		cut->totals.bytes -= rest->transactions[i].bytes;
+}
+
 /*
- * Remove a source's oldest cuts, within the limits, and subtract the deleted rows from *budget.
- * If that leaves nothing of it, there may be more to do.  Returns the arrival time of the oldest
- * cut that still has transactions, or TIME_MAX.
+ * Remove a source's oldest transactions, within the limits, and subtract the deleted rows from
+ * *budget.  If that leaves nothing of it, there may be more to do.  Returns the arrival time of the
+ * oldest that is left in a row, or TIME_MAX.  The recent ones stay.
  */
 TimestampTz
 log_trim(int64 source, TrimLimits limits, TrimPlace *place, int *budget)
@@ -76,6 +104,7 @@ log_trim(int64 source, TrimLimits limits, TrimPlace *place, int *budget)
 	TableScan scan;
 	TableScan log;
 	Cut cut;
+	Cut rest;
 
 	begin_scans(source, place, &scan, &log);
 	while (oldest == TIME_MAX && tables_scan_next(&scan))
@@ -83,16 +112,20 @@ log_trim(int64 source, TrimLimits limits, TrimPlace *place, int *budget)
 		cut_decode(&scan, &cut);
 		if (cut.ntransactions == 0)
 			place->arrival = stub = cut.totals.arrival;
-		else if (cut.totals.arrival > limits.arrival || cut.totals.time.high >= limits.time ||
-				 *budget <= 0)
-			oldest = cut.totals.arrival;
+		else if (!may_go(cut.transactions, limits) || *budget <= 0)
+			oldest = cut.transactions->arrival;
 		else
 		{
+			split_cut(&cut, limits, &rest);
 			if (!delete_chunks(source, &log, &cut, &TRIM_START, budget))
 				cut_write(log_trimmed_id(source), &cut);
 			tables_scan_delete(&scan);
 			--*budget;
 			gone = cut.totals;
+			if (rest.ntransactions == 0)
+				continue;
+			cut_write(source, &rest);
+			oldest = rest.transactions->arrival;
 		}
 	}
 	tables_scan_end(&scan);

@@ -149,7 +149,7 @@ static void
 find_last_changes(Past *past)
 {
 	int64 count;
-	Unordered *unordered = order_find_new(GetActiveSnapshot(), &count);
+	LogEntry *unordered = order_find_new(GetActiveSnapshot(), &count);
 	ListCell *cell;
 
 	foreach(cell, past->overlays)

@@ -27,7 +27,7 @@ typedef struct Wait
 	List *views;		 /* their Registrations */
 	TimestampTz through; /* the arrival time that they must reach */
 	int layers;			 /* see survey_are_through */
-	Unordered *unplaced; /* the transactions that have yet to get a time, which raises that one */
+	LogEntry *unplaced;	 /* the transactions that have yet to get a time, which raises that one */
 	int64 nunplaced;
 } Wait;
 

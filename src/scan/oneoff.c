@@ -70,28 +70,18 @@ oneoff_stream_of(Oid rowtype)
 static TimestampTz
 find_enough_rows(const WindowRead *read, Snapshot snapshot)
 {
-	Cut *cut = palloc(sizeof(Cut));
+	CutReader *cuts = cut_reader_begin_backward(read->stream->id, snapshot);
+	const LogTransaction *transaction;
 	TimestampTz from = TIME_MAX;
 	int64 rows = 0;
-	TableScan scan;
 
-	tables_scan_begin(&scan, TABLE_CUT, snapshot);
-	tables_scan_seek(&scan, 1, &read->stream->id, BTEqualStrategyNumber, BackwardScanDirection);
-	while (rows < read->request.rows && tables_scan_next(&scan))
-	{
-		cut_decode(&scan, cut);
-		for (int i = 0; i < cut->ntransactions; i++)
+	while (rows < read->request.rows && (transaction = cut_reader_previous(cuts, TIME_MIN)) != NULL)
+		if (transaction->events > 0 && transaction->max_time <= read->request.clock)
 		{
-			const LogTransaction *transaction = &cut->transactions[i];
-
-			if (transaction->events > 0 && transaction->max_time <= read->request.clock)
-			{
-				rows += transaction->events;
-				from = Min(from, transaction->min_time);
-			}
+			rows += transaction->events;
+			from = Min(from, transaction->min_time);
 		}
-	}
-	tables_scan_end(&scan);
+	cut_reader_end(cuts);
 	return rows < read->request.rows ? TIME_MIN : from;
 }
 

@@ -126,6 +126,16 @@ respect_views(const Source *source, TrimLimits *limits)
 	return fills_elsewhere;
 }
 
+/* The arrival of the first of a source's transactions that are still in the head, or TIME_MAX */
+static TimestampTz
+first_recent(int64 source)
+{
+	Cut cut;
+
+	return cut_read_recent(source, GetActiveSnapshot(), &cut) ? cut.transactions->arrival
+															  : TIME_MAX;
+}
+
 /*
  * Trim a source's log.  Returns the time of the oldest thing that retention is to remove later, or
  * TIME_MAX.  Only a stream keeps events that no reader needs, those after "through".
@@ -154,6 +164,14 @@ trim_log(Garbage *garbage, Source *source, TimestampTz through, int *budget)
 	oldest_cut = log_trim(id, limits, &garbage_bookmark(garbage, TABLE_CUT, id)->place, budget);
 	if (is_stream && !fills_elsewhere && source_scrub(source, budget))
 		return TIME_MIN;
+
+	/* Only a cut may write the head, so have the next one file what is due to go from there. */
+	if (oldest_cut == TIME_MAX && (oldest_cut = first_recent(id)) != TIME_MAX &&
+		oldest_cut <= limits.arrival)
+	{
+		garbage->in_head = true;
+		return TIME_MIN;
+	}
 	return is_stream && oldest_cut > through ? Min(oldest, oldest_cut) : oldest;
 }
 

@@ -102,7 +102,7 @@ static int
 make_cut(Scheduler *self, RoundResult *result)
 {
 	int news = peers_take_news();
-	CutResult cut = order_make_cut(first_due(self));
+	CutResult cut = order_make_cut(first_due(self), self->garbage.in_head);
 	int placed = cut.moved != NIL ? NEWS_CUT : 0;
 	ListCell *cell;
 
@@ -114,6 +114,7 @@ make_cut(Scheduler *self, RoundResult *result)
 		self->timers_rest =
 			cut.transactions == 0 ? GetCurrentTimestamp() + TIMER_INTERVAL : TIME_MIN;
 	self->last_cut = cut.anchor;
+	self->garbage.in_head = false;
 	result->head = cut.head;
 	result->transactions = cut.transactions;
 
@@ -347,7 +348,7 @@ survey(const Scheduler *self, RoundResult *result)
 	result->next =
 		Max(result->next, Min(self->timers_rest, GetCurrentTimestamp() + TIMER_INTERVAL));
 	result->next = Min(result->next, self->sweep_at);
-	if (garbage_is_due(&self->garbage) || graph->has_verdicts)
+	if (garbage_is_due(&self->garbage) || self->garbage.in_head || graph->has_verdicts)
 		result->next = Min(result->next, GetCurrentTimestamp());
 	foreach(cell, graph->sources)
 		result->next = Min(result->next, ((Source *) lfirst(cell))->schedule->trim_at);

@@ -97,11 +97,13 @@ ALTER TABLE stream_catalog.progress
 CREATE FUNCTION stream_catalog.place(view bigint, OUT "position" timestamptz, OUT due timestamptz,
                                      OUT sequence bigint)
 AS 'MODULE_PATHNAME', 'progress_place' LANGUAGE c STABLE STRICT;
+CREATE FUNCTION stream_catalog.next_arrival(source bigint, after timestamptz) RETURNS timestamptz
+AS 'MODULE_PATHNAME', 'cut_next_arrival' LANGUAGE c STABLE STRICT;
 ALTER TABLE stream_catalog.reject
     ADD COLUMN source bigint, ADD COLUMN ordinal bigint, ADD COLUMN event_time timestamptz,
     ADD COLUMN call bigint, ADD COLUMN data bytea;
 ALTER TABLE stream_catalog.trigger ADD COLUMN retry_through bigint;
-ALTER TABLE stream_catalog.head ADD COLUMN made_at timestamptz, ADD COLUMN advance bigint;
+ALTER TABLE stream_catalog.head ADD COLUMN made_at timestamptz, ADD COLUMN changes bytea;
 ALTER TABLE stream_catalog.replacement ADD COLUMN clock timestamptz, ADD COLUMN refresh boolean;
 
 -- The keys that streams remember; see src/key/README.md
@@ -239,8 +241,7 @@ WITH reader AS (
     FROM consumer WHERE pending > 0
     UNION ALL
     SELECT s.relation, 'View ' || v.relation::text,
-           (SELECT pg_catalog.min(c.arrival) FROM stream_catalog.cut c
-            WHERE c.source = s.id AND c.arrival > (stream_catalog.place(v.id))."position")
+           stream_catalog.next_arrival(s.id, (stream_catalog.place(v.id))."position")
     FROM stream_catalog.registry v
     JOIN stream_catalog.progress p ON p.view = v.id AND (p.behind OR v.paused)
     JOIN stream_catalog.input i ON i.view = v.id AND i.column_id = 0

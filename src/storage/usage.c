@@ -202,9 +202,13 @@ void
 usage_count_events(int64 source, int64 first, int64 end)
 {
 	TimestampTz now = GetCurrentTimestamp();
-	UsageEntry *entry = enter(source);
-	Traffic *traffic = &entry->traffic;
+	UsageEntry *entry;
+	Traffic *traffic;
 
+	if (first == end)
+		return;
+	entry = enter(source);
+	traffic = &entry->traffic;
 	if (traffic->since == 0)
 		traffic->since = now;
 	pass_time(traffic, now);

@@ -29,7 +29,7 @@ static Oid
 find_unlogged(List *tables, const Standing *standing)
 {
 	TimestampTz waiting;
-	Unordered *unordered;
+	LogEntry *unordered;
 	Registration source;
 	ListCell *cell;
 	int64 count;

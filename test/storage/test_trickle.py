@@ -1,6 +1,6 @@
 """A step with one event amends a few rows, and a view goes on from what those say."""
 
-from support import connect, cql, create_database, rows, sync, value
+from support import connect, cql, create_database, rows, sync, value, wait_until
 from support.processes import end_worker, view_status
 
 QUERY = "SELECT k, count(*), sum(n + {}) FROM s GROUP BY k"
@@ -35,7 +35,31 @@ def test_wal_of_a_step(new_cluster):
             trickle(db, range(STEPS))
             costs[count] = value(db, "SELECT pg_current_wal_insert_lsn() - %s", [before]) / STEPS
             assert_right(db, count)
-    assert costs[1] < 1200 and costs[6] - costs[1] < 5 * 400, costs
+    assert costs[1] < 950 and costs[6] - costs[1] < 5 * 400, costs
+
+
+def test_small_cuts_share_rows(db):
+    create_views(db, 1)
+    trickle(db, range(100))
+    assert 0 < value(db, """SELECT count(*) FROM stream_catalog.cut
+                            JOIN stream_catalog.registry ON id = source""") < 10
+    assert sorted(rows(db, "SELECT n FROM s")) == [(n,) for n in range(100)]
+    assert sorted(rows(db, "SELECT n FROM stream.window(NULL::s, rows => 3)")) == [
+        (97,), (98,), (99,)]
+
+
+def test_retention_takes_single_transactions_from_the_head_and_from_shared_rows(db):
+    cql(db, """CREATE STREAM s (k int, n int) WITH (retention = '0');
+               CREATE STREAM unread (n int) WITH (retention = '0');
+               CREATE CONTINUOUS VIEW last AS SELECT sum(n) FROM s [ROWS 2]""")
+    for end in 5, 10:
+        trickle(db, range(end - 5, end))
+        db.execute("INSERT INTO unread VALUES (1)")
+        wait_until(lambda: value(db, "SELECT sum(events) FROM stream_catalog.log") == 2)
+        assert sorted(rows(db, "SELECT n FROM s")) == [(end - 2,), (end - 1,)]
+        assert value(db, "SELECT sum(events) FROM stream.streams") == 2
+        assert value(db, "TABLE last") == 2 * end - 3
+        end_worker(db)
 
 
 def test_a_new_worker_goes_on_after_any_number_of_steps(db, shared_cluster):

@@ -54,7 +54,7 @@ CREATE TABLE stream_catalog.head (
     next_xid bigint NOT NULL,
     running bytea NOT NULL,
     made_at timestamptz,                    -- by the system's clock
-    advance bigint                          -- microseconds from "arrival" to the last cut
+    changes bytea                           -- by later cuts; see src/log/head.c
 );
 
 CREATE TABLE stream_catalog.cut (
@@ -114,6 +114,9 @@ CREATE TABLE stream_catalog.progress (
 CREATE FUNCTION stream_catalog.place(view bigint, OUT "position" timestamptz, OUT due timestamptz,
                                      OUT sequence bigint)
 AS 'MODULE_PATHNAME', 'progress_place' LANGUAGE c STABLE STRICT;
+
+CREATE FUNCTION stream_catalog.next_arrival(source bigint, after timestamptz) RETURNS timestamptz
+AS 'MODULE_PATHNAME', 'cut_next_arrival' LANGUAGE c STABLE STRICT;
 
 -- What the last change to a view's definition left to do; see src/storage/replacement.h
 CREATE TABLE stream_catalog.replacement (

@@ -24,8 +24,7 @@ WITH reader AS (
     FROM consumer WHERE pending > 0
     UNION ALL
     SELECT s.relation, 'View ' || v.relation::text,
-           (SELECT pg_catalog.min(c.arrival) FROM stream_catalog.cut c
-            WHERE c.source = s.id AND c.arrival > (stream_catalog.place(v.id))."position")
+           stream_catalog.next_arrival(s.id, (stream_catalog.place(v.id))."position")
     FROM stream_catalog.registry v
     JOIN stream_catalog.progress p ON p.view = v.id AND (p.behind OR v.paused)
     JOIN stream_catalog.input i ON i.view = v.id AND i.column_id = 0
