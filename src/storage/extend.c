@@ -2,12 +2,13 @@
  * extend.c
  *	  Growing a table by many pages at once.
  *
- * To add a single page PostgreSQL takes a lock and writes a page of zeros, which costs
- * more than filling it.  So a table that we have nearly filled gets a run of pages, whose space
- * the file system merely reserves.  They go in the free space map, where any writer
- * finds them.  As with PostgreSQL's own extension, none of this needs WAL.
+ * To add a single page PostgreSQL takes a lock and writes a page of zeros, which costs more than
+ * filling it, and other writers sleep meanwhile.  So a table that we have nearly filled gets a run
+ * of pages.  They go in the free space map, where any writer finds them.  As with PostgreSQL's own
+ * extension, none of this needs WAL.
  *
- * PostgreSQL 15 has no call that adds a run, so there tables grow page by page.
+ * From PostgreSQL 16 on, the file system merely reserves the run's space.  Before, the zeros still
+ * have to be written, but nobody waits for that.
  */
 #include "postgres.h"
 
@@ -22,38 +23,47 @@
 
 #include "storage/extend.h"
 
-#if PG_VERSION_NUM >= 160000
-
 /*
- * A table grows by 1/GROWTH_DIVISOR of its size, within limits.  Even with the rest of the
- * previous run, the empty pages stay below the sixteenth at which VACUUM would lock the table to
- * truncate it.
+ * A run is 1/GROWTH_DIVISOR of the table, within limits, and is added while two are still left.
+ * So the empty pages stay below the sixteenth at which VACUUM would lock the table to truncate it.
  */
-#define GROWTH_DIVISOR 32
-#define MIN_PAGES 16
-#define MAX_PAGES 256
+#define GROWTH_DIVISOR 64
+#define MIN_PAGES 9 /* for fewer, PostgreSQL writes zeros in any case */
+#define MAX_PAGES 128
 
-/* Add pages through the buffer manager.  extend_ahead() holds the extension lock. */
-static void
-add_free_pages(Relation table, uint32 wanted)
+/* Add up to so many pages through the buffer manager, and return how many. */
+static uint32
+add_pages(Relation table, uint32 count)
 {
+#if PG_VERSION_NUM >= 160000
 	Buffer buffers[MAX_PAGES];
+
+	ExtendBufferedRelBy(BMR_REL(table), MAIN_FORKNUM, NULL, EB_SKIP_EXTENSION_LOCK, count, buffers,
+						&count);
+	for (uint32 i = 0; i < count; i++)
+		ReleaseBuffer(buffers[i]);
+#else
+	for (uint32 i = 0; i < count; i++)
+		ReleaseBuffer(ReadBuffer(table, P_NEW));
+#endif
+	return count;
+}
+
+/* extend_ahead() holds the extension lock, and the table has "first" pages. */
+static void
+add_free_pages(Relation table, BlockNumber first, uint32 wanted)
+{
 	uint32 count;
-	BlockNumber first;
 
 	Assert(wanted <= MAX_PAGES);
-	first = ExtendBufferedRelBy(BMR_REL(table), MAIN_FORKNUM, NULL, EB_SKIP_EXTENSION_LOCK, wanted,
-								buffers, &count);
+	count = add_pages(table, wanted);
 	for (uint32 i = 0; i < count; i++)
-	{
-		ReleaseBuffer(buffers[i]);
 		RecordPageWithFreeSpace(table, first + i, MaxHeapTupleSize);
-	}
 	FreeSpaceMapVacuumRange(table, first, first + count);
 }
 
 /*
- * After a crash or a promotion the map may have pages that the file lacks.  Before 16.3,
+ * After a crash or a promotion the map may have pages that the file lacks.  Before 15.7 and 16.3,
  * an insertion that is offered one fails.
  */
 static bool
@@ -63,7 +73,7 @@ server_checks_map(void)
 
 	if (version == 0)
 		version = pg_strtoint32(GetConfigOption("server_version_num", false, false));
-	return version >= 160003;
+	return version >= (PG_VERSION_NUM >= 160000 ? 160003 : 150007);
 }
 
 /*
@@ -75,23 +85,15 @@ void
 extend_ahead(Relation table, BlockNumber used)
 {
 	uint32 count = Min(used / GROWTH_DIVISOR, MAX_PAGES);
-	uint64 enough = (uint64) used + count / 2;
+	uint64 enough = (uint64) used + 2 * count;
 	BlockNumber last_seen = RelationGetSmgr(table)->smgr_cached_nblocks[MAIN_FORKNUM];
+	BlockNumber size;
 
 	if (count < MIN_PAGES || table->rd_tableam != GetHeapamTableAmRoutine() ||
 		(last_seen != InvalidBlockNumber && last_seen >= enough) || !server_checks_map() ||
 		!ConditionalLockRelationForExtension(table, ExclusiveLock))
 		return;
-	if (RelationGetNumberOfBlocks(table) < enough)
-		add_free_pages(table, count);
+	if ((size = RelationGetNumberOfBlocks(table)) < enough)
+		add_free_pages(table, size, count);
 	UnlockRelationForExtension(table, ExclusiveLock);
 }
-
-#else
-
-void
-extend_ahead(Relation table, BlockNumber used)
-{
-}
-
-#endif

@@ -23,7 +23,7 @@ def pages(db, table):
 
 @pytest.fixture
 def grows_ahead(db):
-    if db.info.server_version < 160003:
+    if db.info.server_version < 150007 or 160000 <= db.info.server_version < 160003:
         pytest.skip("on this server tables grow page by page")
 
 
