@@ -185,21 +185,21 @@ order_check_era(void)
 
 /*
  * The transactions that the snapshot sees and the last cut did not, in commit order.
- * *last gets the time of that cut.
+ * *last gets the head of that cut, without its frontier.
  */
 static EntryList
-find_new(Snapshot snapshot, ArrivalAnchor *last)
+find_new(Snapshot snapshot, Head *last)
 {
 	EntryList list = {.items = palloc(16 * sizeof(LogEntry)), .capacity = 16};
-	Head head = head_read(snapshot);
-	int64 era = head.era;
 	TableScan log;
+	int64 era;
 
-	*last = head.anchor;
+	*last = head_read(snapshot);
+	era = last->era;
 	tables_scan_begin(&log, TABLE_LOG, snapshot);
 	if (era != 0)
 	{
-		Frontier then = head.frontier;
+		Frontier then = last->frontier;
 		Frontier now = frontier_of_snapshot(snapshot);
 
 		if (is_in_the_future(era, then.next_xid))
@@ -215,6 +215,7 @@ find_new(Snapshot snapshot, ArrivalAnchor *last)
 		gather_chunks(&list, &log, 2, (int64[]){era, then.next_xid}, BTGreaterEqualStrategyNumber);
 		pfree(then.running);
 		pfree(now.running);
+		last->frontier = (Frontier){0};
 	}
 	if (era != tables_era())
 		gather_chunks(&list, &log, 1, &era, BTGreaterStrategyNumber);
@@ -229,7 +230,7 @@ find_new(Snapshot snapshot, ArrivalAnchor *last)
 LogEntry *
 order_find_new(Snapshot snapshot, int64 *count)
 {
-	EntryList list = find_new(snapshot, &(ArrivalAnchor){0});
+	EntryList list = find_new(snapshot, &(Head){0});
 
 	*count = list.count;
 	return list.items;
@@ -246,7 +247,7 @@ by_source(const void *left, const void *right)
 UnplacedEvents
 order_find_unplaced(Snapshot snapshot)
 {
-	ArrivalAnchor last;
+	Head last;
 	EntryList list;
 	UnplacedEvents result = {0};
 
@@ -272,8 +273,8 @@ order_find_unplaced(Snapshot snapshot)
 
 		/* A prepared transaction draws its commit order early, but committed after the last cut. */
 		sum.since = commit_times_find(first);
-		if (last.system_time != TIME_MAX)
-			sum.since = Max(sum.since, last.system_time);
+		if (last.anchor.system_time != TIME_MAX)
+			sum.since = Max(sum.since, last.anchor.system_time);
 		if (result.sources == NULL)
 			result.sources = palloc_extended(list.count * sizeof(Unplaced), MCXT_ALLOC_HUGE);
 		result.sources[result.count++] = sum;
@@ -327,40 +328,58 @@ count_moves(const EntryList *list, Snapshot snapshot)
 	return moves;
 }
 
-/*
- * May a cut's entries wait in the head?  Marks of definitions, whose ids are even, may not.  So
- * log_drop() and the garbage collector, which run after such a mark, find all that they delete in
- * rows.
- */
-static bool
-may_stay_recent(const EntryList *list)
-{
-	for (int64 i = 0; i < list->count; i++)
-		if (list->items[i].source % 2 == 0 || list->items[i].transaction.era != tables_era())
-			return false;
-	return tables_up_to_date();
-}
-
-/* Store a cut's entries and the head's recent ones: all in *recent, or else all in rows. */
-static void
-record_entries(const EntryList *placed, bool must_file, Snapshot snapshot, Recent *recent)
+/* A head's recent entries, followed by those of a list */
+static EntryList
+after_recent(const Head *head, const EntryList *placed)
 {
 	EntryList all = {.capacity = CUT_MAX_TRANSACTIONS + placed->count};
 
 	all.items = palloc_extended(all.capacity * sizeof(LogEntry), MCXT_ALLOC_HUGE);
-	all.count = head_read_recent(snapshot, all.items);
-	memcpy(all.items + all.count, placed->items, placed->count * sizeof(LogEntry));
-	all.count += placed->count;
-	if (must_file || !may_stay_recent(&all) || !recent_encode(recent, all.items, all.count))
+	all.count = recent_decode(&head->recent, all.items);
+	for (int64 i = 0; i < placed->count; i++)
+		all.items[all.count++] = placed->items[i];
+	return all;
+}
+
+/* Put in rows some entries that include all of a head's recent ones. */
+static void
+file_entries(Head *head, EntryList list, Snapshot snapshot)
+{
+	qsort(list.items, list.count, sizeof(LogEntry), by_source_and_arrival);
+	for (int64 start = 0, count; start < list.count; start += count)
 	{
-		qsort(all.items, all.count, sizeof(LogEntry), by_source_and_arrival);
-		for (int64 start = 0, count; start < all.count; start += count)
-		{
-			count = count_of_source(&all, start);
-			cut_file(&all.items[start], count, snapshot);
-		}
+		count = count_of_source(&list, start);
+		cut_file(&list.items[start], count, snapshot);
 	}
+	head->recent.size = 0;
+}
+
+/* Store a cut's entries: in the head if it has room, and a column, for them. */
+static void
+record_entries(Head *head, const EntryList *placed, Snapshot snapshot)
+{
+	EntryList all = after_recent(head, placed);
+
+	if (!tables_up_to_date() || !recent_encode(&head->recent, all.items, all.count))
+		file_entries(head, all, snapshot);
 	pfree(all.items);
+}
+
+/*
+ * After order_make_cut(), and in its transaction: leave no recent transaction in the head.  Whoever
+ * deletes from the log goes by the rows of stream_catalog.cut alone.
+ */
+void
+order_file_recent(void)
+{
+	Head head;
+
+	CommandCounterIncrement();
+	UpdateActiveSnapshotCommandId();
+	if ((head = head_read(GetActiveSnapshot())).recent.size == 0)
+		return;
+	file_entries(&head, after_recent(&head, &(EntryList){0}), GetActiveSnapshot());
+	head_write(&head, GetActiveSnapshot());
 }
 
 /*
@@ -380,7 +399,7 @@ await_invalidations(const LogTransaction *transaction)
  * taken.  Views count on a cut having all that committed by its time, so look again after a stall.
  */
 static EntryList
-find_new_now(ArrivalAnchor *last, TimestampTz *system_time)
+find_new_now(Head *last, TimestampTz *system_time)
 {
 	for (int looks = 1;; looks++)
 	{
@@ -400,26 +419,26 @@ find_new_now(ArrivalAnchor *last, TimestampTz *system_time)
 /*
  * Give arrival times to the transactions that have committed since the last cut.  If there are
  * none, a cut is made only to record that arrival time has reached "due", or that the system's
- * clock has gone back, or with "must_file", which leaves no transaction in the head.  The active
- * snapshot is then that of the cut.
+ * clock has gone back.  The active snapshot is then that of the cut.
  */
 CutResult
-order_make_cut(TimestampTz due, bool must_file)
+order_make_cut(TimestampTz due)
 {
 	CutResult result = {0};
 	TimestampTz system_time;
-	EntryList list = find_new_now(&result.anchor, &system_time);
+	Head head;
+	EntryList list = find_new_now(&head, &system_time);
 	Snapshot snapshot = GetActiveSnapshot();
-	TimestampTz previous = result.anchor.arrival;
-	TimestampTz now = arrival_at(result.anchor, system_time);
-	Head head = {.era = tables_era()};
+	TimestampTz previous = head.anchor.arrival;
+	TimestampTz now = arrival_at(head.anchor, system_time);
 
 	/* The snapshot would not list our own id, so no later cut would look for our chunks. */
 	Assert(!TransactionIdIsValid(GetTopTransactionIdIfAny()));
 
 	arrival_report(now, system_time);
+	result.anchor = head.anchor;
 	last_cut = result.head = previous;
-	if (list.count == 0 && (due > now || due <= previous) && !must_file &&
+	if (list.count == 0 && (due > now || due <= previous) &&
 		system_time >= Min(previous, result.anchor.system_time))
 		return result;
 
@@ -438,11 +457,12 @@ order_make_cut(TimestampTz due, bool must_file)
 	}
 	last_cut = result.head = Max(result.head, now);
 	head.anchor = result.anchor = (ArrivalAnchor){result.head, system_time};
+	head.era = tables_era();
 	head.frontier = frontier_of_snapshot(snapshot);
 
 	qsort(list.items, list.count, sizeof(LogEntry), by_source_and_arrival);
 	result.moved = count_moves(&list, snapshot);
-	record_entries(&list, must_file, snapshot, &head.recent);
+	record_entries(&head, &list, snapshot);
 	head_write(&head, snapshot);
 	return result;
 }

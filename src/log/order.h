@@ -41,7 +41,8 @@ extern void order_check_era(void);
 extern LogEntry *order_find_new(Snapshot snapshot, int64 *count);
 extern UnplacedEvents order_find_unplaced(Snapshot snapshot);
 extern Unplaced order_unplaced_of(UnplacedEvents all, int64 source);
-extern CutResult order_make_cut(TimestampTz due, bool must_file);
+extern CutResult order_make_cut(TimestampTz due);
+extern void order_file_recent(void);
 extern TimestampTz order_last_cut(void);
 
 #endif

@@ -165,7 +165,7 @@ trim_log(Garbage *garbage, Source *source, TimestampTz through, int *budget)
 	if (is_stream && !fills_elsewhere && source_scrub(source, budget))
 		return TIME_MIN;
 
-	/* Only a cut may write the head, so have the next one file what is due to go from there. */
+	/* The head is written only under LOCK_CUT, so have the next round file what is due to go. */
 	if (oldest_cut == TIME_MAX && (oldest_cut = first_recent(id)) != TIME_MAX &&
 		oldest_cut <= limits.arrival)
 	{

@@ -102,7 +102,7 @@ static int
 make_cut(Scheduler *self, RoundResult *result)
 {
 	int news = peers_take_news();
-	CutResult cut = order_make_cut(first_due(self), self->garbage.in_head);
+	CutResult cut = order_make_cut(first_due(self));
 	int placed = cut.moved != NIL ? NEWS_CUT : 0;
 	ListCell *cell;
 
@@ -114,7 +114,6 @@ make_cut(Scheduler *self, RoundResult *result)
 		self->timers_rest =
 			cut.transactions == 0 ? GetCurrentTimestamp() + TIMER_INTERVAL : TIME_MIN;
 	self->last_cut = cut.anchor;
-	self->garbage.in_head = false;
 	result->head = cut.head;
 	result->transactions = cut.transactions;
 
@@ -235,6 +234,11 @@ begin_round(Scheduler *self, RoundResult *result)
 
 	LockDatabaseObject(ExtensionRelationId, tables_extension(), LOCK_CUT, ExclusiveLock);
 	news = make_cut(self, result);
+
+	/* A change of definitions is followed by deletions: of garbage, and of start marks. */
+	if ((news & NEWS_DEFINITIONS) || self->garbage.in_head)
+		order_file_recent();
+	self->garbage.in_head = false;
 	settle(self, news);
 
 	now = GetCurrentTimestamp();

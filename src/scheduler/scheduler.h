@@ -43,7 +43,7 @@ typedef struct Garbage
 	bool under_way; /* a pass has begun, */
 	int table;		/* has finished so many tables, */
 	int64 after;	/* and in the next has finished the ids up to this one */
-	bool in_head;	/* retention waits for our next cut to file the head's recent transactions */
+	bool in_head;	/* retention waits for our next round to file the recent transactions */
 } Garbage;
 
 /*
