@@ -46,8 +46,11 @@ ACROSS_WINDOWS = [
     "SELECT min(w) AS w, count(*)::int AS g, max(k) AS k, sum(i)::int AS i FROM ({}) q",
 ]
 
-REEVALUATED = [
+REEVALUATED_ACROSS_WINDOWS = [
     f"WITH q AS ({{}}) SELECT {ALL} FROM q WHERE i >= (SELECT avg(i) FROM q)",
+]
+
+REEVALUATED = [
     "WITH q AS ({}) SELECT a.w, a.g, b.k, a.i FROM q a JOIN q b ON a.i = b.i + 1 AND a.w = b.w",
     "{} UNION SELECT NULL, 1, 'a', 1",
     "SELECT w, g, k, (sum(i) OVER (PARTITION BY g))::int AS i FROM ({}) q",
@@ -72,11 +75,12 @@ def nested_query(random, bound, looks_up):
     query = random.choice(FIRST + LOOKUPS * looks_up).replace("SELECT w,", f"SELECT {bound} AS w,")
     reevaluated = False
     for _ in range(random.choice([0, 1, 1, 1, 2, 2, 3])):
-        levels = INCREMENTAL + ACROSS_WINDOWS * ("GROUP BY" in query or "window" not in bound)
+        across = "GROUP BY" in query or "window" not in bound
+        levels = INCREMENTAL + ACROSS_WINDOWS * across
         # A query that reads its input twice is re-evaluated whole, which tables cannot be.
         if not reevaluated and "names" not in query and "pairs" not in query:
             reevaluated = random.random() < 0.25
-            levels = REEVALUATED if reevaluated else levels
+            levels = REEVALUATED_ACROSS_WINDOWS * across + REEVALUATED if reevaluated else levels
         level = random.choice(levels)
         query = level.format(f"({query})" if "UNION" in level else query)
     return query

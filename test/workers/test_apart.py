@@ -327,6 +327,22 @@ def test_a_fill_reads_only_the_events_in_its_window(db):
         assert int(leaf.partition("out=")[2].split()[0]) < 100
 
 
+@pytest.mark.parametrize("window", ["RANGE 1 MINUTE SLIDE 10 SECONDS",
+                                    "RANGE 7 SECONDS SLIDE 6 SECONDS",
+                                    "RANGE 5 SECONDS SLIDE 20 SECONDS"])
+def test_events_that_a_fill_has_skipped_never_leave_the_window(db, window):
+    """An exact percentile has no panes, so its events are retracted one by one."""
+    query = f"SELECT count(*), percentile_disc(0.5) WITHIN GROUP (ORDER BY v) FROM timed [{window}]"
+    cql(db, f"""CREATE STREAM timed (ts timestamptz, v int) WITH (event_time = ts, idle = off);
+                CREATE CONTINUOUS VIEW early AS {query}""")
+    for first in 0, 300:
+        db.execute("""INSERT INTO timed SELECT timestamptz '2020-01-01 UTC' + i * interval '1 s', i
+                      FROM generate_series(%s::int, %s::int) i""", [first, first + 299])
+        cql(db, f"CREATE CONTINUOUS VIEW IF NOT EXISTS filled AS {query}")
+        sync(db)
+        assert rows(db, "TABLE filled") == rows(db, "TABLE early") != [(0, None)]
+
+
 def test_views_that_keep_moving_take_each_event_once(hasty):
     db, chance = hasty, random.Random(1)
     cql(db, """CREATE FUNCTION nap(v int, n int) RETURNS int STABLE LANGUAGE plpgsql AS $$

@@ -77,7 +77,10 @@ slide_to(Window *self, TimestampTz boundary)
 
 	/* If the slide exceeds the range, some events are never in the window. */
 	leave_through(self, position_before(lower, self->head.after) ? lower : self->head.after);
-	self->tail.after = lower;
+
+	/* A fill may have put the tail further on already: see dataflow/fill_skip.c. */
+	if (position_before(self->tail.after, lower))
+		self->tail.after = lower;
 	if (position_before(self->head.after, lower))
 		self->head.after = lower;
 	window_push_through(self, &self->head, upper, PG_INT64_MAX, 1);
