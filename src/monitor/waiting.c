@@ -53,7 +53,26 @@ waiting_for_stream(const ViewPlan *plan, const Progress *progress, TimestampTz *
 	return holds ? deciding : NULL;
 }
 
-/* The same in words, which complete "waiting for" */
+/*
+ * An appended row needs an instant.  So until a view's windows have a clock, it also holds back the
+ * rows of its other inputs.  Returns the stream of such a window, or NULL.
+ */
+static const StreamDef *
+awaited_first(const ViewPlan *plan, const Progress *progress)
+{
+	const WindowNode *timed = plan_timed_window(plan);
+	bool has_others = plan->tables != NIL;
+	ListCell *cell;
+
+	if (timed == NULL || !viewdef_appends(plan->view) || !progress->filled ||
+		progress->clock != TIME_MIN)
+		return NULL;
+	foreach(cell, plan->windows)
+		has_others |= ((const WindowNode *) lfirst(cell))->kind == WINDOW_NONE;
+	return has_others ? timed->stream : NULL;
+}
+
+/* What a view waits for, in words that complete "waiting for" */
 const char *
 waiting_for_clock(const ViewPlan *plan, const Progress *progress)
 {
@@ -61,7 +80,7 @@ waiting_for_clock(const ViewPlan *plan, const Progress *progress)
 	const StreamDef *deciding = waiting_for_stream(plan, progress, &at);
 	const char *name;
 
-	if (deciding == NULL)
+	if (deciding == NULL && (deciding = awaited_first(plan, progress)) == NULL)
 		return NULL;
 	name = DatumGetCString(DirectFunctionCall1(regclassout, ObjectIdGetDatum(deciding->relid)));
 	if (TIMESTAMP_NOT_FINITE(at))
