@@ -1,7 +1,6 @@
 /*
  * recent.c
- *	  The transactions that the last few cuts have placed, and that are not yet in rows of their
- *own.
+ *	  The last few transactions in the order, which wait in the head for rows of their own.
  *
  * A row of stream_catalog.cut, with its index entry, takes some 240 bytes of WAL.  Every cut amends
  * the head anyway, and there a transaction takes about eight.  So the entries of small cuts gather

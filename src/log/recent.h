@@ -1,7 +1,6 @@
 /*
  * recent.h
- *	  The transactions that the last few cuts have placed, and that are not yet in rows of their
- *own.
+ *	  The last few transactions in the order, which wait in the head for rows of their own.
  */
 #ifndef STREAM_LOG_RECENT_H
 #define STREAM_LOG_RECENT_H

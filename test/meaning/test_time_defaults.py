@@ -167,7 +167,8 @@ def test_a_feed_says_that_it_waits_for_its_first_instant(db):
     cql(db, """CREATE STREAM s (ts timestamptz, k int) WITH (event_time = ts);
                CREATE TABLE t AS SELECT 1 AS k;
                CREATE CONTINUOUS VIEW feed AS CHANGES(
-                 SELECT k FROM t WHERE NOT EXISTS (SELECT FROM s [RANGE 1 HOUR] WHERE s.k = t.k))""")
+                 SELECT k FROM t
+                 WHERE NOT EXISTS (SELECT FROM s [RANGE 1 HOUR] WHERE s.k = t.k))""")
     waiting = "SELECT waiting_for FROM stream.views"
     sync(db)
     assert value(db, waiting).startswith("the first event of stream s")
