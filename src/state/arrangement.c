@@ -14,8 +14,8 @@
 
 #include "state/arrangement.h"
 
-/* Each row that comes or goes has a leaf and the nodes above it written, so keep those small. */
-#define NODE_ITEMS 16
+/* A group that only grows has its last leaf written with each new row, so keep that small. */
+#define GROWING_LEAF_ROWS 16
 
 static void
 encode_group(void *owner, void *payload, StringInfo out)
@@ -79,8 +79,8 @@ arrangement_create(TupleDesc *columns, int input, const JoinKey *keys, int nkeys
 	self->shape = held_shape(columns[input]);
 	self->shape->methods = only_grows ? NULL : &by_hash;
 	self->shape->owner = self->shape;
-	self->shape->keeps_end = only_grows;
-	self->shape->leaf_rows = self->shape->fanout = NODE_ITEMS;
+	if ((self->shape->keeps_end = only_grows))
+		self->shape->leaf_rows = GROWING_LEAF_ROWS;
 	self->input = input;
 	self->only_grows = only_grows;
 	self->keys = keys;
