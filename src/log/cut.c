@@ -240,35 +240,30 @@ cut_totals_at(int64 source, Snapshot snapshot, TimestampTz arrival)
 	return totals;
 }
 
-/* Add a new transaction to the totals, and turn its own clock into the source's StreamTime. */
-void
-cut_count(LogTotals *totals, LogTransaction *transaction)
-{
-	StreamTime *time = &totals->time;
-
-	if (transaction->events > 0 && transaction->max_time > time->high)
-	{
-		time->high = transaction->max_time;
-		time->high_arrival = transaction->arrival;
-	}
-	time->clock = Max(time->clock, transaction->time.clock);
-	time->firm = Max(time->firm, transaction->time.firm);
-	transaction->time = *time;
-	totals->arrival = transaction->arrival;
-	totals->events += transaction->events;
-	totals->bytes += transaction->bytes;
-}
-
-/* The same for an entry that has been placed.  Returns its transaction as readers have it. */
+/*
+ * Add an entry that has been placed to the totals.  Returns its transaction as readers have it:
+ * with an ordinal, and with the source's StreamTime in place of its own clock.
+ */
 LogTransaction
 cut_count_entry(LogTotals *totals, const LogEntry *entry)
 {
 	LogTransaction transaction = entry->transaction;
+	StreamTime *time = &totals->time;
 
 	if (transaction.max_time == TIME_MIN)
 		transaction.min_time = transaction.max_time = transaction.arrival;
+	if (transaction.events > 0 && transaction.max_time > time->high)
+	{
+		time->high = transaction.max_time;
+		time->high_arrival = transaction.arrival;
+	}
+	time->clock = Max(time->clock, transaction.time.clock);
+	time->firm = Max(time->firm, transaction.time.firm);
+	transaction.time = *time;
 	transaction.first_event = totals->events;
-	cut_count(totals, &transaction);
+	totals->arrival = transaction.arrival;
+	totals->events += transaction.events;
+	totals->bytes += transaction.bytes;
 	totals->shed += entry->shed;
 	return transaction;
 }

@@ -74,7 +74,6 @@ typedef struct CutReader
 	Cut cut;
 } CutReader;
 
-extern void cut_count(LogTotals *totals, LogTransaction *transaction);
 extern LogTransaction cut_count_entry(LogTotals *totals, const LogEntry *entry);
 extern void cut_write(int64 source, const Cut *cut);
 extern void cut_file(const LogEntry *entries, int64 count, Snapshot snapshot);

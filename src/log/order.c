@@ -243,6 +243,17 @@ by_source(const void *left, const void *right)
 	return 0;
 }
 
+/* How many entries, from one on, have its source */
+static int64
+count_of_source(const EntryList *list, int64 start)
+{
+	int64 end = start;
+
+	while (end < list->count && list->items[end].source == list->items[start].source)
+		end++;
+	return end - start;
+}
+
 /* The events that the snapshot sees and that no cut has placed, apart from our own */
 UnplacedEvents
 order_find_unplaced(Snapshot snapshot)
@@ -261,12 +272,13 @@ order_find_unplaced(Snapshot snapshot)
 		Unplaced sum = {.source = list.items[start].source};
 		int64 first = PG_INT64_MAX;
 
-		for (end = start; end < list.count && list.items[end].source == sum.source; end++)
-			if (list.items[end].commit_order != PG_INT64_MAX)
+		end = start + count_of_source(&list, start);
+		for (int64 i = start; i < end; i++)
+			if (list.items[i].commit_order != PG_INT64_MAX)
 			{
-				sum.events += list.items[end].transaction.events;
-				if (list.items[end].transaction.era == tables_era())
-					first = Min(first, list.items[end].commit_order);
+				sum.events += list.items[i].transaction.events;
+				if (list.items[i].transaction.era == tables_era())
+					first = Min(first, list.items[i].commit_order);
 			}
 		if (first == PG_INT64_MAX)
 			continue;
@@ -292,17 +304,6 @@ order_unplaced_of(UnplacedEvents all, int64 source)
 		all.count > 0 ? bsearch(&none, all.sources, all.count, sizeof(Unplaced), by_source) : NULL;
 
 	return found != NULL ? *found : none;
-}
-
-/* How many entries, from one on, have its source */
-static int64
-count_of_source(const EntryList *list, int64 start)
-{
-	int64 end = start;
-
-	while (end < list->count && list->items[end].source == list->items[start].source)
-		end++;
-	return end - start;
 }
 
 /* The MovedSources of the entries that a cut has placed, which are in order of source */

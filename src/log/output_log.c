@@ -86,12 +86,9 @@ close_transaction(OutputLog *output_log)
 	{
 		if (transaction->arrival <= output_log->cut.totals.arrival)
 			elog(ERROR, "the output of a continuous view is out of order");
-		if (transaction->max_time == TIME_MIN)
-			transaction->min_time = transaction->max_time = transaction->arrival;
 		transaction->previous_cut = Min(output_log->last_cut, transaction->arrival - 1);
-		transaction->first_event = output_log->cut.totals.events;
-		cut_count(&output_log->cut.totals, transaction);
-		output_log->cut.transactions[output_log->cut.ntransactions++] = *transaction;
+		output_log->cut.transactions[output_log->cut.ntransactions++] =
+			cut_count_entry(&output_log->cut.totals, &(LogEntry){.transaction = *transaction});
 		if (output_log->cut.ntransactions == CUT_MAX_TRANSACTIONS)
 			write_cut(output_log);
 	}
