@@ -170,12 +170,11 @@ class Scenario:
         failures = []
         for name, (query, changes, definition) in self.views.items():
             try:
-                [status] = rows(self.db, """SELECT status, last_error, late, failed, waiting_for
+                [status] = rows(self.db, """SELECT status, last_error, late, failed
                                             FROM stream.views WHERE name = %s::regclass""", [name])
                 assert (status[0], status[2]) == ("running", 0), status
                 assert query.divides or status[3] == 0, status
-                has_no_clock = changes and "first event of stream quiet" in (status[4] or "")
-                expected = [] if has_no_clock else rows(self.db, query.plain)
+                expected = rows(self.db, query.plain)
                 assert_same_bags(self.contents(name, changes), expected, "the rows differ")
                 self.answered |= {name} if expected else set()
             except AssertionError as failure:
