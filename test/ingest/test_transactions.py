@@ -89,15 +89,22 @@ def varint(number):
 def as_version_1(cut):
     """A cut of one transaction, without the fields that version 2 has before and after the rest."""
     fields = re.findall(rb"[\x80-\xff]*[\x00-\x7f]", cut[2:])
-    assert (cut[0], len(fields)) == (2, 13)
-    return b"\x01" + cut[1:2] + b"".join(fields[2:9])
+    assert (cut[0], len(fields)) == (2, 15)
+    return b"\x01" + cut[1:2] + b"".join(fields[3:10])
+
+
+def file_transactions(db):
+    """Return the newest cut of s.  A change of definitions moves transactions out of the head."""
+    sync(db)
+    cql(db, "CREATE STREAM passing (v int); DROP STREAM passing")
+    return wait_until(lambda: rows(db, """
+        SELECT arrival, data FROM stream_catalog.cut JOIN stream_catalog.registry ON id = source
+        WHERE relation = 's'::regclass AND events = (SELECT count(*) FROM s)"""))[0]
 
 
 def record_again(db, times, as_second_entry):
     """Have the newest cut of s, which holds one transaction, count it so many times."""
-    arrival, data = rows(db, """
-        SELECT arrival, data FROM stream_catalog.cut JOIN stream_catalog.registry ON id = source
-        WHERE relation = 's'::regclass ORDER BY arrival DESC LIMIT 1""")[0]
+    arrival, data = file_transactions(db)
     *_, flagged, size = data = as_version_1(data)
     assert flagged < 128 and size < 128
     if as_second_entry:
@@ -113,10 +120,9 @@ def record_again(db, times, as_second_entry):
 def test_cut_that_has_a_transaction_twice(db, as_second_entry):
     """In the two ways that version 0.1 could record it"""
     create(db).execute("INSERT INTO s VALUES (1)")
-    sync(db)
+    file_transactions(db)
     cql(db, "; ".join(f"ALTER CONTINUOUS VIEW {view} PAUSE" for view in VIEWS))
     db.execute(ONE_SOURCE)
-    sync(db)
     record_again(db, 2, as_second_entry)
     db.execute("INSERT INTO s VALUES (2), (3)")
     cql(db, "; ".join(f"ALTER CONTINUOUS VIEW {view} RESUME" for view in VIEWS))
@@ -126,7 +132,6 @@ def test_cut_that_has_a_transaction_twice(db, as_second_entry):
 def test_other_shortfalls_are_still_a_loss(db):
     cql(db, "CREATE STREAM s (v int)")
     db.execute(ONE_SOURCE)
-    sync(db)
     record_again(db, 3, as_second_entry=False)
     with pytest.raises(errors.DataCorrupted, match="events are missing"):
         events(db)
