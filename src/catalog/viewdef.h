@@ -54,6 +54,13 @@ viewdef_corrects(const ViewDef *view)
 		   !view->makes_stream && !view->options.emit_final;
 }
 
+/* Does it show nothing until the streams that it reads by time have given it a clock? */
+static inline bool
+viewdef_awaits_clock(const ViewDef *view)
+{
+	return viewdef_appends(view) && (!viewdef_corrects(view) || view->options.has_grace);
+}
+
 /* For how long an event waits for the row that it looks up */
 static inline int64
 viewdef_lookup_wait(const ViewDef *view)

@@ -19,7 +19,7 @@ notice_disorder(const ViewPlan *plan)
 	List *streams = NIL;
 	ListCell *cell;
 
-	foreach(cell, plan->clock == CLOCK_ORDERED ? plan->windows : NIL)
+	foreach(cell, plan->clock.ordered ? plan->windows : NIL)
 	{
 		const WindowNode *window = lfirst(cell);
 

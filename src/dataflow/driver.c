@@ -20,6 +20,7 @@
 #include "dataflow/instants.h"
 #include "dataflow/lookup_input.h"
 #include "dataflow/stragglers.h"
+#include "dataflow/wall_periods.h"
 #include "log/order.h"
 #include "plan/compare.h"
 #include "state/cache.h"
@@ -95,13 +96,41 @@ anticipate_growth(Driver *self)
 static void
 follow_clock(Driver *self)
 {
-	TimestampTz clock;
+	if (is_timed(self))
+	{
+		TimestampTz clock = driver_clock(self);
 
-	if (!is_timed(self))
-		return;
-	clock = driver_clock(self);
-	instants_run(self, Min(clock, self->fills_through));
-	instants_take_early(self);
+		instants_run(self, Min(clock, self->fills_through));
+		instants_take_early(self);
+	}
+	instants_start(self);
+}
+
+/*
+ * The arrival time at which the operators have work though nothing arrives, or TIME_MAX.  "reached"
+ * is when the clock gets to the next result.
+ */
+static TimestampTz
+next_work(const Driver *self, TimestampTz reached)
+{
+	TimestampTz due = dataflow_wall_due(self->dataflow);
+
+	return Min(due, Max(reached, self->wall.now + 1));
+}
+
+/* Release what "every" holds back, at the wall clock's multiples up to an arrival time. */
+static void
+run_wall_periods(Driver *self, TimestampTz arrival)
+{
+	for (TimestampTz due = self->arrival + 1; (due = wall_period_next(self, due)) <= arrival;
+		 due = next_work(self, driver_clock_reaches(self, instants_next_result(self))))
+	{
+		self->wall.now = due;
+		follow_clock(self);
+		instant_begin(self, instant_at_clock(self));
+		dataflow_wall_tick(self->dataflow, due);
+		instant_release(self);
+	}
 }
 
 /*
@@ -117,13 +146,14 @@ pass_time(Driver *self, TimestampTz arrival)
 
 	if (by_events)
 		instant_set_arrival(self, arrival);
+	run_wall_periods(self, arrival);
 	while (dataflow->exact && (due = dataflow_wall_due(dataflow)) <= arrival)
 	{
 		self->wall.now = self->on_arrival ? due - 1 : due;
 		follow_clock(self);
 		if (!is_timed(self))
 			instant_set_arrival(self, self->time = due);
-		instant_begin(self, by_events ? self->time : due);
+		instant_begin(self, by_events ? instant_at_clock(self) : due);
 		dataflow_wall_tick(dataflow, due);
 		instant_end(self);
 	}
@@ -197,7 +227,7 @@ push_at_clock(Driver *self, List *stragglers)
 {
 	if (!is_timed(self))
 		self->time = self->arrival;
-	instant_begin(self, self->on_arrival ? self->arrival : self->time);
+	instant_begin(self, self->on_arrival ? self->arrival : instant_at_clock(self));
 	if (self->primed)
 		driver_push_changes(self);
 	else
@@ -321,7 +351,7 @@ driver_fill(Driver *self, TimestampTz start)
 		instant_set_arrival(self, start);
 	fill_skip_expired(self);
 
-	/* An appended row needs an instant, and in a timed view there is none without a clock. */
+	/* A timed view that appends is primed in its first instant. */
 	if (!is_timed(self))
 	{
 		self->dataflow->instant = self->time = start;
@@ -405,15 +435,16 @@ driver_waiting(const Driver *self)
 {
 	TimestampTz next = is_timed(self) ? instants_next_result(self) : TIME_MAX;
 	TimestampTz reached = next != TIME_MAX ? driver_clock_reaches(self, next) : TIME_MAX;
-	Waiting waiting = {dataflow_wall_due(self->dataflow), TIME_MAX, TIME_MAX};
+	Waiting waiting = {next_work(self, reached), TIME_MAX, TIME_MAX};
 
-	waiting.due = Min(waiting.due, Max(reached, self->arrival + 1));
+	if (self->dataflow->withholding)
+		waiting.due = Min(waiting.due, wall_period_next(self, self->arrival + 1));
 	if (!driver_by_events(self))
 		return waiting;
 	waiting.wanted = next;
 	if (reached <= self->arrival)
 		waiting.held = TIME_MIN;
-	else if (self->dataflow->plan->clock == CLOCK_ORDERED && next != TIME_MAX &&
+	else if (self->dataflow->plan->clock.ordered && next != TIME_MAX &&
 			 reached == next + CLOCK_ORDER_WAIT)
 		waiting.held = next;
 	return waiting;

@@ -3,7 +3,7 @@
  *	  A view's clock, from those of its streams.
  *
  * A view that can revise all that it shows goes by the stream that is furthest ahead, and takes the
- * others' events as stragglers.  Any other waits for the stream that is furthest behind.
+ * others' events as stragglers.  Any other waits for the slowest of the streams that it awaits.
  */
 #include "postgres.h"
 
@@ -28,10 +28,11 @@ driver_clock(const Driver *self)
 		if (clock_is_dormant(&window->totals))
 			continue;
 		clock = clock_read(plan->clock, window->plan->stream, &window->totals, self->wall);
-		least = Min(least, clock);
+		if (window->plan->awaited)
+			least = Min(least, clock);
 		greatest = Max(greatest, clock);
 	}
-	return plan->runs_ahead ? greatest : Min(least, greatest);
+	return Min(least, greatest);
 }
 
 /* The arrival time by which driver_clock() reaches a time if nothing more arrives, or TIME_MAX */
@@ -54,9 +55,25 @@ driver_clock_reaches(const Driver *self, TimestampTz time)
 			continue;
 		reached = clock_reaches(plan->clock, window->plan->stream, &window->totals, time);
 		first = Min(first, reached);
-		last = Max(last, reached);
+		if (window->plan->awaited)
+			last = Max(last, reached);
 	}
-	return plan->runs_ahead ? first : Max(first, last);
+	return Max(first, last);
+}
+
+/* The arrival time from which the clock of the stream that is furthest ahead stands, or TIME_MAX */
+TimestampTz
+driver_clock_stops(const Driver *self)
+{
+	const Window *first = linitial(self->windows);
+	ListCell *cell;
+
+	foreach(cell, self->windows)
+		if (((const Window *) lfirst(cell))->totals.time.lead > first->totals.time.lead)
+			first = lfirst(cell);
+	return first->totals.time.lead == TIME_MIN
+			   ? TIME_MIN
+			   : clock_stops(self->dataflow->plan->clock, first->plan->stream, &first->totals);
 }
 
 /* The clock of a timed view's output, which must not pass a final window that "every" holds back */
@@ -73,7 +90,8 @@ clock_of_output(const Driver *self)
 
 /*
  * Give the view's clock to its readers.  They wait for slow producers themselves, where they need
- * to, so they are also told how much of the clock is firm.
+ * to, so they are also told how much of the clock is firm.  If the view passes events on as they
+ * come, the readers that wait for no stream need the clock of the one that is furthest ahead.
  */
 void
 driver_pass_clock_on(const Driver *self)
@@ -82,6 +100,7 @@ driver_pass_clock_on(const Driver *self)
 	bool by_events = driver_by_events(self);
 	TimestampTz clock = TIME_MAX;
 	TimestampTz firm = TIME_MAX;
+	TimestampTz lead = TIME_MIN;
 	bool has_dormant = false;
 	ListCell *cell;
 
@@ -98,6 +117,7 @@ driver_pass_clock_on(const Driver *self)
 		own = clock_read_firm(window->plan->stream, &window->totals, self->wall.now);
 		clock = Min(clock, window->totals.time.clock);
 		firm = Min(firm, own);
+		lead = Max(lead, window->totals.time.lead);
 	}
 	if (clock == TIME_MAX && has_dormant)
 		output_log_note_dormant(output_log);
@@ -105,8 +125,8 @@ driver_pass_clock_on(const Driver *self)
 		return;
 	if (by_events)
 	{
-		clock = clock_of_output(self);
-		firm = self->dataflow->plan->clock == CLOCK_ORDERED ? clock : Min(firm, clock);
+		clock = lead = clock_of_output(self);
+		firm = self->dataflow->plan->clock.ordered ? clock : Min(firm, clock);
 	}
-	output_log_raise_clock(output_log, clock, firm);
+	output_log_raise_clock(output_log, clock, firm, lead);
 }

@@ -9,6 +9,7 @@
 
 extern TimestampTz driver_clock(const Driver *self);
 extern TimestampTz driver_clock_reaches(const Driver *self, TimestampTz time);
+extern TimestampTz driver_clock_stops(const Driver *self);
 extern void driver_pass_clock_on(const Driver *self);
 
 static inline bool

@@ -76,7 +76,7 @@ instant_move_windows(Driver *self, TimestampTz time)
 {
 	ListCell *cell;
 
-	foreach(cell, self->windows)
+	foreach(cell, time != TIME_MIN ? self->windows : NIL)
 	{
 		Window *window = lfirst(cell);
 		TimestampTz own = Max(time, window->clock);
@@ -158,8 +158,8 @@ stride_to(Driver *self, TimestampTz time)
 }
 
 /* The first instant from a time on that the output could show; with "every", a multiple of it */
-static TimestampTz
-first_showing(const Driver *self, TimestampTz time)
+TimestampTz
+instants_first_showing(const Driver *self, TimestampTz time)
 {
 	int64 every = self->dataflow->plan->view->options.every;
 
@@ -174,7 +174,7 @@ instants_next_result(const Driver *self)
 	ListCell *cell;
 
 	if (!self->dataflow->plan->view->options.emit_final)
-		return first_showing(self, next_instant(self, TIME_MAX));
+		return instants_first_showing(self, next_instant(self, TIME_MAX));
 	foreach(cell, self->windows)
 	{
 		Window *window = lfirst(cell);
@@ -184,7 +184,7 @@ instants_next_result(const Driver *self)
 
 		next = Min(next, change);
 	}
-	return first_showing(self, next);
+	return instants_first_showing(self, next);
 }
 
 /*
@@ -221,7 +221,8 @@ run_periods(Driver *self, TimestampTz time)
 
 	if (self->time < needless && next_instant(self, needless) <= needless)
 		stride_to(self, needless);
-	for (instant_flush(self); (instant = first_showing(self, next_instant(self, time))) <= time;)
+	for (instant_flush(self);
+		 (instant = instants_first_showing(self, next_instant(self, time))) <= time;)
 	{
 		int64 rows = output->rows_out;
 		bool is_idle;
@@ -258,6 +259,24 @@ instants_run(Driver *self, TimestampTz time)
 		run_instant(self, time);
 	if (self->time < time)
 		stride_to(self, time);
+}
+
+/*
+ * Give a CHANGES view its first instant, if it has rows that need no event of a windowed stream.
+ * The row of an aggregate over nothing is not enough.
+ */
+void
+instants_start(Driver *self)
+{
+	const ViewPlan *plan = self->dataflow->plan;
+
+	if (self->begun || !viewdef_appends(plan->view) || viewdef_awaits_clock(plan->view))
+		return;
+	instant_begin(self, instant_at_clock(self));
+	if (!self->primed)
+		driver_prime(self);
+	if (self->dataflow->changed || plan_has_own_rows(plan))
+		instant_end(self);
 }
 
 static TimestampTz

@@ -118,6 +118,7 @@ typedef struct Dataflow
 	bool skips_events;	   /* the fill takes none of the retained events */
 	TimestampTz sealed;	   /* windows that end by then stay closed, even if the grace has grown */
 	bool releasing;		   /* this flush is at a multiple of the view's "every" */
+	bool withholding;	   /* the last flush has left changes for the next such multiple */
 	bool straggling;	   /* the transaction has further stragglers to push after this tick */
 	TimestampTz instant;   /* the time of the current instant */
 	TimestampTz clock;	   /* of the last tick; a row at or before it is a straggler */

@@ -127,7 +127,7 @@ push_event(Driver *driver, Window *window, Event *event)
 	/* The window's own cursor has yet to come to such an event. */
 	if (window->methods != NULL && event->at.time > window->clock)
 		return;
-	instant_begin(driver, driver->time);
+	instant_begin(driver, instant_at_clock(driver));
 	if (window->methods == NULL)
 		window_push(window, event, 1, 1);
 	else
@@ -176,8 +176,8 @@ retry_push_held(Driver *driver)
 		if (retry == NULL)
 			continue;
 
-		/* Without a clock the view has had no instant, and driver_prime() will push the events. */
-		if (retry->count > 0 && driver->time != TIME_MIN)
+		/* If the view still awaits a clock, driver_prime() will push the events. */
+		if (retry->count > 0 && (driver->primed || driver->time != TIME_MIN))
 		{
 			if (!driver->primed)
 				driver_prime(driver);

@@ -17,9 +17,16 @@
 #define LIVE_SILENCE USECS_PER_SEC
 
 static bool
-waits_for_order(ClockKind kind, const StreamDef *stream)
+waits_for_order(ClockRules rules, const StreamDef *stream)
 {
-	return kind == CLOCK_ORDERED && !stream->options.has_lateness;
+	return rules.ordered && !stream->options.has_lateness;
+}
+
+/* How far the transactions have moved the clock */
+static TimestampTz
+recorded_clock(ClockRules rules, const StreamTime *time)
+{
+	return rules.runs_ahead ? time->lead : time->clock;
 }
 
 /*
@@ -27,13 +34,13 @@ waits_for_order(ClockKind kind, const StreamDef *stream)
  * works this way.  That of any other is left to scheduler/idle.c, which commits punctuations.
  */
 static TimestampTz
-runs_from(ClockKind kind, const StreamDef *stream, const StreamTime *time)
+runs_from(ClockRules rules, const StreamDef *stream, const StreamTime *time)
 {
 	if (time->high == TIME_MIN)
 		return TIME_MAX;
 	if (stream->options.idle >= 0 && stream->derived)
 		return time->high_arrival + stream->options.idle;
-	if (stream->options.idle == IDLE_IF_LIVE && kind == CLOCK_LIVE &&
+	if (stream->options.idle == IDLE_IF_LIVE && rules.runs_on &&
 		time->high_arrival - time->high <= LIVE_AGE)
 		return time->high_arrival + LIVE_SILENCE;
 	return TIME_MAX;
@@ -41,16 +48,16 @@ runs_from(ClockKind kind, const StreamDef *stream, const StreamTime *time)
 
 /* The clock after the transactions that "totals" count, or TIME_MIN if there is none */
 TimestampTz
-clock_read(ClockKind kind, const StreamDef *stream, const LogTotals *totals, WallClock wall)
+clock_read(ClockRules rules, const StreamDef *stream, const LogTotals *totals, WallClock wall)
 {
 	const StreamTime *time = &totals->time;
 	int64 lateness = stream->options.lateness;
 	TimestampTz most = time_add(wall.now, CLOCK_MOST_AHEAD - lateness);
-	TimestampTz from = runs_from(kind, stream, time);
-	TimestampTz clock = Min(time->clock, most);
+	TimestampTz from = runs_from(rules, stream, time);
+	TimestampTz clock = Min(recorded_clock(rules, time), most);
 
 	/* Within a cut the clock stands still, so that its transactions make each other no later. */
-	if (waits_for_order(kind, stream))
+	if (waits_for_order(rules, stream))
 		clock = totals->arrival > wall.last_cut
 					? TIME_MIN
 					: Min(time->clock, time_add(wall.last_cut, -CLOCK_ORDER_WAIT));
@@ -61,25 +68,41 @@ clock_read(ClockKind kind, const StreamDef *stream, const LogTotals *totals, Wal
 
 /* The arrival time by which clock_read() reaches a time if nothing more arrives, or TIME_MAX */
 TimestampTz
-clock_reaches(ClockKind kind, const StreamDef *stream, const LogTotals *totals, TimestampTz time)
+clock_reaches(ClockRules rules, const StreamDef *stream, const LogTotals *totals, TimestampTz time)
 {
 	int64 lateness = stream->options.lateness;
 	TimestampTz allowed = time_add(time, lateness - CLOCK_MOST_AHEAD);
-	TimestampTz from = runs_from(kind, stream, &totals->time);
+	TimestampTz from = runs_from(rules, stream, &totals->time);
 	TimestampTz reached = TIME_MAX;
 
 	if (time <= totals->time.firm || time == TIME_MAX)
 		return time == TIME_MAX ? TIME_MAX : TIME_MIN;
-	if (time <= totals->time.clock)
-		reached = waits_for_order(kind, stream) ? time + CLOCK_ORDER_WAIT : allowed;
+	if (time <= recorded_clock(rules, &totals->time))
+		reached = waits_for_order(rules, stream) ? time + CLOCK_ORDER_WAIT : allowed;
 	if (from != TIME_MAX)
 		reached = Min(reached, Max(from + Max(time + lateness - totals->time.high, 0), allowed));
 	return reached;
+}
+
+/* The arrival time from which a clock stands still if nothing more arrives, or TIME_MAX */
+TimestampTz
+clock_stops(ClockRules rules, const StreamDef *stream, const LogTotals *totals)
+{
+	const StreamTime *time = &totals->time;
+	TimestampTz last = recorded_clock(rules, time);
+
+	if (runs_from(rules, stream, time) != TIME_MAX)
+		return TIME_MAX;
+
+	/* When a punctuation came is not recorded, but it was no later than the last transaction. */
+	if (last == time->firm)
+		return totals->arrival;
+	return Max(time->high_arrival, clock_reaches(rules, stream, totals, last));
 }
 
 /* The part of the clock that has nothing to wait for, even where order is needed */
 TimestampTz
 clock_read_firm(const StreamDef *stream, const LogTotals *totals, TimestampTz now)
 {
-	return clock_read(CLOCK_ORDERED, stream, totals, (WallClock){now, TIME_MIN});
+	return clock_read((ClockRules){.ordered = true}, stream, totals, (WallClock){now, TIME_MIN});
 }

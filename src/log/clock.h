@@ -14,12 +14,13 @@
 /* How far ahead of the wall clock events can move a stream's clock */
 #define CLOCK_MOST_AHEAD USECS_PER_SEC
 
-typedef enum ClockKind
+/* How a reader takes a stream's clock */
+typedef struct ClockRules
 {
-	CLOCK_PLAIN,
-	CLOCK_LIVE,	  /* it runs on when a live stream falls silent */
-	CLOCK_ORDERED /* for results that cannot be taken back */
-} ClockKind;
+	bool ordered;	 /* its results cannot be taken back.  This excludes the other two. */
+	bool runs_on;	 /* when a live stream falls silent */
+	bool runs_ahead; /* it revises whatever comes behind its clock, and so waits for no stream */
+} ClockRules;
 
 /* The wall clock, as arrival times */
 typedef struct WallClock
@@ -28,10 +29,11 @@ typedef struct WallClock
 	TimestampTz last_cut; /* all that had committed by then is among the transactions so far */
 } WallClock;
 
-extern TimestampTz clock_read(ClockKind kind, const StreamDef *stream, const LogTotals *totals,
+extern TimestampTz clock_read(ClockRules rules, const StreamDef *stream, const LogTotals *totals,
 							  WallClock wall);
-extern TimestampTz clock_reaches(ClockKind kind, const StreamDef *stream, const LogTotals *totals,
+extern TimestampTz clock_reaches(ClockRules rules, const StreamDef *stream, const LogTotals *totals,
 								 TimestampTz time);
+extern TimestampTz clock_stops(ClockRules rules, const StreamDef *stream, const LogTotals *totals);
 extern TimestampTz clock_read_firm(const StreamDef *stream, const LogTotals *totals,
 								   TimestampTz now);
 
@@ -39,7 +41,7 @@ extern TimestampTz clock_read_firm(const StreamDef *stream, const LogTotals *tot
 static inline bool
 clock_is_dormant(const LogTotals *totals)
 {
-	return totals->arrival != TIME_MIN && totals->events == 0 && totals->time.clock == TIME_MIN;
+	return totals->arrival != TIME_MIN && totals->events == 0 && totals->time.lead == TIME_MIN;
 }
 
 #endif

@@ -56,6 +56,7 @@ cut_write(int64 source, const Cut *cut)
 	bytes_begin_version(&out, CUT_VERSION);
 	put_delta(&out, cut->totals.time.high_arrival, cut->totals.arrival);
 	put_delta(&out, cut->totals.time.firm, TIME_MIN);
+	put_delta(&out, cut->totals.time.lead, cut->totals.time.clock);
 	for (int i = 0; i < cut->ntransactions; i++)
 	{
 		const LogTransaction *transaction = &cut->transactions[i];
@@ -71,6 +72,7 @@ cut_write(int64 source, const Cut *cut)
 		put_delta(&out, transaction->time.high, transaction->max_time);
 		put_delta(&out, transaction->time.high_arrival, transaction->arrival);
 		put_delta(&out, transaction->time.firm, cut->totals.time.firm);
+		put_delta(&out, transaction->time.lead, transaction->time.clock);
 		put_delta(&out, transaction->previous_cut, transaction->arrival);
 		previous = transaction;
 	}
@@ -91,6 +93,7 @@ read_totals(const TableScan *scan, LogTotals *totals, ByteReader *in)
 	totals->time.clock = tables_scan_int(scan, CUT_CLOCK);
 	totals->time.high_arrival = version > 1 ? get_delta(in, totals->arrival) : totals->arrival;
 	totals->time.firm = version > 1 ? get_delta(in, TIME_MIN) : totals->time.clock;
+	totals->time.lead = version > 1 ? get_delta(in, totals->time.clock) : totals->time.clock;
 	totals->events = tables_scan_int(scan, CUT_EVENTS);
 	totals->bytes = tables_scan_int(scan, CUT_BYTES);
 	totals->shed = tables_scan_int(scan, CUT_SHED);
@@ -104,13 +107,16 @@ decode_time(ByteReader *in, int version, const LogTotals *totals, LogTransaction
 
 	if (version == 1)
 	{
-		*time = (StreamTime){totals->time.high, transaction->arrival, time->clock, time->clock};
+		time->high = totals->time.high;
+		time->high_arrival = transaction->arrival;
+		time->firm = time->lead = time->clock;
 		transaction->previous_cut = transaction->arrival - 1;
 		return;
 	}
 	time->high = get_delta(in, transaction->max_time);
 	time->high_arrival = get_delta(in, transaction->arrival);
 	time->firm = get_delta(in, totals->time.firm);
+	time->lead = get_delta(in, time->clock);
 	transaction->previous_cut = get_delta(in, transaction->arrival);
 }
 
@@ -259,6 +265,7 @@ cut_count_entry(LogTotals *totals, const LogEntry *entry)
 	}
 	time->clock = Max(time->clock, transaction.time.clock);
 	time->firm = Max(time->firm, transaction.time.firm);
+	time->lead = Max(time->lead, Max(transaction.time.lead, time->clock));
 	transaction.time = *time;
 	transaction.first_event = totals->events;
 	totals->arrival = transaction.arrival;

@@ -15,9 +15,12 @@ typedef struct StreamTime
 	TimestampTz high_arrival; /* of the first transaction that had it */
 	TimestampTz clock;		  /* the greatest event time less the lateness, or punctuation */
 	TimestampTz firm;		  /* the greatest punctuation */
+
+	/* A derived stream has the least of its sources' clocks.  This is the greatest, or "clock". */
+	TimestampTz lead;
 } StreamTime;
 
-#define NO_STREAM_TIME ((StreamTime){TIME_MIN, TIME_MIN, TIME_MIN, TIME_MIN})
+#define NO_STREAM_TIME ((StreamTime){TIME_MIN, TIME_MIN, TIME_MIN, TIME_MIN, TIME_MIN})
 
 /* What one committed transaction did to one source */
 typedef struct LogTransaction

@@ -82,6 +82,7 @@ close_transaction(OutputLog *output_log)
 	write_chunk(output_log);
 	if (transaction->events > 0 || transaction->time.clock > output_log->cut.totals.time.clock ||
 		transaction->time.firm > output_log->cut.totals.time.firm ||
+		transaction->time.lead > output_log->cut.totals.time.lead ||
 		(output_log->dormant && output_log->cut.totals.arrival == TIME_MIN))
 	{
 		if (transaction->arrival <= output_log->cut.totals.arrival)
@@ -116,7 +117,7 @@ output_log_begin_at(OutputLog *output_log, TimestampTz arrival)
 
 /* Raise the clock of an output that follows its query's. */
 void
-output_log_raise_clock(OutputLog *output_log, TimestampTz clock, TimestampTz firm)
+output_log_raise_clock(OutputLog *output_log, TimestampTz clock, TimestampTz firm, TimestampTz lead)
 {
 	StreamTime *time = &output_log->transaction.time;
 
@@ -124,6 +125,7 @@ output_log_raise_clock(OutputLog *output_log, TimestampTz clock, TimestampTz fir
 		return;
 	time->clock = Max(time->clock, clock);
 	time->firm = Max(time->firm, firm);
+	time->lead = Max(time->lead, lead);
 }
 
 /* All the streams that the query's clock comes from are dormant. */

@@ -23,7 +23,8 @@ typedef struct OutputLog
 extern OutputLog *output_log_begin(const StreamDef *stream, LogTotals totals);
 extern void output_log_begin_at(OutputLog *output_log, TimestampTz arrival);
 extern void output_log_set_arrival(OutputLog *output_log, TimestampTz arrival);
-extern void output_log_raise_clock(OutputLog *output_log, TimestampTz clock, TimestampTz firm);
+extern void output_log_raise_clock(OutputLog *output_log, TimestampTz clock, TimestampTz firm,
+								   TimestampTz lead);
 extern void output_log_note_dormant(OutputLog *output_log);
 extern void output_log_put(OutputLog *output_log, const StringInfoData *row, TimestampTz time);
 extern LogTotals output_log_flush(OutputLog *output_log);

@@ -69,7 +69,7 @@ recent_decode(const Recent *recent, LogEntry *entries)
 	StaticAssertStmt(RECENT_SIZE / 2 <= CUT_MAX_TRANSACTIONS, "an entry takes two bytes or more");
 	for (count = 0; !bytes_done(&guesser.in); count++)
 	{
-		LogEntry entry = {0};
+		LogEntry entry = {.transaction.time = NO_STREAM_TIME};
 
 		code_entry(&guesser, count > 0 ? &entries[count - 1] : &before_first, &entry);
 		entries[count] = entry;

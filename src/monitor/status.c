@@ -221,7 +221,8 @@ describe_stream(const Registration *entry, Relation rel, List *stored_options, R
 	bool timed = rel != NULL && streamdef_has_event_time(stream);
 	bool keyed = rel != NULL && stream->key != NULL;
 	TimestampTz now = arrival_now(GetActiveSnapshot(), GetCurrentTimestamp());
-	TimestampTz clock = timed ? clock_read(CLOCK_PLAIN, stream, &totals, (WallClock){now}) : now;
+	TimestampTz clock =
+		timed ? clock_read((ClockRules){0}, stream, &totals, (WallClock){now}) : now;
 
 	add(row, ObjectIdGetDatum(entry->relation), false);
 	add(row, TimestampTzGetDatum(clock), stream == NULL || clock == TIME_MIN);

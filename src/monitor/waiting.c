@@ -43,8 +43,8 @@ waiting_for_stream(const ViewPlan *plan, const Progress *progress, TimestampTz *
 		holds |= totals.time.high > progress->clock && !plan_takes_early_events(plan, window);
 		clock = clock_read(plan->clock, window->stream, &totals,
 						   (WallClock){progress->position, progress->position});
-		if (!clock_is_dormant(&totals) &&
-			(deciding == NULL || (plan->runs_ahead ? clock > *at : clock < *at)))
+		if (!clock_is_dormant(&totals) && (window->awaited || plan->clock.runs_ahead) &&
+			(deciding == NULL || (plan->clock.runs_ahead ? clock > *at : clock < *at)))
 		{
 			deciding = window->stream;
 			*at = clock;
@@ -53,23 +53,16 @@ waiting_for_stream(const ViewPlan *plan, const Progress *progress, TimestampTz *
 	return holds ? deciding : NULL;
 }
 
-/*
- * An appended row needs an instant.  So until a view's windows have a clock, it also holds back the
- * rows of its other inputs.  Returns the stream of such a window, or NULL.
- */
+/* A stream for want of whose first event a view holds back its other sources' rows, or NULL */
 static const StreamDef *
 awaited_first(const ViewPlan *plan, const Progress *progress)
 {
 	const WindowNode *timed = plan_timed_window(plan);
-	bool has_others = plan->tables != NIL;
-	ListCell *cell;
 
-	if (timed == NULL || !viewdef_appends(plan->view) || !progress->filled ||
+	if (timed == NULL || !viewdef_awaits_clock(plan->view) || !progress->filled ||
 		progress->clock != TIME_MIN)
 		return NULL;
-	foreach(cell, plan->windows)
-		has_others |= ((const WindowNode *) lfirst(cell))->kind == WINDOW_NONE;
-	return has_others ? timed->stream : NULL;
+	return plan_has_untimed_sources(plan) ? timed->stream : NULL;
 }
 
 /* What a view waits for, in words that complete "waiting for" */

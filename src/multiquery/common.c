@@ -114,7 +114,8 @@ int
 common_nodes(const ViewPlan *a, const ViewPlan *b)
 {
 	if (!same_window(linitial(a->windows), linitial(b->windows)) || !same_rules(a->view, b->view) ||
-		a->grace != b->grace || a->clock != b->clock || a->reads_wall_clock != b->reads_wall_clock)
+		a->grace != b->grace || memcmp(&a->clock, &b->clock, sizeof(ClockRules)) != 0 ||
+		a->reads_wall_clock != b->reads_wall_clock)
 		return 0;
 	return common_has_groups(a) && common_has_groups(b) && same_groups(a, b) ? SHARED_GROUPS
 																			 : SHARED_WINDOW;

@@ -36,9 +36,9 @@ bool
 skip_finds_stragglers(const Source *source, Slice slice)
 {
 	TimestampTz clock =
-		cut_totals_at(source->entry.id, GetActiveSnapshot(), source->step.taken).time.clock;
+		cut_totals_at(source->entry.id, GetActiveSnapshot(), source->step.taken).time.lead;
 
-	for (int64 i = 0; i < slice.count; clock = slice.transactions[i++].time.clock)
+	for (int64 i = 0; i < slice.count; clock = slice.transactions[i++].time.lead)
 		if (slice.transactions[i].events > 0 && slice.transactions[i].min_time <= clock)
 			return true;
 	return false;
@@ -74,8 +74,8 @@ skip_slice(View *view, Slice slice, TimestampTz until)
 					  indexed->wanted);
 
 	if (!skip_is_possible(view) || indexed->entry.matches > 0 ||
-		indexed->wanted <= last->time.clock || reached <= until || view->progress.due <= until ||
-		may_report_by(driver, driver->on_arrival ? until : last->time.clock) ||
+		indexed->wanted <= last->time.lead || reached <= until || view->progress.due <= until ||
+		may_report_by(driver, driver->on_arrival ? until : last->time.lead) ||
 		(source->step.stragglers && driver->windows != NIL && !driver->on_arrival) ||
 		next_event - indexed->next_event >
 			(driver->windows != NIL ? MAX_SKIPPED_WINDOW_EVENTS : MAX_SKIPPED_EVENTS))

@@ -106,6 +106,19 @@ window_expiry(const ViewPlan *plan, int column, TimestampTz bound)
 		   Max(options->retention, plan->grace + options->every);
 }
 
+/*
+ * The clock at which an appended row expires, given its stream_time.  That is ahead of the clock
+ * only if it is an arrival time, from before the view had a clock.  Such a row ages by arrival
+ * time, or it would keep all the later ones while history is loaded.
+ */
+static TimestampTz
+row_expiry(const Dataflow *dataflow, TimestampTz time, TimestampTz clock)
+{
+	TimestampTz expiry = time + dataflow->plan->view->options.retention;
+
+	return time > clock && expiry <= dataflow->wall ? clock : expiry;
+}
+
 /* Delete what is too old at a clock, and return a clock before which nothing more will be. */
 TimestampTz
 output_expire(Dataflow *dataflow, TimestampTz clock)
@@ -134,8 +147,8 @@ output_expire(Dataflow *dataflow, TimestampTz clock)
 		CHECK_FOR_INTERRUPTS();
 		found = expiry <= clock && index_fetch_heap(scan, slot);
 		if (found && appends)
-			expiry = DatumGetTimestampTz(slot_getattr(slot, column + 1, &isnull)) +
-					 view->options.retention;
+			expiry = row_expiry(
+				dataflow, DatumGetTimestampTz(slot_getattr(slot, column + 1, &isnull)), clock);
 
 		/* Nothing tells us when a sink has sent the row, so it stays due. */
 		if (expiry > clock || (found && key > sent))

@@ -101,6 +101,7 @@ typedef struct WindowNode
 	bool deferred;		  /* HOP: emit a window's events when it closes */
 	bool implied;		  /* the query has no window here, but needs the events in order */
 	bool repeated;		  /* an earlier node has the same window, and reports its errors */
+	bool awaited;		  /* the view's clock does not pass its stream's */
 
 	/*
 	 * HOP: if operators keep its events by window, the topmost that has those windows.  All that is
@@ -310,9 +311,9 @@ typedef struct ViewPlan
 	List *inlined; /* the SQL functions whose bodies present.c has put in place of their calls */
 	bool timed;	   /* it has a window, stream.now() or "every", and so a clock */
 	bool reads_wall_clock; /* rows come and go with the time of arrival too */
-	ClockKind clock;
-	bool runs_ahead;   /* it revises whatever comes behind its clock, and so waits for no stream */
-	bool keeps_closed; /* it has no grace, and keeps state for as long as stragglers come */
+	ClockRules clock;
+	bool has_wall_periods;	/* see dataflow/wall_periods.c */
+	bool keeps_closed;		/* it has no grace, and keeps state for as long as stragglers come */
 	bool revises_sequences; /* its ASOF and OVER take rows in any order */
 	int64 grace;			/* how long after its end a window takes stragglers, or ENDLESS_GRACE */
 	int effort;				/* levels that have been planned, some of them twice */
@@ -328,6 +329,8 @@ extern void plan_check_privileges(const ViewPlan *plan);
 extern List *plan_followed_columns(const ViewPlan *plan, Oid table);
 extern const SubqueryNode *plan_reevaluated(const ViewPlan *plan);
 extern const WindowNode *plan_timed_window(const ViewPlan *plan);
+extern bool plan_has_own_rows(const ViewPlan *plan);
+extern bool plan_has_untimed_sources(const ViewPlan *plan);
 extern bool plan_takes_early_events(const ViewPlan *plan, const WindowNode *window);
 extern int64 plan_keep_time(const PlanNode *node);
 extern bool plan_frees_windows(const ViewPlan *plan);

@@ -4,9 +4,11 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 
 #include "plan/level.h"
+#include "plan/temporal.h"
 
 /* Is some result of the plan computed in time order, and never taken back? */
 static bool
@@ -37,7 +39,6 @@ ages_rows(const ViewPlan *plan)
 		const PlanNode *node = lfirst(cell);
 
 		if (node_type(node)->reads_clock ||
-			(node_type(node)->reads_wall_clock && plan->view->options.every > 0) ||
 			(node->kind == NODE_WINDOW && node->window->kind == WINDOW_RANGE))
 			return true;
 	}
@@ -111,10 +112,27 @@ find_windows_to_free(const ViewPlan *plan)
 	}
 }
 
+/* Set WindowNode.awaited, with "all" for every window below a node, or else where order is needed.
+ */
+static void
+find_awaited(const PlanNode *node, bool all)
+{
+	ListCell *cell;
+
+	check_stack_depth();
+	all |= node_type(node)->needs_order;
+	if (node->kind == NODE_WINDOW)
+		node->window->awaited = all;
+	foreach(cell, node->inputs)
+		find_awaited(lfirst(cell), all);
+}
+
 /* With stream.now() and no window, the clock is that of all the streams, or else the wall clock. */
 void
 timing_settle(ViewPlan *plan)
 {
+	const ContinuousOptions *options = &plan->view->options;
+	bool corrects = viewdef_corrects(plan->view);
 	ListCell *cell;
 
 	foreach(cell, plan->nodes)
@@ -124,24 +142,54 @@ timing_settle(ViewPlan *plan)
 	}
 	if (plan->timed && plan_timed_window(plan) == NULL)
 		ordered_wait_for_clock(llast(plan->nodes));
-	plan->timed |= plan_timed_window(plan) != NULL || plan->view->options.every > 0;
+	plan->timed |= plan_timed_window(plan) != NULL || options->every > 0;
 
 	settle_grace(plan);
 	if (plan->keeps_closed)
 		find_windows_to_free(plan);
 	if (needs_order(plan))
-		plan->clock = CLOCK_ORDERED;
-	else if (viewdef_corrects(plan->view) && ages_rows(plan))
-		plan->clock = CLOCK_LIVE;
-	plan->runs_ahead = plan->clock != CLOCK_ORDERED && viewdef_corrects(plan->view) &&
-					   !plan->view->options.has_grace;
+		plan->clock.ordered = true;
+	else if (corrects)
+		plan->clock = (ClockRules){.runs_on = ages_rows(plan), .runs_ahead = !options->has_grace};
+	if (!plan->clock.runs_ahead)
+		find_awaited(llast(plan->nodes), !corrects || options->has_grace);
+	plan->has_wall_periods = options->every > 0 && !period_goes_by_ticks(plan) && corrects &&
+							 (!options->has_grace || plan->reads_wall_clock);
+}
+
+/* Has the plan rows that no source gives it, such as those of VALUES? */
+bool
+plan_has_own_rows(const ViewPlan *plan)
+{
+	ListCell *cell;
+
+	foreach(cell, plan->nodes)
+	{
+		const PlanNode *node = lfirst(cell);
+
+		if (node->inputs == NIL && node->kind != NODE_WINDOW && node->kind != NODE_TABLE)
+			return true;
+	}
+	return false;
+}
+
+/* Has the plan tables or streams without a window, whose rows wait for no clock? */
+bool
+plan_has_untimed_sources(const ViewPlan *plan)
+{
+	ListCell *cell;
+
+	foreach(cell, plan->windows)
+		if (((const WindowNode *) lfirst(cell))->kind == WINDOW_NONE)
+			return true;
+	return plan->tables != NIL;
 }
 
 /* Does a window take events as they arrive, even those that are ahead of the view's clock? */
 bool
 plan_takes_early_events(const ViewPlan *plan, const WindowNode *window)
 {
-	return plan->runs_ahead && window_type(window->kind)->retraction == RETRACT_NEVER &&
+	return plan->clock.runs_ahead && window_type(window->kind)->retraction == RETRACT_NEVER &&
 		   streamdef_has_event_time(window->stream) && window->stream->options.lateness == 0;
 }
 

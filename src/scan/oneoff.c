@@ -136,6 +136,7 @@ make_request(const StreamDef *stream, Oid size_type, NullableDatum size, Snapsho
 {
 	LogTotals totals = cut_totals(stream->id, snapshot);
 	TimestampTz now = arrival_now(snapshot, GetCurrentStatementStartTimestamp());
+	ClockRules rules = {.runs_on = size_type == INTERVALOID, .runs_ahead = true};
 	WindowRequest request = {
 		.next_event = totals.events, .clock = now, .after = POSITION_MIN, .rows = -1};
 
@@ -143,8 +144,7 @@ make_request(const StreamDef *stream, Oid size_type, NullableDatum size, Snapsho
 		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
 				errmsg("window size must not be null"));
 	if (streamdef_has_event_time(stream))
-		request.clock = clock_read(size_type == INTERVALOID ? CLOCK_LIVE : CLOCK_PLAIN, stream,
-								   &totals, (WallClock){now});
+		request.clock = clock_read(rules, stream, &totals, (WallClock){now});
 
 	if (size_type == INTERVALOID)
 		request.after = position_after(

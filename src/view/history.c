@@ -290,12 +290,8 @@ history_would_drop_waiters(const Redefinition *change, const Standing *standing)
 bool
 history_would_miss_a_period(const ViewPlan *plan)
 {
-	bool is_primed = plan->tables != NIL;
-	ListCell *cell;
-
-	foreach(cell, plan->windows)
-		is_primed |= ((const WindowNode *) lfirst(cell))->kind == WINDOW_NONE;
-	return is_primed && plan->view->options.every > 0 && plan->view->output != OUTPUT_RSTREAM &&
+	return (plan_has_untimed_sources(plan) || plan->has_wall_periods) &&
+		   plan->view->options.every > 0 && plan->view->output != OUTPUT_RSTREAM &&
 		   output_refresh_kind(plan) == REFRESH_RETRIES;
 }
 

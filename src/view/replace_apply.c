@@ -16,6 +16,7 @@
 
 #include "dataflow/instants.h"
 #include "dataflow/retry.h"
+#include "dataflow/wall_periods.h"
 #include "output/replace.h"
 #include "storage/inputs.h"
 #include "view/standing.h"
@@ -128,7 +129,7 @@ begin_rebuild(const View *view, const Replacement *replacement)
 		viewdef_appends(dataflow->plan->view) && plan_is_stateless(dataflow->plan);
 
 	/* What the wall clock has let through since the old plan's last step is yet to be appended. */
-	if (dataflow->plan->clock == CLOCK_ORDERED && viewdef_appends(dataflow->plan->view) &&
+	if (dataflow->plan->clock.ordered && viewdef_appends(dataflow->plan->view) &&
 		!view->loaded.driver->on_arrival)
 		view->loaded.driver->fills_through = replacement->clock;
 
@@ -187,14 +188,17 @@ view_replace_begin(View *view)
 }
 
 /*
- * The fill has pushed the tables and the streams without a window as of its start, so "every" is
- * holding all their rows back.  A rebuild would empty the table meanwhile, or append them again.
+ * After the fill, "every" may be holding back rows that the old plan has shown: those of the tables
+ * and the streams without a window, which are pushed as of the fill's start, and those that the
+ * wall clock has released.  A rebuild would lack them meanwhile, or append them again.
  */
 static void
-release_primed(Driver *driver)
+release_shown(Driver *driver)
 {
-	if (driver->dataflow->plan->view->options.every > 0 && driver->on_arrival &&
-		(driver->tables != NIL || driver->streams != NIL))
+	const ViewPlan *plan = driver->dataflow->plan;
+
+	if ((plan->view->options.every > 0 && driver->on_arrival && plan_has_untimed_sources(plan)) ||
+		wall_period_next(driver, TIME_MIN) <= driver->arrival)
 		instant_release(driver);
 }
 
@@ -210,11 +214,11 @@ view_replace_end(View *view)
 		return;
 	if (dataflow->refilling)
 	{
-		release_primed(view->loaded.driver);
+		release_shown(view->loaded.driver);
 		driver_settle(view->loaded.driver);
 	}
 	dataflow->refilling = false;
-	dataflow->instant = view->loaded.driver->time;
+	dataflow->instant = instant_at_clock(view->loaded.driver);
 	output_replace_end(replacing->filter);
 	retry_push_held(view->loaded.driver);
 

@@ -62,7 +62,7 @@ standing_read(const Redefinition *change)
 	standing->replacement.position =
 		standing->progress.behind || change->entry.paused ? TIME_MIN : shared.position;
 	standing->replacement.clock =
-		change->before->clock == CLOCK_ORDERED ? standing->progress.clock : TIME_MAX;
+		change->before->clock.ordered ? standing->progress.clock : TIME_MAX;
 	list_old_sources(change, standing);
 	return standing;
 }

@@ -161,17 +161,3 @@ def test_a_shorter_retention_makes_stragglers_late(db):
     send(db, (at(1), "a", 10), (at(4), "a", 10))
     assert rows(db, "SELECT window_start, sum FROM v ORDER BY 1") == [(at(4), 11), (at(6), 1)]
     assert view_status(db, "v", "late") == 1
-
-
-def test_a_feed_says_that_it_waits_for_its_first_instant(db):
-    cql(db, """CREATE STREAM s (ts timestamptz, k int) WITH (event_time = ts);
-               CREATE TABLE t AS SELECT 1 AS k;
-               CREATE CONTINUOUS VIEW feed AS CHANGES(
-                 SELECT k FROM t
-                 WHERE NOT EXISTS (SELECT FROM s [RANGE 1 HOUR] WHERE s.k = t.k))""")
-    waiting = "SELECT waiting_for FROM stream.views"
-    sync(db)
-    assert value(db, waiting).startswith("the first event of stream s")
-    db.execute("SELECT stream.advance('s', '2020-01-01')")
-    sync(db)
-    assert (value(db, waiting), rows(db, "SELECT k, stream_diff FROM feed")) == (None, [(1, 1)])

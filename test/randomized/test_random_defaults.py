@@ -12,13 +12,14 @@ from random import Random
 import pytest
 
 from support import cql, create_database, each_seed, rows, sync, value, wait_until
-from support.model_defaults import COLUMNS, PASSED, STREAMS, Generator
+from support.model_defaults import COLUMNS, DERIVED, STREAMS, Generator
 from support.model_output import assert_same_bags
 from support.model_workload import timestamp
 from support.processes import crash, let_arrival_time_jump
 
 TRANSACTIONS = 45
 CHECK_EVERY = 15
+EVERY = 0.1
 HOUR, DAY = 3600, 86400
 
 
@@ -26,6 +27,7 @@ class History:
     """Events of years ago, whose newest moves on with each transaction."""
 
     spans = [10, 60, 400, 4 * HOUR, 90 * DAY]
+    settles = 2 * EVERY  # by when a view with "every" has shown all that it was sent
 
     def __init__(self, db, random):
         self.random = random
@@ -63,6 +65,7 @@ class Live(History):
     """
 
     spans = [HOUR, DAY, 90 * DAY]
+    settles = 1 + 2 * EVERY  # a live stream's clock runs on after a second
 
     def __init__(self, db, random):
         self.random = random
@@ -101,17 +104,19 @@ class Scenario:
         for name in STREAMS:
             cql(db, f"""CREATE STREAM {name} ({COLUMNS}) WITH (event_time = ts);
                         CREATE TABLE plain.{name} ({COLUMNS})""")
-        cql(db, f"""CREATE STREAM passed AS {PASSED};
-                    CREATE VIEW plain.passed AS {PASSED.replace('FROM a', 'FROM plain.a')}""")
+        for name, query in DERIVED.items():
+            cql(db, f"""CREATE STREAM {name} AS {query.format(schema='')};
+                        CREATE VIEW plain.{name} AS {query.format(schema='plain.')}""")
 
     def create_view(self, query):
         name, changes = f"v{len(self.views)}", self.random.random() < 0.35
         text = f"CHANGES({query.continuous})" if changes else query.continuous
-        definition = " ".join(f"CREATE CONTINUOUS VIEW {name} AS {text}".split())
+        options = f"WITH (every = '{EVERY} s')" * (self.random.random() < 0.15)
+        definition = " ".join(f"CREATE CONTINUOUS VIEW {name} {options} AS {text}".split())
         print(definition + ";")  # shown when the test fails, as are the events
         cql(self.db, definition)
         self.views[name] = query, changes, definition
-        if not changes:
+        if not changes and not options:
             self.generator.add_view(name, query)
 
     def send(self, streams):
@@ -138,7 +143,7 @@ class Scenario:
 
     def disturb(self):
         chance = self.chance
-        for name in "passed", *self.views:
+        for name in *DERIVED, *self.views:
             if chance.random() < (0.3 if name in self.paused else 0.04):
                 self.toggle(name)
         if chance.random() < 0.1:
@@ -165,6 +170,8 @@ class Scenario:
         for name in sorted(self.paused):
             self.toggle(name)
         self.era.before_check(self.db)
+        sync(self.db)
+        self.db.execute("SELECT pg_sleep(%s)", [self.era.settles])
         sync(self.db)
         self.db.execute("SET jit = off; ANALYZE plain.a, plain.b, plain.quiet")
         failures = []

@@ -10,7 +10,9 @@ from support.model_time_cases import seconds, sessions_of
 
 COLUMNS = "id bigint, ts timestamptz, k int, v int"
 STREAMS = "a", "b", "quiet"
-PASSED = "SELECT * FROM a WHERE v IS DISTINCT FROM 3"
+DERIVED = {"passed": "SELECT * FROM {schema}a WHERE v IS DISTINCT FROM 3",
+           "merged": "SELECT * FROM {schema}a UNION ALL SELECT * FROM {schema}quiet"}
+SOURCES = {"passed": ["a"], "merged": ["a", "quiet"]}
 
 AGGREGATES = ["count(*)", "count(v)", "sum(v)", "min(v)", "max(v)", "avg(v)", "bit_or(v)",
               "var_pop(v)", "count(*) FILTER (WHERE v > 2)", "max(id)", "sum(v::float8 / 4)"]
@@ -42,8 +44,8 @@ def relation(name):
 
 def clock(*streams):
     """That of a view on these streams, to within the time that a test takes."""
-    newest = (f"(SELECT max(ts) FROM plain.{'a' if name == 'passed' else name})"
-              for name in streams)
+    newest = (f"(SELECT max(ts) FROM plain.{source})"
+              for name in streams for source in SOURCES.get(name, [name]))
     return f"least(greatest({', '.join(newest)}), now())"
 
 
@@ -60,7 +62,7 @@ class Generator:
         self.views = []
 
     def stream(self):
-        return self.random.choice(["a", "a", "a", "b", "b", "passed", "quiet"])
+        return self.random.choice(["a", "a", "a", "b", "b", "passed", "merged", "quiet"])
 
     def source(self, name=None):
         source = relation(name or self.stream())
@@ -228,6 +230,20 @@ class Generator:
                           {self.random.choice(['', 'LEFT', 'FULL'])} JOIN {{}} r USING (k, v)""",
                       *(self.slide(name, clock(*names), by_filter) for name in names))
 
+    def beside_a_window(self):
+        """Rows that need no event of the windowed stream, which is often the quiet one"""
+        name = self.random.choice(["quiet", "quiet", self.stream()])
+        others = self.random.choice([
+            relation("a"), self.random.choice(self.views),
+            around("(SELECT n AS id, to_timestamp(n) AS ts, n % 4 AS k, n % 7 AS v"
+                   " FROM generate_series(1, 9) n)")])
+        return around(self.random.choice([
+            "SELECT l.id, l.ts, k, v, r.id AS other FROM {} l LEFT JOIN {} r USING (k, v)",
+            """SELECT id, ts, k, v FROM {} l
+               WHERE NOT EXISTS (SELECT FROM {} r WHERE r.k = l.k AND r.v = l.v)""",
+            "SELECT id, ts, k, v FROM {} l UNION ALL SELECT id, ts, k, v FROM {} r"]),
+            others, self.slide(name, clock(name), False))
+
     def on_views(self):
         first, second = (self.random.choice(self.views) for _ in range(2))
         hour = "date_bin('1 hour', ts, 'epoch')"
@@ -272,7 +288,7 @@ class Generator:
         return [self.windows, self.windows, self.days, self.sessions, self.sessions,
                 self.joined_windows, self.bounded_join, self.bounded_join, self.asof, self.asof,
                 self.over, self.over, self.over, self.chain, self.chain, self.chain, self.sliding,
-                self.sliding, self.joined_sliding, self.on_views]
+                self.sliding, self.joined_sliding, self.beside_a_window, self.on_views]
 
     def add_view(self, name, query):
         self.views.append(Query(name, f"({query.plain})"))

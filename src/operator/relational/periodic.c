@@ -125,6 +125,12 @@ emit_changes(Periodic *self, int sign, int factor)
 	}
 }
 
+static bool
+has_changes(const Periodic *self)
+{
+	return state_first_section(self->changes, TIME_MIN, &(TimestampTz){0});
+}
+
 static void
 periodic_flush(Operator *base)
 {
@@ -138,6 +144,7 @@ periodic_flush(Operator *base)
 		emit_changes(self, -1, -1);
 		emit_changes(self, 1, -1);
 	}
+	dataflow->withholding = !dataflow->releasing && has_changes(self);
 	if (!dataflow->releasing)
 		return;
 	emit_changes(self, -1, 1);
@@ -159,7 +166,7 @@ periodic_due(Operator *base)
 {
 	const Operator *next = base->next;
 	bool due = (next->methods->repeats_rows != NULL && next->methods->repeats_rows(next)) ||
-			   state_first_section(((Periodic *) base)->changes, TIME_MIN, &(TimestampTz){0});
+			   has_changes((Periodic *) base);
 
 	return due && base->dataflow->clock != TIME_MIN ? base->dataflow->clock : TIME_MAX;
 }
