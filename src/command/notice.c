@@ -23,8 +23,9 @@ notice_disorder(const ViewPlan *plan)
 	{
 		const WindowNode *window = lfirst(cell);
 
-		if (window->kind != WINDOW_NONE && streamdef_has_event_time(window->stream) &&
-			!window->stream->options.has_lateness && !window->stream->derived)
+		if (window->awaited && window->kind != WINDOW_NONE &&
+			streamdef_has_event_time(window->stream) && !window->stream->options.has_lateness &&
+			!window->stream->derived)
 			streams = list_append_unique_oid(streams, window->stream->relid);
 	}
 	foreach(cell, streams)

@@ -106,28 +106,16 @@ follow_clock(Driver *self)
 	instants_start(self);
 }
 
-/*
- * The arrival time at which the operators have work though nothing arrives, or TIME_MAX.  "reached"
- * is when the clock gets to the next result.
- */
-static TimestampTz
-next_work(const Driver *self, TimestampTz reached)
-{
-	TimestampTz due = dataflow_wall_due(self->dataflow);
-
-	return Min(due, Max(reached, self->wall.now + 1));
-}
-
 /* Release what "every" holds back, at the wall clock's multiples up to an arrival time. */
 static void
 run_wall_periods(Driver *self, TimestampTz arrival)
 {
-	for (TimestampTz due = self->arrival + 1; (due = wall_period_next(self, due)) <= arrival;
-		 due = next_work(self, driver_clock_reaches(self, instants_next_result(self))))
+	for (TimestampTz due = wall_period_next(self, self->arrival + 1); due <= arrival;
+		 due = wall_period_due(self))
 	{
 		self->wall.now = due;
 		follow_clock(self);
-		instant_begin(self, instant_at_clock(self));
+		instant_begin(self, self->time);
 		dataflow_wall_tick(self->dataflow, due);
 		instant_release(self);
 	}
@@ -153,7 +141,7 @@ pass_time(Driver *self, TimestampTz arrival)
 		follow_clock(self);
 		if (!is_timed(self))
 			instant_set_arrival(self, self->time = due);
-		instant_begin(self, by_events ? instant_at_clock(self) : due);
+		instant_begin(self, by_events ? self->time : due);
 		dataflow_wall_tick(dataflow, due);
 		instant_end(self);
 	}
@@ -227,7 +215,7 @@ push_at_clock(Driver *self, List *stragglers)
 {
 	if (!is_timed(self))
 		self->time = self->arrival;
-	instant_begin(self, self->on_arrival ? self->arrival : instant_at_clock(self));
+	instant_begin(self, self->on_arrival ? self->arrival : self->time);
 	if (self->primed)
 		driver_push_changes(self);
 	else
@@ -435,10 +423,10 @@ driver_waiting(const Driver *self)
 {
 	TimestampTz next = is_timed(self) ? instants_next_result(self) : TIME_MAX;
 	TimestampTz reached = next != TIME_MAX ? driver_clock_reaches(self, next) : TIME_MAX;
-	Waiting waiting = {next_work(self, reached), TIME_MAX, TIME_MAX};
+	TimestampTz period = wall_period_due(self);
+	Waiting waiting = {dataflow_wall_due(self->dataflow), TIME_MAX, TIME_MAX};
 
-	if (self->dataflow->withholding)
-		waiting.due = Min(waiting.due, wall_period_next(self, self->arrival + 1));
+	waiting.due = Min(Min(waiting.due, period), Max(reached, self->arrival + 1));
 	if (!driver_by_events(self))
 		return waiting;
 	waiting.wanted = next;

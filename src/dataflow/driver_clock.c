@@ -61,19 +61,33 @@ driver_clock_reaches(const Driver *self, TimestampTz time)
 	return Max(first, last);
 }
 
-/* The arrival time from which the clock of the stream that is furthest ahead stands, or TIME_MAX */
+/* Has one window more say than another in where the view's clock ends up? */
+static bool
+decides_over(const Window *a, const Window *b)
+{
+	bool awaits_a = a->plan->awaited && !clock_is_dormant(&a->totals);
+	bool awaits_b = b->plan->awaited && !clock_is_dormant(&b->totals);
+
+	if (awaits_a != awaits_b)
+		return awaits_a;
+	return awaits_a ? a->totals.time.clock < b->totals.time.clock
+					: a->totals.time.lead > b->totals.time.lead;
+}
+
+/*
+ * The arrival time from which driver_clock() stands still if nothing more arrives.  TIME_MAX if it
+ * runs on, and TIME_MIN if there is no clock.
+ */
 TimestampTz
 driver_clock_stops(const Driver *self)
 {
-	const Window *first = linitial(self->windows);
+	const Window *deciding = linitial(self->windows);
 	ListCell *cell;
 
 	foreach(cell, self->windows)
-		if (((const Window *) lfirst(cell))->totals.time.lead > first->totals.time.lead)
-			first = lfirst(cell);
-	return first->totals.time.lead == TIME_MIN
-			   ? TIME_MIN
-			   : clock_stops(self->dataflow->plan->clock, first->plan->stream, &first->totals);
+		if (decides_over(lfirst(cell), deciding))
+			deciding = lfirst(cell);
+	return clock_stops(self->dataflow->plan->clock, deciding->plan->stream, &deciding->totals);
 }
 
 /* The clock of a timed view's output, which must not pass a final window that "every" holds back */

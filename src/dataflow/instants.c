@@ -28,6 +28,7 @@ void
 instant_begin(const Driver *self, TimestampTz time)
 {
 	self->dataflow->instant = time;
+	self->dataflow->arrival = self->wall.now;
 	if (self->on_arrival)
 		instant_set_arrival(self, time);
 }
@@ -76,7 +77,7 @@ instant_move_windows(Driver *self, TimestampTz time)
 {
 	ListCell *cell;
 
-	foreach(cell, time != TIME_MIN ? self->windows : NIL)
+	foreach(cell, self->windows)
 	{
 		Window *window = lfirst(cell);
 		TimestampTz own = Max(time, window->clock);
@@ -166,7 +167,14 @@ instants_first_showing(const Driver *self, TimestampTz time)
 	return every == 0 ? time : time_add(time_floor(time_add(time, -1), every), every);
 }
 
-/* The next time at which the output may change if nothing more arrives, or TIME_MAX */
+/* The next time at which the query's result may change if nothing more arrives, or TIME_MAX */
+TimestampTz
+instants_next_change(const Driver *self)
+{
+	return next_instant(self, TIME_MAX);
+}
+
+/* The same for the output */
 TimestampTz
 instants_next_result(const Driver *self)
 {
@@ -174,7 +182,7 @@ instants_next_result(const Driver *self)
 	ListCell *cell;
 
 	if (!self->dataflow->plan->view->options.emit_final)
-		return instants_first_showing(self, next_instant(self, TIME_MAX));
+		return instants_first_showing(self, instants_next_change(self));
 	foreach(cell, self->windows)
 	{
 		Window *window = lfirst(cell);
@@ -188,17 +196,19 @@ instants_next_result(const Driver *self)
 }
 
 /*
- * An RSTREAM repeats its rows at every period.  On the way to a time, those of the periods up to
- * the result would be deleted at once, or have been appended under an earlier definition.
+ * On the way to a time, nobody would see the periods up to the result.  A plain table has only the
+ * last, unless its readers get each at its own arrival time.  The rows that an RSTREAM repeats
+ * would be deleted at once, or have been appended under an earlier definition.
  */
 static TimestampTz
 last_needless_period(const Driver *self, TimestampTz time)
 {
 	const ViewDef *view = self->dataflow->plan->view;
 
-	if (view->output != OUTPUT_RSTREAM)
+	if (viewdef_appends(view) ? view->output != OUTPUT_RSTREAM
+							  : self->on_arrival && self->dataflow->watched)
 		return TIME_MIN;
-	if (self->dataflow->refilling)
+	if (!viewdef_appends(view) || self->dataflow->refilling)
 		return time_floor(time, view->options.every) - view->options.every;
 	return view->options.retention < 0
 			   ? TIME_MIN
@@ -272,7 +282,7 @@ instants_start(Driver *self)
 
 	if (self->begun || !viewdef_appends(plan->view) || viewdef_awaits_clock(plan->view))
 		return;
-	instant_begin(self, instant_at_clock(self));
+	instant_begin(self, self->time);
 	if (!self->primed)
 		driver_prime(self);
 	if (self->dataflow->changed || plan_has_own_rows(plan))
@@ -317,7 +327,7 @@ instants_take_early(Driver *self)
 	TimestampTz time;
 	ListCell *cell;
 
-	while (self->time != TIME_MIN && (time = next_early(self)) != TIME_MAX)
+	while ((time = next_early(self)) != TIME_MAX)
 	{
 		instant_begin(self, self->time);
 		if (!self->primed)

@@ -14,16 +14,10 @@ extern void instant_release(Driver *self);
 extern void instant_end(Driver *self);
 extern void instant_move_windows(Driver *self, TimestampTz time);
 extern TimestampTz instants_first_showing(const Driver *self, TimestampTz time);
+extern TimestampTz instants_next_change(const Driver *self);
 extern TimestampTz instants_next_result(const Driver *self);
 extern void instants_start(Driver *self);
 extern void instants_run(Driver *self, TimestampTz time);
 extern void instants_take_early(Driver *self);
-
-/* The time of an instant that moves no window.  Until the view has a clock, it is the arrival. */
-static inline TimestampTz
-instant_at_clock(const Driver *self)
-{
-	return self->time != TIME_MIN ? self->time : self->wall.now;
-}
 
 #endif

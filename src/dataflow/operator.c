@@ -428,6 +428,7 @@ dataflow_flush(Dataflow *dataflow)
 	ListCell *cell;
 
 	dataflow->waits++;
+	dataflow->withholding = false;
 	foreach(cell, dataflow->operators)
 	{
 		Operator *each = lfirst(cell);

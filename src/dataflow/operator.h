@@ -120,13 +120,14 @@ typedef struct Dataflow
 	bool releasing;		   /* this flush is at a multiple of the view's "every" */
 	bool withholding;	   /* the last flush has left changes for the next such multiple */
 	bool straggling;	   /* the transaction has further stragglers to push after this tick */
-	TimestampTz instant;   /* the time of the current instant */
-	TimestampTz clock;	   /* of the last tick; a row at or before it is a straggler */
-	TimestampTz wall;	   /* of the last wall_tick; rows are pushed as of this arrival time */
-	List *aging;		   /* the operators that take those */
-	List *ticking;		   /* the operators that take ticks */
-	HTAB *late;			   /* the events that were reported late since the last tick, or NULL */
-	bool changed;		   /* has a source changed, or a window slid, in this instant? */
+	TimestampTz instant; /* the time of the current instant, or TIME_MIN while there is no clock */
+	TimestampTz arrival; /* of the instant; its rows have this time if it has none */
+	TimestampTz clock;	 /* of the last tick; a row at or before it is a straggler */
+	TimestampTz wall;	 /* of the last wall_tick; rows are pushed as of this arrival time */
+	List *aging;		 /* the operators that take those */
+	List *ticking;		 /* the operators that take ticks */
+	HTAB *late;			 /* the events that were reported late since the last tick, or NULL */
+	bool changed;		 /* has a source changed, or a window slid, in this instant? */
 
 	/* See lookup_input.h. */
 	List *lookups;		   /* the LookupInputs */

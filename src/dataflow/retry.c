@@ -127,7 +127,7 @@ push_event(Driver *driver, Window *window, Event *event)
 	/* The window's own cursor has yet to come to such an event. */
 	if (window->methods != NULL && event->at.time > window->clock)
 		return;
-	instant_begin(driver, instant_at_clock(driver));
+	instant_begin(driver, driver->time);
 	if (window->methods == NULL)
 		window_push(window, event, 1, 1);
 	else

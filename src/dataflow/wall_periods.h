@@ -8,5 +8,6 @@
 #include "dataflow/driver.h"
 
 extern TimestampTz wall_period_next(const Driver *self, TimestampTz from);
+extern TimestampTz wall_period_due(const Driver *self);
 
 #endif

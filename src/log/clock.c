@@ -84,13 +84,18 @@ clock_reaches(ClockRules rules, const StreamDef *stream, const LogTotals *totals
 	return reached;
 }
 
-/* The arrival time from which a clock stands still if nothing more arrives, or TIME_MAX */
+/*
+ * The arrival time from which a clock stands still if nothing more arrives.  TIME_MAX if it runs
+ * on, and TIME_MIN if there is none.
+ */
 TimestampTz
 clock_stops(ClockRules rules, const StreamDef *stream, const LogTotals *totals)
 {
 	const StreamTime *time = &totals->time;
 	TimestampTz last = recorded_clock(rules, time);
 
+	if (last == TIME_MIN)
+		return TIME_MIN;
 	if (runs_from(rules, stream, time) != TIME_MAX)
 		return TIME_MAX;
 

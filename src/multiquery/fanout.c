@@ -20,6 +20,7 @@ enter_member(const Operator *base, Dataflow *member)
 {
 	((const Fanout *) base)->watch(member);
 	member->instant = base->dataflow->instant;
+	member->arrival = base->dataflow->arrival;
 	member->straggling = base->dataflow->straggling;
 	return list_nth(member->operators, base->node->input->number);
 }

@@ -109,7 +109,8 @@ output_add_columns(Dataflow *dataflow, int32 weight, Datum *values, bool *nulls)
 	if (kind != OUTPUT_TABLE)
 	{
 		values[count++] = Int64GetDatum(++dataflow->tally->sequence);
-		values[count++] = TimestampTzGetDatum(dataflow->instant);
+		values[count++] = TimestampTzGetDatum(dataflow->instant != TIME_MIN ? dataflow->instant
+																			: dataflow->arrival);
 	}
 	memset(nulls, false, count);
 	return count;

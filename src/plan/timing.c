@@ -189,7 +189,7 @@ plan_has_untimed_sources(const ViewPlan *plan)
 bool
 plan_takes_early_events(const ViewPlan *plan, const WindowNode *window)
 {
-	return plan->clock.runs_ahead && window_type(window->kind)->retraction == RETRACT_NEVER &&
+	return !window->awaited && window_type(window->kind)->retraction == RETRACT_NEVER &&
 		   streamdef_has_event_time(window->stream) && window->stream->options.lateness == 0;
 }
 

@@ -218,7 +218,8 @@ view_replace_end(View *view)
 		driver_settle(view->loaded.driver);
 	}
 	dataflow->refilling = false;
-	dataflow->instant = instant_at_clock(view->loaded.driver);
+	dataflow->instant = view->loaded.driver->time;
+	dataflow->arrival = view->loaded.driver->arrival;
 	output_replace_end(replacing->filter);
 	retry_push_held(view->loaded.driver);
 

@@ -8,6 +8,8 @@ from support.processes import let_arrival_time_jump, view_status
 
 ABSENT = "SELECT k FROM {} o WHERE NOT EXISTS (SELECT FROM quiet [RANGE 1 HOUR] q WHERE q.k = o.k)"
 HOURLY = "SELECT window_start, count(*) FROM {} [TUMBLE 1 HOUR] GROUP BY 1"
+MATCHES = """MATCH_RECOGNIZE (
+                 PARTITION BY k ORDER BY ts MEASURES a.ts AS at PATTERN (a) DEFINE a AS true)"""
 GAPS = """SELECT tick, n FROM generate_series(now(), now(), '1 s') tick
           LEFT JOIN (SELECT window_start AS tick, count(*) AS n FROM {} [TUMBLE 1 SECOND]
                      GROUP BY 1) counts USING (tick)"""
@@ -130,10 +132,8 @@ def test_a_merged_stream_keeps_its_sources_lateness(db):
 
 
 def test_a_pattern_waits_only_for_its_own_stream(db):
-    cql(db, """CREATE CONTINUOUS VIEW v AS
-                   SELECT k FROM busy MATCH_RECOGNIZE (
-                       PARTITION BY k ORDER BY ts MEASURES a.ts AS at PATTERN (a) DEFINE a AS true)
-                   WHERE k NOT IN (SELECT k FROM quiet [PARTITION BY k ROWS 1])""")
+    cql(db, f"""CREATE CONTINUOUS VIEW v AS SELECT k FROM busy {MATCHES}
+                    WHERE k NOT IN (SELECT k FROM quiet [PARTITION BY k ROWS 1])""")
     run(db, "INSERT INTO busy VALUES ('2020-01-01 10:00Z', 1), ('2020-01-01 10:10Z', 2)")
     assert rows(db, "TABLE v ORDER BY 1") == [(1,), (2,)]
     run(db, "INSERT INTO quiet VALUES ('2019-01-01Z', 1), ('2021-01-01Z', 9)",
@@ -209,3 +209,44 @@ def test_a_paused_feed_appends_what_a_running_one_did(db, time, options, conditi
     sync(db)
     assert len(feed(db, "count")) > 6
     assert rows(db, "TABLE twin ORDER BY stream_seq") == rows(db, "TABLE feed ORDER BY stream_seq")
+
+
+def test_a_quiet_pattern_holds_back_no_other_window(db):
+    cql(db, f"""CREATE CONTINUOUS VIEW feed WITH (retention = '1 hour') AS CHANGES(
+                    SELECT count(*) FROM busy [TUMBLE 1 HOUR] GROUP BY window_start
+                    UNION ALL SELECT -k FROM quiet {MATCHES})""")
+    for minute in 30, 40, 10:
+        run(db, f"INSERT INTO busy VALUES ('2020-01-01 10:{minute}Z', 1)")
+        reload_views(db)
+    run(db, "INSERT INTO quiet VALUES ('2019-01-01Z', 7)")
+    assert feed(db, "count") == [(1, 1), (1, -1), (2, 1), (2, -1), (3, 1), (-7, 1)]
+
+
+def test_the_last_period_of_a_pattern_is_shown(db):
+    cql(db, f"""CREATE CONTINUOUS VIEW v WITH (every = '100 ms') AS
+                    SELECT count(*) FROM busy {MATCHES}""")
+    db.execute("INSERT INTO busy VALUES (now() - interval '4 s', 1)")
+    wait_until(lambda: rows(db, "TABLE v") == [(1,)])
+
+
+def test_a_query_that_shows_the_clock_follows_its_table_meanwhile(db):
+    cql(db, """CREATE CONTINUOUS VIEW v WITH (every = '100 ms') AS
+                   SELECT (SELECT count(*) FROM busy) AS events, (SELECT count(*) FROM t) AS rows,
+                          extract(year FROM stream.now()) AS year""")
+    for statement, expected in [("SELECT", (0, 1, None)),
+                                ("INSERT INTO t VALUES (2)", (0, 2, None)),
+                                ("INSERT INTO busy VALUES ('2020-06-01Z')", (1, 2, 2020)),
+                                ("INSERT INTO t VALUES (3)", (1, 3, 2020)),
+                                ("INSERT INTO busy VALUES ('2022-06-01Z')", (2, 3, 2022))]:
+        run(db, statement)
+        wait_until(lambda: rows(db, "TABLE v") == [expected])
+        reload_views(db)
+
+
+def test_a_view_that_has_run_ahead_of_its_stream_shows_its_changes(db):
+    cql(db, """CREATE CONTINUOUS VIEW v WITH (every = '100 ms') AS
+                   SELECT count(*) FROM busy [RANGE 1 DAY]""")
+    run(db, "INSERT INTO busy VALUES (now() - interval '1 min')")
+    let_arrival_time_jump(db, "3 min")
+    run(db, "SELECT", "INSERT INTO busy VALUES (now())")
+    wait_until(lambda: rows(db, "TABLE v") == [(2,)], 20)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from support.model_time_cases import seconds, sessions_of
 
 COLUMNS = "id bigint, ts timestamptz, k int, v int"
-STREAMS = "a", "b", "quiet"
+STREAMS = "a", "b", "quiet", "empty"
 DERIVED = {"passed": "SELECT * FROM {schema}a WHERE v IS DISTINCT FROM 3",
            "merged": "SELECT * FROM {schema}a UNION ALL SELECT * FROM {schema}quiet"}
 SOURCES = {"passed": ["a"], "merged": ["a", "quiet"]}
@@ -244,6 +244,15 @@ class Generator:
             "SELECT id, ts, k, v FROM {} l UNION ALL SELECT id, ts, k, v FROM {} r"]),
             others, self.slide(name, clock(name), False))
 
+    def beside_a_pattern(self):
+        """The pattern is on a stream that stays empty, so the view never has a clock."""
+        query = self.random.choice([self.windows, self.days, self.sessions, self.joined_windows,
+                                    self.bounded_join])()
+        return around("""SELECT id, ts, k, v FROM {} l UNION ALL
+                         SELECT 0, ts, k, 0 FROM empty MATCH_RECOGNIZE (PARTITION BY k ORDER BY ts
+                             MEASURES x.ts AS ts PATTERN (x) DEFINE x AS true)""",
+                      nested(query), plain="SELECT id, ts, k, v FROM {} l")
+
     def on_views(self):
         first, second = (self.random.choice(self.views) for _ in range(2))
         hour = "date_bin('1 hour', ts, 'epoch')"
@@ -288,7 +297,8 @@ class Generator:
         return [self.windows, self.windows, self.days, self.sessions, self.sessions,
                 self.joined_windows, self.bounded_join, self.bounded_join, self.asof, self.asof,
                 self.over, self.over, self.over, self.chain, self.chain, self.chain, self.sliding,
-                self.sliding, self.joined_sliding, self.beside_a_window, self.on_views]
+                self.sliding, self.joined_sliding, self.beside_a_window, self.beside_a_pattern,
+                self.on_views]
 
     def add_view(self, name, query):
         self.views.append(Query(name, f"({query.plain})"))

@@ -2,7 +2,8 @@
  * period.c
  *	  The current time as a relation: one row, which is replaced at each multiple of "every".
  *
- * The row is stored, since the option may have changed by the time that it is taken back.
+ * The row is stored, since the option may have changed by the time that it is taken back.  In a
+ *view that shows results before it has a clock, stream.now() is null until then.
  */
 #include "postgres.h"
 
@@ -22,11 +23,17 @@ static void
 emit(Period *self, TimestampTz time, int weight)
 {
 	operator_emit_copies(&self->base, self->output, (Datum[]){TimestampTzGetDatum(time)},
-						 (bool[]){false}, weight);
+						 (bool[]){time == TIME_MIN}, weight);
 	operator_emit_rest(&self->base, self->output);
 }
 
-/* The row's time, or TIME_MIN if there is no row yet */
+static bool
+has_row(const Period *self)
+{
+	return state_find(self->table, NULL, NULL) != NULL;
+}
+
+/* The row's time, or TIME_MIN if it has none or there is no row yet */
 static TimestampTz
 shown_time(const Period *self)
 {
@@ -41,12 +48,13 @@ period_tick(Operator *base, TimestampTz now)
 	Period *self = (Period *) base;
 	TimestampTz time = time_floor(now, base->dataflow->plan->view->options.every);
 	TimestampTz shown = shown_time(self);
+	bool had_row = has_row(self);
 
-	if (time <= shown)
+	if (had_row && time <= shown)
 		return;
 	*(TimestampTz *) state_payload(self->table->state, state_touch_row(self->table, NULL, NULL)) =
 		time;
-	if (shown != TIME_MIN)
+	if (had_row)
 		emit(self, shown, -1);
 	emit(self, time, 1);
 }
@@ -56,6 +64,13 @@ static void
 period_flush(Operator *base)
 {
 	period_tick(base, base->dataflow->wall);
+}
+
+static void
+period_flush_without_clock(Operator *base)
+{
+	if (base->dataflow->plan->has_wall_periods && !base->dataflow->replaying)
+		period_tick(base, TIME_MIN);
 }
 
 static TimestampTz
@@ -70,10 +85,10 @@ period_due(Operator *base)
 static void
 period_replay(Operator *base)
 {
-	TimestampTz shown = shown_time((Period *) base);
+	Period *self = (Period *) base;
 
-	if (shown != TIME_MIN)
-		emit((Period *) base, shown, 1);
+	if (has_row(self))
+		emit(self, shown_time(self), 1);
 }
 
 static void
@@ -92,8 +107,10 @@ Operator *
 period_create(Dataflow *dataflow, const PlanNode *node)
 {
 	static const PayloadMethods payload = {.encode = encode_time, .decode = decode_time};
-	static const OperatorMethods by_ticks = {
-		.tick = period_tick, .due = period_due, .replay = period_replay};
+	static const OperatorMethods by_ticks = {.flush = period_flush_without_clock,
+											 .tick = period_tick,
+											 .due = period_due,
+											 .replay = period_replay};
 	static const OperatorMethods by_wall = {.flush = period_flush,
 											.wall_tick = period_tick,
 											.wall_due = period_due,

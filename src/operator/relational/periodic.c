@@ -144,7 +144,7 @@ periodic_flush(Operator *base)
 		emit_changes(self, -1, -1);
 		emit_changes(self, 1, -1);
 	}
-	dataflow->withholding = !dataflow->releasing && has_changes(self);
+	dataflow->withholding |= !dataflow->releasing && has_changes(self);
 	if (!dataflow->releasing)
 		return;
 	emit_changes(self, -1, 1);

@@ -167,12 +167,17 @@ static void
 reevaluate_flush(Operator *base)
 {
 	Reevaluate *self = (Reevaluate *) base;
-	const Dataflow *dataflow = base->dataflow;
+	Dataflow *dataflow = base->dataflow;
+
+	if (self->current)
+		return;
 
 	/* A query that reads the time runs at the next period anyway, and nothing shows until then. */
-	if (self->current || (!dataflow->releasing && !dataflow->replaying &&
-						  period_is_input(dataflow->plan, base->node)))
+	if (!dataflow->releasing && !dataflow->replaying && period_is_input(dataflow->plan, base->node))
+	{
+		dataflow->withholding = true;
 		return;
+	}
 	self->current = true;
 	if (run_query(self))
 	{
