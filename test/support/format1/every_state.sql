@@ -112,7 +112,7 @@ CREATE CONTINUOUS VIEW repeated_in_order AS
     SELECT RSTREAM(id) FROM e [PARTITION BY k ROWS 2 WHERE k < 4];
 CREATE CONTINUOUS VIEW held WITH (every = '37 s', grace = '5 s') AS
     SELECT window_end, k, sum(v) FROM e [TUMBLE 20 SECONDS] GROUP BY 1, 2;
-CREATE CONTINUOUS VIEW held_changes WITH (every = '37 s') AS
+CREATE CONTINUOUS VIEW held_changes WITH (every = '37 s', grace = '1 min') AS
     SELECT CHANGES(k, sum(v)) FROM e [UNBOUNDED] GROUP BY k;
 
 CREATE CONTINUOUS VIEW recent AS SELECT CHANGES(v) FROM e WHERE ts > stream.now() - interval '70 s';
