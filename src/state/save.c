@@ -345,7 +345,10 @@ state_save(State *state)
 	state->user->rewrites = 0;
 }
 
-/* After state_save(): evict those of the sections up to a time that the step has not changed. */
+/*
+ * After state_save(): evict the sections up to a time.  Spare those that are likely to get
+ * stragglers, if the step has changed them: the last, and any that had ended before the step.
+ */
 void
 state_retire_tables(State *state, TimestampTz through)
 {
@@ -354,12 +357,16 @@ state_retire_tables(State *state, TimestampTz through)
 	foreach(cell, state->tables)
 	{
 		StateTable *table = lfirst(cell);
+		const ListCell *next = lnext(state->tables, cell);
+		bool is_last = next == NULL || ((const StateTable *) lfirst(next))->section > through;
 
 		if (table->section > through)
 			break;
-		if (table->context != NULL && table->last_save != state->saves)
+		if (table->context != NULL && (table->last_save != state->saves ||
+									   (!is_last && table->section > state->retired_through)))
 			table_evict(table);
 	}
+	state->retired_through = through;
 	table_sweep(state);
 }
 

@@ -35,6 +35,7 @@ state_create(TupleDesc keys, KeyMatch match, int payload_size, const PayloadMeth
 	state->methods = methods;
 	state->owner = owner;
 	state->tracks_changes = tracks_changes;
+	state->retired_through = TIME_MIN;
 	dlist_init(&state->changed_tables);
 	dlist_init(&state->unsaved_tables);
 	return state;

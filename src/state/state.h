@@ -123,9 +123,10 @@ typedef struct State
 	RowCodec *key_codec;
 	StorePart *parts[NUM_STATE_PARTS]; /* a temporary State has none until it is saved */
 	dlist_head unsaved_tables;
-	uint64 saves;	/* how often state_save() has run */
-	int64 searches; /* for keys and blocks; dataflow/meter.c takes these two */
-	int64 misses;	/* the searches that went on to the store */
+	uint64 saves;				 /* how often state_save() has run */
+	TimestampTz retired_through; /* as last given to state_retire_tables() */
+	int64 searches;				 /* for keys and blocks; dataflow/meter.c takes these two */
+	int64 misses;				 /* the searches that went on to the store */
 	MemoryContextCallback on_delete;
 } State;
 

@@ -180,7 +180,6 @@ def test_closed_windows_leave_memory_and_can_be_revised(db):
 
     def memory_after(first, last):
         hours(first, last)
-        hours(last + 1, last + 1)
         return view_status(db, "v", "state_bytes")
 
     assert memory_after(0, 9) + 200_000 > memory_after(11, 2000)
