@@ -93,14 +93,12 @@ frames_create(const OverNode *plan)
 	return frames;
 }
 
-/* Give one function's aggregate a row, or take that from it. */
-void
-frames_accumulate(Frames *frames, Sequence *sequence, int index, int64 number, int32 weight,
-				  StateTable *table)
+static void
+accumulate(Frames *frames, Sequence *sequence, int index, Held *row, int64 number, int32 weight,
+		   StateTable *table)
 {
 	const AggregateItem *item = frames_function(frames, index)->item;
 	Accumulator *acc = &frames->accumulators[index];
-	Held *row = queue_at(&sequence->rows, number);
 	Event event = {.at = {row->time, frames->reversible[index] ? sequence_serial(row) : number}};
 	AccumulatorInput input = {.nrows = 1,
 							  .groups = &(char *){(char *) sequence},
@@ -124,6 +122,14 @@ frames_accumulate(Frames *frames, Sequence *sequence, int index, int64 number, i
 		acc->plan.kind->stage(acc, &input, 0);
 		acc->plan.kind->commit(acc, &input, 0);
 	}
+}
+
+/* Give one function's aggregate a row, or take that from it. */
+void
+frames_accumulate(Frames *frames, Sequence *sequence, int index, int64 number, int32 weight,
+				  StateTable *table)
+{
+	accumulate(frames, sequence, index, queue_at(&sequence->rows, number), number, weight, table);
 }
 
 /* Of the time that an edge lies back, so many days go by the time zone. */
@@ -154,7 +160,8 @@ compare_with_edge(const Frames *frames, const Queue *rows, bool by_range, int64 
  * a row which raises an error is not tried again.
  */
 static void
-move_frame(Frames *frames, Sequence *sequence, int index, int64 number, StateTable *table)
+move_frame(Frames *frames, Sequence *sequence, int index, Held *row, int64 number,
+		   StateTable *table)
 {
 	const OverFunction *function = frames_function(frames, index);
 	bool aggregates = function->kind == OVER_AGGREGATE;
@@ -170,9 +177,11 @@ move_frame(Frames *frames, Sequence *sequence, int index, int64 number, StateTab
 		   compare_with_edge(frames, rows, function->by_range, frame->head, number, function->end,
 							 last) <= 0)
 	{
-		frame->head++;
+		int64 entering = frame->head++;
+
 		if (aggregates)
-			frames_accumulate(frames, sequence, index, frame->head - 1, 1, table);
+			accumulate(frames, sequence, index, entering == number ? row : queue_at(rows, entering),
+					   entering, 1, table);
 	}
 	while (function->start != OVER_UNBOUNDED && frame->tail < frame->head &&
 		   compare_with_edge(frames, rows, function->by_range, frame->tail, number, function->start,
@@ -208,8 +217,8 @@ edge_row(const Frames *frames, const Sequence *sequence, int index)
 
 /* Compute all but the leads, for each row in turn.  May raise an error. */
 void
-frames_compute(Frames *frames, Sequence *sequence, int64 number, Datum *results, bool *nulls,
-			   StateTable *table)
+frames_compute(Frames *frames, Sequence *sequence, Held *row, int64 number, Datum *results,
+			   bool *nulls, StateTable *table)
 {
 	const Queue *rows = &sequence->rows;
 
@@ -219,7 +228,7 @@ frames_compute(Frames *frames, Sequence *sequence, int64 number, Datum *results,
 		Accumulator *acc = &frames->accumulators[i];
 
 		if (function->kind <= OVER_LAST)
-			move_frame(frames, sequence, i, number, table);
+			move_frame(frames, sequence, i, row, number, table);
 		nulls[i] = function->kind == OVER_LEAD;
 		if (function->kind == OVER_ROW_NUMBER)
 			results[i] = Int64GetDatum(number + 1);
@@ -227,7 +236,7 @@ frames_compute(Frames *frames, Sequence *sequence, int64 number, Datum *results,
 			fetch(frames, queue_at(rows, number - function->start), function->argument, &results[i],
 				  &nulls[i]);
 		else if (function->kind == OVER_LAG)
-			fetch(frames, queue_at(rows, number), function->fallback, &results[i], &nulls[i]);
+			fetch(frames, row, function->fallback, &results[i], &nulls[i]);
 		else if (function->kind == OVER_FIRST || function->kind == OVER_LAST)
 			fetch(frames, edge_row(frames, sequence, i), function->argument, &results[i],
 				  &nulls[i]);

@@ -113,10 +113,10 @@ compute_row(void *arg, int index)
 	Over *self = arg;
 	Sequence *sequence = self->round[index];
 	int64 number = sequence->done++;
-	const Held *row = queue_at(&sequence->rows, number);
+	Held *row = queue_at(&sequence->rows, number);
 
 	load_row(self, row);
-	frames_compute(self->frames, sequence, number, self->values + self->ninputs,
+	frames_compute(self->frames, sequence, row, number, self->values + self->ninputs,
 				   self->nulls + self->ninputs, self->table);
 	if (self->plan->lead == 0)
 	{

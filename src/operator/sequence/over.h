@@ -65,8 +65,8 @@ extern const PayloadMethods sequence_methods; /* their owner is the Frames */
 extern Frames *frames_create(const OverNode *plan);
 extern void frames_accumulate(Frames *frames, Sequence *sequence, int index, int64 number,
 							  int32 weight, StateTable *table);
-extern void frames_compute(Frames *frames, Sequence *sequence, int64 number, Datum *results,
-						   bool *nulls, StateTable *table);
+extern void frames_compute(Frames *frames, Sequence *sequence, Held *row, int64 number,
+						   Datum *results, bool *nulls, StateTable *table);
 extern void frames_look_ahead(const Frames *frames, const Sequence *sequence, int64 number,
 							  int64 known, Datum *results, bool *nulls);
 extern int64 frames_first_needed(const Frames *frames, const Sequence *sequence);

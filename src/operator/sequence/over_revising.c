@@ -129,8 +129,9 @@ kept_until(const Over *self, int64 serial)
 	return keep_until(serial - self->keep, self->keep);
 }
 
-static void
-insert_row(Over *self, StateEntry *entry, TimestampTz time, TimestampTz until)
+/* "last" is the partition's last row, if the caller knows it.  Returns the same for afterwards. */
+static const Held *
+insert_row(Over *self, StateEntry *entry, TimestampTz time, const Held *last)
 {
 	const HeldShape *shape = self->frames->shape;
 	Sequence *sequence = sequence_of(self, entry);
@@ -139,16 +140,21 @@ insert_row(Over *self, StateEntry *entry, TimestampTz time, TimestampTz until)
 	Held *row = held_create(shape, shape->values, shape->nulls, time, self->table->context);
 	int64 index = rows_count(&rows->rows);
 
-	revision->serial = Max(revision->serial + 1, until - self->keep / 16 + 1);
+	revision->serial = Max(revision->serial + 1, self->until - self->keep / 16 + 1);
 	row->note = revision->serial << SEQUENCE_FLAG_BITS;
-	if (index > 0 && compare_rows(self, rows_last(&rows->rows), row) > 0)
+	if (index > 0 && last == NULL)
+		last = rows_last(&rows->rows);
+	if (index > 0 && compare_rows(self, last, row) > 0)
 		index = rows_find(&rows->rows, shape, row);
+	else
+		last = row;
 	rows_insert(&rows->rows, index, row, shape, self->table);
 	rows->next++;
 	if (rows->first + index < sequence->shown || self->frames->has_peers)
 		note_change(self, sequence, rows->first + index, 1);
 	if (self->frames->may_trim)
-		timer_set(self->table->state, entry, until);
+		timer_set(self->table->state, entry, self->until);
+	return last;
 }
 
 static bool
@@ -194,8 +200,9 @@ remove_row(Over *self, Sequence *sequence, TimestampTz time)
 	pfree(queue_take(rows, number));
 }
 
-static inline void
-take_row(Over *self, const Batch *batch, int row, StateEntry *entry)
+/* "last" and the result are as for insert_row(). */
+static inline const Held *
+take_row(Over *self, const Batch *batch, int row, StateEntry *entry, const Held *last)
 {
 	const HeldShape *shape = self->frames->shape;
 	TimestampTz time = batch_time(batch, self->plan->time, row);
@@ -203,9 +210,9 @@ take_row(Over *self, const Batch *batch, int row, StateEntry *entry)
 	memset(shape->nulls, true, shape->ncolumns);
 	batch_get_row(batch, row, self->ninputs, shape->values, shape->nulls);
 	if (batch->weights[row] > 0)
-		insert_row(self, entry, time, self->until);
-	else
-		remove_row(self, sequence_of(self, entry), time);
+		return insert_row(self, entry, time, last);
+	remove_row(self, sequence_of(self, entry), time);
+	return NULL;
 }
 
 static void
@@ -213,11 +220,13 @@ take_regrouped(Operator *base, const Batch *batch)
 {
 	Over *self = (Over *) base;
 	StateEntry *entries[BATCH_ROWS];
+	const Held *last = NULL;
 
 	state_touch_columns(self->table, batch->values, batch->nulls, self->plan->partition,
 						batch->nrows, entries);
 	for (int i = 0; i < batch->nrows; i++)
-		take_row(self, batch, i, entries[i]);
+		last = take_row(self, batch, i, entries[i],
+						i > 0 && entries[i] == entries[i - 1] ? last : NULL);
 	operator_emit_rest(base, self->output);
 }
 
@@ -251,7 +260,7 @@ over_push(Operator *base, const Batch *batch)
 		else if (regroup_suits(&sequence->rows))
 			aside[naside++] = i;
 		else
-			take_row(self, batch, i, entries[i]);
+			take_row(self, batch, i, entries[i], NULL);
 	}
 	operator_emit_rest(base, self->output);
 	regroup_add(self->aside, batch, aside, naside, entries);
@@ -300,7 +309,7 @@ compute_row(void *arg, int index)
 	const Task *task = &self->round[index];
 	Frames *frames = self->frames;
 	Sequence *sequence = task->sequence;
-	const Held *row = queue_at(&sequence->rows, task->number);
+	Held *row = queue_at(&sequence->rows, task->number);
 	bool checkpoints = !task->only_leads && rewind_wants_checkpoint(frames, row);
 	bool is_same;
 
@@ -308,7 +317,7 @@ compute_row(void *arg, int index)
 		return;
 	held_load(frames->shape, row, self->values, self->nulls);
 	if (!task->only_leads)
-		frames_compute(frames, sequence, task->number, self->values + self->ninputs,
+		frames_compute(frames, sequence, row, task->number, self->values + self->ninputs,
 					   self->nulls + self->ninputs, self->table);
 	if (self->plan->lead > 0)
 		frames_look_ahead(frames, sequence, task->number, sequence->rows.next,
@@ -363,8 +372,10 @@ add_task(Over *self, Sequence *sequence, int64 number, bool only_leads)
 {
 	int64 leaving = number - self->frames->reach_rows - 1;
 
-	/* The row itself has just been inserted, but the one that leaves its frame has been idle. */
-	if (self->frames->reach_rows > 0 && leaving >= sequence->rows.first)
+	/* The row itself has just been inserted, but the one that leaves its frame may have been idle.
+	 */
+	if (self->frames->reach_rows > 0 && leaving >= sequence->rows.first &&
+		leaving < sequence->shown)
 	{
 		const Held *row = queue_at(&sequence->rows, leaving);
 
