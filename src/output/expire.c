@@ -107,16 +107,17 @@ window_expiry(const ViewPlan *plan, int column, TimestampTz bound)
 }
 
 /*
- * The clock at which an appended row expires, given its stream_time.  That is ahead of the clock
- * only if it is an arrival time, from before the view had a clock.  Such a row ages by arrival
- * time, or it would keep all the later ones while history is loaded.
+ * The clock at which an appended row expires, given its stream_time.  That may be an arrival time,
+ * from before the view had a clock.  While such a row is ahead of the clock it ages by arrival
+ * time, or it would keep all the later ones while history is loaded.  Rows from before a rebuild
+ * may be ahead of the clock too, but have event times.
  */
 static TimestampTz
 row_expiry(const Dataflow *dataflow, TimestampTz time, TimestampTz clock)
 {
 	TimestampTz expiry = time + dataflow->plan->view->options.retention;
 
-	return time > clock && expiry <= dataflow->wall ? clock : expiry;
+	return time > clock && time >= dataflow->filled_at && expiry <= dataflow->wall ? clock : expiry;
 }
 
 /* Delete what is too old at a clock, and return a clock before which nothing more will be. */

@@ -112,8 +112,7 @@ find_windows_to_free(const ViewPlan *plan)
 	}
 }
 
-/* Set WindowNode.awaited, with "all" for every window below a node, or else where order is needed.
- */
+/* Set WindowNode.awaited below a node: for "all" the windows, or those whose order is needed. */
 static void
 find_awaited(const PlanNode *node, bool all)
 {

@@ -98,7 +98,7 @@ static void
 settle(View *view)
 {
 	const Driver *driver = view->loaded.driver;
-	bool by_wall = driver->on_arrival || driver->windows == NIL || driver->time == TIME_MIN;
+	bool by_wall = driver->on_arrival || driver->windows == NIL;
 	const ViewDef *definition = view->loaded.dataflow->plan->view;
 	TimestampTz expiry;
 

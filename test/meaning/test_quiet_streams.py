@@ -250,3 +250,11 @@ def test_a_view_that_has_run_ahead_of_its_stream_shows_its_changes(db):
     let_arrival_time_jump(db, "3 min")
     run(db, "SELECT", "INSERT INTO busy VALUES (now())")
     wait_until(lambda: rows(db, "TABLE v") == [(2,)], 20)
+
+
+def test_a_view_that_loses_its_clock_keeps_its_rows(db):
+    for name in "busy", "quiet":
+        cql(db, f"""CREATE OR REPLACE CONTINUOUS VIEW feed WITH (retention = '1 hour') AS
+                        SELECT CHANGES(k) FROM {name} [RANGE 1 HOUR]""")
+        run(db, "INSERT INTO busy VALUES ('2020-01-01Z', 1)", "SELECT")
+        assert feed(db) == [(1, 1)]

@@ -38,6 +38,7 @@ class CheckedView:
         self.output = output
         self.model = model.View(window, stream, start)
         self.answers = {}
+        self.starts_empty = not self.model.instants
         options = {**window.options, **({"start": start} if start != "earliest" else {})}
         listed = ", ".join(f"{option} = '{setting}'" for option, setting in options.items())
         targets = f"{output}({query.targets})" if output else query.targets
@@ -54,10 +55,19 @@ class CheckedView:
                 db, f"SELECT {self.query.targets} FROM {source} {self.query.clauses}"))
         return self.answers[contents]
 
+    def instants(self, db):
+        """A feed that corrects shows the rows of its constants without waiting for an event."""
+        plan = rows(db, "SELECT stream.explain(%s::regclass)", [self.name])
+        if (self.output == "CHANGES" and self.starts_empty
+                and not {"grace", "emit"} & set(self.model.window.options)
+                and any("Constant" in line for line, in plan)):
+            return [model.Instant(None, (), True), *self.model.instants]
+        return self.model.instants
+
     def expected_runs(self, db):
         """The appended rows in order, as (time, bag).  Within a bag any order is right."""
         before = Counter()
-        for instant in self.model.instants:
+        for instant in self.instants(db):
             after = Counter(self.answer(db, instant.contents))
             if self.output == "ISTREAM":
                 bags = [after - before]
@@ -85,10 +95,12 @@ class CheckedView:
             db, f"""SELECT stream_seq, extract(epoch FROM stream_time), {', '.join(columns)}
                     FROM {self.name} ORDER BY stream_seq"""))
         assert [row[0] for row in actual] == list(range(1, len(actual) + 1)), self.definition
-        times = [row[1] for row in actual]
+        runs = list(self.expected_runs(db))
+        before_clock = runs[0][1].total() if runs and runs[0][0] is None else 0
+        times = [row[1] for row in actual[before_clock * self.model.window.timed:]]
         assert times == sorted(times), self.definition
         done = 0
-        for time, bag in self.expected_runs(db):
+        for time, bag in runs:
             run = actual[done:done + bag.total()]
             if time is None and run:
                 time = run[0][1]
