@@ -100,8 +100,8 @@ follow_clock(Driver *self)
 	{
 		TimestampTz clock = driver_clock(self);
 
-		instants_run(self, Min(clock, self->fills_through));
-		instants_take_early(self);
+		if (instants_run(self, Min(clock, self->fills_through)))
+			instants_take_early(self);
 	}
 	instants_start(self);
 }

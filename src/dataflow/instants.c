@@ -10,6 +10,7 @@
 
 #include "dataflow/driver_input.h"
 #include "dataflow/instants.h"
+#include "plan/compare.h"
 
 /* How many periods without a change, and rows of those, a view runs before it lets others go on */
 #define MOST_IDLE_WORK 200000
@@ -113,13 +114,13 @@ first_event(Window *window, TimestampTz limit)
 }
 
 /*
- * The time of the next instant, or any time after "limit" if there is none by then.  The
- * view's first event makes an instant even if it leaves the window as it is.
+ * The time at which a window next changes, or any time after "limit" if none does by then.  The
+ * view's first event counts even if it leaves the window as it is.
  */
 static TimestampTz
-next_instant(const Driver *self, TimestampTz limit)
+next_in_windows(const Driver *self, TimestampTz limit)
 {
-	TimestampTz next = dataflow_due(self->dataflow);
+	TimestampTz next = TIME_MAX;
 	ListCell *cell;
 
 	foreach(cell, self->windows)
@@ -132,6 +133,16 @@ next_instant(const Driver *self, TimestampTz limit)
 		next = Min(next, change);
 	}
 	return next;
+}
+
+/* The same for the next instant, which may also be a timer's */
+static TimestampTz
+next_instant(const Driver *self, TimestampTz limit)
+{
+	TimestampTz due = dataflow_due(self->dataflow);
+	TimestampTz change = next_in_windows(self, limit);
+
+	return Min(due, change);
 }
 
 /*
@@ -196,6 +207,20 @@ instants_next_result(const Driver *self)
 }
 
 /*
+ * On the way to a time, the last period whose appended rows the retention would delete at once, or
+ * TIME_MIN
+ */
+static TimestampTz
+last_expired_period(const Driver *self, TimestampTz time)
+{
+	const ContinuousOptions *options = &self->dataflow->plan->view->options;
+
+	return options->retention < 0
+			   ? TIME_MIN
+			   : time_floor(time - Max(options->retention, options->every), options->every);
+}
+
+/*
  * On the way to a time, nobody would see the periods up to the result.  A plain table has only the
  * last, unless its readers get each at its own arrival time.  The rows that an RSTREAM repeats
  * would be deleted at once, or have been appended under an earlier definition.
@@ -210,10 +235,26 @@ last_needless_period(const Driver *self, TimestampTz time)
 		return TIME_MIN;
 	if (!viewdef_appends(view) || self->dataflow->refilling)
 		return time_floor(time, view->options.every) - view->options.every;
-	return view->options.retention < 0
-			   ? TIME_MIN
-			   : time_floor(time - Max(view->options.retention, view->options.every),
-							view->options.every);
+	return last_expired_period(self, time);
+}
+
+/*
+ * The next period to run on the way to a time, or a later time.  A query that shows the clock may
+ * change in every period of a gap between events.  Those that would expire at once are run as one.
+ */
+static TimestampTz
+next_period(const Driver *self, TimestampTz time)
+{
+	const ViewPlan *plan = self->dataflow->plan;
+	TimestampTz next = instants_first_showing(self, next_instant(self, time));
+	TimestampTz expired = last_expired_period(self, time);
+	TimestampTz change;
+
+	if (next >= expired || !plan_has_node(plan, NODE_PERIOD))
+		return next;
+	change = time_add(instants_first_showing(self, next_in_windows(self, time)),
+					  -plan->view->options.every);
+	return Max(next, Min(expired, change));
 }
 
 /*
@@ -231,8 +272,7 @@ run_periods(Driver *self, TimestampTz time)
 
 	if (self->time < needless && next_instant(self, needless) <= needless)
 		stride_to(self, needless);
-	for (instant_flush(self);
-		 (instant = instants_first_showing(self, next_instant(self, time))) <= time;)
+	for (instant_flush(self); (instant = next_period(self, time)) <= time;)
 	{
 		int64 rows = output->rows_out;
 		bool is_idle;
@@ -252,23 +292,24 @@ run_periods(Driver *self, TimestampTz time)
 /*
  * Run the instants up to a time.  If the tables and the streams without a window are still
  * not primed after that, they get an instant of their own rather than wait for a window's
- * first event.
+ * first event.  Returns false if it has stopped short: see run_periods().
  */
-void
+bool
 instants_run(Driver *self, TimestampTz time)
 {
 	TimestampTz instant;
 
 	if (time <= self->time)
-		return;
+		return true;
 	if (self->dataflow->plan->view->options.every > 0 && !run_periods(self, time))
-		return;
+		return false;
 	while (self->dataflow->exact && (instant = next_instant(self, time)) <= time)
 		run_instant(self, instant);
 	if (!self->primed && (self->tables != NIL || self->streams != NIL))
 		run_instant(self, time);
 	if (self->time < time)
 		stride_to(self, time);
+	return true;
 }
 
 /*

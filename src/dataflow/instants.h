@@ -17,7 +17,7 @@ extern TimestampTz instants_first_showing(const Driver *self, TimestampTz time);
 extern TimestampTz instants_next_change(const Driver *self);
 extern TimestampTz instants_next_result(const Driver *self);
 extern void instants_start(Driver *self);
-extern void instants_run(Driver *self, TimestampTz time);
+extern bool instants_run(Driver *self, TimestampTz time);
 extern void instants_take_early(Driver *self);
 
 #endif

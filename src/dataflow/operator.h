@@ -104,6 +104,7 @@ typedef struct Dataflow
 	Tally *tally;
 	bool has_expired;  /* is "expired_key" set? */
 	int64 expired_key; /* see output/expire.c */
+	int64 ahead_key;   /* the appended rows from there to this one are ahead of the clock */
 	void *owner;	   /* whatever the caller knows the view by */
 	List *members;	   /* the Dataflows that these operators run for, if they are shared */
 	Meter meter;

@@ -79,20 +79,26 @@ open_index(Relation table, AttrNumber attnum)
 			errhint("Create the index, then run ALTER CONTINUOUS VIEW ... RESUME."));
 }
 
-/* Begin a scan of the index after the last key that has expired. */
+/* Begin a scan of the index, at its start or else after a key. */
 static IndexScanDesc
-begin_scan(const Dataflow *dataflow, Relation table, Relation index, bool appends)
+begin_scan(Relation table, Relation index, bool appends, bool has_key, int64 after)
 {
-	int nkeys = dataflow->has_expired ? 1 : 0;
+	int nkeys = has_key ? 1 : 0;
 	IndexScanDesc scan =
 		index_beginscan(table, index, GetActiveSnapshot() SINCE_18(NULL), nkeys, 0);
 	ScanKeyData key;
 
 	ScanKeyInit(&key, 1, BTGreaterStrategyNumber, appends ? F_INT8GT : F_TIMESTAMPTZ_GT,
-				Int64GetDatum(dataflow->expired_key));
+				Int64GetDatum(after));
 	scan->xs_want_itup = true;
 	index_rescan(scan, &key, nkeys, NULL, 0);
 	return scan;
+}
+
+static int64
+key_of(IndexScanDesc scan, bool *isnull)
+{
+	return DatumGetInt64(index_getattr(scan->xs_itup, 1, scan->xs_itupdesc, isnull));
 }
 
 /* The clock at which the rows of a window expire, given the bound by which they are indexed */
@@ -106,18 +112,38 @@ window_expiry(const ViewPlan *plan, int column, TimestampTz bound)
 		   Max(options->retention, plan->grace + options->every);
 }
 
+/* An appended row's stream_time */
+static TimestampTz
+time_of(const Dataflow *dataflow, TupleTableSlot *row)
+{
+	return DatumGetTimestampTz(
+		slot_getattr(row, output_expiry_column(dataflow->plan) + 1, &(bool){false}));
+}
+
 /*
- * The clock at which an appended row expires, given its stream_time.  That may be an arrival time,
- * from before the view had a clock.  While such a row is ahead of the clock it ages by arrival
- * time, or it would keep all the later ones while history is loaded.  Rows from before a rebuild
- * may be ahead of the clock too, but have event times.
+ * Rows that were appended before the view had a clock have arrival times, which may be years ahead
+ * of it.  They count as no newer than the first row after them, or they would keep all the rest
+ * while history is loaded.  Returns the time of that row, or TIME_MAX if there is none yet.
  */
 static TimestampTz
-row_expiry(const Dataflow *dataflow, TimestampTz time, TimestampTz clock)
+first_time_behind(Dataflow *dataflow, Relation table, Relation index, TimestampTz clock)
 {
-	TimestampTz expiry = time + dataflow->plan->view->options.retention;
+	IndexScanDesc scan =
+		begin_scan(table, index, true, true, Max(dataflow->ahead_key, dataflow->expired_key));
+	TupleTableSlot *slot = table_slot_create(table, NULL);
+	TimestampTz time = TIME_MAX;
 
-	return time > clock && time >= dataflow->filled_at && expiry <= dataflow->wall ? clock : expiry;
+	while (time == TIME_MAX && index_getnext_slot(scan, ForwardScanDirection, slot))
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (time_of(dataflow, slot) <= clock)
+			time = time_of(dataflow, slot);
+		else
+			dataflow->ahead_key = key_of(scan, &(bool){false});
+	}
+	index_endscan(scan);
+	ExecDropSingleTupleTableSlot(slot);
+	return time;
 }
 
 /* Delete what is too old at a clock, and return a clock before which nothing more will be. */
@@ -131,15 +157,17 @@ output_expire(Dataflow *dataflow, TimestampTz clock)
 	Relation index = open_index(table, (AttrNumber) (appends ? column : column + 1));
 	TupleTableSlot *slot = table_slot_create(table, NULL);
 	Writer *writer = writer_begin(view->table, RelationGetNumberOfAttributes(table));
-	IndexScanDesc scan = begin_scan(dataflow, table, index, appends);
+	IndexScanDesc scan =
+		begin_scan(table, index, appends, dataflow->has_expired, dataflow->expired_key);
 	int64 sent = appends ? consumer_least_sequence(dataflow->view) : PG_INT64_MAX;
+	TimestampTz behind = TIME_MIN;
 	TimestampTz next = TIME_MAX;
 
 	while (index_getnext_tid(scan, ForwardScanDirection) != NULL)
 	{
 		bool found;
 		bool isnull;
-		int64 key = DatumGetInt64(index_getattr(scan->xs_itup, 1, scan->xs_itupdesc, &isnull));
+		int64 key = key_of(scan, &isnull);
 		TimestampTz expiry = isnull	   ? TIME_MAX
 							 : appends ? TIME_MIN
 									   : window_expiry(dataflow->plan, column, key);
@@ -148,8 +176,13 @@ output_expire(Dataflow *dataflow, TimestampTz clock)
 		CHECK_FOR_INTERRUPTS();
 		found = expiry <= clock && index_fetch_heap(scan, slot);
 		if (found && appends)
-			expiry = row_expiry(
-				dataflow, DatumGetTimestampTz(slot_getattr(slot, column + 1, &isnull)), clock);
+		{
+			TimestampTz time = time_of(dataflow, slot);
+
+			if (time > clock && (behind == TIME_MIN || key > dataflow->ahead_key))
+				behind = first_time_behind(dataflow, table, index, clock);
+			expiry = (time > clock ? Min(time, behind) : time) + view->options.retention;
+		}
 
 		/* Nothing tells us when a sink has sent the row, so it stays due. */
 		if (expiry > clock || (found && key > sent))

@@ -28,21 +28,27 @@ needs_order(const ViewPlan *plan)
 	return false;
 }
 
+static bool
+reads_clock(const ViewPlan *plan)
+{
+	ListCell *cell;
+
+	foreach(cell, plan->nodes)
+		if (node_type(lfirst(cell))->reads_clock)
+			return true;
+	return false;
+}
+
 /* Do rows leave as time passes, though no event comes? */
 static bool
 ages_rows(const ViewPlan *plan)
 {
 	ListCell *cell;
 
-	foreach(cell, plan->nodes)
-	{
-		const PlanNode *node = lfirst(cell);
-
-		if (node_type(node)->reads_clock ||
-			(node->kind == NODE_WINDOW && node->window->kind == WINDOW_RANGE))
+	foreach(cell, plan->windows)
+		if (((const WindowNode *) lfirst(cell))->kind == WINDOW_RANGE)
 			return true;
-	}
-	return false;
+	return reads_clock(plan);
 }
 
 /* On arrival time there are no stragglers to keep anything for. */
@@ -135,10 +141,8 @@ timing_settle(ViewPlan *plan)
 	ListCell *cell;
 
 	foreach(cell, plan->nodes)
-	{
-		plan->timed |= node_type(lfirst(cell))->reads_clock;
 		plan->reads_wall_clock |= node_type(lfirst(cell))->reads_wall_clock;
-	}
+	plan->timed |= reads_clock(plan);
 	if (plan->timed && plan_timed_window(plan) == NULL)
 		ordered_wait_for_clock(llast(plan->nodes));
 	plan->timed |= plan_timed_window(plan) != NULL || options->every > 0;
@@ -184,11 +188,15 @@ plan_has_untimed_sources(const ViewPlan *plan)
 	return plan->tables != NIL;
 }
 
-/* Does a window take events as they arrive, even those that are ahead of the view's clock? */
+/*
+ * Does a window take events as they arrive, even those that are ahead of the view's clock?  A
+ * pattern's clock may be any distance behind them, so they are not to be compared with that.
+ */
 bool
 plan_takes_early_events(const ViewPlan *plan, const WindowNode *window)
 {
-	return !window->awaited && window_type(window->kind)->retraction == RETRACT_NEVER &&
+	return (plan->clock.runs_ahead || (!window->awaited && !reads_clock(plan))) &&
+		   window_type(window->kind)->retraction == RETRACT_NEVER &&
 		   streamdef_has_event_time(window->stream) && window->stream->options.lateness == 0;
 }
 

@@ -238,6 +238,30 @@ def test_a_gap_of_years_is_crossed_in_bounded_steps(db):
         (6, True, 2)]
 
 
+def test_the_event_that_ends_a_gap_counts_only_at_its_end(db):
+    stream(db)
+    cql(db, """CREATE CONTINUOUS VIEW v WITH (every = '1 min') AS
+                   SELECT CHANGES(count(*), date_trunc('year', stream.now())) FROM s""")
+    for day in "01-01", "06-01":
+        db.execute(f"INSERT INTO s (ts) VALUES ('2020-{day} 00:00Z')")
+        sync(db)
+    assert rows(db, """SELECT count, to_char(stream_time, 'MM-DD HH24:MI') FROM v
+                       WHERE stream_diff = 1 ORDER BY 1""") == [(1, "01-01 00:00"),
+                                                                (2, "06-01 00:00")]
+
+
+def test_a_feed_that_shows_the_clock_skips_what_would_expire_in_a_gap(db):
+    stream(db)
+    cql(db, """CREATE CONTINUOUS VIEW v WITH (every = '1 s', retention = '1 min') AS
+                   SELECT CHANGES(count(*), stream.now()) FROM s;
+               CREATE CONTINUOUS VIEW seen AS SELECT count AS n, count(*) FROM v GROUP BY 1""")
+    sync(db)
+    db.execute("INSERT INTO s (ts) VALUES ('2020-01-01Z'), ('2022-01-01Z'), ('2024-01-01Z')")
+    sync(db)
+    assert rows(db, "SELECT count(*), max(stream_seq) < 200 FROM v") == [(120, True)]
+    assert rows(db, "SELECT n FROM seen ORDER BY 1") == [(1,), (2,), (3,)]
+
+
 def test_arrival_time_goes_on_after_the_system_clock_has_jumped(new_cluster):
     cluster = new_cluster()
     db = create_database(cluster, "jump")

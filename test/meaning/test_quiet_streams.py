@@ -90,14 +90,14 @@ def test_a_feed_that_loses_its_grace_stops_waiting(db):
     assert sorted(feed(db)) == [(1, -1), (1, 1), (2, 1)]
 
 
-def test_rows_from_before_the_clock_expire_by_arrival(db):
+def test_rows_from_before_the_clock_expire_with_those_after_them(db):
     cql(db, """CREATE CONTINUOUS VIEW feed WITH (retention = '1 hour') AS CHANGES(
                    SELECT k FROM t UNION ALL SELECT k FROM quiet [TUMBLE 1 MINUTE])""")
-    run(db, "SELECT", "INSERT INTO quiet VALUES ('2020-01-01Z', 2), ('2020-01-02Z', 3)")
-    assert feed(db) == [(1, 1), (2, 1), (3, 1)]
-    let_arrival_time_jump(db, "2 hours")
-    run(db, "INSERT INTO t VALUES (4)")
-    assert (feed(db), view_status(db, "feed", "late")) == ([(3, 1), (4, 1)], 0)
+    run(db, "SELECT", "INSERT INTO t VALUES (2)", "SELECT stream.advance('quiet', '2019-01-01Z')",
+        "INSERT INTO quiet VALUES ('2020-01-01 10:00Z', 3), ('2020-01-01 10:59Z', 4)")
+    assert feed(db) == [(1, 1), (2, 1), (3, 1), (4, 1)]
+    run(db, "INSERT INTO quiet VALUES ('2020-01-01 11:00Z', 5)")
+    assert (feed(db), view_status(db, "feed", "late")) == ([(4, 1), (5, 1)], 0)
 
 
 @pytest.mark.parametrize("once_had_events", [False, True])
@@ -258,3 +258,26 @@ def test_a_view_that_loses_its_clock_keeps_its_rows(db):
                         SELECT CHANGES(k) FROM {name} [RANGE 1 HOUR]""")
         run(db, "INSERT INTO busy VALUES ('2020-01-01Z', 1)", "SELECT")
         assert feed(db) == [(1, 1)]
+
+
+def test_a_change_that_waits_for_its_period_outlasts_a_reload(db):
+    cql(db, """CREATE CONTINUOUS VIEW v WITH (every = '1 hour') AS
+                   SELECT count(*), stream.now() FROM busy""")
+    run(db, "INSERT INTO busy VALUES ('2020-01-01 10:00Z')",
+        "INSERT INTO busy VALUES ('2020-01-01 10:01Z')")
+    reload_views(db)
+    sync(db)
+    let_arrival_time_jump(db, "2 hours")
+    sync(db)
+    assert rows(db, "SELECT count FROM v") == [(2,)]
+
+
+def test_events_wait_for_a_pattern_whose_clock_they_are_compared_with(db):
+    cql(db, f"""CREATE CONTINUOUS VIEW v AS
+                    SELECT k FROM busy [UNBOUNDED] WHERE ts > stream.now() - interval '1 hour'
+                    UNION ALL SELECT k FROM quiet {MATCHES}""")
+    run(db, "INSERT INTO busy VALUES ('2019-01-01Z', 1), ('2020-01-01Z', 2)")
+    assert rows(db, "TABLE v") == []
+    assert "quiet" in view_status(db, "v", "waiting_for")
+    run(db, "SELECT stream.advance('quiet', '2020-01-01Z')")
+    assert rows(db, "TABLE v") == [(2,)]

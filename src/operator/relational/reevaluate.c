@@ -236,7 +236,9 @@ reevaluate_create(Dataflow *dataflow, const PlanNode *node)
 	int ninputs = list_length(node->inputs);
 
 	self->subquery = (Subquery){(const SubqueryNode *) node, dataflow->plan->view->table};
-	self->current = dataflow->resumes;
+
+	/* One that waits for the next period may have been stored with changes to its inputs. */
+	self->current = dataflow->resumes && !period_is_input(dataflow->plan, node);
 	self->inputs = palloc(ninputs * sizeof(Bag *));
 	self->rows = palloc(ninputs * sizeof(InputRows));
 	for (int i = 0; i < ninputs; i++)
