@@ -302,3 +302,25 @@ def test_event_time_keeps_its_zone_through_patterns_and_reevaluation(db, source)
     db.execute("SELECT stream.advance('a', '2020-01-01 12:01 Asia/Tokyo')")
     sync(db)
     assert rows(db, "TABLE fresh") == [(2,)]
+
+
+@each_change
+def test_stragglers_find_a_frame_of_days_where_postgresql_leaves_it(db, zone, day):
+    """A day before a time is sometimes earlier than a day before the time that precedes it."""
+    query = """SELECT id, count(*) OVER (ORDER BY ts RANGE '1 day' PRECEDING) AS recent,
+                      max(id) OVER (ORDER BY ts RANGE BETWEEN '2 days' PRECEDING
+                                                          AND '1 day' PRECEDING) AS older FROM """
+    cql(db, f"""SET TimeZone = '{zone}';
+                CREATE TABLE plain (id int, ts timestamptz);
+                CREATE STREAM s (LIKE plain) WITH (event_time = ts);
+                CREATE CONTINUOUS VIEW v AS SELECT CHANGES(*) FROM ({query} s) q""")
+    sync(db)
+    minutes = [1440 * days + minute for days in (-1, 0, 1, 2) for minute in range(0, 300, 7)]
+    for id, minute in enumerate(minutes + [minute + 3 for minute in minutes]):
+        db.execute("""WITH new AS (INSERT INTO plain VALUES (%s, %s + %s * interval '1 min')
+                                   RETURNING *) INSERT INTO s TABLE new""",
+                   [id, value(db, "SELECT %s::timestamptz", [day]), minute])
+    sync(db)
+    assert rows(db, """SELECT id, recent, older FROM v GROUP BY 1, 2, 3
+                       HAVING sum(stream_diff) <> 0 ORDER BY 1""") == rows(
+        db, f"{query} plain ORDER BY 1")

@@ -13,6 +13,9 @@
 
 #include "operator/sequence/over.h"
 
+/* The most by which any zone moves its clocks for the summer */
+#define LONGEST_CLOCK_CHANGE (2 * USECS_PER_HOUR)
+
 /* Find out what a row that comes or goes does to a function's results. */
 static void
 prepare_revising(Frames *frames, int index)
@@ -132,14 +135,42 @@ frames_accumulate(Frames *frames, Sequence *sequence, int index, int64 number, i
 	accumulate(frames, sequence, index, queue_at(&sequence->rows, number), number, weight, table);
 }
 
-/* Of the time that an edge lies back, so many days go by the time zone. */
-int64
-frames_edge_in_days(TimestampTz time, int64 back, int days)
+/* How far a time's edge lies back, if so many days of "back" go by the time zone */
+static int64
+span_back(TimestampTz time, int64 back, int days)
 {
-	return DatumGetTimestampTz(DirectFunctionCall2(timestamptz_mi_interval,
-												   TimestampTzGetDatum(time),
-												   IntervalPGetDatum(&(Interval){.day = days}))) -
-		   (back - days * USECS_PER_DAY);
+	Datum then = DirectFunctionCall2(timestamptz_mi_interval, TimestampTzGetDatum(time),
+									 IntervalPGetDatum(&(Interval){.day = days}));
+
+	return time - DatumGetTimestampTz(then) + (back - days * USECS_PER_DAY);
+}
+
+/*
+ * An edge that lies days back falls when the clocks change.  But in PostgreSQL a frame never moves
+ * back, so the edge stays where the last row before that has left it.
+ */
+int64
+frames_edge_in_days(const Queue *rows, int64 number, int64 back, int days)
+{
+	TimestampTz time = queue_at(rows, number)->time;
+	int64 span = span_back(time, back, days);
+	TimestampTz edge = time - span;
+
+	if (span_back(time - LONGEST_CLOCK_CHANGE, back, days) >= span)
+		return edge;
+	for (int64 low = queue_search(rows, time - LONGEST_CLOCK_CHANGE), high = number; low < high;)
+	{
+		int64 middle = low + (high - low) / 2;
+		TimestampTz earlier = queue_at(rows, middle)->time;
+		int64 its_span = span_back(earlier, back, days);
+
+		edge = Max(edge, earlier - its_span);
+		if (its_span < span)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return edge;
 }
 
 /* Is row "other" before, at or after an edge of the frame of row "number"? */

@@ -71,7 +71,7 @@ extern void frames_look_ahead(const Frames *frames, const Sequence *sequence, in
 							  int64 known, Datum *results, bool *nulls);
 extern int64 frames_first_needed(const Frames *frames, const Sequence *sequence);
 extern void frames_drop(const Frames *frames, Sequence *sequence, int64 first, StateTable *table);
-extern int64 frames_edge_in_days(TimestampTz time, int64 back, int days);
+extern int64 frames_edge_in_days(const Queue *rows, int64 number, int64 back, int days);
 
 /* rewind.c */
 extern bool rewind_wants_checkpoint(const Frames *frames, const Held *row);
@@ -91,9 +91,9 @@ frames_function(const Frames *frames, int index)
 static inline int64
 frames_edge(const Queue *rows, bool by_range, int64 number, int64 back, int days)
 {
-	int64 from = by_range ? queue_at(rows, number)->time : number;
-
-	return days != 0 ? frames_edge_in_days(from, back, days) : from - back;
+	if (days != 0)
+		return frames_edge_in_days(rows, number, back, days);
+	return (by_range ? queue_at(rows, number)->time : number) - back;
 }
 
 static inline const Held *
