@@ -8,7 +8,7 @@ import pytest
 from psycopg import errors
 
 from support import connect, cql, create_database, rows, sync, value, wait_until
-from support.processes import restart, view_status
+from support.processes import file_transactions, restart, view_status
 
 SCHEMA = """
     CREATE STREAM s (v int);
@@ -93,18 +93,9 @@ def as_version_1(cut):
     return b"\x01" + cut[1:2] + b"".join(fields[3:10])
 
 
-def file_transactions(db):
-    """Return the newest cut of s.  A change of definitions moves transactions out of the head."""
-    sync(db)
-    cql(db, "CREATE STREAM passing (v int); DROP STREAM passing")
-    return wait_until(lambda: rows(db, """
-        SELECT arrival, data FROM stream_catalog.cut JOIN stream_catalog.registry ON id = source
-        WHERE relation = 's'::regclass AND events = (SELECT count(*) FROM s)"""))[0]
-
-
 def record_again(db, times, as_second_entry):
     """Have the newest cut of s, which holds one transaction, count it so many times."""
-    arrival, data = file_transactions(db)
+    arrival, data = file_transactions(db, "s")
     *_, flagged, size = data = as_version_1(data)
     assert flagged < 128 and size < 128
     if as_second_entry:
@@ -120,7 +111,7 @@ def record_again(db, times, as_second_entry):
 def test_cut_that_has_a_transaction_twice(db, as_second_entry):
     """In the two ways that version 0.1 could record it"""
     create(db).execute("INSERT INTO s VALUES (1)")
-    file_transactions(db)
+    file_transactions(db, "s")
     cql(db, "; ".join(f"ALTER CONTINUOUS VIEW {view} PAUSE" for view in VIEWS))
     db.execute(ONE_SOURCE)
     record_again(db, 2, as_second_entry)

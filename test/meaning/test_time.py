@@ -5,7 +5,8 @@ from datetime import timedelta
 import pytest
 
 from support import cql, create_database, rows, sync, value, wait_until
-from support.processes import private_kilobytes, restart, view_status, worker_pid
+from support.processes import (file_transactions, private_kilobytes, restart, view_status,
+                               worker_pid)
 
 STORAGE = ("log", "cut", "chunk", "progress", "reject")
 
@@ -188,7 +189,7 @@ def test_dropped_objects_leave_no_data(db):
     cql(db, """CREATE STREAM s (v int);
                CREATE CONTINUOUS VIEW v AS SELECT v, sum(1 / v) FROM s GROUP BY v""")
     db.execute("INSERT INTO s SELECT generate_series(0, 5000)")
-    sync(db)
+    file_transactions(db, "s")
     assert all(count(db, f"stream_catalog.{table}") for table in STORAGE)
 
     cql(db, "DROP CONTINUOUS VIEW v")

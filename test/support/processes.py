@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psycopg
 
-from support import connect, rows, value, wait_until
+from support import connect, cql, rows, sync, value, wait_until
 
 WORKER = "stream worker"
 TRIGGER_WORKER = "stream trigger worker"
@@ -136,6 +136,18 @@ def end_worker(db):
     """A worker reports its statistics when it exits."""
     for pid in pids(db, WORKER, db.info.dbname):
         db.execute("SELECT pg_terminate_backend(%s, 60000)", [pid])
+
+
+def file_transactions(connection, stream):
+    """Have a stream's last transactions leave the head, as a change of definitions does.
+
+    Returns the arrival and the data of the row that then has the last one.
+    """
+    sync(connection)
+    cql(connection, "CREATE STREAM passing (v int); DROP STREAM passing")
+    return wait_until(lambda: rows(connection, f"""
+        SELECT arrival, data FROM stream_catalog.cut JOIN stream_catalog.registry ON id = source
+        WHERE relation = '{stream}'::regclass AND events = (SELECT count(*) FROM {stream})"""))[0]
 
 
 def let_arrival_time_jump(connection, span):
