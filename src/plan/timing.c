@@ -39,16 +39,22 @@ reads_clock(const ViewPlan *plan)
 	return false;
 }
 
-/* Do rows leave as time passes, though no event comes? */
 static bool
-ages_rows(const ViewPlan *plan)
+has_window(const ViewPlan *plan, WindowKind kind)
 {
 	ListCell *cell;
 
 	foreach(cell, plan->windows)
-		if (((const WindowNode *) lfirst(cell))->kind == WINDOW_RANGE)
+		if (((const WindowNode *) lfirst(cell))->kind == kind)
 			return true;
-	return reads_clock(plan);
+	return false;
+}
+
+/* Do rows leave as time passes, though no event comes? */
+static bool
+ages_rows(const ViewPlan *plan)
+{
+	return has_window(plan, WINDOW_RANGE) || reads_clock(plan);
 }
 
 /* On arrival time there are no stragglers to keep anything for. */
@@ -180,12 +186,7 @@ plan_has_own_rows(const ViewPlan *plan)
 bool
 plan_has_untimed_sources(const ViewPlan *plan)
 {
-	ListCell *cell;
-
-	foreach(cell, plan->windows)
-		if (((const WindowNode *) lfirst(cell))->kind == WINDOW_NONE)
-			return true;
-	return plan->tables != NIL;
+	return plan->tables != NIL || has_window(plan, WINDOW_NONE);
 }
 
 /*

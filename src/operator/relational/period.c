@@ -3,7 +3,7 @@
  *	  The current time as a relation: one row, which is replaced at each multiple of "every".
  *
  * The row is stored, since the option may have changed by the time that it is taken back.  In a
- *view that shows results before it has a clock, stream.now() is null until then.
+ * view that shows results before it has a clock, stream.now() is null until then.
  */
 #include "postgres.h"
 
@@ -27,19 +27,14 @@ emit(Period *self, TimestampTz time, int weight)
 	operator_emit_rest(&self->base, self->output);
 }
 
+/* Is there a row yet?  *shown is set to its time, or to TIME_MIN if there is no row or no time. */
 static bool
-has_row(const Period *self)
-{
-	return state_find(self->table, NULL, NULL) != NULL;
-}
-
-/* The row's time, or TIME_MIN if it has none or there is no row yet */
-static TimestampTz
-shown_time(const Period *self)
+find_row(const Period *self, TimestampTz *shown)
 {
 	const StateEntry *entry = state_find(self->table, NULL, NULL);
 
-	return entry != NULL ? *(TimestampTz *) state_payload(self->table->state, entry) : TIME_MIN;
+	*shown = entry != NULL ? *(TimestampTz *) state_payload(self->table->state, entry) : TIME_MIN;
+	return entry != NULL;
 }
 
 static void
@@ -47,8 +42,8 @@ period_tick(Operator *base, TimestampTz now)
 {
 	Period *self = (Period *) base;
 	TimestampTz time = time_floor(now, base->dataflow->plan->view->options.every);
-	TimestampTz shown = shown_time(self);
-	bool had_row = has_row(self);
+	TimestampTz shown;
+	bool had_row = find_row(self, &shown);
 
 	if (had_row && time <= shown)
 		return;
@@ -77,18 +72,19 @@ static TimestampTz
 period_due(Operator *base)
 {
 	int64 every = base->dataflow->plan->view->options.every;
-	TimestampTz shown = shown_time((Period *) base);
+	TimestampTz shown;
 
+	find_row((Period *) base, &shown);
 	return shown != TIME_MIN ? time_floor(shown, every) + every : TIME_MAX;
 }
 
 static void
 period_replay(Operator *base)
 {
-	Period *self = (Period *) base;
+	TimestampTz shown;
 
-	if (has_row(self))
-		emit(self, shown_time(self), 1);
+	if (find_row((Period *) base, &shown))
+		emit((Period *) base, shown, 1);
 }
 
 static void

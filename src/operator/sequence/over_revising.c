@@ -372,8 +372,7 @@ add_task(Over *self, Sequence *sequence, int64 number, bool only_leads)
 {
 	int64 leaving = number - self->frames->reach_rows - 1;
 
-	/* The row itself has just been inserted, but the one that leaves its frame may have been idle.
-	 */
+	/* The row itself is new, but the one that leaves its frame may have been idle. */
 	if (self->frames->reach_rows > 0 && leaving >= sequence->rows.first &&
 		leaving < sequence->shown)
 	{
